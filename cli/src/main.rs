@@ -59,6 +59,8 @@ fn main() -> ExitCode {
 }
 
 fn builtin(name: &str) -> Result<ExitCode> {
+    // It fails if a wrapper or a shell has made this process a leader already.
+    _ = dshd_daemon::lead_tree();
     match builtins::PLUGINS.iter().find(|(known, _)| *known == name) {
         Some((_, plugin)) => Ok(plugin.main(name)),
         None => {

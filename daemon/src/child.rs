@@ -52,8 +52,15 @@ static TREE: LazyLock<String> = LazyLock::new(|| {
     format!("{}-{}", std::process::id(), std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros())
 });
 
-/// The process leads a session, out of reach of the terminal's signals, and adopts its orphaned
+/// Makes this process lead a session, out of reach of the terminal's signals, and adopt its orphaned
 /// descendants. So they come to the daemon only when it has ended.
+///
+/// Built-in plugins and the janitor call it themselves. Doing it for them would take a fork, and
+/// copying the daemon for each was a third of its boot.
+pub fn lead_tree() -> io::Result<()> {
+    Ok(setsid().and_then(|_| prctl::set_child_subreaper(true))?)
+}
+
 pub(crate) fn command(launch: &Launch) -> Command {
     let mut command = match (&launch.program, launch.wrapper.split_first()) {
         (Some(program), None) => Command::new(program),
@@ -70,9 +77,11 @@ pub(crate) fn command(launch: &Launch) -> Command {
         }
     };
     command.args(&launch.arguments).current_dir(&launch.dir).env(TREE_VARIABLE, &*TREE);
-    #[allow(unsafe_code, reason = "the two system calls are safe between fork and exec")]
-    unsafe {
-        command.pre_exec(|| Ok(setsid().and_then(|_| prctl::set_child_subreaper(true))?));
+    if !launch.leads_itself || !launch.wrapper.is_empty() {
+        #[allow(unsafe_code, reason = "its two system calls are safe between fork and exec")]
+        unsafe {
+            command.pre_exec(lead_tree);
+        }
     }
     command
 }
@@ -215,7 +224,8 @@ async fn wait(
     loop {
         tokio::select! {
             status = child.wait() => return status.inspect(|_| _ = killpg(group, Signal::SIGKILL)),
-            Some(signal) = signals.recv() => drop(killpg(group, signal)),
+            // Just after its start it may not have a group yet.
+            Some(signal) = signals.recv() => drop(killpg(group, signal).or_else(|_| kill(group, signal))),
         }
     }
 }

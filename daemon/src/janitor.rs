@@ -27,6 +27,7 @@ pub fn janitor() -> ExitCode {
         eprintln!("This is a part of dshd that the daemon starts by itself.");
         return ExitCode::FAILURE;
     };
+    _ = child::lead_tree();
     let mut leaders = HashSet::new();
     for id in io::stdin().lines().map_while(Result::ok).filter_map(|line| line.parse::<i32>().ok()) {
         _ = if id > 0 { leaders.insert(id) } else { leaders.remove(&-id) };
@@ -84,7 +85,8 @@ fn living(id: i32) -> Option<Process> {
 /// Keeps a janitor running until this is dropped. The janitor holds the service's lock too, so the
 /// next daemon starts only once the last one's processes are gone.
 pub(crate) async fn employ(family: Family, lock: Option<File>) -> io::Result<()> {
-    let launch = Launch { arguments: vec![JANITOR.to_owned()], dir: "/".into(), ..Launch::default() };
+    let arguments = vec![JANITOR.to_owned()];
+    let launch = Launch { arguments, dir: "/".into(), leads_itself: true, ..Launch::default() };
     loop {
         let lock = lock.as_ref().map(File::try_clone).transpose()?;
         let mut command = child::command(&launch);

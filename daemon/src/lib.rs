@@ -12,6 +12,7 @@ mod socket;
 
 use std::path::PathBuf;
 
+pub use child::lead_tree;
 use dshd_protocol::{home::Home, manifest::Manifest};
 pub use janitor::janitor;
 pub use kernel::is_name;
@@ -35,7 +36,8 @@ pub struct Setup {
 /// What the executable carries.
 #[derive(Clone)]
 pub struct Shipped {
-    /// The built-in plugins. The `command` of each is the arguments for the executable itself.
+    /// The built-in plugins. The `command` of each is the arguments for the executable itself,
+    /// which must then call [`lead_tree`].
     pub plugins: Vec<Manifest>,
     /// Config files by path: `bundles/NAME.toml`, `profiles/NAME.toml` and `presets/NAME.toml`.
     pub files: &'static [(&'static str, &'static str)],

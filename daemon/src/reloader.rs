@@ -1,7 +1,6 @@
 //! The thread that reads config and plugins again when asked, and watches their files.
 
 use std::{
-    collections::HashSet,
     path::PathBuf,
     sync::{
         Arc,
@@ -14,6 +13,7 @@ use dshd_protocol::{
     Error, Json, Result,
     kernel::{ConfigSet, PresetCheck},
 };
+use foldhash::HashSet;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::{

@@ -1,12 +1,6 @@
 //! The task that owns the kernel: it feeds it what happens, and carries out what it decides.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    fs,
-    path::PathBuf,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::VecDeque, fs, path::PathBuf, sync::Arc, time::Duration};
 
 use dshd_protocol::{
     Code, Error, Id, Json, Message, PROTOCOL, RELEASE, Result,
@@ -14,11 +8,13 @@ use dshd_protocol::{
     limits::QUEUED_BYTES,
     link::Outbox,
 };
+use foldhash::HashMap;
 use nix::sys::{prctl, signal::Signal};
 use tokio::{
+    runtime::{Builder, LocalOptions},
     signal::unix::{SignalKind, signal},
     sync::mpsc,
-    task::{JoinHandle, LocalSet, spawn_local},
+    task::{JoinHandle, spawn_local},
     time::{Instant, sleep, sleep_until, timeout},
 };
 
@@ -44,8 +40,8 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
     let events = Events(sender);
     let (reloader, loaded) = Reloader::start(setup.clone(), role == Role::Service, events.clone())?;
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    LocalSet::new().block_on(&runtime, async {
+    let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default())?;
+    runtime.block_on(async {
         let socket = socket::listen(&setup.home, role)?;
         stop_on_request(role, &events)?;
         let mut server = Server::new(setup, socket.path.clone(), reloader, events);
@@ -197,7 +193,7 @@ impl Server {
         Self {
             kernel: Kernel::new(),
             inputs: VecDeque::new(),
-            connections: HashMap::new(),
+            connections: HashMap::default(),
             clients: 0,
             family: Family::default(),
             reloader,

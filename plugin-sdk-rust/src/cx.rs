@@ -1,4 +1,5 @@
 use std::{
+    any::Any,
     collections::HashMap,
     fmt::Display,
     sync::{
@@ -10,12 +11,15 @@ use std::{
 use dshd_api::{log::Event, sessions::Read};
 use dshd_protocol::{
     Context, Error, Id, Json, Meta, Method, Point, Request, Result,
-    kernel::{Contributed, ContributionCall, ContributionList, Level, LogWrite, ROOT, ScopeData},
+    kernel::{
+        Contributed, ContributionCall, ContributionList, DaemonStatus, Level, LogWrite, ROOT, ScopeData,
+        Status,
+    },
     peer::{Cancellation, Peer},
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::Call;
+use crate::{Call, events::Unheard};
 
 /// Past this many answers, the cache starts afresh.
 const CACHED_ANSWERS: usize = 512;
@@ -29,14 +33,15 @@ pub struct Cx {
     pub(crate) meta: Meta,
     served: Arc<Served>,
     cache: Arc<Mutex<Cache>>,
+    pub(crate) unheard: Arc<Unheard>,
     tap: Option<Tap>,
     call_id: Option<Arc<str>>,
 }
 
 type Tap = Arc<dyn Fn(&Json) + Send + Sync>;
 
-/// The kernel's answers by scope and question, each with the revision that it holds for.
-type Cache = HashMap<(String, String), (u64, Json)>;
+/// The kernel's answers by scope, method and params, each with the revision that it holds for.
+type Cache = HashMap<(String, &'static str, String), (u64, Arc<dyn Any + Send + Sync>)>;
 
 #[derive(Default)]
 struct Served {
@@ -61,6 +66,7 @@ impl Cx {
             meta: Meta::default(),
             served: Arc::default(),
             cache: Arc::default(),
+            unheard: Arc::default(),
             tap: None,
             call_id: None,
         }
@@ -99,10 +105,9 @@ impl Cx {
     }
 
     async fn contributions_named<T: Point>(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<Offered<T>>> {
-        let all: Vec<Contributed> =
-            self.cached(ContributionList { point: T::NAME.to_owned() }).await?.parse()?;
-        let read = |Contributed { name, entry, data }| match data.parse() {
-            Ok(data) => Some(Offered { name, entry, data }),
+        let all = self.cached(ContributionList { point: T::NAME.to_owned() }).await?;
+        let read = |Contributed { name, entry, data }: &Contributed| match data.parse() {
+            Ok(data) => Some(Offered { name: name.clone(), entry: entry.clone(), data }),
             Err(error) => {
                 let point = T::NAME;
                 self.log(
@@ -112,7 +117,7 @@ impl Cx {
                 None
             }
         };
-        Ok(all.into_iter().filter(|found| wanted(&found.name)).filter_map(read).collect())
+        Ok(all.iter().filter(|found| wanted(&found.name)).filter_map(read).collect())
     }
 
     /// The scope's data, such as a session's [`SessionData`](crate::api::agents::SessionData).
@@ -227,16 +232,23 @@ impl Cx {
         }
     }
 
+    /// The daemon's status, whose `uptime_seconds` may be out of date. The rest changes only with the
+    /// config, so it is seldom asked for.
+    pub async fn daemon_status(&self) -> Result<Status> {
+        Ok(Status::clone(&*self.cached(DaemonStatus {}).await?))
+    }
+
     /// Asks the kernel, unless it has answered at the revision that this call was stamped with.
-    async fn cached<M: Method>(&self, question: M) -> Result<Json> {
-        let question = Json::of(&question);
-        let key = (self.scope().to_owned(), question.text().to_owned());
+    async fn cached<M: Method<Output: Send + Sync>>(&self, question: M) -> Result<Arc<M::Output>> {
+        let key = (self.scope().to_owned(), M::NAME, Json::of(&question).text().to_owned());
         let revision = self.served.meta.revision.filter(|_| self.served.meta.scope == self.meta.scope);
         let cache = || self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, answer)) = cache().get(&key).filter(|(at, _)| Some(*at) == revision) {
-            return Ok(answer.clone());
+        if let Some((_, answer)) = cache().get(&key).filter(|(at, _)| Some(*at) == revision)
+            && let Ok(answer) = answer.clone().downcast()
+        {
+            return Ok(answer);
         }
-        let answer = self.call_raw(M::NAME, question).await?;
+        let answer = Arc::new(self.call(question).await?);
         if let Some(revision) = revision {
             let mut cache = cache();
             if cache.len() >= CACHED_ANSWERS {

@@ -1,6 +1,10 @@
 //! Emitting events in the four modes, and the `next` of a waterfall's listener.
 
-use std::marker::PhantomData;
+use std::{
+    collections::HashSet,
+    marker::PhantomData,
+    sync::{Mutex, PoisonError},
+};
 
 use dshd_protocol::{
     Event, Json, Method, Result,
@@ -37,7 +41,12 @@ impl Cx {
         event: E,
         action: impl AsyncFnOnce(Cx, E) -> Result<E::Output>,
     ) -> Result<E::Output> {
-        let mut pending = self.peer.call(EventDispatch::NAME, self.meta.clone(), Json::of(&dispatch(&event)));
+        let (key, changes) = ((self.scope().to_owned(), E::NAME), self.peer.listener_changes());
+        if self.unheard.as_of(changes, |unheard| unheard.contains(&key)) {
+            return action(self.clone(), event).await;
+        }
+        let params = Json::of(&EventDispatch { watch: true, ..dispatch(&event) });
+        let mut pending = self.peer.call(EventDispatch::NAME, self.meta.clone(), params);
         let (mut action, mut running) = (Some(action), None);
         let dispatched: Dispatched = loop {
             tokio::select! {
@@ -50,7 +59,10 @@ impl Cx {
             }
         };
         match action {
-            Some(action) if !dispatched.heard => action(self.clone(), event).await,
+            Some(action) if !dispatched.heard => {
+                self.unheard.as_of(changes, |unheard| unheard.insert(key));
+                action(self.clone(), event).await
+            }
             _ => typed(E::NAME, &dispatched.result),
         }
     }
@@ -67,7 +79,24 @@ impl Cx {
 }
 
 fn dispatch<E: Event>(event: &E) -> EventDispatch {
-    EventDispatch { event: E::NAME.to_owned(), mode: E::Mode::MODE, payload: Json::of(event) }
+    EventDispatch { event: E::NAME.to_owned(), mode: E::Mode::MODE, payload: Json::of(event), watch: false }
+}
+
+/// The waterfalls that nobody listens to, as most of a step's are. They cost no message.
+#[derive(Default)]
+pub(crate) struct Unheard(Mutex<(u64, ScopedEvents)>);
+
+type ScopedEvents = HashSet<(String, &'static str)>;
+
+impl Unheard {
+    /// What was learnt at another count of changes is forgotten first.
+    fn as_of<T>(&self, changes: u64, work: impl FnOnce(&mut ScopedEvents) -> T) -> T {
+        let (known_at, events) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if std::mem::replace(known_at, changes) != changes {
+            events.clear();
+        }
+        work(events)
+    }
 }
 
 /// The rest of a waterfall: the later listeners, then the emitter's own action.

@@ -20,7 +20,8 @@ use futures_util::FutureExt;
 use nix::unistd;
 use tokio::{
     net::unix::pipe::{Receiver, Sender},
-    task::{LocalSet, spawn_local},
+    runtime::{Builder, LocalOptions},
+    task::spawn_local,
 };
 
 use crate::{Cx, Definition, activation, declare::Route, plugin::Instance};
@@ -41,9 +42,8 @@ pub(crate) fn serve(definition: Definition) -> Result<()> {
         PANIC.set(format!("the plugin {}", panic.to_string().replacen('\n', " ", 1)));
         print(panic);
     }));
-    let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let tasks = LocalSet::new();
-    let served = tasks.block_on(&tokio, async {
+    let tokio = Builder::new_current_thread().enable_all().build_local(LocalOptions::default())?;
+    let served = tokio.block_on(async {
         let (input, output) = take_stdio().map_err(|_| {
             Error::failed("This is a plugin of dshd, which starts it and talks to it over pipes. See `dshd plugin --help`.")
         })?;
@@ -59,8 +59,7 @@ pub(crate) fn serve(definition: Definition) -> Result<()> {
         Ok(())
     });
     // Nobody is left to hear from unfinished work, blocking work included.
-    std::mem::forget(tasks);
-    tokio.shutdown_background();
+    std::mem::forget(tokio);
     served
 }
 

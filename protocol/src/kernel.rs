@@ -56,8 +56,9 @@ contracts! {
     method "daemon/status": DaemonStatus => Status;
     method "daemon/stop": DaemonStop => ();
 
-    // The daemon tells its clients this, as a notification.
+    // The daemon sends these as notifications.
     method "daemon/stopping": DaemonStopping => ();
+    method "event/changed": EventChanged => ();
 
     // The daemon emits these. They do not start a lazy plugin.
     event(Emit) "scope/closed": ScopeClosed => ();
@@ -154,7 +155,15 @@ pub struct EventDispatch {
     pub mode: Mode,
     #[serde(default = "Json::empty")]
     pub payload: Json,
+    /// If nobody listens, the daemon sends `event/changed` as soon as somebody might. Until then
+    /// the emitter need not dispatch the event in this scope again.
+    #[serde(default)]
+    pub watch: bool,
 }
+
+/// Events that had no listener may have one now. It comes before any message that depends on the change.
+#[wire]
+pub struct EventChanged {}
 
 #[wire]
 pub struct Dispatched {

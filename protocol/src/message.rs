@@ -1,5 +1,5 @@
 use indexmap::IndexMap;
-use serde::{Deserialize, Deserializer, de::IgnoredAny};
+use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 
 use crate::{Code, Context, Error, Json, Result, wire};
@@ -96,8 +96,11 @@ impl Message {
                 Error::new(Code::PARSE, format!("not JSON: {error}"))
             }
         })?;
-        let params = envelope.params.map_or_else(Json::empty, Json::from);
-        let control = || params.parse::<Control>().map_err(|error| invalid(&error));
+        let params = envelope.params;
+        let control = || {
+            serde_json::from_str::<Control>(params.map_or("{}", RawValue::get))
+                .map_err(|error| invalid(&error))
+        };
         match envelope {
             Envelope { method: Some(method), id, .. } => match method.as_str() {
                 "$/progress" => control().map(|c| Self::Progress { id: c.id, value: c.value }),
@@ -121,30 +124,64 @@ impl Message {
 
     /// The line, with its line feed.
     pub fn encode(&self) -> String {
-        let members = match self {
+        let mut line = Line(Vec::with_capacity(512));
+        line.text(r#"{"jsonrpc":"2.0""#);
+        match self {
             Self::Request(Request { id, method, meta, params }) => {
-                let id = id.as_ref().map(|id| format!(r#""id":{:?},"#, Json::of(id))).unwrap_or_default();
-                format!(r#"{id}"method":{:?},"params":{}"#, Json::of(method), join_meta(meta, params))
+                if let Some(id) = id {
+                    line.member("id", id);
+                }
+                line.member("method", method).params(meta, params)
             }
-            Self::Response { id, outcome: Ok(result) } => {
-                format!(r#""id":{:?},"result":{result:?}"#, Json::of(id))
-            }
-            Self::Response { id, outcome: Err(error) } => {
-                format!(r#""id":{:?},"error":{:?}"#, Json::of(id), Json::of(error))
-            }
-            Self::Progress { id, value } => {
-                format!(r#""method":"$/progress","params":{{"id":{:?},"value":{value:?}}}"#, Json::of(id))
-            }
+            Self::Response { id, outcome: Ok(result) } => line.member("id", id).member("result", result),
+            Self::Response { id, outcome: Err(error) } => line.member("id", id).member("error", error),
+            Self::Progress { id, value } => line
+                .text(r#","method":"$/progress","params":{"id":"#)
+                .value(id)
+                .member("value", value)
+                .text("}"),
             Self::Cancel { id, orphaned } => {
-                format!(
-                    r#""method":"$/cancelRequest","params":{{"id":{:?},"orphaned":{orphaned}}}"#,
-                    Json::of(id)
-                )
+                line.text(r#","method":"$/cancelRequest","params":{"id":"#);
+                line.value(id).member("orphaned", orphaned).text("}")
             }
         };
+        line.finish()
+    }
+}
+
+/// A message as it is written, in one buffer.
+struct Line(Vec<u8>);
+
+impl Line {
+    fn text(&mut self, text: &str) -> &mut Self {
+        self.0.extend_from_slice(text.as_bytes());
+        self
+    }
+
+    fn value(&mut self, value: &impl Serialize) -> &mut Self {
+        serde_json::to_writer(&mut self.0, value).expect("the value has a JSON form");
+        self
+    }
+
+    fn member(&mut self, name: &str, value: &impl Serialize) -> &mut Self {
+        self.text(",\"").text(name).text("\":").value(value)
+    }
+
+    /// Params that are not an object have no place for `_meta`, and go without.
+    fn params(&mut self, meta: &Meta, params: &Json) -> &mut Self {
+        match params.text().strip_prefix('{').filter(|_| *meta != Meta::default()) {
+            Some(rest) => {
+                let comma = if rest.trim_start().starts_with('}') { "" } else { "," };
+                self.text(r#","params":{"_meta":"#).value(meta).text(comma).text(rest)
+            }
+            None => self.member("params", params),
+        }
+    }
+
+    fn finish(self) -> String {
+        let line = String::from_utf8(self.0).expect("JSON is UTF-8");
         // Raw JSON may come from a pretty-printed file. A line feed can only be white space in it.
-        let members = if members.contains('\n') { members.replace('\n', " ") } else { members };
-        format!("{{\"jsonrpc\":\"2.0\",{members}}}\n")
+        (if line.contains('\n') { line.replace('\n', " ") } else { line }) + "}\n"
     }
 }
 
@@ -161,28 +198,17 @@ fn any_error(error: Value) -> Error {
 }
 
 /// An object whose keys cannot be read is refused, or it would carry a `_meta` of its own past the daemon.
-fn split_meta(params: Json) -> Result<(Meta, Json)> {
-    if !params.text().starts_with('{') {
-        return Ok((Meta::default(), params));
-    }
-    let mut fields: IndexMap<String, &RawValue> = params.parse().context("its params")?;
+fn split_meta(params: Option<&RawValue>) -> Result<(Meta, Json)> {
+    let Some(object) = params.filter(|params| params.get().starts_with('{')) else {
+        return Ok((Meta::default(), params.map_or_else(Json::empty, Json::from)));
+    };
+    let mut fields: IndexMap<String, &RawValue> = serde_json::from_str(object.get()).context("its params")?;
     match fields.shift_remove("_meta") {
         Some(meta) => {
             let meta: Option<Meta> = serde_json::from_str(meta.get()).context("`_meta`")?;
             Ok((meta.unwrap_or_default(), Json::of(&fields)))
         }
-        None => Ok((Meta::default(), params.clone())),
-    }
-}
-
-/// Params that are not an object have no place for `_meta`, and go without.
-fn join_meta(meta: &Meta, params: &Json) -> String {
-    match params.text().strip_prefix('{') {
-        Some(rest) if *meta != Meta::default() => {
-            let comma = if rest.trim_start().starts_with('}') { "" } else { "," };
-            format!(r#"{{"_meta":{:?}{comma}{rest}"#, Json::of(meta))
-        }
-        _ => params.text().to_owned(),
+        None => Ok((Meta::default(), object.into())),
     }
 }
 

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Code, Error, Id, Json, Message, Meta, Method, Request, Result,
-    kernel::EventAction,
+    kernel::{EventAction, EventChanged},
     limits,
     link::{Line, Lines, Outbox},
 };
@@ -37,6 +37,7 @@ struct Calls {
     ended: bool,
     made: HashMap<Id, mpsc::UnboundedSender<Update>>,
     served: HashMap<Id, Arc<Cancellation>>,
+    listener_changes: u64,
 }
 
 /// A request from the other end.
@@ -116,6 +117,11 @@ impl Peer {
         self.send(&Message::Request(Request { id: None, method: method.to_owned(), meta, params }))
     }
 
+    /// How often `event/changed` has come. It is counted as it is read, and so before what follows it.
+    pub fn listener_changes(&self) -> u64 {
+        self.calls().listener_changes
+    }
+
     /// Waits until all that was sent has been written.
     pub async fn flush(&self) {
         self.outbox.down_to(0).await;
@@ -150,6 +156,10 @@ impl Peer {
                 let cancellation = self.calls().served.get(&id)?.clone();
                 cancellation.orphaned.store(orphaned, Ordering::Relaxed);
                 cancellation.token.cancel();
+                return None;
+            }
+            Message::Request(request) if request.method == EventChanged::NAME => {
+                self.calls().listener_changes += 1;
                 return None;
             }
             Message::Request(request) => {

@@ -165,6 +165,20 @@ fn input_that_a_listener_rejects_or_takes_out_never_reaches_the_model() {
 }
 
 #[test]
+fn a_listener_that_comes_late_hears_the_events_that_had_none() {
+    let model = Model::answers(|_| Response::text("ok"));
+    let dshd = started(&model);
+    let agent = dshd.agent();
+    agent.ask("first");
+    let listener =
+        r#"plugin.wrap("agent/request", async (_, next) => ({ ...(await next()), temperature: 0.5 }));"#;
+    dshd.write(dshd.home.join("plugins/late.ts"), format!("export default (plugin) => {{ {listener} }}"));
+    dshd.daemon().wait_state("late", "active");
+    agent.ask("second");
+    assert_eq!([0, 1].map(|index| model.request(index).body["temperature"].as_f64()), [None, Some(0.5)]);
+}
+
+#[test]
 fn a_listener_can_have_a_failed_request_sent_again_but_not_for_ever() {
     let refusal = || Response::error(400, "no");
     let model = Model::plays([refusal(), Response::text("ok"), refusal(), refusal(), refusal(), refusal()]);

@@ -1,7 +1,6 @@
 //! Which files a load has read, and whether a plugin's files have changed.
 
 use std::{
-    collections::{HashMap, HashSet},
     fs::{self, Metadata},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
@@ -9,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use foldhash::{HashMap, HashSet};
 use wildmatch::WildMatch;
 
 /// Hidden files, caches, editors' temporary files, and what programs write as they run.
@@ -43,8 +43,9 @@ pub struct Watches {
 
 impl Watches {
     pub fn file(&mut self, path: &Path) {
-        self.files.extend(path.is_symlink().then(|| path.canonicalize().ok()).flatten());
-        self.files.insert(path.to_owned());
+        if self.files.insert(path.to_owned()) && path.is_symlink() {
+            self.files.extend(path.canonicalize());
+        }
     }
 
     pub fn dir(&mut self, path: &Path) {
@@ -142,17 +143,16 @@ fn collect(path: &Path, files: &mut Vec<(PathBuf, Metadata)>, watches: &mut Watc
         Ok(found) if found.is_file() => files.push((path.to_owned(), found)),
         Ok(found) if found.is_dir() && files.len() + watches.dirs.len() < FOLDER_FILES => {
             watches.dir(path);
-            for item in
-                fs::read_dir(path).into_iter().flatten().flatten().filter(|item| !is_ignored(&item.path()))
-            {
-                let linked = item.file_type().is_ok_and(|kind| kind.is_symlink());
-                if linked && item.path().is_file() {
-                    watches.file(&item.path());
-                }
+            for item in fs::read_dir(path).into_iter().flatten().flatten() {
+                let (path, linked) = (item.path(), item.file_type().is_ok_and(|kind| kind.is_symlink()));
                 // A link to a folder may lead in a circle.
-                if !linked || item.path().is_file() {
-                    collect(&item.path(), files, watches);
+                if is_ignored(&path) || (linked && !path.is_file()) {
+                    continue;
                 }
+                if linked {
+                    watches.file(&path);
+                }
+                collect(&path, files, watches);
             }
         }
         _ => {}

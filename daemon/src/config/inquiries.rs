@@ -39,7 +39,7 @@ struct Inquiry {
     answer: Arc<OnceLock<Result<Manifest>>>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Cached {
     /// The last that it printed, and its fingerprint then.
     manifest: Manifest,
@@ -55,7 +55,7 @@ impl Inquiries {
         let dir = terms.setup.home.join("cache/manifests");
         let file = dir.join(format!("{}.json", &key[..24]));
         let cached = fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        let mut cached: Cached = cached.unwrap_or_default();
+        let cached: Cached = cached.unwrap_or_default();
         let command = plugin.manifest.command.clone();
         if !cached.fingerprint.is_empty() {
             plugin.manifest = Manifest { command: command.clone(), ..cached.manifest.clone() };
@@ -74,12 +74,16 @@ impl Inquiries {
             None if has_hung => Err(too_slow(patience)),
             None => return Ok(false),
         };
-        match &answer {
-            Ok(manifest) => cached = Cached { manifest: manifest.clone(), fingerprint, stuck: None },
-            Err(error) => cached.stuck = (error.code == Code::LIMIT).then_some(fingerprint),
+        let learnt = match &answer {
+            Ok(manifest) => Cached { manifest: manifest.clone(), fingerprint, stuck: None },
+            Err(error) => {
+                Cached { stuck: (error.code == Code::LIMIT).then_some(fingerprint), ..cached.clone() }
+            }
+        };
+        if learnt != cached {
+            // Without the cache, the next boot only takes longer.
+            _ = fs::create_dir_all(dir).and_then(|()| fs::write(file, Json::of(&learnt).text()));
         }
-        // Without the cache, the next boot only takes longer.
-        _ = fs::create_dir_all(dir).and_then(|()| fs::write(file, Json::of(&cached).text()));
         plugin.manifest = Manifest { command, ..answer? };
         Ok(true)
     }

@@ -20,7 +20,7 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::{
-    files::{Fingerprints, Watches, is_ignored},
+    files::{Fingerprints, Watches, is_code, is_ignored},
     inquiries::Inquiries,
     node::{self, Node},
 };
@@ -51,7 +51,7 @@ pub fn installed(setup: &Setup, watches: &mut Watches) -> IndexMap<String, PathB
     watches.dir(&dir);
     let mut paths: Vec<PathBuf> =
         fs::read_dir(dir).into_iter().flatten().flatten().map(|item| item.path()).collect();
-    paths.sort();
+    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     for path in paths.into_iter().filter(|path| !is_ignored(path)) {
         let is_aside = [".d.", ".test."]
             .iter()
@@ -86,6 +86,7 @@ pub fn built_in(setup: &Setup, name: &str) -> Option<Plugin> {
     let launch = Launch {
         arguments: manifest.command.clone(),
         dir: setup.home.path().to_owned(),
+        leads_itself: true,
         ..Launch::default()
     };
     Some(Plugin { manifest, launch, ..Plugin::default() })
@@ -115,7 +116,7 @@ impl Inspector {
         launch.wrapper = terms.wrapper.to_vec();
         // A script outside the folder, or a program in an ignored part of it, is the plugin's code too.
         let scripts = launch.arguments.iter().map(|argument| launch.dir.join(argument));
-        let is_script = |path: &PathBuf| path.is_file() && super::files::is_code(path);
+        let is_script = |path: &PathBuf| is_code(path) && path.is_file();
         let program = launch.program.clone().filter(|program| program.is_absolute());
         let programs: Vec<PathBuf> = program.into_iter().chain(scripts.filter(is_script)).collect();
         let fingerprint = self.fingerprints.of(path, &programs, watches);

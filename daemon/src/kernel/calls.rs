@@ -1,11 +1,12 @@
 //! Open calls: how they begin, stream, are cancelled, and end exactly once.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use dshd_protocol::{
     Code, Error, Id, Json, Message, Meta, Method, Request, Result,
     kernel::{DaemonStopping, Level},
 };
+use foldhash::HashMap;
 
 use super::{Action, CallId, Kernel, Name, PeerId, Time, entry::Owner, events::Stage, route::Target};
 use crate::logs::{Span, SpanKind};
@@ -127,6 +128,7 @@ impl Kernel {
 
     pub(super) fn disconnect(&mut self, peer: PeerId, message: &str) {
         let Some(link) = self.links.remove(&peer) else { return };
+        self.unheard.remove(&peer);
         // Failing a listener hands the rest of its waterfall on, which must not be cancelled with it.
         for call in link.served {
             self.end(call, Err(Error::new(Code::OUTCOME_UNKNOWN, message)));
@@ -238,6 +240,7 @@ impl Kernel {
             return self.end(id, Err(Error::new(Code::UNAVAILABLE, "the emitter of the event is gone")));
         };
         link.served.insert(id);
+        self.end_rest();
         let Some(call) = self.calls.get_mut(&id) else { return };
         call.state = State::Sent(peer);
         if let Some(span) = &mut call.span {

@@ -3,7 +3,7 @@
 //! A scope's table is derived from its entries' manifests and ledgers, and is never edited. So no
 //! effect can outlive its owner.
 
-use std::{collections::HashMap, rc::Rc};
+use std::rc::Rc;
 
 use dshd_protocol::{
     Code, Error, Json, Result,
@@ -11,6 +11,7 @@ use dshd_protocol::{
     limits,
     manifest::{Effect, Listener},
 };
+use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::{

@@ -3,13 +3,14 @@
 //! An `event/dispatch` is a stage, which runs the listeners. In a waterfall each `event/next` is a
 //! further stage, which runs those that are left.
 
-use std::{collections::HashMap, rc::Rc};
+use std::rc::Rc;
 
 use dshd_protocol::{
     Code, Error, Event, Id, Json, Method, Result,
     kernel::{Dispatched, EventAction, EventDispatch, EventHandle, EventNext, Level},
     manifest::Mode,
 };
+use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::{
@@ -60,10 +61,11 @@ impl Kernel {
         context: Context,
         event: EventDispatch,
     ) -> Result<Option<Json>> {
-        let EventDispatch { event, mode, payload } = event;
+        let EventDispatch { event, mode, payload, watch } = event;
         let mut listeners = self.find_listeners(&context.scope, &event);
         listeners.retain(|slot| slot.is_guard() || self.is_hearing(slot));
         if listeners.is_empty() {
+            self.unheard.extend(origin.peer().filter(|_| watch));
             return Ok(Some(Json::of(&Dispatched { heard: false, result: Json::null() })));
         }
         let emitter = match &origin {
@@ -156,7 +158,7 @@ impl Kernel {
     ) -> CallId {
         let (bytes, span) =
             (payload.text().len(), outer.is_none().then_some((SpanKind::Dispatch, flow.event.as_str())));
-        let (running, next, outcome) = (HashMap::new(), Next::Unused, Ok(Json::null()));
+        let (running, next, outcome) = (HashMap::default(), Next::Unused, Ok(Json::null()));
         let stage = Stage { flow: flow.clone(), payload, position, running, outer, next, outcome };
         self.begin(origin, context, State::Stage(Box::new(stage)), span, bytes)
     }

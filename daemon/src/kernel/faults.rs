@@ -8,6 +8,10 @@ use super::{Action, Kernel, PeerId, entry::Failure, process::Phase};
 /// while would kill plugins whose answers it had yet to read.
 const SILENT_PERIODS: u32 = 2;
 
+/// After this many periods with no call, pings come ever more seldom, down to one in `LONGEST_REST`.
+const IDLE_PERIODS: u32 = 3;
+const LONGEST_REST: u32 = 30;
+
 impl Kernel {
     /// Ends a process that misbehaves.
     pub(super) fn fault(&mut self, peer: PeerId, why: String) {
@@ -92,11 +96,36 @@ impl Kernel {
         self.log(Level::Error, &id, why);
     }
 
+    /// Whether no call has begun for some periods, none is being answered, and every ping has been.
+    /// Only a ping between its calls can show that a plugin which is not `concurrent` hangs.
+    fn is_idle(&self) -> bool {
+        self.now >= self.last_call + self.timing.ping * IDLE_PERIODS
+            && self.links.values().all(|link| link.served.is_empty())
+            && self
+                .processes
+                .values()
+                .all(|process| process.ping.is_none() && process.version.manifest.concurrent)
+    }
+
+    pub(super) fn end_rest(&mut self) {
+        self.last_call = self.now;
+        if self.resting {
+            self.next_ping = self.now;
+            self.wake = self.lifecycle_deadline();
+        }
+    }
+
     pub(super) fn ping_all(&mut self) {
         if self.now < self.next_ping {
             return;
         }
         self.next_ping = self.now + self.timing.ping;
+        // An idle daemon lets the machine sleep. Its next call ends the rest; see `end_rest`.
+        if !std::mem::take(&mut self.resting) && self.is_idle() {
+            let rest = (self.now - self.last_call).min(self.timing.ping * LONGEST_REST);
+            (self.resting, self.next_ping) = (true, self.now + rest);
+            return;
+        }
         for peer in self.processes.keys().copied().collect::<Vec<_>>() {
             let process = &self.processes[&peer];
             let occupied =

@@ -21,7 +21,7 @@ mod spec;
 mod status;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     rc::Rc,
     time::Duration,
 };
@@ -30,6 +30,7 @@ use dshd_protocol::{
     Json, Message, Result,
     kernel::{ConfigSet, EntryStatus, Level, PresetCheck, ROOT},
 };
+use foldhash::{HashMap, fast::RandomState};
 use indexmap::IndexMap;
 
 use self::{
@@ -148,15 +149,17 @@ pub struct Kernel {
     timing: Timing,
     presets: IndexMap<String, Preset>,
     /// In config order. Mounted entries come last, by id.
-    entries: IndexMap<Name, Entry>,
+    entries: IndexMap<Name, Entry, RandomState>,
     processes: BTreeMap<PeerId, Process>,
-    scopes: IndexMap<Name, Scope>,
+    scopes: IndexMap<Name, Scope, RandomState>,
 
     links: HashMap<PeerId, Link>,
     calls: HashMap<CallId, Call>,
     /// The calls that wait for the entries to change, oldest first.
     parked: BTreeSet<CallId>,
     call_deadlines: BTreeSet<(Time, CallId)>,
+    /// The peers that were told that an event has no listener, and rely on it until `event/changed`.
+    unheard: BTreeSet<PeerId>,
     /// What `plugin/watch` streamed last.
     watched: Vec<EntryStatus>,
 
@@ -164,6 +167,9 @@ pub struct Kernel {
     /// The earliest deadline of an entry or a process.
     wake: Option<Time>,
     next_ping: Time,
+    last_call: Time,
+    /// `next_ping` was put off, since nothing is happening.
+    resting: bool,
     /// The source of ids, epochs and revisions.
     counter: i64,
     stirred: bool,

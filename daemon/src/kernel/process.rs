@@ -107,7 +107,7 @@ impl Kernel {
 
     pub(super) fn spawned(&mut self, peer: PeerId, pid: u32) {
         self.processes.entry(peer).and_modify(|process| process.pid = Some(pid));
-        self.stirred = true;
+        self.tell_watchers();
     }
 
     pub(super) fn reference_resolved(&mut self, peer: PeerId, position: usize, outcome: Result<Json>) {

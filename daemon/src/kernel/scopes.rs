@@ -2,7 +2,7 @@
 
 use dshd_protocol::{
     Code, Error, Json, Result, did_you_mean,
-    kernel::{Contributed, ROOT, ScopeClose, ScopeClosed, ScopeOpen, Tie},
+    kernel::{Contributed, EventChanged, ROOT, ScopeClose, ScopeClosed, ScopeOpen, Tie},
     manifest::Effect,
 };
 use indexmap::IndexMap;
@@ -76,9 +76,10 @@ impl Kernel {
         }
     }
 
-    /// Notes that the scope's data or contributions have changed.
+    /// Notes that the scope's data or table have changed.
     pub(super) fn touch(&mut self, scope: &str) {
         self.scopes[scope].revision = self.fresh();
+        std::mem::take(&mut self.unheard).into_iter().for_each(|peer| self.notify(peer, EventChanged {}));
     }
 
     pub(super) fn revision(&self, scope: &str) -> u64 {

@@ -54,6 +54,21 @@ fn the_kernel_keeps_its_promises_whatever_happens() {
     }
 }
 
+#[test]
+fn an_idle_daemon_pings_seldom_and_a_call_makes_it_watchful_again() {
+    let mut world = World::new(0);
+    let manifest = Manifest { provides: vec!["a".into()], concurrent: true, ..Manifest::default() };
+    world.config = vec![(2, world.spec(id_of(2), manifest))];
+    world.configure(None);
+    world.run_until(Duration::from_hours(1));
+    assert!((10..20).contains(&world.pings), "{} pings in an hour", world.pings);
+
+    world.freeze(*world.fakes.keys().next().unwrap());
+    world.ask("a.work", "root", json!({}));
+    world.run_until(world.now + Timing::default().ping * 3);
+    assert!(world.seen.contains("unknown outcome"));
+}
+
 struct World {
     seed: u64,
     rng: Rng,
@@ -73,6 +88,7 @@ struct World {
     /// By dispatch, the guards that it has yet to pass.
     unpassed: BTreeMap<u64, BTreeSet<String>>,
     seen: BTreeSet<&'static str>,
+    pings: usize,
     stopped: bool,
 }
 
@@ -100,6 +116,7 @@ impl World {
             open: BTreeMap::new(),
             unpassed: BTreeMap::new(),
             seen: BTreeSet::new(),
+            pings: 0,
             stopped: false,
         };
         world.feed(Input::Connected(CLIENT));

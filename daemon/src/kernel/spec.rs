@@ -99,6 +99,8 @@ pub struct Launch {
     pub arguments: Vec<String>,
     pub dir: PathBuf,
     pub wrapper: Vec<String>,
+    /// The program calls [`lead_tree`](crate::lead_tree) itself, before all else.
+    pub leads_itself: bool,
 }
 
 /// What an entry was mounted with at run time.

@@ -46,6 +46,20 @@ fn listeners_run_by_priority_then_in_config_order_and_an_answer_ends_a_serial_ev
 }
 
 #[test]
+fn an_emitter_that_watches_an_unheard_event_is_told_before_it_could_know_of_a_listener() {
+    let dshd = Dshd::new();
+    let mut client = dshd.start_bare().client();
+    let answer = client.call("event/dispatch", json!({"event": "e", "mode": "serial", "watch": true}));
+    assert_eq!(answer.unwrap()["heard"], false);
+
+    listener(&dshd, "late", "");
+    client.call("config/reload", json!({})).unwrap();
+    let hello = client.start("late.hello", json!({}));
+    let first = client.receive(|message| message["method"] == "event/changed" || message["id"] == hello);
+    assert_eq!(first.unwrap()["method"], "event/changed");
+}
+
+#[test]
 fn a_listener_changes_only_the_fields_that_it_declared() {
     let dshd = Dshd::new();
     listener(&dshd, "honest", "writes = ['text']");

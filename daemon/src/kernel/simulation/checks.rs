@@ -78,6 +78,7 @@ impl World {
     pub fn check_request(&mut self, peer: PeerId, method: &str, params: &Json) {
         match method {
             "activate" => self.check_activation(peer),
+            "plugin/ping" => self.pings += 1,
             "deactivate" => self.fakes.get_mut(&peer).unwrap().activated = false,
             "event/action" => {
                 let serial = params.parse::<Value>().unwrap()["payload"]["serial"].as_u64().unwrap();

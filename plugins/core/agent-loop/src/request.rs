@@ -13,7 +13,7 @@ use dshd_sdk::{
         sessions::{Read, new_key},
         tools::{self, Listed},
     },
-    kernel::ScopeSettle,
+    kernel::{ScopeSettle, Settled},
 };
 
 use crate::turn::Turn;
@@ -35,16 +35,19 @@ pub struct Setup {
 impl Turn {
     /// Waits for the scope to settle, so that a plugin which is restarting never changes the header.
     pub async fn prepare(&mut self) -> Result<()> {
-        let revision = self.cx.call(ScopeSettle::default()).await?.revision;
+        let Settled { settled, revision } = self.cx.call(ScopeSettle::default()).await?;
         let named = self.state.settings.model.clone();
         let wanted = Some((revision, named.clone()));
         if self.setup.made_for != wanted {
-            // A call is sent when it is made, so these two run together.
-            let model = self.cx.call(Resolve { model: named, env: None });
+            // A call is sent when it is made, so these three run together.
             let prompt = self.cx.call(Build { session: self.session.clone() });
-            let (model, prompt) = (model.await?, prompt.await?);
+            let model = self.cx.call(Resolve { model: named, env: None });
+            let tools = self.cx.call(tools::List {});
+            let (model, prompt, mut tools) = (model.await?, prompt.await?, tools.await?);
             // A section may have waited for its plugin's tools, as an MCP server's does.
-            let tools = self.cx.call(tools::List {}).await?;
+            if !settled || self.cx.call(ScopeSettle::default()).await?.revision != revision {
+                tools = self.cx.call(tools::List {}).await?;
+            }
             let (model, window) = (model.name, model.context_window);
             self.setup =
                 Setup { made_for: wanted, model, window, prompt, tools, logged: self.setup.logged.take() };

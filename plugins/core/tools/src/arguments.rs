@@ -12,11 +12,26 @@ const FAULTS_SHOWN: usize = 5;
 /// With these a schema can have more arguments than its `properties`.
 const OPENERS: [&str; 6] = ["additionalProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf"];
 
-/// The compiled schemas, by entry and tool, each with its source.
+/// What is known of the schemas, by entry and tool.
 #[derive(Default)]
-pub struct Schemas(RefCell<HashMap<(String, String), (Value, Validator)>>);
+pub struct Schemas {
+    sound: RefCell<HashMap<(String, String), Value>>,
+    /// Each with its source.
+    compiled: RefCell<HashMap<(String, String), (Value, Validator)>>,
+}
 
 impl Schemas {
+    /// Fails if the tool's input is not a JSON Schema.
+    pub fn check_schema(&self, tool: &Offered<Tool>) -> Result<()> {
+        let Offered { name, entry, data: Tool { input: Some(schema), .. } } = tool else { return Ok(()) };
+        let (key, mut sound) = ((entry.clone(), name.clone()), self.sound.borrow_mut());
+        if sound.get(&key) != Some(schema) {
+            jsonschema::meta::validate(schema).map_err(Error::invalid)?;
+            sound.insert(key, schema.clone());
+        }
+        Ok(())
+    }
+
     /// The arguments as the model wrote them, checked.
     pub fn read(&self, tool: &Offered<Tool>, text: &str) -> Result<Value> {
         let text = if text.trim().is_empty() { "{}" } else { text };
@@ -42,7 +57,7 @@ impl Schemas {
 
     pub fn check(&self, tool: &Offered<Tool>, arguments: &Value) -> Result<()> {
         let Offered { name, entry, data: Tool { input: Some(schema), .. } } = tool else { return Ok(()) };
-        let (key, mut compiled) = ((entry.clone(), name.clone()), self.0.borrow_mut());
+        let (key, mut compiled) = ((entry.clone(), name.clone()), self.compiled.borrow_mut());
         if compiled.get(&key).is_none_or(|(source, _)| source != schema) {
             let validator = jsonschema::validator_for(schema).map_err(|error| {
                 Error::failed(format!("`{name}` cannot be run: `{entry}` gives it a broken schema ({error})"))

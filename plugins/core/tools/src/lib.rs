@@ -91,8 +91,7 @@ impl Tools {
         let mut tools = Vec::new();
         for tool in cx.contributions::<Tool>().await? {
             // Providers refuse a whole request for one such schema.
-            match tool.data.input.as_ref().map_or(Ok(()), jsonschema::meta::validate).map_err(Error::invalid)
-            {
+            match self.schemas.check_schema(&tool) {
                 Ok(()) => tools.push(tool),
                 Err(fault) => report_left_out(&cx, &tool, fault).await?,
             }
