@@ -210,6 +210,7 @@ fn hooks_that_cannot_be_read_stop_the_turn_with_the_cause() {
         (json!({"PreToolUse": [on("(", "true")]}), "a `matcher` of `PreToolUse`"),
         (json!({"Stop": [{"command": "true"}]}), "missing field `hooks`"),
         (json!({"Stop": [{"hooks": [{"cmd": "true"}]}]}), "has no `command`"),
+        (json!({"PreToolUse": [on("", " ")]}), "a `PreToolUse` hook has no `command`, or an empty one"),
         (json!({"Stop": [{"hooks": [{"type": "Command", "command": "true"}]}]}), "did you mean `command`?"),
     ];
     for (hooks, cause) in cases {

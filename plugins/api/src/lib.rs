@@ -8,6 +8,8 @@ pub mod commands;
 pub mod content;
 pub mod fs;
 pub mod images;
+#[doc(hidden)]
+pub mod jsonc;
 pub mod llm;
 pub mod log;
 pub mod page;

@@ -141,6 +141,14 @@ pub struct Notice {
     pub text: String,
 }
 
+impl Notice {
+    /// Its key follows from its text, so a session is told once, however often it is appended.
+    pub fn once(text: String) -> NewEvent {
+        let key = Some(format!("notice:{}", &blake3::hash(text.as_bytes()).to_hex()[..16]));
+        NewEvent { key, ..Self { text }.into() }
+    }
+}
+
 /// The user's choices. Each field that is present replaces the earlier one.
 #[wire]
 #[derive(Default)]

@@ -38,6 +38,19 @@ fn skills_come_from_the_project_up_to_its_root_and_from_the_home_and_the_nearest
 }
 
 #[test]
+fn a_file_named_in_lower_case_counts_unless_the_folder_has_both() {
+    let (model, dshd, _) = started("");
+    for folder in
+        [dshd.work.join(".dshd/skills/a"), dshd.work.join(".dshd/skills/b"), dshd.home.join("skills/c")]
+    {
+        dshd.write(folder.join("skill.md"), "---\ndescription: lower\n---\n");
+    }
+    write_skill(&dshd, ".dshd/skills/b", "upper");
+    dshd.agent().ask("hello");
+    assert_eq!(listed(&model), ["a: lower", "b: upper", "c: lower"]);
+}
+
+#[test]
 fn a_new_skill_reaches_a_running_session_without_breaking_the_prefix() {
     let (model, dshd, _) = started("");
     let agent = dshd.agent();

@@ -113,10 +113,7 @@ impl Rewind {
                 taken.into()
             }
             Err(error) if error.code == Code::CANCELLED => return Err(error),
-            Err(error) => {
-                let text = format!("The files cannot be rewound: {error}");
-                NewEvent { key: Some(text.clone()), ..Notice { text }.into() }
-            }
+            Err(error) => Notice::once(format!("The files cannot be rewound: {error}")),
         };
         cx.call(Append::new(&session, [event])).await.map(drop)
     }
@@ -173,12 +170,10 @@ impl Rewind {
         let past = Past::read(&cx, &session).await?;
         let index = turn.map(|turn| past.index_of(turn)).transpose()?;
         let index = index.or_else(|| past.turns.iter().rposition(|turn| turn.summary.acted));
-        let index = index.filter(|index| past.turns[*index].summary.acted);
-        let Some((index, before)) =
-            index.zip(index.map(|index| past.files_before(index)).transpose()?.flatten())
-        else {
+        let Some(index) = index.filter(|index| past.turns[*index].summary.acted) else {
             return Ok(TurnDiff::default());
         };
+        let Some(before) = past.files_before(index)? else { return Ok(TurnDiff::default()) };
         let workspace = Workspace::of(self, &cx).await?;
         match past.files_after(index)? {
             Some(after) => workspace.diff(before, after.clone()).await,

@@ -19,7 +19,8 @@ use indexmap::IndexMap;
 
 use crate::{Skills, parse::Skill};
 
-const FILE: &str = "SKILL.md";
+/// Of those that a folder has, the first counts.
+const FILES: [&str; 2] = ["SKILL.md", "skill.md"];
 
 #[derive(Default)]
 pub struct Found {
@@ -29,24 +30,23 @@ pub struct Found {
     pub broken: Vec<(String, String)>,
 }
 
-/// A skill's folder, and its file's content.
+/// A skill's file, and its content.
 type Read = (PathBuf, Result<Vec<u8>>);
 
 impl Skills {
     pub(crate) async fn find(&self, cx: &Cx) -> Result<Found> {
         let data: SessionData = cx.scope_data().await?;
         let mut found = Found::default();
-        for (folder, content) in self.in_project(cx, &data.cwd).await?.into_iter().chain(self.at_home(&data))
-        {
-            match content.and_then(|bytes| Skill::parse(&folder, bytes)) {
+        for (file, content) in self.in_project(cx, &data.cwd).await?.into_iter().chain(self.at_home(&data)) {
+            let folder = file.parent().unwrap_or(&file);
+            match content.and_then(|bytes| Skill::parse(folder, bytes)) {
                 Ok(skill) => _ = found.skills.entry(skill.name.clone()).or_insert(skill),
                 Err(error) if error.is_interruption() || error.code == Code::CANCELLED => return Err(error),
                 Err(error) => {
                     let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-                    found.broken.push((
-                        name,
-                        format!("The skill in {} is left out: {error}", folder.join(FILE).display()),
-                    ));
+                    found
+                        .broken
+                        .push((name, format!("The skill in {} is left out: {error}", file.display())));
                 }
             }
         }
@@ -71,21 +71,24 @@ impl Skills {
         {
             match cx.call(ListDir { path: root.path.clone() }).await {
                 Ok(listed) => folders.extend(listed.into_iter().map(|info| PathBuf::from(info.path))),
-                Err(error) => unlisted.push((Path::new(&root.path).join("*"), Err(error))),
+                Err(error) => unlisted.push((Path::new(&root.path).join("*").join(FILES[0]), Err(error))),
             }
         }
         if folders.is_empty() {
             return Ok(unlisted);
         }
-        let files =
-            cx.call(Stat { paths: folders.iter().map(|folder| text(&folder.join(FILE))).collect() }).await?;
-        let reads = folders.into_iter().zip(files).filter_map(|(folder, file)| Some((folder, file?)));
-        let reads = reads.map(async |(folder, file)| {
+        let paths: Vec<_> = folders.iter().flat_map(|folder| FILES.map(|name| folder.join(name))).collect();
+        let infos = cx.call(Stat { paths: paths.iter().map(|path| text(path)).collect() }).await?;
+        let files: Vec<_> = paths.into_iter().zip(infos).collect();
+        let files = files
+            .chunks(FILES.len())
+            .filter_map(|names| names.iter().find_map(|(path, info)| Some((path.clone(), info.clone()?))));
+        let reads = files.map(async |(path, file)| {
             let read = async {
                 self.check_size(file.size)?;
                 Ok(cx.call(ReadFile { path: file.path }).await?.data.0)
             };
-            (folder, read.await)
+            (path, read.await)
         });
         Ok(join_all(reads).await.into_iter().chain(unlisted).collect())
     }
@@ -101,9 +104,9 @@ impl Skills {
             folders
         });
         let read = |folder: PathBuf| {
-            let file = folder.join(FILE);
-            let size = file.metadata().ok().filter(fs::Metadata::is_file)?.len();
-            Some((folder, self.check_size(size).and_then(|()| Ok(fs::read(file)?))))
+            let file = FILES.iter().map(|name| folder.join(name)).find(|file| file.is_file())?;
+            let content = self.check_size(file.metadata().ok()?.len()).and_then(|()| Ok(fs::read(&file)?));
+            Some((file, content))
         };
         folders.filter_map(read).collect()
     }

@@ -12,7 +12,7 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, Next, Plugin, Result,
     api::{
         commands::{Command, CommandLine, CommandOutcome, ListedCommand, Listing},
-        log::{NewEvent, Notice},
+        log::Notice,
         prompt::{Build, Section},
         sessions::Append,
     },
@@ -69,7 +69,7 @@ impl Skills {
     async fn section(&self, cx: Cx, Build { session }: Build) -> Result<String> {
         let Found { skills, broken } = self.find(&cx).await?;
         if !broken.is_empty() {
-            cx.call(Append::new(&session, broken.iter().map(|(_, problem)| notice(problem)))).await?;
+            cx.call(Append::new(&session, broken.into_iter().map(|(_, why)| Notice::once(why)))).await?;
         }
         let mut list = String::new();
         for Skill { name, description, .. } in skills.values().filter(|skill| skill.for_model) {
@@ -127,8 +127,7 @@ impl Skills {
         line: CommandLine,
         next: Next<CommandLine>,
     ) -> Result<CommandOutcome> {
-        let is_taken = cx.contributions::<Command>().await?.iter().any(|command| command.name == line.name);
-        if is_taken || !has_skills(&cx).await? {
+        if cx.contribution::<Command>(&line.name).await?.is_some() || !has_skills(&cx).await? {
             return next.run(line).await;
         }
         match self.find(&cx).await?.get(&line.name) {
@@ -144,11 +143,5 @@ impl Skills {
 
 /// A preset cannot hide a listener, so the commands go with the prompt's section.
 async fn has_skills(cx: &Cx) -> Result<bool> {
-    Ok(cx.contributions::<Section>().await?.iter().any(|section| section.name == SECTION))
-}
-
-/// Its key makes a session hear of each problem once.
-fn notice(problem: &str) -> NewEvent {
-    let key = Some(format!("skill:{}", &blake3::hash(problem.as_bytes()).to_hex()[..16]));
-    NewEvent { key, ..Notice { text: problem.to_owned() }.into() }
+    Ok(cx.contribution::<Section>(SECTION).await?.is_some())
 }

@@ -1,11 +1,14 @@
 //! The hooks to run: from config, and from files such as `.claude/settings.json`.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use dshd_sdk::{Context, Error, Result, api::log::Permission, did_you_mean, home::expand_tilde, wire};
+use dshd_sdk::{
+    Context, Error, Result,
+    api::{jsonc, log::Permission},
+    did_you_mean,
+    home::expand_tilde,
+    wire,
+};
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -41,18 +44,34 @@ impl Default for Config {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Event {
-    SessionStart,
-    UserPromptSubmit,
-    PreToolUse,
-    PostToolUse,
-    Stop,
-    SubagentStop,
+macro_rules! events {
+    ($($event:ident),*) => {
+        #[derive(Debug, Clone, Copy, PartialEq)]
+        pub enum Event {
+            $($event,)*
+        }
+
+        const EVENTS: &[&str] = &[$(stringify!($event)),*];
+
+        /// Unlike a map, it refuses an event that is written twice, whose first hooks would be lost.
+        #[derive(Deserialize, Default)]
+        #[serde(default, expecting = "an object of hooks by event")]
+        #[allow(non_snake_case)]
+        struct Table {
+            $($event: Vec<Group>,)*
+            #[serde(flatten)]
+            others: Map<String, Value>,
+        }
+
+        impl Table {
+            fn groups(self) -> impl Iterator<Item = (Event, Group)> {
+                std::iter::empty()$(.chain(self.$event.into_iter().map(|group| (Event::$event, group))))*
+            }
+        }
+    };
 }
 
-const EVENTS: [&str; 6] =
-    ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SubagentStop"];
+events!(SessionStart, UserPromptSubmit, PreToolUse, PostToolUse, Stop, SubagentStop);
 
 pub struct Hook {
     pub event: Event,
@@ -67,20 +86,6 @@ struct File {
     hooks: Option<Table>,
     #[serde(default)]
     disable_all_hooks: bool,
-    #[serde(flatten)]
-    others: Map<String, Value>,
-}
-
-/// Unlike a map, it refuses an event that is written twice, whose first hooks would be lost.
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "PascalCase", expecting = "an object of hooks by event")]
-struct Table {
-    session_start: Vec<Group>,
-    user_prompt_submit: Vec<Group>,
-    pre_tool_use: Vec<Group>,
-    post_tool_use: Vec<Group>,
-    stop: Vec<Group>,
-    subagent_stop: Vec<Group>,
     #[serde(flatten)]
     others: Map<String, Value>,
 }
@@ -136,39 +141,31 @@ impl Config {
                 hint => return Err(Error::invalid(format!("there is no event `{name}`{hint}"))),
             }
         }
-        for (event, groups) in [
-            (Event::SessionStart, table.session_start),
-            (Event::UserPromptSubmit, table.user_prompt_submit),
-            (Event::PreToolUse, table.pre_tool_use),
-            (Event::PostToolUse, table.post_tool_use),
-            (Event::Stop, table.stop),
-            (Event::SubagentStop, table.subagent_stop),
-        ] {
-            let name = format!("{event:?}");
-            for group in groups {
-                let matcher =
-                    matcher(group.matcher.as_deref()).context(format_args!("a `matcher` of `{name}`"))?;
-                for Written { kind, command, timeout, condition } in group.hooks {
-                    if let Some(kind) = kind.filter(|kind| kind != "command") {
-                        let why = format!("a `{name}` hook of the type `{kind}` is not supported");
-                        match did_you_mean(&kind, ["command"]) {
-                            hint if hint.is_empty() => skipped.push(why),
-                            hint => return Err(Error::invalid(why + &hint)),
-                        }
-                        continue;
+        for (event, group) in table.groups() {
+            let matcher =
+                matcher(group.matcher.as_deref()).context(format_args!("a `matcher` of `{event:?}`"))?;
+            for Written { kind, command, timeout, condition } in group.hooks {
+                if let Some(kind) = kind.filter(|kind| kind != "command") {
+                    let why = format!("a `{event:?}` hook of the type `{kind}` is not supported");
+                    match did_you_mean(&kind, ["command"]) {
+                        hint if hint.is_empty() => skipped.push(why),
+                        hint => return Err(Error::invalid(why + &hint)),
                     }
-                    let command =
-                        command.ok_or_else(|| Error::invalid(format!("a `{name}` hook has no `command`")))?;
-                    if condition.is_some() {
-                        skipped.push(format!(
-                            "`if` is not supported, so `{command}` runs at each match of `{name}`"
-                        ));
-                    }
-                    let timeout_ms = timeout
-                        .filter(|seconds| *seconds > 0.0)
-                        .map_or(self.timeout_ms, |seconds| (seconds * 1e3) as u64);
-                    hooks.push(Hook { event, matcher: matcher.clone(), command, timeout_ms });
+                    continue;
                 }
+                let Some(command) = command.filter(|command| !command.trim().is_empty()) else {
+                    let why = "has no `command`, or an empty one; give it one, or remove the hook";
+                    return Err(Error::invalid(format!("a `{event:?}` hook {why}")));
+                };
+                if condition.is_some() {
+                    skipped.push(format!(
+                        "`if` is not supported, so `{command}` runs at each match of `{event:?}`"
+                    ));
+                }
+                let timeout_ms = timeout
+                    .filter(|seconds| *seconds > 0.0)
+                    .map_or(self.timeout_ms, |seconds| (seconds * 1e3) as u64);
+                hooks.push(Hook { event, matcher: matcher.clone(), command, timeout_ms });
             }
         }
         Ok(())
@@ -176,9 +173,7 @@ impl Config {
 }
 
 fn read(path: &Path) -> Result<Table> {
-    let mut text = fs::read_to_string(path)?.trim_start_matches('\u{feff}').to_owned();
-    json_strip_comments::strip(&mut text)?;
-    let file: File = serde_json::from_str(&text)?;
+    let file: File = jsonc::read(path)?;
     if let Some(event) = EVENTS.iter().find(|event| file.others.contains_key(**event)) {
         return Err(Error::invalid(format!("`{event}` must be inside the object `hooks`")));
     }

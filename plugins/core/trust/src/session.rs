@@ -6,7 +6,7 @@ use dshd_sdk::{
     Code, Context, Cx, Json, Result,
     api::{
         agents::{AgentOpened, SessionData, scope_of},
-        log::{NewEvent, Notice},
+        log::Notice,
         sessions::Append,
         trust::{GetSnapshot, TrustedSnapshot},
     },
@@ -38,7 +38,7 @@ impl Trust {
             && data.ancestors.is_empty()
             && let Some(text) = self.blocking(move |this| this.notice(&cwd)).await?
         {
-            notify(&cx, &data, text).await?;
+            cx.call(Append::new(&data.session, [Notice::once(text)])).await?;
         }
         Ok(())
     }
@@ -83,7 +83,8 @@ impl Trust {
                 EntryMount { id: id.clone(), entry: entry.config, keep: true, ..EntryMount::default() };
             match cx.call(mount).await {
                 Err(error) if !entry.required => {
-                    notify(cx, data, format!("The workspace's plugin `{id}` is not loaded: {error}")).await?;
+                    let notice = Notice::once(format!("The workspace's plugin `{id}` is not loaded: {error}"));
+                    cx.call(Append::new(&data.session, [notice])).await?;
                 }
                 mounted => drop(mounted.context(format_args!(
                     "the workspace's `[plugins.{id}]` cannot be loaded; mend .dshd/config.toml and run `dshd trust`"
@@ -134,10 +135,4 @@ async fn remember(cx: &Cx, loaded: Loaded) -> Result<()> {
     let mut data: serde_json::Map<_, _> = Json::of(&loaded).parse()?;
     data.entry("trustedSnapshot").or_insert(serde_json::Value::Null);
     cx.call(ScopeOpen { name: cx.scope().to_owned(), data, ..ScopeOpen::default() }).await
-}
-
-/// Its key follows from its text, so a session is told each thing once.
-async fn notify(cx: &Cx, data: &SessionData, text: String) -> Result<()> {
-    let key = Some(format!("trust-{}", &blake3::hash(text.as_bytes()).to_hex()[..16]));
-    cx.call(Append::new(&data.session, [NewEvent { key, ..Notice { text }.into() }])).await.map(drop)
 }

@@ -1,11 +1,8 @@
 //! The servers to connect to: from config, and from files in the usual `mcpServers` form.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use dshd_sdk::{Context, Error, Result, home::expand_tilde, kernel::TREE_VARIABLE, wire};
+use dshd_sdk::{Context, Error, Result, api::jsonc, home::expand_tilde, kernel::TREE_VARIABLE, wire};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
@@ -89,10 +86,13 @@ impl Config {
     pub fn launches(&self) -> IndexMap<String, Result<Launch>> {
         let mut launches = IndexMap::new();
         for path in self.files.iter().map(|path| expand_tilde(path)) {
-            let servers = servers_in(&path).context(path.display()).unwrap_or_else(|error| {
-                launches.insert(path.file_name().unwrap_or_default().display().to_string(), Err(error));
-                Map::new()
-            });
+            let servers = match jsonc::read(&path).context(path.display()) {
+                Ok(File { mcp_servers }) => mcp_servers,
+                Err(error) => {
+                    launches.insert(path.file_name().unwrap_or_default().display().to_string(), Err(error));
+                    continue;
+                }
+            };
             for (name, server) in servers {
                 if server["disabled"] != true && server["enabled"] != false {
                     launches.insert(name, Launch::read(server).context(path.display()));
@@ -102,12 +102,6 @@ impl Config {
         launches.extend(self.servers.iter().map(|(name, launch)| (name.clone(), Ok(launch.clone()))));
         launches
     }
-}
-
-fn servers_in(path: &Path) -> Result<Map<String, Value>> {
-    let mut text = fs::read_to_string(path)?.trim_start_matches('\u{feff}').to_owned();
-    json_strip_comments::strip(&mut text)?;
-    Ok(serde_json::from_str::<File>(&text)?.mcp_servers)
 }
 
 #[wire]

@@ -12,7 +12,7 @@ use std::{
 use dshd_sdk::{
     Added, Code, Cx, Error, Result,
     api::{
-        log::{NewEvent, Notice},
+        log::Notice,
         prompt::{Build, Section},
         sessions::Append,
     },
@@ -215,10 +215,8 @@ impl Server {
         };
         self.retry_now();
         if let Some(trouble) = trouble {
-            // The key has a session told each thing once.
-            let text = format!("The MCP server `{}` {trouble}", self.name);
-            let key = Some(format!("mcp:{}", &blake3::hash(text.as_bytes()).to_hex()[..16]));
-            cx.call(Append::new(&session, [NewEvent { key, ..Notice { text }.into() }])).await?;
+            let notice = Notice::once(format!("The MCP server `{}` {trouble}", self.name));
+            cx.call(Append::new(&session, [notice])).await?;
         }
         let text = self.offered.borrow().as_ref().and_then(|(catalog, _)| catalog.instructions.clone());
         Ok(text
