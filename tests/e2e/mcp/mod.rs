@@ -329,6 +329,21 @@ fn servers_are_added_and_removed_without_touching_the_others() {
 }
 
 #[test]
+fn a_workspace_s_file_in_another_form_is_read_or_reported() {
+    let model = Model::answers(|_| Response::text("done"));
+    let dshd = Dshd::with(&model);
+    let servers = json!({"s": {"command": "python3", "args": [SERVER]}});
+    let run = |file: &Value| {
+        dshd.write(".mcp.json", file.to_string());
+        dshd.run(["trust"]).ok();
+        dshd.run(["run", "go"]).ok().stderr
+    };
+    run(&json!({"servers": servers}));
+    assert!(offered(&model.request(0)).contains(&"s__echo".to_owned()));
+    assert_has(&run(&servers), "missing field `mcpServers`");
+}
+
+#[test]
 fn a_workspace_s_servers_run_only_after_trust_and_in_the_sandbox_unless_its_config_lifts_that() {
     let model =
         Model::answers(|request| match request.texts("tool").is_empty() && !offered(request).is_empty() {

@@ -77,7 +77,8 @@ pub fn add_readers(entries: &mut IndexMap<String, Entry>, files: &Files, snapsho
         let has_key = |path: &&&str| files.0.get(Path::new(path)).is_some_and(may_have);
         paths.iter().filter(has_key).map(|path| snapshot.path.join(path)).collect()
     };
-    let (servers, hooks) = (having("\"mcpServers\"", &[".mcp.json"]), having("\"hooks\"", &HOOKS));
+    // `.mcp.json` has no other use, so with any key at all it is for `mcp` to read, or to report.
+    let (servers, hooks) = (having("\"", &[".mcp.json"]), having("\"hooks\"", &HOOKS));
     // A server's command may run files that the agent can edit, so it is confined as the agent is.
     let mcp = [("cwd", json!(snapshot.workspace)), ("sandbox", json!(true))];
     for (plugin, paths, settings) in [("mcp", servers, &mcp[..]), ("hooks", hooks, &[])] {
