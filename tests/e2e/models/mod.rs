@@ -7,6 +7,7 @@ mod images;
 mod network;
 mod providers;
 mod real;
+mod replay;
 mod scripted;
 mod streams;
 mod strict;

@@ -81,7 +81,7 @@ impl Replay {
         let mut reply = Reply { model: String::new(), usage: Usage::default(), ..reply.clone() };
         for block in &mut reply.content {
             if let (Block::ToolCall(call), true) = (block, cwd != "/") {
-                call.arguments = call.arguments.replace(&in_json(cwd), &in_json(&state.cwd));
+                call.arguments = moved(&call.arguments, &in_json(cwd), &in_json(&state.cwd));
             }
         }
         Ok(reply)
@@ -92,7 +92,7 @@ impl Replay {
             return Ok(recording.clone());
         }
         let recorded = counterpart(cx, &key[0], &key[1]).await?;
-        let recording = Rc::new(Recording::read(cx, recorded).await?);
+        let recording = Rc::new(Recording::read(cx, &recorded).await?);
         self.last.replace(Some((key, recording.clone())));
         Ok(recording)
     }
@@ -120,53 +120,65 @@ async fn inputs(cx: &Cx, session: &str) -> Result<Vec<Vec<Block>>> {
 }
 
 impl Recording {
-    async fn read(cx: &Cx, session: String) -> Result<Self> {
-        let (mut recording, mut cwd, mut next) = (Self::default(), String::new(), Some(0));
+    async fn read(cx: &Cx, session: &str) -> Result<Self> {
+        let (mut recording, mut cwd) = (Self::default(), String::new());
         let (mut steering, mut purposes) = (HashMap::new(), HashMap::new());
-        while let Some(from) = next {
-            let page = match cx.call(Read { session: session.clone(), from, ..Read::default() }).await {
-                Err(error) if error.code == Code::NOT_FOUND => return Err(Error { code: NO_MODEL, ..error }),
-                page => page?,
-            };
-            for event in page.events {
-                let turns = &mut recording.turns;
-                let step = turns.last_mut().and_then(|steps| steps.last_mut());
-                match (event.record()?, step) {
-                    (Some(Record::SessionCreated(created)), _) => cwd = created.cwd,
-                    (Some(Record::SessionMoved(moved)), _) => cwd = moved.cwd,
-                    (Some(Record::TurnStart(_)), _) => turns.push(Vec::new()),
-                    (Some(Record::StepStart(_)), _) => {
-                        let step = || Step { cwd: cwd.clone(), ..Step::default() };
-                        turns.last_mut().into_iter().for_each(|steps| steps.push(step()));
-                    }
-                    (Some(Record::InputQueued(input)), _)
-                        if input.source.is_none() && input.delivery == Delivery::Steer =>
-                    {
-                        steering.insert(input.key.clone(), input);
-                    }
-                    (Some(Record::UserMessage(message)), Some(step)) => {
-                        step.steering.extend(message.input.and_then(|key| steering.remove(&key)));
-                    }
-                    (Some(Record::AssistantMessage(reply)), Some(step)) => step.reply = Some(reply),
-                    (Some(Record::ToolResult(result)), Some(step))
-                        if matches!(result.error, Some(Code::CANCELLED | Code::OUTCOME_UNKNOWN)) =>
-                    {
-                        step.reply = None;
-                    }
-                    (Some(Record::SideRequest(request)), _) => {
-                        _ = purposes.insert(event.seq, request.purpose)
-                    }
-                    (Some(Record::SideReply(side)), _) => {
-                        let purpose = purposes.remove(&side.request).unwrap_or_default();
-                        recording.sides.push((purpose, turns.len(), side.reply));
-                    }
-                    _ => {}
+        let events = cx.logged(session, &[]).await.map_err(|error| match error.code {
+            Code::NOT_FOUND => Error { code: NO_MODEL, ..error },
+            _ => error,
+        })?;
+        for event in events {
+            let turns = &mut recording.turns;
+            let step = turns.last_mut().and_then(|steps| steps.last_mut());
+            match (event.record()?, step) {
+                (Some(Record::SessionCreated(created)), _) => cwd = created.cwd,
+                (Some(Record::SessionMoved(moved)), _) => cwd = moved.cwd,
+                (Some(Record::TurnStart(_)), _) => turns.push(Vec::new()),
+                (Some(Record::StepStart(_)), _) => {
+                    let step = || Step { cwd: cwd.clone(), ..Step::default() };
+                    turns.last_mut().into_iter().for_each(|steps| steps.push(step()));
                 }
+                (Some(Record::InputQueued(input)), _)
+                    if input.source.is_none() && input.delivery == Delivery::Steer =>
+                {
+                    steering.insert(input.key.clone(), input);
+                }
+                (Some(Record::UserMessage(message)), Some(step)) => {
+                    step.steering.extend(message.input.and_then(|key| steering.remove(&key)));
+                }
+                (Some(Record::AssistantMessage(reply)), Some(step)) => step.reply = Some(reply),
+                (Some(Record::ToolResult(result)), Some(step))
+                    if matches!(result.error, Some(Code::CANCELLED | Code::OUTCOME_UNKNOWN)) =>
+                {
+                    step.reply = None;
+                }
+                (Some(Record::SideRequest(request)), _) => _ = purposes.insert(event.seq, request.purpose),
+                (Some(Record::SideReply(side)), _) => {
+                    let purpose = purposes.remove(&side.request).unwrap_or_default();
+                    recording.sides.push((purpose, turns.len(), side.reply));
+                }
+                _ => {}
             }
-            next = page.next;
         }
         Ok(recording)
     }
+}
+
+/// Puts one directory for another, but not within a longer name: `/app` is no part of `src/app` or `/apple`.
+fn moved(arguments: &str, from: &str, to: &str) -> String {
+    let is_name = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+    let (mut moved, mut copied) = (String::new(), 0);
+    for (at, _) in arguments.match_indices(from) {
+        let (before, after) = (&arguments[..at], &arguments[at + from.len()..]);
+        // The letter of an escape such as `\n`, or of a flag such as `-C`.
+        let is_marked =
+            before.strip_suffix(char::is_alphabetic).is_some_and(|rest| rest.ends_with(['\\', '-']));
+        if (is_marked || !before.ends_with(is_name)) && !after.starts_with(is_name) {
+            moved.extend([&arguments[copied..at], to]);
+            copied = at + from.len();
+        }
+    }
+    moved + &arguments[copied..]
 }
 
 /// The text as it stands inside a JSON string.
