@@ -40,6 +40,8 @@ fn site() -> (Model, Arc<AtomicUsize>) {
                 request.headers["host"].replace("127.0.0.1", "localhost")
             )),
             "/gbk" => content("Text/Plain; Charset=\"GBK\"", [0xc4, 0xe3, 0xba, 0xc3]),
+            "/meta" => content("text/html", b"<meta charset='GBK'><p>\xc4\xe3\xba\xc3"),
+            "/stale" => content("text/html", "<meta charset='GBK'><p>你好"),
             "/json" => content("application/ld+json", "\u{feff}{\"a\": \"<b>\"}"),
             "/deep" => content("text/html", "<span>".repeat(5000) + "bottom<script>run()</script>"),
             "/large" => content("text/plain", "a".repeat(5_000_001)),
@@ -69,7 +71,8 @@ fn a_page_becomes_markdown_with_whole_links_and_other_text_stays_as_it_is() {
         ```\nlet a = 1;\n```"
     );
     assert_eq!(fetch(&mut world, format!(" {origin}/moved\n")).ok(), expected);
-    for (path, text) in [("gbk", "你好"), ("json", "{\"a\": \"<b>\"}"), ("deep", "bottom")] {
+    let encoded = ["gbk", "meta", "stale"].map(|path| (path, "你好"));
+    for (path, text) in encoded.into_iter().chain([("json", "{\"a\": \"<b>\"}"), ("deep", "bottom")]) {
         assert_eq!(fetch(&mut world, format!("{origin}/{path}")).value["content"], text);
     }
 }

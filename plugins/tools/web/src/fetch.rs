@@ -21,6 +21,9 @@ use wildmatch::WildMatch;
 
 use crate::{Place, Web, address::is_private, markdown, require_network};
 
+/// How much of a page is searched for the name of its encoding.
+const HEAD_BYTES: usize = 4096;
+
 #[wire]
 pub struct Page {
     /// After redirects.
@@ -97,17 +100,22 @@ impl Web {
         let (url, status) = (response.url().clone(), response.status().as_u16());
         let declared = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let declared = declared.unwrap_or("text/plain").to_ascii_lowercase();
-        let mut parts = declared.split(';').map(str::trim);
-        let kind = parts.next().unwrap_or_default();
+        let kind = declared.split(';').next().unwrap_or_default().trim();
         let is_text =
             ["json", "xml", "javascript", "yaml", "toml", "x-sh"].iter().any(|text| kind.ends_with(text));
         if !is_text && !kind.starts_with("text/") {
             return Err(Error::failed(format!("it is {kind}, and not text; download it with a command")));
         }
-        let charset = parts.find_map(|part| part.strip_prefix("charset=")).map(|name| name.trim_matches('"'));
-        let encoding = charset.and_then(|name| Encoding::for_label(name.as_bytes())).unwrap_or(UTF_8);
-        let mut content = encoding.decode(&self.body(response).await?).0.into_owned();
-        if matches!(kind, "text/html" | "application/xhtml+xml") {
+        let (body, is_page) =
+            (self.body(response).await?, matches!(kind, "text/html" | "application/xhtml+xml"));
+        // A page that is all UTF-8 is taken to be so, since a `charset` in it may be a script's, or stale.
+        let in_page = || {
+            let is_other = is_page && str::from_utf8(&body).is_err();
+            is_other.then(|| charset(&body[..body.len().min(HEAD_BYTES)]))?.map(Encoding::output_encoding)
+        };
+        let encoding = charset(declared.as_bytes()).or_else(in_page).unwrap_or(UTF_8);
+        let mut content = encoding.decode(&body).0.into_owned();
+        if is_page {
             let (base, depth) = (url.clone(), self.config.max_depth);
             let thread = spawn_blocking(move || markdown::of_html(&content, base, depth));
             let mut conversion = Conversion { thread, cx: cx.detached(), entry: &self.id };
@@ -115,6 +123,13 @@ impl Web {
         }
         Ok(Page { url: url.into(), status, content })
     }
+}
+
+/// The encoding that a header or a `<meta>` tag names.
+fn charset(text: &[u8]) -> Option<&'static Encoding> {
+    let text = String::from_utf8_lossy(text).to_ascii_lowercase();
+    let name = text.split_once("charset=")?.1.trim_start_matches(['"', '\'']);
+    Encoding::for_label(name.split(['"', '\'', ';', ' ', '/', '>']).next()?.as_bytes())
 }
 
 /// A page can be made to keep the parser busy for hours, and a thread cannot be stopped. So a

@@ -1,7 +1,7 @@
 //! `web_search`, on top of the `searchers` point.
 
 use dshd_sdk::{
-    Code, Cx, Error, Result, Shown,
+    Code, Context, Cx, Error, Result, Shown,
     api::web::{Searcher, WebHit, WebQuery},
     did_you_mean, tool, wire,
 };
@@ -65,13 +65,8 @@ impl Web {
         for name in searchers {
             match cx.invoke::<Searcher>(name, &WebQuery { query: query.trim().to_owned(), limit }).await {
                 Err(error) if error.code == Code::UNAVAILABLE => remedies += &format!("\n{name}: {error}"),
-                Err(error) => {
-                    return Err(Error {
-                        message: format!("the search with {name} failed: {error}"),
-                        ..error
-                    });
-                }
-                Ok(hits) => {
+                answer => {
+                    let hits = answer.context(format_args!("the search with {name} failed"))?;
                     let trim = |hit: WebHit| WebHit {
                         title: brief(&hit.title, chars),
                         snippet: hit.snippet.map(|text| brief(&text, chars)).filter(|text| !text.is_empty()),
