@@ -3,15 +3,12 @@
 
 use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result, Shown,
-    api::{
-        fs::{Contents, Expect, FileKind, ListDir, ReadFile, ReadLines, Stat, WriteFile},
-        tools::FileDetail,
-    },
+    api::fs::{FileKind, ListDir, ReadFile, ReadLines, Stat},
     kernel::Initialize,
     tool, wire,
 };
 
-use crate::{Config, change, diff, row, unchanged};
+use crate::{Config, change, row, save, unchanged};
 
 pub struct Editor {
     config: Config,
@@ -81,7 +78,10 @@ impl Editor {
             }
         };
         let data = edited.map_err(unchanged(&path))?;
-        self.save(&cx, path, old, data).await
+        let verb = if old.is_some() { "Edited" } else { "Created" };
+        let detail = save(&cx, &self.config, path, old, data, None).await?;
+        let text = format!("{verb} {}.", detail.path);
+        Ok(Shown::new(text.clone(), text).with_detail(&detail))
     }
 
     async fn view(&self, cx: &Cx, path: String, range: Option<&[i64]>) -> Result<String> {
@@ -117,23 +117,6 @@ impl Editor {
         let more = (last < file.total.unwrap_or(u64::MAX).min(to))
             .then(|| format!("[Go on with view_range [{}, -1].]", last + 1));
         Ok(rows.chain(more).collect::<Vec<_>>().join("\n"))
-    }
-
-    async fn save(
-        &self,
-        cx: &Cx,
-        path: String,
-        old: Option<Contents>,
-        data: Vec<u8>,
-    ) -> Result<Shown<String>> {
-        let mut diff = diff(&path, old.as_ref(), &data);
-        diff.truncate(diff.floor_char_boundary(self.config.max_diff_bytes));
-        let verb = if old.is_some() { "Edited" } else { "Created" };
-        let expect = old.map_or(Expect::Absent, |old| Expect::Version(old.version));
-        let written = cx.call(WriteFile { path, data: data.into(), expect, permission: None }).await?;
-        let text = format!("{verb} {}.", written.path);
-        let detail = FileDetail { path: written.path, version: written.version, diff: Some(diff) };
-        Ok(Shown::new(text.clone(), text).with_detail(&detail))
     }
 }
 

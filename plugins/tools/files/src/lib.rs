@@ -141,9 +141,8 @@ impl Files {
         let verb = if old.is_some() { "Replaced" } else { "Created" };
         let data = change::rewrite(old.as_ref().map_or(&[], |old| &old.data.0), &content)
             .map_err(unchanged(&file_path))?;
-        let (written, detail) = self.save(&cx, file_path, old, data, sandbox_permissions).await?;
-        let text = format!("{verb} {}.", written.path);
-        Ok(Shown::new(written, text).with_detail(&detail))
+        let detail = save(&cx, &self.config, file_path, old, data, sandbox_permissions).await?;
+        Ok(self.shown(&cx, &detail, format!("{verb} {}.", detail.path)))
     }
 
     /// Replace exact text in a file that you have read.
@@ -163,10 +162,9 @@ impl Files {
         let old = self.known(&cx, &file_path).await?;
         let (data, count) = change::edit(&old.data.0, &old_string, &new_string, replace_all == Some(true))
             .map_err(unchanged(&old.path))?;
-        let (written, detail) = self.save(&cx, file_path, Some(old), data, sandbox_permissions).await?;
+        let detail = save(&cx, &self.config, file_path, Some(old), data, sandbox_permissions).await?;
         let places = if count == 1 { String::new() } else { format!(" in {count} places") };
-        let text = format!("Edited {}{places}.", written.path);
-        Ok(Shown::new(written, text).with_detail(&detail))
+        Ok(self.shown(&cx, &detail, format!("Edited {}{places}.", detail.path)))
     }
 
     #[listener]
@@ -181,25 +179,29 @@ impl Files {
         self.seen.require(cx, &file).await.map(|()| file)
     }
 
-    async fn save(
-        &self,
-        cx: &Cx,
-        path: String,
-        old: Option<Contents>,
-        data: Vec<u8>,
-        wider: Option<Wider>,
-    ) -> Result<(Written, FileDetail)> {
-        let mut diff = diff(&path, old.as_ref(), &data);
-        diff.truncate(diff.floor_char_boundary(self.config.max_diff_bytes));
-
-        let expect = old.map_or(Expect::Absent, |old| Expect::Version(old.version));
-        let written =
-            cx.call(WriteFile { path, data: data.into(), expect, permission: wider.map(Into::into) }).await?;
-        let detail =
-            FileDetail { path: written.path.clone(), version: written.version.clone(), diff: Some(diff) };
-        self.seen.note(cx, &detail);
-        Ok((written, detail))
+    /// The model knows the version that it has written.
+    fn shown(&self, cx: &Cx, detail: &FileDetail, text: String) -> Shown<Written> {
+        self.seen.note(cx, detail);
+        let written = Written { path: detail.path.clone(), version: detail.version.clone() };
+        Shown::new(written, text).with_detail(detail)
     }
+}
+
+/// Writes a file, provided that it is still `old`.
+async fn save(
+    cx: &Cx,
+    config: &Config,
+    path: String,
+    old: Option<Contents>,
+    data: Vec<u8>,
+    wider: Option<Wider>,
+) -> Result<FileDetail> {
+    let mut diff = diff(&path, old.as_ref(), &data);
+    diff.truncate(diff.floor_char_boundary(config.max_diff_bytes));
+    let expect = old.map_or(Expect::Absent, |old| Expect::Version(old.version));
+    let write = WriteFile { path, data: data.into(), expect, permission: wider.map(Into::into) };
+    let Written { path, version } = cx.call(write).await?;
+    Ok(FileDetail { path, version, diff: Some(diff) })
 }
 
 fn row(line: &Line) -> String {
