@@ -9,7 +9,7 @@ use dshd_sdk::{
         agents::TurnEnded,
         content::{Block, Message, text_of},
         llm::{Complete, Header},
-        log::{NewEvent, Outcome, Record, SessionTitled, SideRequest},
+        log::{Outcome, Record, SessionTitled, SideRequest},
         sessions::{Append, GetState, Read},
     },
     kernel::{Initialize, Level},
@@ -104,8 +104,7 @@ impl Titles {
             reply.lines().map(|line| line.trim_matches(|c: char| c.is_whitespace() || "\"“”#*".contains(c)));
         if let Some(line) = lines.find(|line| !line.is_empty()) {
             let title = line.chars().filter(|c| !c.is_control()).take(self.config.max_chars).collect();
-            let titled: NewEvent = SessionTitled { title, source: Some(self.id.clone()) }.into();
-            cx.call(Append::new(session, [titled])).await?;
+            cx.call(Append::new(session, [SessionTitled { title, source: Some(self.id.clone()) }])).await?;
         }
         Ok(())
     }

@@ -117,7 +117,7 @@ impl Rule {
         if !self.tool.eq_ignore_ascii_case(&call.name) || absent.peek().is_none() {
             return Ok(());
         }
-        let tool = cx.contributions::<Tool>().await?.into_iter().find(|tool| tool.name == call.name);
+        let tool = cx.contribution::<Tool>(&call.name).await?;
         let schema = tool.and_then(|tool| tool.data.input).unwrap_or_default();
         let Some(known) = schema["properties"].as_object() else { return Ok(()) };
         absent.find(|name| !known.contains_key(*name)).map_or(Ok(()), |name| {

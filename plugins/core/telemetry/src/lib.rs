@@ -8,7 +8,7 @@ use std::{cell::RefCell, time::Duration};
 use dshd_model_http::Clients;
 use dshd_sdk::{
     Context, Cx, Declare, Error, Plugin, Result,
-    api::{agents::TurnEnded, llm::Endpoint, log::Record, sessions::Read},
+    api::{agents::TurnEnded, llm::Endpoint, log::TurnStart, sessions::Read},
     kernel::{Initialize, Level, ROOT, Reason},
     wire,
 };
@@ -91,20 +91,7 @@ impl Telemetry {
     }
 
     async fn export(&self, cx: &Cx, session: &str, number: u32) -> Result<()> {
-        let mut turn = None;
-        read_until(cx, session, 0, &["turn/start"], |seq, time, record| {
-            turn = match record {
-                Record::TurnStart(start) if start.turn == number => {
-                    Some((seq, Turn::new(session, seq, time, &start)))
-                }
-                _ => None,
-            };
-            turn.is_some()
-        })
-        .await?;
-        let (from, mut turn) = turn.ok_or_else(|| Error::failed("its start is not in the log"))?;
-        read_until(cx, session, from, spans::TYPES, |seq, time, record| turn.add(seq, time, record)).await?;
-
+        let turn = read_turn(cx, session, number).await?;
         let resource =
             attributes([("service.name", json!("dshd")), ("service.version", json!(self.release))]);
         let spans = json!([{"scope": {"name": "dshd"}, "spans": turn.finish()}]);
@@ -125,24 +112,21 @@ impl Telemetry {
     }
 }
 
-/// Gives `take` the position, time and record of each event of some types, until it says that it is done.
-async fn read_until(
-    cx: &Cx,
-    session: &str,
-    from: u64,
-    types: &[&str],
-    mut take: impl FnMut(u64, u64, Record) -> bool,
-) -> Result<()> {
-    let mut next = Some(from);
+async fn read_turn(cx: &Cx, session: &str, number: u32) -> Result<Turn> {
+    let starts = cx.logged(session, &["turn/start"]).await?;
+    let mut starts = starts.iter().filter_map(|event| Some((event, event.data.parse::<TurnStart>().ok()?)));
+    let found = starts.rfind(|(_, start)| start.turn == number);
+    let (event, start) = found.ok_or_else(|| Error::failed("its start is not in the log"))?;
+    let (mut turn, mut next) = (Turn::new(session, event.seq, event.time, &start), Some(event.seq));
     while let Some(from) = next {
-        let types = types.iter().map(ToString::to_string).collect();
-        let page = cx.call(Read { session: session.to_owned(), from, types, ..Read::default() }).await?;
+        let types = spans::TYPES.iter().map(ToString::to_string).collect();
+        let page = cx.call(Read { session: session.to_owned(), from, types, limit: None }).await?;
         for event in page.events {
-            if event.record()?.is_some_and(|record| take(event.seq, event.time, record)) {
-                return Ok(());
+            if event.record()?.is_some_and(|record| turn.add(event.seq, event.time, record)) {
+                return Ok(turn);
             }
         }
         next = page.next;
     }
-    Ok(())
+    Ok(turn)
 }

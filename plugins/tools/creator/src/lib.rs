@@ -46,10 +46,7 @@ impl Plugin for Creator {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare
-            .describe(env!("CARGO_PKG_DESCRIPTION"))
-            .seamless()
-            .optional(&["approval", "sandbox", "sessions"]);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["approval", "sandbox"]);
         declare.add(Self::inspect_runtime).add(Self::write_preset);
         declare.add(Self::try_plugin).add(Self::remove_plugin).add(Self::keep_plugin);
         declare.add(Self::confine_afresh).add(Self::forget_trials);

@@ -9,7 +9,6 @@ use dshd_sdk::{
         agents::{AgentOpened, SessionData, scope_of},
         log::Permission,
         sandbox::GetWrapper,
-        sessions::GetState,
     },
     kernel::{
         EntryConfig, EntryMount, EntryStatus, EntryUnmount, Level, PluginInfo, PluginList, ScopeClosed,
@@ -106,8 +105,7 @@ impl Creator {
 
     async fn mount(&self, cx: &Cx, name: &str) -> Result<EntryStatus> {
         // The plugin runs on this machine, where a remote session has no workspace.
-        let SessionData { session, .. } = cx.scope_data().await?;
-        let permission = cx.call(GetState { session }).await?.settings.remote.map(|_| Permission::ReadOnly);
+        let permission = cx.scope_data::<SessionData>().await?.remote.map(|_| Permission::ReadOnly);
         let wrapper = cx.call(GetWrapper { permission }).await.context("the sandbox")?;
         let untrusted = Some(Untrusted { wrapper, grants: self.config.grants.clone() });
         let entry = EntryConfig {

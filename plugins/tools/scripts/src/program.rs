@@ -77,7 +77,8 @@ impl Program<'_> {
         printed: &mut String,
     ) -> Result<Option<String>> {
         let Self { source, tools, args, limits } = self;
-        let mut command = Command::new(own_executable()?);
+        // This name holds even after the file has been replaced by an upgrade.
+        let mut command = Command::new("/proc/self/exe");
         command
             .arg(engine::ROLE)
             .env_clear()
@@ -166,9 +167,4 @@ impl Engine {
 
 fn stopped(why: String) -> Error {
     Error::new(Code::LIMIT, format!("The program was stopped: it {why}."))
-}
-
-/// On Linux, a name that holds even after the file has been replaced by an upgrade.
-fn own_executable() -> Result<std::path::PathBuf> {
-    Ok(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? })
 }

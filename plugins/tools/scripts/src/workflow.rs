@@ -3,23 +3,18 @@
 use std::cell::Cell;
 
 use dshd_sdk::{
-    Code, Context, Cx, Declare, Error, Plugin, Result, Shown, ToolReturn,
+    Code, Context, Cx, Declare, Error, Plugin, Result, Shown,
     api::{
         sessions::new_key,
         subagents::{Delegate, SubagentEnded},
-        tools::{Invocation, Tool},
     },
     kernel::Initialize,
-    wire,
+    tool, wire,
 };
 use jsonschema::Validator;
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 
 use crate::program::{Asked, Limits, Program};
-
-const DESCRIPTION: &str = "Run an async TypeScript body that directs many subagents. It has `args`, \
-    `agent(prompt, {schema?, model?, preset?})` (the reply; JSON if a JSON Schema is given), `parallel(thunks)`, \
-    `pipeline(items, ...stages)` (a failed item is null), `phase(title)` and `log`. You see what it logs and returns.";
 
 /// How much of a prompt stands for it, in characters.
 const DESCRIBED: usize = 60;
@@ -44,13 +39,6 @@ impl Default for Config {
     }
 }
 
-#[wire]
-struct Arguments {
-    script: String,
-    #[serde(default)]
-    args: Value,
-}
-
 /// What `agent` takes.
 #[wire(config)]
 struct Task {
@@ -66,21 +54,8 @@ impl Plugin for Workflow {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare
-            .describe("The tool `workflow`, whose scripts direct subagents")
-            .seamless()
-            .lazy()
-            .optional(&["subagents"]);
-        let properties = json!({"script": {"type": "string"}, "args": {"type": "object"}});
-        let tool = Tool {
-            description: DESCRIPTION.into(),
-            category: Some("subagents".into()),
-            input: Some(json!({"type": "object", "properties": properties, "required": ["script"]})),
-            output: Some(json!({"type": "string"})),
-            timeout_ms: Some(0),
-            ..Tool::default()
-        };
-        declare.contribute("workflow", tool, async |this, cx, call| this.run(cx, call).await?.into_output());
+        declare.describe("The tool `workflow`, whose scripts direct subagents").seamless().lazy();
+        declare.optional(&["subagents"]).add(Self::workflow);
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
@@ -89,8 +64,16 @@ impl Plugin for Workflow {
 }
 
 impl Workflow {
-    async fn run(&self, cx: Cx, Invocation { call_id, arguments }: Invocation) -> Result<Shown<String>> {
-        let Arguments { script, args } = serde_json::from_value(arguments).map_err(Error::invalid)?;
+    /// Run an async TypeScript body that directs many subagents. It has `args`,
+    /// `agent(prompt, {schema?, model?, preset?})` (the reply; JSON if a JSON Schema is given), `parallel(thunks)`,
+    /// `pipeline(items, ...stages)` (a failed item is null), `phase(title)` and `log`. You see what it logs and returns.
+    #[tool(category = "subagents", timeout_ms = 0)]
+    async fn workflow(
+        &self,
+        cx: Cx,
+        script: String,
+        args: Option<Map<String, Value>>,
+    ) -> Result<Shown<String>> {
         let started = Cell::new(0);
         let agent = async |asked: Asked| {
             let task = serde_json::from_str(&asked.input).context("`agent`")?;
@@ -101,12 +84,13 @@ impl Workflow {
                     format!("a workflow may start at most {most} subagents"),
                 ));
             }
-            self.delegate(&cx, &call_id, task).await
+            self.delegate(&cx, task).await
         };
-        Program { source: script, tools: None, args, limits: &self.config.limits }.run(&cx, agent).await
+        let program = Program { source: script, tools: None, args: args.into(), limits: &self.config.limits };
+        program.run(&cx, agent).await
     }
 
-    async fn delegate(&self, cx: &Cx, call_id: &str, task: Task) -> Result<Value> {
+    async fn delegate(&self, cx: &Cx, task: Task) -> Result<Value> {
         let Task { prompt, schema, model, preset, description } = task;
         let validator = schema.as_ref().map(jsonschema::validator_for).transpose();
         let validator =
@@ -115,7 +99,7 @@ impl Workflow {
             .unwrap_or_else(|| prompt.lines().next().unwrap_or_default().chars().take(DESCRIBED).collect());
         let form =
             schema.map(|schema| format!("\n\nAnswer with JSON alone, which fits this schema: {schema}"));
-        let (prompt, call_id) = (prompt + &form.unwrap_or_default(), Some(call_id.to_owned()));
+        let (prompt, call_id) = (prompt + &form.unwrap_or_default(), cx.call_id().map(str::to_owned));
         let mut delegate = Delegate { description, prompt, model, preset, call_id, ..Delegate::default() };
         let mut repairs = self.config.repairs;
         loop {
