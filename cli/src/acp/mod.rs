@@ -5,7 +5,7 @@ mod schema;
 mod thread;
 mod translate;
 
-use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
+use std::{cell::RefCell, collections::HashMap, path::Path, rc::Rc, time::Duration};
 
 use dshd_protocol::{RELEASE, limits::MESSAGE_BYTES, link::Lines};
 use dshd_sdk::{
@@ -114,6 +114,9 @@ impl Bridge {
             // A remote session's directory is on its own machine.
             let state = self.client.call(GetState { session }).await?;
             cwd = cwd.filter(|_| state.settings.remote.is_none());
+        }
+        if let Some(cwd) = cwd.as_ref().filter(|cwd| !Path::new(cwd).is_dir()) {
+            return Err(Error::invalid(format!("{cwd} is not a directory; open a folder of this machine")));
         }
         let session = self.client.open(Open { session: session_id, cwd, ..Open::default() }).await?;
         let id = session.id().to_owned();

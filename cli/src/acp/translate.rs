@@ -247,11 +247,8 @@ pub fn block(content: Content) -> Block {
 
 /// A file's URI becomes a path that the tools take.
 fn mention(uri: &str) -> String {
-    let Some((url, path)) =
-        url::Url::parse(uri).ok().and_then(|url| Some((url.clone(), url.to_file_path().ok()?)))
-    else {
-        return uri.to_owned();
-    };
+    let Ok(url) = url::Url::parse(uri) else { return uri.to_owned() };
+    let Ok(path) = url.to_file_path() else { return uri.to_owned() };
     let path = path.display().to_string();
     let quote = if path.contains(char::is_whitespace) { "\"" } else { "" };
     format!("@{quote}{path}{quote}{}", url.fragment().map(|lines| format!(" ({lines})")).unwrap_or_default())

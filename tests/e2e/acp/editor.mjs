@@ -126,6 +126,10 @@ const scenarios = {
       const { sessionId } = await agent.request("session/new", { cwd, mcpServers: [] });
       const turn = agent.request("session/prompt", { sessionId, prompt: [text("wait")] });
       await seen.until(({ content }) => JSON.stringify(content ?? "").includes("begun-2"));
+      // Editors render Markdown, so output comes in a fence that it cannot close.
+      assert.deepEqual(seen.of("tool_call_update").at(-1).content, [
+        { type: "content", content: text("````\n``` begun-2\n````") },
+      ]);
       await agent.notify("session/cancel", { sessionId });
       assert.deepEqual(await turn, { stopReason: "cancelled" });
       assert.equal(seen.of("tool_call_update").at(-1).status, "failed");

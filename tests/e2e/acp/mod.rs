@@ -32,7 +32,7 @@ fn an_editor_completes_a_task_with_a_permission_request_and_another_loads_it() {
 
 #[test]
 fn an_editor_cancels_a_turn_and_is_told_why_another_failed() {
-    let command = json!({"command": "echo begun-$((1+1)); sleep 600"});
+    let command = json!({"command": "echo '```' begun-$((1+1)); sleep 600"});
     let model = Model::plays([Response::call("bash", command), Response::error(402, "no credit")]);
     edit_with(&Dshd::with(&model), "cancel");
 }
@@ -61,6 +61,7 @@ fn bad_messages_get_errors_and_the_bridge_goes_on() {
         ("garbage".to_owned(), "-32700"),
         (request("nonesuch", json!({})), "-32601"),
         (request("session/new", json!({})), "missing field `cwd`"),
+        (request("session/new", json!({"cwd": dshd.work.join("gone")})), "gone is not a directory"),
         (request("session/load", json!({"sessionId": "x", "cwd": "/"})), "-32002"),
         (request("session/prompt", json!({"sessionId": "x", "prompt": []})), "is not open"),
         (
@@ -72,5 +73,5 @@ fn bad_messages_get_errors_and_the_bridge_goes_on() {
         bridge.stdout_has(answer);
     }
     drop(input);
-    assert_eq!(bridge.wait().ok().json_lines().len(), 6);
+    assert_eq!(bridge.wait().ok().json_lines().len(), 7);
 }
