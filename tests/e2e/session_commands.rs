@@ -37,7 +37,7 @@ fn sessions_are_listed_renamed_archived_and_deleted() {
     dshd.run(["session", "delete", &old, "nonesuch"]).fails("there is no session `nonesuch`");
     dshd.run(["session", "delete", ""]).fails("there is no session");
     assert_eq!(listed(&dshd, &[]).len(), 2);
-    dshd.run(["session", "delete", &old]).ok();
+    dshd.run(["session", "delete", &old, &old[..6]]).ok();
     assert_eq!(listed(&dshd, &["--all"]), [new]);
 }
 

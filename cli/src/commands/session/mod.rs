@@ -216,7 +216,11 @@ impl Action {
             }
             Self::Delete { ids } => {
                 for session in find_all(&ids)? {
-                    delete(cx, session).await?;
+                    match delete(cx, session).await {
+                        // It went with its parent, or is named twice.
+                        Err(error) if error.code == Code::NOT_FOUND => {}
+                        outcome => outcome?,
+                    }
                 }
             }
         }
