@@ -125,7 +125,7 @@ impl Chat {
             goal.map(|goal| format!("goal {}/{}", goal.rounds, goal.max_rounds)),
             (!transcript.subagents.is_empty()).then(|| plural(transcript.subagents.len(), "subagent")),
             Some(context),
-            transcript.cost.map(|cost| format!("cost {cost:.4}")),
+            transcript.tally.session_cost.map(|cost| format!("cost {cost:.4}")),
         ];
         Line::new(format!("  {}", parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")), DIM)
     }

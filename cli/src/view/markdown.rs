@@ -14,11 +14,10 @@ const FILLER: char = '\u{ffff}';
 
 /// Tables are fitted to the terminal, if standard output is one.
 pub fn render(source: &str) -> Vec<Line> {
-    let columns = console::Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
-    render_within(source, columns.map_or(usize::MAX, |columns| columns.saturating_sub(1)))
+    render_within(source, None)
 }
 
-fn render_within(source: &str, width: usize) -> Vec<Line> {
+fn render_within(source: &str, width: Option<usize>) -> Vec<Line> {
     let mut page = Page { width, ..Page::default() };
     parser(&padded(source)).for_each(|event| page.read(event));
     page.end_line();
@@ -60,7 +59,8 @@ fn parser(source: &str) -> Parser<'_> {
 
 #[derive(Default)]
 struct Page {
-    width: usize,
+    /// Left out, the terminal is asked when a table needs it.
+    width: Option<usize>,
     lines: Vec<Line>,
     line: Option<Line>,
     /// What each enclosing quote or item puts before its next line.
@@ -162,7 +162,8 @@ impl Page {
             TagEnd::Link | TagEnd::Image => {
                 self.styles.pop();
                 let url = self.links.pop().unwrap_or_default();
-                if !self.line.as_ref().is_some_and(|line| line.render(false).ends_with(&url)) {
+                let cell = self.table.iter().flatten().flatten().next_back();
+                if !cell.or(self.line.as_ref()).is_some_and(|line| line.render(false).ends_with(&url)) {
                     self.add(&format!(" ({url})"), DIM);
                 }
             }
@@ -202,7 +203,9 @@ impl Page {
         let width =
             |column| rows.iter().filter_map(|row| row.get(column)).map(Line::width).max().unwrap_or(0);
         let mut widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-        let room = self.width.saturating_sub(RULE.width() * widths.len().saturating_sub(1));
+        let columns = || Some(usize::from(console::Term::stdout().size_checked()?.1).saturating_sub(1));
+        let room = self.width.or_else(columns).unwrap_or(usize::MAX);
+        let room = room.saturating_sub(RULE.width() * widths.len().saturating_sub(1));
         for _ in room..widths.iter().sum() {
             widths
                 .iter_mut()
@@ -271,7 +274,7 @@ mod tests {
     use super::*;
 
     fn plain(source: &str) -> String {
-        render_within(source, 20).iter().map(|line| line.render(false) + "\n").collect()
+        render_within(source, Some(20)).iter().map(|line| line.render(false) + "\n").collect()
     }
 
     #[test]
@@ -288,6 +291,7 @@ mod tests {
                 "a         │ b\none two   │ four\nthree     │ five six\n",
             ),
             ("[here](http://a.test) <http://b.test>", "here (http://a.test) http://b.test\n"),
+            ("|a|\n|-|\n|<http://b.test>|", "a\nhttp://b.test\n"),
             ("<script>\nalert(1)\n</script>\n\nVec<T> &#27;", "<script>\nalert(1)\n</script>\n\nVec<T> ␛\n"),
         ] {
             assert_eq!(plain(source), expected);

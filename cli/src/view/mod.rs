@@ -4,6 +4,7 @@ mod calls;
 pub mod markdown;
 pub mod question;
 mod screen;
+mod tally;
 pub mod text;
 mod transcript;
 

@@ -5,14 +5,15 @@ use std::collections::{HashSet, VecDeque};
 use dshd_sdk::api::{
     approval::{Answered, OpenQuestion},
     content::{Block, ToolCall, calls_of, text_of},
-    llm::{Delta, Reply, Stop, Usage},
+    llm::{Delta, Reply, Stop},
     log::{Input, Outcome, Record, Settings, TurnEnd},
     sessions::{Followed, Live},
     tasks::{Goal, GoalStatus, Todo, TodoStatus},
 };
 
 use super::{
-    calls, count, markdown, plural, question,
+    calls, markdown, question,
+    tally::Tally,
     text::{ACCENT, BAD, BOLD, DIM, Line, NOTICE, PLAIN},
     text_and_reasoning,
 };
@@ -44,8 +45,7 @@ pub struct Transcript {
     pub subagents: HashSet<String>,
     /// The tokens of the last request and its reply.
     pub context: u64,
-    /// Of the whole session.
-    pub cost: Option<f64>,
+    pub tally: Tally,
     /// When the open turn started, in milliseconds since 1970.
     pub running: Option<u64>,
     /// The key of the input that started it.
@@ -63,9 +63,6 @@ pub struct Transcript {
     /// Results are logged in the order of the calls, so only the first has its heading printed.
     calls: VecDeque<(ToolCall, String)>,
     asked: Vec<OpenQuestion>,
-    usage: Usage,
-    steps: usize,
-    seconds: f64,
 }
 
 /// Text that is streamed, and how much of it is in finished lines.
@@ -185,13 +182,7 @@ impl Transcript {
 
     /// What the last turn took.
     pub fn summary(&self) -> String {
-        let Usage { input, cached, output, cost, .. } = self.usage;
-        let mut parts = vec![plural(self.steps, "step"), format!("{:.1}s", self.seconds)];
-        if let Some(hits) = cached.saturating_mul(100).checked_div(input) {
-            parts.push(format!("{} tokens in ({hits}% cached), {} out", count(input), count(output)));
-        }
-        parts.extend(cost.map(|cost| format!("cost {cost:.4}")));
-        parts.join(" · ")
+        self.tally.summary()
     }
 
     /// Adds finished lines, set apart from those before.
@@ -230,13 +221,14 @@ impl Transcript {
             }
             Record::TurnStart(start) => {
                 self.turn_input = start.input;
-                (self.running, self.steps, self.retry_at, self.usage) = (Some(time), 0, 0, Usage::default())
+                (self.running, self.retry_at) = (Some(time), 0);
+                self.tally.start_turn();
             }
             Record::TurnResumed(resumed) => {
                 self.note(&format!("Resumed after a fault: {}", resumed.cause), NOTICE)
             }
             Record::StepStart(_) => {
-                self.steps += 1;
+                self.tally.steps += 1;
                 let answer = std::mem::take(&mut self.answer);
                 if !self.detail.dialogue {
                     self.block(markdown::render(&answer));
@@ -265,7 +257,7 @@ impl Transcript {
                 }
             }
             Record::AssistantMessage(reply) => self.replied(&reply),
-            Record::SideReply(side) => self.count(side.reply.usage),
+            Record::SideReply(side) => self.tally.add(side.reply.usage),
             Record::ToolCall(call) => {
                 if self.calls.is_empty() {
                     self.block(calls::heading(&call, self.detail.full));
@@ -353,21 +345,11 @@ impl Transcript {
             Stop::End => {}
         }
         self.context = reply.usage.input.saturating_add(reply.usage.output);
-        self.count(reply.usage);
-    }
-
-    fn count(&mut self, usage: Usage) {
-        self.usage.input = self.usage.input.saturating_add(usage.input);
-        self.usage.cached = self.usage.cached.saturating_add(usage.cached);
-        self.usage.output = self.usage.output.saturating_add(usage.output);
-        if let Some(cost) = usage.cost {
-            *self.usage.cost.get_or_insert(0.0) += cost;
-            *self.cost.get_or_insert(0.0) += cost;
-        }
+        self.tally.add(reply.usage);
     }
 
     fn ended(&mut self, end: TurnEnd, time: u64) {
-        self.seconds = time.saturating_sub(self.running.take().unwrap_or(time)) as f64 / 1e3;
+        self.tally.seconds = time.saturating_sub(self.running.take().unwrap_or(time)) as f64 / 1e3;
         self.calls.clear();
         self.asked.clear();
         let (reasoning, text) = (std::mem::take(&mut self.reasoning), std::mem::take(&mut self.text));
