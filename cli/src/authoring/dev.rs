@@ -1,13 +1,8 @@
 //! `dshd plugin dev`. The daemon reloads a plugin whose files change; this builds, and shows what happens.
 
-use std::{
-    fs::File,
-    io::{BufRead, BufReader, Seek, SeekFrom},
-    path::PathBuf,
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
-use dshd_daemon::logs;
+use dshd_daemon::logs::Line;
 use dshd_sdk::{
     Context, Result,
     home::Home,
@@ -18,6 +13,7 @@ use tokio::sync::watch;
 
 use super::{install, project::Project};
 use crate::{
+    commands::logs::Tail,
     options::Options,
     terminal::{complain, say},
 };
@@ -30,7 +26,7 @@ pub async fn run(options: &Options, project: &Project) -> Result<()> {
     let (home, id) = (Home::from_env()?, &project.id);
     let (_watcher, mut saves) = watch_rust(project)?;
     project.build().unwrap_or_else(complain);
-    let mut log = Tail::from_end(logs::files(&home).pop().unwrap_or_default());
+    let mut log = Tail::from_end(&home);
     install::link(&home, project)?;
     let client = options.service().await?;
     say(format_args!(
@@ -50,7 +46,7 @@ pub async fn run(options: &Options, project: &Project) -> Result<()> {
                     entries.iter().filter(|entry| entry.id == *id).for_each(|entry| shown.update(entry, !project.is_rust()));
                 }
                 _ = ticks.tick() => {
-                    log.show(id);
+                    log.read().into_iter().for_each(|line| show(line, id));
                     if saves.borrow_and_update().has_changed() {
                         say("building");
                         match project.build() {
@@ -113,31 +109,11 @@ impl Shown {
     }
 }
 
-struct Tail {
-    path: PathBuf,
-    read: u64,
-}
-
-impl Tail {
-    fn from_end(path: PathBuf) -> Self {
-        Self { read: path.metadata().map_or(0, |file| file.len()), path }
-    }
-
-    /// Prints the new lines of an entry and its children.
-    fn show(&mut self, id: &str) -> Option<()> {
-        let mut file = BufReader::new(File::open(&self.path).ok()?);
-        let has_rotated = file.get_ref().metadata().ok()?.len() < self.read;
-        self.read = file.seek(SeekFrom::Start(if has_rotated { 0 } else { self.read })).ok()?;
-        loop {
-            let mut line = Vec::new();
-            self.read += file.read_until(b'\n', &mut line).ok().filter(|_| line.ends_with(b"\n"))? as u64;
-            if let Ok(logs::Line { plugin: Some(plugin), message, .. }) = serde_json::from_slice(&line)
-                && plugin.split('/').next() == Some(id)
-                // The state is shown anyway, with more.
-                && message != "active"
-            {
-                say(format_args!("  {plugin}: {message}"));
-            }
-        }
+/// Prints a line of the log, if it is of the entry or one of its children.
+fn show(Line { plugin, message, .. }: Line, id: &str) {
+    // The state is shown anyway, with more.
+    if let Some(plugin) = plugin.filter(|plugin| plugin.split('/').next() == Some(id) && message != "active")
+    {
+        say(format_args!("  {plugin}: {message}"));
     }
 }

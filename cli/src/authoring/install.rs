@@ -8,13 +8,13 @@ use std::{
 };
 
 use dshd_sdk::{
-    Code, Context, Cx, Error, Json, Result,
+    Code, Context, Cx, Error, Result,
     home::Home,
     kernel::{ConfigReload, EntryStatus, PluginInfo, ScopeSettle, State},
 };
 
 use super::project::{self, Project};
-use crate::{builtins, terminal::complain};
+use crate::{builtins, commands::plugin::state_name, terminal::complain};
 
 /// Installs a plugin where it is, so that edits to it take effect. Installing it again changes nothing.
 pub fn link(home: &Home, project: &Project) -> Result<()> {
@@ -71,7 +71,7 @@ pub async fn load(daemon: &Cx, id: &str) -> Result<EntryStatus> {
 
 /// An entry's state, with its reason or else what it adds.
 pub fn describe(entry: &EntryStatus) -> String {
-    let state = format!("{} is {}", entry.id, Json::of(&entry.state).text().trim_matches('"'));
+    let state = format!("{} is {}", entry.id, state_name(entry.state));
     let events = entry.listens.iter().map(|listener| listener.event.clone()).collect();
     let lists = [("services", &entry.provides), ("listeners", &events)].into_iter();
     let lists = lists.chain(entry.contributes.iter().map(|(point, names)| (point.as_str(), names)));

@@ -199,15 +199,13 @@ struct CargoMessage {
 }
 
 fn tests_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut tests = Vec::new();
-    for entry in fs::read_dir(folder).context(folder.display())? {
-        let entry = entry?;
-        match &*entry.file_name().to_string_lossy() {
-            name if name.starts_with('.') || name == "node_modules" => {}
-            _ if entry.file_type()?.is_dir() => tests.extend(tests_in(&entry.path())?),
-            name => tests.extend(name.ends_with(".test.ts").then(|| entry.path())),
-        }
-    }
-    tests.sort();
-    Ok(tests)
+    let mut walk = ignore::WalkBuilder::new(folder);
+    walk.standard_filters(false).hidden(true).filter_entry(|entry| entry.file_name() != "node_modules");
+    let mut paths = walk
+        .sort_by_file_path(Path::cmp)
+        .build()
+        .map(|entry| Ok(entry?.into_path()))
+        .collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| path.to_string_lossy().ends_with(".test.ts"));
+    Ok(paths)
 }

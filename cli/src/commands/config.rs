@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use dshd_daemon::{Role, Setup, config};
 use dshd_sdk::{
-    Connection, Result,
+    Result,
     kernel::{ConfigSet, DaemonStatus, ScopeSettle},
 };
 use serde_json::Value;
@@ -50,16 +50,8 @@ enum Command {
 
 impl Config {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
-        let running = options.running().await?;
-        let setup = setup(options, running.as_ref()).await?;
-        let set = async |key: &str, value: Value| {
-            let change = ConfigSet { key: key.to_owned(), value };
-            let Some(daemon) = &running else { return config::set(&setup, &change) };
-            daemon.call(change).await?;
-            daemon.call(ScopeSettle::default()).await.map(drop)
-        };
         match self.command {
-            Command::Get { key } => match config::get(&setup, &key)? {
+            Command::Get { key } => match config::get(&setup(options).await?, &key)? {
                 Value::String(text) => say(text),
                 value => say_json(&value)?,
             },
@@ -67,28 +59,40 @@ impl Config {
                 let value = config::parse_value(&typed);
                 // `2024` or `true` may be meant as text. The schema decides.
                 let could_be_text = value.is_number() || value.is_boolean();
-                match set(&key, value).await {
-                    Err(error) if could_be_text => set(&key, typed.into()).await.map_err(|_| error)?,
+                match set(options, &key, value).await {
+                    Err(error) if could_be_text => {
+                        set(options, &key, typed.into()).await.map_err(|_| error)?
+                    }
                     outcome => outcome?,
                 }
             }
-            Command::Unset { key } => set(&key, Value::Null).await?,
+            Command::Unset { key } => set(options, &key, Value::Null).await?,
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
 pub async fn dump(options: &Options) -> Result<ExitCode> {
-    let (text, problems) = config::dump(&setup(options, options.running().await?.as_ref()).await?)?;
+    let (text, problems) = config::dump(&setup(options).await?)?;
     say(text);
     problems.iter().for_each(complain);
     Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// The set-up that the flags name, or else that of the running service.
-pub async fn setup(options: &Options, running: Option<&Connection>) -> Result<Setup> {
+pub async fn setup(options: &Options) -> Result<Setup> {
     let setup = options.setup(Role::Service)?;
-    let Some(daemon) = running.filter(|_| !options.is_custom()) else { return Ok(setup) };
+    let Some(daemon) = options.running().await?.filter(|_| !options.is_custom()) else { return Ok(setup) };
     let status = daemon.call(DaemonStatus {}).await?;
     Ok(Setup { profile: status.profile, patches: status.patches, safe_mode: status.safe_mode, ..setup })
+}
+
+/// Changes `config.toml`, and waits until the running service, if there is one, has followed.
+pub async fn set(options: &Options, key: &str, value: Value) -> Result<()> {
+    let change = ConfigSet { key: key.to_owned(), value };
+    let Some(daemon) = options.running().await? else {
+        return config::set(&options.setup(Role::Service)?, &change);
+    };
+    daemon.call(change).await?;
+    daemon.call(ScopeSettle::default()).await.map(drop)
 }

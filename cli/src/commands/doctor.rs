@@ -30,11 +30,15 @@ struct Report {
 
 impl Report {
     fn check(&mut self, subject: &str, outcome: Result<impl Display, impl Display>) {
-        self.failed |= outcome.is_err();
         match outcome {
             Ok(finding) => line("ok", subject, finding),
-            Err(problem) => line("FAIL", subject, problem),
+            Err(problem) => self.fail(subject, problem),
         }
+    }
+
+    fn fail(&mut self, subject: &str, problem: impl Display) {
+        self.failed = true;
+        line("FAIL", subject, problem);
     }
 }
 
@@ -46,7 +50,7 @@ impl Doctor {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
         let mut report = Report::default();
         let running = options.running().await?;
-        let setup = super::config::setup(options, running.as_ref()).await?;
+        let setup = super::config::setup(options).await?;
         match &running {
             Some(daemon) => {
                 let status = daemon.call(DaemonStatus {}).await?;
@@ -59,10 +63,7 @@ impl Doctor {
             None => line("ok", "daemon", "not running; commands start their own"),
         }
         if !Path::new("/proc/thread-self/children").exists() {
-            report.check(
-                "kernel",
-                Err::<&str, _>("it lacks CONFIG_PROC_CHILDREN, so a plugin's stray children outlive it"),
-            );
+            report.fail("kernel", "it lacks CONFIG_PROC_CHILDREN, so a plugin's stray children outlive it");
         }
         let readable = config::dump(&setup).map(|(_, problems)| problems);
         match readable.clone().unwrap_or_else(|error| vec![error.message]).as_slice() {
@@ -71,11 +72,11 @@ impl Doctor {
                 "config",
                 format_args!("{}, profile {}", setup.home.path().display(), setup.profile),
             ),
-            problems => problems.iter().for_each(|problem| report.check("config", Err::<&str, _>(problem))),
+            problems => problems.iter().for_each(|problem| report.fail("config", problem)),
         }
         if readable.is_ok() || running.is_some() {
             let checked = options.with_daemon(async |daemon| check_agent(daemon, &mut report).await).await;
-            checked.err().into_iter().for_each(|error| report.check("daemon", Err::<&str, _>(error)));
+            checked.unwrap_or_else(|error| report.fail("daemon", error));
         }
         match std::process::Command::new("node").arg("--version").output() {
             Ok(output) => line("ok", "node", String::from_utf8_lossy(&output.stdout).trim()),
@@ -90,7 +91,7 @@ async fn check_agent(daemon: &Connection, report: &mut Report) -> Result<()> {
     let entries = daemon.call(PluginList {}).await?;
     for entry in entries.iter().filter(|entry| has_trouble(entry)) {
         let reason = entry.reason.as_deref().unwrap_or_default();
-        report.check("plugins", Err::<&str, _>(format!("`{}`: {reason}", entry.id)));
+        report.fail("plugins", format_args!("`{}`: {reason}", entry.id));
     }
     if !entries.iter().any(has_trouble) {
         line("ok", "plugins", format_args!("{} entries", entries.len()));

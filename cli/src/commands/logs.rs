@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::Read,
+    io::{Read, Seek, SeekFrom},
     os::unix::fs::MetadataExt,
     path::PathBuf,
     process::ExitCode,
@@ -73,7 +73,7 @@ fn show(Line { timestamp, level, message, plugin, trace }: &Line) {
 }
 
 /// Reads a file of the log as it grows, and goes on to the next when it is rotated.
-struct Tail {
+pub struct Tail {
     path: PathBuf,
     file: Option<File>,
     unread: Vec<u8>,
@@ -84,7 +84,14 @@ impl Tail {
         Self { path, file: None, unread: Vec::new() }
     }
 
-    fn read(&mut self) -> Vec<Line> {
+    /// Reads only what is logged from now on.
+    pub fn from_end(home: &Home) -> Self {
+        let path = logs::files(home).pop().unwrap_or_default();
+        let file = File::open(&path).and_then(|mut file| file.seek(SeekFrom::End(0)).map(|_| file));
+        Self { file: file.ok(), ..Self::of(path) }
+    }
+
+    pub fn read(&mut self) -> Vec<Line> {
         let inode = |file: std::io::Result<fs::Metadata>| file.ok().map(|file| file.ino());
         if self.file.as_ref().and_then(|file| inode(file.metadata())) != inode(fs::metadata(&self.path)) {
             self.take_in();

@@ -6,7 +6,7 @@ use dshd_daemon::{Role, config};
 use dshd_mcp::{Launch, Status, statuses};
 use dshd_sdk::{
     Code, Error, Result, did_you_mean,
-    kernel::{ConfigSet, PluginList, ScopeSettle, State},
+    kernel::{PluginList, State},
 };
 use serde_json::{Value, json};
 
@@ -127,12 +127,7 @@ fn added(options: &Options) -> Result<Vec<String>> {
 }
 
 async fn set(options: &Options, name: &str, value: Value) -> Result<()> {
-    let change = ConfigSet { key: format!("plugins.mcp-{name}"), value };
-    let Some(daemon) = options.running().await? else {
-        return config::set(&options.setup(Role::Service)?, &change);
-    };
-    daemon.call(change).await?;
-    daemon.call(ScopeSettle::default()).await.map(drop)
+    super::config::set(options, &format!("plugins.mcp-{name}"), value).await
 }
 
 async fn list(options: &Options, json: bool) -> Result<()> {

@@ -110,7 +110,7 @@ impl Plugin {
 
 fn list(entries: Vec<EntryStatus>) {
     let row = |entry: EntryStatus| {
-        let reason = entry.reason.filter(|_| !matches!(entry.state, State::Disabled)).unwrap_or_default();
+        let reason = entry.reason.filter(|_| entry.state != State::Disabled).unwrap_or_default();
         let pid = entry.pid.map(|pid| pid.to_string()).unwrap_or_default();
         let (memory, restarts) = (entry.memory.map(size).unwrap_or_default(), entry.restarts.to_string());
         [entry.id, state_name(entry.state), pid, memory, restarts, entry.provides.join(", "), reason]
@@ -211,7 +211,7 @@ async fn graph(daemon: &Connection, dot: bool) -> Result<()> {
 
 async fn switch(options: &Options, id: &str, disabled: bool) -> Result<()> {
     let running = options.running().await?;
-    let setup = super::config::setup(options, running.as_ref()).await?;
+    let setup = super::config::setup(options).await?;
     let mut ids = config::ids(&dshd_daemon::Setup { safe_mode: false, ..setup.clone() })?;
     // A built-in plugin that no bundle lists gets an entry.
     ids.extend(setup.shipped.plugins.iter().filter(|_| !disabled).map(|manifest| manifest.name.clone()));
@@ -276,7 +276,7 @@ pub fn has_trouble(entry: &EntryStatus) -> bool {
     matches!(entry.state, State::Failed | State::Pending) || entry.rejected
 }
 
-fn state_name(state: State) -> String {
+pub fn state_name(state: State) -> String {
     format!("{state:?}").to_lowercase()
 }
 

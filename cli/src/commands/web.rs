@@ -7,7 +7,7 @@ use std::{
 };
 
 use dshd_sdk::{
-    Connection, Context, Error, Result,
+    Connection, Error, Result,
     api::page::{PageAddress, ServePage},
     client::environment,
     kernel::{EntryMount, PluginList, State},
@@ -15,6 +15,7 @@ use dshd_sdk::{
 
 use crate::{
     options::Options,
+    sessions::current_directory,
     terminal::{complain, say},
 };
 
@@ -37,9 +38,7 @@ pub struct Web {
 
 impl Web {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
-        let cwd = std::env::current_dir().context("the current directory")?;
-        let cwd = cwd.to_str().ok_or_else(|| Error::failed("the current directory's path is not UTF-8"))?;
-        let mut page = ServePage { port: self.port, cwd: cwd.to_owned(), env: environment() };
+        let mut page = ServePage { port: self.port, cwd: current_directory()?, env: environment() };
         let client = options.service().await?;
         let mut daemon = client.connection().await?;
         let address = serve(&daemon, &page).await?;
