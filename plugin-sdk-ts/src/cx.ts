@@ -6,8 +6,8 @@ import {
   type Meta,
   type Methods,
   type Points,
+  type SessionData,
 } from "./api.ts";
-import type { SessionData } from "./api.ts";
 import { Call, type CallOptions } from "./call.ts";
 import type { Answer, Awaitable, EventOf, Params, Payload, PointData, Result } from "./contracts.ts";
 import { cancelled } from "./errors.ts";
@@ -50,12 +50,12 @@ export class Cx<Progress = never> {
     method: M,
     ...[params]: Given<Params<M>>
   ): Call<Result<M>, Methods[M]["progress"]> {
-    return this.start(method, params, { idempotent: IDEMPOTENT.has(method) });
+    return this.#start(method, params, { idempotent: IDEMPOTENT.has(method) });
   }
 
   /** Calls a method that `Methods` does not list. An `idempotent` one is repeated if its callee is interrupted. */
   callRaw(method: string, params?: unknown, { idempotent = false } = {}): Call<unknown, unknown> {
-    return this.start(method, params, { idempotent });
+    return this.#start(method, params, { idempotent });
   }
 
   /** Calls a method, and does not wait to hear how it went. */
@@ -74,7 +74,7 @@ export class Cx<Progress = never> {
     name: string,
     input: Points[P]["input"],
   ): Call<Points[P]["output"], Points[P]["progress"]> {
-    return this.start("contribution/call", { point, name, input });
+    return this.#start("contribution/call", { point, name, input });
   }
 
   /** The scope's data. In a session, that is its id, directory, environment and permission. */
@@ -186,7 +186,7 @@ export class Cx<Progress = never> {
     action?: CallOptions["action"],
   ): Call<Output, Item> {
     const unread = (item: unknown): void => void this.progress(item as Progress).catch(() => undefined);
-    return this.start(method, params, { unread, action });
+    return this.#start(method, params, { unread, action });
   }
 
   /** @internal Runs the handler of a request until it ends or is cancelled. */
@@ -213,7 +213,7 @@ export class Cx<Progress = never> {
     }
   }
 
-  private start<Output, Item>(method: string, params: unknown, options?: CallOptions): Call<Output, Item> {
+  #start<Output, Item>(method: string, params: unknown, options?: CallOptions): Call<Output, Item> {
     return new Call(this.#peer, method, this.#meta, params, options);
   }
 }

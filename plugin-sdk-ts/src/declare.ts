@@ -46,6 +46,7 @@ export interface ToolDefinition<S extends Shape> extends Omit<PointData<"tools">
 
 /** A tool's value, with its own text for the model. */
 export class Shown {
+  /** @internal */
   readonly output: api.Output;
 
   constructor(
@@ -148,8 +149,8 @@ export class Declare {
     data: PointData<P>,
     handler?: Handler<Points[P]>,
   ): void {
-    this.register({ contribute: { point, item: { ...data, name } } });
-    if (handler) this.handle(route("contribution", point, name), `\`${name}\` of \`${point}\``, handler);
+    this.#register({ contribute: { point, item: { ...data, name } } });
+    if (handler) this.#handle(route("contribution", point, name), `\`${name}\` of \`${point}\``, handler);
   }
 
   /** Answers a method, and so provides its service. */
@@ -162,9 +163,9 @@ export class Declare {
     const service = /^([^./]+)\.[^/]+$/.exec(method)?.[1];
     if (!service) throw new TypeError(`\`${method}\` is not a method's name; write SERVICE.METHOD`);
     if (!this.effects.some((effect) => "provide" in effect && effect.provide === service)) {
-      this.register({ provide: service });
+      this.#register({ provide: service });
     }
-    this.handle(route("method", method), `\`${method}\``, handler);
+    this.#handle(route("method", method), `\`${method}\``, handler);
   }
 
   /** Listens to an event. In a serial one, an answer other than null ends it. */
@@ -173,7 +174,7 @@ export class Declare {
     listener: Handler<Events[E]>,
     options: ListenerOptions = {},
   ): void {
-    this.listen("on", event, options, listener);
+    this.#listen("on", event, options, listener);
   }
 
   /** Listens to a waterfall, around the rest of it. */
@@ -182,7 +183,7 @@ export class Declare {
     listener: (payload: Payload<E>, next: Next<E>, cx: Cx<Events[E]["progress"]>) => Awaitable<Answer<E>>,
     options: WrapOptions<E> = {},
   ): void {
-    this.listen("wrap", event, options, async (payload: Payload<E>, cx) => {
+    this.#listen("wrap", event, options, async (payload: Payload<E>, cx) => {
       const received = fieldsAsText(payload);
       let rest: Call<Answer<E>, Events[E]["progress"]> | undefined;
       const next: Next<E> = (changes) => {
@@ -206,7 +207,7 @@ export class Declare {
     });
   }
 
-  private listen(
+  #listen(
     how: "on" | "wrap",
     event: string,
     options: Omit<api.Listener, "event">,
@@ -215,8 +216,8 @@ export class Declare {
     checkKeys("a listener", options, LISTENER_KEYS);
     checkEvent(how, event, MODES.get(event));
     const name = options.name ?? `#${++listeners}`;
-    this.register({ listen: { ...options, event, name } });
-    this.handle(
+    this.#register({ listen: { ...options, event, name } });
+    this.#handle(
       route("listener", event, name),
       `the listener \`${name}\` of \`${event}\``,
       (payload, cx, mode) => {
@@ -227,12 +228,12 @@ export class Declare {
     );
   }
 
-  private register(effect: api.Effect): void {
+  #register(effect: api.Effect): void {
     this.assertOpen();
     this.effects.push(effect);
   }
 
-  private handle(key: string, what: string, handler: AnyHandler): void {
+  #handle(key: string, what: string, handler: AnyHandler): void {
     this.assertOpen();
     if (typeof handler !== "function") throw new TypeError(`the handler of ${what} is not a function`);
     if (this.handlers.has(key))
@@ -240,6 +241,7 @@ export class Declare {
     this.handlers.set(key, handler);
   }
 
+  /** @internal */
   protected assertOpen(): void {
     if (this.sealed) throw new TypeError("the plugin is running, so its manifest is fixed; use `plugin.add`");
   }

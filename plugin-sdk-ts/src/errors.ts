@@ -1,5 +1,4 @@
-import type { Error as WireError } from "./api.ts";
-import { Code } from "./api.ts";
+import { Code, type Error as WireError } from "./api.ts";
 
 /** An error with a code. Throw one to choose what the caller gets; a failed call rejects with one. */
 export class RpcError extends Error {

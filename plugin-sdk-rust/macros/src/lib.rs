@@ -4,8 +4,8 @@ use proc_macro::TokenStream;
 use proc_macro2::TokenStream as Tokens;
 use quote::{format_ident, quote};
 use syn::{
-    Attribute, Expr, ExprLit, FnArg, ItemFn, Lit, Meta, Pat, PatType, Token, Type, parse_macro_input,
-    punctuated::Punctuated,
+    Attribute, Expr, ExprLit, FnArg, ItemFn, Lit, Meta, Pat, PatType, Token, Type, Visibility, ext::IdentExt,
+    parse_macro_input, punctuated::Punctuated,
 };
 
 type Options = Punctuated<Meta, Token![,]>;
@@ -19,7 +19,7 @@ type Options = Punctuated<Meta, Token![,]>;
 pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
     let options = parse_macro_input!(options with Options::parse_terminated);
     let mut function = parse_macro_input!(item as ItemFn);
-    let name = function.sig.ident.to_string();
+    let name = function.sig.ident.unraw().to_string();
     let description = doc_text(&function.attrs);
     let (mut fields, mut values) = (Vec::new(), Vec::new());
     for parameter in parameters(&mut function) {
@@ -65,7 +65,7 @@ pub fn listener(options: TokenStream, item: TokenStream) -> TokenStream {
             _ => quote!(event),
         });
     }
-    let (name, call) = (function.sig.ident.to_string(), call(&function, &values));
+    let (name, call) = (function.sig.ident.unraw().to_string(), call(&function, &values));
     let body = if wraps {
         quote!(declare.wrap(#name, async |_plugin, _cx, event, next| #call))
     } else {
@@ -74,11 +74,11 @@ pub fn listener(options: TokenStream, item: TokenStream) -> TokenStream {
     declaration(function, body, &options)
 }
 
-/// Renames the function, and puts one that declares it in its place.
+/// Renames and hides the function, and puts one that declares it in its place.
 fn declaration(mut function: ItemFn, body: Tokens, options: &Options) -> TokenStream {
     let handler = handler_name(&function);
     let name = std::mem::replace(&mut function.sig.ident, handler);
-    let visibility = &function.vis;
+    let visibility = std::mem::replace(&mut function.vis, Visibility::Inherited);
     let signature = match function.sig.receiver() {
         Some(_) => quote!((declare: &mut ::dshd_sdk::Declare<Self>)),
         None => quote!(<P: 'static>(declare: &mut ::dshd_sdk::Declare<P>)),

@@ -234,7 +234,8 @@ impl Probe {
 
 /// Added later.
 #[tool]
-async fn extra() -> Result<String> {
+// A raw name, as a tool called `move` would need.
+async fn r#extra() -> Result<String> {
     Ok("extra".into())
 }
 
