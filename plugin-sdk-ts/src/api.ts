@@ -1064,7 +1064,7 @@ export interface Events {
       name: string;
       arguments: unknown;
       readOnly: boolean;
-      /** A listener writes this when the user has allowed the call a wider permission. Without it, a call that [asks](asked_permission) for more than its scope has is denied. */
+      /** A listener writes this when the user has allowed the call a wider permission. Without it, a call that asks for more than its scope has is denied. */
       granted?: Permission;
       /** A listener writes this to have `approval` ask the user, and it says why. `approval` takes it out once the user agrees. A call that still has it at the end is denied. */
       ask?: string;

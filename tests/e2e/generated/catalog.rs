@@ -147,14 +147,14 @@ fn codes(module: &str) -> Vec<ErrorCode> {
     codes
 }
 
-/// On one line, with rustdoc's links as plain code.
+/// On one line, with rustdoc's links as their text.
 pub fn description_of(schema: &Value) -> String {
     let words: Vec<_> = schema["description"].as_str().unwrap_or_default().split_whitespace().collect();
     let mut text = words.join(" ");
-    while let Some((before, rest)) = text.split_once("`](")
-        && let Some((_, after)) = rest.split_once(')')
+    while let Some((before, rest)) = text.split_once("](")
+        && let Some(((before, label), (_, after))) = before.rsplit_once('[').zip(rest.split_once(')'))
     {
-        text = format!("{before}`]{after}");
+        text = format!("{before}{label}{after}");
     }
     text.replace("[`", "`").replace("`]", "`").replace("*/", "*\\/")
 }

@@ -150,7 +150,7 @@ fn grouped(notation: &str) -> String {
     }
 }
 
-pub fn comment(text: &str) -> String {
+fn comment(text: &str) -> String {
     if text.is_empty() { String::new() } else { format!("/** {text} */\n") }
 }
 
