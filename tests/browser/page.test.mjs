@@ -1,102 +1,14 @@
-// The web page in Chromium, as a user meets it. `cargo test --test e2e web` runs these.
+// A session in the web page, as a user meets it. `cargo test --test e2e web` runs these.
 
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { after, before, test } from "node:test";
 
-import { launch, openScene, PATIENCE_MS, REPOSITORY } from "./support.mjs";
+import { scene } from "./scene.mjs";
 
 /** Runs until the test makes the file `go`. */
 const HELD = "echo started; until [ -e go ]; do sleep 0.02; done; echo released";
 const PIXEL =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
-
-let browser;
-before(async () => (browser = await launch()));
-after(() => browser.close());
-
-function scene(name, options, body) {
-  test(name, { timeout: 3 * PATIENCE_MS }, async (context) => {
-    const s = await openScene(browser, options);
-    context.after(async () => {
-      if (process.env.SHOTS)
-        await s.page.screenshot({
-          path: join(process.env.SHOTS, `${name.slice(0, 24).replace(/\W+/g, "-")}.png`),
-        });
-      await s.close();
-    });
-    await body(s, s.page, s.model);
-  });
-}
-
-scene(
-  "the first run leads to the demo, or to a model and a first answer",
-  { setUp: false },
-  async (s, page, model) => {
-    await s.shows(".welcome", s.work);
-    await s.click("Try the demo");
-    await s.ended(1);
-    const [{ cwd }] = await s.call("sessions.list");
-    assert.match(s.read(join(cwd, "leap.sh")), /% 400/);
-    await s.shows(".diff .added", "% 400");
-
-    await page.keyboard.press("Control+Shift+O");
-    await s.click("Use a local server");
-    await s.send("too early");
-    await s.shows(".toast", "Set up a model first.");
-    assert.equal(await s.composer.inputValue(), "too early");
-    await page.getByLabel("Address").fill("my server");
-    await s.click("Connect");
-    await s.shows(".problem", "is not an address");
-    await page.getByLabel("Address").fill(model.url.replace("/v1", ""));
-    await page.getByLabel("Key").fill(" secret-key ");
-    await s.click("Connect");
-    await s.click("mock");
-    await s.shows("h2", "What shall we work on?");
-    await s.send("hello");
-    const request = await model.next();
-    assert.equal(request.headers.authorization, "Bearer secret-key");
-    request.end("Hello to you.");
-    await s.shows(".reply", "Hello to you.");
-    await s.shows(".usage", "75% cached");
-    assert.equal((await s.call("sessions.list"))[0].cwd, s.work);
-    assert.doesNotMatch(s.read(join(s.home, "config.toml")), /secret-key/);
-  },
-);
-
-scene(
-  "a pasted key is all the set-up, and another workspace can be chosen",
-  { setUp: false },
-  async (s, page, model) => {
-    await s.call("agents.open", { session: "early", create: true, cwd: s.work });
-    await s.call("agents.send", { session: "early", content: [{ type: "text", text: "Too early" }] });
-    await page.locator(".session", { hasText: "Too early" }).click();
-    await s.shows(".end .problem", "No model");
-    await s.shows(".bubble", "Too early");
-    await page.getByRole("link", { name: "New session" }).first().click();
-
-    await s.call("config/set", { key: "plugins.llm.config.providers.deepseek.base_url", value: model.url });
-    await s.call("scope/settle");
-    await page.getByLabel("Key").fill("sk-pasted");
-    await s.click("Save");
-    await s.shows("h2", "What shall we work on?");
-    s.write("inner/here.txt", "");
-    for (const [path, selector] of [
-      ["~/nowhere", ".toast"],
-      ["inner", ".welcome .clip"],
-    ]) {
-      await page.getByTitle("Workspace", { exact: true }).click();
-      await page.getByRole("textbox", { name: "Workspace" }).fill(path);
-      await page.keyboard.press("Enter");
-      await s.shows(selector, path);
-    }
-    await s.send("List");
-    const request = await model.next();
-    assert.equal(request.headers.authorization, "Bearer sk-pasted");
-    request.call("bash", { command: "ls" });
-    await s.shows(".output", "here.txt");
-  },
-);
 
 scene("a coding task waits for an approval, also through a reload", {}, async (s, page, model) => {
   s.write("sum.py", "def add(a, b):\n    return a - b\n");
@@ -303,49 +215,6 @@ scene(
 );
 
 scene(
-  "a killed plugin comes back, and its panel and card come and go with it",
-  { config: `[plugins.bookmarks]\npath = "${REPOSITORY}/plugins/examples/bookmarks.ts"` },
-  async (s, page, model) => {
-    await s.send("Mark it");
-    (await model.next()).call("bookmark", { place: "a.rs:7", why: "off by one" });
-    (await model.next()).end("Marked.");
-    await s.shows(".tool strong", "Bookmarked");
-    await s.click("Panels");
-    await s.shows(".panels li", "off by one");
-    await s.click("Clear");
-    await s.shows(".panels", "None yet.");
-    await s.call("config/set", { key: "plugins.bookmarks.disabled", value: true });
-    await s.shows(".panels", "No plugin has added a panel.");
-    await s.lacks(".tool strong");
-    await s.click("bookmark");
-    await s.shows(".tool .output", "Noted.");
-
-    await page.getByRole("link", { name: "Plugins and settings" }).click();
-    await page.getByRole("link", { name: "bookmarks" }).click();
-    await s.click("Enable");
-    await s.shows(".node[data-state=active]", "bookmarks");
-    await page.getByRole("link", { name: "tools", exact: true }).click();
-    const pidOf = async (id) => (await s.call("plugin/info", { id })).status.pid;
-    process.kill(await pidOf("tools"), "SIGKILL");
-    await s.shows(".node[data-state=active]", /^tools↻1$/);
-    await s.shows(".details dd", new RegExp(`^${await pidOf("tools")} · [\\d.]+ MiB`));
-    await s.shows(".details .output", /SIGKILL|signal/);
-
-    await page.getByRole("link", { name: "llm", exact: true }).click();
-    const retries = page.locator(".field", { has: page.getByText("retries", { exact: true }) });
-    await retries.getByRole("textbox").fill("-1");
-    await page.keyboard.press("Enter");
-    await s.shows(".field .problem", "nothing was changed");
-    const before = await pidOf("llm");
-    await retries.getByRole("textbox").fill("2");
-    await page.keyboard.press("Enter");
-    await s.lacks(".field .problem");
-    await s.lacks(".details dd", new RegExp(`^${before}\\b`));
-    assert.match(s.read(join(s.home, "config.toml")), /retries = 2/);
-  },
-);
-
-scene(
   "what the model writes stays text, and the composer takes what people type",
   {},
   async (s, page, model) => {
@@ -439,47 +308,13 @@ scene("todos, questions, jobs, subagents and a plan are shown in place", {}, asy
   (await model.next()).end("Resting.");
   await page.locator(".tool .summary", { hasText: "grep" }).click();
   await s.shows(".diff [data-number='2']", "wool");
-});
 
-scene("presets, skills and MCP servers are managed in the settings", {}, async (s, page) => {
-  const open = (name) => page.getByRole("link", { name, exact: true }).click();
-  await open("Plugins and settings");
-  for (const [tab, file] of [
-    ["Presets", "presets/mine.toml"],
-    ["Skills", "skills/mine/SKILL.md"],
-  ]) {
-    await open(tab);
-    await s.shows("[aria-current=page]", tab);
-    await s.click("Add");
-    await page.getByLabel("Name").fill("../mine");
-    await s.click("Save");
-    await s.shows("dialog .problem", "cannot be a name");
-    await page.getByLabel("Name").fill("mine");
-    await s.click("Save");
-    await s.shows(".card", "mine");
-    assert.match(s.read(join(s.home, file)), /description/);
-  }
-  await s.click("Edit");
-  s.write(join(s.home, "skills/mine/SKILL.md"), "---\ndescription: By hand.\n---\nText\n");
-  await s.click("Save");
-  await s.shows("dialog .problem", "changed meanwhile");
-  await page.keyboard.press("Escape");
-  await s.shows(".card", "By hand.");
-
-  await open("MCP servers");
-  await page.getByLabel("Name").fill("broken");
-  await page.getByLabel("Command or URL").fill(`MODE="a=b c" sh -c "echo out of order >&2; exit 3"`);
-  await s.click("Add");
-  await s.shows(".card .problem");
-  assert.match(s.read(join(s.home, "config.toml")), /"-c", "echo out of order >&2; exit 3"/);
-  assert.match(s.read(join(s.home, "config.toml")), /MODE = "a=b c"/);
-  await s.click("Remove");
-  await s.lacks(".card", "broken");
-
-  await open("New session");
-  await page.getByLabel("Preset").selectOption("mine");
-  await s.composer.fill("/min");
-  await s.shows("[role=option]", "By hand.");
+  await s.ended(3);
+  await s.click("Session actions");
+  await s.click("Delete");
+  await s.click("Delete");
+  // The subagent's session goes too.
+  await s.until(async () => (await s.call("sessions.list")).length === 0);
 });
 
 scene(

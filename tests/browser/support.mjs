@@ -128,11 +128,14 @@ export async function openScene(browser, { setUp = true, config = "", folder = "
       fs.mkdirSync(dirname(resolve(work, path)), { recursive: true });
       fs.writeFileSync(resolve(work, path), text);
     },
-    /** Waits for a file to have a text. */
-    async holds(path, text) {
+    /** Waits for something that the page does not show. */
+    async until(holds) {
       const deadline = Date.now() + PATIENCE_MS;
-      while (!(this.exists(path) && this.read(path) === text) && Date.now() < deadline) await sleep(10);
-      assert.equal(this.read(path), text);
+      for (; !(await holds()); await sleep(10)) assert(Date.now() < deadline, `waited in vain for ${holds}`);
+    },
+    /** Waits for a file to have a text. */
+    holds(path, text) {
+      return this.until(() => this.exists(path) && this.read(path) === text);
     },
     composer: page.getByRole("textbox", { name: "Message" }),
     async send(text, key = "Enter") {

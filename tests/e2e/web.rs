@@ -49,7 +49,8 @@ impl Page {
 #[test]
 fn the_page_works_in_chromium() {
     let mut node = Command::new("node");
-    node.args(["--test", "--test-reporter=spec", "tests/browser/page.test.mjs"]);
+    node.args(["--test", "--test-reporter=spec", "--test-concurrency=1"]);
+    node.args(["tests/browser/page.test.mjs", "tests/browser/settings.test.mjs"]);
     let output = node.current_dir(REPOSITORY).env("DSHD", EXECUTABLE).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
 }

@@ -23,7 +23,7 @@ fn result_of(names: &[&str], tool: &str, arguments: Value) -> (Dshd, String) {
 fn every_example_is_named_by_a_test_and_the_tools_are_short() {
     for file in std::fs::read_dir(example("")).unwrap() {
         let name = file.unwrap().file_name().into_string().unwrap();
-        let is_in_page = include_str!("../../browser/page.test.mjs").contains(&name);
+        let is_in_page = include_str!("../../browser/settings.test.mjs").contains(&name);
         let quoted = format!("\"{}", name.split('.').next().unwrap());
         assert!(is_in_page || include_str!("examples.rs").contains(&quoted), "no test names {name}");
     }

@@ -7,7 +7,7 @@ import { useEffect, useErrorBoundary } from "preact/hooks";
 import { SessionView } from "./chat/view.tsx";
 import { Settings } from "./settings/index.tsx";
 import { Sidebar, sidebarToggled } from "./sidebar.tsx";
-import { questions, sessions, watchDaemon } from "./state/catalog.ts";
+import { questions, summaryOf, watchDaemon } from "./state/catalog.ts";
 import { link, silent, stayConnected } from "./state/daemon.ts";
 import { route } from "./state/route.ts";
 import { Session } from "./state/session.ts";
@@ -30,7 +30,7 @@ effect(() => {
 });
 
 effect(() => {
-  const title = sessions.value.find(({ id }) => id === current.value?.id)?.title;
+  const title = summaryOf(current.value?.id)?.title;
   const waits = Object.values(questions.value).some((open) => open.length > 0);
   document.title = `${waits ? "● " : ""}${title ? `${title} · ` : ""}dshd`;
 });

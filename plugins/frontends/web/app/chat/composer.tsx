@@ -64,9 +64,8 @@ export function Composer({ session }: { session: Session }): VNode {
 
   /** Stopping drops the input that waits, so that comes back to the draft. */
   const stop = act(async () => {
-    const { inbox, turn } = session.log;
+    const { waiting } = session.log;
     await session.cancel();
-    const waiting = inbox.filter(({ key, source }) => !source && key !== turn?.input);
     waiting.toReversed().forEach(({ content }) => session.restore(content));
   });
 

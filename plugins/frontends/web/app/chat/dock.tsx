@@ -4,7 +4,7 @@ import type { api } from "dshd/client";
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 
-import { agents, questions, sessions } from "../state/catalog.ts";
+import { agents, questions, summaryOf } from "../state/catalog.ts";
 import { call } from "../state/daemon.ts";
 import { href } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
@@ -25,9 +25,8 @@ const GOAL: Record<api.GoalStatus, Phrase> = {
 };
 
 export function Dock({ session }: { session: Session }): VNode {
-  const { goal, todos, inbox, turn } = session.log;
+  const { goal, todos, waiting, turn } = session.log;
   const [question] = questions.value[session.id] ?? [];
-  const waiting = inbox.filter(({ key, source }) => !source && key !== turn?.input);
   const helpers = agents.value.filter(({ parent, running }) => running && parent === session.id);
   const plan = session.settings.plugins?.["plan-mode"];
   const isPlanning = plan !== undefined && !plan.disabled;
@@ -69,7 +68,7 @@ export function Dock({ session }: { session: Session }): VNode {
       {helpers.map(({ session: id }) => (
         <a key={id} class="row" href={href("session", id)}>
           <span class="spinner" /> <b>{t("Subagent")}</b>
-          <span class="clip">{sessions.value.find((summary) => summary.id === id)?.title}</span>
+          <span class="clip">{summaryOf(id)?.title}</span>
         </a>
       ))}
       {turn &&

@@ -4,7 +4,7 @@ import type { api } from "dshd/client";
 import type { ComponentChildren, VNode } from "preact";
 import { useMemo } from "preact/hooks";
 
-import { contributed, sessions } from "../state/catalog.ts";
+import { contributed, summaryOf } from "../state/catalog.ts";
 import { href } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
 import { textOf, type Tool } from "../state/transcript.ts";
@@ -163,7 +163,7 @@ function Matches({ text }: { text: string }): VNode {
 function SubagentLink({ id }: { id: string }): VNode {
   return (
     <a class="clip subagent" href={href("session", id)}>
-      {t("Subagent")} › {sessions.value.find((summary) => summary.id === id)?.title ?? id}
+      {t("Subagent")} › {summaryOf(id)?.title ?? id}
     </a>
   );
 }

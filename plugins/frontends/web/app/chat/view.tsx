@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
 import { SidebarToggle } from "../sidebar.tsx";
-import { agents, refreshSessions, sessions, stopAttending } from "../state/catalog.ts";
+import { agents, refreshSessions, stopAttending, summaryOf } from "../state/catalog.ts";
 import { call } from "../state/daemon.ts";
 import { go, href, route } from "../state/route.ts";
 import { newId, type Session } from "../state/session.ts";
@@ -22,7 +22,7 @@ export function SessionView({ session }: { session: Session }): VNode {
   const isTrajectory = route.value[2] === "trajectory";
   const { items, events, turn, parent } = session.log;
   const isEmpty = !session.exists.value || (events.length > 0 && items.length === 0 && !turn);
-  const title = sessions.value.find(({ id }) => id === session.id)?.title;
+  const title = summaryOf(session.id)?.title;
   return (
     <>
       <header class="bar">
@@ -73,7 +73,7 @@ export function SessionView({ session }: { session: Session }): VNode {
 function Actions({ session }: { session: Session }): VNode {
   const [dialog, setDialog] = useState<"rename" | "delete">();
   const { id } = session;
-  const summary = sessions.value.find((summary) => summary.id === id);
+  const summary = summaryOf(id);
   const close = (): void => setDialog(undefined);
 
   const rename = act((title: string) => call("sessions.rename", { session: id, title }));
@@ -91,9 +91,7 @@ function Actions({ session }: { session: Session }): VNode {
     if (agents.peek().some((agent) => agent.session === id && agent.running)) await session.cancel();
     // With nothing on show, nothing opens the session again.
     go();
-    stopAttending(id);
-    await call("agents.close", { session: id });
-    await call("sessions.delete", { session: id });
+    await erase(id);
     await refreshSessions();
   });
 
@@ -126,4 +124,12 @@ function Actions({ session }: { session: Session }): VNode {
       )}
     </>
   );
+}
+
+/** Its subagents' sessions go too, since nothing else leads to them. */
+async function erase(session: string): Promise<void> {
+  stopAttending(session);
+  await call("agents.close", { session });
+  await call("sessions.delete", { session });
+  for (const { id, parent } of await call("sessions.list", {})) if (parent === session) await erase(id);
 }

@@ -21,10 +21,14 @@ export const defaultModel = signal<api.Model | null | undefined>(undefined);
 /** By the session that was attached to, which also gets its subagents' questions. */
 export const questions = signal<Record<string, api.OpenQuestion[]>>({});
 
+export function summaryOf(session: string | undefined): api.Summary | undefined {
+  return sessions.value.find(({ id }) => id === session);
+}
+
 /** The services that can be called. */
 export const services = computed(() => signature(({ provides }) => provides));
 
-/** Changes when something comes to a point or leaves it, or its plugin is replaced. */
+/** Changes when something comes to a point or leaves it. */
 export function contributed(point: string): string {
   return signature(({ contributes }) => contributes[point] ?? []).join();
 }

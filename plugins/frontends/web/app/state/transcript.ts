@@ -44,7 +44,6 @@ export class Transcript {
   parent: string | undefined;
   settings: api.Settings = {};
   model: string | undefined;
-  inbox: api.Input[] = [];
   todos: api.Todo[] = [];
   goal: api.Goal | undefined;
   turn: { number: number; began: number; input: string; wrote: boolean } | undefined;
@@ -61,7 +60,13 @@ export class Transcript {
   /** What each rewind found, by its position, so that a later one can bring it back. */
   readonly #before = new Map<number, Item[]>();
   readonly #asked = new Map<string, api.Question>();
+  #inbox: api.Input[] = [];
   #lastReply = "";
+
+  /** The user's input that no turn has taken yet. */
+  get waiting(): api.Input[] {
+    return this.#inbox.filter(({ key, source }) => !source && key !== this.turn?.input);
+  }
 
   add(event: Event): void {
     this.events.push(event);
@@ -81,7 +86,7 @@ export class Transcript {
         this.items.push({ seq, kind: "notice", text: data.text });
         break;
       case "input/queued":
-        this.inbox = [...this.inbox, data];
+        this.#inbox = [...this.#inbox, data];
         break;
       case "input/dropped":
         this.#take(data.key);
@@ -89,7 +94,7 @@ export class Transcript {
       case "turn/start": {
         this.turn = { number: data.turn, began: time, input: data.input, wrote: false };
         // Its message may be logged much later, or never if the turn fails first.
-        const input = this.inbox.find(({ key }) => key === data.input);
+        const input = this.#inbox.find(({ key }) => key === data.input);
         if (input)
           this.items.push({
             seq,
@@ -236,7 +241,7 @@ export class Transcript {
   }
 
   #take(key: string | undefined): void {
-    this.inbox = this.inbox.filter((input) => input.key !== key);
+    this.#inbox = this.#inbox.filter((input) => input.key !== key);
   }
 
   #count(usage: api.Usage = {}): void {

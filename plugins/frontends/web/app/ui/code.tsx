@@ -42,14 +42,14 @@ export function Output({ text }: { text: string }): VNode {
   );
 }
 
-export interface DiffLine {
+interface DiffLine {
   kind: "meta" | "hunk" | "added" | "removed" | "same";
   number?: number;
   text: string;
 }
 
 /** A hunk's header says how long it is, which tells a removed `-- comment` from a file's name. */
-export function parseDiff(diff: string): DiffLine[] {
+function parseDiff(diff: string): DiffLine[] {
   let [before, after, beforeLeft, afterLeft] = [0, 0, 0, 0];
   return diff
     .replace(/\n$/, "")

@@ -3,7 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import { link } from "../state/daemon.ts";
 import { messageOf } from "./toasts.tsx";
 
-export interface Loaded<T> {
+interface Loaded<T> {
   value?: T | undefined;
   error?: string | undefined;
   reload: () => void;

@@ -14,7 +14,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-export function complain(error: unknown): void {
+function complain(error: unknown): void {
   const message = messageOf(error);
   if (!toasts.peek().includes(message)) toasts.value = [...toasts.peek(), message];
   setTimeout(() => dismiss(message), SHOWN_MS);
