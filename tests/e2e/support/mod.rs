@@ -7,8 +7,6 @@
 //! assert!(dshd.work.join("a").exists());
 //! ```
 
-#![allow(dead_code, unused_imports, reason = "a toolbox")]
-
 mod agent;
 mod client;
 mod dshd;

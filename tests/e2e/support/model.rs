@@ -227,10 +227,6 @@ impl Response {
         self.raw(format!("data: {data}\n\n"))
     }
 
-    pub fn event(self, name: &str, data: Value) -> Self {
-        self.raw(format!("event: {name}\ndata: {data}\n\n"))
-    }
-
     pub fn delta(self, delta: Value) -> Self {
         self.data(json!({"choices": [{"index": 0, "delta": delta}]}))
     }
