@@ -134,13 +134,28 @@ pub fn permissions() -> impl TypedValueParser<Value = Permission> {
         .try_map(|name| name.parse::<Permission>())
 }
 
+/// `HOST:DIR` as scp takes it, or an `ssh://` URL.
 fn remote(text: &str) -> Result<(String, String), &'static str> {
-    match text.split_once(':') {
-        Some((host, directory)) if !host.is_empty() && !directory.is_empty() => {
+    let parts = if let Some(url) = text.strip_prefix("ssh://") {
+        url.split_once('/').map(|(host, path)| {
+            let root = if path.starts_with('~') { "" } else { "/" };
+            (format!("ssh://{host}"), format!("{root}{path}"))
+        })
+    } else if let Some((address, directory)) = text.split_once("]:").filter(|(host, _)| !host.contains('/')) {
+        Some((address.replacen('[', "", 1), directory.to_owned()))
+    } else {
+        text.split_once(':').map(|(host, directory)| (host.to_owned(), directory.to_owned()))
+    };
+    match parts {
+        Some((host, directory))
+            if !matches!(&*host, "" | "ssh://") && !directory.is_empty() && !directory.starts_with(':') =>
+        {
             let home = if directory.starts_with(['/', '~']) { "" } else { "~/" };
-            Ok((host.to_owned(), format!("{home}{directory}")))
+            Ok((host, format!("{home}{directory}")))
         }
-        _ => Err("expected a host and a directory, such as build-box:/srv/app"),
+        _ => Err(
+            "expected a host and a directory, such as build-box:/srv/app, [::1]:app or ssh://box:2222/srv/app",
+        ),
     }
 }
 
@@ -199,4 +214,25 @@ pub fn local_time(milliseconds: u64) -> String {
         .to_zoned_datetime(jiff::tz::TimeZone::system())
         .strftime("%Y-%m-%d %H:%M")
         .to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_remote_directory_is_written_as_for_scp_or_as_a_url() {
+        for (text, expected) in [
+            ("box:/srv/app", Some(("box", "/srv/app"))),
+            ("me@box:app", Some(("me@box", "~/app"))),
+            ("box:/srv/[a]:b", Some(("box", "/srv/[a]:b"))),
+            ("me@[fe80::1]:/srv", Some(("me@fe80::1", "/srv"))),
+            ("ssh://me@box:2222/srv/app", Some(("ssh://me@box:2222", "/srv/app"))),
+            ("ssh://box/~/app", Some(("ssh://box", "~/app"))),
+            ("fe80::1:/srv", None),
+            ("ssh://box", None),
+            ("box", None),
+        ] {
+            let found = super::remote(text).ok();
+            assert_eq!(found.as_ref().map(|(host, directory)| (&**host, &**directory)), expected, "{text}");
+        }
+    }
 }

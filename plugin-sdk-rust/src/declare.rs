@@ -10,6 +10,7 @@ use dshd_protocol::{
 };
 use futures_util::future::LocalBoxFuture;
 use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 
 use crate::{Cx, Next};
 
@@ -113,7 +114,10 @@ impl<P> Declare<P> {
 
     /// Contributes an item that is data alone, such as a fixed section of the prompt.
     pub fn offer<T: Point>(&mut self, name: &str, data: T) -> &mut Self {
-        let data = Json::of(&data).parse().unwrap_or_default();
+        let data = match serde_json::to_value(data) {
+            Ok(Value::Object(data)) => data,
+            _ => Map::new(),
+        };
         let items = self.manifest.contributes.entry(T::NAME.to_owned()).or_default();
         items.push(Contribution { name: name.to_owned(), data });
         self

@@ -180,11 +180,6 @@ impl Transcript {
         Some(Line::new(format!("  todo {done}/{}: {}", self.todos.len(), next.content), DIM))
     }
 
-    /// What the last turn took.
-    pub fn summary(&self) -> String {
-        self.tally.summary()
-    }
-
     /// Adds finished lines, set apart from those before.
     pub fn block(&mut self, lines: Vec<Line>) {
         self.add(lines, false);
@@ -364,7 +359,7 @@ impl Transcript {
             self.block(markdown::render(&reply));
         }
         match end.outcome {
-            Outcome::Completed => self.note(&self.summary(), DIM),
+            Outcome::Completed => self.note(&self.tally.summary(), DIM),
             Outcome::Cancelled => self.note("Interrupted", NOTICE),
             Outcome::Failed => {
                 self.note(end.error.as_ref().map_or("The turn failed", |error| &error.message), BAD)

@@ -20,6 +20,7 @@ use dshd_protocol::{
     home::Home,
     kernel::{ConfigSet, EntryConfig},
 };
+use foldhash::HashMap;
 use indexmap::IndexMap;
 
 pub use self::{
@@ -30,11 +31,12 @@ pub(crate) use self::{files::Watches, inquiries::Bell};
 use self::{
     layers::Layers,
     node::{Node, Origin},
-    plugins::{Inspector, Terms},
+    plugins::{Inspector, Survey, Terms},
 };
 use crate::{
     Setup,
     kernel::{Filter, Mount, Presence, Preset, Spec, Timing, Tree, is_name},
+    map_on_two_threads,
 };
 
 /// Changes one value in the home's `config.toml`, with no daemon.
@@ -77,6 +79,8 @@ struct Pass<'a> {
     inspector: &'a mut Inspector,
     watches: &'a mut Watches,
     installed: IndexMap<String, PathBuf>,
+    /// Those that were made ahead of their use.
+    surveys: HashMap<PathBuf, Survey>,
     timing: Timing,
     /// Faults that are the config's, and not a plugin's.
     problems: Vec<String>,
@@ -104,21 +108,20 @@ impl Loader {
     pub fn load(&mut self, mounted: impl IntoIterator<Item = (String, Mount)>) -> Result<Loaded> {
         let mut watches = Watches::default();
         let mut pass = Pass::new(&self.setup, &mut self.inspector, &mut watches, self.timing);
-        let read = Layers::read(&self.setup, None, pass.watches).map(|layers| {
-            let slips = pass.slips(&layers.merge(&pass.installed));
-            (layers, slips)
-        });
+        let read = Layers::read(&self.setup, None, pass.watches);
+        let slips_of = |layers: &Layers| pass.slips(&layers.merge(&pass.installed));
         // At the start a slip costs only its entry. Later it may be an edit half done, which must
         // not undo what the entry had.
         let (layers, refusal) = match (read, &self.good) {
             (Err(error), None) => return Err(error),
             (Err(error), Some(good)) => (good, Some(error.message)),
-            (Ok((_, slips)), Some(good))
-                if !slips.is_empty() && slips.len() > pass.slips(&good.merge(&pass.installed)).len() =>
+            (Ok(layers), Some(good))
+                if let slips @ [_, ..] = &slips_of(&layers)[..]
+                    && slips.len() > slips_of(good).len() =>
             {
                 (good, Some(slips.join("\n")))
             }
-            (Ok((layers, _)), _) => (&*self.good.insert(layers), None),
+            (Ok(layers), _) => (&*self.good.insert(layers), None),
         };
         let mut tree = pass.tree(layers)?;
         let trusted = mounted.into_iter().filter(|(_, mount)| mount.untrusted.is_none());
@@ -167,6 +170,7 @@ impl<'a> Pass<'a> {
     fn new(setup: &'a Setup, inspector: &'a mut Inspector, watches: &'a mut Watches, timing: Timing) -> Self {
         Self {
             installed: plugins::installed(setup, watches),
+            surveys: HashMap::default(),
             setup,
             inspector,
             watches,
@@ -178,6 +182,8 @@ impl<'a> Pass<'a> {
     fn tree(&mut self, layers: &Layers) -> Result<Tree> {
         let merged = layers.merge(&self.installed);
         self.timing = merged.get("daemon")?.unwrap_or_default();
+        let (setup, paths) = (self.setup, self.installed.values().collect::<Vec<_>>());
+        self.surveys.extend(map_on_two_threads(&paths, |&path| (path.clone(), Survey::of(setup, path))));
         let entries = merged
             .each("plugins")
             .map(|(id, node)| self.entry(id.clone(), id, node, &merged, None).0)
@@ -275,7 +281,9 @@ impl<'a> Pass<'a> {
             ..Spec::default()
         };
         // What can be read of a faulty table still says which plugin is to hold the place.
-        let entry = written(name, node).unwrap_or_else(|_| EntryConfig {
+        let written = written(name, node);
+        let slip = written.as_ref().err().map(|error| error.message.clone());
+        let entry = written.unwrap_or_else(|_| EntryConfig {
             plugin: node.get("use").unwrap_or_default(),
             path: node.get("path").unwrap_or_default(),
             ..EntryConfig::default()
@@ -283,8 +291,8 @@ impl<'a> Pass<'a> {
         self.find_plugin(&mut spec, name, &entry, node);
         let config =
             values::with_defaults(spec.manifest.config.as_ref(), node.children.get("config"), &node.origin);
-        let (fault, serious) = match (written(name, node), self.unknown(name, &entry, node, merged)) {
-            (Err(error), _) => (Some(error.message), true),
+        let (fault, serious) = match (slip, self.unknown(name, &entry, node, merged)) {
+            (Some(slip), _) => (Some(slip), true),
             (_, Some((why, misspelt))) => {
                 // A wrong `use` is a broken edit, and leaves the old version serving.
                 spec.presence = if entry.plugin.is_none() { Presence::Gone } else { Presence::Found };
@@ -319,7 +327,10 @@ impl<'a> Pass<'a> {
             patience: (!entry.disabled).then_some(self.timing.lifecycle),
         };
         let plugin = match &spec.path {
-            Some(path) => Some(self.inspector.inspect(path, &terms, self.watches)),
+            Some(path) => {
+                let survey = self.surveys.remove(path).unwrap_or_else(|| Survey::of(self.setup, path));
+                Some(self.inspector.inspect(path, survey, &terms, self.watches))
+            }
             None => plugins::built_in(self.setup, name),
         };
         let Some(mut plugin) = plugin else { return };

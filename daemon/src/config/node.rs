@@ -10,7 +10,7 @@ use dshd_protocol::{Error, Result, did_you_mean, home::expand_tilde};
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use toml_edit::{Document, Item, TableLike};
+use toml_edit::{Document, Item, Table, TableLike};
 
 const FILE_BYTES: u64 = 1 << 20;
 
@@ -107,10 +107,7 @@ impl Node {
             let origin = Origin { line, ..origin.clone() };
             let node = match item.as_table_like() {
                 Some(table) => Self::of_table(table, origin, line_ends),
-                None => Self {
-                    value: item.clone().into_value().ok().map(|value| json(&value)),
-                    ..Self::table(origin)
-                },
+                None => Self { value: Some(json_of_item(item)), ..Self::table(origin) },
             };
             (name.to_owned(), node)
         };
@@ -162,12 +159,9 @@ impl Node {
 
     /// The node at a path of keys, or the last one on the way to it.
     pub fn nearest<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> &Self {
-        let step = |node, key| Self::child(node, key).ok_or(node);
-        path.into_iter().try_fold(self, step).unwrap_or_else(|last| last)
-    }
-
-    fn child(&self, key: &str) -> Option<&Self> {
-        self.children.get(key)
+        path.into_iter()
+            .try_fold(self, |node, key| node.children.get(key).ok_or(node))
+            .unwrap_or_else(|last| last)
     }
 
     /// Fails unless this is a table with none but these keys.
@@ -181,6 +175,17 @@ impl Node {
         let hint = Some(did_you_mean(key, known)).filter(|hint| !hint.is_empty());
         let hint = hint.unwrap_or_else(|| format!("; it takes `{}`", known.join("`, `")));
         Err(Error::failed(format!("{}: {what} has no key `{key}`{hint}", node.origin)))
+    }
+}
+
+fn json_of_item(item: &Item) -> Value {
+    let table =
+        |table: &Table| table.iter().map(|(name, item)| (name, json_of_item(item))).collect::<Value>();
+    match item {
+        Item::None => Value::Null,
+        Item::Value(value) => json(value),
+        Item::Table(one) => table(one),
+        Item::ArrayOfTables(many) => many.iter().map(table).collect(),
     }
 }
 

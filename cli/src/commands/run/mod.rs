@@ -215,7 +215,7 @@ impl Progress {
             } else {
                 terminal::say(reply.strip_suffix('\n').unwrap_or(&reply));
             }
-            self.transcript.note(&format!("{} · session {session}", self.transcript.summary()), DIM);
+            self.transcript.note(&format!("{} · session {session}", self.transcript.tally.summary()), DIM);
             self.screen.print(&self.transcript.take());
         }
         self.unconfined.map_or(Ok(()), |why| Err(Error::new(NO_SANDBOX, why)))

@@ -201,7 +201,7 @@ impl Course {
             let turn = course.turns.len();
             course.broken_off.entry(turn).and_modify(|first| *first = whole_steps + 1);
             for (what, text) in facts {
-                let text = if cwd == "/" { text } else { text.replace(&cwd, "(directory)") };
+                let text = if cwd == "/" { text } else { dshd_replay::moved(&text, &cwd, "(directory)") };
                 *course.facts.entry((turn, step, what)).or_default() += &format!("{}\n", text.trim_end());
             }
             Ok(())

@@ -55,7 +55,7 @@ impl Plugin for Skills {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy().inject(&["fs", "sessions"]);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().inject(&["fs", "sessions"]);
         declare.contribute(SECTION, Section { text: None, order: 50, changing: true }, Self::section);
         declare.add(Self::skill).add(Self::list_commands).add(Self::run_command);
     }

@@ -165,20 +165,20 @@ impl Recording {
 }
 
 /// Puts one directory for another, but not within a longer name: `/app` is no part of `src/app` or `/apple`.
-fn moved(arguments: &str, from: &str, to: &str) -> String {
+pub fn moved(text: &str, from: &str, to: &str) -> String {
     let is_name = |c: char| c.is_alphanumeric() || "_-.".contains(c);
     let (mut moved, mut copied) = (String::new(), 0);
-    for (at, _) in arguments.match_indices(from) {
-        let (before, after) = (&arguments[..at], &arguments[at + from.len()..]);
+    for (at, _) in text.match_indices(from) {
+        let (before, after) = (&text[..at], &text[at + from.len()..]);
         // The letter of an escape such as `\n`, or of a flag such as `-C`.
         let is_marked =
             before.strip_suffix(char::is_alphabetic).is_some_and(|rest| rest.ends_with(['\\', '-']));
         if (is_marked || !before.ends_with(is_name)) && !after.starts_with(is_name) {
-            moved.extend([&arguments[copied..at], to]);
+            moved.extend([&text[copied..at], to]);
             copied = at + from.len();
         }
     }
-    moved + &arguments[copied..]
+    moved + &text[copied..]
 }
 
 /// The text as it stands inside a JSON string.

@@ -93,12 +93,7 @@ impl Plugin for Sandbox {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare
-            .describe(env!("CARGO_PKG_DESCRIPTION"))
-            .seamless()
-            .lazy()
-            .serve(Self::policy)
-            .serve(Self::wrapper);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().serve(Self::policy).serve(Self::wrapper);
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
