@@ -222,7 +222,13 @@ export interface Methods {
   };
   /** Sends an event to the listeners on the path of the call's scope. */
   "event/dispatch": {
-    input: { event: string; mode: Mode; payload?: unknown };
+    input: {
+      event: string;
+      mode: Mode;
+      payload?: unknown;
+      /** If nobody listens, the daemon sends `event/changed` as soon as somebody might. Until then the emitter need not dispatch the event in this scope again. */
+      watch?: boolean;
+    };
     output: Dispatched;
     progress: unknown;
   };
@@ -396,6 +402,12 @@ export interface Methods {
   };
   /** The stop is deliberate, so the client should not start the daemon again. */
   "daemon/stopping": {
+    input: object;
+    output: void;
+    progress: never;
+  };
+  /** Events that had no listener may have one now. It comes before any message that depends on the change. */
+  "event/changed": {
     input: object;
     output: void;
     progress: never;
