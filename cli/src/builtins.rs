@@ -1,6 +1,6 @@
 //! The table of built-in plugins. Each runs as this executable, started again in that role.
 
-use dshd_daemon::{Shipped, map_on_two_threads};
+use dshd_daemon::Shipped;
 use dshd_sdk::{Definition, manifest::Manifest};
 
 /// The first argument of a built-in plugin's process. Its name follows.
@@ -87,8 +87,6 @@ const FILES: &[(&str, &str)] = files![
 #[rustfmt::skip]
 const LAUNCHERS: &[(&str, &str)] = &[
     ("*.ts", crate::authoring::node::LAUNCHER),
-    ("*.js", crate::authoring::node::LAUNCHER),
-    ("*.mjs", crate::authoring::node::LAUNCHER),
     ("package.json", crate::authoring::node::LAUNCHER),
 ];
 
@@ -97,5 +95,5 @@ pub fn shipped() -> Shipped {
         command: vec![ROLE.to_owned(), (*name).to_owned()],
         ..plugin.manifest(name)
     };
-    Shipped { plugins: map_on_two_threads(PLUGINS, manifest), files: FILES, launchers: LAUNCHERS }
+    Shipped { plugins: PLUGINS.iter().map(manifest).collect(), files: FILES, launchers: LAUNCHERS }
 }

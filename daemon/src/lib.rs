@@ -10,7 +10,7 @@ mod reloader;
 mod server;
 mod socket;
 
-use std::{panic::resume_unwind, path::PathBuf, thread};
+use std::path::PathBuf;
 
 pub use child::lead_tree;
 use dshd_protocol::{home::Home, manifest::Manifest};
@@ -20,20 +20,6 @@ pub use server::serve;
 
 /// The argument with which the daemon starts its own executable to run [`janitor`].
 pub const JANITOR: &str = "janitor";
-
-/// For the slow parts of a boot, during which nothing else runs.
-pub fn map_on_two_threads<T: Sync, R: Send>(items: &[T], map: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let all = |items: &[T]| items.iter().map(&map).collect::<Vec<R>>();
-    let (first, second) = items.split_at(items.len().div_ceil(2));
-    thread::scope(|scope| {
-        let other = (!second.is_empty()).then(|| scope.spawn(|| all(second)));
-        let mut mapped = all(first);
-        mapped.extend(
-            other.into_iter().flat_map(|other| other.join().unwrap_or_else(|why| resume_unwind(why))),
-        );
-        mapped
-    })
-}
 
 /// What a daemon runs.
 #[derive(Clone)]

@@ -9,7 +9,11 @@ use dshd_protocol::{
     link::Outbox,
 };
 use foldhash::HashMap;
-use nix::sys::{prctl, signal::Signal};
+use nix::{
+    fcntl::{FcntlArg, fcntl},
+    sys::{prctl, signal::Signal},
+    unistd::close,
+};
 use tokio::{
     runtime::{Builder, LocalOptions},
     signal::unix::{SignalKind, signal},
@@ -31,6 +35,7 @@ use crate::{
 
 /// Runs a daemon until it is stopped. `ready` is called once the socket listens.
 pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()> {
+    reserve_descriptors();
     socket::prepare(&setup.home)?;
     let lock = (role == Role::Service).then(|| socket::lock(&setup.home)).transpose()?;
     logs::start(&setup.home)?;
@@ -87,6 +92,12 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
         server.finish().await;
         Ok(())
     })
+}
+
+/// Once a process has a second thread, Linux stalls it for some 15 ms whenever its table of
+/// descriptors doubles, as it would in every boot. So the table is grown before there is one.
+fn reserve_descriptors() {
+    _ = fcntl(std::io::stderr(), FcntlArg::F_DUPFD_CLOEXEC(512)).and_then(close);
 }
 
 const DAY: Duration = Duration::from_secs(24 * 3600);

@@ -11,10 +11,7 @@ use std::{
 use dshd_api::{log::Event, sessions::Read};
 use dshd_protocol::{
     Context, Error, Id, Json, Meta, Method, Point, Request, Result,
-    kernel::{
-        Contributed, ContributionCall, ContributionList, DaemonStatus, Level, LogWrite, ROOT, ScopeData,
-        Status,
-    },
+    kernel::{Contributed, ContributionCall, ContributionList, Level, LogWrite, ROOT, ScopeData},
     peer::{Cancellation, Peer},
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -40,7 +37,7 @@ pub struct Cx {
 
 type Tap = Arc<dyn Fn(&Json) + Send + Sync>;
 
-/// The kernel's answers by scope, method and params, each with the revision that it holds for.
+/// Answers by scope, method and params, each with the revision that it holds for.
 type Cache = HashMap<(String, &'static str, String), (u64, Arc<dyn Any + Send + Sync>)>;
 
 #[derive(Default)]
@@ -232,14 +229,9 @@ impl Cx {
         }
     }
 
-    /// The daemon's status, whose `uptime_seconds` may be out of date. The rest changes only with the
-    /// config, so it is seldom asked for.
-    pub async fn daemon_status(&self) -> Result<Status> {
-        Ok(Status::clone(&*self.cached(DaemonStatus {}).await?))
-    }
-
-    /// Asks the kernel, unless it has answered at the revision that this call was stamped with.
-    async fn cached<M: Method<Output: Send + Sync>>(&self, question: M) -> Result<Arc<M::Output>> {
+    /// Calls a method whose answer changes only with the scope's revision, unless it has answered
+    /// at the revision that this call was stamped with.
+    pub async fn cached<M: Method<Output: Send + Sync>>(&self, question: M) -> Result<Arc<M::Output>> {
         let key = (self.scope().to_owned(), M::NAME, Json::of(&question).text().to_owned());
         let revision = self.served.meta.revision.filter(|_| self.served.meta.scope == self.meta.scope);
         let cache = || self.cache.lock().unwrap_or_else(PoisonError::into_inner);

@@ -55,7 +55,7 @@ pub struct Meta {
     pub parent: Option<Id>,
     /// The calling entry, stamped by the daemon. Absent when a client of the socket calls.
     pub caller: Option<String>,
-    /// Stamped by the daemon. While it stays the same, so do the scope's data and contributions.
+    /// Stamped by the daemon. While it stays the same, so do the scope's data, its contributions and who provides its services.
     pub revision: Option<u64>,
 }
 

@@ -51,7 +51,10 @@ impl Watches {
     pub fn dir(&mut self, path: &Path) {
         self.file(path);
         // The system reports a folder under one name, however many it has.
-        self.dirs.extend(path.canonicalize());
+        let is_real = path.parent().is_some_and(|parent| self.dirs.contains(parent))
+            && path.file_name().is_some()
+            && !path.is_symlink();
+        self.dirs.extend(if is_real { Some(path.to_owned()) } else { path.canonicalize().ok() });
     }
 
     pub fn covers(&self, path: &Path) -> bool {
@@ -99,15 +102,15 @@ impl Fingerprints {
     const FOLDER_STREAK: u32 = 8;
     const SOON: Duration = Duration::from_secs(3);
 
-    /// A digest of the names, sizes and times of a plugin's files, which are watched from now on.
-    pub fn of(
-        &mut self,
-        plugin: &Path,
-        Files { found: mut files, read }: Files,
-        watches: &mut Watches,
-    ) -> String {
-        watches.files.extend(read.files);
-        watches.dirs.extend(read.dirs);
+    /// A digest of the names, sizes and times of a plugin's files, and of the `programs` that it runs.
+    pub fn of(&mut self, plugin: &Path, programs: &[PathBuf], watches: &mut Watches) -> String {
+        let mut files: Vec<(PathBuf, Metadata)> = Vec::new();
+        for path in [plugin].into_iter().chain(programs.iter().map(PathBuf::as_path)) {
+            if files.iter().all(|(found, _)| found != path) {
+                watches.file(path);
+                collect(path, &mut files, watches);
+            }
+        }
         files.sort_by(|a, b| a.0.cmp(&b.0));
         let (mut code, mut data) = (blake3::Hasher::new(), blake3::Hasher::new());
         for (path, file) in files {
@@ -140,41 +143,23 @@ impl Fingerprints {
     }
 }
 
-/// The files in some places.
-#[derive(Default)]
-pub struct Files {
-    found: Vec<(PathBuf, Metadata)>,
-    read: Watches,
-}
-
-impl Files {
-    pub fn of(places: impl Iterator<Item = PathBuf>) -> Self {
-        let mut files = Self::default();
-        for path in places {
-            files.read.file(&path);
-            files.collect(path);
-        }
-        files
-    }
-
-    fn collect(&mut self, path: PathBuf) {
-        match fs::metadata(&path) {
-            Ok(found) if found.is_file() => self.found.push((path, found)),
-            Ok(found) if found.is_dir() && self.found.len() + self.read.dirs.len() < FOLDER_FILES => {
-                self.read.dir(&path);
-                for item in fs::read_dir(path).into_iter().flatten().flatten() {
-                    let (path, linked) = (item.path(), item.file_type().is_ok_and(|kind| kind.is_symlink()));
-                    // A link to a folder may lead in a circle.
-                    if is_ignored(&path) || (linked && !path.is_file()) {
-                        continue;
-                    }
-                    if linked {
-                        self.read.file(&path);
-                    }
-                    self.collect(path);
+fn collect(path: &Path, files: &mut Vec<(PathBuf, Metadata)>, watches: &mut Watches) {
+    match fs::metadata(path) {
+        Ok(found) if found.is_file() => files.push((path.to_owned(), found)),
+        Ok(found) if found.is_dir() && files.len() + watches.dirs.len() < FOLDER_FILES => {
+            watches.dir(path);
+            for item in fs::read_dir(path).into_iter().flatten().flatten() {
+                let (path, linked) = (item.path(), item.file_type().is_ok_and(|kind| kind.is_symlink()));
+                // A link to a folder may lead in a circle.
+                if is_ignored(&path) || (linked && !path.is_file()) {
+                    continue;
                 }
+                if linked {
+                    watches.file(&path);
+                }
+                collect(&path, files, watches);
             }
-            _ => {}
         }
+        _ => {}
     }
 }

@@ -20,7 +20,6 @@ use dshd_protocol::{
     home::Home,
     kernel::{ConfigSet, EntryConfig},
 };
-use foldhash::HashMap;
 use indexmap::IndexMap;
 
 pub use self::{
@@ -31,12 +30,11 @@ pub(crate) use self::{files::Watches, inquiries::Bell};
 use self::{
     layers::Layers,
     node::{Node, Origin},
-    plugins::{Inspector, Survey, Terms},
+    plugins::{Inspector, Terms},
 };
 use crate::{
     Setup,
     kernel::{Filter, Mount, Presence, Preset, Spec, Timing, Tree, is_name},
-    map_on_two_threads,
 };
 
 /// Changes one value in the home's `config.toml`, with no daemon.
@@ -79,8 +77,6 @@ struct Pass<'a> {
     inspector: &'a mut Inspector,
     watches: &'a mut Watches,
     installed: IndexMap<String, PathBuf>,
-    /// Those that were made ahead of their use.
-    surveys: HashMap<PathBuf, Survey>,
     timing: Timing,
     /// Faults that are the config's, and not a plugin's.
     problems: Vec<String>,
@@ -170,7 +166,6 @@ impl<'a> Pass<'a> {
     fn new(setup: &'a Setup, inspector: &'a mut Inspector, watches: &'a mut Watches, timing: Timing) -> Self {
         Self {
             installed: plugins::installed(setup, watches),
-            surveys: HashMap::default(),
             setup,
             inspector,
             watches,
@@ -182,8 +177,6 @@ impl<'a> Pass<'a> {
     fn tree(&mut self, layers: &Layers) -> Result<Tree> {
         let merged = layers.merge(&self.installed);
         self.timing = merged.get("daemon")?.unwrap_or_default();
-        let (setup, paths) = (self.setup, self.installed.values().collect::<Vec<_>>());
-        self.surveys.extend(map_on_two_threads(&paths, |&path| (path.clone(), Survey::of(setup, path))));
         let entries = merged
             .each("plugins")
             .map(|(id, node)| self.entry(id.clone(), id, node, &merged, None).0)
@@ -327,10 +320,7 @@ impl<'a> Pass<'a> {
             patience: (!entry.disabled).then_some(self.timing.lifecycle),
         };
         let plugin = match &spec.path {
-            Some(path) => {
-                let survey = self.surveys.remove(path).unwrap_or_else(|| Survey::of(self.setup, path));
-                Some(self.inspector.inspect(path, survey, &terms, self.watches))
-            }
+            Some(path) => Some(self.inspector.inspect(path, &terms, self.watches)),
             None => plugins::built_in(self.setup, name),
         };
         let Some(mut plugin) = plugin else { return };

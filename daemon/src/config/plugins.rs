@@ -20,7 +20,7 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::{
-    files::{Files, Fingerprints, Watches, is_code, is_ignored},
+    files::{Fingerprints, Watches, is_code, is_ignored},
     inquiries::Inquiries,
     node::{self, Node},
 };
@@ -107,34 +107,19 @@ pub struct Terms<'a> {
     pub patience: Option<Duration>,
 }
 
-/// What a plugin's files say. Reading them needs no memory of earlier loads, so it can be spread over threads.
-pub struct Survey {
-    manifest: Manifest,
-    launch: Launch,
-    problem: Option<String>,
-    files: Files,
-}
-
-impl Survey {
-    pub fn of(setup: &Setup, path: &Path) -> Self {
-        let (manifest, launch, problem) = match describe(setup, path) {
+impl Inspector {
+    pub fn inspect(&mut self, path: &Path, terms: &Terms, watches: &mut Watches) -> Plugin {
+        let (manifest, mut launch, problem) = match describe(terms.setup, path) {
             Ok((manifest, launch)) => (manifest, launch, None),
             Err(error) => (Manifest::default(), Launch::default(), Some(error.message)),
         };
+        launch.wrapper = terms.wrapper.to_vec();
         // A script outside the folder, or a program in an ignored part of it, is the plugin's code too.
         let scripts = launch.arguments.iter().map(|argument| launch.dir.join(argument));
-        let scripts = scripts.filter(|path| is_code(path) && path.is_file());
+        let is_script = |path: &PathBuf| is_code(path) && path.is_file();
         let program = launch.program.clone().filter(|program| program.is_absolute());
-        let files = Files::of([path.to_owned()].into_iter().chain(program).chain(scripts));
-        Self { manifest, launch, problem, files }
-    }
-}
-
-impl Inspector {
-    pub fn inspect(&mut self, path: &Path, survey: Survey, terms: &Terms, watches: &mut Watches) -> Plugin {
-        let Survey { manifest, mut launch, problem, files } = survey;
-        launch.wrapper = terms.wrapper.to_vec();
-        let fingerprint = self.fingerprints.of(path, files, watches);
+        let programs: Vec<PathBuf> = program.into_iter().chain(scripts.filter(is_script)).collect();
+        let fingerprint = self.fingerprints.of(path, &programs, watches);
         let mut plugin = Plugin { manifest, launch, fingerprint, problem, presence: Presence::Found };
         if plugin.manifest.introspect {
             match self.inquiries.complete(path, &mut plugin, terms).context(path.display()) {

@@ -3,7 +3,7 @@
 use dshd_protocol::{Context, Error, Result, did_you_mean, kernel::PresetCheck, manifest::Manifest};
 use indexmap::IndexMap;
 
-use super::{Layers, Loader, Node, Pass, Survey, Terms, Watches, layers, names_plugin, values, written};
+use super::{Layers, Loader, Node, Pass, Terms, Watches, layers, names_plugin, values, written};
 use crate::kernel::Spec;
 
 impl Loader {
@@ -58,9 +58,8 @@ impl Pass<'_> {
         }
 
         let terms = Terms { setup: self.setup, wrapper: &[], patience: None };
-        let installed = self.installed.values().map(|path| {
-            self.inspector.inspect(path, Survey::of(self.setup, path), &terms, self.watches).manifest
-        });
+        let installed =
+            self.installed.values().map(|path| self.inspector.inspect(path, &terms, self.watches).manifest);
         let installed: Vec<Manifest> = installed.collect();
         let offers = || self.setup.shipped.plugins.iter().chain(&installed).flat_map(|it| &it.contributes);
         // A name that nothing has may belong to a plugin that is not there yet, unless it looks like a slip.

@@ -42,6 +42,9 @@ impl Kernel {
 
     /// The scopes on the paths of those that this one is tied to, directly or not.
     fn tied_paths<'a>(&'a self, scope: &str) -> Vec<(&'a Name, &'a Scope)> {
+        if self.path(scope).all(|(_, scope)| scope.tie.is_none()) {
+            return Vec::new();
+        }
         let mut reached: Vec<_> = self.path(scope).collect();
         let (own, mut visited) = (reached.len(), 0);
         while let Some(&(_, scope)) = reached.get(visited) {
@@ -83,7 +86,8 @@ impl Kernel {
     }
 
     pub(super) fn revision(&self, scope: &str) -> u64 {
-        self.path(scope).map(|(_, scope)| scope.revision.cast_unsigned()).max().unwrap_or(0)
+        let scopes = self.path(scope).chain(self.tied_paths(scope));
+        scopes.map(|(_, scope)| scope.revision.cast_unsigned()).max().unwrap_or(0)
     }
 
     /// The nearest provider, or the nearest above the scope `above`. A trusted one beats any other.
@@ -146,9 +150,7 @@ impl Kernel {
         let slots =
             |(_, scope): (&Name, &'_ Scope)| scope.table.listeners.get(event).cloned().unwrap_or_default();
         let mut found: Vec<Slot> = self.path(scope).flat_map(slots).collect();
-        if self.path(scope).any(|(_, scope)| scope.tie.is_some()) {
-            found.extend(self.tied_paths(scope).into_iter().flat_map(slots).filter(Slot::is_guard));
-        }
+        found.extend(self.tied_paths(scope).into_iter().flat_map(slots).filter(Slot::is_guard));
         let guarded = found.iter().any(Slot::is_guard);
         found.sort_by_key(|slot| {
             let priority = slot.listener().map(|listener| listener.priority);

@@ -12,7 +12,8 @@ contracts! {
 /// The world cannot enforce the policy, so the command was not run. The message has the remedy.
 pub const NO_SANDBOX: Code = Code(1300);
 
-/// The policy of the call's scope.
+/// The policy of the call's scope. Callers keep it while the scope's revision stays the same, so it
+/// must follow from the scope's data and from config alone.
 #[wire]
 pub struct GetPolicy {}
 

@@ -16,6 +16,7 @@ contracts! {
     event(Waterfall) "tools/pre-execute": PreExecute => Verdict;
     event(Waterfall) "tools/execute": Executing => Output, streams String;
     event(Waterfall) "tools/post-execute": PostExecute => Output;
+    event(Parallel) "tools/file-used": FileUsed => ();
     event(Waterfall) "tools/spill": Spilling => Vec<Block>;
 
     point(Invocation) "tools": Tool => Output, streams String;
@@ -157,6 +158,14 @@ pub struct FileDetail {
     pub version: String,
     /// The change, as a unified diff.
     pub diff: Option<String>,
+}
+
+/// A call has ended with a [`FileDetail`]. Its result is logged after the listeners have answered.
+#[wire]
+pub struct FileUsed {
+    pub session: Option<String>,
+    /// As `fs` gave it.
+    pub path: String,
 }
 
 #[wire]

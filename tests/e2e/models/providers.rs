@@ -70,6 +70,15 @@ fn a_name_means_the_model_that_a_user_would_expect() {
 }
 
 #[test]
+fn the_variable_for_a_gateway_replaces_deepseeks_url() {
+    let (model, gateway) = (echoing(), echoing());
+    let dshd = deepseek(&model).env("DEEPSEEK_API_KEY", "sk-deep").env("DEEPSEEK_BASE_URL", gateway.url());
+    dshd.run(["run", "go"]).ok();
+    assert!(model.requests().is_empty());
+    assert_eq!(gateway.request(0).headers["authorization"], "Bearer sk-deep");
+}
+
+#[test]
 fn a_deepseek_key_alone_is_a_set_up_and_goes_to_no_other_server() {
     let (model, other) = (echoing(), echoing());
     let dshd = deepseek(&model).env("DEEPSEEK_API_KEY", "sk-deep\r");

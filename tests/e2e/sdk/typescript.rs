@@ -22,13 +22,6 @@ fn ask(daemon: &Daemon) -> Result<Value, RpcError> {
 }
 
 #[test]
-fn plain_javascript_is_a_plugin_too() {
-    let dshd = Dshd::new();
-    save(&dshd, "hello.mjs", "export default (plugin) => plugin.serveRaw('hello.ask', async () => 1);");
-    assert_eq!(ask(&dshd.start()).unwrap(), 1);
-}
-
-#[test]
 fn a_dropped_file_runs_and_saving_reloads_it_unless_it_is_broken() {
     let dshd = Dshd::new();
     let daemon = dshd.start();

@@ -137,6 +137,11 @@ fn a_tied_scope_keeps_the_guards_and_the_named_services_of_the_other() {
 
     assert_eq!(daemon.call("disk.hello", within("child", json!({})))["id"], "preset:strict/strict");
     assert_eq!(dispatch(&daemon, "serial", "child").unwrap_err().message, "not today");
+    let revision = || daemon.call("scope/settle", within("child", json!({})))["revision"].clone();
+    let before = revision();
+    daemon.call("scope/open", json!({"name": "parent", "data": {"a": 1}}));
+    assert_ne!(revision(), before, "what the child has kept of a tied service may be out of date");
+
     daemon.call("scope/close", json!({"name": "parent"}));
     assert_has(&dispatch(&daemon, "serial", "child").unwrap_err().message, "is not open");
 }

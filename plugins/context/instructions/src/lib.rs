@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use dshd_sdk::{
-    Code, Context, Cx, Declare, Error, Json, Next, Plugin, Result,
+    Code, Context, Cx, Declare, Error, Plugin, Result,
     api::{
         agents::{Send, SessionData},
         content::Block,
@@ -12,9 +12,9 @@ use dshd_sdk::{
         log::Delivery,
         prompt::{Build, Section},
         sessions::GetState,
-        tools::{FileDetail, Output, PostExecute},
+        tools::FileUsed,
     },
-    kernel::{Initialize, Level},
+    kernel::Initialize,
     wire,
 };
 use futures_util::future::try_join_all;
@@ -58,7 +58,7 @@ impl Plugin for Instructions {
             .inject(&["fs"])
             .optional(&["agents", "sessions"]);
         declare.contribute("instructions", Section { text: None, order: 500, changing: true }, Self::section);
-        declare.wrap("deeper", Self::after_call);
+        declare.listen("deeper", Self::tell_deeper);
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
@@ -79,17 +79,8 @@ impl Instructions {
         Ok(self.render(files).map(|files| format!("{PREFACE}\n\n{files}")).unwrap_or_default())
     }
 
-    async fn after_call(&self, cx: Cx, call: PostExecute, next: Next<PostExecute>) -> Result<Output> {
-        let detail = call.output.detail.as_ref().and_then(|detail| Json::of(detail).parse().ok());
-        if let (Some(session), Some(FileDetail { path, .. })) = (&call.session, detail)
-            && let Err(error) = self.tell_deeper(&cx, session, Path::new(&path)).await
-        {
-            cx.log(Level::Warn, format!("the instructions beside {path} were not read: {error}"));
-        }
-        next.run(call).await
-    }
-
-    async fn tell_deeper(&self, cx: &Cx, session: &str, touched: &Path) -> Result<()> {
+    async fn tell_deeper(&self, cx: Cx, FileUsed { session, path }: FileUsed) -> Result<()> {
+        let (Some(session), touched) = (session, Path::new(&path)) else { return Ok(()) };
         let SessionData { mut cwd, .. } = cx.scope_data().await?;
         // The touched path has no symlinks, and the session's directory may be named through one.
         if !touched.starts_with(&cwd)
@@ -103,21 +94,21 @@ impl Instructions {
             return Ok(());
         }
         dirs.reverse();
-        let found = self.find(cx, &dirs).await?;
+        let found = self.find(&cx, &dirs).await?;
         // A preset that hides the section wants none of these either.
         if found.is_empty()
             || cx.contributions::<Section>().await?.iter().all(|section| section.entry != self.id)
         {
             return Ok(());
         }
-        let losses = cx.call(GetState { session: session.to_owned() }).await?.losses;
+        let losses = cx.call(GetState { session: session.clone() }).await?.losses;
         for info in found {
-            let Some(file) = self.render(vec![self.read(cx, &info).await?]) else { continue };
+            let Some(file) = self.render(vec![self.read(&cx, &info).await?]) else { continue };
             let content =
                 vec![Block::text(format!("These instructions hold for the files beneath them.\n\n{file}"))];
             // The key tells each version once, and again after the history has lost it.
             let key = Some(format!("instructions:{losses}:{}:{}:{}", info.modified, info.size, info.path));
-            let (session, source) = (session.to_owned(), Some(self.id.clone()));
+            let (session, source) = (session.clone(), Some(self.id.clone()));
             cx.call(Send { session, content, key, delivery: Delivery::Inject, source }).await?;
         }
         Ok(())

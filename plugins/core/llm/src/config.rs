@@ -81,6 +81,8 @@ settings! {
         pub adapter: Option<String>,
         /// Such as `http://localhost:8080/v1`.
         pub base_url: Option<String>,
+        /// The session's variable that, if it is set, replaces `base_url`.
+        pub base_url_env: Option<String>,
         pub api_key: Option<String>,
         /// The session's variable that holds the key.
         pub api_key_env: Option<String>,

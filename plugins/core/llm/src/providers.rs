@@ -146,6 +146,13 @@ impl<'a> Providers<'a> {
             _ if name == ENV => {
                 Err(Error::new(NO_MODEL, "the provider `env` needs DSHD_BASE_URL, which is not set"))
             }
+            (Some(provider), _)
+                if let Some(variable) = &provider.base_url_env
+                    && let Some(url) = self.variable(variable) =>
+            {
+                check_url(url).context(variable)?;
+                Ok(Cow::Owned(Provider { base_url: Some(url.to_owned()), ..provider.clone() }))
+            }
             (Some(provider), _) => Ok(Cow::Borrowed(provider)),
             _ if self.is_known(name) => {
                 Ok(Cow::Owned(Provider { adapter: Some(name.into()), ..Provider::default() }))

@@ -11,15 +11,15 @@ use std::time::Duration;
 use arguments::Schemas;
 use clock::Clocks;
 use dshd_sdk::{
-    Code, Cx, Declare, Error, Offered, Plugin, Result,
+    Code, Cx, Declare, Error, Json, Offered, Plugin, Result,
     api::{
         content::{Block, ToolCall},
         llm::ToolSchema,
         log::{NewEvent, Notice, Permission, ToolStarted},
         sessions::Append,
         tools::{
-            DENIED, Execute, Executed, Executing, Invocation, List, Listed, Output, PostExecute, PreExecute,
-            Spilling, TIMED_OUT, Tool, ToolResult, Verdict, asked_permission,
+            DENIED, Execute, Executed, Executing, FileDetail, FileUsed, Invocation, List, Listed, Output,
+            PostExecute, PreExecute, Spilling, TIMED_OUT, Tool, ToolResult, Verdict, asked_permission,
         },
     },
     did_you_mean,
@@ -69,7 +69,8 @@ impl Plugin for Tools {
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sessions", "fs"]);
         declare.serve(Self::list).serve(Self::execute);
-        declare.define::<PreExecute>().define::<Executing>().define::<PostExecute>().define::<Spilling>();
+        declare.define::<PreExecute>().define::<Executing>().define::<PostExecute>();
+        declare.define::<FileUsed>().define::<Spilling>();
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
@@ -146,13 +147,19 @@ impl Tools {
 
         let Executing { session, call_id, name, arguments } = event;
         let strays = arguments::strays(tool, &arguments);
-        let event = PostExecute { session, call_id, name, arguments, output };
+        let event = PostExecute { session: session.clone(), call_id, name, arguments, output };
         let output = cx.waterfall(event, async |_, event| Ok(event.output)).await.or_else(|error| {
             failure(Error::new(
                 error.code,
                 format!("`{}` ran, but its result is withheld: {error}", call.name),
             ))
         })?;
+        if let Some(Ok(FileDetail { path, .. })) =
+            output.detail.as_ref().map(|detail| Json::of(detail).parse())
+        {
+            // The tool has run, so its result stands whatever becomes of this.
+            _ = cx.parallel(FileUsed { session, path }).await;
+        }
         let mut output = with_content(output);
         output.content.get_or_insert_default().extend(strays.map(Block::text));
         self.finish(&cx, call, output).await

@@ -3,6 +3,8 @@
 //! Those that start one count as read-only: a subagent's calls pass policy themselves, and a repeated
 //! call joins the first. So several run together, and each outlives a crash.
 
+use std::cell::RefCell;
+
 use dshd_sdk::{
     Code, Cx, Declare, NoConfig, Plugin, Result, Shown,
     api::{
@@ -14,99 +16,131 @@ use dshd_sdk::{
     kernel::Initialize,
     tool,
 };
+use tokio_util::sync::CancellationToken;
 
-pub struct SubagentTools;
+#[derive(Default)]
+pub struct SubagentTools {
+    /// The background tasks that are being handed out, by scope, each with a token that says when it has been.
+    starting: RefCell<Vec<(String, CancellationToken)>>,
+}
 
 impl Plugin for SubagentTools {
     type Config = NoConfig;
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy().inject(&["subagents", "sessions"]);
-        declare.add(subagent).add(subagent_fork).add(send_message).add(interrupt_agent).add(list_agents);
+        declare.add(Self::subagent).add(Self::subagent_fork).add(Self::send_message);
+        declare.add(Self::interrupt_agent).add(Self::list_agents);
     }
 
     async fn initialize(_: NoConfig, _: Initialize) -> Result<Self> {
-        Ok(Self)
+        Ok(Self::default())
     }
 }
 
-/// Give a task to a new agent that knows only `prompt`, and get its answer. Calls in one reply run
-/// together. A background answer comes as a message.
-#[tool(read_only, category = "agents", timeout_ms = 0, error = Code::LIMIT)]
-async fn subagent(
-    cx: Cx,
-    description: String,
-    prompt: String,
-    run_in_background: Option<bool>,
-    preset: Option<String>,
-    model: Option<String>,
-) -> Result<Shown<Subagent>> {
-    let background = run_in_background == Some(true);
-    delegate(&cx, Delegate { description, prompt, background, preset, model, ..Delegate::default() }).await
-}
+impl SubagentTools {
+    /// Give a task to a new agent that knows only `prompt`, and get its answer. Calls in one reply run
+    /// together. A background answer comes as a message.
+    #[tool(read_only, category = "agents", timeout_ms = 0, error = Code::LIMIT)]
+    async fn subagent(
+        &self,
+        cx: Cx,
+        description: String,
+        prompt: String,
+        run_in_background: Option<bool>,
+        preset: Option<String>,
+        model: Option<String>,
+    ) -> Result<Shown<Subagent>> {
+        let background = run_in_background == Some(true);
+        self.delegate(&cx, Delegate { description, prompt, background, preset, model, ..Delegate::default() })
+            .await
+    }
 
-/// As subagent, but it knows this conversation.
-#[tool(read_only, category = "agents", timeout_ms = 0, error = Code::LIMIT)]
-async fn subagent_fork(
-    cx: Cx,
-    description: String,
-    prompt: String,
-    run_in_background: Option<bool>,
-    preset: Option<String>,
-    model: Option<String>,
-) -> Result<Shown<Subagent>> {
-    let (background, fork) = (run_in_background == Some(true), true);
-    delegate(&cx, Delegate { description, prompt, background, fork, preset, model, ..Delegate::default() })
+    /// As subagent, but it knows this conversation.
+    #[tool(read_only, category = "agents", timeout_ms = 0, error = Code::LIMIT)]
+    async fn subagent_fork(
+        &self,
+        cx: Cx,
+        description: String,
+        prompt: String,
+        run_in_background: Option<bool>,
+        preset: Option<String>,
+        model: Option<String>,
+    ) -> Result<Shown<Subagent>> {
+        let (background, fork) = (run_in_background == Some(true), true);
+        self.delegate(
+            &cx,
+            Delegate { description, prompt, background, fork, preset, model, ..Delegate::default() },
+        )
         .await
-}
+    }
 
-/// Steer a subagent, or give a finished one more work.
-#[tool(category = "agents", error = Code::NOT_FOUND, error = Code::LIMIT)]
-async fn send_message(cx: Cx, subagent_id: String, message: String) -> Result<Shown<Subagent>> {
-    delegate(
-        &cx,
-        Delegate { subagent: Some(subagent_id), prompt: message, background: true, ..Delegate::default() },
-    )
-    .await
-}
+    /// Steer a subagent, or give a finished one more work.
+    #[tool(category = "agents", error = Code::NOT_FOUND, error = Code::LIMIT)]
+    async fn send_message(&self, cx: Cx, subagent_id: String, message: String) -> Result<Shown<Subagent>> {
+        self.delegate(
+            &cx,
+            Delegate {
+                subagent: Some(subagent_id),
+                prompt: message,
+                background: true,
+                ..Delegate::default()
+            },
+        )
+        .await
+    }
 
-/// Stop a subagent.
-#[tool(category = "agents", error = Code::NOT_FOUND)]
-async fn interrupt_agent(cx: Cx, subagent_id: String) -> Result<Shown<Subagent>> {
-    let subagent = cx.call(Interrupt { subagent: subagent_id }).await?;
-    let text = row(&subagent);
-    Ok(Shown::new(subagent, text))
-}
+    /// Stop a subagent.
+    #[tool(category = "agents", error = Code::NOT_FOUND)]
+    async fn interrupt_agent(&self, cx: Cx, subagent_id: String) -> Result<Shown<Subagent>> {
+        let subagent = cx.call(Interrupt { subagent: subagent_id }).await?;
+        let text = row(&subagent);
+        Ok(Shown::new(subagent, text))
+    }
 
-/// List your subagents; with `wait`, once all have ended.
-#[tool(read_only, category = "agents", timeout_ms = 0)]
-async fn list_agents(cx: Cx, wait: Option<bool>) -> Result<Shown<Vec<Subagent>>> {
-    let subagents = cx.call(ListSubagents { wait: wait == Some(true) }).await?;
-    let rows: Vec<String> = subagents.iter().map(row).collect();
-    Ok(Shown::new(
-        subagents,
-        if rows.is_empty() { "You have no subagents.".to_owned() } else { rows.join("\n") },
-    ))
-}
-
-async fn delegate(cx: &Cx, mut task: Delegate) -> Result<Shown<Subagent>> {
-    let SessionData { session, .. } = cx.scope_data().await?;
-    let step = cx.call(GetState { session }).await?.steps;
-    task.call_id = cx.call_id().map(str::to_owned);
-    task.key = task.call_id.as_ref().map_or_else(new_key, |call| format!("{step}:{call}"));
-    let subagent = cx.call(task).await?;
-
-    let id = &subagent.id;
-    let (text, error) = match subagent.ended.as_ref().map(|end| (&end.reply, &end.error)) {
-        None => {
-            let text = "Its answer will come as a message. To wait for it, call list_agents with `wait`.";
-            (format!("Subagent {id} is at work. {text}"), None)
+    /// List your subagents; with `wait`, once all have ended.
+    #[tool(read_only, category = "agents", timeout_ms = 0)]
+    async fn list_agents(&self, cx: Cx, wait: Option<bool>) -> Result<Shown<Vec<Subagent>>> {
+        // An earlier call of the same reply runs beside this one.
+        let starting = self.starting.borrow().clone();
+        for (_, started) in starting.iter().filter(|(scope, _)| scope == cx.scope()) {
+            started.cancelled().await;
         }
-        Some((Some(reply), _)) => (format!("{reply}\n\n[subagent {id}]"), None),
-        Some((None, Some(error))) => (format!("Subagent {id} failed: {error}"), Some(Code::FAILED)),
-        Some((None, None)) => (format!("Subagent {id} was stopped before it finished."), Some(Code::FAILED)),
-    };
-    Ok(Shown { error, ..Shown::new(subagent, text) })
+        let subagents = cx.call(ListSubagents { wait: wait == Some(true) }).await?;
+        let rows: Vec<String> = subagents.iter().map(row).collect();
+        Ok(Shown::new(
+            subagents,
+            if rows.is_empty() { "You have no subagents.".to_owned() } else { rows.join("\n") },
+        ))
+    }
+
+    async fn delegate(&self, cx: &Cx, mut task: Delegate) -> Result<Shown<Subagent>> {
+        let _starting = task.background.then(|| {
+            let (mut starting, started) = (self.starting.borrow_mut(), CancellationToken::new());
+            starting.retain(|(_, started)| !started.is_cancelled());
+            starting.push((cx.scope().to_owned(), started.clone()));
+            started.drop_guard()
+        });
+        let SessionData { session, .. } = cx.scope_data().await?;
+        let step = cx.call(GetState { session }).await?.steps;
+        task.call_id = cx.call_id().map(str::to_owned);
+        task.key = task.call_id.as_ref().map_or_else(new_key, |call| format!("{step}:{call}"));
+        let subagent = cx.call(task).await?;
+
+        let id = &subagent.id;
+        let (text, error) = match subagent.ended.as_ref().map(|end| (&end.reply, &end.error)) {
+            None => {
+                let text = "Its answer will come as a message. To wait for it, call list_agents with `wait`.";
+                (format!("Subagent {id} is at work. {text}"), None)
+            }
+            Some((Some(reply), _)) => (format!("{reply}\n\n[subagent {id}]"), None),
+            Some((None, Some(error))) => (format!("Subagent {id} failed: {error}"), Some(Code::FAILED)),
+            Some((None, None)) => {
+                (format!("Subagent {id} was stopped before it finished."), Some(Code::FAILED))
+            }
+        };
+        Ok(Shown { error, ..Shown::new(subagent, text) })
+    }
 }
 
 fn row(Subagent { id, description, ended }: &Subagent) -> String {

@@ -25,7 +25,7 @@ pub use process::{Processes, ProcessesConfig, end_all, exec};
 /// Where the policy of a call's scope comes from.
 #[derive(Clone)]
 pub enum Policies {
-    /// From the `sandbox` service, at each call.
+    /// From the `sandbox` service.
     Asked,
     /// By scope, sent ahead of each call, which saves a remote world a round trip.
     Sent(Rc<RefCell<HashMap<String, Policy>>>),
@@ -39,7 +39,7 @@ struct ScopeEnvironment {
 impl Policies {
     async fn of(&self, cx: &Cx) -> Result<Policy> {
         match self {
-            Self::Asked => cx.call(GetPolicy {}).await,
+            Self::Asked => Ok(Policy::clone(&*cx.cached(GetPolicy {}).await?)),
             Self::Sent(sent) => (sent.borrow().get(cx.scope()).cloned())
                 .ok_or_else(|| Error::new(Code::SCOPE_CLOSED, "the scope has no policy")),
         }

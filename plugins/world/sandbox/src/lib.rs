@@ -13,7 +13,7 @@ use dshd_sdk::{
         sandbox::{GetPolicy, GetWrapper, Policy},
     },
     home::Home,
-    kernel::Initialize,
+    kernel::{DaemonStatus, Initialize},
     wire,
 };
 
@@ -124,7 +124,9 @@ impl Sandbox {
     }
 
     async fn policy(&self, cx: Cx, _: GetPolicy) -> Result<Policy> {
-        let (place, status) = (cx.scope_data::<Place>().await?, cx.daemon_status().await?);
+        let status = cx.call(DaemonStatus {});
+        let place: Place = cx.scope_data().await?;
+        let status = status.await?;
         let (home, config) = (&self.home, self.config.clone());
         let read_only = READABLE.map(|part| home.join(part)).into_iter().chain(status.sources);
         let hidden = [home.path().to_owned(), home.socket_dir()].into_iter();
