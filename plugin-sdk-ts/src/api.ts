@@ -129,6 +129,7 @@ export const MODES: ReadonlyMap<string, Mode> = new Map([
   ["tools/pre-execute", "waterfall"],
   ["tools/execute", "waterfall"],
   ["tools/post-execute", "waterfall"],
+  ["tools/file-used", "parallel"],
   ["tools/spill", "waterfall"],
   ["llm/stream", "waterfall"],
   ["session/deleted", "emit"],
@@ -879,7 +880,7 @@ export interface Methods {
     output: TurnDiff;
     progress: never;
   };
-  /** The policy of the call's scope. */
+  /** The policy of the call's scope. Callers keep it while the scope's revision stays the same, so it must follow from the scope's data and from config alone. */
   "sandbox.policy": {
     input: object;
     output: Policy;
@@ -1102,6 +1103,17 @@ export interface Events {
       output: Output;
     };
     output: Output;
+    progress: never;
+  };
+  /** A call has ended with a `FileDetail`. Its result is logged after the listeners have answered. */
+  "tools/file-used": {
+    mode: "parallel";
+    input: {
+      session?: string;
+      /** As `fs` gave it. */
+      path: string;
+    };
+    output: void;
     progress: never;
   };
   /** A result is too long for the model. The emitter's own action answers with its head, its tail and the path of a file that has it; a listener may shorten it in another way. */
@@ -1546,7 +1558,7 @@ export type Meta = {
   parent?: Id;
   /** The calling entry, stamped by the daemon. Absent when a client of the socket calls. */
   caller?: string;
-  /** Stamped by the daemon. While it stays the same, so do the scope's data and contributions. */
+  /** Stamped by the daemon. While it stays the same, so do the scope's data, its contributions and who provides its services. */
   revision?: number;
 };
 

@@ -174,7 +174,7 @@ fn a_background_subagent_is_steered_wakes_its_parent_and_takes_more_work() {
 fn a_list_waits_for_a_subagent_that_the_same_reply_starts() {
     let (_model, dshd, _) = started("");
     let agent = dshd.agent();
-    let start = json!(["subagent", background(orders(json!(["found it"])))]);
+    let start = json!(["subagent", background(task(&orders(json!(["found it"]))))]);
     agent.ask(&orders(json!([[start, ["list_agents", {"wait": true}]]])));
     assert_has(&agent.results()[1], "(a task): completed");
 }

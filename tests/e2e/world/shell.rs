@@ -7,6 +7,7 @@ use crate::support::*;
 
 in_both_worlds! {
     exit_code_signal_and_output_are_reported_apart,
+    a_command_that_cannot_start_says_why,
     each_command_has_a_fresh_shell_in_the_workspace,
     a_background_process_holds_nothing_up_and_lives_until_the_session_closes,
     nothing_waits_for_input_a_terminal_an_editor_or_a_pager,
@@ -25,6 +26,13 @@ fn exit_code_signal_and_output_are_reported_apart(world: &mut World) {
     assert_eq!(world.bash(r"printf 'a\377b'"), "a\u{fffd}b");
     assert_eq!(world.bash("yes | head -1"), "y");
     assert_has(&world.bash("echo \"abc"), "unexpected EOF");
+}
+
+fn a_command_that_cannot_start_says_why(world: &mut World) {
+    world.tool("bash", json!({"command": "echo a\0b"})).fails("holds a NUL character");
+    world.bash("echo '#!/nowhere' >broken; chmod +x broken");
+    let broken = world.call("subprocess.run", json!({"command": {"argv": ["./broken"]}, "keepBytes": 100}));
+    assert_has(&broken.unwrap_err().message, "starting `./broken`: No such file");
 }
 
 fn each_command_has_a_fresh_shell_in_the_workspace(world: &mut World) {

@@ -8,6 +8,7 @@ mod environment;
 mod files;
 mod git;
 mod process;
+mod program;
 mod rules;
 mod temp;
 

@@ -15,7 +15,6 @@ use std::{
     cell::Cell,
     collections::BTreeMap,
     io,
-    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
     time::Duration,
@@ -31,7 +30,10 @@ use mounts::{Cover, Namespace};
 use names::Names;
 use nix::{errno::Errno, libc, sys::prctl};
 
-use crate::rules::{Access, Rules};
+use crate::{
+    program::Program,
+    rules::{Access, Rules},
+};
 
 type Paths = BTreeMap<PathBuf, Access>;
 
@@ -95,11 +97,11 @@ impl Confiner {
         program: &Path,
         cwd: &Path,
         env: &IndexMap<String, String>,
-    ) -> Result<Command> {
+    ) -> Result<Program> {
         let mut command = Command::new(program);
         command.current_dir(cwd).env_clear().envs(env);
         if !rules.is_confined() {
-            return Ok(command);
+            return Ok(Program::new(command));
         }
         let mut paths = rules.paths.clone();
         paths.retain(|path, _| path.symlink_metadata().is_ok());
@@ -122,32 +124,30 @@ impl Confiner {
             let mut namespace = (!holes.is_empty()).then(|| Namespace::plan(&holes, cwd)).transpose()?;
             let ruleset = self.rulesets.get(self.abi, &paths, rules.permission).context("Landlock")?;
             let filter = seccomp::Filter::new(policy.network, governs_sockets || unix_sockets);
-            before_exec(&mut command, move || {
+            return Ok(Program::new(command).before_exec(move || {
                 namespace.as_mut().map_or(Ok(()), Namespace::enter)?;
                 prctl::set_no_new_privs()?;
                 drop_capabilities()?;
                 ruleset.enforce()?;
                 filter.enforce()
-            });
-            return Ok(command);
+            }));
         }
         self.check_bubblewrap().map_err(|why| self.refusal(&holes, &why))?;
         let mut command = mounts::bubblewrap(&self.config.bubblewrap, &covers, cwd, env)?;
         let filter = seccomp::Filter::new(policy.network, unix_sockets);
-        before_exec(command.arg(program), move || {
+        command.arg(program);
+        Ok(Program::new(command).before_exec(move || {
             prctl::set_no_new_privs()?;
             filter.enforce()
-        });
-        Ok(command)
+        }))
     }
 
     fn has_namespaces(&self) -> bool {
         if self.config.namespaces && !self.namespaces_work.get() {
             let plan = Namespace::plan(&[("/dev".into(), Cover::Empty)].into(), "/".as_ref());
             self.namespaces_work.set(plan.is_ok_and(|mut namespace| {
-                let mut trial = Command::new("/bin/sh");
-                before_exec(&mut trial, move || namespace.enter());
-                try_out(&mut trial).is_ok()
+                let trial = Program::new(Command::new("/bin/sh")).before_exec(move || namespace.enter());
+                try_out(&mut trial.into_command()).is_ok()
             }));
         }
         self.namespaces_work.get()
@@ -222,12 +222,6 @@ fn pins(paths: &Paths) -> Vec<PathBuf> {
         around(paths, dir) == Some(Access::Write) && paths.get(*dir).is_none_or(|own| *own == Access::Write)
     };
     above.filter(is_movable).map(Path::to_owned).collect()
-}
-
-/// `step` runs between fork and exec, so it must do nothing but make system calls.
-fn before_exec(command: &mut Command, step: impl FnMut() -> io::Result<()> + Send + Sync + 'static) {
-    // SAFETY: the steps of this module prepare all that they need beforehand, and take no lock.
-    unsafe { command.pre_exec(step) };
 }
 
 /// Root keeps what installing and building need. The rest would let it unmount a cover, open a file

@@ -4,10 +4,9 @@ use std::{
     fs::File,
     future::pending,
     io,
-    os::{fd::OwnedFd, unix::process::CommandExt},
+    os::fd::OwnedFd,
     path::{Path, PathBuf},
     pin::pin,
-    process::{Command, Stdio},
     rc::Rc,
     time::Duration,
 };
@@ -32,6 +31,7 @@ use super::{
     pipe::{self, Pipe},
     tree::{Reaper, Tree},
 };
+use crate::program::Program;
 
 /// How long output may trail the exit, as from `> >(tee log)`. Only a command that leaves something
 /// running with its output open waits this long.
@@ -85,36 +85,36 @@ pub fn locate(argv: &[String], cwd: &Path, path: Option<&String>) -> Result<Path
 }
 
 impl Child {
-    pub fn start(mut command: Command, launch: Launch, reaper: &Reaper) -> io::Result<Self> {
+    pub fn start(program: Program, launch: Launch, reaper: &Reaper) -> io::Result<Self> {
         let (mut input, mut stderr, mut terminal) = (None, None, None);
-        let stdout: OwnedFd = if let Stdin::Terminal(size) = launch.stdin {
+        let (stdout, theirs): (OwnedFd, [OwnedFd; 3]) = if let Stdin::Terminal(size) = launch.stdin {
             let (ours, theirs) = pipe::terminal(size)?;
-            command.stdin(theirs.try_clone()?).stdout(theirs.try_clone()?).stderr(theirs);
             (input, terminal) = (Some(Pipe::new(ours.try_clone()?)?), Some(ours.try_clone()?));
-            ours.into()
+            (ours.into(), [theirs.try_clone()?, theirs.try_clone()?, theirs])
         } else {
-            command.stdin(Stdio::null());
-            if launch.stdin == Stdin::Pipe {
+            let their_input = if launch.stdin == Stdin::Pipe {
                 let (theirs, ours) = io::pipe()?;
-                command.stdin(theirs);
                 input = Some(Pipe::new(ours)?);
-            }
-            let (ours, theirs) = io::pipe()?;
-            if launch.merge_output {
-                command.stderr(theirs.try_clone()?);
+                theirs.into()
+            } else {
+                File::open("/dev/null")?.into()
+            };
+            let (ours, their_output) = io::pipe()?;
+            let their_errors = if launch.merge_output {
+                their_output.try_clone()?
             } else {
                 let (ours, theirs) = io::pipe()?;
-                command.stderr(theirs);
                 stderr = Some(Pipe::new(ours)?);
-            }
-            command.stdout(theirs);
-            ours.into()
+                theirs
+            };
+            (ours.into(), [their_input, their_output.into(), their_errors.into()])
         };
-        let outputs = [Some(Pipe::new(stdout)?), stderr];
-        lead_session(&mut command, terminal.is_some());
+        let (outputs, has_terminal) = ([Some(Pipe::new(stdout)?), stderr], terminal.is_some());
+        let mut program = program.before_exec(move || lead_session(has_terminal));
         let name = format!("{:012x}", fastrand::u64(..1 << 48));
-        let tree = Tree::mark(&mut command, launch.scope, &name);
-        let (pid, exited) = reaper.spawn(command)?;
+        let tree = Tree::mark(&mut program.command, launch.scope, &name);
+        let pid = program.spawn(theirs)?;
+        let exited = reaper.exit_of(pid);
         Ok(Self {
             name,
             control: Rc::new(Control { pid, input: Mutex::new(input), terminal }),
@@ -207,21 +207,19 @@ async fn pump(outputs: &mut [Option<Pipe>; 2], sink: &mut impl AsyncFnMut(Stream
 
 /// In a session of its own, a command has no terminal but the one that it is given.
 #[allow(unsafe_code)]
-fn lead_session(command: &mut Command, has_terminal: bool) {
-    // SAFETY: the closure makes system calls only, and the ioctl takes no pointer.
+fn lead_session(has_terminal: bool) -> io::Result<()> {
+    setsid()?;
+    // SAFETY: the ioctl takes no pointer, and the default action needs no handler.
     unsafe {
-        command.pre_exec(move || {
-            setsid()?;
-            if has_terminal {
-                Errno::result(libc::ioctl(libc::STDIN_FILENO, libc::TIOCSCTTY, 0))?;
-            }
-            // A shell cannot trap a signal that it inherits as ignored, as under `nohup` or `&`.
-            for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
-                libc::signal(signal, libc::SIG_DFL);
-            }
-            Ok(())
-        });
+        if has_terminal {
+            Errno::result(libc::ioctl(libc::STDIN_FILENO, libc::TIOCSCTTY, 0))?;
+        }
+        // A shell cannot trap a signal that it inherits as ignored: by Rust, or under `nohup` or `&`.
+        for signal in [libc::SIGPIPE, libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+            libc::signal(signal, libc::SIG_DFL);
+        }
     }
+    Ok(())
 }
 
 impl Control {

@@ -30,6 +30,7 @@ use crate::{
     Policies,
     confine::{Confiner, SandboxConfig},
     environment::without_secrets,
+    program::Program,
     rules::{Access, Rules},
     temp::Temp,
 };
@@ -192,10 +193,10 @@ pub fn exec(policy: &Policy, argv: &[String]) -> Result<Infallible> {
     let ProcessesConfig { caches, sandbox, .. } = ProcessesConfig::default();
     let (confiner, env) = (Confiner::new(sandbox), without_secrets(None, policy));
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-    let (mut process, _) = runtime.block_on(prepare(&confiner, &caches, policy, env, &command))?;
+    let (process, _) = runtime.block_on(prepare(&confiner, &caches, policy, env, &command))?;
     // A process with a second thread cannot enter a user namespace.
     drop(runtime);
-    Err(process.exec()).context(format_args!("starting `{}`", argv[0]))
+    Err(process.into_command().exec()).context(format_args!("starting `{}`", argv[0]))
 }
 
 async fn prepare(
@@ -204,7 +205,10 @@ async fn prepare(
     policy: &Policy,
     mut env: IndexMap<String, String>,
     command: &Command,
-) -> Result<(std::process::Command, Rules)> {
+) -> Result<(Program, Rules)> {
+    if command.argv.iter().any(|argument| argument.contains('\0')) {
+        return Err(Error::invalid("the command holds a NUL character, which no program can be given"));
+    }
     let rules = Rules::new(policy, command.permission)?;
     let cwd = command.cwd.as_ref().map_or_else(|| rules.cwd.clone(), |cwd| rules.absolute(cwd));
     if !cwd.is_dir() {
@@ -228,6 +232,6 @@ async fn prepare(
     env.extend(command.env.clone());
     let program = child::locate(&command.argv, &cwd, env.get("PATH"))?;
     let mut process = confiner.command(&rules, policy, &program, &cwd, &env).await?;
-    process.args(&command.argv[1..]);
+    process.command.args(&command.argv[1..]);
     Ok((process, rules))
 }

@@ -58,10 +58,11 @@ impl Reaper {
         Ok(started)
     }
 
-    pub fn spawn(&self, mut command: Command) -> io::Result<(Pid, oneshot::Receiver<Exit>)> {
-        let (pid, (sender, exited)) = (command.spawn()?.id() as i32, oneshot::channel());
-        self.waiting.borrow_mut().insert(pid, sender);
-        Ok((Pid::from_raw(pid), exited))
+    /// For a child that was started since this task last yielded.
+    pub fn exit_of(&self, child: Pid) -> oneshot::Receiver<Exit> {
+        let (sender, exited) = oneshot::channel();
+        self.waiting.borrow_mut().insert(child.as_raw(), sender);
+        exited
     }
 }
 
