@@ -59,6 +59,13 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
         ready(&server.status());
         server.configure(loaded, None);
 
+        // Nobody could stop it any more. A private one still ends with its client.
+        let stop_if_unreachable = |server: &mut Server| {
+            if role == Role::Service && !socket.is_reachable() {
+                tracing::warn!("its socket was removed, so it stops");
+                server.feed(Input::Stop);
+            }
+        };
         let mut alarm = std::pin::pin!(sleep(Duration::ZERO));
         while !server.stopped {
             // A later deadline is left to the next tick, which saves moving the timer for each call.
@@ -68,7 +75,12 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
                 alarm.as_mut().reset(deadline);
             }
             tokio::select! {
-                Some(event) = inbox.recv() => server.handle(event),
+                Some(event) = inbox.recv() => {
+                    if matches!(event, Event::FilesChanged) {
+                        stop_if_unreachable(&mut server);
+                    }
+                    server.handle(event);
+                }
                 accepted = socket.listener.accept() => match accepted {
                     Ok((stream, _)) => server.accept(stream),
                     // Most likely there are no descriptors left.
@@ -76,11 +88,7 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
                 },
                 () = &mut alarm => {
                     server.tick();
-                    // Nobody could stop it any more. A private one still ends with its client.
-                    if role == Role::Service && !socket.is_reachable() {
-                        tracing::warn!("its socket was removed, so it stops");
-                        server.feed(Input::Stop);
-                    }
+                    stop_if_unreachable(&mut server);
                 }
             }
         }

@@ -26,7 +26,7 @@ fn status_follows_start_and_stop() {
 #[test]
 fn a_service_that_can_no_longer_be_reached_makes_way_for_a_new_one() {
     let dshd = Dshd::new();
-    dshd.config("[daemon]\nping_ms = 1000");
+    dshd.config("[daemon]\nping_ms = 3600000");
     let old = dshd.start();
     std::fs::remove_file(&old.socket).unwrap();
     assert_ne!(dshd.start().pid, old.pid);

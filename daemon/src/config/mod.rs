@@ -124,7 +124,10 @@ impl Loader {
         let problems = refusal.iter().cloned().chain(std::mem::take(&mut pass.problems)).collect();
         tree.mounted = trusted.map(|(id, mount)| pass.mounted(id, mount)).collect();
         self.timing = tree.timing;
-        Ok(Loaded { tree, problems, refusal, sources: watches.outside(self.setup.home.path()), watches })
+        let sources = watches.outside(self.setup.home.path());
+        // An idle service sleeps for minutes, and has to wake when its socket is removed.
+        watches.file(&self.setup.home.socket());
+        Ok(Loaded { tree, problems, refusal, sources, watches })
     }
 
     pub fn resolve(&mut self, id: String, mount: Mount, watches: &mut Watches) -> Spec {

@@ -229,7 +229,11 @@ impl Kernel {
         (entry.current, entry.fallback, entry.failure) = (Some(peer), None, None);
         (entry.has_worked, entry.woken, entry.last_used) = (true, true, self.now);
         entry.candidate.take_if(|candidate| *candidate == peer);
-        let id = entry.id.clone();
+        let (id, scope) = (entry.id.clone(), entry.scope.clone());
+        // Schemes are asked again at each start, so the same version may now have another config.
+        if self.processes[&peer].version.references().next().is_some() {
+            self.touch(&scope);
+        }
         self.log(Level::Info, &id, "active".to_owned());
         self.mount_deferred(peer);
     }

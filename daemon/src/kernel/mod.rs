@@ -28,7 +28,7 @@ use std::{
 
 use dshd_protocol::{
     Json, Message, Result,
-    kernel::{ConfigSet, EntryStatus, Level, PresetCheck, ROOT},
+    kernel::{ConfigSet, EntryStatus, EventChanged, Level, PresetCheck, ROOT},
 };
 use foldhash::{HashMap, fast::RandomState};
 use indexmap::IndexMap;
@@ -248,6 +248,10 @@ impl Kernel {
     }
 
     fn send(&mut self, peer: PeerId, message: Message) {
+        // The tables have yet to take in a change, of which this message may tell.
+        if self.stirred && self.unheard.remove(&peer) {
+            self.notify(peer, EventChanged {});
+        }
         if self.links.contains_key(&peer) {
             self.actions.push(Action::Send(peer, message));
         }

@@ -172,6 +172,12 @@ fn an_entry_waits_for_the_plugin_that_gives_its_scheme() {
     dshd.rogue("safe", "lazy = true\n[[contributes.schemes]]\nname = 'vault'");
     daemon.wait_state("app", "active");
     assert_eq!(daemon.hello("app")["config"]["list"], json!(["<safe:a|safe:b>"]));
+
+    let revision = || daemon.call("scope/settle", json!({}))["revision"].clone();
+    let before = revision();
+    daemon.try_call("app.exit", json!({})).unwrap_err();
+    daemon.hello("app");
+    assert_ne!(revision(), before, "the values were asked for again, and may be others");
 }
 
 #[test]

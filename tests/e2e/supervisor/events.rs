@@ -57,6 +57,13 @@ fn an_emitter_that_watches_an_unheard_event_is_told_before_it_could_know_of_a_li
     let hello = client.start("late.hello", json!({}));
     let first = client.receive(|message| message["method"] == "event/changed" || message["id"] == hello);
     assert_eq!(first.unwrap()["method"], "event/changed");
+
+    let answer = client.call("event/dispatch", json!({"event": "f", "mode": "serial", "watch": true}));
+    assert_eq!(answer.unwrap()["heard"], false);
+    let path = dshd.rogue_at(dshd.work.join("gate"), "[[listens]]\nevent = 'f'\nguard = true");
+    let mount = client.start("entry/mount", json!({"id": "gate", "entry": {"path": path}}));
+    let first = client.receive(|message| message["method"] == "event/changed" || message["id"] == mount);
+    assert_eq!(first.unwrap()["method"], "event/changed");
 }
 
 #[test]

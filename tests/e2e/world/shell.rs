@@ -8,6 +8,7 @@ use crate::support::*;
 in_both_worlds! {
     exit_code_signal_and_output_are_reported_apart,
     a_command_that_cannot_start_says_why,
+    a_script_that_names_no_interpreter_gets_its_many_arguments,
     each_command_has_a_fresh_shell_in_the_workspace,
     a_background_process_holds_nothing_up_and_lives_until_the_session_closes,
     nothing_waits_for_input_a_terminal_an_editor_or_a_pager,
@@ -33,6 +34,13 @@ fn a_command_that_cannot_start_says_why(world: &mut World) {
     world.bash("echo '#!/nowhere' >broken; chmod +x broken");
     let broken = world.call("subprocess.run", json!({"command": {"argv": ["./broken"]}, "keepBytes": 100}));
     assert_has(&broken.unwrap_err().message, "starting `./broken`: No such file");
+}
+
+fn a_script_that_names_no_interpreter_gets_its_many_arguments(world: &mut World) {
+    world.bash("echo 'echo $# >count' >plain; chmod +x plain");
+    let argv = [vec!["./plain"], vec!["a"; 40_000]].concat();
+    world.call("subprocess.run", json!({"command": {"argv": argv}, "keepBytes": 100})).unwrap();
+    assert_eq!(world.bash("cat count"), "40000");
 }
 
 fn each_command_has_a_fresh_shell_in_the_workspace(world: &mut World) {

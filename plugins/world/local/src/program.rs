@@ -81,9 +81,11 @@ impl Program {
             failure = exec().err();
             127
         });
+        // For a script with no `#!`, glibc copies the list of arguments to the stack.
+        let mut stack = vec![0; STACK_BYTES + size_of_val(&argv[..])];
         let flags = CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK;
         // SAFETY: this thread sleeps until the child has exec'd or ended, so the child alone uses what it borrows.
-        let pid = unsafe { clone(child, &mut vec![0; STACK_BYTES], flags, Some(libc::SIGCHLD)) }?;
+        let pid = unsafe { clone(child, &mut stack, flags, Some(libc::SIGCHLD)) }?;
         failure.map_or(Ok(pid), Err)
     }
 }
