@@ -23,7 +23,6 @@ from harnesses import Harness, install, prepare  # noqa: E402
 from model import ANSWER, Script, Server  # noqa: E402
 
 SESSIONS = 200
-IDLE_SECONDS = 60
 
 
 @dataclass
@@ -148,10 +147,10 @@ def service(dshd: Harness, server: Server, runs: int) -> None:
         turn(dshd, server, Script(steps=1))
         starts = [turn(dshd, server, Script()).start_ms() for _ in range(3 * runs)]
         row("start to first request with the daemon running, ms", statistics.median(starts))
-        time.sleep(1)
+        time.sleep(120)  # Until the sessions have left memory.
         before = cpu_ms(status["pid"])
-        time.sleep(IDLE_SECONDS)
-        row(f"CPU of an idle daemon and its plugins in {IDLE_SECONDS} s, ms", cpu_ms(status["pid"]) - before)
+        time.sleep(120)
+        row("CPU of an idle daemon and its plugins in its third and fourth minute, ms", cpu_ms(status["pid"]) - before)
         row(f"PSS for each of {SESSIONS} sessions at once, MiB", crowd(dshd, server, status["pid"], status["socket"]))
     finally:
         command("stop")
