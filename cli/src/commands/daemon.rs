@@ -167,5 +167,6 @@ impl Status {
 }
 
 fn describe(status: &kernel::Status) -> String {
-    format!("dshd is running: pid {}, profile {}", status.pid, status.profile)
+    let mode = if status.safe_mode { ", in safe mode" } else { "" };
+    format!("dshd is running: pid {}, profile {}{mode}", status.pid, status.profile)
 }

@@ -187,6 +187,7 @@ fn safe_mode_boots_the_built_in_plugins_whatever_the_home_holds() {
     dshd.config("[plugins");
     dshd.run(["start"]).fails("config.toml:1");
     dshd.run(["start", "--safe-mode"]).ok();
+    assert!(dshd.run(["status"]).ok().stdout.contains("in safe mode"));
     assert_eq!(dshd.daemon().entry("agents")["state"], "active");
     assert!(dshd.journal().is_empty());
 }
