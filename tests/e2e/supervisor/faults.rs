@@ -26,6 +26,7 @@ fn a_misbehaving_plugin_harms_nothing_else_and_leaves_no_process() {
     assert_eq!(daemon.call("rogue.flood", json!({})), "done");
     for (act, logged) in [
         ("exit", "exited with status 3"),
+        ("break_off", "exited with status 4"),
         ("abort", "killed by SIGABRT"),
         ("oversize", "larger than 32 MiB"),
         ("spin", "answered no ping"),

@@ -94,6 +94,9 @@ def handle(number, method, params):
         return VERSION
     if act == "exit":
         os._exit(3)
+    if act == "break_off":
+        os.write(1, f'{{"jsonrpc":"2.0","id":{json.dumps(number)},"result":{{"text":"the first ha'.encode())
+        os._exit(4)
     if act == "abort":
         os.abort()
     if act == "garbage":

@@ -21,8 +21,12 @@ pub async fn relay(page: WebSocket, daemon: UnixStream) {
         Result::<()>::Ok(())
     };
     let down = async {
-        let mut lines = BufReader::new(from_daemon).lines();
-        while let Some(line) = lines.next_line().await? {
+        let mut from_daemon = BufReader::new(from_daemon);
+        loop {
+            let mut line = String::new();
+            from_daemon.read_line(&mut line).await?;
+            // A daemon that dies may leave half a line, which is no message.
+            let Some('\n') = line.pop() else { break };
             to_page.send(Message::text(line)).await?;
         }
         Ok(to_page.close().await?)
