@@ -132,7 +132,9 @@ fn streams_arrive_in_order_and_cancellation_flows_down(sdk: &str) {
         client.cancel(call);
         client.finish(call).map_err(|error| error.code)
     };
-    assert_eq!(cancel(&relay, through("hang", json!({"text": "tidy"}))), Err(Code::CANCELLED.0));
+    // The callee's answer may reach the relay together with its own cancellation.
+    let relayed = cancel(&relay, through("hang", json!({"text": "tidy"})));
+    assert!([Err(Code::CANCELLED.0), Ok(json!("tidied"))].contains(&relayed), "{relayed:?}");
     until("the callee has tidied up", || journal(&dshd, other).ends_with("tidied; "));
     assert_eq!(cancel(&format!("{sdk}.hang"), json!({"text": "tidy"})), Ok(json!("tidied")));
     assert_eq!(cancel(&format!("{sdk}.hang"), json!({"text": "deaf"})), Err(Code::CANCELLED.0));

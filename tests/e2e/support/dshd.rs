@@ -84,9 +84,10 @@ impl Dshd {
         fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
     }
 
-    /// Writes the home's `config.toml`.
+    /// Replaces the home's `config.toml` in one step, since the daemon may be reading it after the last edit.
     pub fn config(&self, toml: &str) {
-        self.write(self.home.join("config.toml"), toml);
+        let draft = self.write(self.home.join("config.draft"), toml);
+        fs::rename(draft, self.home.join("config.toml")).unwrap();
     }
 
     /// Any program, in the workspace, with the clean environment and no input.
