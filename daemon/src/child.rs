@@ -238,10 +238,12 @@ async fn read_messages(stdout: impl AsyncRead + Unpin, mut printer: Printer) {
             Line::Cut(_) => events.input(Input::Fault { peer, why: limits::too_large().message }).await,
             Line::Whole(line) => match Message::decode(&line) {
                 Ok(message) => events.input(Input::Message(peer, message)).await,
-                // It ended in the middle of a line. That is no answer: its end settles the call.
-                Err(_) if !line.ends_with(b"\n") => printer.print(&line).await,
                 Err(error) => {
                     printer.print(&line).await;
+                    // It ended in the middle of a line. That is no answer: its end settles the call.
+                    if !line.ends_with(b"\n") {
+                        continue;
+                    }
                     let garbled = Garbled::read(&line);
                     if let id @ Some(_) = garbled.asks() {
                         events.send(Event::Unreadable(peer, id, error)).await;

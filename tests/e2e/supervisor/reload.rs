@@ -6,9 +6,7 @@ use std::{
 use super::*;
 
 fn save(dshd: &Dshd, dir: &std::path::Path, version: &str) {
-    let draft =
-        dshd.write(dir.join(".rogue.py.new"), ROGUE.replace("VERSION = 1", &format!("VERSION = {version}")));
-    fs::rename(draft, dir.join("rogue.py")).unwrap();
+    dshd.replace(dir.join("rogue.py"), ROGUE.replace("VERSION = 1", &format!("VERSION = {version}")));
 }
 
 #[test]
@@ -191,7 +189,7 @@ fn replacing_the_executable_under_a_running_daemon_breaks_nothing() {
     let copy = dshd.root().join("dshd");
     assert!(dshd.program("cp").arg(EXECUTABLE).arg(&copy).status().unwrap().success());
     Running::spawn(dshd.program(&copy).arg("start")).wait().ok();
-    fs::rename(dshd.write("other", "not a program"), copy).unwrap();
+    dshd.replace(copy, "not a program");
 
     let daemon = dshd.daemon();
     daemon.kill_entry("sessions");

@@ -78,16 +78,21 @@ impl Dshd {
         path
     }
 
+    /// Writes a file in one step, so that a daemon that is reading it never sees half of it.
+    pub fn replace(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+        let path = self.work.join(path);
+        fs::rename(self.write(path.with_file_name(".draft"), content), path).unwrap();
+    }
+
     #[track_caller]
     pub fn read(&self, path: impl AsRef<Path>) -> String {
         let path = self.work.join(path);
         fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
     }
 
-    /// Replaces the home's `config.toml` in one step, since the daemon may be reading it after the last edit.
+    /// Replaces the home's `config.toml`.
     pub fn config(&self, toml: &str) {
-        let draft = self.write(self.home.join("config.draft"), toml);
-        fs::rename(draft, self.home.join("config.toml")).unwrap();
+        self.replace(self.home.join("config.toml"), toml);
     }
 
     /// Any program, in the workspace, with the clean environment and no input.
