@@ -18,6 +18,7 @@ mod models;
 mod presets;
 mod questions;
 mod recovery;
+mod release_home;
 mod rewind;
 mod run;
 mod scripts;
