@@ -1,23 +1,28 @@
 //! Gives the model the instructions files: the home's, then the project's from the git root down to
 //! the working directory, and deeper ones once a file beside them is touched.
 
+mod budget;
+
 use std::path::{Path, PathBuf};
 
 use dshd_sdk::{
-    Code, Context, Cx, Declare, Error, Plugin, Result,
+    Code, Cx, Declare, Plugin, Result,
     api::{
         agents::{Send, SessionData},
         content::Block,
         fs::{FileKind, Info, ReadLines, Stat},
-        log::Delivery,
+        log::{Delivery, Notice},
         prompt::{Build, Section},
-        sessions::GetState,
+        sessions::{Append, GetState},
         tools::FileUsed,
     },
     kernel::Initialize,
     wire,
 };
+use encoding_rs::UTF_8;
 use futures_util::future::try_join_all;
+
+use crate::budget::{File, Owner, Rendered};
 
 const PREFACE: &str = "Follow these instructions files. Where they differ, the later one holds.";
 
@@ -32,7 +37,7 @@ pub struct Instructions {
 pub struct Config {
     /// Of each group, the first name that a directory has is read.
     names: Vec<Vec<String>>,
-    /// For the files of the prompt together, and for each deeper one. The farthest are cut first.
+    /// For the files of the prompt together, and for each deeper one. The project's are cut before the user's.
     max_bytes: usize,
 }
 
@@ -41,11 +46,6 @@ impl Default for Config {
         let names = [["AGENTS.md", "CLAUDE.md"], ["AGENTS.local.md", "CLAUDE.local.md"]];
         Self { names: names.map(|group| group.map(String::from).into()).into(), max_bytes: 64 << 10 }
     }
-}
-
-struct File {
-    path: String,
-    text: String,
 }
 
 impl Plugin for Instructions {
@@ -67,7 +67,7 @@ impl Plugin for Instructions {
 }
 
 impl Instructions {
-    async fn section(&self, cx: Cx, _: Build) -> Result<String> {
+    async fn section(&self, cx: Cx, Build { session }: Build) -> Result<String> {
         let SessionData { cwd, .. } = cx.scope_data().await?;
         let mut dirs: Vec<_> = Path::new(&cwd).ancestors().collect();
         let roots = cx.call(Stat { paths: dirs.iter().map(|dir| text(&dir.join(".git"))).collect() }).await?;
@@ -76,7 +76,11 @@ impl Instructions {
         let project = self.find(&cx, &dirs).await?;
         let mut files = self.in_home();
         files.extend(try_join_all(project.iter().map(|info| self.read(&cx, info))).await?);
-        Ok(self.render(files).map(|files| format!("{PREFACE}\n\n{files}")).unwrap_or_default())
+        Ok(self
+            .render(&cx, &session, &files)
+            .await?
+            .map(|files| format!("{PREFACE}\n\n{files}"))
+            .unwrap_or_default())
     }
 
     async fn tell_deeper(&self, cx: Cx, FileUsed { session, path }: FileUsed) -> Result<()> {
@@ -103,7 +107,8 @@ impl Instructions {
         }
         let losses = cx.call(GetState { session: session.clone() }).await?.losses;
         for info in found {
-            let Some(file) = self.render(vec![self.read(&cx, &info).await?]) else { continue };
+            let file = self.read(&cx, &info).await?;
+            let Some(file) = self.render(&cx, &session, &[file]).await? else { continue };
             let content =
                 vec![Block::text(format!("These instructions hold for the files beneath them.\n\n{file}"))];
             // The key tells each version once, and again after the history has lost it.
@@ -129,9 +134,9 @@ impl Instructions {
         Ok(found)
     }
 
-    /// A file that cannot be read is named with the cause, so that the model can tell the user.
     async fn read(&self, cx: &Cx, Info { path, .. }: &Info) -> Result<File> {
-        let limit = self.config.max_bytes.saturating_add(1);
+        // It counts the last line end too, and the text must pass `max_bytes` if the file does.
+        let limit = self.config.max_bytes.saturating_add(2);
         let read = ReadLines {
             path: path.clone(),
             from: 1,
@@ -140,11 +145,13 @@ impl Instructions {
             max_bytes: limit,
         };
         let text = match cx.call(read).await {
-            Ok(read) => read.lines.into_iter().map(|line| line.text).collect::<Vec<_>>().join("\n"),
+            Ok(read) => Ok(read.lines.into_iter().map(|line| line.text).collect::<Vec<_>>().join("\n")),
             Err(error) if error.is_interruption() || error.code == Code::CANCELLED => return Err(error),
-            Err(error) => unreadable(error),
+            Err(error) => Err(error.message),
         };
-        Ok(File { path: path.clone(), text })
+        let is_local =
+            Path::new(path).file_name().is_some_and(|name| name.to_string_lossy().contains(".local."));
+        Ok(File { path: path.clone(), owner: if is_local { Owner::Local } else { Owner::Project }, text })
     }
 
     /// These are on this machine whatever the world, and the sandbox hides them from `fs`.
@@ -152,34 +159,21 @@ impl Instructions {
         let first =
             |names: &Vec<String>| names.iter().map(|name| self.home.join(name)).find(|path| path.is_file());
         let read = |path: PathBuf| {
-            let read = std::fs::read_to_string(&path).context(path.display());
-            let lines =
-                read.map(|read| read.trim_start_matches('\u{feff}').lines().collect::<Vec<_>>().join("\n"));
-            File { path: text(&path), text: lines.unwrap_or_else(unreadable) }
+            let read = std::fs::read(&path).map_err(|error| error.to_string());
+            let lines = read.map(|bytes| UTF_8.decode(&bytes).0.lines().collect::<Vec<_>>().join("\n"));
+            File { path: text(&path), owner: Owner::Home, text: lines }
         };
         self.config.names.iter().filter_map(first).map(read).collect()
     }
 
-    fn render(&self, files: Vec<File>) -> Option<String> {
-        let mut left = self.config.max_bytes;
-        let mut rendered = Vec::new();
-        for File { path, text } in files.iter().rev().filter(|file| !file.text.trim().is_empty()) {
-            let kept = &text[..text.floor_char_boundary(left)];
-            left -= kept.len();
-            let note = if kept.len() < text.len() {
-                "\n[The rest is left out. Read the file if you need it.]"
-            } else {
-                ""
-            };
-            rendered
-                .insert(0, format!("<instructions file={path:?}>\n{}{note}\n</instructions>", kept.trim()));
+    /// The text for the model. The user is told of each file that it does not have whole.
+    async fn render(&self, cx: &Cx, session: &str, files: &[File]) -> Result<Option<String>> {
+        let Rendered { text, notices } = budget::render(files, self.config.max_bytes);
+        if !notices.is_empty() {
+            cx.call(Append::new(session, notices.into_iter().map(Notice::once))).await?;
         }
-        (!rendered.is_empty()).then(|| rendered.join("\n"))
+        Ok(Some(text).filter(|text| !text.is_empty()))
     }
-}
-
-fn unreadable(error: Error) -> String {
-    format!("[This file could not be read: {error}. Tell the user.]")
 }
 
 fn text(path: &Path) -> String {

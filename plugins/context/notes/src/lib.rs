@@ -10,8 +10,9 @@ use dshd_sdk::{
     Code, Context, Cx, Declare, Error, Plugin, Result,
     api::{
         agents::SessionData,
-        log::Permission,
+        log::{Notice, Permission},
         prompt::{Build, Section},
+        sessions::Append,
     },
     did_you_mean,
     home::expand_tilde,
@@ -51,7 +52,8 @@ impl Plugin for Notes {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().add(Self::note_read).add(Self::note_write);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sessions"]);
+        declare.add(Self::note_read).add(Self::note_write);
         declare.contribute("notes", Section { text: None, order: 600, changing: true }, Self::section);
     }
 
@@ -118,15 +120,27 @@ impl Notes {
         Ok(format!("Saved {}", path.display()))
     }
 
-    async fn section(&self, cx: Cx, _: Build) -> Result<String> {
+    async fn section(&self, cx: Cx, Build { session }: Build) -> Result<String> {
         let (data, mut lines) = (cx.scope_data().await?, vec![PREFACE.to_owned()]);
         for (shared, mark) in [(true, " (shared)"), (false, "")] {
             let folder = self.folder(&data, shared);
-            for name in names_in(&folder).into_iter().take(self.config.max_notes) {
+            let mut names = names_in(&folder);
+            let unlisted = names.split_off(names.len().min(self.config.max_notes));
+            for name in names {
                 let text = read(&folder.join(format!("{name}.md"))).unwrap_or_else(|error| error.message);
-                let headline: String =
-                    text.trim().chars().take_while(|c| *c != '\n').take(HEADLINE_CHARS).collect();
-                lines.push(format!("- {name}{mark}: {headline}"));
+                lines.push(format!(
+                    "- {name}{mark}: {}",
+                    brief(text.trim().lines().next().unwrap_or_default())
+                ));
+            }
+            if !unlisted.is_empty() {
+                let (count, names) = (unlisted.len(), brief(&unlisted.join(", ")));
+                lines.push(format!("[Further notes{mark} are not listed, {count} in all: {names}]"));
+                let text = format!(
+                    "{} has more notes than `max_notes`, so the prompt does not list {count} of them: {names}",
+                    folder.display()
+                );
+                cx.call(Append::new(&session, [Notice::once(text)])).await?;
             }
         }
         Ok(lines.join("\n"))
@@ -143,6 +157,12 @@ impl Notes {
             Path::new(cwd).file_name().unwrap_or_default().to_string_lossy().chars().take(40).collect();
         self.dir.join(format!("{name}-{}", &digest[..8]))
     }
+}
+
+fn brief(line: &str) -> String {
+    line.char_indices()
+        .nth(HEADLINE_CHARS)
+        .map_or_else(|| line.to_owned(), |(end, _)| format!("{}…", &line[..end]))
 }
 
 fn path_of(folder: &Path, name: &str) -> Result<PathBuf> {
@@ -168,8 +188,8 @@ fn names_in(folder: &Path) -> Vec<String> {
 }
 
 fn read(path: &Path) -> Result<String> {
-    let text = fs::read_to_string(path).context(format_args!("cannot read {}", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').lines().collect::<Vec<_>>().join("\n"))
+    let bytes = fs::read(path).context(format_args!("cannot read {}", path.display()))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.lines().collect::<Vec<_>>().join("\n"))
 }
 
 /// Whole or not at all, since another daemon may be reading it.

@@ -4,8 +4,9 @@ use dshd_sdk::{
     Code, Context, Cx, Declare, Offered, Plugin, Result,
     api::{
         agents::SessionData,
-        log::Permission,
+        log::{Notice, Permission},
         prompt::{Build, Prompt, Section},
+        sessions::Append,
     },
     kernel::{Initialize, Level},
     wire,
@@ -43,7 +44,7 @@ impl Plugin for SystemPrompt {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().serve(Self::build);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sessions"]).serve(Self::build);
         let fixed = |order| Section { order, ..Section::default() };
         declare.contribute("identity", fixed(-1000), async |this: &Self, cx, _| {
             Ok(this.fill(this.config.identity.as_deref().unwrap_or(IDENTITY), &cx.scope_data().await?))
@@ -98,7 +99,10 @@ impl SystemPrompt {
             // A plugin that was interrupted is asked again, so that a restart does not change the prompt.
             Err(error) if !error.is_interruption() && error.code != Code::CANCELLED => {
                 cx.log(Level::Warn, format!("{error}; it is left out"));
-                Ok(String::new())
+                let notice = Notice::once(format!("The model does not get {error}"));
+                // The turn can go on without it. The cause may quote a secret, so the model gets only the name.
+                _ = cx.call(Append::new(&build.session, [notice])).await;
+                Ok(format!("[The section `{}` of this prompt is left out, because it failed.]", section.name))
             }
             text => text,
         }
