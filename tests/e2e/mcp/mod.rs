@@ -1,5 +1,7 @@
 //! The MCP client: against the protocol's reference server, and against one that misbehaves.
 
+mod faults;
+
 use std::fs;
 
 use crate::support::*;

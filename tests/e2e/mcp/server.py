@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import time
 
@@ -19,6 +20,31 @@ names = ["echo", "look", "env", "die", "hang", "grow", "fail", "a.b", "a b", "lo
 
 def send(**message):
     print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def misbehave(fault, id):
+    """Prints what a faulty server would. Returns whether that stands in for the reply."""
+    def reply(text):
+        return b'{"result": {"content": [{"type": "text", "text": %s}]}, "jsonrpc": "2.0", "id": %d}\n' % (text, id)
+
+    if fault == "orphan":
+        subprocess.Popen(["sleep", "600"])
+        os._exit(1)
+    if fault == "endless":
+        sys.stdout.buffer.write(b'{"result": {"text": "' + b"x" * (17 << 20))
+    sys.stdout.buffer.write({
+        "surrogate": reply(rb'"\ud83d"'),
+        "nan": reply(b"NaN"),
+        "latin-1": reply(b'"caf\xe9"'),
+        "cut": reply(b'"text"')[:30] + b"\n",
+        "no-result": b'{"jsonrpc": "2.0", "id": %d}\n' % id,
+        "no-id": b'{"jsonrpc": "2.0", "id": null, "error": {"code": -32700, "message": "Parse error"}}\n',
+        "indented": json.dumps(json.loads(reply(b'"text"')), indent=2).encode() + b"\n",
+        "audio": reply(b'"text"}, {"type": "audio", "data": "AA==", "mimeType": "audio/wav"'),
+        "noise": b'\n{"level": "error", "id": %d, "error": "a line of its log"}\nworking...' % id,
+    }.get(fault, b""))
+    sys.stdout.buffer.flush()
+    return fault != "noise"
 
 
 def call(name, arguments):
@@ -40,6 +66,9 @@ for line in sys.stdin:
         open("hanging", "w").close()
         continue
     if "id" not in request or mode == "silent":
+        continue
+    fault = (params.get("arguments") or {}).get("fault")
+    if fault and misbehave(fault, request["id"]):
         continue
     about = {"capabilities": {"tools": {}}, "instructions": "Use echo sparingly."}
     fresh = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"} if mode == "modern" else {}

@@ -1,13 +1,20 @@
 //! A server's answers, as the model is shown them.
 
-use std::path::Path;
+use std::{collections::VecDeque, path::Path};
 
-use dshd_sdk::{Context, Cx, Result, api::fs::ReadLines, wire};
+use dshd_sdk::{
+    Code, Context, Cx, Error, Result,
+    api::{fs::ReadLines, tools::WHOLE_BYTES},
+    wire,
+};
 use serde_json::Value;
 use url::Url;
 
 /// How much of a line is quoted.
 const QUOTED_CHARS: usize = 300;
+
+/// How many lines are asked for at once.
+const OPEN_READS: usize = 100;
 
 #[wire]
 pub struct Finding {
@@ -79,29 +86,44 @@ pub fn path_of(uri: &str) -> String {
     path.map_or_else(|| uri.to_owned(), |path| path.to_string_lossy().into_owned())
 }
 
-/// The first `quoted` get their lines.
+/// A list that cannot be read is an error, since no diagnostics would mean that the file is fine.
+pub fn read_diagnostics(list: &Value) -> Result<Vec<Diagnostic>> {
+    let list: Option<_> = serde_json::from_value(list.clone()).context("the server's diagnostics")?;
+    Ok(list.unwrap_or_default())
+}
+
+/// The first `quoted` get the start of their lines. For a program, all get their whole lines.
 pub async fn locations(cx: &Cx, answer: Value, quoted: usize) -> Result<Vec<Finding>> {
     let list = if answer.is_object() { Value::Array(vec![answer]) } else { answer };
     let locations: Option<Vec<Location>> = serde_json::from_value(list).context("the server's answer")?;
     let mut locations = locations.unwrap_or_default();
     locations.sort();
     locations.dedup();
+    let (quoted, max_line_chars) =
+        if cx.wants_whole() { (usize::MAX, WHOLE_BYTES) } else { (quoted, QUOTED_CHARS) };
     let read = |Location { uri, range }: &Location| {
         let (path, from) = (path_of(uri), (range.start.line as u64).saturating_add(1));
-        cx.call(ReadLines { path, from, max_lines: 1, max_line_chars: QUOTED_CHARS, max_bytes: 1 })
+        cx.call(ReadLines { path, from, max_lines: 1, max_line_chars, max_bytes: 1 })
     };
-    // All are sent before the first is awaited, which matters across a network.
-    let mut reads = locations.iter().take(quoted).map(read).collect::<Vec<_>>().into_iter();
-    let mut findings = Vec::new();
-    for Location { uri, range } in locations {
-        let line = match reads.next() {
+    // Many are sent before the first is awaited, which matters across a network.
+    let mut unsent = locations.iter().take(quoted).map(read);
+    let (mut reads, mut findings) = (unsent.by_ref().take(OPEN_READS).collect::<VecDeque<_>>(), Vec::new());
+    for Location { uri, range } in &locations {
+        reads.extend(unsent.next());
+        let line = match reads.pop_front() {
             Some(read) => read.await.ok().and_then(|mut read| read.lines.pop()),
             None => None,
         };
-        let line = line.map(|line| line.text).unwrap_or_default();
+        let (line, cut) = line.map(|line| (line.text, line.cut)).unwrap_or_default();
+        if cut && cx.wants_whole() {
+            return Err(Error::new(
+                Code::LIMIT,
+                format!("a line of {} is too long for a value", path_of(uri)),
+            ));
+        }
         findings.push(Finding {
-            place: Some(range.start.spot(path_of(&uri), &line)),
-            text: line.trim().to_owned(),
+            place: Some(range.start.spot(path_of(uri), &line)),
+            text: format!("{}{}", line.trim(), if cut { " [line cut]" } else { "" }),
         });
     }
     Ok(findings)

@@ -23,6 +23,9 @@ pub struct ServerConfig {
     pub command: Vec<String>,
     /// The protocol's language id, by file extension.
     pub languages: IndexMap<String, String>,
+    /// Variables for it alone. It inherits no secret, and code of the workspace that it runs can read these.
+    #[serde(default)]
+    pub env: IndexMap<String, String>,
     /// Its `initializationOptions`.
     pub options: Option<Value>,
 }
@@ -66,6 +69,7 @@ impl Config {
                 .iter()
                 .map(|(extension, id)| (extension.to_string(), id.to_string()))
                 .collect(),
+            env: IndexMap::new(),
             options,
         });
     }

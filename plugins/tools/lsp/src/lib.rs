@@ -52,7 +52,11 @@ impl Plugin for Lsp {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy().inject(&["fs", "subprocess"]);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy().inject(&[
+            "fs",
+            "subprocess",
+            "sandbox",
+        ]);
         declare.add(Self::lsp).add(Self::forget);
     }
 
@@ -104,7 +108,14 @@ impl Lsp {
                 }
             }
         };
-        let text = answers::listing(&findings, &server.root, self.config.max_results);
+        let mut text = answers::listing(&findings, &server.root, self.config.max_results);
+        if server.is_working() {
+            let note = "The server is still at work, so its answer may be incomplete. Ask again later.";
+            if cx.wants_whole() {
+                return Err(Error::failed(note));
+            }
+            text += &format!("\n[{note}]");
+        }
         Ok(Shown::new(findings, text))
     }
 

@@ -9,7 +9,7 @@ use std::{
 use dshd_sdk::{
     Call, Code, Cx, Error, Result,
     api::subprocess::{Activity, Command, Exit, Spawn, Stdin, WriteInput},
-    spawn,
+    spawn, wire,
 };
 use serde_json::{Value, json};
 use tokio::{
@@ -17,10 +17,14 @@ use tokio::{
     task::JoinHandle,
 };
 
-use crate::answers::{Diagnostic, path_of};
+use crate::answers::{Diagnostic, path_of, read_diagnostics};
 
-/// More than this without a whole message is not the protocol.
 const MESSAGE_BYTES: usize = 64 << 20;
+
+/// More than this without the end of a header is not the protocol.
+const HEAD_BYTES: usize = 256 << 10;
+
+const LOG_METHODS: [&str; 4] = ["window/logMessage", "window/showMessage", "$/logTrace", "telemetry/event"];
 
 /// How much of a dead server's standard error is quoted.
 const QUOTED_BYTES: usize = 500;
@@ -51,9 +55,9 @@ struct Shared {
 }
 
 impl Link {
-    pub async fn start(cx: &Cx, argv: Vec<String>) -> Result<Self> {
-        let (cx, name) = (cx.detached(), argv.first().cloned().unwrap_or_default());
-        let mut call = cx.call(Spawn { command: Command { argv, ..Command::default() }, input: Stdin::Pipe });
+    pub async fn start(cx: &Cx, command: Command) -> Result<Self> {
+        let (cx, name) = (cx.detached(), command.argv.first().cloned().unwrap_or_default());
+        let mut call = cx.call(Spawn { command, input: Stdin::Pipe });
         let Some(Activity::Started { process }) = call.next().await else {
             return Err(call.await.err().unwrap_or_else(|| Error::failed(format!("`{name}` did not start"))));
         };
@@ -111,11 +115,9 @@ impl Shared {
                 Activity::Started { .. } => {}
             }
             said.drain(..said.len().saturating_sub(QUOTED_BYTES));
-            while let Some(message) = next_message(&mut unread) {
-                self.receive(message);
-            }
-            if unread.len() > MESSAGE_BYTES {
-                return "does not speak the protocol".into();
+            // Whatever waits for that message would wait in vain. The next call starts a new server.
+            if let Err(why) = self.receive_all(&mut unread) {
+                return format!("sent a message that cannot be read ({why})");
             }
         }
         match call.await {
@@ -124,14 +126,29 @@ impl Shared {
         }
     }
 
-    fn receive(&self, message: Value) {
+    fn receive_all(&self, unread: &mut Vec<u8>) -> Result<(), String> {
+        while let Some(body) = next_body(unread)? {
+            match serde_json::from_slice(&body) {
+                Ok(message) => self.receive(&message)?,
+                Err(_) if is_log_line(&body) => {}
+                Err(error) => return Err(format!("it is not valid JSON: {error}")),
+            }
+        }
+        Ok(())
+    }
+
+    fn receive(&self, message: &Value) -> Result<(), String> {
         let (id, params) = (&message["id"], &message["params"]);
         match message["method"].as_str() {
             None => {
-                let Some(asked) = id.as_u64().and_then(|id| self.asked.borrow_mut().remove(&id)) else {
-                    return;
+                let id = id.as_u64().or_else(|| id.as_str()?.parse().ok());
+                let Some(asked) = id.and_then(|id| self.asked.borrow_mut().remove(&id)) else {
+                    // Some servers answer a notification too, so only these two errors are a request's.
+                    let refuses_request = matches!(message["error"]["code"].as_i64(), Some(-32700 | -32600));
+                    let is_harmless = message["jsonrpc"].is_string() && !refuses_request;
+                    return if is_harmless { Ok(()) } else { Err("it answers no request".into()) };
                 };
-                _ = asked.send(match message.get("error") {
+                _ = asked.send(match message.get("error").filter(|error| !error.is_null()) {
                     None => Ok(message["result"].clone()),
                     Some(error) => {
                         Err(serde_json::from_value(error.clone()).unwrap_or_else(|_| Error::failed(error)))
@@ -146,11 +163,11 @@ impl Shared {
                     news.working.insert(token)
                 };
             }),
-            Some("textDocument/publishDiagnostics") => self.news.send_modify(|news| {
+            Some("textDocument/publishDiagnostics") => {
                 let path = path_of(params["uri"].as_str().unwrap_or_default());
-                news.diagnostics
-                    .insert(path, serde_json::from_value(params["diagnostics"].clone()).unwrap_or_default());
-            }),
+                let found = read_diagnostics(&params["diagnostics"]).map_err(|error| error.message)?;
+                self.news.send_modify(|news| _ = news.diagnostics.insert(path, found));
+            }
             Some(_) if id.is_null() => {}
             // A server may wait for its answer, so each request gets one. It gets its default settings.
             Some("workspace/configuration") => {
@@ -166,22 +183,36 @@ impl Shared {
                 _ = self.send(json!({ "id": id, "error": Error::new(Code::UNKNOWN_METHOD, method) }))
             }
         }
+        Ok(())
     }
 }
 
-/// Takes one message off the front. A banner before it is dropped.
-fn next_message(unread: &mut Vec<u8>) -> Option<Value> {
+/// Takes one message's body off the front. A banner before it is dropped.
+fn next_body(unread: &mut Vec<u8>) -> Result<Option<Vec<u8>>, String> {
     loop {
-        let start = unread.windows(4).position(|window| window == b"\r\n\r\n")? + 4;
-        let head = String::from_utf8_lossy(&unread[..start]).to_ascii_lowercase();
-        let length = head
-            .rsplit_once("content-length:")
-            .and_then(|(_, rest)| rest.lines().next()?.trim().parse().ok());
-        let end = start.saturating_add(length.unwrap_or(0));
-        let message = serde_json::from_slice(unread.get(start..end)?);
-        unread.drain(..end);
-        if let Ok(message) = message {
-            return Some(message);
+        let Some(blank) = unread.windows(4).position(|window| window == b"\r\n\r\n") else {
+            return if unread.len() > HEAD_BYTES { Err("it has no header".into()) } else { Ok(None) };
+        };
+        let head = String::from_utf8_lossy(&unread[..blank]).to_ascii_lowercase();
+        let Some((_, rest)) = head.rsplit_once("content-length:") else {
+            unread.drain(..blank + 4);
+            continue;
+        };
+        let length = rest.lines().next().and_then(|length| length.trim().parse::<usize>().ok());
+        let length = length.ok_or("its length is not a number")?;
+        if length > MESSAGE_BYTES {
+            return Err(format!("it is larger than {} MiB", MESSAGE_BYTES >> 20));
         }
+        let end = blank + 4 + length;
+        return Ok((unread.len() >= end).then(|| unread.drain(..end).skip(blank + 4).collect()));
     }
+}
+
+/// Whether a body that is not valid JSON is a line for the log. Strings that are skipped are not checked.
+fn is_log_line(body: &[u8]) -> bool {
+    #[wire]
+    struct Named {
+        method: String,
+    }
+    serde_json::from_slice(body).is_ok_and(|Named { method }| LOG_METHODS.contains(&method.as_str()))
 }

@@ -10,14 +10,19 @@ use dshd_sdk::{
     api::{
         fs::{Contents, Stat},
         log::Permission,
+        sandbox::GetPolicy,
+        subprocess::Command,
     },
+    wire,
 };
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 use url::Url;
+use wildmatch::WildMatch;
 
 use crate::{
-    answers::{Diagnostic, path_of},
+    answers::{Diagnostic, path_of, read_diagnostics},
     config::{Config, ServerConfig},
     link::{Link, News},
 };
@@ -43,7 +48,10 @@ impl Server {
     pub async fn start(cx: &Cx, config: &ServerConfig, permission: Option<Permission>) -> Result<Self> {
         let root = cx.call(Stat { paths: vec![".".into()] }).await?.pop().flatten();
         let root = root.ok_or_else(|| Error::failed("the session's directory does not exist"))?.path;
-        let (link, uri) = (Link::start(cx, config.command.clone()).await?, uri_of(&root)?);
+        let mut env = passed_secrets(cx).await?;
+        env.extend(config.env.clone());
+        let command = Command { argv: config.command.clone(), env, ..Command::default() };
+        let (link, uri) = (Link::start(cx, command).await?, uri_of(&root)?);
         let greeting = json!({
             // This process may be on another machine.
             "processId": null,
@@ -78,6 +86,11 @@ impl Server {
         self.link.news().borrow().end.is_none()
     }
 
+    /// Whether it says that it has work in progress, such as indexing.
+    pub fn is_working(&self) -> bool {
+        !self.link.news().borrow().working.is_empty()
+    }
+
     /// Makes this the open file, and returns its URI.
     pub fn open(&mut self, file: &Contents, text: &str, language: &str) -> Result<String> {
         let uri = uri_of(&file.path)?;
@@ -99,7 +112,7 @@ impl Server {
         let mut attempts = 1..ATTEMPTS;
         loop {
             // A server that is indexing answers with nothing, and a new one has yet to say that it is.
-            if !self.has_settled || !self.link.news().borrow().working.is_empty() {
+            if !self.has_settled || self.is_working() {
                 self.settle(None, config).await?;
             }
             match self.link.request(method, params.clone()).await {
@@ -124,7 +137,7 @@ impl Server {
             return published.ok_or_else(silent);
         }
         let report = self.ask("textDocument/diagnostic", document, config).await?;
-        let mut all: Vec<Diagnostic> = serde_json::from_value(report["items"].clone()).unwrap_or_default();
+        let mut all = read_diagnostics(&report["items"])?;
         let further: Vec<_> = published.into_iter().flatten().filter(|found| !all.contains(found)).collect();
         all.extend(further);
         Ok(all)
@@ -140,7 +153,9 @@ impl Server {
                 _ = news
                     .wait_for(|news| news.end.is_some() || (news.working.is_empty() && has_path(news)))
                     .await;
-                if timeout(Duration::from_millis(config.quiet_ms), news.changed()).await.is_err() {
+                let has_ended = news.borrow().end.is_some();
+                if has_ended || timeout(Duration::from_millis(config.quiet_ms), news.changed()).await.is_err()
+                {
                     return;
                 }
             }
@@ -149,6 +164,24 @@ impl Server {
         self.has_settled = true;
         self.link.news().borrow().end.clone().map_or(Ok(()), Err)
     }
+}
+
+/// The secrets that the sandbox passes to commands, each with an empty value to lay over it.
+async fn passed_secrets(cx: &Cx) -> Result<IndexMap<String, String>> {
+    #[wire]
+    struct Place {
+        #[serde(default)]
+        env: IndexMap<String, String>,
+    }
+    let (policy, Place { env }) = (cx.call(GetPolicy {}).await?, cx.scope_data().await?);
+    let is_in = |patterns: &[String], name: &str| {
+        patterns.iter().any(|pattern| WildMatch::new_case_insensitive(pattern).matches(name))
+    };
+    // A remote world has variables that this machine lacks.
+    let named = policy.pass_variables.iter().filter(|name| !name.contains(['*', '?'])).cloned();
+    let is_passed =
+        |name: &String| is_in(&policy.secret_variables, name) && is_in(&policy.pass_variables, name);
+    Ok(env.into_keys().chain(named).filter(is_passed).map(|name| (name, String::new())).collect())
 }
 
 fn uri_of(path: &str) -> Result<String> {

@@ -20,6 +20,9 @@ use crate::{Mcp, Place, content, server::Server};
 /// The longest name of a tool that providers take.
 const NAME_BYTES: usize = 64;
 
+/// Ends a text that is longer than `description_chars`.
+const CUT: &str = " [The rest is left out.]";
+
 #[wire]
 #[derive(Default)]
 pub struct Catalog {
@@ -48,8 +51,12 @@ struct Address {
 impl Catalog {
     pub async fn of(peer: &Peer<RoleClient>, chars: usize) -> Result<Self, ServiceError> {
         let Some(info) = peer.peer_info() else { return Ok(Self::default()) };
-        let cut =
-            |text: Option<&str>| text.unwrap_or_default().trim().chars().take(chars).collect::<String>();
+        let cut = |text: Option<&str>| {
+            let text = text.unwrap_or_default().trim();
+            text.char_indices()
+                .nth(chars)
+                .map_or_else(|| text.to_owned(), |(end, _)| text[..end].to_owned() + CUT)
+        };
         let has = &info.capabilities;
         let tools = if has.tools.is_some() { peer.list_all_tools().await? } else { Vec::new() };
         let prompts = if has.prompts.is_some() { peer.list_all_prompts().await? } else { Vec::new() };
@@ -88,6 +95,19 @@ impl Catalog {
             prompts: prompts.collect(),
             resources: has.resources.is_some(),
         })
+    }
+
+    /// What the user is told of the texts that the model gets only in part. It follows the server's name.
+    pub fn cuts(&self) -> Option<String> {
+        let tools = self.tools.iter().filter(|(_, tool)| tool.description.ends_with(CUT));
+        let instructions = self.instructions.iter().filter(|text| text.ends_with(CUT));
+        let cut: Vec<_> = instructions
+            .map(|_| "its instructions".to_owned())
+            .chain(tools.map(|(name, _)| format!("`{name}`")))
+            .collect();
+        let names = cut.join(", ");
+        (!cut.is_empty())
+            .then(|| format!("has texts over `description_chars`, which the model gets cut: {names}"))
     }
 
     pub fn declare(&self, server: &Rc<Server>, declare: &mut Declare<Mcp>) {
@@ -148,8 +168,11 @@ impl Server {
         }
         let params = from_value(json!({"name": name, "arguments": call.arguments}))?;
         let mut result = to_value(self.ask(async |peer| peer.call_tool(params).await).await?)?;
-        let content = content::blocks(cx, &result["content"]).await;
+        let (content, is_whole) = content::blocks(cx, &result["content"]).await;
         let value = match result["structuredContent"].take() {
+            Value::Null if call.whole && !is_whole && result["isError"] != true => {
+                return Err(not_whole(name));
+            }
             Value::Null => text_of(&content).into(),
             structured => structured,
         };
@@ -197,9 +220,19 @@ impl Server {
     async fn read_resource(&self, cx: &Cx, uri: String) -> Result<Shown<String>> {
         let params = from_value(json!({"uri": uri}))?;
         let result = to_value(self.ask(async |peer| peer.read_resource(params).await).await?)?;
-        let content = content::blocks(cx, &result["contents"]).await;
+        let (content, is_whole) = content::blocks(cx, &result["contents"]).await;
+        if cx.wants_whole() && !is_whole {
+            return Err(not_whole("read_resource"));
+        }
         Ok(Shown { value: text_of(&content), content, detail: None, error: None })
     }
+}
+
+fn not_whole(tool: &str) -> Error {
+    Error::new(
+        Code::LIMIT,
+        format!("`{tool}` ran, but its result has binary content, which a program cannot get"),
+    )
 }
 
 /// `mcp__SERVER__NAME`. One that had to be altered ends in a hash, so that two never become one.

@@ -6,7 +6,7 @@ use dshd_sdk::{Context, Error, Result, api::jsonc, home::expand_tilde, kernel::T
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-type Variables = IndexMap<String, String>;
+pub type Variables = IndexMap<String, String>;
 
 #[wire(config)]
 #[serde(default)]
@@ -32,7 +32,7 @@ pub struct Config {
     pub first_retry_ms: u64,
     /// How long a server has to end after the end of its input.
     pub stop_ms: u64,
-    /// A longer description, or text of instructions, is cut.
+    /// A longer description, or text of instructions, is cut, and says so.
     pub description_chars: usize,
 }
 
@@ -72,10 +72,11 @@ pub struct Launch {
 }
 
 /// A [`Launch`] with its variables filled in.
+#[derive(Clone)]
 pub struct Target {
     pub launch: Launch,
     pub cwd: PathBuf,
-    /// What the server inherits.
+    /// The environment that it starts from. The secrets in it are dropped at each start.
     pub env: Variables,
     /// What confines its command, if anything does.
     pub wrapper: Vec<String>,
@@ -145,9 +146,7 @@ impl Launch {
             *text = expand(text, &known)?;
         }
         let cwd = expand_tilde(cwd).join(expand_tilde(self.cwd.as_deref().unwrap_or_default().as_ref()));
-        // A server gets a key only if its own `env` asks for it.
         let mut env = variables.clone();
-        env.retain(|name, _| !name.ends_with("_API_KEY"));
         env.extend(std::env::var(TREE_VARIABLE).map(|tree| (TREE_VARIABLE.to_owned(), tree)));
         Ok(Target { launch: self, cwd, env, wrapper })
     }

@@ -6,21 +6,27 @@ use dshd_sdk::{
 };
 use serde_json::Value;
 
-/// For the items of a tool's result, or the parts of a resource.
-pub async fn blocks(cx: &Cx, items: &Value) -> Vec<Block> {
-    let mut blocks = Vec::new();
+/// For the items of a tool's result, or the parts of a resource. Also says whether none is left out.
+pub async fn blocks(cx: &Cx, items: &Value) -> (Vec<Block>, bool) {
+    let (mut blocks, mut is_whole) = (Vec::new(), true);
     for item in items.as_array().into_iter().flatten() {
         let inner = item.get("resource").unwrap_or(item);
         let is_image = inner["mimeType"].as_str().is_some_and(|kind| kind.starts_with("image/"));
         blocks.push(match inner["data"].as_str().or(inner["blob"].as_str()).filter(|_| is_image) {
             Some(data) => match cx.call(PutImage { data: data.to_owned() }).await {
                 Ok(stored) => Block::Image(stored.image),
-                Err(error) => Block::text(format!("[An image is left out: {error}]")),
+                Err(error) => {
+                    is_whole = false;
+                    Block::text(format!("[An image is left out: {error}]"))
+                }
             },
-            None => Block::text(text(item)),
+            None => {
+                is_whole &= inner["text"].is_string() || item["type"] == "resource_link";
+                Block::text(text(item))
+            }
         });
     }
-    blocks
+    (blocks, is_whole)
 }
 
 pub fn text(item: &Value) -> String {

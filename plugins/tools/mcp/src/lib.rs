@@ -6,8 +6,12 @@
 mod catalog;
 mod config;
 mod content;
+mod http;
+mod secrets;
 mod server;
+mod stdio;
 mod transport;
+mod unreadable;
 
 use std::{cell::RefCell, path::PathBuf, rc::Rc};
 

@@ -31,7 +31,9 @@ use crate::{
     Inquiry, Mcp, McpServer, Status,
     catalog::Catalog,
     config::Target,
+    secrets,
     transport::{Connection, explain},
+    unreadable::NO_REPLY,
 };
 
 /// A connection that has lasted this long was a success, so the count of retries starts afresh.
@@ -135,8 +137,11 @@ impl Server {
             Link::Connecting => return Err(Error::cancelled()),
         };
         let limit = Duration::from_millis(self.plugin.config.call_ms);
-        match timeout(limit, request(&peer)).await {
+        let outcome = match timeout(limit, request(&peer)).await {
             Ok(Ok(answer)) => Ok(answer),
+            Ok(Err(ServiceError::McpError(error))) if error.code == NO_REPLY => {
+                Err(Error::new(Code::OUTCOME_UNKNOWN, format!("the MCP server `{name}` {}", error.message)))
+            }
             Ok(Err(ServiceError::McpError(error))) => Err(Error::failed(error.message)),
             Ok(Err(error @ (ServiceError::TransportClosed | ServiceError::TransportSend(_)))) => {
                 if !hang_up.is_cancelled() {
@@ -156,6 +161,14 @@ impl Server {
             Err(_) => {
                 Err(Error::failed(format!("the MCP server `{name}` gave no answer in {limit:?} (`call_ms`)")))
             }
+        };
+        outcome.map_err(|error| self.masked(error))
+    }
+
+    fn masked(&self, error: Error) -> Error {
+        match &self.target {
+            Ok(target) => secrets::masked(error, &target.launch),
+            Err(_) => error,
         }
     }
 
@@ -214,7 +227,8 @@ impl Server {
             _ => None,
         };
         self.retry_now();
-        if let Some(trouble) = trouble {
+        let cut = self.offered.borrow().as_ref().and_then(|(catalog, _)| catalog.cuts());
+        for trouble in trouble.into_iter().chain(cut) {
             let notice = Notice::once(format!("The MCP server `{}` {trouble}", self.name));
             cx.call(Append::new(&session, [notice])).await?;
         }
@@ -236,6 +250,7 @@ impl Server {
             if self.stop.is_cancelled() {
                 return;
             }
+            let error = self.masked(error);
             self.cx.log(Level::Warn, format!("the MCP server `{}` failed: {error}", self.name));
             // A call that found the connection broken is already waiting for the next.
             if !(was_up && matches!(*self.link.borrow(), Link::Connecting)) {
@@ -253,10 +268,13 @@ impl Server {
     }
 
     async fn connect(self: &Rc<Self>) -> Result<Connection> {
-        let (config, target) = (&self.plugin.config, self.target.as_ref().map_err(Clone::clone)?);
+        let (config, mut target) = (&self.plugin.config, self.target.clone()?);
+        if target.launch.command.is_some() {
+            target.env = secrets::inherited(&self.cx, target.env).await;
+        }
         let limit = Duration::from_millis(config.connect_ms);
         let connect = async {
-            let connection = Connection::open(&self.name, target, config).await?;
+            let connection = Connection::open(&self.name, &target, config).await?;
             self.refresh(connection.service.peer()).await?;
             Ok(connection)
         };

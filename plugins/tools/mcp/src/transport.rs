@@ -2,39 +2,36 @@
 
 use std::{
     path::Path,
-    process::Stdio,
+    process::{ExitStatus, Stdio},
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
-use dshd_model_http::{Clients, proxied};
-use dshd_sdk::{Context, Error, Result, api::llm::Endpoint, home::expand_tilde};
+use dshd_sdk::{Error, Result, home::expand_tilde};
 use nix::{
     sys::signal::{Signal, killpg},
     unistd::Pid,
 };
 use rmcp::{
     ClientHandler, RoleClient,
-    model::{
-        ClientCapabilities, ClientConfig, ClientJsonRpcMessage, Implementation, ProtocolVersion,
-        ServerJsonRpcMessage,
-    },
+    model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion},
     service::{
         ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService,
     },
-    transport::{
-        StreamableHttpClientTransport, Transport, streamable_http_client::StreamableHttpClientTransportConfig,
-    },
 };
 use tokio::{
-    process::{Child, Command},
-    sync::Notify,
+    process::Command,
+    sync::{Notify, watch},
     task::JoinHandle,
     time::timeout,
 };
 use tokio_util::io::InspectReader;
 
-use crate::config::{Config, Target};
+use crate::{
+    config::{Config, Target},
+    http::Http,
+    stdio::Pipes,
+};
 
 /// How much of a line that a server prints is logged.
 const LINE_BYTES: usize = 1000;
@@ -91,16 +88,13 @@ impl Connection {
         mode: ClientLifecycleMode,
     ) -> Result<Self, Refusal> {
         if let Some(url) = &target.launch.url {
-            let transport = Wary { inner: http(url, target, config)?, greeted: false };
+            let transport = Http::new(url, target, config)?;
             let service = Listener::default().serve_with_lifecycle(transport, mode).await;
             let service = service.map_err(|error| Refusal { error: explain(&error, url), answered: true })?;
             return Ok(Self { service, process: None });
         }
-        let mut process = Process::start(name, target)?;
-        let (input, output) = (process.child.stdin.take(), process.child.stdout.take());
-        let (input, output) = input.zip(output).expect("both are piped");
-        let output = InspectReader::new(output, logging(name, Arc::default(), |line| !line.starts_with('{')));
-        match Listener::default().serve_with_lifecycle((output, input), mode).await {
+        let (process, pipes) = Process::start(name, target)?;
+        match Listener::default().serve_with_lifecycle(pipes, mode).await {
             Ok(service) => Ok(Self { service, process: Some(process) }),
             Err(ClientInitializeError::JsonRpcError(error)) => {
                 Err(Refusal { error: Error::failed(error.message), answered: true })
@@ -125,50 +119,6 @@ impl From<Error> for Refusal {
     }
 }
 
-fn http(
-    url: &str,
-    target: &Target,
-    config: &Config,
-) -> Result<StreamableHttpClientTransport<reqwest::Client>> {
-    let parsed = reqwest::Url::parse(url).context("its `url`")?;
-    // The stream on which a server tells of changes may be silent for days.
-    let endpoint = proxied(url, &target.env, Endpoint { idle_ms: u32::MAX.into(), ..Endpoint::default() });
-    let client = Clients::default().get(&parsed, &endpoint, config.connect_ms)?;
-    let header =
-        |(name, value): (&String, &String)| -> Result<_> { Ok((name.parse()?, value.trim().parse()?)) };
-    let headers = target.launch.headers.iter().map(header).collect::<Result<_>>().context("its `headers`")?;
-    let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
-    Ok(StreamableHttpClientTransport::with_client(client, config))
-}
-
-/// Ends the connection at an error that belongs to no request. That is how many servers say that they
-/// have forgotten the session, and the request would otherwise wait in vain.
-struct Wary<T> {
-    inner: T,
-    greeted: bool,
-}
-
-impl<T: Transport<RoleClient>> Transport<RoleClient> for Wary<T> {
-    type Error = T::Error;
-
-    fn send(
-        &mut self,
-        item: ClientJsonRpcMessage,
-    ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
-        self.inner.send(item)
-    }
-
-    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
-        let message = self.inner.receive().await?;
-        let is_stray = matches!(&message, ServerJsonRpcMessage::Error(error) if error.id.is_none());
-        (!(std::mem::replace(&mut self.greeted, true) && is_stray)).then_some(message)
-    }
-
-    async fn close(&mut self) -> Result<(), T::Error> {
-        self.inner.close().await
-    }
-}
-
 /// The innermost cause, which is the one that a person can act on. A URL may hold a key.
 pub fn explain(error: &(dyn std::error::Error + 'static), url: &str) -> Error {
     let error = match error.downcast_ref() {
@@ -189,14 +139,14 @@ pub fn explain(error: &(dyn std::error::Error + 'static), url: &str) -> Error {
 
 /// A server's process. Dropping this kills its whole group, which a wrapper's children are in.
 pub struct Process {
-    child: Child,
+    exit: watch::Receiver<Option<ExitStatus>>,
     group: Pid,
     stderr: JoinHandle<()>,
     last_words: Arc<Mutex<Vec<String>>>,
 }
 
 impl Process {
-    fn start(name: &str, Target { launch, cwd, env, wrapper }: &Target) -> Result<Self> {
+    fn start(name: &str, Target { launch, cwd, env, wrapper }: &Target) -> Result<(Self, Pipes)> {
         let program = expand_tilde(launch.command.as_deref().unwrap_or_default().as_ref());
         let mut command = Command::new(wrapper.first().map_or(&*program, Path::new));
         command.env_clear().envs(env).envs(&launch.env).current_dir(cwd).process_group(0);
@@ -231,16 +181,21 @@ impl Process {
         let mut stderr = InspectReader::new(stderr, logging(name, Arc::clone(&last_words), |_| true));
         let stderr =
             tokio::spawn(async move { drop(tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await) });
-        Ok(Self { child, group, stderr, last_words })
+        let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+        let output = InspectReader::new(output, logging(name, Arc::default(), |line| !line.starts_with('{')));
+        let (exited, exit) = watch::channel(None);
+        tokio::spawn(async move { exited.send_replace(child.wait().await.ok()) });
+        let mut watched = exit.clone();
+        let pipes = Pipes::new(input, output, async move { _ = watched.changed().await });
+        Ok((Self { exit, group, stderr, last_words }, pipes))
     }
 
     /// Gives it a moment to end by itself, once its input is closed. Answers with how it went.
     pub async fn end(mut self, config: &Config) -> Error {
         let grace = Duration::from_millis(config.stop_ms);
-        let how = match timeout(grace, self.child.wait()).await {
-            Ok(Ok(status)) => format!("it ended ({status})"),
-            _ => "it closed its output".to_owned(),
-        };
+        _ = timeout(grace, self.exit.changed()).await;
+        let status = *self.exit.borrow();
+        let how = status.map_or("it closed its output".to_owned(), |status| format!("it ended ({status})"));
         _ = killpg(self.group, Signal::SIGTERM);
         _ = timeout(grace, &mut self.stderr).await;
         let lines = self.last_words.lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,0 +1,213 @@
+//! Messages over streamable HTTP. A request ends when its reply cannot be read, and when its stream
+//! has broken and cannot be resumed.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use dshd_model_http::{Clients, proxied};
+use dshd_sdk::{Context, Json, Result, api::llm::Endpoint};
+use futures_util::{StreamExt, stream};
+use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::{
+    RoleClient,
+    model::{ClientJsonRpcMessage, ErrorData, RequestId, ServerJsonRpcMessage},
+    transport::{
+        StreamableHttpClientTransport, Transport,
+        common::client_side_sse::BoxedSseResponse,
+        streamable_http_client::{
+            SseError, StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
+            StreamableHttpPostResponse as Posted,
+        },
+    },
+};
+use sse_stream::Sse;
+
+use crate::{
+    config::{Config, Target},
+    unreadable::{self, NO_REPLY, Outline, answered, is_same, stand_in},
+};
+
+/// An event of one word up to this length, such as `ping`, only keeps the connection open.
+const KEEP_ALIVE_BYTES: usize = 16;
+
+type Headers = HashMap<HeaderName, HeaderValue>;
+type Failure = StreamableHttpError<reqwest::Error>;
+
+pub struct Http {
+    inner: StreamableHttpClientTransport<Client>,
+    greeted: bool,
+}
+
+impl Http {
+    pub fn new(url: &str, target: &Target, config: &Config) -> Result<Self> {
+        let parsed = reqwest::Url::parse(url).context("its `url`")?;
+        // The stream on which a server tells of changes may be silent for days.
+        let endpoint =
+            proxied(url, &target.env, Endpoint { idle_ms: u32::MAX.into(), ..Endpoint::default() });
+        let inner = Clients::default().get(&parsed, &endpoint, config.connect_ms)?;
+        let header =
+            |(name, value): (&String, &String)| -> Result<_> { Ok((name.parse()?, value.trim().parse()?)) };
+        let headers =
+            target.launch.headers.iter().map(header).collect::<Result<_>>().context("its `headers`")?;
+        let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
+        let client = Client { inner, last_events: Arc::default() };
+        Ok(Self { inner: StreamableHttpClientTransport::with_client(client, config), greeted: false })
+    }
+}
+
+impl Transport<RoleClient> for Http {
+    type Error = Failure;
+
+    fn send(
+        &mut self,
+        item: ClientJsonRpcMessage,
+    ) -> impl Future<Output = Result<(), Failure>> + Send + 'static {
+        self.inner.send(item)
+    }
+
+    /// Ends the connection at an error that belongs to no request. That is how many servers say that they
+    /// have forgotten the session, and the request would otherwise wait in vain.
+    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        let message = self.inner.receive().await?;
+        let is_stray = matches!(&message, ServerJsonRpcMessage::Error(error) if error.id.is_none());
+        (!(std::mem::replace(&mut self.greeted, true) && is_stray)).then_some(message)
+    }
+
+    async fn close(&mut self) -> Result<(), Failure> {
+        self.inner.close().await
+    }
+}
+
+#[derive(Clone)]
+struct Client {
+    inner: reqwest::Client,
+    /// For each open request, the id of the event after which its stream would be resumed.
+    last_events: Arc<Mutex<HashMap<RequestId, String>>>,
+}
+
+impl Client {
+    fn last_events(&self) -> MutexGuard<'_, HashMap<RequestId, String>> {
+        self.last_events.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The stream of one request, with an error in the place of a reply that cannot be read.
+    fn checked(&self, request: RequestId, events: BoxedSseResponse) -> BoxedSseResponse {
+        let client = self.clone();
+        let check = move |event: Result<Sse, SseError>| {
+            let reply = match &event {
+                Ok(event) => {
+                    client.last_events().extend(event.id.clone().map(|id| (request.clone(), id)));
+                    reply_in(event, &request)
+                }
+                // The connection broke, and the stream may be resumed.
+                Err(SseError::Body(_)) => None,
+                Err(error) => Some(stand_in(request.clone(), error)),
+            };
+            let Some(reply) = reply else { return event };
+            client.last_events().remove(&request);
+            Ok(event_of(&reply))
+        };
+        events.map(check).boxed()
+    }
+}
+
+fn event_of(message: &ServerJsonRpcMessage) -> Sse {
+    Sse::default().data(Json::of(message).text())
+}
+
+/// What ends the request, if the event does.
+fn reply_in(event: &Sse, request: &RequestId) -> Option<ServerJsonRpcMessage> {
+    let is_message = matches!(event.event.as_deref(), None | Some("" | "message"));
+    let data = event.data.as_deref().filter(|_| is_message)?.trim();
+    if data.len() <= KEEP_ALIVE_BYTES && data.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
+        return None;
+    }
+    match unreadable::parse(data.as_bytes()) {
+        Ok(ServerJsonRpcMessage::Request(_) | ServerJsonRpcMessage::Notification(_)) => None,
+        Ok(message) => Some(as_reply(message, request)),
+        Err(_) if Outline::of(data.as_bytes()).has("method") => None,
+        Err(why) => Some(stand_in(request.clone(), why)),
+    }
+}
+
+/// The answer to a POST is its request's, whatever id it has.
+fn as_reply(message: ServerJsonRpcMessage, request: &RequestId) -> ServerJsonRpcMessage {
+    match message {
+        message if answered(&message).is_some_and(|id| is_same(id, request)) => message,
+        ServerJsonRpcMessage::Error(error) => {
+            ServerJsonRpcMessage::error(error.error, error.id.map(|_| request.clone()))
+        }
+        _ => stand_in(request.clone(), "it is not the reply to this request"),
+    }
+}
+
+impl StreamableHttpClient for Client {
+    type Error = reqwest::Error;
+
+    async fn post_message(
+        &self,
+        uri: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        auth: Option<String>,
+        headers: Headers,
+    ) -> Result<Posted, Failure> {
+        let request = match &message {
+            ClientJsonRpcMessage::Request(request) => Some(request.id.clone()),
+            _ => None,
+        };
+        let has_session = session.is_some();
+        let posted = self.inner.post_message(uri, message, session, auth, headers).await?;
+        Ok(match (request, posted) {
+            (Some(request), Posted::Json(message, session)) => {
+                Posted::Json(as_reply(message, &request), session)
+            }
+            (Some(request), Posted::Sse(events, session)) => {
+                Posted::Sse(self.checked(request, events), session)
+            }
+            // Only a session has another stream on which the reply could come.
+            (Some(request), Posted::Accepted) if !has_session => {
+                Posted::Json(stand_in(request, "it is empty"), None)
+            }
+            (_, posted) => posted,
+        })
+    }
+
+    async fn delete_session(
+        &self,
+        uri: Arc<str>,
+        session: Arc<str>,
+        auth: Option<String>,
+        headers: Headers,
+    ) -> Result<(), Failure> {
+        self.inner.delete_session(uri, session, auth, headers).await
+    }
+
+    async fn get_stream(
+        &self,
+        uri: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event: Option<String>,
+        auth: Option<String>,
+        headers: Headers,
+    ) -> Result<BoxedSseResponse, Failure> {
+        let resumed = self
+            .last_events()
+            .iter()
+            .find(|(_, id)| Some(*id) == last_event.as_ref())
+            .map(|(it, _)| it.clone());
+        match (resumed, self.inner.get_stream(uri, session, last_event, auth, headers).await) {
+            (Some(request), Ok(events)) => Ok(self.checked(request, events)),
+            // The library would try again for ever.
+            (Some(request), Err(error)) if !matches!(error, Failure::SessionExpired) => {
+                self.last_events().remove(&request);
+                let error =
+                    ErrorData::new(NO_REPLY, "was lost during the call: its stream cannot be resumed", None);
+                Ok(stream::iter([Ok(event_of(&ServerJsonRpcMessage::error(error, Some(request))))]).boxed())
+            }
+            (_, events) => events,
+        }
+    }
+}
