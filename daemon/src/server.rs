@@ -403,6 +403,7 @@ impl Server {
             patches: self.setup.patches.clone(),
             safe_mode: self.setup.safe_mode,
             sources: self.sources.clone(),
+            secrets: self.kernel.secret_places(),
             release: RELEASE.to_owned(),
             protocol: PROTOCOL,
             uptime_seconds: self.now().as_secs(),

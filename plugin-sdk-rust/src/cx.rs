@@ -33,6 +33,7 @@ pub struct Cx {
     pub(crate) unheard: Arc<Unheard>,
     tap: Option<Tap>,
     call_id: Option<Arc<str>>,
+    whole: bool,
 }
 
 type Tap = Arc<dyn Fn(&Json) + Send + Sync>;
@@ -66,6 +67,7 @@ impl Cx {
             unheard: Arc::default(),
             tap: None,
             call_id: None,
+            whole: false,
         }
     }
 
@@ -172,8 +174,13 @@ impl Cx {
         self.call_id.as_deref()
     }
 
-    pub(crate) fn answering(self, call_id: &str) -> Self {
-        Self { call_id: Some(call_id.into()), ..self }
+    /// Whether a program made the tool call being answered. It must get the whole value, or an error.
+    pub fn wants_whole(&self) -> bool {
+        self.whole
+    }
+
+    pub(crate) fn answering(self, call_id: &str, whole: bool) -> Self {
+        Self { call_id: Some(call_id.into()), whole, ..self }
     }
 
     /// The same context in another scope, which must be the plugin's own or one beneath it.

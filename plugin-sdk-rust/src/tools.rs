@@ -69,7 +69,7 @@ impl<P> Declare<P> {
         };
         self.contribute(name, tool, async move |plugin, cx, call: Invocation| {
             let arguments = serde_json::from_value(call.arguments).map_err(Error::invalid)?;
-            handler(plugin, cx.answering(&call.call_id), arguments).await?.into_output()
+            handler(plugin, cx.answering(&call.call_id, call.whole), arguments).await?.into_output()
         });
         let tools = &mut self.manifest.contributes[Tool::NAME];
         ToolOptions(&mut tools.last_mut().expect("it was just added").data)

@@ -421,7 +421,11 @@ export interface Methods {
   };
   /** Runs one call through the pipeline, in the call's scope. In a session's scope it logs `tool/started` before a tool with side effects; the caller logs the result. Whatever goes wrong with the tool or its policy is a result. The call itself fails only if it was cancelled or the log could not be written. */
   "tools.execute": {
-    input: { call: ToolCall };
+    input: {
+      call: ToolCall;
+      /** For a program: the limits that are meant for the model do not cut the value. */
+      whole?: boolean;
+    };
     output: Executed;
     progress: string;
   };
@@ -1428,6 +1432,12 @@ export type Untrusted = {
   wrapper: string[];
   /** Patterns for the methods that it may call, such as `fs.*`. It needs none to log, to pass a waterfall on, or to add and remove its own effects. */
   grants: string[];
+  /** Patterns for the keys that `scope/data` gives it. Left out, none. */
+  data?: string[];
+  /** Patterns for the events that it may listen to. Left out, any. */
+  events?: string[];
+  /** Patterns for the points that it may contribute to. Left out, any, though the input of some holds keys. */
+  points?: string[];
 };
 
 export type Contributed = { name: string; entry: string; data: unknown };
@@ -1541,11 +1551,20 @@ export type Status = {
   safeMode: boolean;
   /** The files and folders outside the home from which it loads config or code. */
   sources: string[];
+  secrets?: SecretPlaces;
   release: string;
   protocol: number;
   uptimeSeconds: number;
   /** What is wrong with the config files. While there is an error, the last good tree runs. */
   problems: string[];
+};
+
+/** Where the values of config keys such as `api_key` and `token` are. It holds none of the values. */
+export type SecretPlaces = {
+  /** Those that `${env:...}` names, or a key such as `api_key_env`. */
+  variables: string[];
+  /** Those that `${file:...}` names, and config files in which such a value is written out. */
+  files: string[];
 };
 
 /** A call's context, which travels in `params._meta`. */
@@ -1644,6 +1663,8 @@ export type Invocation = {
   callId: string;
   /** Checked against the tool's schema. */
   arguments: unknown;
+  /** A program reads the value, and would not notice a cut. Give all of it, or fail with `LIMIT`. */
+  whole?: boolean;
 };
 
 export type Model = {

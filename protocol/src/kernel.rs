@@ -1,6 +1,6 @@
 //! The kernel's own methods and events: the four lifecycle names, and names with a slash.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
@@ -217,6 +217,13 @@ pub struct Untrusted {
     /// Patterns for the methods that it may call, such as `fs.*`. It needs none to log, to pass a
     /// waterfall on, or to add and remove its own effects.
     pub grants: Vec<String>,
+    /// Patterns for the keys that `scope/data` gives it. Left out, none.
+    #[serde(default)]
+    pub data: Vec<String>,
+    /// Patterns for the events that it may listen to. Left out, any.
+    pub events: Option<Vec<String>>,
+    /// Patterns for the points that it may contribute to. Left out, any, though the input of some holds keys.
+    pub points: Option<Vec<String>>,
 }
 
 /// Removes a mounted entry, by its full id. Answers when it is gone.
@@ -469,11 +476,23 @@ pub struct Status {
     pub safe_mode: bool,
     /// The files and folders outside the home from which it loads config or code.
     pub sources: Vec<PathBuf>,
+    #[serde(default)]
+    pub secrets: SecretPlaces,
     pub release: String,
     pub protocol: u32,
     pub uptime_seconds: u64,
     /// What is wrong with the config files. While there is an error, the last good tree runs.
     pub problems: Vec<String>,
+}
+
+/// Where the values of config keys such as `api_key` and `token` are. It holds none of the values.
+#[wire]
+#[derive(Default)]
+pub struct SecretPlaces {
+    /// Those that `${env:...}` names, or a key such as `api_key_env`.
+    pub variables: BTreeSet<String>,
+    /// Those that `${file:...}` names, and config files in which such a value is written out.
+    pub files: BTreeSet<PathBuf>,
 }
 
 /// Unloads every entry and exits. Answers on acceptance; the connection closes at the exit.

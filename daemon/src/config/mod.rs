@@ -8,6 +8,7 @@ mod layers;
 mod node;
 mod plugins;
 mod presets;
+mod secrets;
 mod values;
 
 use std::{
@@ -272,6 +273,7 @@ impl<'a> Pass<'a> {
             plugin: name.to_owned(),
             home: home.path().to_owned(),
             data_dir: data_dir(home, &id),
+            secrets: secrets::places(node),
             id,
             mount,
             ..Spec::default()

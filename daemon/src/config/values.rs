@@ -83,7 +83,7 @@ fn find_strings(value: &Value, pointer: String, found: &mut Vec<(String, String)
 }
 
 /// A scheme is in lower case, so a shell's `${NAME}` and `${NAME:-default}` stay text. So does `$${`.
-fn split(mut text: &str) -> Vec<Part> {
+pub fn split(mut text: &str) -> Vec<Part> {
     let mut parts = Vec::new();
     while let Some((before, rest)) = text.split_once("${") {
         let is_scheme = |name: &str| {

@@ -20,6 +20,7 @@ use super::{
     entry::{Entry, Owner, Version},
     is_name,
     process::Phase,
+    untrusted,
 };
 
 /// What a process has added, oldest first, by id.
@@ -195,7 +196,8 @@ impl Kernel {
                 return Err(too_many_listeners(event));
             }
         }
-        if process.version.untrusted().is_some() {
+        if let Some(terms) = process.version.untrusted() {
+            untrusted::check_effect(terms, &effect)?;
             self.check_is_new(&process.entry, &process.scope, &effect)?;
         }
         if let Effect::Provide(service) = &effect
@@ -342,7 +344,8 @@ impl Kernel {
                 format!("there is an entry `{id}` already; choose another id"),
             ));
         }
-        if spec.untrusted().is_some() {
+        if let Some(terms) = spec.untrusted() {
+            spec.manifest.effects().try_for_each(|effect| untrusted::check_effect(terms, &effect))?;
             spec.manifest.effects().try_for_each(|effect| self.check_is_new(&id, &scope, &effect))?;
         }
         let Owner::Process(peer) = owner else {

@@ -55,7 +55,7 @@ impl Kernel {
 
             ScopeOpen::NAME => return now(&self.open_scope(&own, &context.scope, params!(ScopeOpen))?),
             ScopeClose::NAME => return now(&self.close_scope(&own, params!(ScopeClose))?),
-            ScopeData::NAME => return now(&self.scope_data(&context.scope)),
+            ScopeData::NAME => return now(&self.scope_data(peer, &context.scope)),
             ScopeList::NAME => return now(&self.list_scopes()),
             ScopeSettle::NAME => {
                 let call = self.begin(

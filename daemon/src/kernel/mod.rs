@@ -19,6 +19,7 @@ mod scopes;
 mod simulation;
 mod spec;
 mod status;
+mod untrusted;
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -2,21 +2,18 @@
 
 use dshd_protocol::{
     Code, Error, Id, Json, Meta, Method, Request, Result, did_you_mean,
-    kernel::{ContributionCall, EffectAdd, EffectRemove, EventHandle, EventNext, LogWrite},
+    kernel::{ContributionCall, EventHandle, LogWrite},
     limits,
 };
-use wildmatch::WildMatch;
 
 use super::{
     CallId, Kernel, Name, PeerId,
     calls::{Context, Origin, State},
     effects::Slot,
     process::Phase,
+    untrusted,
 };
 use crate::logs::SpanKind;
-
-/// What an untrusted plugin may call without a grant.
-const UNGRANTED: &[&str] = &[LogWrite::NAME, EventNext::NAME, EffectAdd::NAME, EffectRemove::NAME];
 
 /// Whom a call is for. It is looked up again for as long as the call waits.
 pub(super) enum Target {
@@ -127,17 +124,7 @@ impl Kernel {
                 format!("`{}` called `{method}` while it was not active; wait for `activate`", process.entry);
             return Err(Error::new(Code::UNAVAILABLE, message));
         }
-        let is_granted = |grants: &[String]| grants.iter().any(|grant| WildMatch::new(grant).matches(method));
-        match process.version.untrusted() {
-            Some(terms) if !UNGRANTED.contains(&method) && !is_granted(&terms.grants) => {
-                let grants = terms.grants.join(", ");
-                Err(Error::new(
-                    Code::FORBIDDEN,
-                    format!("an untrusted plugin may not call `{method}`; it has: {grants}"),
-                ))
-            }
-            _ => Ok(()),
-        }
+        process.version.untrusted().map_or(Ok(()), |terms| untrusted::check_call(terms, method))
     }
 
     /// Returns the caller's scope if it provides the service itself.
@@ -221,6 +208,10 @@ impl Kernel {
     fn route(&self, target: &Target, context: &Context) -> Result<Route> {
         let slot = self.look_up(target, &context.scope)?;
         let entry = &self.entries[&slot.entry];
+        // Every payload passes here, however the effect came into the table.
+        if let Some(terms) = self.declared(entry).untrusted() {
+            untrusted::check_effect(terms, &slot.effect)?;
+        }
         if let Some(peer) = entry.current {
             // A call that is being drained may need its own plugin once more in order to end.
             let is_serving =

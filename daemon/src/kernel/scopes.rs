@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use super::{
     CallId, Filter, Kernel, Name, PeerId,
     effects::{Slot, Table},
+    untrusted,
 };
 
 #[derive(Default)]
@@ -159,8 +160,11 @@ impl Kernel {
         found
     }
 
-    pub(super) fn scope_data(&self, scope: &str) -> IndexMap<&String, &Value> {
-        self.path(scope).collect::<Vec<_>>().into_iter().rev().flat_map(|(_, scope)| &scope.data).collect()
+    /// Scopes hold secrets, so an untrusted reader gets only the keys that its terms name.
+    pub(super) fn scope_data(&self, reader: PeerId, scope: &str) -> IndexMap<&String, &Value> {
+        let terms = self.processes.get(&reader).and_then(|process| process.version.untrusted());
+        let all = self.path(scope).collect::<Vec<_>>().into_iter().rev().flat_map(|(_, scope)| &scope.data);
+        all.filter(|(key, _)| terms.is_none_or(|terms| untrusted::matches(&terms.data, key))).collect()
     }
 
     pub(super) fn open_scope(&mut self, own: &str, from: &Name, open: ScopeOpen) -> Result<()> {

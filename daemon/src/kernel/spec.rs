@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use dshd_protocol::{
-    kernel::{EntryConfig, Untrusted},
+    kernel::{EntryConfig, SecretPlaces, Untrusted},
     manifest::Manifest,
 };
 use indexmap::IndexMap;
@@ -59,6 +59,7 @@ pub struct Spec {
     pub config: Value,
     /// The strings of `config` that wait for a contributed scheme.
     pub templates: Vec<Template>,
+    pub secrets: SecretPlaces,
     pub home: PathBuf,
     pub data_dir: PathBuf,
     /// Why it cannot run. What is known of its manifest still holds its place.

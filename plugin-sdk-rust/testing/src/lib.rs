@@ -142,8 +142,9 @@ impl Kit {
             arguments: arguments.to_string(),
             replay: None,
         };
-        let execute =
-            async { self.client.connection().await?.within(&self.scope).call(Execute { call }).await };
+        let execute = async {
+            self.client.connection().await?.within(&self.scope).call(Execute { call, whole: false }).await
+        };
         let Executed { result, value } = self.runtime.block_on(execute)?;
         Ok(ToolOutcome { value, text: text_of(&result.content), error: result.error })
     }

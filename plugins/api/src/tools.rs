@@ -27,6 +27,11 @@ pub const DENIED: Code = Code(1200);
 /// The tool ran out of time.
 pub const TIMED_OUT: Code = Code(1201);
 
+/// The most text that a built-in tool gives as a whole value. As JSON, it has to fit one message.
+pub const WHOLE_BYTES: usize = 8 << 20;
+/// The same for the lines, paths or matches of one value.
+pub const WHOLE_ITEMS: usize = 250_000;
+
 /// A tool's contract.
 #[wire]
 #[derive(Default)]
@@ -54,6 +59,9 @@ pub struct Invocation {
     pub call_id: String,
     /// Checked against the tool's schema.
     pub arguments: Value,
+    /// A program reads the value, and would not notice a cut. Give all of it, or fail with `LIMIT`.
+    #[serde(default)]
+    pub whole: bool,
 }
 
 /// What a tool's handler gives. It may also fail: the model is then told the error's message.
@@ -90,6 +98,9 @@ pub struct Listed {
 #[wire]
 pub struct Execute {
     pub call: ToolCall,
+    /// For a program: the limits that are meant for the model do not cut the value.
+    #[serde(default)]
+    pub whole: bool,
 }
 
 #[wire]

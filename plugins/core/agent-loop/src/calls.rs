@@ -65,7 +65,7 @@ impl Turn {
         if self.cancel.is_cancelled() {
             return Err(Error::cancelled());
         }
-        let mut running = self.cx.call(Execute { call: call.clone() });
+        let mut running = self.cx.call(Execute { call: call.clone(), whole: false });
         let relay = async {
             while let Some(text) = running.next().await {
                 let live = vec![Live::Output { call_id: call.id.clone(), text }];

@@ -137,6 +137,7 @@ async fn preview(cx: &Cx, call: &PreExecute) -> Result<Option<Exhibit>> {
     if previewer.is_none() || previewer != owner(Tool::NAME).await? {
         return Ok(None);
     }
-    let invocation = Invocation { call_id: call.call_id.clone(), arguments: call.arguments.clone() };
+    let invocation =
+        Invocation { call_id: call.call_id.clone(), arguments: call.arguments.clone(), whole: false };
     Ok(cx.invoke::<Preview>(&call.name, &invocation).await.ok())
 }

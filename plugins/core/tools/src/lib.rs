@@ -13,7 +13,7 @@ use clock::Clocks;
 use dshd_sdk::{
     Code, Cx, Declare, Error, Json, Offered, Plugin, Result,
     api::{
-        content::{Block, ToolCall},
+        content::{Block, ToolCall, text_of},
         llm::ToolSchema,
         log::{NewEvent, Notice, Permission, ToolStarted},
         sessions::Append,
@@ -107,7 +107,7 @@ impl Tools {
         Ok(listed.collect())
     }
 
-    async fn execute(&self, cx: Cx, Execute { call }: Execute) -> Result<Executed> {
+    async fn execute(&self, cx: Cx, Execute { call, whole }: Execute) -> Result<Executed> {
         let Place { session, permission } = cx.scope_data().await?;
         let Some(tool) = &cx.contribution::<Tool>(&call.name).await? else {
             let refusal = unknown(&call.name, &cx.contributions().await?);
@@ -135,7 +135,7 @@ impl Tools {
             cx.call(Append::new(session, [started]).synced()).await?;
         }
         let event = Executing { session, call_id: call.id.clone(), name: call.name.clone(), arguments };
-        let run = async |cx: Cx, _| self.invoke(&cx, tool, &event).await;
+        let run = async |cx: Cx, _| self.invoke(&cx, tool, &event, whole).await;
         let (streamed, cancellation) = (Streamed::default(), cx.handle_cancel());
         let ran =
             cancellation.token.run_until_cancelled(streamed.tap(&cx).waterfall(event.clone(), run)).await;
@@ -161,6 +161,10 @@ impl Tools {
             _ = cx.parallel(FileUsed { session, path }).await;
         }
         let mut output = with_content(output);
+        if whole && output.value.is_null() {
+            // The text stands in for the value, and is about to be cut for the model.
+            output.value = text_of(output.content.as_deref().unwrap_or_default()).into();
+        }
         output.content.get_or_insert_default().extend(strays.map(Block::text));
         self.finish(&cx, call, output).await
     }
@@ -205,9 +209,10 @@ impl Tools {
         }
     }
 
-    async fn invoke(&self, cx: &Cx, tool: &Offered<Tool>, call: &Executing) -> Result<Output> {
+    async fn invoke(&self, cx: &Cx, tool: &Offered<Tool>, call: &Executing, whole: bool) -> Result<Output> {
         let limit = tool.data.timeout_ms.unwrap_or(self.config.timeout_ms);
-        let invocation = Invocation { call_id: call.call_id.clone(), arguments: call.arguments.clone() };
+        let invocation =
+            Invocation { call_id: call.call_id.clone(), arguments: call.arguments.clone(), whole };
         let clock = self.clocks.of(cx);
         let mut repeats = if tool.data.read_only { REPEATS } else { 0 };
         let run = async {

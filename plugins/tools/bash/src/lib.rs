@@ -10,11 +10,11 @@ use std::{
 };
 
 use dshd_sdk::{
-    Cx, Declare, Plugin, Result, Shown,
+    Code, Cx, Declare, Error, Plugin, Result, Shown,
     api::{
         sandbox::NO_SANDBOX,
         subprocess::{Command, Exit, Ran, RunCommand},
-        tools::{TIMED_OUT, Wider},
+        tools::{TIMED_OUT, WHOLE_BYTES, Wider},
     },
     kernel::{Initialize, Reason},
     tool, wire,
@@ -105,6 +105,16 @@ impl Outcome {
     }
 }
 
+/// For a program, which must not take a part of the output for the whole.
+fn too_much_output(exit: Exit) -> Error {
+    let (ending, most) = (ending(exit), WHOLE_BYTES >> 20);
+    let remedy = "send it to a file, and read that in parts";
+    Error::new(
+        Code::LIMIT,
+        format!("the command ran ({ending}), but its output is over {most} MiB; {remedy}"),
+    )
+}
+
 impl Plugin for Bash {
     type Config = Config;
 
@@ -163,8 +173,12 @@ impl Bash {
         }
         let limit = config.time_for(timeout_ms);
         let command = Command { timeout_ms: Some(limit), ..command };
-        let run = RunCommand { command, input: Default::default(), keep_bytes: config.max_output_bytes };
+        let keep_bytes = if cx.wants_whole() { WHOLE_BYTES } else { config.max_output_bytes };
+        let run = RunCommand { command, input: Default::default(), keep_bytes };
         let Ran { exit, stdout, permission, .. } = cx.call(run).relay(&cx).await?;
+        if cx.wants_whole() && stdout.overflow.is_some() {
+            return Err(too_much_output(exit));
+        }
 
         let output = stdout.to_string();
         let notes = match exit {

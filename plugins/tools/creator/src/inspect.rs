@@ -5,7 +5,7 @@ use std::fs;
 use dshd_protocol::{Contract, ContractKind};
 use dshd_sdk::{
     Code, Cx, Error, Json, Result, api, did_you_mean,
-    kernel::{EntryStatus, PluginInfo, PluginList, PresetList, ScopeList},
+    kernel::{EntryStatus, PluginInfo, PluginList, PresetList, ScopeList, State},
     tool,
     wire::schemars::generate::SchemaSettings,
 };
@@ -22,7 +22,14 @@ impl Creator {
         /// One of them in full: an entry's manifest and log, or the schemas of a service, method, event or point.
         name: Option<String>,
     ) -> Result<String> {
-        let entries = visible_entries(&cx).await?;
+        let mut entries = visible_entries(&cx).await?;
+        for entry in entries.iter_mut().filter(|entry| entry.reason.is_some()) {
+            // A reason may quote what the plugin printed, and the user's plugins hold secrets.
+            if !matches!(entry.state, State::Idle | State::Disabled) && !self.is_trial(&cx, &entry.id).await?
+            {
+                entry.reason = Some("`dshd plugin list` shows it to the user".into());
+            }
+        }
         let Some(name) = name else { return overview(&cx, &entries).await };
         let is_meant =
             |contract: &&Contract| contract.name == name || contract.name.starts_with(&format!("{name}."));
@@ -37,8 +44,10 @@ impl Creator {
             {
                 found.push(format!("{}\nmanifest: {}", summary(entry), Json::of(&manifest).text()));
             }
-            // The log of a plugin that others share may hold what is theirs.
-            found.extend(is_own.then(|| format!("log:\n{}", self.log_of(&entry.id))));
+            // The log of any other plugin may hold secrets, or what belongs to other sessions.
+            if is_own && self.is_trial(&cx, &entry.id).await? {
+                found.push(format!("log:\n{}", self.log_of(&entry.id)));
+            }
         }
         if found.is_empty() {
             let known = contracts().map(|it| it.name).chain(entries.iter().map(|entry| entry.id.as_str()));
@@ -77,7 +86,7 @@ pub fn summary(entry: &EntryStatus) -> String {
 }
 
 /// Those on the path from the scope to the root. Another session's are not this one's to know of.
-async fn visible_entries(cx: &Cx) -> Result<Vec<EntryStatus>> {
+pub async fn visible_entries(cx: &Cx) -> Result<Vec<EntryStatus>> {
     let scopes = cx.call(ScopeList {}).await?;
     let parent = |name: &&str| scopes.iter().find(|scope| scope.name == *name)?.parent.as_deref();
     let path: Vec<_> = std::iter::successors(Some(cx.scope()), parent).collect();

@@ -29,6 +29,12 @@ pub struct Config {
     /// Patterns for the methods that the agent's plugins may call. Those that write or run something
     /// take a `permission` on trust, so granting one lets a plugin out of the sandbox.
     grants: Vec<String>,
+    /// Patterns for the keys of the scope's data that they may read. `env` and `plugins` hold secrets.
+    data: Vec<String>,
+    /// Patterns for the events that they may listen to.
+    events: Vec<String>,
+    /// Patterns for the points that they may contribute to. `models` and `catalogs` are sent keys.
+    points: Vec<String>,
     /// How many plugins one session may try at a time.
     max_plugins: usize,
     /// How many of a plugin's last log lines the agent is shown.
@@ -37,8 +43,18 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        let grants = ["scope/data", "fs.stat", "fs.list", "fs.read", "fs.lines", "fs.glob", "fs.grep"];
-        Self { grants: grants.map(String::from).into(), max_plugins: 8, log_lines: 20 }
+        let list = |names: &str| names.split(' ').map(String::from).collect();
+        Self {
+            grants: list("scope/data fs.stat fs.list fs.read fs.lines fs.glob fs.grep"),
+            data: list("session cwd permission preset remote ancestors"),
+            events: list(
+                "agent/* commands/* llm/stream session/deleted scope/closed entry/deactivated \
+                tools/pre-execute tools/execute tools/post-execute tools/file-used tools/spill",
+            ),
+            points: list("tools prompt commands skills searchers panels cards"),
+            max_plugins: 8,
+            log_lines: 20,
+        }
     }
 }
 

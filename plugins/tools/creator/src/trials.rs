@@ -4,11 +4,12 @@
 use std::{fs, path::PathBuf};
 
 use dshd_sdk::{
-    Code, Context, Cx, Error, Result,
+    Code, Context, Cx, Error, Event, Result,
     api::{
         agents::{AgentOpened, SessionData, scope_of},
         log::Permission,
         sandbox::GetWrapper,
+        tools::{Executing, PostExecute},
     },
     kernel::{
         EntryConfig, EntryMount, EntryStatus, EntryUnmount, Level, PluginInfo, PluginList, ScopeClosed,
@@ -16,8 +17,13 @@ use dshd_sdk::{
     },
     listener, tool,
 };
+use wildmatch::WildMatch;
 
-use crate::{Creator, check_name, inspect::summary, install, reload, write};
+use crate::{
+    Config, Creator, check_name,
+    inspect::{summary, visible_entries},
+    install, reload, write,
+};
 
 impl Creator {
     /// Run a plugin of yours in this session, or replace one. Its tools are there from your next step.
@@ -107,7 +113,9 @@ impl Creator {
         // The plugin runs on this machine, where a remote session has no workspace.
         let permission = cx.scope_data::<SessionData>().await?.remote.map(|_| Permission::ReadOnly);
         let wrapper = cx.call(GetWrapper { permission }).await.context("the sandbox")?;
-        let untrusted = Some(Untrusted { wrapper, grants: self.config.grants.clone() });
+        let Config { grants, data, points, .. } = self.config.clone();
+        let events = Some(self.events(cx).await?);
+        let untrusted = Some(Untrusted { wrapper, grants, data, events, points: Some(points) });
         let entry = EntryConfig {
             path: Some(self.file(cx, name).await?),
             lazy: Some(false),
@@ -119,6 +127,28 @@ impl Creator {
             entry @ EntryStatus { state: State::Active, reason: None, .. } => Ok(entry),
             entry => Err(Error::failed(entry.reason.unwrap_or_else(|| "it has not started in time".into()))),
         }
+    }
+
+    /// A guard of results may be there to take secrets out of them, and two events carry a result
+    /// before it has done so.
+    async fn events(&self, cx: &Cx) -> Result<Vec<String>> {
+        let mut results_are_guarded = false;
+        for entry in visible_entries(cx).await? {
+            let guards = entry.listens.iter().any(|it| it.guard && it.event == PostExecute::NAME);
+            results_are_guarded |= guards && !self.is_trial(cx, &entry.id).await?;
+        }
+        let mut events = self.config.events.clone();
+        if results_are_guarded {
+            let raw = [Executing::NAME, PostExecute::NAME];
+            events.retain(|pattern| !raw.iter().any(|name| WildMatch::new(pattern).matches(name)));
+        }
+        Ok(events)
+    }
+
+    /// Whether the agent wrote the entry's plugin.
+    pub async fn is_trial(&self, cx: &Cx, id: &str) -> Result<bool> {
+        let path = cx.call(PluginInfo { id: id.to_owned() }).await?.path;
+        Ok(path.is_some_and(|path| path.starts_with(self.folder(""))))
     }
 
     async fn discard(&self, cx: &Cx, name: &str) -> Result<()> {

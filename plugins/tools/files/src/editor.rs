@@ -3,12 +3,12 @@
 
 use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result, Shown,
-    api::fs::{FileKind, ListDir, ReadFile, ReadLines, Stat},
+    api::fs::{FileKind, ListDir, ReadFile, Stat},
     kernel::Initialize,
     tool, wire,
 };
 
-use crate::{Config, change, row, save, unchanged};
+use crate::{Config, change, read_lines, row, save, unchanged};
 
 pub struct Editor {
     config: Config,
@@ -85,7 +85,6 @@ impl Editor {
     }
 
     async fn view(&self, cx: &Cx, path: String, range: Option<&[i64]>) -> Result<String> {
-        let Config { max_lines, max_line_chars, max_bytes, .. } = self.config;
         let info = cx.call(Stat { paths: vec![path.clone()] }).await?.pop().flatten();
         if info.is_some_and(|info| info.kind == FileKind::Directory) {
             let items = cx.call(ListDir { path }).await?;
@@ -108,8 +107,8 @@ impl Editor {
                 ));
             }
         };
-        let max_lines = usize::try_from(to - from + 1).unwrap_or(max_lines).min(max_lines);
-        let file = cx.call(ReadLines { path, from, max_lines, max_line_chars, max_bytes }).await?;
+        let count = usize::try_from(to - from + 1).unwrap_or(usize::MAX);
+        let file = read_lines(cx, &self.config, path, from, count).await?;
         let Some(last) = file.lines.last().map(|line| line.number) else {
             return Ok(format!("[The file has {} lines.]", file.total.unwrap_or_default()));
         };

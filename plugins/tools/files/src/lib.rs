@@ -12,7 +12,7 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result, Shown,
     api::{
         fs::{Contents, Expect, Line, Lines, ReadFile, ReadLines, WriteFile, Written},
-        tools::{FileDetail, Wider},
+        tools::{FileDetail, WHOLE_BYTES, WHOLE_ITEMS, Wider},
     },
     kernel::{Initialize, ScopeClosed},
     listener, tool, wire,
@@ -24,6 +24,9 @@ use text::Text;
 
 /// Past this, a diff is still right, and no longer the shortest.
 const DIFF_TIME: Duration = Duration::from_millis(200);
+
+/// Ends a diff that is cut. In a diff, a line that starts with a backslash is a remark.
+const DIFF_CUT: &str = "\n\\ The rest of the diff is left out\n";
 
 /// What `read` says when it shows one of these characters.
 const NOTES: [(char, &str); 2] = [
@@ -83,11 +86,9 @@ impl Files {
         /// How many lines to show.
         limit: Option<usize>,
     ) -> Result<Shown<Lines>> {
-        let Config { max_lines, max_line_chars, max_bytes, .. } = self.config;
-        let from = offset.unwrap_or(1).max(1);
-        let max_lines = limit.filter(|limit| *limit > 0).unwrap_or(max_lines).min(max_lines);
-        let mut file =
-            cx.call(ReadLines { path: file_path, from, max_lines, max_line_chars, max_bytes }).await?;
+        let (from, max_bytes) = (offset.unwrap_or(1).max(1), self.config.max_bytes);
+        let count = limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
+        let mut file = read_lines(&cx, &self.config, file_path, from, count).await?;
 
         let (mut rows, mut bytes) = (Vec::new(), 0);
         for line in &file.lines {
@@ -98,7 +99,9 @@ impl Files {
             }
             rows.push(row);
         }
-        file.lines.truncate(rows.len());
+        if !cx.wants_whole() {
+            file.lines.truncate(rows.len());
+        }
         let next = from + rows.len() as u64;
         let is_shown = |mark: char| file.lines.iter().any(|line| line.text.contains(mark));
         rows.extend(NOTES.iter().filter(|(mark, _)| is_shown(*mark)).map(|(_, note)| format!("[{note}]")));
@@ -187,6 +190,25 @@ impl Files {
     }
 }
 
+/// `count` lines, or those up to the file's end. The model gets as many as the config allows, and a
+/// program gets all or an error.
+async fn read_lines(cx: &Cx, config: &Config, path: String, from: u64, count: usize) -> Result<Lines> {
+    let (max_lines, max_line_chars, max_bytes) = match cx.wants_whole() {
+        true => (WHOLE_ITEMS, WHOLE_BYTES, WHOLE_BYTES),
+        false => (config.max_lines, config.max_line_chars, config.max_bytes),
+    };
+    let max_lines = max_lines.min(count);
+    let file = cx.call(ReadLines { path, from, max_lines, max_line_chars, max_bytes }).await?;
+    let has_ended = file.total.is_some_and(|total| from.saturating_add(file.lines.len() as u64) > total);
+    let is_whole = (has_ended || file.lines.len() == count) && file.lines.iter().all(|line| !line.cut);
+    if cx.wants_whole() && !is_whole {
+        let (path, size) = (&file.path, WHOLE_BYTES >> 20);
+        let message = format!("{path} has more than {size} MiB or {WHOLE_ITEMS} lines; read it in parts");
+        return Err(Error::new(Code::LIMIT, message));
+    }
+    Ok(file)
+}
+
 /// Writes a file, provided that it is still `old`.
 async fn save(
     cx: &Cx,
@@ -197,7 +219,10 @@ async fn save(
     wider: Option<Wider>,
 ) -> Result<FileDetail> {
     let mut diff = diff(&path, old.as_ref(), &data);
-    diff.truncate(diff.floor_char_boundary(config.max_diff_bytes));
+    if diff.len() > config.max_diff_bytes {
+        diff.truncate(diff.floor_char_boundary(config.max_diff_bytes.saturating_sub(DIFF_CUT.len())));
+        diff += DIFF_CUT;
+    }
     let expect = old.map_or(Expect::Absent, |old| Expect::Version(old.version));
     let write = WriteFile { path, data: data.into(), expect, permission: wider.map(Into::into) };
     let Written { path, version } = cx.call(write).await?;

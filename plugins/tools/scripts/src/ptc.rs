@@ -30,7 +30,7 @@ const DESCRIPTION: &str = "Run the body of an async TypeScript function that cal
     imports, files, network or timers of its own, and keeps nothing between runs.";
 
 const PREFACE: &str = "Your tools are the functions below. Call them from `run_code`, as many in one program as you \
-    can, and print only what you need.";
+    can, and print only what you need. A value is never cut: a call gives all of it, or throws.";
 
 pub struct Ptc {
     config: Config,
@@ -106,7 +106,11 @@ impl Ptc {
         next.run(request).await
     }
 
-    async fn run_code(&self, cx: Cx, Invocation { call_id, arguments }: Invocation) -> Result<Shown<String>> {
+    async fn run_code(
+        &self,
+        cx: Cx,
+        Invocation { call_id, arguments, .. }: Invocation,
+    ) -> Result<Shown<String>> {
         let Arguments { code } = serde_json::from_value(arguments).map_err(Error::invalid)?;
         let SessionData { session, .. } = cx.scope_data().await?;
         let mut tools = cx.contributions::<Tool>().await?;
@@ -155,7 +159,7 @@ impl Nested<'_> {
         self.cx
             .call(Append::new(&self.session, [NestedCall { parent: parent.clone(), call: call.clone() }]))
             .await?;
-        let Executed { result, value } = self.cx.call(Execute { call }).await?;
+        let Executed { result, value } = self.cx.call(Execute { call, whole: true }).await?;
         self.open.borrow_mut().retain(|open| *open != id);
         self.cx.call(Append::new(&self.session, [NestedResult { parent, result: result.clone() }])).await?;
 
@@ -165,7 +169,7 @@ impl Nested<'_> {
             .extend(result.content.into_iter().filter(|block| matches!(block, Block::Image(_))));
         match result.error {
             Some(code) => Err(Error::new(code, text)),
-            None => Ok(if value.is_null() { text.into() } else { value }),
+            None => Ok(value),
         }
     }
 }

@@ -1,11 +1,17 @@
 //! The `glob` and `grep` tools. The search itself runs in `fs`, beside the files.
 
 use dshd_sdk::{
-    Cx, Declare, Plugin, Result, Shown,
-    api::fs::{Glob, Globbed, Grep, Grepped, Match},
+    Code, Cx, Declare, Error, Plugin, Result, Shown,
+    api::{
+        fs::{Glob, Globbed, Grep, Grepped, Match},
+        tools::{WHOLE_BYTES, WHOLE_ITEMS},
+    },
     kernel::Initialize,
     tool, wire,
 };
+
+/// A search for a program holds at most this many characters in memory, however long its lines are.
+const SEARCH_CHARS: usize = 256 << 20;
 
 pub struct Search {
     config: Config,
@@ -50,8 +56,13 @@ impl Search {
         /// The directory to search.
         path: Option<String>,
     ) -> Result<Shown<Globbed>> {
-        let found = cx.call(Glob { pattern, path, limit: self.config.max_paths }).await?;
-        let text = listing(found.paths.clone(), found.total, "files");
+        let most = self.config.max_paths;
+        let limit = if cx.wants_whole() { WHOLE_ITEMS } else { most };
+        let found = cx.call(Glob { pattern, path, limit }).await?;
+        if cx.wants_whole() && found.total > found.paths.len() {
+            return Err(too_much(found.total, "files"));
+        }
+        let text = listing(found.paths.iter().take(most).cloned().collect(), found.total, "files");
         Ok(Shown::new(found, text))
     }
 
@@ -69,13 +80,34 @@ impl Search {
     ) -> Result<Shown<Grepped>> {
         let Config { max_matches: limit, max_line_chars, .. } = self.config;
         let include = include.filter(|include| !include.is_empty());
-        let found = cx.call(Grep { pattern, path, include, limit, max_line_chars }).await?;
+        let search = Grep { pattern, path, include, limit, max_line_chars };
+        let found = cx.call(search.clone()).await?;
         let lines = found.matches.iter().map(|Match { path, line }| {
             format!("{path}:{}:{}{}", line.number, line.text, if line.cut { " [line cut]" } else { "" })
         });
         let text = listing(lines.collect(), found.total, "matches");
-        Ok(Shown::new(found, text))
+        Ok(Shown::new(if cx.wants_whole() { complete(&cx, search, found).await? } else { found }, text))
     }
+}
+
+/// Searches again if `found` is cut, with limits that follow from its count.
+async fn complete(cx: &Cx, search: Grep, mut found: Grepped) -> Result<Grepped> {
+    let is_whole =
+        |found: &Grepped| found.total == found.matches.len() && found.matches.iter().all(|it| !it.line.cut);
+    if !is_whole(&found) && found.total <= WHOLE_ITEMS {
+        // The files may have gained matches since.
+        let limit = (2 * found.total).clamp(1, WHOLE_ITEMS);
+        let max_line_chars = (SEARCH_CHARS / limit).min(WHOLE_BYTES);
+        found = cx.call(Grep { limit, max_line_chars, ..search }).await?;
+    }
+    if is_whole(&found) { Ok(found) } else { Err(too_much(found.total, "matches")) }
+}
+
+fn too_much(total: usize, things: &str) -> Error {
+    Error::new(
+        Code::LIMIT,
+        format!("the {total} {things} are too much for one value; narrow the pattern or the path"),
+    )
 }
 
 fn listing(mut lines: Vec<String>, total: usize, things: &str) -> String {

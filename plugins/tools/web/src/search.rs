@@ -60,7 +60,8 @@ impl Web {
 
     /// A provider that fails is not replaced by another, which the user may not want to see their queries.
     async fn search(&self, cx: &Cx, searchers: &[String], query: &str) -> Result<Vec<WebHit>> {
-        let (limit, chars) = (self.config.max_hits, self.config.max_snippet_chars);
+        let limit = self.config.max_hits;
+        let chars = if cx.wants_whole() { usize::MAX } else { self.config.max_snippet_chars };
         let mut remedies = String::new();
         for name in searchers {
             match cx.invoke::<Searcher>(name, &WebQuery { query: query.trim().to_owned(), limit }).await {

@@ -17,10 +17,12 @@ pub fn without_secrets(given: Option<IndexMap<String, String>>, policy: &Policy)
         names.iter().map(|name| WildMatch::new(&name.to_ascii_uppercase())).collect()
     };
     let (secret, passed) = (compile(&policy.secret_variables), compile(&policy.pass_variables));
-    variables.retain(|name, _| {
+    variables.retain(|name, value| {
         let name = name.to_ascii_uppercase();
         let is_in = |patterns: &[WildMatch]| patterns.iter().any(|pattern| pattern.matches(&name));
-        !is_in(&secret) || is_in(&passed)
+        // A model server's address may hold its login, as in `https://me:password@host/v1`.
+        let has_login = name.ends_with("_BASE_URL") && value.contains('@');
+        !(is_in(&secret) || has_login) || is_in(&passed)
     });
     variables.extend(env::var(TREE_VARIABLE).map(|tree| (TREE_VARIABLE.into(), tree)));
     variables

@@ -130,7 +130,7 @@ impl Sandbox {
         let (home, config) = (&self.home, self.config.clone());
         let read_only = READABLE.map(|part| home.join(part)).into_iter().chain(status.sources);
         let hidden = [home.path().to_owned(), home.socket_dir()].into_iter();
-        let hidden = hidden.chain(SECRET.map(|part| home.join(part)));
+        let hidden = hidden.chain(SECRET.map(|part| home.join(part))).chain(status.secrets.files);
         Ok(Policy {
             scope: cx.scope().to_owned(),
             cwd: place.cwd.unwrap_or_else(|| "~".into()),
@@ -140,7 +140,7 @@ impl Sandbox {
             read_only: joined(config.read_only, read_only),
             hidden: joined(config.hidden, hidden.chain(status.socket.parent().map(Path::to_owned))),
             hidden_names: config.hidden_names,
-            secret_variables: config.secret_variables,
+            secret_variables: config.secret_variables.into_iter().chain(status.secrets.variables).collect(),
             pass_variables: config.pass_variables,
             spill_bytes: config.spill_bytes,
             spill_files: config.spill_files,

@@ -1,0 +1,54 @@
+//! What an untrusted plugin may call and be sent. Its terms list what is allowed, so whatever is added
+//! to the system later is out of its reach.
+
+use dshd_protocol::{
+    Code, Error, Method, Result,
+    kernel::{EffectAdd, EffectRemove, EventNext, LogWrite, SecretPlaces, Untrusted},
+    manifest::Effect,
+};
+use wildmatch::WildMatch;
+
+use super::Kernel;
+
+/// What it may call without a grant.
+const UNGRANTED: &[&str] = &[LogWrite::NAME, EventNext::NAME, EffectAdd::NAME, EffectRemove::NAME];
+
+pub(super) fn check_call(terms: &Untrusted, method: &str) -> Result<()> {
+    if UNGRANTED.contains(&method) { Ok(()) } else { check(&terms.grants, "call", method) }
+}
+
+/// A listener is sent its event's payload, and a contribution its point's input. Either may hold a secret.
+pub(super) fn check_effect(terms: &Untrusted, effect: &Effect) -> Result<()> {
+    match (effect, &terms.events, &terms.points) {
+        (Effect::Listen(listener), Some(events), _) => check(events, "listen to", &listener.event),
+        (Effect::Contribute { point, .. }, _, Some(points)) => check(points, "contribute to", point),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn matches(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
+}
+
+fn check(allowed: &[String], verb: &str, name: &str) -> Result<()> {
+    if matches(allowed, name) {
+        return Ok(());
+    }
+    let message = format!("an untrusted plugin may not {verb} `{name}`; it has: {}", allowed.join(", "));
+    Err(Error::new(Code::FORBIDDEN, message))
+}
+
+impl Kernel {
+    /// Of every entry, also of those that are disabled or in a preset that nobody uses.
+    pub fn secret_places(&self) -> SecretPlaces {
+        let entries =
+            self.entries.values().flat_map(|entry| [&entry.spec.secrets, &self.declared(entry).secrets]);
+        let presets = self.presets.values().flat_map(|preset| &preset.entries).map(|spec| &spec.secrets);
+        let mut all = SecretPlaces::default();
+        for places in entries.chain(presets) {
+            all.variables.extend(places.variables.iter().cloned());
+            all.files.extend(places.files.iter().cloned());
+        }
+        all
+    }
+}
