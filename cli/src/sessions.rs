@@ -4,9 +4,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use dshd_sdk::{
     Code, Context, Cx, Error, Result,
     api::{
-        agents::{Open, scope_of},
+        agents::{ListWork, Open, Work, scope_of},
         fs::ListDir,
-        log::{Event, Permission, Settings},
+        log::{Delivery, Event, Permission, Settings},
         sessions::{Delete, GetState, List, Read, Summary},
     },
     client::{Client, Session},
@@ -111,22 +111,44 @@ async fn mention_faults(client: &Client, preset: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-/// Lets go of a session, and says how to come back to it. A running turn goes on, and with `keep` the
-/// session stays open even if it is idle, with its background jobs.
-pub async fn leave(session: &Session, keep: bool) -> Result<Option<String>> {
+/// What becomes of an idle session when its frontend leaves.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Leaving {
+    /// It stays open.
+    Detach,
+    /// It is closed, unless that would end a subagent, a job or a terminal.
+    CloseIfUnused,
+    /// It is closed, and the user has been told what that ends.
+    Close,
+}
+
+/// What runs for a session. A daemon that cannot list it is taken to have none.
+pub async fn work_of(session: &Session) -> Result<Vec<Work>> {
+    match session.call(ListWork { session: Some(session.id().to_owned()) }).await {
+        Err(error) if error.code == Code::UNKNOWN_METHOD => Ok(Vec::new()),
+        work => work,
+    }
+}
+
+/// Lets go of a session, and says what goes on and how to come back. A running turn always goes on.
+pub async fn leave(session: &Session, how: Leaving) -> Result<Option<String>> {
     let id = session.id().to_owned();
     let state = session.call(GetState { session: id.clone() }).await?;
-    if state.turn.is_some() || !state.inbox.is_empty() {
+    if state.turn.is_some() || state.inbox.iter().any(|input| input.delivery != Delivery::Inject) {
         return Ok(Some(format!("The turn goes on. Come back with: dshd attach {id}")));
     }
-    if !keep {
+    let work = work_of(session).await?;
+    let closes = how == Leaving::Close || (how == Leaving::CloseIfUnused && work.is_empty());
+    if closes {
         session.close().await?;
         // One that was made and never used would only clutter the list.
-        if session.opened_at() == 0 && state.turns == 0 && state.title.is_none() {
+        if session.opened_at() == 0 && state.turns == 0 && state.title.is_none() && state.inbox.is_empty() {
             return session.call(Delete { session: id }).await.map(|()| None);
         }
     }
-    Ok(Some(format!("Come back with: dshd attach {id}")))
+    let fate = if closes { "Ended" } else { "Still running:" };
+    let named: String = work.iter().map(|work| format!("{fate} {work}\n")).collect();
+    Ok(Some(format!("{named}Come back with: dshd attach {id}")))
 }
 
 pub fn permissions() -> impl TypedValueParser<Value = Permission> {

@@ -89,8 +89,11 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "agents.withdraw",
   "agents.wait",
   "agents.list",
+  "agents.work",
+  "agents.leave",
   "systemPrompt.build",
   "approval.ask",
+  "approval.attended",
   "commands.list",
   "fs.stat",
   "fs.list",
@@ -656,13 +659,13 @@ export interface Methods {
     output: void;
     progress: never;
   };
-  /** Ends the running turn and its commands, and drops the input that would start another. Answers once `turn/end` is logged. */
+  /** Ends the running turn, with its commands and the subagents that it waits for, and drops the input that would start another. Answers once `turn/end` is on the disk. The session need not be open. */
   "agents.cancel": {
     input: { session: string };
     output: void;
     progress: never;
   };
-  /** Lets go of a session once it is idle: its scope closes, and another daemon can open it. */
+  /** Lets go of a session once it is idle: its scope closes, and another daemon can open it. What that ends, such as a job, is named in a `session/notice`. */
   "agents.close": {
     input: { session: string };
     output: void;
@@ -690,6 +693,32 @@ export interface Methods {
   "agents.list": {
     input: object;
     output: LiveAgent[];
+    progress: never;
+  };
+  /** What is under way, and would end if its session were closed or the daemon stopped. */
+  "agents.work": {
+    input: ListWork;
+    output: Work[];
+    progress: never;
+  };
+  /** Ties what comes of an input to the caller. The call stays open, and streams one item once the tie holds; send the input after that. If the call is cancelled or the caller dies, that counts as `agents.leave`. After an interruption, call again. */
+  "agents.own": {
+    input: {
+      session: string;
+      /** The input's key. */
+      input: string;
+      /** As `agents.open` answered: the caller also owns the work that its opening has set going. */
+      resumed?: boolean;
+      /** The caller's process. While that lives, a call that broke off is expected to be made again. */
+      pid?: number;
+    };
+    output: void;
+    progress: Owned;
+  };
+  /** The owner of an input leaves. Its turn ends, and the session closes with its subagents and jobs once it is idle. Nothing ends if a frontend is attached to the session's questions. Other people's input and turns are spared. */
+  "agents.leave": {
+    input: { session: string; input: string };
+    output: Left;
     progress: never;
   };
   /** Takes the session's open turn from where the log has it to its answer. It is called in the session's scope. `agents` logs `turn/start` before it and `turn/end` after it, and calls again after an interruption. So a loop logs the steps, and nothing more. */
@@ -723,6 +752,12 @@ export interface Methods {
   "approval.answer": {
     input: { id: string; answer: Answer };
     output: void;
+    progress: never;
+  };
+  /** Whether a frontend is attached to the session at this moment. One whose connection broke is not. */
+  "approval.attended": {
+    input: { session: string };
+    output: boolean;
     progress: never;
   };
   /** The commands of an open session, by name. */
@@ -1147,7 +1182,7 @@ export interface Events {
     output: void;
     progress: never;
   };
-  /** A session's scope was opened, opened again or configured, and no turn has been woken yet. It is emitted in that scope, where a listener may mount entries. It must not wait for `agents`. */
+  /** A session's scope was opened, opened again or configured. It is emitted in that scope, where a listener may mount entries, and no new turn runs until it is over. So a listener must not wait for a turn of that session, nor open, configure or close it. */
   "agent/opened": {
     mode: "parallel";
     input: { session: string };
@@ -1289,6 +1324,13 @@ export interface Points {
     data: object;
     input: Endpoint;
     output: Served[];
+    progress: never;
+  };
+  /** Lists what a plugin keeps running for a session, so that the user is told before it is ended. Its handler is called in the session's scope. It must not wait for `agents`. */
+  "work": {
+    data: object;
+    input: ListWork;
+    output: Work[];
     progress: never;
   };
   /** A part of the system prompt. Sections are asked for at the start of each turn, and when the scope's plugins or data change. A new text breaks the provider's cache, unless the section is `changing`. */
@@ -2214,9 +2256,36 @@ export type Opened = {
   session: string;
   /** Follow from here to see all that comes of this call, and of later ones. */
   next: number;
+  /** The session was not open, and its log had a turn or input that this call has set going. */
+  resumed?: boolean;
 };
 
 export type LiveAgent = { session: string; parent?: string; running: boolean };
+
+/** What is under way, and would end if its session were closed or the daemon stopped. */
+export type ListWork = {
+  /** That session and its subagents. Left out, all open sessions. */
+  session?: string;
+};
+
+export type Work = {
+  session: string;
+  /** Such as `turn`, `subagent`, `job` or `terminal`. */
+  kind: string;
+  /** For a turn or a subagent, its session's. */
+  id: string;
+  /** A title or a command. It may be the model's words. */
+  description?: string;
+};
+
+export type Owned = object;
+
+export type Left = {
+  /** What was under way. */
+  work: Work[];
+  /** The session is still open for someone else. Otherwise all of `work` has ended. */
+  kept: boolean;
+};
 
 export type Finished = {
   /** The answer for the user. */

@@ -27,6 +27,9 @@ export type Dial = () => Promise<Transport>;
 /** How many faults in a row a session rides through. */
 const RECOVERIES = 5;
 
+/** How long the processes of a dead daemon may keep a session's lock. */
+const LOCK_HANDOVER_MS = 10_000;
+
 /** A connection to a daemon. It is a `Cx` in the root scope, and may call any service. */
 export class Client extends Cx {
   readonly #peer: Peer;
@@ -58,7 +61,7 @@ export class Client extends Cx {
   async open(options: Params<"agents.open"> = {}): Promise<Session> {
     const { cwd, env } = this.#defaults;
     const fresh = options.session === undefined ? { session: randomKey(), create: true, cwd } : {};
-    const opened = await this.call("agents.open", { env, ...fresh, ...withoutUndefined(options) });
+    const opened = await openThroughFaults(this, { env, ...fresh, ...withoutUndefined(options) }, false);
     return new Session(this, opened, options.env ?? env);
   }
 
@@ -209,7 +212,30 @@ export class Session {
     if (error.interrupted) return;
     if (error.code !== Code.DISCONNECTED && error.code !== Code.SCOPE_CLOSED) throw error;
     await this.#client.reconnect();
-    await this.#client.call("agents.open", { session: this.id, env: this.#env });
+    const open = { session: this.id, env: this.#env };
+    await openThroughFaults(this.#client, open, error.code === Code.DISCONNECTED);
+  }
+}
+
+/** `afterDeath` says that the daemon has just died, so that its processes may still have the session's lock. */
+async function openThroughFaults(
+  client: Client,
+  open: Params<"agents.open">,
+  afterDeath: boolean,
+): Promise<api.Opened> {
+  let patientUntil = afterDeath ? Date.now() + LOCK_HANDOVER_MS : 0;
+  for (let faults = 0; ; ) {
+    try {
+      return await client.call("agents.open", open);
+    } catch (error) {
+      if (!(error instanceof RpcError)) throw error;
+      if (error.code === Code.CONFLICT && Date.now() < patientUntil) {
+        await new Promise((resolve) => setTimeout(resolve, 20));
+      } else if (error.code === Code.DISCONNECTED && faults++ < RECOVERIES) {
+        await client.reconnect();
+        patientUntil = Date.now() + LOCK_HANDOVER_MS;
+      } else if (!error.interrupted || faults++ >= RECOVERIES) throw error;
+    }
   }
 }
 

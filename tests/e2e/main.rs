@@ -15,6 +15,7 @@ mod hooks;
 mod log_format;
 mod mcp;
 mod models;
+mod opening;
 mod presets;
 mod prompt_limits;
 mod questions;

@@ -73,12 +73,10 @@ fn every_turn_ends_and_nothing_is_lost_or_done_twice_under_random_faults() {
         workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
     });
 
-    let Audit { turns, completed, compactions, inputs } = audit(&dshd);
+    let Audit { turns, compactions, inputs } = audit(&dshd);
     for (task, run) in &runs {
-        match run.code {
-            Some(0) => assert!(run.stdout == format!("done {task}\n") && inputs.contains(task), "{task}"),
-            _ => println!("{task}: {}", run.stderr.lines().last().unwrap_or_default()),
-        }
+        assert_eq!(run.code, Some(0), "{task}: {}", run.stderr);
+        assert!(run.stdout == format!("done {task}\n") && inputs.contains(task), "{task}");
     }
     assert!(!acknowledged.is_empty());
     assert_eq!(acknowledged.iter().find(|note| !inputs.contains(*note)), None, "it was lost");
@@ -86,11 +84,10 @@ fn every_turn_ends_and_nothing_is_lost_or_done_twice_under_random_faults() {
     let mut seen = HashSet::new();
     assert_eq!(commands.lines().find(|command| !seen.insert(*command)), None, "it ran twice");
 
-    let succeeded = runs.iter().filter(|(_, run)| run.code == Some(0)).count();
     println!("seed {seed}, faults {dealt:?}");
-    println!("{completed} of {turns} turns completed; {succeeded} of {} runs exited 0", runs.len());
+    println!("{turns} turns completed, in {} runs", runs.len());
     println!("{} commands, {compactions} compactions, {} notes", seen.len(), acknowledged.len());
-    assert!(turns >= SESSIONS && completed * 100 >= turns * 99 && succeeded * 100 >= runs.len() * 99);
+    assert!(turns >= SESSIONS && turns == runs.len());
     check_memory(&memory);
 
     dshd.run(["stop"]).ok();
@@ -182,7 +179,6 @@ fn fault(dshd: &Dshd, traffic: &Traffic, random: &mut Rng, may_kill_daemon: bool
 #[derive(Default)]
 struct Audit {
     turns: usize,
-    completed: usize,
     compactions: usize,
     /// What the model was told, or will be at its next step.
     inputs: HashSet<String>,
@@ -198,7 +194,7 @@ fn audit(dshd: &Dshd) -> Audit {
         let ends = of_type(&events, "turn/end");
         assert_eq!(ends.len(), count(&events, "turn/start"), "{}", agent.id);
         audit.turns += ends.len();
-        audit.completed += ends.iter().filter(|end| end["outcome"] == "completed").count();
+        assert_eq!(ends.iter().find(|end| end["outcome"] != "completed"), None, "{}", agent.id);
         audit.compactions += count(&events, "history/replaced");
         let mut inputs = of_type(&events, "user/message");
         inputs.retain(|message| message["source"].is_null());

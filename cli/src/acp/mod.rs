@@ -25,7 +25,7 @@ use self::{
     schema::{InSession, ListSessions, OpenSession, Prompt, SetMode},
     thread::Thread,
 };
-use crate::sessions::is_listed;
+use crate::sessions::{Leaving, is_listed, leave};
 
 /// How long the end waits for a daemon or an editor that does not answer.
 const FAREWELL: Duration = Duration::from_secs(3);
@@ -39,7 +39,7 @@ struct Bridge {
 /// A thread, and the task that runs its relay.
 type Relayed = (Rc<Thread>, JoinHandle<()>);
 
-/// Serves until the editor's input ends. Running turns go on after that.
+/// Serves until the editor's input ends. Running turns, subagents and jobs go on after that.
 pub async fn serve(client: Client) {
     let bridge =
         Rc::new(Bridge { client, editor: Rc::new(Editor::on_stdout()), threads: RefCell::default() });
@@ -59,7 +59,7 @@ pub async fn serve(client: Client) {
             tokio::task::yield_now().await;
             for (thread, relay) in bridge.threads.take().into_values() {
                 relay.abort();
-                _ = crate::sessions::leave(&thread.session, false).await;
+                _ = leave(&thread.session, Leaving::CloseIfUnused).await;
             }
             bridge.editor.flush().await;
         };

@@ -22,7 +22,7 @@ use super::{
     menu::{Item, Menu},
 };
 use crate::{
-    sessions::{is_listed, leave, local_time, pick},
+    sessions::{Leaving, is_listed, leave, local_time, pick},
     view::{
         diff,
         text::{ACCENT, DIM, Line, NOTICE, PLAIN},
@@ -235,8 +235,11 @@ impl Chat {
         let old = self.session();
         let switching = async move {
             let new = Attached::to(opening.await?).await?;
-            let hint =
-                if new.session.id() == old.id() { None } else { leave(&old, false).await.ok().flatten() };
+            let hint = if new.session.id() == old.id() {
+                None
+            } else {
+                leave(&old, Leaving::CloseIfUnused).await.ok().flatten()
+            };
             Ok((new, hint))
         };
         self.switching = true;

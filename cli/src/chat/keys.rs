@@ -139,6 +139,7 @@ impl Chat {
     }
 
     pub(super) fn send(&mut self, text: String, delivery: Delivery) {
+        self.warned_of.clear();
         let (session, draft) = (self.session(), text.clone());
         let sending = async move { session.send(content(&session, text).await?, delivery).await };
         self.spawn_or(sending, move |chat, sent| {

@@ -15,7 +15,7 @@ use std::{io::IsTerminal, process::ExitCode, time::Duration};
 
 use dshd_sdk::{
     Error, Result,
-    api::{llm::Model, log::Delivery, sessions::Followed},
+    api::{agents::Work, llm::Model, log::Delivery, sessions::Followed},
     client::{Client, Session},
 };
 use futures_util::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
@@ -27,11 +27,11 @@ use self::{
     history::History, tty::Keyboard,
 };
 use crate::{
-    sessions::leave,
+    sessions::{Leaving, leave, work_of},
     terminal::Signals,
     view::{
         Screen,
-        text::{BAD, DIM},
+        text::{BAD, DIM, NOTICE},
     },
 };
 
@@ -63,6 +63,8 @@ struct Chat {
     switching: bool,
     /// The last key was Ctrl-C with nothing to clear or stop.
     about_to_leave: bool,
+    /// What the user has been told that leaving ends, since their last message.
+    warned_of: Vec<Work>,
     /// The terminal has said that another window has the keyboard.
     is_away: bool,
 }
@@ -94,6 +96,7 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
         busy: None,
         switching: false,
         about_to_leave: false,
+        warned_of: Vec::new(),
         is_away: false,
         client,
     };
@@ -109,7 +112,8 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
         while let Some(then) = chat.jobs.next().await {
             then(&mut chat);
         }
-        if let Ok(Some(hint)) = leave(&chat.on.session, matches!(outcome, Ok((true, _)))).await {
+        let how = outcome.as_ref().map_or(Leaving::CloseIfUnused, |(how, _)| *how);
+        if let Ok(Some(hint)) = leave(&chat.on.session, how).await {
             chat.on.transcript.note(&hint, DIM);
         }
     };
@@ -120,8 +124,8 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
 }
 
 impl Chat {
-    /// Returns whether to keep the session open, and the exit code.
-    async fn interact(&mut self, signals: &mut Signals) -> Result<(bool, ExitCode)> {
+    /// Returns what is to become of the session, and the exit code.
+    async fn interact(&mut self, signals: &mut Signals) -> Result<(Leaving, ExitCode)> {
         let mut keyboard = Keyboard::take()?;
         let (mut drawn, mut changed) = (Instant::now(), true);
         loop {
@@ -129,7 +133,7 @@ impl Chat {
             let mut request = None;
             tokio::select! {
                 biased;
-                code = signals.next() => return Ok((false, code.into())),
+                code = signals.next() => return Ok((Leaving::CloseIfUnused, code.into())),
                 () = sleep_until(due), if changed || self.on.transcript.running.is_some() => {
                     self.update_question();
                     self.draw();
@@ -143,7 +147,12 @@ impl Chat {
             }
             changed = true;
             match request {
-                Some(Request::Leave { keep }) => return Ok((keep, ExitCode::SUCCESS)),
+                Some(Request::Leave { keep: true }) => return Ok((Leaving::Detach, ExitCode::SUCCESS)),
+                Some(Request::Leave { keep: false }) => {
+                    if let Some(how) = self.confirm_leaving().await {
+                        return Ok((how, ExitCode::SUCCESS));
+                    }
+                }
                 Some(request) => {
                     self.print();
                     drop(keyboard);
@@ -153,6 +162,25 @@ impl Chat {
                 None => {}
             }
         }
+    }
+
+    /// `None` if closing the session would end something of which the user has not been told. They are told then.
+    async fn confirm_leaving(&mut self) -> Option<Leaving> {
+        let work =
+            timeout(FAREWELL, work_of(&self.on.session)).await.ok().and_then(Result::ok).unwrap_or_default();
+        // During a turn the session stays open.
+        if work.is_empty() || work.iter().any(|work| work.kind == Work::TURN) {
+            return Some(Leaving::CloseIfUnused);
+        }
+        if work.iter().all(|work| self.warned_of.iter().any(|known| known.id == work.id)) {
+            return Some(Leaving::Close);
+        }
+        let named: String = work.iter().map(|work| format!("Leaving would end {work}\n")).collect();
+        self.on
+            .transcript
+            .note(&format!("{named}Leave again to do so, or /detach to keep the session open"), NOTICE);
+        self.warned_of = work;
+        None
     }
 
     /// Leaves the terminal to the editor or the shell for a while.

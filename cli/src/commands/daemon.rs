@@ -10,6 +10,7 @@ use std::{
 use dshd_daemon::{Role, Setup};
 use dshd_sdk::{
     Code, Error, Json, Method, Result,
+    api::agents::ListWork,
     client::version_gap,
     kernel::{self, DaemonStatus, DaemonStop, PluginList, ScopeSettle, State},
     wire,
@@ -91,7 +92,7 @@ impl Start {
     }
 }
 
-/// Stop the daemon, and wait until it has gone. Running turns are cancelled
+/// Stop the daemon, and wait until it has gone. It names the turns, subagents, jobs and terminals that this ends
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   dshd stop
@@ -99,6 +100,9 @@ impl Start {
 pub struct Stop {}
 
 const EXIT: Duration = Duration::from_secs(1);
+
+/// A daemon whose `agents` hangs must still stop.
+const LISTING: Duration = Duration::from_secs(5);
 
 #[wire]
 struct Process {
@@ -114,6 +118,11 @@ impl Stop {
         // Only the pid is read, since the daemon may be of any version.
         let status = daemon.call_raw(DaemonStatus::NAME, Json::empty()).await;
         let process = status.and_then(|status| status.parse::<Process>());
+        match tokio::time::timeout(LISTING, daemon.call(ListWork::default())).await {
+            // It fails if the daemon runs no agents, or is of a release that cannot list their work.
+            Ok(work) => work.into_iter().flatten().for_each(|work| complain(format_args!("ending {work}"))),
+            Err(_) => complain("`agents` does not answer, so what this ends cannot be named"),
+        }
         match daemon.call(DaemonStop {}).await {
             Err(error) if error.code != Code::DISCONNECTED => return Err(error),
             _ => _ = daemon.closed().await,

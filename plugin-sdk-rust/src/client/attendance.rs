@@ -40,22 +40,25 @@ impl Attendance {
         })));
     }
 
-    pub fn end(&self) {
-        self.replace(None);
+    /// The cancel of the call is sent before this returns.
+    pub async fn end(&self) {
+        if let Some(task) = self.replace(None) {
+            _ = task.await;
+        }
     }
 
     pub fn questions(&self) -> watch::Receiver<Vec<OpenQuestion>> {
         self.questions.subscribe()
     }
 
-    fn replace(&self, task: Option<JoinHandle<()>>) {
+    fn replace(&self, task: Option<JoinHandle<()>>) -> Option<JoinHandle<()>> {
         let old = std::mem::replace(&mut *self.task.lock().unwrap_or_else(PoisonError::into_inner), task);
-        old.iter().for_each(JoinHandle::abort);
+        old.inspect(JoinHandle::abort)
     }
 }
 
 impl Drop for Attendance {
     fn drop(&mut self) {
-        self.end();
+        self.replace(None);
     }
 }

@@ -18,6 +18,7 @@
 mod attendance;
 mod connection;
 mod launch;
+mod owner;
 mod session;
 
 use std::{
@@ -31,6 +32,7 @@ use dshd_protocol::{
     Code, Context, Error, Json, Method, PROTOCOL, RELEASE, Result, kernel::DaemonStatus, wire,
 };
 pub use launch::Launch;
+pub use owner::Owner;
 pub use session::{Feed, Session, Turn, environment};
 use tokio::{process::Child, sync::Mutex};
 

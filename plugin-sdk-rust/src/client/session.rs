@@ -22,17 +22,20 @@ use super::{Client, Connection, attendance::Attendance};
 /// How long the processes of a dead daemon may keep a session's lock.
 const LOCK_HANDOVER: Duration = Duration::from_secs(10);
 
+/// How often an opening that met a plugin's restart is tried again, on top of the call's own repeats.
+const OPEN_REPEATS: u32 = 3;
+
 /// An open session. After the daemon's death it opens itself again, so its turn goes on. Cheap to clone.
 #[derive(Clone)]
-pub struct Session(Arc<Shared>);
+pub struct Session(pub(super) Arc<Shared>);
 
-struct Shared {
-    client: Client,
-    opened: Opened,
+pub(super) struct Shared {
+    pub client: Client,
+    pub opened: Opened,
     reopen: Open,
     /// The connection through which it was last opened.
     connection: Mutex<Connection>,
-    attendance: Attendance,
+    pub attendance: Attendance,
 }
 
 impl Client {
@@ -75,7 +78,7 @@ impl Client {
         attendance: &Attendance,
         mut patience: Duration,
     ) -> Result<(Connection, Opened)> {
-        let began = Instant::now();
+        let (mut began, mut repeats) = (Instant::now(), 0..OPEN_REPEATS);
         loop {
             let connection = self.connection().await?;
             // A turn that goes on at the opening may ask at once.
@@ -83,7 +86,10 @@ impl Client {
                 attendance.begin(&connection, open.session.clone());
             }
             match connection.call(open.clone()).await {
-                Err(error) if connection.was_lost(&error).await => patience = LOCK_HANDOVER,
+                Err(error) if connection.was_lost(&error).await => {
+                    (began, patience) = (Instant::now(), LOCK_HANDOVER);
+                }
+                Err(error) if error.is_interruption() && repeats.next().is_some() => {}
                 Err(error) if error.code == Code::CONFLICT && began.elapsed() < patience => {
                     tokio::time::sleep(Duration::from_millis(20)).await;
                 }
@@ -161,12 +167,20 @@ impl Session {
 
     /// Ends the running turn and its commands.
     pub async fn cancel(&self) -> Result<()> {
-        self.call(agents::Cancel { session: self.id().to_owned() }).await
+        // After the daemon's death the session is not opened for this, since that would resume the turn.
+        let cancel = agents::Cancel { session: self.id().to_owned() };
+        match self.0.client.call(cancel.clone()).await {
+            // The dead daemon still has the lock, or the daemon is of an older release.
+            Err(error) if matches!(error.code, Code::CONFLICT | Code::SCOPE_CLOSED) => {
+                self.call(cancel).await
+            }
+            cancelled => cancelled,
+        }
     }
 
     /// Lets go of the session once it is idle. Without this it stays open, and a turn runs on.
     pub async fn close(&self) -> Result<()> {
-        self.0.attendance.end();
+        self.0.attendance.end().await;
         let connection = self.0.connection.lock().await.clone();
         connection.call(agents::Close { session: self.id().to_owned() }).await
     }

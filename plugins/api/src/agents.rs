@@ -1,12 +1,14 @@
 //! The `agents` and `agentLoop` services, and the extension points of a turn.
 
-use dshd_protocol::{Error, contracts, kernel::EntryConfig, wire};
+use std::fmt::{self, Display};
+
+use dshd_protocol::{Error, Json, contracts, kernel::EntryConfig, wire};
 use indexmap::IndexMap;
 
 use crate::{
     content::Block,
     llm::{Header, Reply},
-    log::{Delivery, Input, Permission, Settings, TurnEnd},
+    log::{Delivery, Input, NewEvent, Permission, Settings, TurnEnd},
 };
 
 contracts! {
@@ -18,6 +20,9 @@ contracts! {
     method(idempotent) "agents.withdraw": Withdraw => ();
     method(idempotent) "agents.wait": Wait => Option<TurnEnd>;
     method(idempotent) "agents.list": ListAgents => Vec<LiveAgent>;
+    method(idempotent) "agents.work": ListWork => Vec<Work>;
+    method "agents.own": Own => (), streams Owned;
+    method(idempotent) "agents.leave": Leave => Left;
 
     method "agentLoop.run": Run => Finished;
 
@@ -31,6 +36,8 @@ contracts! {
     event(Waterfall) "agent/reply": FinalReply => String;
     event(Serial) "agent/turn-stopping": TurnStopping => Option<Continue>;
     event(Parallel) "agent/turn-ended": TurnEnded => ();
+
+    point(ListWork) "work": WorkSource => Vec<Work>;
 }
 
 /// The data of a session's scope. Secrets are in it, so it is held in memory only.
@@ -89,6 +96,9 @@ pub struct Opened {
     pub session: String,
     /// Follow from here to see all that comes of this call, and of later ones.
     pub next: u64,
+    /// The session was not open, and its log had a turn or input that this call has set going.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub resumed: bool,
 }
 
 /// Puts input in an open session's inbox. Answers once it is on the disk. For a session that is not
@@ -138,14 +148,112 @@ pub struct LiveAgent {
     pub running: bool,
 }
 
-/// Ends the running turn and its commands, and drops the input that would start another. Answers once
-/// `turn/end` is logged.
+/// What is under way, and would end if its session were closed or the daemon stopped.
+#[wire]
+#[derive(Default)]
+pub struct ListWork {
+    /// That session and its subagents. Left out, all open sessions.
+    pub session: Option<String>,
+}
+
+#[wire]
+pub struct Work {
+    pub session: String,
+    /// Such as `turn`, `subagent`, `job` or `terminal`.
+    pub kind: String,
+    /// For a turn or a subagent, its session's.
+    pub id: String,
+    /// A title or a command. It may be the model's words.
+    pub description: Option<String>,
+}
+
+impl Work {
+    pub const TURN: &str = "turn";
+    pub const SUBAGENT: &str = "subagent";
+}
+
+impl Display for Work {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { kind, id, description, .. } = self;
+        match description {
+            _ if kind == Self::TURN => write!(f, "the turn of session {id}"),
+            Some(text) => {
+                write!(f, "the {kind} `{}` ({id})", text.split_whitespace().collect::<Vec<_>>().join(" "))
+            }
+            None => write!(f, "the {kind} {id}"),
+        }
+    }
+}
+
+/// Lists what a plugin keeps running for a session, so that the user is told before it is ended. Its
+/// handler is called in the session's scope. It must not wait for `agents`.
+#[wire]
+#[derive(Default)]
+pub struct WorkSource {}
+
+/// Ties what comes of an input to the caller. The call stays open, and streams one item once the tie
+/// holds; send the input after that. If the call is cancelled or the caller dies, that counts as
+/// `agents.leave`. After an interruption, call again.
+#[wire]
+#[derive(Default)]
+pub struct Own {
+    pub session: String,
+    /// The input's key.
+    pub input: String,
+    /// As `agents.open` answered: the caller also owns the work that its opening has set going.
+    #[serde(default)]
+    pub resumed: bool,
+    /// The caller's process. While that lives, a call that broke off is expected to be made again.
+    pub pid: Option<u32>,
+}
+
+#[wire]
+pub struct Owned {}
+
+/// The owner of an input leaves. Its turn ends, and the session closes with its subagents and jobs once
+/// it is idle. Nothing ends if a frontend is attached to the session's questions. Other people's input
+/// and turns are spared.
+#[wire]
+pub struct Leave {
+    pub session: String,
+    pub input: String,
+}
+
+#[wire]
+#[derive(Default)]
+pub struct Left {
+    /// What was under way.
+    pub work: Vec<Work>,
+    /// The session is still open for someone else. Otherwise all of `work` has ended.
+    pub kept: bool,
+}
+
+/// Ends the running turn, with its commands and the subagents that it waits for, and drops the input
+/// that would start another. Answers once `turn/end` is on the disk. The session need not be open.
 #[wire]
 pub struct Cancel {
     pub session: String,
 }
 
-/// Lets go of a session once it is idle: its scope closes, and another daemon can open it.
+/// The data of the log's `turn/cancelling`. A turn that has one is not resumed after a fault.
+#[wire]
+pub struct TurnCancelling {
+    pub turn: u32,
+}
+
+impl TurnCancelling {
+    pub const KIND: &str = "turn/cancelling";
+}
+
+impl From<TurnCancelling> for NewEvent {
+    fn from(data: TurnCancelling) -> Self {
+        let key = Some(format!("turn-cancelling:{}", data.turn));
+        Self { kind: TurnCancelling::KIND.into(), data: Json::of(&data), key }
+    }
+}
+
+/// Lets go of a session once it is idle: its scope closes, and another daemon can open it. What that
+/// ends, such as a job, is named in a `session/notice`.
 #[wire]
 pub struct Close {
     pub session: String,
@@ -167,8 +275,9 @@ pub struct Finished {
     pub reply: String,
 }
 
-/// A session's scope was opened, opened again or configured, and no turn has been woken yet. It is
-/// emitted in that scope, where a listener may mount entries. It must not wait for `agents`.
+/// A session's scope was opened, opened again or configured. It is emitted in that scope, where a
+/// listener may mount entries, and no new turn runs until it is over. So a listener must not wait for
+/// a turn of that session, nor open, configure or close it.
 #[wire]
 pub struct AgentOpened {
     pub session: String,

@@ -8,6 +8,7 @@ contracts! {
     method(idempotent) "approval.ask": Ask => Answer;
     method "approval.attach": Attach => (), streams Vec<OpenQuestion>;
     method "approval.answer": GiveAnswer => ();
+    method(idempotent) "approval.attended": IsAttended => bool;
 
     point(Invocation) "previews": Preview => Exhibit;
 }
@@ -111,6 +112,12 @@ impl Answer {
 pub struct Attach {
     /// Left out, the questions of all sessions are streamed, and the caller is a frontend of none.
     pub session: Option<String>,
+}
+
+/// Whether a frontend is attached to the session at this moment. One whose connection broke is not.
+#[wire]
+pub struct IsAttended {
+    pub session: String,
 }
 
 /// Also the data of the log's `approval/asked`.

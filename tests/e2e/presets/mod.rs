@@ -1,7 +1,9 @@
 //! Presets, and the abilities of the standard agent.
 
+mod cancels;
 mod editor;
 mod goals;
+mod owners;
 mod plan;
 mod scopes;
 mod skills;

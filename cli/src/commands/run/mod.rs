@@ -1,42 +1,40 @@
 //! `dshd run`.
 
 mod asker;
+mod awaited;
+mod progress;
+mod stop;
+mod watch;
 
 use std::{
     io::{self, IsTerminal},
     path::{Path, PathBuf},
     process::ExitCode,
-    sync::{Arc, OnceLock},
-    time::Duration,
 };
 
 use dshd_sdk::{
-    Code, Context, Error, Json, Result,
+    Code, Context, Error, Result,
     api::{
+        agents::{Left, Work},
         commands::{self, CommandOutcome},
         content::{Block, text_of},
-        log::{Outcome, Record, TurnEnd},
-        sandbox::NO_SANDBOX,
-        sessions::Followed,
     },
-    client::{Client, Session},
+    client::{Client, Owner, Session},
 };
-use tokio::time::MissedTickBehavior;
 
+use self::watch::Watch;
 use crate::{
     input::{image, piped},
     options::Options,
     sessions::Choice,
-    terminal::{self, Signals, complain, say},
-    view::{Detail, Screen, Transcript, markdown, text::DIM},
+    terminal::{complain, say},
 };
-
-const FRAME: Duration = Duration::from_millis(50);
 
 /// Do one task in the current directory
 ///
 /// The answer goes to standard output and progress to standard error. Piped input is added to the
-/// task, or is the task. It exits with 0 only if the turn completed.
+/// task, or is the task. It waits for the model's subagents, and exits with 0 only if the turn
+/// completed. If it is killed, its turn ends too, unless another frontend is attached.
 #[derive(clap::Args, Default)]
 #[command(after_help = "Examples:
   dshd run 'fix the failing test'
@@ -71,13 +69,51 @@ impl Run {
 
     pub async fn perform(&self, client: &Client, content: Vec<Block>) -> Result<ExitCode> {
         let session = self.choice.open(client).await?;
-        let outcome = self.in_session(&session, content).await;
-        // Also in a private daemon, whose plugins would otherwise stop before they hear of the turn's end.
-        _ = session.close().await;
-        outcome
+        let owner = session.own().await;
+        let content = match self.expand_command(&session, content).await {
+            Ok(Some(content)) => content,
+            done => {
+                leave(client, &session, owner).await;
+                return done.map(|_| ExitCode::SUCCESS);
+            }
+        };
+
+        let stop = stop::listen()?;
+        let from = if self.choice.is_new() { 0 } else { session.opened_at() };
+        let mut watch = Watch::new(&session, from, owner.input(), self.json);
+        let work = async {
+            owner.send(content).await?;
+            watch.until_done(from > 0).await
+        };
+        let ending = tokio::select! {
+            watched = work => Ok(watched),
+            Ok(code) = stop => Err(code),
+        };
+        let code = match ending {
+            Ok(watched) => {
+                let concluded = watch.conclude(watched);
+                // Also in a private daemon, whose plugins would otherwise stop before they hear of the turn's end.
+                leave(client, &session, owner).await;
+                return concluded.map(|()| ExitCode::SUCCESS);
+            }
+            Err(code) => code,
+        };
+
+        // Ctrl-C means to stop the turn, whoever else looks on. The other causes only take this program away.
+        if code == stop::CTRL_C || !owner.is_known() {
+            session.cancel().await.err().into_iter().for_each(complain);
+        }
+        let error = if leave(client, &session, owner).await {
+            Error::failed(format!("the session's turn goes on; see it with `dshd attach {}`", session.id()))
+        } else {
+            watch.catch_up().await.err().unwrap_or_else(|| progress::cancelled(session.id()))
+        };
+        watch.conclude(Err(error)).err().into_iter().for_each(complain);
+        Ok(code.into())
     }
 
-    async fn in_session(&self, session: &Session, mut content: Vec<Block>) -> Result<ExitCode> {
+    /// Runs the task if it is a slash command. Gives what is left to send to the agent.
+    async fn expand_command(&self, session: &Session, mut content: Vec<Block>) -> Result<Option<Vec<Block>>> {
         let line = text_of(&content);
         let command = commands::parse(&line).filter(|_| !self.task.is_empty() && line.starts_with('/'));
         if let Some((name, _)) = command {
@@ -88,41 +124,12 @@ impl Run {
                 outcome => {
                     let CommandOutcome { text, prompt } = outcome?;
                     text.into_iter().for_each(|text| if self.json { complain(text) } else { say(text) });
-                    let Some(prompt) = prompt else { return Ok(ExitCode::SUCCESS) };
+                    let Some(prompt) = prompt else { return Ok(None) };
                     content[0] = Block::text(prompt);
                 }
             }
         }
-
-        let interrupted = cancel_on_signal(session.clone())?;
-        let from = if self.choice.is_new() { 0 } else { session.opened_at() };
-        let mut turn = session.prompt(content, from).await?;
-        let mut progress = Progress::new(self.json);
-        let mut frames = tokio::time::interval(FRAME);
-        frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        loop {
-            tokio::select! {
-                item = turn.next() => match item {
-                    Some(item) => progress.feed(item),
-                    None => break,
-                },
-                _ = frames.tick() => {
-                    progress.draw();
-                    let oldest = session.questions().borrow().first().cloned();
-                    if let Some(open) = oldest {
-                        asker::ask(session, &open, &mut progress.screen).await?;
-                    }
-                }
-            }
-        }
-        let outcome = progress.conclude(session.id(), turn.end().await);
-        match (outcome, interrupted.get()) {
-            (Err(error), Some(&code)) => {
-                complain(error);
-                Ok(code.into())
-            }
-            (outcome, _) => outcome.map(|()| ExitCode::SUCCESS),
-        }
+        Ok(Some(content))
     }
 
     /// The task, then what was piped in.
@@ -139,85 +146,25 @@ impl Run {
     }
 }
 
-/// The first signal cancels the turn, and sets the exit code. A second ends the program at once.
-fn cancel_on_signal(session: Session) -> Result<Arc<OnceLock<u8>>> {
-    let (mut signals, interrupted) = (Signals::listen()?, Arc::new(OnceLock::new()));
-    let code = interrupted.clone();
-    tokio::spawn(async move {
-        _ = code.set(signals.next().await);
-        tokio::spawn(async move { session.cancel().await });
-        std::process::exit(signals.next().await.into())
-    });
-    Ok(interrupted)
-}
-
-/// What the user sees of the turn.
-struct Progress {
-    json: bool,
-    screen: Screen,
-    transcript: Transcript,
-    /// Why a command could not be confined. The model can talk past that, and a script must not.
-    unconfined: Option<String>,
-}
-
-impl Progress {
-    fn new(json: bool) -> Self {
-        let screen = Screen::stderr();
-        let transcript = Transcript::new(Detail { reasoning: screen.is_interactive(), ..Detail::default() });
-        Self { json, screen, transcript, unconfined: None }
+/// Names what the run's leaving has ended or left to others. Tells whether the turn goes on.
+async fn leave(client: &Client, session: &Session, owner: Owner) -> bool {
+    let Left { work, kept } = match owner.leave().await {
+        Ok(left) => left,
+        // All has ended with the daemon.
+        Err(error) if error.code == Code::DISCONNECTED => return false,
+        Err(error) => {
+            complain(format_args!("cannot close session {}: {error}", session.id()));
+            return false;
+        }
+    };
+    let kept = kept && !client.is_private();
+    let (turns, others): (Vec<Work>, Vec<Work>) = work.into_iter().partition(|work| work.kind == Work::TURN);
+    for work in others {
+        complain(if kept {
+            format!("{work} goes on")
+        } else {
+            format!("ended {work}, which was still running")
+        });
     }
-
-    fn feed(&mut self, item: Followed) {
-        if let Followed::Event(event) = &item {
-            if let Ok(Some(Record::ToolResult(result))) = event.record()
-                && result.error == Some(NO_SANDBOX)
-            {
-                self.unconfined = Some(text_of(&result.content));
-            }
-            if self.json {
-                say(Json::of(event).text());
-            }
-        }
-        if !self.json {
-            self.transcript.feed(item);
-        }
-    }
-
-    fn draw(&mut self) {
-        let (finished, mut live) = (self.transcript.take(), Vec::new());
-        if self.screen.is_interactive() {
-            let width = self.screen.width();
-            live = self.transcript.live(width, self.screen.height().saturating_sub(3));
-            live.extend(self.transcript.todo().map(|line| line.clipped(width - 1)));
-            live.extend(self.transcript.activity().map(|line| line.clipped(width - 3)));
-        }
-        self.screen.draw(&finished, live, None);
-    }
-
-    fn conclude(mut self, session: &str, end: Result<TurnEnd>) -> Result<()> {
-        self.screen.print(&self.transcript.take());
-        let end = end?;
-        match end.outcome {
-            Outcome::Completed => {}
-            Outcome::Failed => return Err(end.error.unwrap_or_else(|| Error::failed("the turn failed"))),
-            Outcome::Cancelled => {
-                return Err(Error::failed(format!(
-                    "the turn was cancelled; go on with `--resume {session}`"
-                )));
-            }
-        }
-        if !self.json {
-            let reply = end.reply.unwrap_or_default();
-            let mut output = Screen::stdout();
-            if output.is_interactive() {
-                self.transcript.block(markdown::render(&reply));
-                output.print(&self.transcript.take());
-            } else {
-                terminal::say(reply.strip_suffix('\n').unwrap_or(&reply));
-            }
-            self.transcript.note(&format!("{} · session {session}", self.transcript.tally.summary()), DIM);
-            self.screen.print(&self.transcript.take());
-        }
-        self.unconfined.map_or(Ok(()), |why| Err(Error::new(NO_SANDBOX, why)))
-    }
+    kept && !turns.is_empty()
 }

@@ -3,7 +3,7 @@
 use dshd_sdk::{
     Code, Context, Cx, Error, Result,
     api::{
-        agents::{Cancel, Send, Wait, Withdraw},
+        agents::{Send, Wait, Withdraw},
         content::Block,
         images::PutImage,
         log::{Delivery, Input, InputDropped, NewEvent, TurnEnd},
@@ -23,6 +23,9 @@ impl Agents {
         // It may have closed while we waited.
         let agent = self.find(&session)?;
         store_images(&cx, &mut content).await?;
+        if source.is_none() && delivery != Delivery::Inject {
+            agent.unowned.set(false);
+        }
         let key = key.unwrap_or_else(new_key);
         let queued =
             NewEvent { key: Some(format!("input:{key}")), ..Input { key, delivery, content, source }.into() };
@@ -44,28 +47,6 @@ impl Agents {
             cx.call(Append::new(&session, [dropped]).synced()).await?;
         }
         Ok(())
-    }
-
-    pub(crate) async fn cancel(&'static self, cx: Cx, Cancel { session }: Cancel) -> Result<()> {
-        let (cx, agent) = (self.committed(&cx), self.find(&session)?);
-        let gate = agent.gate.lock().await;
-        // First, so that the commands stop even if the log cannot be written.
-        agent.cancel.borrow().cancel();
-        let state = cx.call(GetState { session: session.clone() }).await?;
-        let own_input = state.turn.as_ref().map(|turn| &turn.input);
-        let waking = state.inbox.iter().filter(|input| input.delivery != Delivery::Inject);
-        let dropped: Vec<_> = (waking.filter(|input| Some(&input.key) != own_input))
-            .map(|input| InputDropped { key: input.key.clone(), reason: "it was cancelled".to_owned() })
-            .collect();
-        if !dropped.is_empty() {
-            cx.call(Append::new(&session, dropped).synced()).await?;
-        }
-        drop(gate);
-        if state.turn.is_none() {
-            return Ok(());
-        }
-        self.wake(&agent);
-        agent.until(|now| now.ended >= state.turns).await
     }
 
     pub(crate) async fn wait(&'static self, cx: Cx, Wait { session }: Wait) -> Result<Option<TurnEnd>> {

@@ -1,10 +1,17 @@
 //! Live agents, with their scopes and inboxes: the only door for frontends.
 //!
 //! The daemon keeps the scopes and `sessions` keeps the logs, so a new process finds every agent again.
+//!
+//! Sessions share no lock, so a plugin that hangs for one of them delays no other.
 
+mod cancel;
+mod changes;
+mod close;
 mod inbox;
 mod open;
+mod owners;
 mod turns;
+mod work;
 
 use std::{
     cell::{Cell, OnceCell, RefCell},
@@ -12,10 +19,11 @@ use std::{
     rc::Rc,
 };
 
+use changes::Changes;
 use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result,
     api::{
-        agents::{AgentOpened, ListAgents, LiveAgent, SessionData, TurnEnded, scope_of},
+        agents::{AgentOpened, ListAgents, LiveAgent, Own, SessionData, TurnEnded, scope_of},
         log::Permission,
     },
     kernel::{Initialize, Reason, ScopeList},
@@ -27,8 +35,9 @@ use tokio_util::sync::CancellationToken;
 pub struct Agents {
     config: Config,
     live: RefCell<BTreeMap<String, Rc<Agent>>>,
-    /// Held while scopes are opened, changed or closed. It is taken before an agent's `gate`.
-    scopes: Mutex<()>,
+    changes: Changes,
+    /// By the name of the scope that marks each.
+    owners: RefCell<BTreeMap<String, Rc<Own>>>,
     /// The daemon is stopping, so no turn starts.
     stopping: Cell<bool>,
     /// A context that outlives every call and every session's scope.
@@ -38,7 +47,8 @@ pub struct Agents {
 struct Agent {
     session: String,
     data: RefCell<SessionData>,
-    /// Held to start a turn and to cancel one, so that a cancel never falls between two turns.
+    /// Held to change the inbox and to start, cancel or end a turn, so that a cancel never falls between
+    /// two turns. Only the log and the store of images are called under it.
     gate: Mutex<()>,
     activity: watch::Sender<Activity>,
     /// Cancels the open turn.
@@ -47,6 +57,10 @@ struct Agent {
     woken: Cell<bool>,
     /// It closes once it is idle.
     closing: Cell<bool>,
+    /// Its last owner has left, so a plugin's input starts no turn.
+    unowned: Cell<bool>,
+    /// Its scope has changed, and the listeners of `agent/opened`, which mount guards, have yet to pass it.
+    unready: Cell<bool>,
 }
 
 #[derive(Default)]
@@ -92,30 +106,34 @@ impl Plugin for Agents {
         declare.define::<AgentOpened>();
         // `after` holds in reverse at a stop, so the loop is still there to cancel its turns.
         declare.after(&["agentLoop"]);
-        declare.inject(&["sessions"]).optional(&["agentLoop", "llm", "images"]);
+        declare.inject(&["sessions"]).optional(&["agentLoop", "llm", "images", "approval", "subagents"]);
         declare.serve(Self::open).serve(Self::configure).serve(Self::close).serve(Self::list);
         declare.serve(Self::send).serve(Self::withdraw).serve(Self::cancel).serve(Self::wait);
+        declare.serve(Self::work).serve(Self::own).serve(Self::leave);
         declare.listen("forget", Self::scope_closed);
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
-        let (live, scopes, stopping, own) = Default::default();
-        Ok(Self { config, live, scopes, stopping, own })
+        let (live, changes, owners, stopping, own) = Default::default();
+        Ok(Self { config, live, changes, owners, stopping, own })
     }
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {
         self.own.get_or_init(|| cx.clone());
         self.live.take();
-        for scope in cx.call(ScopeList {}).await? {
+        self.owners.take();
+        let scopes = cx.call(ScopeList {}).await?;
+        for scope in &scopes {
             // A scope beneath a session's inherits its data, and is not a session.
-            if let Ok(data) = cx.within(&scope.name).scope_data::<SessionData>().await
+            if let Ok(open::Stored { data, opening }) = cx.within(&scope.name).scope_data().await
                 && scope_of(&data.session) == scope.name
-                // Our last process may have died between opening the scope and this.
-                && open::mount_entries(&cx, &data).await.is_ok()
             {
-                self.wake(&self.adopt(data));
+                // Our last process may have died in the middle of opening it.
+                self.adopt(data).unready.set(opening);
             }
         }
+        self.all().iter().for_each(|agent| self.wake(agent));
+        self.expect_owners(&cx, &scopes).await;
         Ok(())
     }
 
@@ -143,8 +161,10 @@ impl Agents {
     }
 
     fn adopt(&self, data: SessionData) -> Rc<Agent> {
-        let (session, (gate, activity, cancel, woken, closing)) = (data.session.clone(), Default::default());
-        let agent = Rc::new(Agent { session, data: data.into(), gate, activity, cancel, woken, closing });
+        let (gate, activity, cancel, woken, closing, unowned, unready) = Default::default();
+        let (session, data) = (data.session.clone(), data.into());
+        let agent =
+            Rc::new(Agent { session, data, gate, activity, cancel, woken, closing, unowned, unready });
         self.live.borrow_mut().insert(agent.session.clone(), agent.clone());
         agent
     }
@@ -160,6 +180,10 @@ impl Agents {
 
     fn all(&self) -> Vec<Rc<Agent>> {
         self.live.borrow().values().cloned().collect()
+    }
+
+    fn subagents(&self, session: &str) -> Vec<Rc<Agent>> {
+        self.all().into_iter().filter(|agent| agent.parent().as_deref() == Some(session)).collect()
     }
 
     fn cx(&self) -> &Cx {

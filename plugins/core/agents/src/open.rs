@@ -1,96 +1,113 @@
-//! A session's scope and settings, from its opening to its closing.
-
-use std::{rc::Rc, time::Duration};
+//! A session's scope and settings: opening it, and changing them.
 
 use dshd_sdk::{
     Code, Cx, Error, Json, Result,
     api::{
-        agents::{AgentOpened, Close, Configure, Open, Opened, SessionData, new_session_id, scope_of},
+        agents::{AgentOpened, Configure, Open, Opened, SessionData, new_session_id, scope_of},
         llm::Resolve,
         log::{NewEvent, SessionMoved, Settings},
-        sessions::{Append, Create, GetState, Hold, Release, State},
+        sessions::{Append, Create, GetState, Hold, State},
     },
-    kernel::{EntryConfig, EntryMount, EntryUnmount, ScopeClose, ScopeClosed, ScopeList, ScopeOpen, Tie},
+    kernel::{EntryConfig, EntryMount, EntryUnmount, ScopeOpen, Tie},
+    wire,
 };
-use tokio::time::timeout;
+use futures_util::future::join_all;
 
-use crate::{Agent, Agents};
+use crate::{
+    Agent, Agents,
+    close::{close_scope, let_go},
+};
+
+/// How often `agent/opened` is emitted again because a guard was restarted under it.
+const REPEATS: u32 = 5;
+
+/// The data of a session's scope, as this plugin writes it.
+#[wire]
+pub struct Stored {
+    #[serde(flatten)]
+    pub data: SessionData,
+    /// See `Agent::unready`.
+    #[serde(default)]
+    pub opening: bool,
+}
 
 impl Agents {
     pub(crate) async fn open(&'static self, cx: Cx, mut open: Open) -> Result<Opened> {
-        let (cx, _scopes) = (self.committed(&cx), self.scopes.lock().await);
+        let cx = self.committed(&cx);
         open.create |= open.session.is_none();
         let session = open.session.take().unwrap_or_else(new_session_id);
-        let known = self.find(&session).ok();
-        match self.establish(&cx, &session, open).await {
-            Ok((data, next)) => {
-                let agent = known.unwrap_or_else(|| self.adopt(data));
-                agent.closing.set(false);
-                self.wake(&agent);
-                Ok(Opened { session, next })
-            }
-            Err(error) => {
-                if known.is_none() {
-                    _ = let_go(&cx, &session).await;
+        let _change = self.changes.enter(&session).await;
+        let (agent, found, resumed) = match self.find(&session) {
+            Ok(agent) => (agent, self.establish(&cx, &session, open).await?.1, false),
+            Err(_) => match self.establish_new(&cx, &session, open).await {
+                Ok((data, found)) => {
+                    let agent = self.adopt(data);
+                    if found.as_ref().is_some_and(|state| state.turns > 0) {
+                        self.resume_subagents(&agent);
+                    }
+                    let resumed = found.as_ref().is_some_and(|state| agent.has_work(state));
+                    (agent, found, resumed)
                 }
-                Err(error)
-            }
-        }
+                Err(error) => {
+                    _ = let_go(&cx, &session).await;
+                    return Err(error);
+                }
+            },
+        };
+        agent.closing.set(false);
+        agent.unowned.set(false);
+        self.wake(&agent);
+        Ok(Opened { session, next: found.map_or(0, |state| state.seq + 1), resumed })
     }
 
     pub(crate) async fn configure(&'static self, cx: Cx, configure: Configure) -> Result<()> {
-        let (cx, _scopes) = (self.committed(&cx), self.scopes.lock().await);
-        let Configure { session, settings } = configure;
+        let (cx, Configure { session, settings }) = (self.committed(&cx), configure);
+        let _change = self.changes.enter(&session).await;
         self.find(&session)?;
         self.establish(&cx, &session, Open { settings, ..Open::default() }).await.map(drop)
     }
 
-    pub(crate) async fn close(&'static self, cx: Cx, Close { session }: Close) -> Result<()> {
-        cx.handle_cancel();
-        let Ok(agent) = self.find(&session) else { return Ok(()) };
-        agent.closing.set(true);
-        // An agent that was only woken to look at its inbox is about to be idle.
-        if self.cx().call(GetState { session }).await.is_ok_and(|state| !crate::turns::has_work(&state)) {
-            _ = agent.until(|_| false).await;
-        }
-        self.close_if_due(&agent).await
-    }
-
-    pub(crate) async fn close_if_due(&'static self, agent: &Agent) -> Result<()> {
-        // The end of the scope cancels the listeners.
-        let mut activity = agent.activity.subscribe();
-        let heard = activity.wait_for(|now| now.running || now.observed == 0);
-        drop(timeout(Duration::from_millis(self.config.linger_ms), heard).await);
-        let (_scopes, _gate) = (self.scopes.lock().await, agent.gate.lock().await);
-        if !agent.is_running() && agent.closing.replace(false) {
-            self.close_subagents(&agent.session).await?;
-            self.live.borrow_mut().remove(&agent.session);
-            let_go(self.cx(), &agent.session).await?;
+    /// Waits for the changes that are under way, and finishes one that failed or was broken off. So no
+    /// turn runs without its workspace's guards.
+    pub(crate) async fn make_ready(&self, cx: &Cx, agent: &Agent) -> Result<()> {
+        let _change = self.changes.enter(&agent.session).await;
+        if agent.unready.get() {
+            let data = agent.data.borrow().clone();
+            mount_entries(cx, &data).await?;
+            announce(cx, &agent.session, true).await?;
+            agent.unready.set(false);
         }
         Ok(())
     }
 
-    /// Someone else may close a session's scope, or one above it.
-    pub(crate) async fn scope_closed(&'static self, _: Cx, ScopeClosed { scope }: ScopeClosed) -> Result<()> {
-        let _scopes = self.scopes.lock().await;
-        let Some(agent) = self.all().into_iter().find(|agent| scope_of(&agent.session) == scope) else {
-            return Ok(());
-        };
-        // It may have been opened again since.
-        if self.cx().call(ScopeList {}).await?.iter().all(|open| open.name != scope) {
-            self.dismiss(&agent).await?;
+    /// Until it is adopted, its parent cannot see it, and so may have closed or been narrowed without it.
+    async fn establish_new(
+        &'static self,
+        cx: &Cx,
+        session: &str,
+        open: Open,
+    ) -> Result<(SessionData, Option<State>)> {
+        let (mut data, found) = self.establish(cx, session, open).await?;
+        while let Some(parent) = data.ancestors.last().cloned() {
+            let allowed = self.find(&parent)?.data.borrow().permission;
+            if data.permission <= allowed {
+                break;
+            }
+            let again = Open { parent: Some(parent), env: data.env, ..Open::default() };
+            data = self.establish(cx, session, again).await?.0;
         }
-        Ok(())
+        Ok((data, found))
     }
 
-    /// Brings the scope and the log in line with what is asked. Gives the scope's data, and the
-    /// position after the log's last event as it was found.
-    async fn establish(&'static self, cx: &Cx, session: &str, open: Open) -> Result<(SessionData, u64)> {
+    /// Brings the scope and the log in line with what is asked. Gives the scope's data, and the state
+    /// in which the log was found. The caller has entered the session's `changes`.
+    async fn establish(
+        &'static self,
+        cx: &Cx,
+        session: &str,
+        open: Open,
+    ) -> Result<(SessionData, Option<State>)> {
         let agent = self.find(session).ok();
-        let _gate = match &agent {
-            Some(agent) => Some(agent.gate.lock().await),
-            None => None,
-        };
         let found = match cx.call(Hold { session: session.to_owned() }).await {
             Err(error) if error.code == Code::NOT_FOUND && open.create => None,
             held => Some(held?),
@@ -108,8 +125,16 @@ impl Agents {
             );
             return Err(Error::new(Code::CONFLICT, message));
         }
+        let is_unready =
+            before.as_ref() != Some(&data) || agent.as_ref().is_some_and(|agent| agent.unready.get());
+        if let Some(agent) = &agent {
+            agent.unready.set(is_unready);
+            if moves {
+                self.note_work(agent, "Changing the preset or host").await;
+            }
+        }
         let commit = async {
-            if before.as_ref() != Some(&data) {
+            if is_unready {
                 self.open_scope(cx, &data, moves).await?;
             }
             // A name that means nothing is refused here, so that it never becomes the session's model.
@@ -119,17 +144,20 @@ impl Agents {
             record(cx, &data, found.as_ref(), settings).await
         };
         if let Err(error) = commit.await {
-            if let Some(before) = &before {
+            if let Some(before) = before.as_ref().filter(|_| is_unready) {
                 self.open_scope(cx, before, moves).await?;
             }
             return Err(error);
         }
         if let Some(agent) = &agent {
             agent.data.replace(data.clone());
-            self.narrow_subagents(cx, &data).await?;
+            if is_unready {
+                self.narrow_subagents(cx, &data).await?;
+            }
         }
-        cx.within(scope_of(session)).parallel(AgentOpened { session: session.to_owned() }).await?;
-        Ok((data, found.map_or(0, |state| state.seq + 1)))
+        announce(cx, session, is_unready).await?;
+        agent.iter().for_each(|agent| agent.unready.set(false));
+        Ok((data, found))
     }
 
     /// What is asked for wins over what the session has, and that over its parent's and the defaults.
@@ -195,46 +223,49 @@ impl Agents {
         let (name, preset) = (scope_of(&data.session), data.preset.clone());
         let services = ["fs", "subprocess", "sandbox"].map(String::from).into();
         let tie = data.ancestors.last().map(|parent| Tie { scope: scope_of(parent), services });
-        cx.call(ScopeOpen { name, preset, tie, data: Json::of(data).parse()?, ..ScopeOpen::default() })
-            .await?;
+        let stored = Json::of(&Stored { data: data.clone(), opening: true }).parse()?;
+        cx.call(ScopeOpen { name, preset, tie, data: stored, ..ScopeOpen::default() }).await?;
         mount_entries(cx, data).await
     }
 
     async fn narrow_subagents(&'static self, cx: &Cx, parent: &SessionData) -> Result<()> {
-        for agent in self.subagents(&parent.session) {
-            if agent.data.borrow().permission > parent.permission {
-                Box::pin(self.establish(cx, &agent.session, Open::default())).await?;
+        let narrow = async |session: String| -> Result<()> {
+            let _change = self.changes.enter(&session).await;
+            if self.find(&session).is_ok_and(|agent| agent.data.borrow().permission > parent.permission) {
+                Box::pin(self.establish(cx, &session, Open::default())).await?;
             }
-        }
-        Ok(())
-    }
-
-    async fn close_subagents(&'static self, session: &str) -> Result<()> {
-        for agent in self.subagents(session) {
-            Box::pin(self.dismiss(&agent)).await?;
-        }
-        Ok(())
-    }
-
-    /// Ends an agent's turn and closes it. What its inbox holds stays in the log.
-    async fn dismiss(&'static self, agent: &Agent) -> Result<()> {
-        self.close_subagents(&agent.session).await?;
-        let gate = agent.gate.lock().await;
-        self.live.borrow_mut().remove(&agent.session);
-        agent.closing.set(false);
-        agent.cancel.borrow().cancel();
-        drop(gate);
-        _ = agent.until(|_| false).await;
-        let_go(self.cx(), &agent.session).await
-    }
-
-    fn subagents(&self, session: &str) -> Vec<Rc<Agent>> {
-        self.all().into_iter().filter(|agent| agent.parent().as_deref() == Some(session)).collect()
+            Ok(())
+        };
+        let subagents = self.subagents(&parent.session);
+        join_all(subagents.iter().map(|agent| narrow(agent.session.clone()))).await.into_iter().collect()
     }
 }
 
+/// Emits `agent/opened`, and then takes the mark `opening` off the scope if it has one.
+async fn announce(cx: &Cx, session: &str, is_marked: bool) -> Result<()> {
+    let (cx, mut repeats) = (cx.within(scope_of(session)), 0..REPEATS);
+    while let Err(error) = cx.parallel(AgentOpened { session: session.to_owned() }).await {
+        if !met_restart(&error) || repeats.next().is_none() {
+            return Err(error);
+        }
+    }
+    if is_marked {
+        let data = [("opening".to_owned(), false.into())].into_iter().collect();
+        cx.call(ScopeOpen { name: scope_of(session), data, ..ScopeOpen::default() }).await?;
+    }
+    Ok(())
+}
+
+/// A guard that died makes its event fail as unavailable, with the death as the error's data.
+fn met_restart(error: &Error) -> bool {
+    let cause = error.data.as_ref().and_then(|data| Json::of(data).parse::<Error>().ok());
+    error.is_interruption()
+        || error.code == Code::CANCELLED
+        || cause.is_some_and(|cause| cause.is_interruption())
+}
+
 /// Puts a session's own entries in its scope, which must come before its first turn. It is idempotent.
-pub async fn mount_entries(cx: &Cx, data: &SessionData) -> Result<()> {
+async fn mount_entries(cx: &Cx, data: &SessionData) -> Result<()> {
     let cx = cx.within(scope_of(&data.session));
     for (id, entry) in data.plugins.clone() {
         if entry.disabled {
@@ -272,16 +303,4 @@ async fn record(cx: &Cx, data: &SessionData, found: Option<&State>, settings: Se
         cx.call(Append { sync: found.is_some(), ..Append::new(&data.session, events) }).await?;
     }
     Ok(())
-}
-
-async fn let_go(cx: &Cx, session: &str) -> Result<()> {
-    close_scope(cx, session).await?;
-    cx.call(Release { session: session.to_owned() }).await
-}
-
-async fn close_scope(cx: &Cx, session: &str) -> Result<()> {
-    match cx.call(ScopeClose { name: scope_of(session) }).await {
-        Err(error) if matches!(error.code, Code::SCOPE_CLOSED | Code::NOT_FOUND) => Ok(()),
-        closed => closed,
-    }
 }

@@ -6,7 +6,7 @@ use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
         agents::{Finished, Run, TurnEnded, scope_of},
-        log::{Delivery, Input, NewEvent, Outcome, TurnEnd, TurnResumed, TurnStart},
+        log::{Delivery, Input, Outcome, TurnEnd, TurnResumed, TurnStart},
         sessions::{Append, GetState, Live, Publish, State, UNWRITABLE, new_key},
     },
     kernel::Level,
@@ -15,10 +15,13 @@ use dshd_sdk::{
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Agent, Agents};
+use crate::{
+    Agent, Agents,
+    cancel::{keyed_end, was_cancelled},
+};
 
 /// Between attempts on a log that cannot be written.
-const STALL_PAUSE: Duration = Duration::from_millis(500);
+pub const STALL_PAUSE: Duration = Duration::from_millis(500);
 
 /// Before each further resumption of one step, so that faults which come together count once.
 const RESUME_PAUSE: Duration = Duration::from_millis(20);
@@ -48,12 +51,18 @@ impl Agents {
                 continue;
             };
             let end = self.see_through(&agent, &turn).await;
-            let key = Some(format!("turn-end:{}", turn.number));
-            let append = Append::new(&agent.session, [NewEvent { key, ..end.clone().into() }]).synced();
-            if self.persist(&agent, async || turn.cx.call(append.clone()).await).await.is_ok() {
+            let append = Append::new(&agent.session, [keyed_end(end.clone())]).synced();
+            let log_end = async || {
+                let _gate = agent.gate.lock().await;
+                turn.cx.call(append.clone()).await
+            };
+            if self.persist(&agent, log_end).await.is_ok() {
                 agent.activity.send_modify(|now| now.ended = turn.number);
                 agent.woken.set(true);
                 announce(agent.clone(), &turn, end);
+                if let Some(parent) = agent.parent() {
+                    spawn(self.wake_subagents(parent));
+                }
             }
         }
         agent.activity.send_modify(|now| now.running = false);
@@ -69,8 +78,13 @@ impl Agents {
         let _gate = agent.gate.lock().await;
         let state = self.cx().call(GetState { session: agent.session.clone() }).await?;
         let may_start = !self.stopping.get() && self.find(&agent.session).is_ok();
-        let (number, trace) = match (&state.turn, waking(&state)) {
-            (Some(open), _) => (state.turns, open.trace.clone()),
+        let (number, trace) = match (&state.turn, agent.waking(&state)) {
+            (Some(open), _) => {
+                if was_cancelled(self.cx(), &agent.session, state.turns).await? {
+                    agent.cancel.borrow().cancel();
+                }
+                (state.turns, open.trace.clone())
+            }
             (None, Some(input)) if may_start => {
                 agent.cancel.take();
                 let (turn, trace) = (state.turns.saturating_add(1), new_key());
@@ -84,7 +98,7 @@ impl Agents {
         Ok(Some(Turn { number, cx, cancel, found_open: state.turn.is_some() }))
     }
 
-    async fn see_through(&self, agent: &Agent, turn: &Turn) -> TurnEnd {
+    async fn see_through(&'static self, agent: &Agent, turn: &Turn) -> TurnEnd {
         let (outcome, reply, error) = match self.run_to_end(agent, turn).await {
             Ok(Finished { reply }) => (Outcome::Completed, Some(reply), None),
             Err(error) if turn.cancel.is_cancelled() || error.code == Code::SCOPE_CLOSED => {
@@ -92,11 +106,16 @@ impl Agents {
             }
             Err(error) => (Outcome::Failed, None, Some(error)),
         };
+        // Only a subagent that is open can be at work, unless a fault has closed it.
+        if outcome == Outcome::Cancelled && (turn.found_open || !self.subagents(&agent.session).is_empty()) {
+            self.cancel_foreground_subagents(&turn.cx, &agent.session).await;
+        }
         TurnEnd { turn: turn.number, outcome, reply, error }
     }
 
     async fn run_to_end(&self, agent: &Agent, turn: &Turn) -> Result<Finished> {
-        if turn.found_open {
+        turn.cancel.run_until_cancelled(self.make_ready(&turn.cx, agent)).await.transpose()?;
+        if turn.found_open && !turn.cancel.is_cancelled() {
             self.resume(agent, turn, "the daemon or `agents` was restarted".to_owned()).await?;
         }
         loop {
@@ -176,10 +195,14 @@ fn announce(agent: Rc<Agent>, turn: &Turn, end: TurnEnd) {
     });
 }
 
-fn waking(state: &State) -> Option<&Input> {
-    state.inbox.iter().find(|input| input.delivery != Delivery::Inject)
-}
+impl Agent {
+    /// The input that starts its next turn.
+    fn waking<'a>(&self, state: &'a State) -> Option<&'a Input> {
+        let has_owner = |input: &Input| input.source.is_none() || !self.unowned.get();
+        state.inbox.iter().find(|input| input.delivery != Delivery::Inject && has_owner(input))
+    }
 
-pub fn has_work(state: &State) -> bool {
-    state.turn.is_some() || waking(state).is_some()
+    pub fn has_work(&self, state: &State) -> bool {
+        state.turn.is_some() || self.waking(state).is_some()
+    }
 }

@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use dshd_sdk::{
     Code, Cx, Error, Result,
-    api::approval::{Answer, Attach, OpenQuestion},
+    api::approval::{Answer, Attach, IsAttended, OpenQuestion},
     draining,
     kernel::{ROOT, ScopeClose, ScopeList, ScopeOpen},
     spawn,
 };
 use indexmap::IndexMap;
 use tokio::{sync::watch, time};
+use tokio_util::sync::CancellationToken;
 
 use crate::Approval;
 
@@ -28,6 +29,8 @@ struct State {
     open: IndexMap<String, Open>,
     /// The session of each frontend.
     frontends: Vec<String>,
+    /// The same, without those that are only expected back. A token is cancelled as its call ends.
+    connected: Vec<(String, CancellationToken)>,
 }
 
 struct Open {
@@ -129,9 +132,14 @@ impl Drop for Posted<'_> {
 impl Approval {
     pub(crate) async fn attach(&'static self, cx: Cx, Attach { session }: Attach) -> Result<()> {
         let (cancellation, draining) = (cx.handle_cancel(), draining());
-        let root = cx.detached().within(ROOT);
+        let (root, connection) = (cx.detached().within(ROOT), cancellation.token.child_token());
+        let _disconnect = connection.clone().drop_guard();
         if let Some(session) = &session {
-            self.desk.0.send_modify(|state| state.frontends.push(session.clone()));
+            self.desk.0.send_modify(|state| {
+                state.frontends.push(session.clone());
+                state.connected.retain(|(_, call)| !call.is_cancelled());
+                state.connected.push((session.clone(), connection.clone()));
+            });
             _ = root.notify(ScopeOpen { name: format!("{MARK}{session}"), ..ScopeOpen::default() });
         }
         let ended = tokio::select! {
@@ -146,6 +154,10 @@ impl Approval {
             None => {}
         }
         ended
+    }
+
+    pub(crate) async fn is_attended(&self, _: Cx, IsAttended { session }: IsAttended) -> Result<bool> {
+        Ok(self.desk.0.borrow().connected.iter().any(|(of, call)| *of == session && !call.is_cancelled()))
     }
 
     pub(crate) async fn expect_frontends(&'static self, cx: &Cx) -> Result<()> {

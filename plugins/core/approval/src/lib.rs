@@ -44,6 +44,7 @@ impl Plugin for Approval {
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy().optional(&["sessions", "agents"]);
         declare.serve(Self::ask).serve(Self::attach).serve(Self::answer).add(commands::declare);
+        declare.serve(Self::is_attended);
         // Last of all, so that the user sees the arguments that run.
         declare.wrap("approve", Self::guard).guard().priority(i32::MIN).writes("granted").writes("ask");
     }

@@ -67,6 +67,9 @@ impl Subagents {
                 Some(Err(error)) if error.is_interruption() => continue,
                 Some(quiet) => quiet?,
                 None => {
+                    // At once, since the gate may be held for a sibling that is slow to open.
+                    _ = cx.call(Cancel { session: session.clone() }).await;
+                    // And again, for a message that came meanwhile.
                     let gate = parent.gate.lock().await;
                     return cx.call(Cancel { session: session.clone() }).await.map(|()| (gate, None));
                 }

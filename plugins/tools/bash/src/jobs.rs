@@ -3,9 +3,9 @@
 use std::{cell::RefCell, rc::Rc, time::Duration};
 
 use dshd_sdk::{
-    Call, Code, Cx, Error, Result, Shown,
+    Call, Code, Cx, Declare, Error, Result, Shown,
     api::{
-        agents,
+        agents::{self, ListWork, Work, WorkSource},
         content::Block,
         log::{Delivery, TurnStart},
         sessions::Read,
@@ -61,7 +61,10 @@ impl Bash {
         // An effect that is added at run time keeps this process from being stopped as idle, and so
         // keeps the output of a job that has ended.
         if !self.has_had_jobs.replace(true) {
-            cx.detached().add(self, |declare| _ = declare.add(Self::forget)).await?;
+            let effects = |declare: &mut Declare<Self>| {
+                declare.add(Self::forget).contribute("jobs", WorkSource {}, Self::running_jobs);
+            };
+            cx.detached().add(self, effects).await?;
         }
         let quoted =
             command.argv.last().into_iter().flat_map(|text| text.chars()).take(QUOTED_CHARS).collect();
@@ -124,6 +127,16 @@ impl Bash {
     pub(crate) async fn forget(&self, closed: ScopeClosed) -> Result<()> {
         self.jobs.borrow_mut().retain(|job| job.cx.scope() != closed.scope);
         Ok(())
+    }
+
+    async fn running_jobs(&self, cx: Cx, ListWork { session }: ListWork) -> Result<Vec<Work>> {
+        let describe = |job: Rc<Job>| Work {
+            session: session.clone().unwrap_or_default(),
+            kind: "job".into(),
+            id: job.id.clone(),
+            description: Some(job.command.clone()),
+        };
+        Ok(self.jobs_of(&cx).into_iter().filter(|job| job.is_running()).map(describe).collect())
     }
 
     /// Jobs end with this process, and their agents would wait for them in vain.

@@ -15,7 +15,7 @@ use dshd_sdk::{
     listener,
 };
 
-use crate::{current, save};
+use crate::{current, last_change, save};
 
 pub struct GoalDriver;
 
@@ -45,8 +45,11 @@ async fn next_round(cx: Cx, stopping: TurnStopping) -> Result<Option<Continue>> 
     if state.inbox.iter().any(|input| input.delivery == Delivery::Queue) || is_planning(&state.settings) {
         return Ok(None);
     }
-    let Some(last) = cx.logged(&session, &["goal/changed"]).await?.pop() else { return Ok(None) };
-    let (mut goal, key): (Goal, _) = (last.data.parse()?, Some(format!("goal-round:{}", state.steps)));
+    let Some(last) = last_change(&cx).await? else { return Ok(None) };
+    if last.is_cancelled {
+        return save(&cx, last.into_goal()).await.map(|_| None);
+    }
+    let (mut goal, key) = (last.goal, Some(format!("goal-round:{}", state.steps)));
     if goal.status != GoalStatus::Active {
         return Ok(None);
     }
@@ -69,9 +72,9 @@ async fn next_round(cx: Cx, stopping: TurnStopping) -> Result<Option<Continue>> 
 #[listener]
 async fn pause_on_cancel(cx: Cx, ended: TurnEnded) -> Result<()> {
     if ended.end.outcome == Outcome::Cancelled
-        && let Some(goal) = active(&cx).await?
+        && let Some(last) = last_change(&cx).await?.filter(|last| last.is_cancelled)
     {
-        save(&cx, Goal { status: GoalStatus::Paused, ..goal }).await?;
+        save(&cx, last.into_goal()).await?;
     }
     Ok(())
 }

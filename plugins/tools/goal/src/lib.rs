@@ -11,7 +11,7 @@ use dshd_sdk::{
     api::{
         agents::{Configure, SessionData},
         commands::{Command, CommandLine, CommandOutcome},
-        log::Settings,
+        log::{Outcome, Record, Settings},
         sessions::Append,
         tasks::{Goal, GoalStatus},
     },
@@ -138,8 +138,39 @@ async fn get_goal(cx: Cx) -> Result<Shown<Option<Goal>>> {
 }
 
 async fn current(cx: &Cx) -> Result<Option<Goal>> {
+    Ok(last_change(cx).await?.map(Change::into_goal))
+}
+
+/// The last `goal/changed` of a log.
+struct Change {
+    goal: Goal,
+    key: Option<String>,
+    /// The goal was active, and a turn has been cancelled since. That pauses it, also if a fault kept
+    /// the pause from being logged.
+    is_cancelled: bool,
+}
+
+impl Change {
+    fn into_goal(self) -> Goal {
+        Goal { status: if self.is_cancelled { GoalStatus::Paused } else { self.goal.status }, ..self.goal }
+    }
+}
+
+async fn last_change(cx: &Cx) -> Result<Option<Change>> {
     let SessionData { session, .. } = cx.scope_data().await?;
-    cx.logged(&session, &["goal/changed"]).await?.pop().map(|event| event.data.parse()).transpose()
+    let mut last: Option<Change> = None;
+    for event in cx.logged(&session, &["goal/changed", "turn/end"]).await? {
+        match (event.record()?, &mut last) {
+            (Some(Record::Goal(goal)), last) => {
+                *last = Some(Change { goal, key: event.key, is_cancelled: false });
+            }
+            (Some(Record::TurnEnd(end)), Some(last)) if end.outcome == Outcome::Cancelled => {
+                last.is_cancelled = last.goal.status == GoalStatus::Active;
+            }
+            _ => {}
+        }
+    }
+    Ok(last)
 }
 
 /// The goal with the status that an action gives it.

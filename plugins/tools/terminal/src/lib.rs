@@ -6,7 +6,11 @@ use std::{cell::RefCell, num::NonZeroU16, rc::Rc, time::Duration};
 
 use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result, Shown,
-    api::{log::Permission, subprocess::Command},
+    api::{
+        agents::{ListWork, Work, WorkSource},
+        log::Permission,
+        subprocess::Command,
+    },
     kernel::{Initialize, ScopeClosed},
     listener, tool, wire,
 };
@@ -75,6 +79,7 @@ impl Plugin for Terminals {
             .add(Self::terminal_close)
             .add(Self::terminal_list)
             .add(Self::forget);
+        declare.contribute("terminals", WorkSource {}, Self::running_terminals);
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
@@ -192,6 +197,16 @@ impl Terminals {
     async fn forget(&self, closed: ScopeClosed) -> Result<()> {
         self.open.borrow_mut().retain(|terminal| terminal.scope != closed.scope);
         Ok(())
+    }
+
+    async fn running_terminals(&self, cx: Cx, ListWork { session }: ListWork) -> Result<Vec<Work>> {
+        let describe = |terminal: Rc<Terminal>| Work {
+            session: session.clone().unwrap_or_default(),
+            kind: "terminal".into(),
+            id: terminal.id.clone(),
+            description: Some(terminal.command.clone()),
+        };
+        Ok(self.of(&cx).into_iter().filter(|terminal| terminal.end().is_none()).map(describe).collect())
     }
 
     /// Waits for the text or, without one, for the screen to be still.

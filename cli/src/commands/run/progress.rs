@@ -1,0 +1,110 @@
+//! What `dshd run` prints.
+
+use dshd_sdk::{
+    Error, Json, Result,
+    api::{
+        content::text_of,
+        log::{Event, Outcome, Record, TurnEnd},
+        sandbox::NO_SANDBOX,
+        sessions::Followed,
+    },
+};
+
+use crate::{
+    terminal::say,
+    view::{Detail, Screen, Transcript, markdown, plural, text::DIM},
+};
+
+pub struct Progress {
+    json: bool,
+    pub screen: Screen,
+    transcript: Transcript,
+    /// Why a command could not be confined. The model can talk past that, and a script must not.
+    unconfined: Option<String>,
+    /// The reply of a turn that has ended. It is progress if more follows, and otherwise the answer.
+    reply: Option<String>,
+    /// Events that are printed only if a further turn follows, so that the last line is a `turn/end`.
+    trailing: Vec<Event>,
+}
+
+impl Progress {
+    pub fn new(json: bool) -> Self {
+        let screen = Screen::stderr();
+        let transcript = Transcript::new(Detail { reasoning: screen.is_interactive(), ..Detail::default() });
+        Self { json, screen, transcript, unconfined: None, reply: None, trailing: Vec::new() }
+    }
+
+    pub fn feed(&mut self, item: Followed, is_trailing: bool) {
+        if let Followed::Event(event) = &item {
+            match event.record() {
+                Ok(Some(Record::ToolResult(result))) if result.error == Some(NO_SANDBOX) => {
+                    self.unconfined = Some(text_of(&result.content));
+                }
+                Ok(Some(Record::TurnStart(_))) => self.show_reply(),
+                Ok(Some(Record::TurnEnd(end))) if !self.json => self.reply = end.reply,
+                _ => {}
+            }
+            if self.json {
+                self.trailing.push(event.clone());
+                if !is_trailing {
+                    self.trailing.drain(..).for_each(|event| say(Json::of(&event).text()));
+                }
+            }
+        }
+        if !self.json {
+            self.transcript.feed(item);
+        }
+    }
+
+    pub fn waits_for(&mut self, subagents: usize) {
+        if subagents > 0 && !self.json {
+            self.show_reply();
+            self.transcript.note(&format!("Waiting for {}", plural(subagents, "subagent")), DIM);
+        }
+    }
+
+    fn show_reply(&mut self) {
+        if let Some(reply) = self.reply.take() {
+            self.transcript.block(markdown::render(&reply));
+            self.transcript.note(&self.transcript.tally.summary(), DIM);
+        }
+    }
+
+    pub fn draw(&mut self) {
+        let (finished, mut live) = (self.transcript.take(), Vec::new());
+        if self.screen.is_interactive() {
+            let width = self.screen.width();
+            live = self.transcript.live(width, self.screen.height().saturating_sub(3));
+            live.extend(self.transcript.todo().map(|line| line.clipped(width - 1)));
+            live.extend(self.transcript.activity().map(|line| line.clipped(width - 3)));
+        }
+        self.screen.draw(&finished, live, None);
+    }
+
+    pub fn conclude(mut self, session: &str, end: Result<TurnEnd>) -> Result<()> {
+        self.screen.print(&self.transcript.take());
+        let end = end?;
+        match end.outcome {
+            Outcome::Completed => {}
+            Outcome::Failed => return Err(end.error.unwrap_or_else(|| Error::failed("the turn failed"))),
+            Outcome::Cancelled => return Err(cancelled(session)),
+        }
+        if !self.json {
+            let reply = end.reply.unwrap_or_default();
+            let mut output = Screen::stdout();
+            if output.is_interactive() {
+                self.transcript.block(markdown::render(&reply));
+                output.print(&self.transcript.take());
+            } else {
+                say(reply.strip_suffix('\n').unwrap_or(&reply));
+            }
+            self.transcript.note(&format!("{} · session {session}", self.transcript.tally.summary()), DIM);
+            self.screen.print(&self.transcript.take());
+        }
+        self.unconfined.map_or(Ok(()), |why| Err(Error::new(NO_SANDBOX, why)))
+    }
+}
+
+pub fn cancelled(session: &str) -> Error {
+    Error::failed(format!("the turn was cancelled; go on with `--resume {session}`"))
+}

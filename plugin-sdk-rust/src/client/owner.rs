@@ -1,0 +1,95 @@
+use std::time::Duration;
+
+use dshd_api::{
+    agents::{self, Leave, Left, Own},
+    content::Block,
+    log::Delivery,
+    sessions::new_key,
+};
+use dshd_protocol::{Code, Result};
+use tokio::{sync::oneshot, task::JoinHandle};
+
+use super::{Client, Session};
+
+/// The wait before trying again while `agents` is down.
+const ABSENCE: Duration = Duration::from_secs(1);
+
+/// Ties one input, and all that comes of it, to this process. When the owner is dropped or the process
+/// dies, that work ends, unless another frontend is attached. The daemon's death ends nothing.
+pub struct Owner {
+    session: Session,
+    input: String,
+    is_known: bool,
+    task: JoinHandle<()>,
+}
+
+impl Session {
+    /// Returns once the daemon knows of the owner.
+    pub async fn own(&self) -> Owner {
+        let (session, input, pid) = (self.id().to_owned(), new_key(), Some(std::process::id()));
+        let own = Own { session, input: input.clone(), resumed: self.0.opened.resumed, pid };
+        let (known, is_known) = oneshot::channel();
+        let task = tokio::spawn(keep_owning(self.0.client.clone(), own, known));
+        let mut owner = Owner { session: self.clone(), input, is_known: false, task };
+        owner.is_known = is_known.await.is_ok();
+        owner
+    }
+}
+
+impl Owner {
+    /// The key of its input.
+    pub fn input(&self) -> &str {
+        &self.input
+    }
+
+    /// False if the daemon has no `agents.own`, as one of an older release. Then the work outlives this.
+    pub fn is_known(&self) -> bool {
+        self.is_known
+    }
+
+    /// Queues the input. It has one key, so only the first call adds anything.
+    pub async fn send(&self, content: Vec<Block>) -> Result<()> {
+        let (session, key) = (self.session.id().to_owned(), Some(self.input.clone()));
+        self.session
+            .call(agents::Send { session, content, key, delivery: Delivery::Queue, source: None })
+            .await
+    }
+
+    /// Ends what is left of its work and closes the session, unless another frontend is attached.
+    pub async fn leave(self) -> Result<Left> {
+        // This client must not count as that other frontend.
+        self.session.0.attendance.end().await;
+        match self
+            .session
+            .call(Leave { session: self.session.id().to_owned(), input: self.input.clone() })
+            .await
+        {
+            Err(error) if error.code == Code::UNKNOWN_METHOD => {
+                self.session.close().await.map(|()| Left { work: Vec::new(), kept: true })
+            }
+            left => left,
+        }
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+/// Makes the call again after each restart of `agents` or of the daemon.
+async fn keep_owning(client: Client, own: Own, known: oneshot::Sender<()>) {
+    let mut known = Some(known);
+    while let Ok(connection) = client.connection().await {
+        let mut call = connection.call(own.clone());
+        while call.next().await.is_some() {
+            known.take().into_iter().for_each(|known| _ = known.send(()));
+        }
+        match call.await {
+            Err(error) if connection.was_lost(&error).await || error.is_interruption() => {}
+            _ if known.is_some() => return,
+            _ => tokio::time::sleep(ABSENCE).await,
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Closing a session, with its subagents.
+
+use std::time::Duration;
+
+use dshd_sdk::{
+    Code, Cx, Result,
+    api::{
+        agents::{Close, scope_of},
+        sessions::{GetState, Release},
+    },
+    kernel::{ScopeClose, ScopeClosed, ScopeList},
+};
+use futures_util::future::join_all;
+use tokio::time::timeout;
+
+use crate::{Agent, Agents};
+
+impl Agents {
+    pub(crate) async fn close(&'static self, cx: Cx, Close { session }: Close) -> Result<()> {
+        cx.handle_cancel();
+        let Ok(agent) = self.find(&session) else { return Ok(()) };
+        self.close_when_idle(&agent).await
+    }
+
+    pub(crate) async fn close_when_idle(&'static self, agent: &Agent) -> Result<()> {
+        agent.closing.set(true);
+        // An agent that was only woken to look at its inbox is about to be idle.
+        let state = self.cx().call(GetState { session: agent.session.clone() }).await;
+        if state.is_ok_and(|state| !agent.has_work(&state)) {
+            _ = agent.until(|_| false).await;
+        }
+        self.close_if_due(agent).await
+    }
+
+    pub(crate) async fn close_if_due(&'static self, agent: &Agent) -> Result<()> {
+        // The end of the scope cancels the listeners.
+        let mut activity = agent.activity.subscribe();
+        let heard = activity.wait_for(|now| now.running || now.observed == 0);
+        drop(timeout(Duration::from_millis(self.config.linger_ms), heard).await);
+        let _change = self.changes.enter(&agent.session).await;
+        let gate = agent.gate.lock().await;
+        // The session may have been closed and opened again, as another agent.
+        let is_live = self.find(&agent.session).is_ok_and(|live| std::ptr::eq(&*live, agent));
+        if !is_live || agent.is_running() || !agent.closing.replace(false) {
+            return Ok(());
+        }
+        self.live.borrow_mut().remove(&agent.session);
+        drop(gate);
+        self.note_work(agent, &format!("Closing session {}", agent.session)).await;
+        let closed = self.close_subagents(&agent.session).await;
+        let_go(self.cx(), &agent.session).await.and(closed)
+    }
+
+    /// Someone else may close a session's scope, or one above it.
+    pub(crate) async fn scope_closed(&'static self, _: Cx, ScopeClosed { scope }: ScopeClosed) -> Result<()> {
+        let Some(session) = scope.strip_prefix(&scope_of("")) else { return Ok(()) };
+        let _change = self.changes.enter(session).await;
+        let Ok(agent) = self.find(session) else { return Ok(()) };
+        // It may have been opened again since.
+        if self.cx().call(ScopeList {}).await?.iter().all(|open| open.name != scope) {
+            self.dismiss(&agent).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn close_subagents(&'static self, session: &str) -> Result<()> {
+        let close = async |session: String| -> Result<()> {
+            let _change = self.changes.enter(&session).await;
+            let Ok(agent) = self.find(&session) else { return Ok(()) };
+            Box::pin(self.dismiss(&agent)).await
+        };
+        let subagents = self.subagents(session);
+        subagents.iter().for_each(|agent| agent.cancel.borrow().cancel());
+        join_all(subagents.iter().map(|agent| close(agent.session.clone()))).await.into_iter().collect()
+    }
+
+    /// Ends an agent's turn and closes it. What its inbox holds stays in the log.
+    async fn dismiss(&'static self, agent: &Agent) -> Result<()> {
+        let gate = agent.gate.lock().await;
+        self.live.borrow_mut().remove(&agent.session);
+        agent.closing.set(false);
+        agent.cancel.borrow().cancel();
+        drop(gate);
+        let closed = self.close_subagents(&agent.session).await;
+        _ = agent.until(|_| false).await;
+        let_go(self.cx(), &agent.session).await.and(closed)
+    }
+}
+
+pub async fn let_go(cx: &Cx, session: &str) -> Result<()> {
+    close_scope(cx, session).await?;
+    cx.call(Release { session: session.to_owned() }).await
+}
+
+pub async fn close_scope(cx: &Cx, session: &str) -> Result<()> {
+    match cx.call(ScopeClose { name: scope_of(session) }).await {
+        Err(error) if matches!(error.code, Code::SCOPE_CLOSED | Code::NOT_FOUND) => Ok(()),
+        closed => closed,
+    }
+}
