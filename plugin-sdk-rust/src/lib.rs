@@ -35,7 +35,7 @@ pub use declare::{Declare, ListenerOptions};
 pub use dshd_api as api;
 pub use dshd_protocol::{
     Code, Context, Data, Error, Event, Json, Method, Point, Result, contracts, did_you_mean, home, kernel,
-    manifest, peer::Cancellation, wire,
+    manifest, peer::Cancellation, saved, wire,
 };
 pub use dshd_sdk_macros::{listener, tool};
 pub use events::Next;

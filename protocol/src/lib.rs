@@ -13,6 +13,7 @@ pub mod link;
 pub mod manifest;
 mod message;
 pub mod peer;
+pub mod saved;
 
 pub use contract::{Contract, ContractKind, Data, Event, Method, Point, mode, schema_of};
 pub use dshd_protocol_macros::wire;

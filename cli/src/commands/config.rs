@@ -65,6 +65,10 @@ impl Config {
                     }
                     outcome => outcome?,
                 }
+                // Another layer's restriction may outweigh it. A config that is broken has been reported.
+                if let Ok(unused) = config::unused(&setup(options).await?) {
+                    unused.lines.iter().for_each(complain);
+                }
             }
             Command::Unset { key } => set(options, &key, Value::Null).await?,
         }
@@ -77,6 +81,13 @@ pub async fn dump(options: &Options) -> Result<ExitCode> {
     say(text);
     problems.iter().for_each(complain);
     Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Names the files in a folder of the home that are not loaded. `dshd doctor` says if the config is broken.
+pub fn name_skipped(setup: &Setup, folder: &str) {
+    let folder = setup.home.join(folder).to_string_lossy().into_owned();
+    let files = config::unused(setup).into_iter().flat_map(|unused| unused.files);
+    files.filter(|file| file.message.starts_with(&folder)).for_each(|file| complain(file.message));
 }
 
 /// The set-up that the flags name, or else that of the running service.

@@ -74,6 +74,13 @@ impl Doctor {
             ),
             problems => problems.iter().for_each(|problem| report.fail("config", problem)),
         }
+        if let Ok(config::Unused { files, lines }) = config::unused(&setup) {
+            files
+                .into_iter()
+                .map(|file| file.message)
+                .chain(lines)
+                .for_each(|note| line("note", "config", note));
+        }
         if readable.is_ok() || running.is_some() {
             let checked = options.with_daemon(async |daemon| check_agent(daemon, &mut report).await).await;
             checked.unwrap_or_else(|error| report.fail("daemon", error));

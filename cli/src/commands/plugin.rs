@@ -82,6 +82,7 @@ impl Plugin {
                 } else {
                     list(entries)
                 }
+                super::config::name_skipped(&super::config::setup(options).await?, "plugins");
                 if options.running().await?.is_none() {
                     complain("not running; this is what a command boots for itself");
                 }

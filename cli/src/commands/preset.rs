@@ -74,7 +74,10 @@ impl Preset {
         let setup = options.setup(Role::Service)?;
         let presets = config::presets(&setup)?;
         match self.command {
-            Command::List { json } => list(presets, json)?,
+            Command::List { json } => {
+                list(presets, json)?;
+                super::config::name_skipped(&setup, "presets");
+            }
             Command::Show { name } => return show(options, find(&presets, &name)?).await,
             Command::New { name, from } => {
                 let default = find(&presets, &name).map_or("standard", |same| &same.name);

@@ -7,6 +7,7 @@ use std::{
 };
 
 use console::style;
+use dshd_daemon::{Setup, config};
 use dshd_sdk::{
     Context, Cx, Error, Result,
     api::trust::{Grant, ListTrusted, Review, Reviewed, Revoke, TrustChange},
@@ -66,14 +67,14 @@ impl Trust {
                     "The workspace was not trusted."
                 });
             } else {
-                return self.grant(daemon, cwd).await;
+                return self.grant(daemon, &super::config::setup(options).await?, cwd).await;
             }
             Ok(ExitCode::SUCCESS)
         });
         work.await
     }
 
-    async fn grant(&self, daemon: &Cx, cwd: PathBuf) -> Result<ExitCode> {
+    async fn grant(&self, daemon: &Cx, setup: &Setup, cwd: PathBuf) -> Result<ExitCode> {
         let reviewed = daemon.call(Review { cwd }).await?;
         let place = one_line(&reviewed.workspace.to_string_lossy());
         let is_new = reviewed.files.iter().any(|file| file.change != TrustChange::Same);
@@ -81,6 +82,13 @@ impl Trust {
             show(&reviewed)
         } else {
             say(format_args!("Nothing is new in {place}."))
+        }
+        // What cannot be read is refused with its cause when it is granted.
+        let widenings = config::widenings(setup, &reviewed.workspace.join(".dshd"))
+            .unwrap_or_else(|error| vec![format!("this cannot be told: {error}")]);
+        if !widenings.is_empty() {
+            say_styled(style("What it changes about your restrictions:").yellow().bold());
+            widenings.iter().for_each(|line| say_styled(style(format!("  {}", one_line(line))).yellow()));
         }
         if self.show {
             return Ok(ExitCode::SUCCESS);

@@ -16,7 +16,7 @@ use crate::{Setup, kernel::Timing};
 
 /// The merged tree as TOML, with the layer that each value came from, and what is wrong with it.
 pub fn dump(setup: &Setup) -> Result<(String, Vec<String>)> {
-    let (merged, problems) = merged(setup, &mut Inspector::default())?;
+    let (merged, problems) = merged(setup, &mut Inspector::default(), &mut Watches::default())?;
     let mut text = String::new();
     let entries = merged.each("plugins").map(|(id, node)| (format!("plugins.{}", Key::new(id)), node));
     for (header, table) in
@@ -44,7 +44,14 @@ pub struct PresetFile {
 /// The shipped presets, then the user's.
 pub fn presets(setup: &Setup) -> Result<Vec<PresetFile>> {
     let (mut inspector, mut watches) = (Inspector::default(), Watches::default());
-    let mut pass = Pass::new(setup, &mut inspector, &mut watches, Timing::default());
+    let mut pass = Pass::new(setup, &mut inspector, &mut watches, Timing::default())?;
+    // A fault of the root's config is not a preset's.
+    if let Ok(root) = Layers::read(setup, None, pass.watches) {
+        let root = root.merge(&pass.installed);
+        pass.inspector.inquiries.runs_nothing = true;
+        pass.entries(&root, None);
+        pass.inspector.inquiries.runs_nothing = false;
+    }
     let read = |name: String| {
         let (checked, mut merged) = (pass.preset(&name), String::new());
         let mut vain = Vec::new();
@@ -71,11 +78,16 @@ pub fn presets(setup: &Setup) -> Result<Vec<PresetFile>> {
 
 /// One value or table of the merged tree.
 pub fn get(setup: &Setup, key: &str) -> Result<Value> {
-    find(setup, &mut Inspector::default(), key)
+    find(setup, &mut Inspector::default(), &mut Watches::default(), key)
 }
 
-pub(super) fn find(setup: &Setup, inspector: &mut Inspector, key: &str) -> Result<Value> {
-    let (merged, _) = merged(setup, inspector)?;
+pub(super) fn find(
+    setup: &Setup,
+    inspector: &mut Inspector,
+    watches: &mut Watches,
+    key: &str,
+) -> Result<Value> {
+    let (merged, _) = merged(setup, inspector, watches)?;
     let mut node = &merged;
     for part in edit::parse_key(key)? {
         let missing = || {
@@ -89,9 +101,8 @@ pub(super) fn find(setup: &Setup, inspector: &mut Inspector, key: &str) -> Resul
     Ok(hidden(key, node.to_json()))
 }
 
-fn merged(setup: &Setup, inspector: &mut Inspector) -> Result<(Node, Vec<String>)> {
-    let mut watches = Watches::default();
-    let mut pass = Pass::new(setup, inspector, &mut watches, Timing::default());
+fn merged(setup: &Setup, inspector: &mut Inspector, watches: &mut Watches) -> Result<(Node, Vec<String>)> {
+    let mut pass = Pass::new(setup, inspector, watches, Timing::default())?;
     let written = Layers::read(setup, None, pass.watches)?.merge(&pass.installed);
     let mut merged = Node::of_json(
         &serde_json::json!({ "daemon": Timing::default(), "plugins": {} }),
@@ -100,7 +111,9 @@ fn merged(setup: &Setup, inspector: &mut Inspector) -> Result<(Node, Vec<String>
     merged.merge(written.clone());
     for (id, node) in written.each("plugins").filter(|(_, node)| node.value.is_none()) {
         let entry = &mut merged.children["plugins"].children[id];
-        entry.children.insert("config".to_owned(), pass.entry(id.clone(), id, node, &written, None).1);
+        entry
+            .children
+            .insert("config".to_owned(), pass.entry(id.clone(), id, node, &written, None, &[]).config);
         entry
             .children
             .entry("disabled".to_owned())
@@ -114,7 +127,7 @@ fn write_values(text: &mut String, key: &str, node: &Node) -> Result<()> {
     if let Some(value) = node.value.as_ref().filter(|value| !value.is_null() && !is_noise) {
         let value = hidden(key, value.clone());
         let shown = edit::to_toml(&value).map_or_else(|_| value.to_string(), |value| value.to_string());
-        writeln!(text, "{key} = {shown}  # {}", node.origin)?;
+        return Ok(writeln!(text, "{key} = {shown}  # {}", node.origins())?);
     }
     node.children
         .iter()

@@ -8,8 +8,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use dshd_protocol::{Result, saved};
 use foldhash::{HashMap, HashSet};
 use wildmatch::WildMatch;
+
+use super::saves::Saves;
 
 /// Hidden files, caches, editors' temporary files, and what programs write as they run.
 const IGNORED: &str = ".* node_modules target __pycache__ venv *~ #*# 4913 *.sw? *.tmp *.tmp.* *.bak *.orig *.crswap \
@@ -39,12 +42,27 @@ pub struct Watches {
     files: HashSet<PathBuf>,
     /// Everything directly in these counts.
     dirs: HashSet<PathBuf>,
+    pub saves: Saves,
+    /// The lines of those files that have no effect.
+    pub notes: Vec<String>,
 }
 
 impl Watches {
+    pub fn after(saves: &Saves) -> Self {
+        Self { saves: saves.clone(), ..Self::default() }
+    }
+
+    /// Watches a file, and gives its last saved text.
+    pub fn read(&mut self, path: &Path) -> Result<Option<String>> {
+        self.file(path);
+        self.saves.read(path)
+    }
+
     pub fn file(&mut self, path: &Path) {
         if self.files.insert(path.to_owned()) && path.is_symlink() {
-            self.files.extend(path.canonicalize());
+            // The file at the end may be missing for now.
+            let real = |step: PathBuf| Some(step.parent()?.canonicalize().ok()?.join(step.file_name()?));
+            self.files.extend(saved::links(path).skip(1).filter_map(real));
         }
     }
 
@@ -101,9 +119,17 @@ impl Fingerprints {
     const STREAK: u32 = 3;
     const FOLDER_STREAK: u32 = 8;
     const SOON: Duration = Duration::from_secs(3);
+    /// A file that has not changed for this long is not opened to look for a writer.
+    const LONGEST_SAVE: Duration = Duration::from_secs(3600);
 
     /// A digest of the names, sizes and times of a plugin's files, and of the `programs` that it runs.
-    pub fn of(&mut self, plugin: &Path, programs: &[PathBuf], watches: &mut Watches) -> String {
+    /// Also a file of its code that is being saved, if there is one.
+    pub fn of(
+        &mut self,
+        plugin: &Path,
+        programs: &[PathBuf],
+        watches: &mut Watches,
+    ) -> (String, Option<PathBuf>) {
         let mut files: Vec<(PathBuf, Metadata)> = Vec::new();
         for path in [plugin].into_iter().chain(programs.iter().map(PathBuf::as_path)) {
             if files.iter().all(|(found, _)| found != path) {
@@ -112,6 +138,14 @@ impl Fingerprints {
             }
         }
         files.sort_by(|a, b| a.0.cmp(&b.0));
+        let is_unfinished = |(path, file): &&(PathBuf, Metadata)| {
+            let is_old =
+                file.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > Self::LONGEST_SAVE));
+            !is_old
+                && (is_code(path) || path == plugin || programs.contains(path))
+                && saved::is_unfinished(path)
+        };
+        let unfinished = files.iter().find(is_unfinished).map(|(path, _)| path.clone());
         let (mut code, mut data) = (blake3::Hasher::new(), blake3::Hasher::new());
         for (path, file) in files {
             let stamp = format!("{} {}.{} {:o}", file.len(), file.mtime(), file.mtime_nsec(), file.mode());
@@ -122,7 +156,7 @@ impl Fingerprints {
             digest.update(path.as_os_str().as_encoded_bytes()).update(stamp.as_bytes());
         }
         let data = self.steady(&plugin.join("*"), data.finalize().to_string(), Self::FOLDER_STREAK);
-        code.update(data.as_bytes()).finalize().to_hex()[..24].to_owned()
+        (code.update(data.as_bytes()).finalize().to_hex()[..24].to_owned(), unfinished)
     }
 
     /// The stamp of some data, which stays as it is once that has proved restless.

@@ -18,24 +18,33 @@ use nix::{
 use serde::{Deserialize, Serialize};
 
 use super::plugins::{MANIFEST, Plugin, Terms};
-use crate::{child, kernel::Launch};
+use crate::{
+    Setup, child,
+    kernel::{Launch, Presence},
+};
 
 const OUTPUT_BYTES: u64 = 4 << 20;
 const AT_ONCE: usize = 8;
 
-/// Is called, on another thread, when a program has answered.
+/// A program that takes longer gives its turn to the next, so those that hang hold up no others.
+const TURN: Duration = Duration::from_millis(500);
+
+/// Is called, on another thread, when a program has answered or its turn is over.
 pub type Bell = Arc<dyn Fn() + Send + Sync>;
 
 #[derive(Default)]
 pub struct Inquiries {
     /// With one, no program is waited for.
     pub bell: Option<Bell>,
+    /// Only what programs have said before is known.
+    pub runs_nothing: bool,
     by_path: HashMap<PathBuf, Inquiry>,
 }
 
 /// Dropping it ends the program.
 struct Inquiry {
     fingerprint: String,
+    began: Instant,
     answer: Arc<OnceLock<Result<Manifest>>>,
 }
 
@@ -48,21 +57,50 @@ struct Cached {
     stuck: Option<String>,
 }
 
+impl Cached {
+    fn file(setup: &Setup, plugin: &Path) -> PathBuf {
+        let key = blake3::hash(plugin.as_os_str().as_encoded_bytes()).to_hex();
+        setup.home.join(format!("cache/manifests/{}.json", &key[..24]))
+    }
+
+    fn read(file: &Path) -> Self {
+        fs::read(file).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+    }
+
+    fn write(&self, file: &Path) {
+        // Without the cache, the next boot only takes longer.
+        _ = file.parent().map(fs::create_dir_all);
+        _ = fs::write(file, Json::of(self).text());
+    }
+}
+
+/// Remembers the guards of a written manifest, and puts them in its place when it cannot be read.
+pub fn keep_guards(path: &Path, plugin: &mut Plugin, setup: &Setup) {
+    let file = Cached::file(setup, path);
+    let guards =
+        |manifest: &Manifest| manifest.listens.iter().filter(|it| it.guard).cloned().collect::<Vec<_>>();
+    let (known, listens) = (guards(&Cached::read(&file).manifest), guards(&plugin.manifest));
+    if plugin.problem.is_some() && listens.is_empty() {
+        plugin.manifest.listens = known;
+    } else if listens != known {
+        Cached { manifest: Manifest { listens, ..Manifest::default() }, ..Cached::default() }.write(&file);
+    }
+}
+
 impl Inquiries {
     /// Gives the plugin its manifest, or else the last one that it had. False if the answer is still to come.
     pub fn complete(&mut self, path: &Path, plugin: &mut Plugin, terms: &Terms) -> Result<bool> {
-        let key = blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex();
-        let dir = terms.setup.home.join("cache/manifests");
-        let file = dir.join(format!("{}.json", &key[..24]));
-        let cached = fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        let cached: Cached = cached.unwrap_or_default();
+        let file = Cached::file(terms.setup, path);
+        let cached = Cached::read(&file);
         let command = plugin.manifest.command.clone();
         if !cached.fingerprint.is_empty() {
             plugin.manifest = Manifest { command: command.clone(), ..cached.manifest.clone() };
         }
         // A launcher's SDK comes with the release, and has its say in the manifest.
         let fingerprint = format!("{RELEASE} {}", plugin.fingerprint);
-        let Some(patience) = terms.patience.filter(|_| cached.fingerprint != fingerprint) else {
+        let Some(patience) =
+            terms.patience.filter(|_| cached.fingerprint != fingerprint && !self.runs_nothing)
+        else {
             return Ok(true);
         };
 
@@ -71,7 +109,10 @@ impl Inquiries {
         let asks = !has_hung || self.bell.is_some();
         let answer = match asks.then(|| self.answer(path, &fingerprint, &plugin.launch, patience)).flatten() {
             Some(answer) => answer,
-            None if has_hung => Err(too_slow(patience)),
+            None if has_hung => {
+                plugin.presence = Presence::Retried;
+                Err(too_slow(patience))
+            }
             None => return Ok(false),
         };
         let learnt = match &answer {
@@ -81,8 +122,7 @@ impl Inquiries {
             }
         };
         if learnt != cached {
-            // Without the cache, the next boot only takes longer.
-            _ = fs::create_dir_all(dir).and_then(|()| fs::write(file, Json::of(&learnt).text()));
+            learnt.write(&file);
         }
         plugin.manifest = Manifest { command, ..answer? };
         Ok(true)
@@ -102,14 +142,22 @@ impl Inquiries {
     ) -> Option<Result<Manifest>> {
         if self.by_path.get(path).is_none_or(|inquiry| inquiry.fingerprint != fingerprint) {
             self.by_path.remove(path);
-            if self.by_path.values().filter(|inquiry| inquiry.answer.get().is_none()).count() >= AT_ONCE {
+            let has_turn =
+                |inquiry: &&Inquiry| inquiry.answer.get().is_none() && inquiry.began.elapsed() < TURN;
+            if self.by_path.values().filter(has_turn).count() >= AT_ONCE {
                 return None;
             }
             let (answer, launch, bell) = (Arc::new(OnceLock::new()), launch.clone(), self.bell.clone());
-            let inquiry = Inquiry { fingerprint: fingerprint.to_owned(), answer: answer.clone() };
+            let began = Instant::now();
+            let inquiry = Inquiry { fingerprint: fingerprint.to_owned(), began, answer: answer.clone() };
             self.by_path.insert(path.to_owned(), inquiry);
             std::thread::spawn(move || {
-                _ = answer.set(ask(&launch, patience, || Arc::strong_count(&answer) > 1));
+                let mut turn_bell = bell.as_ref();
+                let is_wanted = || {
+                    turn_bell.take_if(|_| began.elapsed() >= TURN).into_iter().for_each(|ring| ring());
+                    Arc::strong_count(&answer) > 1
+                };
+                _ = answer.set(ask(&launch, patience, is_wanted));
                 bell.iter().for_each(|ring| ring());
             });
         }
@@ -119,7 +167,7 @@ impl Inquiries {
 }
 
 /// The program's output goes to files, which no stray child can hold open.
-fn ask(launch: &Launch, patience: Duration, is_wanted: impl Fn() -> bool) -> Result<Manifest> {
+fn ask(launch: &Launch, patience: Duration, mut is_wanted: impl FnMut() -> bool) -> Result<Manifest> {
     let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     let mut command = child::command(launch);
     command.arg("--manifest").stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);

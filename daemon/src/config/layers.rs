@@ -7,7 +7,8 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{
     Watches, names_plugin,
-    node::{self, Node, Origin},
+    node::{Node, Origin},
+    restrictions::{self, Kind, LIFT},
 };
 use crate::{Setup, kernel::Timing};
 
@@ -42,8 +43,9 @@ impl Layers {
         for path in files {
             let text = match config.filter(|_| *path == own) {
                 Some(text) => text.to_owned(),
-                None if *path == own => node::read(path)?.unwrap_or_default(),
-                None => node::read(path)?
+                None if *path == own => watches.read(path)?.unwrap_or_default(),
+                None => watches
+                    .read(path)?
                     .ok_or_else(|| Error::failed(format!("there is no file {}", path.display())))?,
             };
             upper.push(checked(
@@ -89,7 +91,14 @@ fn lay_over(merged: &mut Node, later: Node) {
             earlier.children.retain(|key, _| key != "use" && key != "path");
         }
     }
+    let configs = later
+        .each("plugins")
+        .filter_map(|(id, entry)| Some((id.clone(), entry.children.get("config")?.clone())));
+    let configs: Vec<(String, Node)> = configs.collect();
     merged.merge(later);
+    for (id, config) in configs {
+        merged.children["plugins"].children[&id].layers.push(config);
+    }
 }
 
 fn checked(layer: Node, what: &str, keys: &[&str]) -> Result<Node> {
@@ -121,11 +130,8 @@ pub fn names(setup: &Setup, kind: &str) -> IndexSet<String> {
 fn named(setup: &Setup, kind: &str, name: &str, users: bool, watches: &mut Watches) -> Result<Node> {
     let file = format!("{kind}s/{name}.toml");
     let path = setup.home.join(&file);
-    if users {
-        watches.file(&path);
-        if let Some(text) = node::read(&path)? {
-            return Node::parse(&path.to_string_lossy(), &text);
-        }
+    if users && let Some(text) = watches.read(&path)? {
+        return Node::parse(&path.to_string_lossy(), &text);
     }
     match setup.shipped.files.iter().find(|(shipped, _)| *shipped == file) {
         Some((_, text)) => Node::parse(&format!("{kind} {name}"), text),
@@ -157,11 +163,15 @@ pub fn preset(setup: &Setup, name: &str, mut draft: Option<&str>, watches: &mut 
             None => named(setup, "preset", &name, !setup.safe_mode && !own_name, watches)?,
         };
         let file =
-            checked(file, "a preset", &["name", "description", "extends", "allow", "hide", "plugins"])?;
+            checked(file, "a preset", &["name", "description", "extends", "allow", "hide", LIFT, "plugins"])?;
         next = file.get("extends")?;
         chain.push((name, file));
     }
     let mut merged = Node::table(Origin::default());
-    chain.into_iter().rev().for_each(|(_, file)| lay_over(&mut merged, file));
+    let files: Vec<Node> = chain.into_iter().rev().map(|(_, file)| file).collect();
+    restrictions::check_lifts(&files, &["hide"])?;
+    let hidden = restrictions::add_up("hide", Kind::Adds, None, &files, &mut watches.notes)?;
+    files.into_iter().for_each(|file| lay_over(&mut merged, file));
+    merged.children.extend(hidden.map(|hidden| ("hide".to_owned(), hidden)));
     Ok(merged)
 }

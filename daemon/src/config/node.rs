@@ -6,8 +6,8 @@ use std::{
     sync::Arc,
 };
 
-use dshd_protocol::{Error, Result, did_you_mean, home::expand_tilde};
-use indexmap::IndexMap;
+use dshd_protocol::{Code, Error, Result, did_you_mean, home::expand_tilde, saved::Saved};
+use indexmap::{IndexMap, IndexSet};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use toml_edit::{Document, Item, Table, TableLike};
@@ -19,7 +19,10 @@ pub struct Node {
     pub origin: Origin,
     /// `None` for a table.
     pub value: Option<Value>,
+    /// For a list that several layers wrote, its items by position.
     pub children: IndexMap<String, Node>,
+    /// For a merged entry, its `config` as each layer wrote it.
+    pub layers: Vec<Node>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -52,8 +55,8 @@ impl fmt::Display for Origin {
     }
 }
 
-/// A file's text, or `None` if there is no such file.
-pub fn read(path: &Path) -> Result<Option<String>> {
+/// A file's text, or `None` if there is no such file. The error is `CONFLICT` while it is being saved.
+pub fn read(path: &Path, open: fn(&Path) -> io::Result<Saved>) -> Result<Option<String>> {
     let failed = |why: &dyn fmt::Display| Err(Error::failed(format!("{}: {why}", path.display())));
     match fs::metadata(path) {
         // Reading a pipe or a device may never end.
@@ -61,9 +64,15 @@ pub fn read(path: &Path) -> Result<Option<String>> {
         Ok(file) if file.len() > FILE_BYTES => return failed(&"it is larger than 1 MiB"),
         _ => {}
     }
-    match fs::read_to_string(path) {
+    match open(path).and_then(io::read_to_string) {
         Ok(text) => Ok(Some(text)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound && path.is_symlink() => {
+            failed(&"it is a link to a file that is not there")
+        }
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+            Err(Error::new(Code::CONFLICT, format!("{}: {error}", path.display())))
+        }
         Err(error) if error.kind() == io::ErrorKind::InvalidData => {
             failed(&"it is not UTF-8; save it in that encoding")
         }
@@ -72,7 +81,7 @@ pub fn read(path: &Path) -> Result<Option<String>> {
 }
 
 /// The parser's own rendering quotes the line, which may hold a secret.
-pub fn syntax_error(layer: &str, text: &str, at: Option<std::ops::Range<usize>>, message: &str) -> Error {
+fn syntax_error(layer: &str, text: &str, at: Option<std::ops::Range<usize>>, message: &str) -> Error {
     let at = at.map(|span| text.floor_char_boundary(span.start));
     let origin = Origin { layer: layer.into(), line: at.map(|at| text[..at].matches('\n').count() + 1) };
     let line = origin.line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default();
@@ -88,7 +97,30 @@ pub fn syntax_error(layer: &str, text: &str, at: Option<std::ops::Range<usize>>,
 
 impl Node {
     pub fn table(origin: Origin) -> Self {
-        Self { origin, value: None, children: IndexMap::new() }
+        Self { origin, value: None, children: IndexMap::new(), layers: Vec::new() }
+    }
+
+    /// A list whose items each keep their own origin.
+    pub fn list(items: Vec<Self>, origin: Origin) -> Self {
+        let value = Some(items.iter().map(Self::to_json).collect());
+        let children = items.into_iter().enumerate().map(|(at, item)| (at.to_string(), item)).collect();
+        Self { value, children, ..Self::table(origin) }
+    }
+
+    /// `None` unless it is a list.
+    pub fn items(&self) -> Option<Vec<Self>> {
+        let item = |(at, value)| match self.children.get_index(at) {
+            Some((_, item)) => item.clone(),
+            None => Self::of_json(value, &self.origin),
+        };
+        Some(self.value.as_ref()?.as_array()?.iter().enumerate().map(item).collect())
+    }
+
+    /// Every place that has a part in this value.
+    pub fn origins(&self) -> String {
+        let items = self.children.values().map(|item| &item.origin);
+        let all: IndexSet<String> = items.chain([&self.origin]).map(Origin::to_string).collect();
+        Vec::from_iter(all).join(", ")
     }
 
     pub fn parse(layer: &str, text: &str) -> Result<Self> {
@@ -120,6 +152,7 @@ impl Node {
             origin: origin.clone(),
             value: Some(value).filter(|value| !value.is_object()).cloned(),
             children: children.map(|(name, value)| (name.clone(), Self::of_json(value, origin))).collect(),
+            layers: Vec::new(),
         }
     }
 

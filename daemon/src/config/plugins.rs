@@ -2,26 +2,24 @@
 
 use std::{
     fs,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use dshd_protocol::{
-    Context, Error, Result, did_you_mean,
+    Code, Context, Error, Result, did_you_mean,
     home::expand_tilde,
     limits,
     manifest::{Listener, Manifest},
-    schema_of,
+    saved, schema_of,
 };
-use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::{
-    files::{Fingerprints, Watches, is_code, is_ignored},
-    inquiries::Inquiries,
+    files::{Fingerprints, Watches, is_code},
+    inquiries::{self, Inquiries},
     node::{self, Node},
 };
 use crate::{
@@ -41,37 +39,7 @@ pub struct Plugin {
     pub presence: Presence,
 }
 
-/// The plugins in the home's `plugins` folder, by name.
-pub fn installed(setup: &Setup, watches: &mut Watches) -> IndexMap<String, PathBuf> {
-    let dir = setup.home.join("plugins");
-    let mut found = IndexMap::new();
-    if setup.safe_mode {
-        return found;
-    }
-    watches.dir(&dir);
-    let mut paths: Vec<PathBuf> =
-        fs::read_dir(dir).into_iter().flatten().flatten().map(|item| item.path()).collect();
-    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    for path in paths.into_iter().filter(|path| !is_ignored(path)) {
-        let is_aside = [".d.", ".test."]
-            .iter()
-            .any(|part| path.file_name().is_some_and(|n| n.to_string_lossy().contains(part)));
-        let name = match fs::metadata(&path) {
-            Ok(file) if file.is_file() => {
-                let is_manifest = path.extension().is_some_and(|extension| extension == "json");
-                let runs = file.mode() & 0o111 != 0 || launcher_for(setup, &path).is_some();
-                path.file_stem().filter(|_| runs && !is_aside && !is_manifest)
-            }
-            _ => path.file_name(),
-        };
-        if let Some(name) = name.and_then(|name| name.to_str()) {
-            found.entry(name.to_owned()).or_insert(path.clone());
-        }
-    }
-    found
-}
-
-fn launcher_for(setup: &Setup, file: &Path) -> Option<&'static str> {
+pub fn launcher_for(setup: &Setup, file: &Path) -> Option<&'static str> {
     let name = file.file_name()?.to_str()?;
     setup
         .shipped
@@ -109,7 +77,13 @@ pub struct Terms<'a> {
 
 impl Inspector {
     pub fn inspect(&mut self, path: &Path, terms: &Terms, watches: &mut Watches) -> Plugin {
-        let (manifest, mut launch, problem) = match describe(terms.setup, path) {
+        let described = describe(terms.setup, path);
+        let unfinished = match &described {
+            Err(error) if error.code == Code::CONFLICT => Some(path.join(MANIFEST)),
+            Err(_) => Some(path.to_owned()).filter(|path| saved::is_unfinished(path)),
+            Ok(_) => None,
+        };
+        let (manifest, mut launch, problem) = match described {
             Ok((manifest, launch)) => (manifest, launch, None),
             Err(error) => (Manifest::default(), Launch::default(), Some(error.message)),
         };
@@ -119,20 +93,32 @@ impl Inspector {
         let is_script = |path: &PathBuf| is_code(path) && path.is_file();
         let program = launch.program.clone().filter(|program| program.is_absolute());
         let programs: Vec<PathBuf> = program.into_iter().chain(scripts.filter(is_script)).collect();
-        let fingerprint = self.fingerprints.of(path, &programs, watches);
+        let (fingerprint, unfinished_code) = self.fingerprints.of(path, &programs, watches);
         let mut plugin = Plugin { manifest, launch, fingerprint, problem, presence: Presence::Found };
-        if plugin.manifest.introspect {
+        // Half of a program may run, and lack its guard.
+        if let Some((file, patience)) = unfinished.or(unfinished_code).zip(terms.patience) {
+            if watches.saves.waits_for(&file, patience) {
+                plugin.presence = Presence::Awaited;
+            }
+            plugin.problem = Some(format!("{} is still being written", file.display()));
+        }
+        let terms = &Terms { patience: terms.patience.filter(|_| plugin.problem.is_none()), ..*terms };
+        let prints_manifest = plugin.manifest.introspect;
+        if prints_manifest {
             match self.inquiries.complete(path, &mut plugin, terms).context(path.display()) {
                 Ok(true) => {}
                 Ok(false) => {
                     plugin.presence = Presence::Awaited;
-                    plugin.problem = Some("it has not yet answered `--manifest`".to_owned());
+                    plugin.problem = Some("waiting for its answer to `--manifest`".to_owned());
                 }
                 Err(error) => plugin.problem = Some(error.message),
             }
         }
         if plugin.manifest.name.is_empty() {
             plugin.manifest.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        }
+        if !prints_manifest && terms.wrapper.is_empty() {
+            inquiries::keep_guards(path, &mut plugin, terms.setup);
         }
         plugin.problem = plugin
             .problem
@@ -148,7 +134,7 @@ fn describe(setup: &Setup, path: &Path) -> Result<(Manifest, Launch)> {
     let mut launch = Launch { dir: dir.to_owned(), ..Launch::default() };
     let file = path.join(MANIFEST);
     if found.is_dir()
-        && let Some(text) = node::read(&file)?
+        && let Some(text) = node::read(&file, saved::try_open)?
     {
         let manifest = parse(&file.to_string_lossy(), &text)?;
         let Some((program, arguments)) = manifest.command.split_first() else {

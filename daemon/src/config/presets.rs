@@ -3,15 +3,19 @@
 use dshd_protocol::{Context, Error, Result, did_you_mean, kernel::PresetCheck, manifest::Manifest};
 use indexmap::IndexMap;
 
-use super::{Layers, Loader, Node, Pass, Terms, Watches, layers, names_plugin, values, written};
+use super::{
+    Layers, Loader, Node, Pass, Watches, layers, names_plugin, pass::written, plugins::Terms, restrictions,
+    values,
+};
 use crate::kernel::Spec;
 
 impl Loader {
     /// Nobody has agreed to the text yet, so no program that it names is run, and no `${...}` is resolved.
     pub fn check_preset(&mut self, PresetCheck { name, text }: &PresetCheck) -> Result<()> {
-        let mut watches = Watches::default();
+        let mut watches = Watches::after(&self.saves);
         let merged = layers::preset(&self.setup, name, Some(text), &mut watches)?;
-        let mut pass = Pass::new(&self.setup, &mut self.inspector, &mut watches, self.timing);
+        let mut pass = Pass::new(&self.setup, &mut self.inspector, &mut watches, self.timing)?;
+        let outer = self.restrictions.get(&None).map_or(&[][..], Vec::as_slice);
         merged.get::<String>("description")?;
         for filter in ["allow", "hide"] {
             merged.get::<IndexMap<String, Vec<String>>>(filter)?;
@@ -29,6 +33,7 @@ impl Loader {
                 pass.find_plugin(&mut spec, id, &entry, node);
                 let Some(schema) = &spec.manifest.config else { continue };
                 let config = values::with_defaults(Some(schema), node.children.get("config"), &node.origin);
+                let config = restrictions::apply(&spec, outer, &node.layers, &config, &mut Vec::new())?;
                 values::check(id, schema, &config.to_json(), &config, &[])?;
             }
         }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     Watches,
-    node::{self, Node, Origin},
+    node::{Node, Origin},
 };
 use crate::kernel::{Part, Template};
 
@@ -113,8 +113,8 @@ pub fn split(mut text: &str) -> Vec<Part> {
 /// The text without the marks that an editor puts around it.
 fn file(origin: &Origin, path: &Path, watches: &mut Watches) -> Result<String> {
     let path = origin.locate(path);
-    watches.file(&path);
-    let text = node::read(&path)?
+    let text = watches
+        .read(&path)?
         .ok_or_else(|| Error::failed(format!("{origin}: there is no file {}", path.display())))?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end_matches('\n').to_owned())
 }

@@ -77,6 +77,8 @@ impl Shown {
 #[derive(Default)]
 pub(super) struct Table {
     pub services: HashMap<String, Slot>,
+    /// The providers that a wrapper in this same scope stands in front of. Only it reaches them.
+    pub wrapped: HashMap<String, Slot>,
     pub points: HashMap<String, IndexMap<String, Slot>>,
     pub listeners: HashMap<String, Vec<Slot>>,
 }
@@ -124,6 +126,7 @@ impl Table {
 impl Kernel {
     pub(super) fn refresh_tables(&mut self) {
         self.sort_entries();
+        self.refresh_holds();
         for index in 0..self.entries.len() {
             let shown = self.to_show(&self.entries[index]);
             let entry = &mut self.entries[index];
@@ -165,12 +168,22 @@ impl Kernel {
     }
 
     fn table_of(&self, scope: &str) -> Table {
-        let mut table = Table::default();
+        let (mut table, mut wrappers) = (Table::default(), IndexMap::new());
         for entry in self.entries.values().filter(|entry| &*entry.scope == scope) {
             let trusted = self.declared(entry).untrusted().is_none();
             for effect in self.effects_of(entry) {
-                table.add(Slot { entry: entry.id.clone(), effect: effect.clone(), trusted });
+                let slot = Slot { entry: entry.id.clone(), effect: effect.clone(), trusted };
+                match &**effect {
+                    Effect::Provide(service) if trusted && self.declared(entry).wraps(service) => {
+                        wrappers.entry(service).or_insert(slot);
+                    }
+                    _ => table.add(slot),
+                }
             }
+        }
+        for (service, wrapper) in wrappers {
+            let behind = table.services.insert(service.clone(), wrapper).filter(|slot| slot.trusted);
+            table.wrapped.extend(behind.map(|slot| (service.clone(), slot)));
         }
         table
     }
@@ -314,13 +327,19 @@ impl Kernel {
         let untrusted = mounter.and_then(|(_, process)| process.version.untrusted().cloned()).or(untrusted);
         let base = mounter.map(|(_, process)| process.version.launch.dir.clone());
         let owner = owner.map_or(Owner::Scope, |(peer, _)| Owner::Process(peer));
+        let (scope, by) = (context.scope.clone(), context.caller.as_deref().map(str::to_owned));
+        let preset = self.path(&scope).find_map(|(_, scope)| scope.preset.as_deref()).map(str::to_owned);
         let call = self.begin(origin, context, State::Mounting(owner), None, 0);
-        let mount = Box::new(Mount { name, entry, base, untrusted });
+        if untrusted.is_none() {
+            self.hold_for_mount(call, scope);
+        }
+        let mount = Box::new(Mount { name, entry, base, preset, by, untrusted });
         self.actions.push(Action::Ask(call, Question::Resolve { id, mount }));
         Ok(())
     }
 
     pub(super) fn resolved(&mut self, call: CallId, spec: Spec) {
+        self.end_hold_for_mount(call);
         let Some(open) = self.calls.get(&call) else { return };
         let State::Mounting(owner) = open.state else { return };
         let id = Json::of(&spec.id);
@@ -348,6 +367,7 @@ impl Kernel {
             spec.manifest.effects().try_for_each(|effect| untrusted::check_effect(terms, &effect))?;
             spec.manifest.effects().try_for_each(|effect| self.check_is_new(&id, &scope, &effect))?;
         }
+        self.check_displaces_nothing(&spec, &scope)?;
         let Owner::Process(peer) = owner else {
             self.put(spec, &scope, owner);
             return Ok(());
@@ -360,6 +380,33 @@ impl Kernel {
             self.mount_deferred(peer);
         }
         Ok(())
+    }
+
+    /// Within one scope, entries do not add up. So one that restricts may neither be replaced by another
+    /// plugin's mount of its id, nor have a rival for its service.
+    fn check_displaces_nothing(&self, spec: &Spec, scope: &Name) -> Result<()> {
+        fn mounter(spec: &Spec) -> Option<&str> {
+            spec.mount.as_ref()?.by.as_deref()
+        }
+        let clashes = |held: &&Entry| match *held.id == *spec.id {
+            true => held.spec.restricts && mounter(spec).is_some() && mounter(&held.spec) != mounter(spec),
+            false => {
+                let is_shared = |service: &String| {
+                    spec.manifest.provides.contains(service)
+                        && spec.wraps(service) == held.spec.wraps(service)
+                };
+                (held.spec.restricts || spec.restricts) && held.spec.manifest.provides.iter().any(is_shared)
+            }
+        };
+        let mut beside = self.entries.values().filter(|held| held.scope == *scope && held.is_enabled());
+        beside.find(clashes).map_or(Ok(()), |held| {
+            let message = format!(
+                "`{}` is there already, and the restrictions of one of the two would be lost; give each its \
+                own id, and keep one provider of a service",
+                held.id
+            );
+            Err(Error::new(Code::CONFLICT, message))
+        })
     }
 
     pub(super) fn mount_deferred(&mut self, peer: PeerId) {

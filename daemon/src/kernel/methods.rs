@@ -34,7 +34,7 @@ impl Kernel {
         }
         let own = self.own_scope(Some(peer));
         match method {
-            EventDispatch::NAME => return self.dispatch(origin, context, params!(EventDispatch)),
+            EventDispatch::NAME => return self.dispatch_or_hold(origin, context, params!(EventDispatch)),
             EventNext::NAME => self.next(origin, context, params!(EventNext))?,
 
             EffectAdd::NAME => return now(&self.add_effect(peer, params!(EffectAdd))?),

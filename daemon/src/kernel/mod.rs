@@ -9,6 +9,7 @@ mod effects;
 mod entry;
 mod events;
 mod faults;
+mod holds;
 mod lifecycle;
 mod methods;
 mod needs;
@@ -37,6 +38,7 @@ use indexmap::IndexMap;
 use self::{
     calls::{Call, Link},
     entry::Entry,
+    holds::Holds,
     process::Process,
     scopes::Scope,
 };
@@ -158,6 +160,7 @@ pub struct Kernel {
     calls: HashMap<CallId, Call>,
     /// The calls that wait for the entries to change, oldest first.
     parked: BTreeSet<CallId>,
+    holds: Holds,
     call_deadlines: BTreeSet<(Time, CallId)>,
     /// The peers that were told that an event has no listener, and rely on it until `event/changed`.
     unheard: BTreeSet<PeerId>,
@@ -224,6 +227,7 @@ impl Kernel {
                 self.step_all();
             }
             if !self.stirred {
+                self.release_events();
                 self.resume_parked();
             }
         }

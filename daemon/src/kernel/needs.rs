@@ -52,8 +52,10 @@ impl Kernel {
     /// A service of this entry's that another one in its scope has first claim to, and that entry.
     pub(super) fn rival<'a>(&'a self, entry: &'a Entry) -> Option<(&'a str, &'a str)> {
         self.declared(entry).manifest.provides.iter().find_map(|service| {
-            let holder = &self.scopes[&entry.scope].table.services.get(service)?.entry;
-            (*holder != entry.id).then_some((service.as_str(), &**holder))
+            let table = &self.scopes[&entry.scope].table;
+            let holder = &table.services.get(service)?.entry;
+            let is_wrapped = table.wrapped.get(service).is_some_and(|slot| slot.entry == entry.id);
+            (*holder != entry.id && !is_wrapped).then_some((service.as_str(), &**holder))
         })
     }
 

@@ -102,7 +102,11 @@ impl Kernel {
                 Some(slot) if slot.trusted => return Some(slot),
                 slot => untrusted = untrusted.or(slot),
             }
-            skipping.take_if(|above| *above == &**name);
+            if skipping.take_if(|above| *above == &**name).is_some()
+                && let Some(slot) = scope.table.wrapped.get(service).filter(|_| tie.is_none())
+            {
+                return Some(slot);
+            }
             let further = tie.map(|tie| tie.scope.as_str()).or(scope.parent.as_deref());
             next = further.and_then(|further| self.scopes.get_key_value(further));
         }

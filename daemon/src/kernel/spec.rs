@@ -65,6 +65,8 @@ pub struct Spec {
     /// Why it cannot run. What is known of its manifest still holds its place.
     pub problem: Option<String>,
     pub presence: Presence,
+    /// It has a guard, or settings that restrict.
+    pub restricts: bool,
     pub mount: Option<Mount>,
 }
 
@@ -75,6 +77,8 @@ pub enum Presence {
     Found,
     /// Its manifest is still to come. Another spec follows.
     Awaited,
+    /// Its manifest did not come in time, and is being asked for again. Only events wait for that.
+    Retried,
     /// It was taken away, and only its config is left.
     Gone,
 }
@@ -82,6 +86,13 @@ pub enum Presence {
 impl Spec {
     pub(super) fn untrusted(&self) -> Option<&Untrusted> {
         self.mount.as_ref()?.untrusted.as_ref()
+    }
+
+    /// Whether it builds on another's service of a name that it provides too. It says so by listing the
+    /// service in `inject` or `optional`.
+    pub fn wraps(&self, service: &str) -> bool {
+        let Manifest { provides, inject, optional, .. } = &self.manifest;
+        provides.iter().any(|own| own == service) && inject.iter().chain(optional).any(|used| used == service)
     }
 
     /// The scheme and the key of each reference in its templates.
@@ -112,6 +123,10 @@ pub struct Mount {
     pub entry: EntryConfig,
     /// The folder that a relative path starts from.
     pub base: Option<PathBuf>,
+    /// The preset that its scope is beneath.
+    pub preset: Option<String>,
+    /// The entry that mounted it, unless a client did.
+    pub by: Option<String>,
     pub untrusted: Option<Untrusted>,
 }
 

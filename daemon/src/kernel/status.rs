@@ -109,7 +109,7 @@ impl Kernel {
                 (State::Unloading, unloading(reason).to_owned())
             }
             (None, _) if entry.removed => (State::Unloading, unloading(Reason::Removed).to_owned()),
-            (None, _) if entry.awaited => (State::Loading, "waiting for its answer to `--manifest`".into()),
+            (None, _) if entry.awaited => (State::Loading, entry.spec.problem.clone().unwrap_or_default()),
             (None, _) if entry.spec.disabled => (State::Disabled, "it is disabled in the config".into()),
             (None, _) if let Some(problem) = &entry.target.problem => (State::Failed, problem.clone()),
             (None, Some(Failure { why, retry_at: None })) => (State::Failed, why.clone()),

@@ -1,12 +1,12 @@
 //! For the built-in plugins that read other programs' settings. It is no part of the contracts.
 
-use std::{fs, path::Path};
+use std::{io, path::Path};
 
-use dshd_protocol::{Result, wire::serde::de::DeserializeOwned};
+use dshd_protocol::{Result, saved, wire::serde::de::DeserializeOwned};
 
-/// Reads a JSON file that may have a BOM, comments and trailing commas.
+/// Reads a JSON file that may have a BOM, comments and trailing commas. It waits for a save that is under way.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let mut text = fs::read_to_string(path)?.trim_start_matches('\u{feff}').to_owned();
+    let mut text = io::read_to_string(saved::open(path)?)?.trim_start_matches('\u{feff}').to_owned();
     json_strip_comments::strip(&mut text)?;
     Ok(serde_json::from_str(&text)?)
 }

@@ -5,6 +5,7 @@ mod config;
 mod events;
 mod faults;
 mod fuzz;
+mod guards;
 mod lifecycle;
 mod manifests;
 mod reload;

@@ -3,6 +3,7 @@
 
 use std::{
     fs,
+    io::ErrorKind,
     path::{Path, PathBuf},
 };
 
@@ -40,9 +41,23 @@ impl Skills {
         for (file, content) in self.in_project(cx, &data.cwd).await?.into_iter().chain(self.at_home(&data)) {
             let folder = file.parent().unwrap_or(&file);
             match content.and_then(|bytes| Skill::parse(folder, bytes)) {
-                Ok(skill) => _ = found.skills.entry(skill.name.clone()).or_insert(skill),
+                Ok(skill) => match found.skills.get(&skill.name) {
+                    // The same skill is often there for several programs, or is reached by two ways.
+                    Some(first) if first.has_text_of(&skill) => {}
+                    Some(first) => {
+                        let (file, first) = (file.display(), first.folder.clone().unwrap_or_default());
+                        let why = format!(
+                            "the one in {} has the name `{}` too, and comes first",
+                            first.display(),
+                            skill.name
+                        );
+                        found.broken.push((skill.name, format!("The skill in {file} is left out: {why}")));
+                    }
+                    None => _ = found.skills.insert(skill.name.clone(), skill),
+                },
                 Err(error) if error.is_interruption() || error.code == Code::CANCELLED => return Err(error),
                 Err(error) => {
+                    let folder = if FILES.iter().any(|name| file.ends_with(name)) { folder } else { &file };
                     let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
                     found
                         .broken
@@ -80,6 +95,9 @@ impl Skills {
         let paths: Vec<_> = folders.iter().flat_map(|folder| FILES.map(|name| folder.join(name))).collect();
         let infos = cx.call(Stat { paths: paths.iter().map(|path| text(path)).collect() }).await?;
         let files: Vec<_> = paths.into_iter().zip(infos).collect();
+        let lacking = folders.iter().zip(files.chunks(FILES.len()));
+        let lacking = lacking.filter(|(_, names)| names.iter().all(|(_, info)| info.is_none()));
+        unlisted.extend(lacking.filter_map(|(folder, _)| no_skill(folder)));
         let files = files
             .chunks(FILES.len())
             .filter_map(|names| names.iter().find_map(|(path, info)| Some((path.clone(), info.clone()?))));
@@ -97,18 +115,27 @@ impl Skills {
         let user = data.env.get("HOME").map(PathBuf::from).or_else(std::env::home_dir);
         let roots = user.iter().flat_map(|user| self.config.folders.iter().map(|folder| user.join(folder)));
         let roots = [self.home.join("skills")].into_iter().chain(roots);
-        let folders = roots.flat_map(|root| {
-            let mut folders: Vec<_> =
-                fs::read_dir(root).into_iter().flatten().flatten().map(|item| item.path()).collect();
-            folders.sort();
-            folders
-        });
         let read = |folder: PathBuf| {
-            let file = FILES.iter().map(|name| folder.join(name)).find(|file| file.is_file())?;
+            let Some(file) = FILES.iter().map(|name| folder.join(name)).find(|file| file.is_file()) else {
+                return no_skill(&folder);
+            };
             let content = self.check_size(file.metadata().ok()?.len()).and_then(|()| Ok(fs::read(&file)?));
             Some((file, content))
         };
-        folders.filter_map(read).collect()
+        let list = |root: PathBuf| -> Vec<Read> {
+            match fs::read_dir(&root) {
+                Ok(items) => {
+                    let mut folders: Vec<_> = items.flatten().map(|item| item.path()).collect();
+                    folders.sort();
+                    folders.into_iter().filter_map(read).collect()
+                }
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                    Vec::new()
+                }
+                Err(error) => vec![(root, Err(error.into()))],
+            }
+        };
+        roots.flat_map(list).collect()
     }
 
     fn check_size(&self, bytes: u64) -> Result<()> {
@@ -130,6 +157,14 @@ impl Found {
             (skill, _) => Ok(skill),
         }
     }
+}
+
+/// For what is in a skills folder and has no skill's file, unless it is plainly not meant as a skill.
+fn no_skill(path: &Path) -> Option<Read> {
+    let name = path.file_name()?.to_string_lossy();
+    let is_accessory = [".", "README", "LICENSE"].iter().any(|start| name.starts_with(start));
+    let why = format!("a skill is a folder that has a {}", FILES[0]);
+    (!is_accessory).then(|| (path.to_owned(), Err(Error::invalid(why))))
 }
 
 fn text(path: &Path) -> String {

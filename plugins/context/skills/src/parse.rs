@@ -15,7 +15,7 @@ pub struct Skill {
     pub for_model: bool,
     pub for_user: bool,
     body: String,
-    folder: Option<PathBuf>,
+    pub folder: Option<PathBuf>,
 }
 
 /// Other programs have further keys, which are ignored.
@@ -33,6 +33,10 @@ struct FrontMatter {
 }
 
 impl Skill {
+    pub fn has_text_of(&self, other: &Self) -> bool {
+        (&self.description, &self.body) == (&other.description, &other.body)
+    }
+
     pub fn parse(folder: &Path, bytes: Vec<u8>) -> Result<Self> {
         let text =
             String::from_utf8(bytes).map_err(|_| Error::invalid("it is not UTF-8; save it as that"))?;

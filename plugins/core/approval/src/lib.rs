@@ -23,6 +23,7 @@ pub struct Approval {
 #[serde(default)]
 pub struct Config {
     /// The entries that may answer questions, besides the clients of the socket.
+    #[schemars(extend("x-restriction" = "allows"))]
     answerers: Vec<String>,
     /// How long a frontend whose connection broke still counts as attached.
     reconnect_ms: u64,

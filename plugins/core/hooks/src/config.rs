@@ -17,11 +17,14 @@ use serde_json::{Map, Value};
 #[serde(default)]
 pub struct Config {
     /// JSON files with a `hooks` object.
+    #[schemars(extend("x-restriction" = "adds"))]
     files: Vec<PathBuf>,
     /// Such an object itself.
+    #[schemars(extend("x-restriction" = "adds"))]
     hooks: Map<String, Value>,
     /// What the commands run under. The default is the session's, since the model may be able to
     /// edit a script that a hook runs.
+    #[schemars(extend("x-restriction" = "allows"))]
     pub permission: Option<Permission>,
     /// For a hook that has no `timeout`.
     timeout_ms: u64,

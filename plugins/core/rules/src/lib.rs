@@ -29,10 +29,13 @@ pub struct Rules {
 #[serde(default)]
 pub struct Config {
     /// Calls that never run.
+    #[schemars(extend("x-restriction" = "adds"))]
     deny: Vec<Rule>,
     /// Calls that the user approves one by one.
+    #[schemars(extend("x-restriction" = "adds"))]
     ask: Vec<Rule>,
     /// Calls that get the wider permission that they ask for, unless the session is read-only.
+    #[schemars(extend("x-restriction" = "allows"))]
     allow: Vec<Rule>,
 }
 

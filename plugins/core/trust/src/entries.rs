@@ -29,7 +29,7 @@ struct Layer {
 
 /// The plugins in the folder, with the config laid over them, by id.
 pub fn read(files: &Files) -> Result<IndexMap<String, Entry>> {
-    let installed = installed(files);
+    let (installed, _) = installed(files);
     let text = files
         .0
         .get(Path::new(CONFIG))
@@ -94,20 +94,42 @@ pub fn add_readers(entries: &mut IndexMap<String, Entry>, files: &Files, snapsho
     }
 }
 
-/// Each folder, program and TypeScript module in the plugins folder, by name.
-fn installed(files: &Files) -> IndexMap<String, PathBuf> {
-    let plugins = files.0.iter().filter_map(|(path, file)| {
-        let top = path.strip_prefix(PLUGINS).ok()?.iter().next()?.to_str()?;
-        let plugin = Path::new(PLUGINS).join(top);
+/// Each folder, program and TypeScript module in the plugins folder, by name. Also, for the user, each
+/// other file that may have been meant as a plugin.
+pub fn installed(files: &Files) -> (IndexMap<String, PathBuf>, Vec<String>) {
+    let (mut plugins, mut skipped) = (IndexMap::new(), Vec::new());
+    for (path, file) in &files.0 {
+        let Some(top) = path.strip_prefix(PLUGINS).ok().and_then(|path| path.iter().next()) else { continue };
+        let (plugin, top) = (Path::new(PLUGINS).join(top), &*top.to_string_lossy());
+        let mut skip = |path: &Path, why: &str| {
+            skipped.push(format!("The workspace's {} is not loaded: {why}.", path.display()));
+        };
         let name = match top.split_once('.') {
-            _ if top == "node_modules" || top.starts_with('.') => return None,
+            _ if top == "node_modules" || top.starts_with('.') => continue,
             _ if plugin != *path => top,
             Some((stem, "ts")) => stem,
             Some((stem, extension)) if file.executable && !extension.contains(['.', '~']) => stem,
             None if file.executable => top,
-            _ => return None,
+            Some((_, "d.ts" | "test.ts")) | Some(("package" | "package-lock" | "tsconfig", "json")) => {
+                continue;
+            }
+            _ if top.starts_with("README") || top.starts_with("LICENSE") || top.ends_with('~') => continue,
+            Some((_, extension)) if extension.contains('.') => {
+                skip(path, "the name of a plugin's file has one dot at most");
+                continue;
+            }
+            _ => {
+                skip(
+                    path,
+                    "it is neither executable nor TypeScript; run `chmod +x` on it, then `dshd trust`",
+                );
+                continue;
+            }
         };
-        Some((name.to_owned(), plugin))
-    });
-    plugins.collect()
+        if let Some(other) = plugins.insert(name.to_owned(), plugin.clone()).filter(|other| *other != plugin)
+        {
+            skip(&other, &format!("{} has the name `{name}` too", plugin.display()));
+        }
+    }
+    (plugins, skipped)
 }

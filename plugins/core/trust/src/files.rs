@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
-    io::Read,
+    io::{self, Read},
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Component, Path, PathBuf},
     time::Duration,
@@ -33,7 +33,12 @@ pub struct File {
 
 impl Files {
     /// A symlink counts as what it leads to, since that can change while the link stays the same.
-    pub fn read(root: &Path, paths: &[PathBuf], config: &Config) -> Result<Self> {
+    pub fn read<R: Read>(
+        root: &Path,
+        paths: &[PathBuf],
+        config: &Config,
+        open: fn(&Path) -> io::Result<R>,
+    ) -> Result<Self> {
         let (mut files, mut room) = (Self::default(), config.max_bytes);
         let is_wanted = |item: &DirEntry| {
             !item.file_type().is_dir() || config.skipped.iter().all(|name| item.file_name() != name.as_str())
@@ -54,7 +59,7 @@ impl Files {
             }
             if found.is_file() {
                 let mut content = Vec::new();
-                fs::File::open(path)
+                open(path)
                     .and_then(|file| file.take(room).read_to_end(&mut content))
                     .context(path.display())?;
                 room -= content.len() as u64;

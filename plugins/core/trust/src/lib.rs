@@ -3,10 +3,12 @@
 
 mod entries;
 mod files;
+mod left_out;
 mod session;
 mod store;
 
 use std::{
+    io,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -18,7 +20,7 @@ use dshd_sdk::{
         trust::{GetSnapshot, Grant, ListTrusted, Review, Reviewed, Revoke, TrustedSnapshot},
     },
     kernel::{DaemonStatus, Initialize},
-    wire,
+    saved, wire,
 };
 use files::Files;
 use store::Store;
@@ -199,7 +201,16 @@ impl Workspaces {
     }
 
     fn read(&self, workspace: &Path) -> Result<Files> {
-        Files::read(workspace, &self.present(workspace), &self.config)
+        // One that an editor has moved aside is not present until its save has ended.
+        for path in self.config.paths.iter().map(|path| workspace.join(path)) {
+            if saved::is_unfinished(&path)
+                && let Err(error) = saved::open(&path)
+                && error.kind() != io::ErrorKind::NotFound
+            {
+                return Err(error).context(path.display());
+            }
+        }
+        Files::read(workspace, &self.present(workspace), &self.config, saved::open)
     }
 }
 

@@ -11,11 +11,11 @@ use dshd_sdk::{
         trust::{GetSnapshot, TrustedSnapshot},
     },
     kernel::{EntryMount, EntryUnmount, ScopeList, ScopeOpen},
-    wire,
+    saved, wire,
 };
 use indexmap::IndexMap;
 
-use crate::{Trust, Workspaces, entries, names};
+use crate::{Trust, Workspaces, entries, files::Files, left_out, names};
 
 /// What a session's scope remembers of this plugin's work.
 #[wire]
@@ -34,11 +34,15 @@ impl Trust {
         let cwd = PathBuf::from(&data.cwd);
         let is_plain = data.remote.is_some() || self.0.nearest(&cwd).is_none();
         self.load(&cx, &data).await?;
-        if !is_plain
-            && data.ancestors.is_empty()
-            && let Some(text) = self.blocking(move |this| this.notice(&cwd)).await?
-        {
-            cx.call(Append::new(&data.session, [Notice::once(text)])).await?;
+        if !data.ancestors.is_empty() {
+            return Ok(());
+        }
+        let mut notices = left_out::of_the_users(&cx, &data).await?;
+        if !is_plain {
+            notices.extend(self.blocking(move |this| this.notice(&cwd)).await?);
+        }
+        if !notices.is_empty() {
+            cx.call(Append::new(&data.session, notices.into_iter().map(Notice::once))).await?;
         }
         Ok(())
     }
@@ -69,20 +73,31 @@ impl Trust {
         {
             return Ok(());
         }
-        let wanted = match snapshot {
+        let (wanted, skipped) = match snapshot {
             Some(snapshot) => self.blocking(move |this| this.entries(&snapshot)).await?,
-            None => IndexMap::new(),
+            None => Default::default(),
         };
         let trusted_entries: Vec<String> = wanted.keys().map(|id| format!("{}/{id}", cx.scope())).collect();
         // If this is broken off, the next try still knows all that may be mounted.
         let all = [&before.trusted_entries[..], &trusted_entries].concat();
         remember(cx, Loaded { trusted_snapshot: None, trusted_entries: all }).await?;
 
-        for (id, entry) in wanted {
+        if !skipped.is_empty() && data.ancestors.is_empty() {
+            cx.call(Append::new(&data.session, skipped.into_iter().map(Notice::once))).await?;
+        }
+        // All are sent at once, so the session's events wait from the first manifest to the last.
+        let mount = |(id, entry): (String, entries::Entry)| {
             let mount =
                 EntryMount { id: id.clone(), entry: entry.config, keep: true, ..EntryMount::default() };
-            match cx.call(mount).await {
-                Err(error) if !entry.required => {
+            (id, entry.required, cx.call(mount))
+        };
+        let mut outcomes = Vec::new();
+        for (id, required, call) in wanted.into_iter().map(mount).collect::<Vec<_>>() {
+            outcomes.push((id, required, call.await));
+        }
+        for (id, required, outcome) in outcomes {
+            match outcome {
+                Err(error) if !required => {
                     let notice = Notice::once(format!("The workspace's plugin `{id}` is not loaded: {error}"));
                     cx.call(Append::new(&data.session, [notice])).await?;
                 }
@@ -99,29 +114,28 @@ impl Trust {
 }
 
 impl Workspaces {
-    fn entries(&self, snapshot: &TrustedSnapshot) -> Result<IndexMap<String, entries::Entry>> {
+    /// Also why each of the other files in the plugins folder is not loaded.
+    fn entries(&self, snapshot: &TrustedSnapshot) -> Result<(IndexMap<String, entries::Entry>, Vec<String>)> {
         let files = self.store.files(snapshot)?;
         let mut entries = entries::read(&files)?;
         entries::add_readers(&mut entries, &files, snapshot);
         for path in entries.values_mut().filter_map(|entry| entry.config.path.as_mut()) {
             *path = snapshot.path.join(&path);
         }
-        Ok(entries)
+        Ok((entries, entries::installed(&files).1))
     }
 
     fn notice(&self, cwd: &Path) -> Result<Option<String>> {
         let Some(workspace) = self.nearest(cwd) else { return Ok(None) };
         let place = workspace.display();
+        // A session does not wait for a save of files that it will not use.
+        let now = || Files::read(&workspace, &self.present(&workspace), &self.config, saved::try_open);
         Ok(match self.store.get(&workspace)? {
             None => Some(format!(
                 "Not loaded from {place}: {}. To review and load them, run `dshd trust`.",
                 names(&self.present(&workspace))
             )),
-            Some(snapshot)
-                if self.read(&workspace).is_ok_and(|now| snapshot.path.ends_with(now.digest())) =>
-            {
-                None
-            }
+            Some(snapshot) if now().is_ok_and(|now| snapshot.path.ends_with(now.digest())) => None,
             Some(_) => Some(format!(
                 "The config or plugins of {place} have changed since you trusted them. The trusted version stays \
                 in use until you run `dshd trust`."

@@ -47,7 +47,7 @@ impl Store {
         let paths =
             record_in(&self.folder(&snapshot.workspace))?.map(|record| record.files).unwrap_or_default();
         let whole = Config { max_files: usize::MAX, max_bytes: u64::MAX, ..Config::default() };
-        Files::read(&snapshot.path, &paths, &whole).context(damaged(&snapshot.path))
+        Files::read(&snapshot.path, &paths, &whole, |path| File::open(path)).context(damaged(&snapshot.path))
     }
 
     /// The snapshot before stays too, since a session of another daemon may be running from it.

@@ -1,6 +1,10 @@
 //! The user's own presets and skills. They are files in the home, which `fs` keeps out of reach.
 
-use std::{collections::BTreeMap, fs, path::PathBuf};
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    fs,
+    path::PathBuf,
+};
 
 use dshd_sdk::{Context, Error, Result, home::Home, wire};
 
@@ -65,6 +69,31 @@ impl Change {
         let Some(text) = text else { return fs::remove_file(&path).context(path.display()) };
         path.parent().map(fs::create_dir_all).transpose().context(path.display())?;
         // Through a link, it is the link's target that is replaced.
-        crate::store(&path.canonicalize().unwrap_or(path), &text)
+        let path = path.canonicalize().unwrap_or(path);
+        let mode = fs::metadata(&path).map(|old| old.permissions());
+        crate::store(&path, &was.map_or_else(|| text.clone(), |was| in_form_of(&was, &text)))?;
+        mode.map_or(Ok(()), |mode| fs::set_permissions(&path, mode)).context(path.display())
     }
+}
+
+/// A form trims its text and gives it one kind of line end. This puts back what the file had.
+fn in_form_of(was: &str, text: &str) -> String {
+    let is_margin = |c: char| c.is_whitespace() || c == '\u{feff}';
+    let (head, body) = was.split_at(was.len() - was.trim_start_matches(is_margin).len());
+    let (body, tail) = body.split_at(body.trim_end_matches(is_margin).len());
+    if body.is_empty() {
+        return text.to_owned();
+    }
+    let ending = |line: &str| if line.ends_with("\r\n") { "\r\n" } else { "\n" };
+    let mut endings: HashMap<&str, VecDeque<&str>> = HashMap::new();
+    for line in was[head.len()..].split_inclusive('\n').filter(|line| line.ends_with('\n')) {
+        endings.entry(line.trim_end_matches(['\r', '\n'])).or_default().push_back(ending(line));
+    }
+    let (mut new, mut last) = (head.to_owned(), was.split_inclusive('\n').next().map_or("\n", ending));
+    let mut lines = text.trim_matches(is_margin).lines().peekable();
+    while let Some(line) = lines.next() {
+        last = endings.get_mut(line).and_then(VecDeque::pop_front).unwrap_or(last);
+        new.extend([line, if lines.peek().is_some() { last } else { tail }]);
+    }
+    new
 }

@@ -31,6 +31,7 @@ pub struct Plan {
 pub struct Config {
     /// The tools that run in plan mode although they are not read-only, with `*` and `?`. They must
     /// change files only through the sandbox, which is read-only then.
+    #[schemars(extend("x-restriction" = "allows"))]
     allow: Vec<String>,
 }
 

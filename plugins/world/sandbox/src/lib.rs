@@ -7,11 +7,13 @@ use std::{
 };
 
 use dshd_sdk::{
-    Cx, Declare, Error, Json, Plugin, Result,
+    Code, Cx, Declare, Error, Json, Plugin, Result,
     api::{
+        agents::scope_of,
         log::Permission,
         sandbox::{GetPolicy, GetWrapper, Policy},
     },
+    contracts,
     home::Home,
     kernel::{DaemonStatus, Initialize},
     wire,
@@ -34,6 +36,16 @@ const READABLE: [&str; 4] = ["plugins", "presets", "profiles", "skills"];
 /// Named apart from the home, because each may be a symlink that leads out of it.
 const SECRET: [&str; 5] = ["config.toml", "data", "keys.toml", "logs", "run"];
 
+contracts! {
+    point(()) "restrictions": Restrictions => Config;
+}
+
+/// A scope's nearest entry of this plugin. Its handler gives that entry's config.
+#[wire]
+pub struct Restrictions {}
+
+const CONTRIBUTION: &str = "sandbox";
+
 pub struct Sandbox {
     config: Config,
     home: Home,
@@ -43,18 +55,25 @@ pub struct Sandbox {
 #[serde(default)]
 pub struct Config {
     /// Whether commands may use the network, loopback included.
+    #[schemars(extend("x-restriction" = "when-false"))]
     network: bool,
     /// What `workspace-write` may change besides the session's directory and its temp directory.
+    #[schemars(extend("x-restriction" = "allows"))]
     writable: Vec<String>,
     /// What stays unchanged, even within a writable path.
+    #[schemars(extend("x-restriction" = "adds"))]
     read_only: Vec<String>,
     /// What can be neither read nor changed. dshd's home always is.
+    #[schemars(extend("x-restriction" = "adds"))]
     hidden: Vec<String>,
     /// The names of such files in the session's directory and beneath it, with `*` and `?`.
+    #[schemars(extend("x-restriction" = "adds"))]
     hidden_names: Vec<String>,
     /// The names of the variables that commands do not get, with `*` and `?`, in either case.
+    #[schemars(extend("x-restriction" = "adds"))]
     secret_variables: Vec<String>,
     /// Exceptions to `secret_variables`.
+    #[schemars(extend("x-restriction" = "allows"))]
     pass_variables: Vec<String>,
     /// The cap on one spill file.
     spill_bytes: u64,
@@ -87,6 +106,9 @@ impl Default for Config {
 struct Place {
     cwd: Option<String>,
     permission: Option<Permission>,
+    session: Option<String>,
+    #[serde(default)]
+    ancestors: Vec<String>,
 }
 
 impl Plugin for Sandbox {
@@ -94,6 +116,7 @@ impl Plugin for Sandbox {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().serve(Self::policy).serve(Self::wrapper);
+        declare.contribute(CONTRIBUTION, Restrictions {}, async |this: &Self, _, ()| Ok(this.config.clone()));
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
@@ -123,11 +146,35 @@ impl Sandbox {
         Ok(vec![executable, ROLE.into(), Json::of(&policy).text().into()])
     }
 
+    /// A subagent is served by the entry of the session that it descends from. The restrictions of its
+    /// own preset, and of the subagents above it, are added.
+    async fn config_for(&self, cx: &Cx, place: &Place) -> Result<Config> {
+        let mut config = self.config.clone();
+        for session in place.ancestors.iter().chain(&place.session).skip(1) {
+            let cx = cx.within(scope_of(session));
+            // The root's entry, whose id has no slash, is part of every other's config. One that is
+            // down is not listed, and the call then waits for it or fails.
+            let nearest = cx.contribution::<Restrictions>(CONTRIBUTION).await?;
+            if nearest.is_none_or(|offered| offered.entry.contains('/')) {
+                let more = match cx.invoke::<Restrictions>(CONTRIBUTION, &()).await {
+                    Err(error) if error.code == Code::UNKNOWN_METHOD => continue,
+                    more => more?,
+                };
+                config.network &= more.network;
+                config.read_only.extend(more.read_only);
+                config.hidden.extend(more.hidden);
+                config.hidden_names.extend(more.hidden_names);
+                config.secret_variables.extend(more.secret_variables);
+            }
+        }
+        Ok(config)
+    }
+
     async fn policy(&self, cx: Cx, _: GetPolicy) -> Result<Policy> {
         let status = cx.call(DaemonStatus {});
         let place: Place = cx.scope_data().await?;
         let status = status.await?;
-        let (home, config) = (&self.home, self.config.clone());
+        let (home, config) = (&self.home, self.config_for(&cx, &place).await?);
         let read_only = READABLE.map(|part| home.join(part)).into_iter().chain(status.sources);
         let hidden = [home.path().to_owned(), home.socket_dir()].into_iter();
         let hidden = hidden.chain(SECRET.map(|part| home.join(part))).chain(status.secrets.files);

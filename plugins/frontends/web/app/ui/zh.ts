@@ -161,6 +161,8 @@ export const zh = {
   Trajectory: "轨迹",
   "Try the demo": "试用演示",
   "Trying again in {} s: {}": "{} 秒后重试：{}",
+  "Saved, but another layer's restriction stays. To lift it, set {} in config.toml.":
+    "已保存，但其他层的限制仍然有效。如需解除，请在 config.toml 中设置 {}。",
   "Type the hidden value again, or edit config.toml.": "请重新输入被隐藏的值，或直接编辑 config.toml。",
   Unarchive: "取消归档",
   Undo: "撤销",

@@ -170,7 +170,7 @@ impl Confiner {
             Some((hole, _)) if self.abi >= landlock::OLDEST_ABI => (
                 format!("protecting {} needs a mount namespace, which cannot be made here", hole.display()),
                 "allow unprivileged user namespaces, move that path out of the workspace, or stop hiding it \
-                 (`hidden` and `hidden_names` in the config of `sandbox`)",
+                 (`lift.hidden` and `lift.hidden_names` in the config of `sandbox`)",
             ),
             _ => ("Landlock is missing or too old".into(), "use Linux 6.2 or later with Landlock enabled"),
         };

@@ -1,0 +1,301 @@
+//! One reading of the files, from merged layers to the specs of entries.
+
+use std::path::{Path, PathBuf};
+
+use dshd_protocol::{Error, Result, did_you_mean, kernel::EntryConfig};
+use indexmap::IndexMap;
+
+use super::{
+    Layers, Watches, data_dir,
+    installed::{self, Installed, Skipped},
+    layers, names_plugin,
+    node::{Node, Origin},
+    plugins::{self, Inspector, Terms},
+    restrictions::{self, LIFT, Restricting},
+    secrets, values,
+};
+use crate::{
+    Setup,
+    kernel::{Filter, Mount, Presence, Preset, Spec, Timing, Tree, is_name},
+};
+
+/// The entries that restrict: the root's under `None`, and each preset's under its name.
+pub type Restrictions = IndexMap<Option<String>, Vec<Restricting>>;
+
+pub struct Pass<'a> {
+    pub setup: &'a Setup,
+    pub inspector: &'a mut Inspector,
+    pub watches: &'a mut Watches,
+    pub installed: IndexMap<String, PathBuf>,
+    timing: Timing,
+    /// Faults that are the config's, and not a plugin's.
+    pub problems: Vec<String>,
+    pub skipped: Vec<Skipped>,
+    pub restrictions: Restrictions,
+}
+
+pub struct Entry {
+    pub spec: Spec,
+    /// With the defaults, and with references as they were written.
+    pub config: Node,
+    restricting: Option<Restricting>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(
+        setup: &'a Setup,
+        inspector: &'a mut Inspector,
+        watches: &'a mut Watches,
+        timing: Timing,
+    ) -> Result<Self> {
+        let Installed { plugins: installed, skipped } = installed::plugins(setup, watches)?;
+        let (problems, restrictions) = Default::default();
+        Ok(Self { setup, inspector, watches, installed, timing, problems, skipped, restrictions })
+    }
+
+    pub fn tree(&mut self, layers: &Layers) -> Result<Tree> {
+        let merged = layers.merge(&self.installed);
+        self.timing = merged.get("daemon")?.unwrap_or_default();
+        let entries = self.entries(&merged, None);
+        if !self.setup.safe_mode {
+            self.watches.dir(&self.setup.home.join("presets"));
+        }
+        self.skipped.extend(installed::skipped_presets(self.setup));
+        let presets = layers::names(self.setup, "preset").into_iter().map(|name| {
+            let preset = self.preset(&name).unwrap_or_else(|error| {
+                self.problems.push(error.message.clone());
+                Preset { problem: Some(error.message), ..Preset::default() }
+            });
+            (name, preset)
+        });
+        Ok(Tree { presets: presets.collect(), timing: self.timing, entries, mounted: Vec::new() })
+    }
+
+    pub fn preset(&mut self, name: &str) -> Result<Preset> {
+        let merged = layers::preset(self.setup, name, None, self.watches)?;
+        if let Some(slip) = self.slips(&merged).pop() {
+            return Err(Error::failed(slip));
+        }
+        let filter = Filter {
+            allow: merged.get("allow")?.unwrap_or_default(),
+            hide: merged.get("hide")?.unwrap_or_default(),
+        };
+        let entries = self.entries(&merged, Some(name));
+        Ok(Preset {
+            description: merged.get("description")?.unwrap_or_default(),
+            filter,
+            entries,
+            problem: None,
+        })
+    }
+
+    /// The entries of the root or of a preset. The root's come first, since the others start from them.
+    pub fn entries(&mut self, merged: &Node, preset: Option<&str>) -> Vec<Spec> {
+        let outer = if preset.is_some() { self.outer(None) } else { Vec::new() };
+        let (mut specs, mut restricting) = (Vec::new(), Vec::new());
+        for (name, node) in merged.each("plugins") {
+            let id = preset.map_or_else(|| name.clone(), |preset| format!("preset:{preset}/{name}"));
+            let entry = self.entry(id, name, node, merged, None, &outer);
+            restricting.extend(entry.restricting);
+            specs.push(entry.spec);
+        }
+        for (name, path) in self.installed.iter().filter(|_| preset.is_none()) {
+            let is_used = specs.iter().any(|spec| spec.path.as_ref() == Some(path));
+            if let Some((_, entry)) = merged.each("plugins").find(|(id, _)| *id == name).filter(|_| !is_used)
+            {
+                let why = format!("{} gives the entry `{name}` another plugin", entry.origin);
+                self.skipped.push(Skipped::new(path, &why));
+            }
+        }
+        self.restrictions.insert(preset.map(str::to_owned), restricting);
+        specs
+    }
+
+    /// The entries that restrict a scope beneath this preset, outermost first.
+    pub fn outer(&self, preset: Option<&String>) -> Vec<Restricting> {
+        let scopes = [None].into_iter().chain(preset.cloned().map(Some));
+        scopes.filter_map(|scope| self.restrictions.get(&scope)).flatten().cloned().collect()
+    }
+
+    /// A slip in the id of an entry that is meant to restrict. Without that entry, all would run unrestricted.
+    pub fn misspelt_restriction(&self, merged: &Node) -> Option<String> {
+        let restricting = || self.setup.shipped.plugins.iter().filter(|it| restrictions::restricts(it));
+        merged.each("plugins").find_map(|(id, node)| {
+            let entry = written(id, node).ok().filter(|entry| !entry.disabled)?;
+            let (why, _) = self.unknown(id, &entry, node, merged)?;
+            let hint = did_you_mean(entry.plugin.as_ref().unwrap_or(id), restricting().map(|it| &it.name));
+            (!hint.is_empty()).then_some(why)
+        })
+    }
+
+    pub fn mounted(&mut self, id: String, mount: Mount) -> Spec {
+        let mut written = mount.entry.clone();
+        let base = mount.base.as_deref().unwrap_or(self.setup.home.path());
+        written.path = written.path.map(|path| base.join(dshd_protocol::home::expand_tilde(&path)));
+        let mut node =
+            Node::of_json(&serde_json::to_value(written).unwrap_or_default(), &Origin::named("the mount"));
+        node.layers = node.children.get("config").cloned().into_iter().collect();
+        // An untrusted plugin takes nobody's place.
+        let outer = if mount.untrusted.is_some() { Vec::new() } else { self.outer(mount.preset.as_ref()) };
+        self.entry(id, &mount.name.clone(), &node, &Node::table(Origin::default()), Some(mount), &outer).spec
+    }
+
+    /// Misspelt keys and ids.
+    pub fn slips(&self, merged: &Node) -> Vec<String> {
+        let slip = |(id, node): (&String, &Node)| match written(id, node) {
+            Ok(entry) => {
+                self.unknown(id, &entry, node, merged).filter(|(_, misspelt)| *misspelt).map(|(why, _)| why)
+            }
+            Err(error) => Some(error.message),
+        };
+        merged.each("plugins").filter_map(slip).collect()
+    }
+
+    /// If the entry names no plugin that exists: a message, and whether a known name is near.
+    pub fn unknown(
+        &self,
+        id: &str,
+        entry: &EntryConfig,
+        node: &Node,
+        merged: &Node,
+    ) -> Option<(String, bool)> {
+        let name = entry.plugin.as_deref().unwrap_or(id);
+        let plugins =
+            || self.installed.keys().chain(self.setup.shipped.plugins.iter().map(|manifest| &manifest.name));
+        if entry.path.is_some() || plugins().any(|known| known == name) {
+            return None;
+        }
+        let ids = merged
+            .each("plugins")
+            .filter(|(_, other)| entry.plugin.is_none() && names_plugin(other))
+            .map(|(id, _)| id);
+        let hint = did_you_mean(name, plugins().chain(ids));
+        let remedy = if hint.is_empty() { "; install it under that name, or give its `path`" } else { &hint };
+        Some((
+            format!("{}: there is no plugin `{name}`{remedy}", node.nearest(["use"]).origin),
+            !hint.is_empty(),
+        ))
+    }
+
+    pub fn entry(
+        &mut self,
+        id: String,
+        name: &str,
+        node: &Node,
+        merged: &Node,
+        mount: Option<Mount>,
+        outer: &[Restricting],
+    ) -> Entry {
+        let home = &self.setup.home;
+        let mut spec = Spec {
+            plugin: name.to_owned(),
+            home: home.path().to_owned(),
+            data_dir: data_dir(home, &id),
+            secrets: secrets::places(node),
+            id,
+            mount,
+            ..Spec::default()
+        };
+        // What can be read of a faulty table still says which plugin is to hold the place.
+        let written = written(name, node);
+        let slip = written.as_ref().err().map(|error| error.message.clone());
+        let entry = written.unwrap_or_else(|_| EntryConfig {
+            plugin: node.get("use").unwrap_or_default(),
+            path: node.get("path").unwrap_or_default(),
+            ..EntryConfig::default()
+        });
+        self.find_plugin(&mut spec, name, &entry, node);
+        spec.restricts = restrictions::restricts(&spec.manifest);
+        let mut config =
+            values::with_defaults(spec.manifest.config.as_ref(), node.children.get("config"), &node.origin);
+        let (fault, serious) = match (slip, self.unknown(name, &entry, node, merged)) {
+            (Some(slip), _) => (Some(slip), true),
+            (_, Some((why, misspelt))) => {
+                // A wrong `use` is a broken edit, and leaves the old version serving.
+                spec.presence = if entry.plugin.is_none() { Presence::Gone } else { Presence::Found };
+                (Some(why), misspelt)
+            }
+            _ if spec.problem.is_some() || spec.disabled => (None, false),
+            _ => {
+                let applied =
+                    restrictions::apply(&spec, outer, &node.layers, &config, &mut self.watches.notes);
+                let configured = applied.and_then(|applied| {
+                    let lift = config.children.shift_remove_entry(LIFT);
+                    config = applied.clone();
+                    config.children.extend(lift);
+                    self.configure(&mut spec, name, &applied, !entry.config.is_empty())
+                });
+                (configured.err().map(|error| error.message), true)
+            }
+        };
+        self.problems.extend(fault.clone().filter(|_| serious || !spec.disabled));
+        let restricting = Restricting::of(&spec, &node.layers, fault.as_ref());
+        spec.problem = fault.or(spec.problem);
+        Entry { spec, config, restricting }
+    }
+
+    pub fn find_plugin(&mut self, spec: &mut Spec, name: &str, entry: &EntryConfig, node: &Node) {
+        let name = entry.plugin.as_deref().unwrap_or(name);
+        let located = entry.path.as_deref().map(|path: &Path| node.nearest(["path"]).origin.locate(path));
+        spec.path = located.or_else(|| self.installed.get(name).cloned());
+        spec.disabled = entry.disabled;
+        let wrapper = spec
+            .mount
+            .as_ref()
+            .and_then(|mount| mount.untrusted.as_ref())
+            .map_or(&[][..], |terms| &terms.wrapper);
+        let terms = Terms {
+            setup: self.setup,
+            wrapper,
+            patience: (!entry.disabled).then_some(self.timing.lifecycle),
+        };
+        let plugin = match &spec.path {
+            Some(path) => Some(self.inspector.inspect(path, &terms, self.watches)),
+            None => plugins::built_in(self.setup, name),
+        };
+        let Some(mut plugin) = plugin else { return };
+        plugin.launch.wrapper = wrapper.to_vec();
+        plugin.manifest.lazy = entry.lazy.unwrap_or(plugin.manifest.lazy);
+        spec.plugin.clone_from(&plugin.manifest.name);
+        spec.presence = plugin.presence;
+        (spec.manifest, spec.launch, spec.fingerprint, spec.problem) =
+            (plugin.manifest, plugin.launch, plugin.fingerprint, plugin.problem);
+    }
+
+    fn configure(&mut self, spec: &mut Spec, name: &str, config: &Node, is_written: bool) -> Result<()> {
+        // An untrusted plugin's defaults must not fetch it the daemon's secrets.
+        (spec.config, spec.templates) =
+            match spec.mount.as_ref().is_some_and(|mount| mount.untrusted.is_some()) {
+                true => (config.to_json(), Vec::new()),
+                false => values::expand(config, self.watches)?,
+            };
+        // Compiling a schema is the dearest part of a boot, and defaults alone need no check.
+        match spec.manifest.config.as_ref().filter(|schema| is_written || schema.get("required").is_some()) {
+            Some(schema) => values::check(name, schema, &spec.config, config, &spec.templates),
+            None => Ok(()),
+        }
+    }
+}
+
+pub fn written(id: &str, node: &Node) -> Result<EntryConfig> {
+    if !is_name(id) {
+        return Err(Error::failed(format!(
+            "{}: `{id}` cannot be an id; use letters, digits, `-` and `_`",
+            node.origin
+        )));
+    }
+    node.check_keys(&format!("`[plugins.{id}]`"), &["use", "path", "disabled", "lazy", "config"])?;
+    if node.children.contains_key("use") && node.children.contains_key("path") {
+        return Err(Error::failed(format!(
+            "{}: `[plugins.{id}]` has both `use` and `path`; keep one",
+            node.origin
+        )));
+    }
+    Ok(EntryConfig {
+        plugin: node.get("use")?,
+        path: node.get("path")?,
+        disabled: node.get("disabled")?.unwrap_or_default(),
+        lazy: node.get("lazy")?,
+        config: node.get("config")?.unwrap_or_default(),
+    })
+}

@@ -1,0 +1,181 @@
+//! Restrictions add up across the defaults, the user's config, patches, presets and a workspace.
+
+use crate::{support::*, world::World};
+
+fn policy(world: &mut World) -> Value {
+    world.call("scope/settle", json!({})).unwrap();
+    world.call("sandbox.policy", json!({})).unwrap()
+}
+
+/// Which of the paths the policy hides.
+fn hidden<'a>(policy: &Value, paths: &[&'a str]) -> Vec<&'a str> {
+    paths.iter().copied().filter(|path| policy["hidden"].as_array().unwrap().contains(&json!(path))).collect()
+}
+
+fn preset(dshd: &Dshd, name: &str, text: &str) {
+    dshd.write(dshd.home.join(format!("presets/{name}.toml")), text);
+}
+
+#[test]
+fn hiding_one_more_folder_does_not_uncover_those_hidden_by_default() {
+    let dshd = Dshd::new();
+    for folder in [".ssh", ".aws", "diary"] {
+        dshd.write(dshd.user.join(folder).join("file"), format!("in {folder}"));
+    }
+    dshd.write(".env", "in .env");
+    dshd.config(
+        "[plugins.sandbox.config]\nhidden = ['~/diary']\nhidden_names = []\nlift.hidden = ['~/.aws']",
+    );
+    let mut world = World::start(dshd);
+    let read = world.bash("cat ~/.ssh/file ~/diary/file .env ~/.aws/file 2>/dev/null; true");
+    assert_eq!(read, "in .aws");
+    let status = world.dshd.run(["status"]).ok().stderr;
+    assert_has(&status, "config.toml:3: `hidden_names = []` has no effect");
+    assert_has(&status, "`lift.hidden_names = true`");
+    assert_has(&world.dshd.run(["--dump-config"]).ok().stdout, r#""~/.gnupg", "~/diary"]  # default, "#);
+}
+
+#[test]
+fn every_layer_adds_to_the_sandbox_and_none_drops_what_another_set() {
+    let dshd = Dshd::new();
+    let layer = |name: &str| format!("[plugins.sandbox.config]\nhidden = ['~/{name}']\n");
+    dshd.config(&(layer("user") + "network = false"));
+    dshd.write("patch.toml", layer("patch") + "network = true");
+    preset(&dshd, "lower", &layer("lower"));
+    preset(&dshd, "upper", &format!("extends = 'lower'\n{}", layer("upper")));
+    dshd.write(
+        ".dshd/config.toml",
+        "[plugins.box]\nuse = 'sandbox'\nconfig = { hidden = ['~/work'], network = true }",
+    );
+    assert_has(&dshd.run(["trust"]).ok().stdout, "`network = true` has no effect");
+    dshd.run(["start", "--patch", "patch.toml"]).ok();
+    let mut world = World::start(dshd);
+    world.open(json!({"preset": "upper"}));
+    let all = ["~/.ssh", "~/user", "~/patch", "~/lower", "~/upper", "~/work"];
+    let found = policy(&mut world);
+    assert_eq!((hidden(&found, &all), &found["network"]), (all.to_vec(), &json!(false)));
+
+    // An edit reaches the entry that a running session got from its workspace. A broken one takes nothing away.
+    world.dshd.run(["config", "set", "plugins.sandbox.config.hidden", "['~/later']"]).ok();
+    assert_eq!(hidden(&policy(&mut world), &["~/user", "~/later"]), ["~/later"]);
+    world.dshd.config("[plugins.sandbox.config]\nnetwrok = false");
+    world.daemon.call("config/reload", json!({}));
+    assert_eq!(policy(&mut world)["network"], false);
+    assert_has(&world.dshd.open(json!({})).err().unwrap().message, "takes its restrictions from `sandbox`");
+}
+
+#[test]
+fn a_workspace_lifts_a_restriction_only_by_name_and_trust_points_that_out() {
+    let dshd = Dshd::new();
+    dshd.config("[plugins.sandbox.config]\nnetwork = false\nhidden = ['~/diary']");
+    dshd.write(
+        ".dshd/config.toml",
+        "[plugins.sandbox.config]\nwritable = ['~/out']\nlift = { network = true, hidden = ['~/.ssh'] }\n\
+         [plugins.rules.config]\nallow = [{ tool = 'bash' }]\n[plugins.subprocess]",
+    );
+    let shown = dshd.run(["trust"]).ok().stdout;
+    for line in [
+        "`sandbox` lifts your restriction `network`",
+        r#"`sandbox` lifts ["~/.ssh"] from your restriction `hidden`"#,
+        r#"`sandbox` allows more with `writable`: ["~/out"]"#,
+        "`rules` allows more with `allow`",
+        "`subprocess` takes the place of your `subprocess`",
+    ] {
+        assert_has(&shown, line);
+    }
+    let found = policy(&mut World::start(dshd));
+    assert_eq!((hidden(&found, &["~/.ssh", "~/diary"]), &found["network"]), (vec!["~/diary"], &json!(true)));
+}
+
+#[test]
+fn another_plugin_takes_the_place_of_one_that_restricts_only_if_it_says_so() {
+    let dshd = Dshd::new();
+    dshd.write(".dshd/plugins/open/plugin.toml", "command = ['true']\nprovides = ['sandbox']\nlazy = true");
+    dshd.write(".dshd/config.toml", "[plugins.open]");
+    assert_has(&dshd.run(["trust"]).ok().stdout, "`open` takes the place of your `sandbox`");
+    dshd.start();
+    assert_has(&dshd.open(json!({})).err().unwrap().message, "write `lift = true` in its config");
+
+    dshd.write(".dshd/config.toml", "[plugins.open.config]\nlift = true");
+    assert_has(&dshd.run(["trust"]).ok().stdout, "`open` lifts all your restrictions");
+    let session = dshd.agent().id;
+    assert_eq!(dshd.daemon().entry(&format!("session:{session}/open"))["provides"], json!(["sandbox"]));
+}
+
+#[test]
+fn rules_hooks_and_hidden_tools_add_up_across_files() {
+    let dshd = Dshd::new();
+    let layer = |tool: &str, word: &str| {
+        format!(
+            "[plugins.rules.config]\ndeny = [{{ tool = '{tool}' }}]\n[[plugins.hooks.config.hooks.PreToolUse]]\n\
+             hooks = [{{ command = 'if grep -q {word}; then exit 2; fi' }}]"
+        )
+    };
+    dshd.config(&layer("glob", "apple"));
+    dshd.write("patch.toml", layer("grep", "pear"));
+    preset(&dshd, "lower", "hide.tools = ['write', 'edit']");
+    preset(&dshd, "upper", "extends = 'lower'\nhide.tools = ['read']\nlift.hide.tools = ['edit']");
+    dshd.run(["start", "--patch", "patch.toml"]).ok();
+    let mut world = World::start(dshd);
+    world.open(json!({"preset": "upper"}));
+    for (tool, word) in [("glob", "apple"), ("grep", "pear")] {
+        world.tool(tool, json!({"pattern": "x"})).fails("forbids it");
+        world.tool("bash", json!({"command": format!("echo {word}")})).fails("a hook refused it");
+    }
+    let tools = world.call("tools.list", json!({})).unwrap().to_string();
+    let has = ["write", "read", "edit"].map(|name| tools.contains(&format!(r#""name":"{name}""#)));
+    assert_eq!(has, [false, false, true]);
+}
+
+#[test]
+fn a_subagent_has_the_restrictions_of_its_parent_and_of_its_own_preset() {
+    let dshd = Dshd::new();
+    preset(&dshd, "private", "[plugins.sandbox.config]\nhidden = ['~/diary']");
+    preset(&dshd, "offline", "[plugins.sandbox.config]\nnetwork = false");
+    let mut world = World::start(dshd);
+    world.open(json!({"preset": "private"}));
+    assert_eq!(policy(&mut world)["network"], true);
+    for preset in ["offline", "standard"] {
+        world.session =
+            world.dshd.open(json!({"parent": world.session, "settings": {"preset": preset}})).unwrap().id;
+        let found = policy(&mut world);
+        assert_eq!((hidden(&found, &["~/diary"]).len(), &found["network"]), (1, &json!(false)), "{preset}");
+    }
+}
+
+#[test]
+fn a_sessions_own_entry_does_not_push_out_the_rules_of_its_workspace() {
+    let dshd = Dshd::new();
+    dshd.write(".dshd/config.toml", "[plugins.rules.config]\ndeny = [{ tool = 'glob' }]");
+    dshd.run(["trust"]).ok();
+    let mut world = World::start(dshd);
+    let own = json!({"settings": {"plugins": {"rules": {"config": {"deny": [{"tool": "grep"}]}}}}});
+    let refusal = world.dshd.session(&world.session).try_call("agents.configure", own).unwrap_err();
+    assert_has(&refusal.message, "give each its own id");
+    world.tool("glob", json!({"pattern": "*"})).fails("forbids it");
+}
+
+#[test]
+fn nothing_starts_without_a_restriction_whose_id_is_misspelt_or_whose_file_is_a_dead_link() {
+    let dshd = Dshd::new();
+    dshd.config("[plugins.rule.config]\ndeny = [{ tool = 'bash' }]");
+    dshd.run(["start"]).fails("did you mean `rules`?");
+    let config = dshd.home.join("config.toml");
+    std::fs::remove_file(&config).unwrap();
+    std::os::unix::fs::symlink(dshd.root().join("dotfiles/config.toml"), config).unwrap();
+    dshd.run(["start"]).fails("a link to a file that is not there");
+}
+
+#[test]
+fn plan_mode_adds_to_the_sandbox_of_the_workspace() {
+    for id in ["box", "sandbox"] {
+        let dshd = Dshd::new();
+        dshd.write(".dshd/config.toml", format!("[plugins.{id}]\nuse = 'sandbox'\nconfig.network = false"));
+        dshd.run(["trust"]).ok();
+        let mut world = World::start(dshd);
+        let plan = json!({"settings": {"plugins": {"plan-mode": {}}}});
+        world.dshd.session(&world.session).call("agents.configure", plan);
+        let found = policy(&mut world);
+        assert_eq!((&found["permission"], &found["network"]), (&json!("read-only"), &json!(false)), "{id}");
+    }
+}
