@@ -50,10 +50,14 @@ export const Code = {
   UNREACHABLE: 1105,
   /** The server refused the request's images. `llm` sends it again with placeholders. */
   NO_IMAGES: 1106,
+  /** The reply passed a limit on its size. `llm.stream` answers with the deltas so far, if there are any. */
+  OVERSIZED: 1107,
   /** The log cannot be read, and is left as it is. */
   DAMAGED: 1000,
   /** The log cannot be written, as when the disk is full. Nothing was appended. */
   UNWRITABLE: 1001,
+  /** The session is deleted, but the store or a guard of `session/deleted` has yet to remove what it kept of it. */
+  LEFT_BEHIND: 1002,
   /** No frontend is attached to the session, so nobody can answer. */
   UNATTENDED: 1400,
   /** The world cannot enforce the policy, so the command was not run. The message has the remedy. */
@@ -135,7 +139,7 @@ export const MODES: ReadonlyMap<string, Mode> = new Map([
   ["tools/file-used", "parallel"],
   ["tools/spill", "waterfall"],
   ["llm/stream", "waterfall"],
-  ["session/deleted", "emit"],
+  ["session/deleted", "parallel"],
   ["agent/opened", "parallel"],
   ["agent/pre-step", "waterfall"],
   ["agent/request", "waterfall"],
@@ -449,6 +453,12 @@ export interface Methods {
     output: Reply;
     progress: Delta[];
   };
+  /** Ends the session's `llm.stream` early. That call answers with the reply so far, as `stopped`, or is cancelled if nothing has come. The answer is false if no such call is open. */
+  "llm.stop": {
+    input: { session: string };
+    output: boolean;
+    progress: never;
+  };
   /** Asks a model something outside the session's history, and logs both the request and the reply. The header's model is a name as in `Resolve`. Left empty, it is the session's. */
   "llm.complete": {
     input: { session: string; request: SideRequest };
@@ -621,7 +631,7 @@ export interface Methods {
     output: void;
     progress: never;
   };
-  /** Removes a session's log, and spares its forks. A session that is open is refused. */
+  /** Removes a session and its subagents' sessions, and spares its forks. If one of them is open, it is refused and nothing changes. It answers once the listeners of `session/deleted` have. */
   "sessions.delete": {
     input: { session: string };
     output: void;
@@ -1175,10 +1185,22 @@ export interface Events {
     output: Reply;
     progress: Delta[];
   };
-  /** Let go of what was stored for it. */
+  /** A session's log is gone, so remove what was stored for it. It is emitted in the root scope, for each subagent too, and starts a lazy listener. A listener that is a guard never misses it. Until every guard has succeeded it is emitted again, also after a restart, so a listener may hear it more than once. */
   "session/deleted": {
-    mode: "emit";
-    input: { session: string };
+    mode: "parallel";
+    input: {
+      session: string;
+      /** The session whose subagent it was. */
+      parent?: string;
+      /** Where it worked last. It is empty if the log was damaged from its start. */
+      cwd: string;
+      /** The ssh host of `cwd`. */
+      remote?: string;
+      /** The other places in which it had turns. */
+      earlier?: Workplace[];
+      /** The ids of the stored images that its log named, each with the time of the last event that did. */
+      images?: { [key: string]: number };
+    };
     output: void;
     progress: never;
   };
@@ -1731,7 +1753,11 @@ export type Stop =
   /** The model finished, with or without calls. */
   | "end"
   /** It was cut at the limit of output tokens. */
-  | "length";
+  | "length"
+  /** Its turn was cancelled. It has the text and the reasoning that had come, and no calls. */
+  | "stopped"
+  /** It was cut where it passed what the log takes. It has text and reasoning, and no calls. */
+  | "oversized";
 
 export type Usage = {
   /** All input tokens, cached ones too. */
@@ -1807,6 +1833,8 @@ export type Endpoint = {
   /** How long the server may be silent, and how long a whole reply may take. */
   idleMs?: number;
   deadlineMs?: number;
+  /** An adapter that holds more of a reply than this gives up, with `OVERSIZED`. */
+  replyBytes?: number;
   /** If false, placeholders are sent for images. */
   images?: boolean;
   /** These two are for a header that has none. */
@@ -1973,7 +2001,11 @@ export type Size = {
   usage?: Usage;
   /** The part of `bytes` that `usage` covers, input and output together. */
   countedBytes: number;
+  /** The largest input in the history that the model has not replied to. */
+  input?: InputSize;
 };
+
+export type InputSize = { place: number; bytes: number };
 
 export type Page = {
   events: Event[];
@@ -2011,6 +2043,8 @@ export type Sealed = {
   model: string;
   /** Present for a side request, whose deltas are not published. */
   purpose?: string;
+  /** The largest event that the log takes, and so the largest reply. */
+  maxEventBytes?: number;
 };
 
 export type History = {
@@ -2042,6 +2076,8 @@ export type PrefixBreak = {
   /** The reasons of the replacements since the request before, `rewind`, or the header's changed fields. */
   causes: string[];
 };
+
+export type Workplace = { cwd: string; remote?: string };
 
 /** The built-in types of event. */
 export type Record =

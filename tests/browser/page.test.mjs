@@ -94,6 +94,17 @@ scene("input steers, queues and stops a running turn", {}, async (s, page, model
   assert.equal(await s.composer.inputValue(), "Not lost, ever");
 });
 
+scene("a reply that was stopped stays, and is marked", {}, async (s, page, model) => {
+  await s.send("Tell me");
+  (await model.next()).say("The first half");
+  await s.shows(".streaming", "The first half");
+  await page.locator("h1").click();
+  await page.keyboard.press("Escape");
+  await s.shows(".end", "Stopped");
+  await page.reload();
+  await s.shows(".reply", /^The first half\s*The reply was stopped\.$/);
+});
+
 scene("a reload in mid-stream, a second tab and a restart show the same", {}, async (s, page, model) => {
   await s.send("Tell me");
   const reply = await model.next();

@@ -95,6 +95,16 @@ fn a_long_reply_ends_up_whole_in_the_scrollback_and_its_escapes_stay_text() {
 }
 
 #[test]
+fn a_reply_that_escape_stopped_is_marked_and_is_there_on_resuming() {
+    let model = Model::plays([Response::stream().say("The first half").gate(&Gate::new())]);
+    let dshd = Dshd::with(&model);
+    let marked = "The first half\n\nThe reply was stopped";
+    let terminal = chat(&dshd);
+    terminal.keys("go\r").shows("The first half").keys(ESCAPE).shows(marked).shows("Interrupted");
+    dshd.terminal(["attach", &dshd.last_session()]).shows(marked);
+}
+
+#[test]
 fn escape_interrupts_and_gives_back_what_was_queued() {
     let model =
         Model::plays([Response::call("bash", json!({"command": "sleep 600"})), Response::text("awake")]);

@@ -190,6 +190,46 @@ fn a_turn_completes_whichever_plugin_is_killed_during_a_summary() {
 }
 
 #[test]
+fn an_input_that_was_refused_as_too_long_leaves_the_history_and_nothing_is_summarised() {
+    for told in [true, false] {
+        let (model, _dshd, agent) = set_up(8000, told, chat);
+        fill(&agent, 3000);
+        agent.ask("first");
+        // The long input is not the last of its step.
+        agent.send("inject", &"a pasted line\n".repeat(5000));
+        assert_has(&agent.ask("look at that")["error"].to_string(), "is left out of the history");
+
+        assert_eq!(agent.ask("never mind")["reply"], "ok");
+        let requests = model.requests();
+        assert_eq!(requests.len(), 3);
+        assert!(requests[2].text.contains("<0>") && !requests[2].text.contains("a pasted line"));
+        assert_has(&requests[2].text, "it was too long for the model");
+        assert_has(&agent.logged("user/message")[7].to_string(), "a pasted line");
+        assert_eq!(agent.verify(), [json!(["refused input"])]);
+    }
+}
+
+#[test]
+fn a_refusal_that_names_no_window_takes_the_input_out_too() {
+    let (model, _dshd, agent) = set_up(usize::MAX, false, |request| match tokens(request) > 8000 {
+        true => Response::error(413, "too large"),
+        false => chat(request),
+    });
+    agent.send("inject", &"a pasted line\n".repeat(5000));
+    assert_eq!(agent.ask("look at that")["outcome"], "failed");
+    assert_eq!(agent.ask("never mind")["reply"], "ok");
+    assert!(!model.requests().iter().any(is_summary));
+}
+
+#[test]
+fn a_short_input_stays_when_the_history_is_what_does_not_fit() {
+    let (_model, _dshd, agent) = set_up(8000, true, |_| Response::error(400, "no summaries here"));
+    fill(&agent, 9000);
+    assert_eq!(agent.ask("go on")["outcome"], "failed");
+    assert!(reasons(&agent).is_empty());
+}
+
+#[test]
 fn the_command_compacts_on_request_and_passes_on_what_to_keep() {
     let (model, _dshd, agent) = set_up(100_000, false, chat);
     let compact = |line: &str| agent.call("commands.run", json!({"line": line}))["text"].clone();

@@ -109,10 +109,16 @@ impl Translator {
                 .filter(|rest| !rest.is_empty())
         };
         (self.stop, self.answer) = (reply.stop, text_of(&reply.content));
+        let mark = match reply.stop {
+            Stop::Stopped => Some("\n\n*(The reply was stopped.)*\n\n"),
+            Stop::Oversized => Some("\n\n*(The reply was cut, because it grew too long.)*\n\n"),
+            Stop::End | Stop::Length | Stop::Refusal => None,
+        };
         rest(&reasoning, &mut self.reasoning)
             .map(thought)
             .into_iter()
             .chain(rest(&text, &mut self.text).map(said))
+            .chain(mark.map(|mark| said(mark.to_owned())))
             .collect()
     }
 }

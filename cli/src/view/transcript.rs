@@ -327,7 +327,9 @@ impl Transcript {
         let continued = self.reasoning.shown > 0;
         let rest = self.reasoning.conclude(if self.detail.reasoning { &reasoning } else { "" });
         self.add(thought(rest.trim_end()), continued);
-        let (rest, is_answer) = (self.text.conclude(&text), calls_of(&reply.content).next().is_none());
+        let is_finished = !matches!(reply.stop, Stop::Stopped | Stop::Oversized);
+        let (rest, is_answer) =
+            (self.text.conclude(&text), is_finished && calls_of(&reply.content).next().is_none());
         if self.detail.dialogue || !is_answer {
             self.block(markdown::render(&rest));
         }
@@ -337,9 +339,14 @@ impl Transcript {
         match reply.stop {
             Stop::Length => self.note("The reply was cut at the limit of output tokens", NOTICE),
             Stop::Refusal => self.note("The model refused", NOTICE),
+            Stop::Stopped => self.note("The reply was stopped", NOTICE),
+            Stop::Oversized => self.note("The reply was cut, because it grew too long", NOTICE),
             Stop::End => {}
         }
-        self.context = reply.usage.input.saturating_add(reply.usage.output);
+        // A provider counts only at the end of a reply.
+        if is_finished {
+            self.context = reply.usage.input.saturating_add(reply.usage.output);
+        }
         self.tally.add(reply.usage);
     }
 

@@ -1,6 +1,6 @@
 //! A conversation, in a form that belongs to no provider.
 
-use dshd_protocol::wire;
+use dshd_protocol::{Json, wire};
 use serde_json::Value;
 
 /// One message of the model's history.
@@ -71,6 +71,20 @@ pub fn text_of(content: &[Block]) -> String {
         _ => None,
     });
     texts.collect::<Vec<_>>().join("\n")
+}
+
+/// The ids of the stored images that some JSON names, at any depth.
+pub fn image_ids(data: &Json) -> Vec<String> {
+    fn within(value: &Value) -> Vec<String> {
+        match (value, value["mediaType"].as_str().and(value["id"].as_str())) {
+            (_, Some(id)) => vec![id.to_owned()],
+            (Value::Object(fields), _) => fields.values().flat_map(within).collect(),
+            (Value::Array(items), _) => items.iter().flat_map(within).collect(),
+            _ => Vec::new(),
+        }
+    }
+    // Most events have none, and need not be parsed.
+    if data.text().contains("\"mediaType\"") { within(&data.parse().unwrap_or_default()) } else { Vec::new() }
 }
 
 pub fn calls_of(content: &[Block]) -> impl Iterator<Item = &ToolCall> {

@@ -9,6 +9,7 @@ use crate::{content::Block, log::SideRequest};
 contracts! {
     method(idempotent) "llm.resolve": Resolve => Model;
     method "llm.stream": Stream => Reply, streams Vec<Delta>;
+    method "llm.stop": StopStream => bool;
     method "llm.complete": Complete => Reply, streams Vec<Delta>;
     method(idempotent) "llm.models": ListModels => Vec<Listing>;
     method(idempotent) "llm.endpoint": GetEndpoint => Endpoint;
@@ -34,6 +35,8 @@ pub const TRANSIENT: Code = Code(1104);
 pub const UNREACHABLE: Code = Code(1105);
 /// The server refused the request's images. `llm` sends it again with placeholders.
 pub const NO_IMAGES: Code = Code(1106);
+/// The reply passed a limit on its size. `llm.stream` answers with the deltas so far, if there are any.
+pub const OVERSIZED: Code = Code(1107);
 
 /// The `data` of an adapter's error.
 #[wire]
@@ -106,6 +109,13 @@ pub struct Stream {
     pub position: u64,
 }
 
+/// Ends the session's `llm.stream` early. That call answers with the reply so far, as `stopped`, or is
+/// cancelled if nothing has come. The answer is false if no such call is open.
+#[wire]
+pub struct StopStream {
+    pub session: String,
+}
+
 /// Asks a model something outside the session's history, and logs both the request and the reply.
 /// The header's model is a name as in [`Resolve`]. Left empty, it is the session's.
 #[wire]
@@ -172,6 +182,10 @@ pub enum Stop {
     /// It was cut at the limit of output tokens.
     Length,
     Refusal,
+    /// Its turn was cancelled. It has the text and the reasoning that had come, and no calls.
+    Stopped,
+    /// It was cut where it passed what the log takes. It has text and reasoning, and no calls.
+    Oversized,
 }
 
 #[wire]
@@ -238,6 +252,8 @@ pub struct Endpoint {
     /// How long the server may be silent, and how long a whole reply may take.
     pub idle_ms: u64,
     pub deadline_ms: u64,
+    /// An adapter that holds more of a reply than this gives up, with `OVERSIZED`.
+    pub reply_bytes: Option<u64>,
     /// If false, placeholders are sent for images.
     pub images: bool,
     /// These two are for a header that has none.

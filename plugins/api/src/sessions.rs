@@ -28,13 +28,15 @@ contracts! {
     method(idempotent) "sessions.fork": Fork => ();
     method(idempotent) "sessions.delete": Delete => ();
 
-    event(Emit) "session/deleted": Deleted => ();
+    event(Parallel) "session/deleted": Deleted => ();
 }
 
 /// The log cannot be read, and is left as it is.
 pub const DAMAGED: Code = Code(1000);
 /// The log cannot be written, as when the disk is full. Nothing was appended.
 pub const UNWRITABLE: Code = Code(1001);
+/// The session is deleted, but the store or a guard of `session/deleted` has yet to remove what it kept of it.
+pub const LEFT_BEHIND: Code = Code(1002);
 
 /// Starts a log with `session/created`, unless it exists.
 #[wire]
@@ -159,6 +161,15 @@ pub struct Size {
     pub usage: Option<Usage>,
     /// The part of `bytes` that `usage` covers, input and output together.
     pub counted_bytes: u64,
+    /// The largest input in the history that the model has not replied to.
+    pub input: Option<InputSize>,
+}
+
+#[wire]
+#[derive(Copy)]
+pub struct InputSize {
+    pub place: u64,
+    pub bytes: u64,
 }
 
 #[wire]
@@ -270,6 +281,8 @@ pub struct Sealed {
     pub model: String,
     /// Present for a side request, whose deltas are not published.
     pub purpose: Option<String>,
+    /// The largest event that the log takes, and so the largest reply.
+    pub max_event_bytes: Option<u64>,
 }
 
 /// What the model sees at a position. At a `side/request`, it is that request.
@@ -375,14 +388,38 @@ pub struct Fork {
     pub parent: Option<String>,
 }
 
-/// Removes a session's log, and spares its forks. A session that is open is refused.
+/// Removes a session and its subagents' sessions, and spares its forks. If one of them is open, it is
+/// refused and nothing changes. It answers once the listeners of `session/deleted` have.
 #[wire]
 pub struct Delete {
     pub session: String,
 }
 
-/// Let go of what was stored for it.
+/// A session's log is gone, so remove what was stored for it. It is emitted in the root scope, for each
+/// subagent too, and starts a lazy listener.
+///
+/// A listener that is a guard never misses it. Until every guard has succeeded it is emitted again, also
+/// after a restart, so a listener may hear it more than once.
 #[wire]
+#[derive(Default)]
 pub struct Deleted {
     pub session: String,
+    /// The session whose subagent it was.
+    pub parent: Option<String>,
+    /// Where it worked last. It is empty if the log was damaged from its start.
+    pub cwd: String,
+    /// The ssh host of `cwd`.
+    pub remote: Option<String>,
+    /// The other places in which it had turns.
+    #[serde(default)]
+    pub earlier: Vec<Workplace>,
+    /// The ids of the stored images that its log named, each with the time of the last event that did.
+    #[serde(default)]
+    pub images: IndexMap<String, u64>,
+}
+
+#[wire]
+pub struct Workplace {
+    pub cwd: String,
+    pub remote: Option<String>,
 }

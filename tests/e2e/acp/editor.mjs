@@ -141,6 +141,23 @@ const scenarios = {
       );
     }),
 
+  async stop() {
+    const whole = /^The first half\s+\*\(The reply was stopped\.\)\*\s+$/;
+    const sessionId = await editor(async (agent, seen) => {
+      const { sessionId } = await agent.request("session/new", { cwd, mcpServers: [] });
+      const turn = agent.request("session/prompt", { sessionId, prompt: [text("tell me")] });
+      await seen.until(({ content }) => content?.text === "The first half");
+      await agent.notify("session/cancel", { sessionId });
+      assert.deepEqual(await turn, { stopReason: "cancelled" });
+      assert.match(seen.text("agent_message_chunk"), whole);
+      return sessionId;
+    });
+    await editor(async (agent, seen) => {
+      await agent.request("session/load", { sessionId, cwd, mcpServers: [] });
+      assert.match(seen.text("agent_message_chunk"), whole);
+    });
+  },
+
   mcp: () =>
     editor(async (agent) => {
       const args = [require.resolve("@modelcontextprotocol/server-everything/dist/index.js")];

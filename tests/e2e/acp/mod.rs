@@ -38,6 +38,12 @@ fn an_editor_cancels_a_turn_and_is_told_why_another_failed() {
 }
 
 #[test]
+fn a_reply_that_an_editor_stopped_is_marked_and_loads_again() {
+    let model = Model::plays([Response::stream().say("The first half").gate(&Gate::new())]);
+    edit_with(&Dshd::with(&model), "stop");
+}
+
+#[test]
 fn the_editors_mcp_servers_serve_its_session_alone_and_stay_out_of_the_log() {
     let call = Response::call("mcp__all__echo", json!({"message": "ping"}));
     let model = Model::plays([call, Response::text("done"), Response::text("other")]);

@@ -12,6 +12,7 @@ mod scripted;
 mod streams;
 mod strict;
 mod telemetry;
+mod unfinished;
 mod wire;
 
 use crate::support::*;

@@ -12,7 +12,7 @@ use dshd_sdk::{
         agents::{Close, ListAgents, new_session_id},
         log::Record,
         search::{FindSessions, FoundSession},
-        sessions::{Archive, Delete, Followed, Fork, GetRequest, List, Rename, Summary, Verify},
+        sessions::{Archive, Delete, Followed, Fork, GetRequest, LEFT_BEHIND, List, Rename, Summary, Verify},
     },
 };
 
@@ -161,7 +161,7 @@ enum Action {
         #[arg(long)]
         undo: bool,
     },
-    /// Remove sessions for good, with their subagents'. Their forks stay
+    /// Remove sessions for good, with their subagents' and all that was stored for them. Their forks stay
     #[command(after_help = "Examples:\n  dshd session delete k3f9 8xq2")]
     Delete {
         #[arg(required = true, value_name = "ID")]
@@ -215,13 +215,19 @@ impl Action {
                 }
             }
             Self::Delete { ids } => {
+                let mut code = ExitCode::SUCCESS;
                 for session in find_all(&ids)? {
                     match delete(cx, session).await {
                         // It went with its parent, or is named twice.
                         Err(error) if error.code == Code::NOT_FOUND => {}
+                        Err(error) if error.code == LEFT_BEHIND => {
+                            complain(error);
+                            code = ExitCode::FAILURE;
+                        }
                         outcome => outcome?,
                     }
                 }
+                return Ok(code);
             }
         }
         Ok(ExitCode::SUCCESS)
@@ -339,11 +345,5 @@ async fn delete(cx: &Cx, session: String) -> Result<()> {
         Some(_) => cx.call(Close { session: session.clone() }).await?,
         None => {}
     }
-    cx.call(Delete { session: session.clone() }).await?;
-    for subagent in
-        cx.call(List {}).await?.into_iter().filter(|found| found.parent.as_ref() == Some(&session))
-    {
-        Box::pin(delete(cx, subagent.id)).await?;
-    }
-    Ok(())
+    cx.call(Delete { session }).await
 }

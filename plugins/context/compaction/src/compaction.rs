@@ -191,6 +191,7 @@ impl Compaction {
         match (text_of(&reply.content).trim(), reply.stop) {
             ("", _) => Err(Error::failed("the summary came back empty")),
             (_, Stop::Length) => Err(Error::failed("the summary was cut at the limit of output tokens")),
+            (_, Stop::Stopped | Stop::Oversized) => Err(Error::failed("the summary was not finished")),
             (_, Stop::Refusal) => Err(Error::failed("the model refused to summarise")),
             (summary, Stop::End) => {
                 let chars = summary.chars().count() * room as usize / summary.len();

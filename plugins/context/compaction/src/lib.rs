@@ -61,7 +61,7 @@ impl Context {
     }
 
     /// Where the newest `keep` bytes start. They take in what the model has yet to act on: the last
-    /// input, and the last calls' results unless the request would pass `limit` with those alone.
+    /// input and the largest, and the last calls' results unless the request would pass `limit` with those alone.
     fn recent(&self, keep: u64, limit: u64) -> usize {
         let header = self.state.size.bytes.saturating_sub(self.items.iter().map(|item| item.bytes).sum());
         let last_reply =
@@ -71,7 +71,12 @@ impl Context {
         let unseen = last_reply.filter(|reply| is_result(reply + 1)).unwrap_or(self.items.len());
         let stays = |(nth, (index, bytes)): &(usize, (usize, u64))| {
             let is_input = matches!(self.items[*index].message, Message::User { .. });
-            *bytes <= keep || (*nth == 0 && is_input) || (*index >= unseen && header + bytes <= limit)
+            let follows_input =
+                self.state.size.input.is_some_and(|input| self.items[*index].place >= input.place);
+            *bytes <= keep
+                || follows_input
+                || (*nth == 0 && is_input)
+                || (*index >= unseen && header + bytes <= limit)
         };
         self.splits().enumerate().take_while(stays).last().map_or(self.items.len(), |(_, (index, _))| index)
     }

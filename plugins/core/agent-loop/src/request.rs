@@ -1,22 +1,29 @@
 //! A step's model request: its header, its sending, and its reply.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 use dshd_sdk::{
-    Code, Result,
+    Code, Error, Result,
     api::{
         agents::{Request, RequestError, Response},
         content::{Block, calls_of},
-        llm::{Header, OVERFLOW, Reply, Resolve, Stream},
+        llm::{Header, OVERFLOW, Reply, Resolve, StopStream, Stream},
         log::{NewEvent, Record, RequestHeader, StepEnd, UserMessage},
         prompt::{Build, Prompt},
-        sessions::{Read, new_key},
+        sessions::{Phase, Read, new_key},
         tools::{self, Listed},
     },
     kernel::{ScopeSettle, Settled},
 };
+use futures_util::{FutureExt, future::BoxFuture};
+use tokio::time::sleep;
 
 use crate::turn::Turn;
+
+/// How long a cancel waits for `llm`, and then for the listeners of `agent/response`, to give up the reply.
+const CANCEL_GRACE: Duration = Duration::from_secs(5);
+
+type OpenStream = BoxFuture<'static, Result<Reply>>;
 
 /// What the scope's plugins give a request. It is asked for again only when they change.
 #[derive(Default)]
@@ -60,13 +67,23 @@ impl Turn {
     }
 
     pub async fn request(&mut self) -> Result<()> {
-        self.ensure_prepared().await?;
-        self.log_header().await?;
-        self.make_room_if_crowded().await?;
-        let (session, step) = (self.session.clone(), self.state.steps);
-        let reply = self.stream().await?;
-        let response = Response { session, step, reply };
-        let mut reply = self.cx.waterfall(response, async |_, event| Ok(event.reply)).await?;
+        let (cancel, step, mut open) = (self.cancel.clone(), self.state.steps, None);
+        let reply = match cancel.run_until_cancelled(self.ask(&mut open)).await {
+            Some(reply) => reply?,
+            None => self.stop(open.ok_or_else(Error::cancelled)?).await?,
+        };
+        let response = Response { session: self.session.clone(), step, reply };
+        let response = self.cx.waterfall(response, async |_, event| Ok(event.reply));
+        let mut reply = self.until_well_after_cancel(response).await?;
+        if cancel.is_cancelled() {
+            // Someone else may have ended the turn, and then the reply has no place in the log.
+            self.refresh().await?;
+            if self.state.steps != step
+                || self.state.turn.as_ref().is_none_or(|turn| turn.phase != Phase::Requesting)
+            {
+                return Err(Error::cancelled());
+            }
+        }
         give_calls_ids(&mut reply);
         let calls: Vec<NewEvent> = calls_of(&reply.content).cloned().map(Into::into).collect();
         let end = calls.is_empty().then(|| StepEnd { step }.into());
@@ -136,11 +153,48 @@ impl Turn {
         Ok(())
     }
 
-    async fn stream(&mut self) -> Result<Reply> {
+    /// The call to `llm` is kept in `open`, so that it outlives this future if a cancel drops that.
+    async fn ask(&mut self, open: &mut Option<OpenStream>) -> Result<Reply> {
+        self.ensure_prepared().await?;
+        self.log_header().await?;
+        self.make_room_if_crowded().await?;
+        match self.stream(open).await {
+            Err(error) if error.code == OVERFLOW => Err(self.leave_out_refused_input(error).await?),
+            outcome => outcome,
+        }
+    }
+
+    /// The reply as far as it has come.
+    async fn stop(&self, mut stream: OpenStream) -> Result<Reply> {
+        let stop = self.cx.call(StopStream { session: self.session.clone() }).into_future();
+        let stopped = async {
+            tokio::select! {
+                biased;
+                reply = &mut stream => reply,
+                stopped = stop => match stopped {
+                    Ok(true) => stream.await,
+                    // It may have ended by itself just now.
+                    _ => stream.now_or_never().unwrap_or_else(|| Err(Error::cancelled())),
+                },
+            }
+        };
+        self.until_well_after_cancel(stopped).await
+    }
+
+    async fn until_well_after_cancel<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            outcome = work => outcome,
+            () = self.cancel.cancelled().then(|()| sleep(CANCEL_GRACE)) => Err(Error::cancelled()),
+        }
+    }
+
+    async fn stream(&mut self, open: &mut Option<OpenStream>) -> Result<Reply> {
         let mut repairs = 0;
         loop {
             let stream = Stream { session: self.session.clone(), position: self.state.position };
-            let error = match self.cx.call(stream).await {
+            let outcome = open.insert(self.cx.call(stream).into_future()).await;
+            *open = None;
+            let error = match outcome {
                 Err(error) if !error.is_interruption() && error.code != Code::CANCELLED => error,
                 outcome => return outcome,
             };

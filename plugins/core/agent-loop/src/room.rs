@@ -1,8 +1,14 @@
 //! Asking for room in the model's window. How it is made is up to the listeners of `agent/crowded`.
 
 use dshd_sdk::{
-    Result,
-    api::{agents::Crowded, llm::Resolve, sessions::Size},
+    Error, Result,
+    api::{
+        agents::Crowded,
+        content::{Block, Message},
+        llm::Resolve,
+        log::{Edit, HistoryReplaced, Places},
+        sessions::{InputSize, Size},
+    },
 };
 
 use crate::turn::Turn;
@@ -13,12 +19,16 @@ const GOAL: f64 = 0.75;
 /// If asking did not help, it waits until the request has grown by this share of the window.
 const PATIENCE: f64 = 0.05;
 
+/// An input that is a smaller share of a request than this is not why that was refused.
+const BLAMED: f64 = 0.1;
+
 impl Turn {
     pub async fn make_room_if_crowded(&mut self) -> Result<()> {
         let Some(window) = self.setup.window.map(|window| window as f64) else { return Ok(()) };
         let tokens = self.state.size.tokens as f64;
         if tokens >= window * self.config.crowded_at
             && tokens >= self.crowded_tokens as f64 + window * PATIENCE
+            && self.input_past_window().is_none()
         {
             self.make_room(window / tokens).await?;
         }
@@ -30,11 +40,39 @@ impl Turn {
         // The refusal may have named the window.
         let resolve = Resolve { model: Some(self.setup.model.clone()), env: None };
         self.setup.window = self.cx.call(resolve).await?.context_window;
+        if self.input_past_window().is_some() {
+            return Ok(false);
+        }
         let fits = self.setup.window.map_or(1.0, |window| window as f64 / self.state.size.tokens as f64);
         // Whatever the estimate says, it did not fit.
         let fits = fits.min(0.9);
         // A listener that dies is skipped, and the turn would fail for that alone.
         Ok(self.make_room(fits).await? || self.make_room(fits).await?)
+    }
+
+    /// After a request was refused as too long for good, takes the input that made it so out of the history.
+    /// It would fail every later request, or be summarised at a price. Gives the error for the user.
+    pub async fn leave_out_refused_input(&mut self, mut error: Error) -> Result<Error> {
+        let Size { bytes, input, .. } = self.state.size;
+        let mut refused = input.filter(|input| input.bytes as f64 >= bytes as f64 * BLAMED);
+        while let Some(InputSize { place, bytes }) = refused {
+            let note =
+                format!("[A message of {bytes} bytes is left out here: it was too long for the model.]");
+            let messages = vec![Message::User { content: vec![Block::text(note)] }];
+            let edits = vec![Edit { range: Places { from: place, to: place }, messages }];
+            self.log(vec![HistoryReplaced { reason: "refused input".to_owned(), edits }.into()]).await?;
+            error.message += &format!(
+                ". An input of {bytes} bytes is left out of the history; send less, or name a file that holds it"
+            );
+            refused = self.input_past_window();
+        }
+        Ok(error)
+    }
+
+    /// An input that seems not to fit the window by itself. No room that is made elsewhere would help.
+    fn input_past_window(&self) -> Option<InputSize> {
+        let (Size { bytes, tokens, input, .. }, window) = (self.state.size, self.setup.window?);
+        input.filter(|input| input.bytes as f64 / bytes as f64 * tokens as f64 > window as f64)
     }
 
     /// `fits` is the window as a share of the request.

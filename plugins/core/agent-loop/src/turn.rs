@@ -4,7 +4,7 @@ use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
         agents::{Admission, FinalReply, Finished, PreStep, TurnStopping},
-        llm::{REFUSED, Stop},
+        llm::{OVERSIZED, REFUSED, Stop},
         log::{Delivery, Input, InputDropped, NewEvent, StepStart, UserMessage},
         sessions::{Append, GetState, OpenTurn, Phase, State},
     },
@@ -13,6 +13,9 @@ use dshd_sdk::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{Config, request::Setup};
+
+const OVERSIZED_REPLY: &str = "the model's reply was cut, because it passed `max_event_bytes` of `sessions` or the \
+    adapter's `stream_bytes`; the log has its text up to there. Set `max_tokens` for a model that does not stop";
 
 pub struct Turn {
     pub config: &'static Config,
@@ -49,6 +52,8 @@ impl Turn {
             let advanced = match turn.phase {
                 // Calls see to their own cancellation, in order to wait until their commands are dead.
                 Phase::Calling { calls } => self.call_tools(calls).await.map(|()| None),
+                // So does a request, in order to log what it has of the reply.
+                Phase::Requesting => self.request().await.map(|()| None),
                 _ => cancel.run_until_cancelled(self.advance(turn)).await.unwrap_or(Err(Error::cancelled())),
             };
             match advanced {
@@ -71,7 +76,8 @@ impl Turn {
     async fn advance(&mut self, turn: OpenTurn) -> Result<Option<String>> {
         let is_steered = self.state.inbox.iter().any(|input| input.delivery == Delivery::Steer);
         match turn.phase {
-            Phase::Requesting => self.request().await.map(|()| None),
+            Phase::Answered { stop: Stop::Stopped, .. } => Err(Error::failed("the reply was stopped")),
+            Phase::Answered { stop: Stop::Oversized, .. } => Err(Error::new(OVERSIZED, OVERSIZED_REPLY)),
             Phase::Answered { reply, stop } if !is_steered => self.finish(reply, stop).await,
             _ => self.start_step(&turn).await,
         }
@@ -131,7 +137,7 @@ impl Turn {
                 REFUSED,
                 format!("the model refused, or its provider's filter cut the answer; reword the request, or rewind. {reply}").trim_end(),
             )),
-            (None, Stop::End) => Ok(Some(reply)),
+            (None, _) => Ok(Some(reply)),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use dshd_sdk::api::{
     content::{Block, ToolCall, text_of},
+    llm::Stop,
     log::{Outcome, Record},
 };
 
@@ -12,7 +13,14 @@ pub fn markdown(record: Record, subject: fn(&ToolCall) -> String) -> Vec<String>
             let parts = message.content.iter().filter_map(prose);
             ["## User".to_owned()].into_iter().chain(parts).chain(["## Assistant".to_owned()]).collect()
         }
-        Record::AssistantMessage(reply) => reply.content.iter().filter_map(prose).collect(),
+        Record::AssistantMessage(reply) => {
+            let mark = match reply.stop {
+                Stop::Stopped => Some("*The reply was stopped.*"),
+                Stop::Oversized | Stop::Length => Some("*The reply was cut, because it grew too long.*"),
+                Stop::End | Stop::Refusal => None,
+            };
+            reply.content.iter().filter_map(prose).chain(mark.map(str::to_owned)).collect()
+        }
         Record::ToolCall(call) => {
             vec![format!("**{}**", inline(&call.name)), fenced("", &subject(&call))]
         }

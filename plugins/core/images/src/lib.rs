@@ -1,5 +1,7 @@
 //! The `images` service. An image is a file named by its content, so the log holds only that name.
 
+mod unused;
+
 use std::{
     fs,
     io::{self, Cursor, Write},
@@ -31,6 +33,7 @@ pub struct Images {
     dir: PathBuf,
     /// A decoded image is large, so one is worked on at a time.
     turn: tokio::sync::Mutex<()>,
+    uses: tokio::sync::Mutex<unused::Uses>,
 }
 
 #[wire(config)]
@@ -61,10 +64,16 @@ impl Plugin for Images {
             .lazy()
             .serve(Self::put)
             .serve(Self::get);
+        declare.optional(&["sessions"]).listen("forget", Self::forget).guard();
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
-        Ok(Self { config, dir: init.data_dir, turn: tokio::sync::Mutex::default() })
+        Ok(Self {
+            config,
+            dir: init.data_dir,
+            turn: tokio::sync::Mutex::default(),
+            uses: tokio::sync::Mutex::default(),
+        })
     }
 }
 
@@ -76,9 +85,7 @@ impl Images {
 
     async fn get(&self, _: Cx, GetImage { id }: GetImage) -> Result<Image> {
         let missing = || Error::new(Code::NOT_FOUND, format!("there is no image `{id}`"));
-        let (digest, extension) = id.split_once('.').ok_or_else(missing)?;
-        let format = ImageFormat::from_extension(extension);
-        let format = format.filter(|_| digest.chars().all(|c| c.is_ascii_hexdigit())).ok_or_else(missing)?;
+        let format = format_of(&id).ok_or_else(missing)?;
         let bytes = match fs::read(self.dir.join(&id)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(missing()),
             read => read.context(format_args!("cannot read the image `{id}`"))?,
@@ -160,15 +167,21 @@ impl Images {
     /// It is on the disk before its name can reach a log.
     fn write(&self, id: &str, bytes: &[u8]) -> io::Result<()> {
         let path = self.dir.join(id);
-        if !path.exists() {
-            let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
-            file.write_all(bytes)?;
-            file.as_file().sync_all()?;
-            file.persist(path)?;
-            fs::File::open(&self.dir)?.sync_all()?;
+        if path.exists() {
+            return unused::claim(&path);
         }
-        Ok(())
+        let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        fs::File::open(&self.dir)?.sync_all()
     }
+}
+
+/// `None` for what is not an image's id, and so may be unsafe as a path.
+fn format_of(id: &str) -> Option<ImageFormat> {
+    let (digest, extension) = id.split_once('.')?;
+    ImageFormat::from_extension(extension).filter(|_| digest.chars().all(|c| c.is_ascii_hexdigit()))
 }
 
 /// JPEG has no transparency, and dropping it would leave black text on black.

@@ -3,10 +3,11 @@
 mod commands;
 mod config;
 mod keys;
+mod partial;
 mod providers;
 mod request;
 
-use std::cell::RefCell;
+use std::{cell::RefCell, collections::HashMap, rc::Weak};
 
 use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result,
@@ -23,6 +24,7 @@ use dshd_sdk::{
 };
 use futures_util::future::try_join_all;
 use indexmap::IndexMap;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::Config,
@@ -36,6 +38,8 @@ pub struct Llm {
     keys: Keys,
     /// By scope and model. Losing it costs a failed attempt, no more.
     learned: RefCell<IndexMap<(String, String), Learned>>,
+    /// What stops the open `llm.stream` of each session's scope.
+    streams: RefCell<HashMap<String, Weak<CancellationToken>>>,
 }
 
 type Environment = IndexMap<String, String>;
@@ -58,6 +62,7 @@ impl Plugin for Llm {
             .define::<Streaming>()
             .serve(Self::resolve)
             .serve(Self::stream)
+            .serve(Self::stop)
             .serve(Self::complete)
             .serve(Self::list)
             .serve(Self::endpoint)
@@ -71,7 +76,12 @@ impl Plugin for Llm {
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
         let keys = Keys { path: init.home.join("keys.toml") };
-        Ok(Self { config: config.complete()?, keys, learned: RefCell::default() })
+        Ok(Self {
+            config: config.complete()?,
+            keys,
+            learned: RefCell::default(),
+            streams: RefCell::default(),
+        })
     }
 }
 

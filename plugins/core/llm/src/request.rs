@@ -1,20 +1,32 @@
 //! One request, through all its attempts.
 
-use std::time::Duration;
+use std::{
+    rc::Rc,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use dshd_sdk::{
     Code, Cx, Error, Json, Method, Result,
     api::{
         llm::{
-            Adapter, Complete, Delta, Generate, Hints, NO_IMAGES, NO_MODEL, OVERFLOW, REFUSED, Reply, Stream,
-            Streaming, TRANSIENT, UNAUTHORIZED, UNREACHABLE,
+            Adapter, Complete, Delta, Generate, Hints, NO_IMAGES, NO_MODEL, OVERFLOW, OVERSIZED, REFUSED,
+            Reply, Stop, StopStream, Stream, Streaming, TRANSIENT, UNAUTHORIZED, UNREACHABLE,
         },
         log::{RequestFailed, SideReply},
         sessions::{Append, Appended, GetState, Live, Publish, Seal, Sealed, new_key},
     },
 };
+use tokio_util::sync::CancellationToken;
 
-use crate::{Llm, in_session, providers::Route};
+use crate::{
+    Llm, in_session,
+    partial::{FRAME_BYTES, Partial},
+    providers::Route,
+};
+
+/// How long a request whose adapter was taken away waits for an `llm.stop`.
+const STOP_LAG: Duration = Duration::from_secs(2);
 
 /// What a session has found out about a model.
 #[derive(Clone, Copy, Default)]
@@ -47,36 +59,85 @@ impl Llm {
 
     pub(crate) async fn stream(&self, cx: Cx, Stream { session, position }: Stream) -> Result<Reply> {
         let cx = in_session(cx, &session);
-        let mut attempt = 1;
+        let (mut attempt, mut stop) = (1, None);
         loop {
-            let Sealed { model, purpose } =
+            let sealed =
                 cx.call(Seal { session: session.clone(), position, attempt, key: new_key() }).await?;
+            let Sealed { model, purpose, .. } = sealed.clone();
+            let stop = stop.get_or_insert_with(|| self.stopper(&cx, &sealed));
             let event = Streaming { session: session.clone(), position, model: model.clone(), attempt };
-            let mut error = match self.attempt(&cx, event, purpose.clone()).await {
+            let mut error = match self.attempt(&cx, event, sealed, stop).await {
                 Err(error) if error.code != Code::CANCELLED => error,
                 outcome => return outcome,
             };
             let retry_in_ms = self.next_wait(&mut error, attempt, self.learned(&cx, &model));
             cx.call(Append::new(&session, [RequestFailed { error: error.clone(), retry_in_ms, purpose }]))
                 .await?;
-            tokio::time::sleep(Duration::from_millis(retry_in_ms.ok_or(error)?)).await;
+            let wait = tokio::time::sleep(Duration::from_millis(retry_in_ms.ok_or(error)?));
+            stop.run_until_cancelled(wait).await.ok_or_else(Error::cancelled)?;
             attempt += 1;
         }
+    }
+
+    pub(crate) async fn stop(&self, cx: Cx, StopStream { session }: StopStream) -> Result<bool> {
+        let open = self.streams.borrow_mut().remove(in_session(cx, &session).scope());
+        Ok(open.and_then(|stop| stop.upgrade()).inspect(|stop| stop.cancel()).is_some())
+    }
+
+    /// The token that `llm.stop` cancels, for as long as it is held. Side requests are not stopped.
+    fn stopper(&self, cx: &Cx, sealed: &Sealed) -> Rc<CancellationToken> {
+        let (stop, mut streams) = (Rc::default(), self.streams.borrow_mut());
+        streams.retain(|_, open| open.strong_count() > 0);
+        if sealed.purpose.is_none() {
+            streams.insert(cx.scope().to_owned(), Rc::downgrade(&stop));
+        }
+        stop
     }
 
     pub(crate) fn learned(&self, cx: &Cx, model: &str) -> Learned {
         self.learned.borrow().get(&(cx.scope().to_owned(), model.to_owned())).copied().unwrap_or_default()
     }
 
-    async fn attempt(&self, cx: &Cx, event: Streaming, purpose: Option<String>) -> Result<Reply> {
+    async fn attempt(
+        &self,
+        cx: &Cx,
+        event: Streaming,
+        sealed: Sealed,
+        stop: &CancellationToken,
+    ) -> Result<Reply> {
         let route = self.providers(cx, None).await?.find(Some(&event.model))?;
         let mut endpoint = route.endpoint.clone();
         endpoint.images &= !self.learned(cx, &route.name).text_only;
-        let shown = if purpose.is_none() { publishing(cx, &event.session) } else { cx.clone() };
-        let (session, position) = (event.session.clone(), event.position);
+        endpoint.reply_bytes = sealed.max_event_bytes;
+        let (session, position, purpose) = (event.session.clone(), event.position, sealed.purpose);
+        let (limit, is_side) =
+            (sealed.max_event_bytes.map_or(usize::MAX, |bytes| bytes as usize), purpose.is_some());
+        let (partial, end) = (Arc::new(Mutex::new(Partial::within(limit))), stop.child_token());
+        let shown = collecting(cx, (!is_side).then(|| session.clone()), partial.clone(), end.clone());
         let request = Generate { session, position, model: route.model.clone(), endpoint, purpose };
         let generate = async |cx: Cx, _| cx.invoke::<Adapter>(&route.adapter, &request).relay(&cx).await;
-        let outcome = shown.waterfall(event, generate).await;
+        let generated = async {
+            let outcome = shown.waterfall(event, generate).await;
+            // A daemon that stops takes the adapter away a moment before it cancels the turn.
+            if !is_side && outcome.as_ref().is_err_and(|error| error.code == Code::CANCELLED) {
+                tokio::time::sleep(STOP_LAG).await;
+            }
+            outcome
+        };
+        let outcome = end.run_until_cancelled(generated).await;
+        let partial = std::mem::take(&mut *partial.lock().unwrap_or_else(PoisonError::into_inner));
+        // The start of a title or a summary is of no use.
+        let cut =
+            |partial: Partial, error| partial.into_reply(Stop::Oversized).filter(|_| !is_side).ok_or(error);
+        let outcome = match outcome {
+            Some(Ok(reply)) if !fits(&reply, limit) => {
+                cut(Partial::of(reply.content, limit), too_large(limit))
+            }
+            Some(Err(error)) if error.code == OVERSIZED => cut(partial, error),
+            Some(outcome) => outcome,
+            None if partial.is_cut => cut(partial, too_large(limit)),
+            None => partial.into_reply(Stop::Stopped).ok_or_else(Error::cancelled),
+        };
         self.learn(cx, &route.name, outcome.as_ref().err());
 
         let mut reply = outcome.map_err(|error| route.explain(error))?;
@@ -131,7 +192,7 @@ impl Route {
             }
             UNREACHABLE => "; check the base URL, and that the server is running",
             OVERFLOW => "; the request is too long for the model",
-            NO_MODEL | UNAUTHORIZED | REFUSED | TRANSIENT | NO_IMAGES => "",
+            NO_MODEL | UNAUTHORIZED | REFUSED | TRANSIENT | NO_IMAGES | OVERSIZED => "",
             _ => return error,
         };
         self.with_key_remedy(Error { message: format!("{}: {error}{remedy}", self.name), ..error })
@@ -145,13 +206,33 @@ impl Route {
     }
 }
 
-/// The session's followers see the deltas as the listeners of `llm/stream` have left them.
-fn publishing(cx: &Cx, session: &str) -> Cx {
-    let (publisher, session) = (cx.clone(), session.to_owned());
+/// Keeps the deltas as the listeners of `llm/stream` have left them, and shows them to the followers of
+/// `session`. It cancels `end` at the first that does not fit.
+fn collecting(cx: &Cx, session: Option<String>, partial: Arc<Mutex<Partial>>, end: CancellationToken) -> Cx {
+    let publisher = cx.clone();
     cx.tapped(move |deltas: &Json| {
-        let live = deltas.parse::<Vec<Delta>>().unwrap_or_default().into_iter().map(Live::Delta).collect();
-        _ = publisher.notify(Publish { session: session.clone(), live });
+        let mut partial = partial.lock().unwrap_or_else(PoisonError::into_inner);
+        let deltas = deltas.parse::<Vec<Delta>>().unwrap_or_default().into_iter();
+        let live = deltas.map(|delta| Live::Delta(partial.add(delta))).collect();
+        if let Some(session) = session.clone() {
+            _ = publisher.notify(Publish { session, live });
+        }
+        if partial.is_cut {
+            end.cancel();
+        }
     })
+}
+
+/// Whether the log takes it, with the type, the key, the model and the cost that its event adds.
+fn fits(reply: &Reply, limit: usize) -> bool {
+    Json::of(reply).text().len() + FRAME_BYTES / 2 <= limit
+}
+
+fn too_large(limit: usize) -> Error {
+    Error::new(
+        OVERSIZED,
+        format!("the reply passed {limit} bytes (`max_event_bytes` of `sessions`), and was cut"),
+    )
 }
 
 fn hints(error: &Error) -> Hints {

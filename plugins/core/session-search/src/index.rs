@@ -66,11 +66,8 @@ impl Query {
 
 impl Index {
     pub fn open(path: &Path, afresh: bool) -> Result<Self> {
-        for extension in ["sqlite", "sqlite-wal", "sqlite-shm"].iter().filter(|_| afresh) {
-            match std::fs::remove_file(path.with_extension(extension)) {
-                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
-                _ => {}
-            }
+        if afresh {
+            Self::discard(path)?;
         }
         let open = || {
             let db = Connection::open(path)?;
@@ -78,6 +75,16 @@ impl Index {
             db.execute_batch(SCHEMA).map(|()| db)
         };
         Ok(Self(Arc::new(Mutex::new(open().map_err(explain)?))))
+    }
+
+    pub fn discard(path: &Path) -> Result<()> {
+        for extension in ["sqlite-wal", "sqlite-shm", "sqlite"] {
+            match std::fs::remove_file(path.with_extension(extension)) {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     pub async fn marks(&self) -> Result<HashMap<String, Mark>> {
@@ -117,19 +124,24 @@ impl Index {
         .await
     }
 
+    /// Leaves none of the session's text in the file, its free pages or its write-ahead log.
     pub async fn remove(&self, session: String) -> Result<()> {
-        self.with(move |db| {
-            let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            db.execute("INSERT INTO texts (texts, rank) VALUES ('secure-delete', 1)", [])?;
-            db.execute(
+        let remove = move |db: &mut Connection| {
+            let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            change.execute("INSERT INTO texts (texts, rank) VALUES ('secure-delete', 1)", [])?;
+            change.execute(
                 "DELETE FROM texts WHERE rowid IN (SELECT id FROM places WHERE session = ?)",
                 [&session],
             )?;
-            db.execute("DELETE FROM places WHERE session = ?", [&session])?;
-            db.execute("DELETE FROM marks WHERE session = ?", [&session])?;
-            db.commit()
-        })
-        .await
+            change.execute("DELETE FROM places WHERE session = ?", [&session])?;
+            change.execute("DELETE FROM marks WHERE session = ?", [&session])?;
+            change.commit()?;
+            db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))
+        };
+        match self.with(remove).await? {
+            true => Err(Error::failed("the search index is busy in another process; try again")),
+            false => Ok(()),
+        }
     }
 
     /// The best event of each session that has every term somewhere.

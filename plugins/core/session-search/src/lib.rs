@@ -39,7 +39,7 @@ impl Plugin for SessionSearch {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).inject(&["sessions"]).seamless().lazy();
-        declare.serve(Self::find).listen("forget", Self::forget);
+        declare.serve(Self::find).listen("forget", Self::forget).guard();
     }
 
     async fn initialize(_: NoConfig, init: Initialize) -> Result<Self> {
@@ -72,9 +72,14 @@ impl SessionSearch {
     }
 
     /// The next search would drop it too, but a deleted session's text should not wait on the disk for that.
-    async fn forget(&self, _: Cx, Deleted { session }: Deleted) -> Result<()> {
+    async fn forget(&self, _: Cx, Deleted { session, .. }: Deleted) -> Result<()> {
         let path = self.path.lock().await;
-        if path.exists() { Index::open(&path, false)?.remove(session).await } else { Ok(()) }
+        if !path.try_exists()? {
+            return Ok(());
+        }
+        let removed = async { Index::open(&path, false)?.remove(session).await }.await;
+        // This works on a damaged index and on a full disk. The next search makes a new one.
+        removed.or_else(|_| Index::discard(&path))
     }
 }
 

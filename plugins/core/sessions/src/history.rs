@@ -6,11 +6,19 @@ use blake3::{Hash, Hasher};
 use dshd_sdk::{
     Json,
     api::{
-        content::{Message, calls_of},
-        llm::Header,
+        content::{Block, Message, calls_of, text_of},
+        llm::{Header, Stop},
         log::{Edit, Places},
+        sessions::InputSize,
     },
 };
+
+// The digests in stored logs depend on these four, so they never change.
+const STOPPED: &str = "[This reply was stopped by the user before it was finished.]";
+const OVERSIZED: &str = "[This reply was cut, because it grew too long.]";
+/// An unfinished reply with more text has run away. It would fill any window, so only its start is shown.
+const RUNAWAY_BYTES: usize = 512 << 10;
+const RUNAWAY_START_BYTES: usize = 16 << 10;
 
 /// Clones share their messages.
 #[derive(Clone, Default)]
@@ -28,10 +36,18 @@ pub struct Item {
 
 pub struct Body {
     pub message: Message,
-    /// The changing section of the prompt that it restates.
-    pub fact: Option<String>,
+    pub origin: Origin,
     pub bytes: u64,
     digest: Hash,
+}
+
+#[derive(PartialEq)]
+pub enum Origin {
+    /// It came through the inbox.
+    Input,
+    /// It restates this changing section of the prompt.
+    Fact(String),
+    Other,
 }
 
 /// A header with its digest.
@@ -53,6 +69,29 @@ pub fn digest(head: &Head, items: &[Item]) -> String {
     join(items.last().map(|last| last.chain), head.digest).to_hex()[..32].to_owned()
 }
 
+/// What the model is shown of its reply. One that was not finished says so, and has no reasoning,
+/// which providers take back only whole and signed.
+pub fn as_shown(content: Vec<Block>, stop: Stop) -> Vec<Block> {
+    let mark = match stop {
+        Stop::Stopped => STOPPED,
+        Stop::Oversized => OVERSIZED,
+        Stop::End | Stop::Length | Stop::Refusal => return content,
+    };
+    let mut text = text_of(&content);
+    if text.len() > RUNAWAY_BYTES {
+        text = format!("{}\n[The rest is left out.]", &text[..text.floor_char_boundary(RUNAWAY_START_BYTES)]);
+    }
+    let marked = Block::text(format!("{text}\n\n{mark}").trim_start());
+    // A listener may have added calls, and their results need them.
+    [marked].into_iter().chain(calls_of(&content).cloned().map(Block::ToolCall)).collect()
+}
+
+impl Item {
+    pub fn as_input(&self) -> Option<InputSize> {
+        (self.body.origin == Origin::Input).then_some(InputSize { place: self.place, bytes: self.body.bytes })
+    }
+}
+
 impl Messages {
     pub fn items(&self) -> &[Item] {
         &self.0
@@ -62,9 +101,9 @@ impl Messages {
         self.0.last().map_or(0, |last| last.total)
     }
 
-    pub fn push(&mut self, place: u64, message: Message, fact: Option<String>) {
+    pub fn push(&mut self, place: u64, message: Message, origin: Origin) {
         let (bytes, digest) = measure(&Json::of(&message));
-        self.link(place, Rc::new(Body { message, fact, bytes, digest }));
+        self.link(place, Rc::new(Body { message, origin, bytes, digest }));
     }
 
     pub fn part(&self, range: Places) -> Self {
@@ -84,7 +123,7 @@ impl Messages {
             }
             while old.next_if(|item| item.place <= range.to).is_some() {}
             for message in messages {
-                self.push(range.from, message, None);
+                self.push(range.from, message, Origin::Other);
             }
         }
         old.for_each(|item| self.link(item.place, item.body));

@@ -3,6 +3,7 @@
 //! The events are in the `store`. Memory holds only what follows from them, so it can be dropped at
 //! any time: after a failed write, when a session is idle, or with the whole process.
 
+mod delete;
 mod follow;
 mod history;
 mod log;
@@ -23,16 +24,17 @@ use dshd_sdk::{
     Cx, Declare, Plugin, Result,
     api::sessions::{Append, Appended, Deleted, GetState, Hold, Release, State},
     kernel::Initialize,
-    wire,
+    spawn, wire,
 };
 
-use crate::{log::Log, slot::Slot};
+use crate::{delete::Unfinished, log::Log, slot::Slot};
 
 pub struct Sessions {
     config: Config,
     slots: RefCell<HashMap<String, Rc<Slot>>>,
     /// For work that no call asked for.
     own: OnceCell<Cx>,
+    unfinished: Unfinished,
 }
 
 #[wire(config)]
@@ -76,12 +78,14 @@ impl Plugin for Sessions {
         declare.listen("relock", Self::relock);
     }
 
-    async fn initialize(config: Config, _: Initialize) -> Result<Self> {
-        Ok(Self { config, slots: RefCell::default(), own: OnceCell::new() })
+    async fn initialize(config: Config, init: Initialize) -> Result<Self> {
+        let unfinished = Unfinished::new(&init.data_dir);
+        Ok(Self { config, slots: RefCell::default(), own: OnceCell::new(), unfinished })
     }
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {
-        self.own.get_or_init(|| cx);
+        self.own.get_or_init(|| cx.clone());
+        spawn(self.finish_deletions(cx.detached()));
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Sessions as wholes: making, listing, naming, copying and removing them.
+//! Sessions as wholes: making, listing, naming and copying them.
 
 use std::cmp::Reverse;
 
@@ -9,15 +9,15 @@ use dshd_sdk::{
             Event, FORMAT, ForkPoint, InputDropped, NewEvent, Outcome, SessionArchived, SessionCreated,
             SessionTitled, TurnEnd,
         },
-        sessions::{Append, Archive, Create, Delete, Deleted, Fork, List, Rename, Summary},
-        store::{StoreList, StoreRead, StoreRemove, StoreUnlock, StoreWrite, StoredLog},
+        sessions::{Append, Archive, Create, Fork, List, Rename, Summary},
+        store::{StoreList, StoreRead, StoreUnlock, StoreWrite, StoredLog},
     },
 };
 
 use crate::{
     Sessions,
     log::{Log, SCAN_BYTES, created, stamp},
-    slot::{News, is_open},
+    slot::is_open,
 };
 
 impl Sessions {
@@ -52,19 +52,6 @@ impl Sessions {
 
     pub(crate) async fn archive(&'static self, cx: Cx, Archive { session, archived }: Archive) -> Result<()> {
         self.append(cx, Append::new(&session, [SessionArchived { archived }]).synced()).await.map(drop)
-    }
-
-    pub(crate) async fn delete(&'static self, cx: Cx, Delete { session }: Delete) -> Result<()> {
-        let slot = self.slot(&session);
-        let mut kept = slot.log.lock().await;
-        if is_open(&cx, &session).await? {
-            let message = format!("session `{session}` is open; close it first, with `agents.close`");
-            return Err(Error::new(Code::CONFLICT, message));
-        }
-        *kept = None;
-        cx.call(StoreRemove { session: session.clone() }).await?;
-        _ = slot.news.send(News::Unknown);
-        cx.detached().emit(Deleted { session })
     }
 
     pub(crate) async fn fork(&'static self, cx: Cx, fork: Fork) -> Result<()> {
@@ -140,7 +127,7 @@ fn loose_ends(log: &Log) -> Vec<NewEvent> {
     events
 }
 
-async fn first_event(cx: &Cx, session: &str) -> Result<Option<Event>> {
+pub async fn first_event(cx: &Cx, session: &str) -> Result<Option<Event>> {
     match cx.call(StoreRead { session: session.to_owned(), from: 0, bytes: 0 }).await {
         Err(error) if error.code == Code::NOT_FOUND => Ok(None),
         page => Ok(page?.events.into_iter().next()),

@@ -40,7 +40,8 @@ impl Sessions {
         let Seal { session, position, attempt, key } = seal;
         let describe = |request: Request| {
             let (model, purpose) = (request.head.header.model.clone(), request.purpose.map(str::to_owned));
-            (digest(request.head, request.items), Sealed { model, purpose })
+            let max_event_bytes = Some(self.config.max_event_bytes);
+            (digest(request.head, request.items), Sealed { model, purpose, max_event_bytes })
         };
         let stage = async |cx: &Cx, log: &mut Log| {
             let (digest, sealed) = match look_up(log, position, describe)? {

@@ -18,7 +18,7 @@ use dshd_sdk::{
     },
 };
 
-use crate::history::{Head, Item, Messages};
+use crate::history::{Head, Item, Messages, Origin, as_shown};
 
 /// An older side request is rebuilt from the store.
 const KEPT_SIDE_REQUESTS: usize = 2;
@@ -176,7 +176,11 @@ impl View {
         if let Some(fact) = &fact {
             self.state.facts.insert(fact.clone(), hex(&text_of(&content)));
         }
-        self.messages.push(seq, Message::User { content }, fact);
+        let origin = fact.map_or(if input.is_some() { Origin::Input } else { Origin::Other }, Origin::Fact);
+        self.messages.push(seq, Message::User { content }, origin);
+        let inputs =
+            self.state.size.input.into_iter().chain(self.messages.items().last().and_then(Item::as_input));
+        self.state.size.input = inputs.max_by_key(|input| input.bytes);
         self.step.answer = None;
         self.in_turn(|turn| {
             if let Phase::Answered { .. } = turn.phase {
@@ -186,6 +190,8 @@ impl View {
     }
 
     fn reply(&mut self, seq: u64, Reply { content, model, stop, usage }: Reply) {
+        let content = as_shown(content, stop);
+        self.state.size.input = None;
         let calls: Vec<_> =
             calls_of(&content).map(|call| OpenCall { call: call.clone(), started: false }).collect();
         for OpenCall { call, .. } in &calls {
@@ -193,7 +199,7 @@ impl View {
         }
         self.step.answer = calls.is_empty().then(|| (text_of(&content), stop));
         self.in_turn(|turn| turn.phase = Phase::Calling { calls });
-        self.messages.push(seq, Message::Assistant { content, model }, None);
+        self.messages.push(seq, Message::Assistant { content, model }, Origin::Other);
         let density = self.bytes() as f64 / usage.input.saturating_add(usage.output) as f64;
         if density <= HIGHEST_DENSITY {
             self.density = Some(density);
@@ -204,7 +210,11 @@ impl View {
     fn result(&mut self, seq: u64, ToolResult { id, content, error, .. }: ToolResult) {
         self.with_calls(|calls| calls.retain(|open| open.call.id != id));
         Json::of(&content).text().hash(&mut self.step.calls_and_results);
-        self.messages.push(seq, Message::Tool { call_id: id, content, is_error: error.is_some() }, None);
+        self.messages.push(
+            seq,
+            Message::Tool { call_id: id, content, is_error: error.is_some() },
+            Origin::Other,
+        );
     }
 
     fn end_step(&mut self) {
@@ -221,7 +231,7 @@ impl View {
 
     fn side_request(&mut self, seq: u64, request: SideRequest) {
         let mut messages = request.history.map(|range| self.messages.part(range)).unwrap_or_default();
-        request.messages.into_iter().for_each(|message| messages.push(seq, message, None));
+        request.messages.into_iter().for_each(|message| messages.push(seq, message, Origin::Other));
         if self.sides.len() == KEPT_SIDE_REQUESTS {
             self.sides.pop_front();
         }
@@ -236,11 +246,18 @@ impl View {
     fn rewrote(&mut self, seq: u64) {
         self.rewritten = seq;
         (self.state.size.usage, self.state.size.counted_bytes) = (None, 0);
-        let restated = self.messages.items().iter().filter_map(|item| match &item.body.message {
-            Message::User { content } => Some((item.body.fact.clone()?, hex(&text_of(content)))),
-            _ => None,
-        });
+        let restated =
+            self.messages.items().iter().filter_map(|item| match (&item.body.message, &item.body.origin) {
+                (Message::User { content }, Origin::Fact(name)) => {
+                    Some((name.clone(), hex(&text_of(content))))
+                }
+                _ => None,
+            });
         self.state.facts = self.header_facts.iter().cloned().chain(restated).collect();
+        let newest_first = self.messages.items().iter().rev();
+        let unanswered =
+            newest_first.take_while(|item| !matches!(item.body.message, Message::Assistant { .. }));
+        self.state.size.input = unanswered.filter_map(Item::as_input).max_by_key(|input| input.bytes);
     }
 
     fn measure(&mut self) {

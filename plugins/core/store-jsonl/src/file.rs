@@ -19,7 +19,7 @@ use dshd_sdk::{
         sessions::{DAMAGED, Page},
     },
 };
-use dshd_store_locks::{rescue, unwritable};
+use dshd_store_locks::{read_failed, rescue, write_failed};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -73,7 +73,7 @@ impl LogFile {
             return Err(damage);
         }
         if log.scanned.len() > log.end() {
-            log.set_tail_aside().map_err(|error| unwritable(path, error))?;
+            log.set_tail_aside().map_err(|error| write_failed(path, error))?;
         }
         Ok(Some(log))
     }
@@ -97,9 +97,7 @@ impl LogFile {
         let last = self.ends.partition_point(|end| *end < start.saturating_add(bytes));
         let last = last.clamp(from as usize, self.ends.len() - 1);
         let mut text = vec![0; (self.ends[last] - start) as usize];
-        self.file
-            .read_exact_at(&mut text, start)
-            .context(format_args!("cannot read {}", self.path.display()))?;
+        self.file.read_exact_at(&mut text, start).map_err(|error| read_failed(&self.path, error))?;
         let lines = text.split(|byte| *byte == b'\n').filter_map(parse);
         let events = lines.map(|line| line.map(Event::from)).collect::<Result<_, _>>();
         let events = events.context(format_args!("{} was changed while it was open", self.path.display()))?;
@@ -113,7 +111,7 @@ impl LogFile {
         }
         let (len, start) = (self.len(), self.end());
         if self.dirty {
-            self.cut_to(len).map_err(|error| unwritable(&self.path, error))?;
+            self.cut_to(len).map_err(|error| write_failed(&self.path, error))?;
         }
         let mut text = if self.unterminated { vec![b'\n'] } else { Vec::new() };
         let mut ends = Vec::new();
@@ -125,7 +123,7 @@ impl LogFile {
         }
         if let Err(error) = self.file.write_all_at(&text, start) {
             _ = self.cut_to(len);
-            return Err(unwritable(&self.path, error));
+            return Err(write_failed(&self.path, error));
         }
         if let Some(end) = self.ends.last_mut().filter(|_| self.unterminated) {
             *end += 1;
@@ -157,14 +155,14 @@ impl LogFile {
     }
 
     fn scan(path: &Path, file: io::Result<File>, may_be_empty: bool) -> Result<Option<Self>> {
-        let doing = || format!("cannot read {}", path.display());
+        let failed = |error| read_failed(path, error);
         let file = match file {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            file => file.context(doing())?,
+            file => file.map_err(failed)?,
         };
         let mut log = Self {
             path: path.to_owned(),
-            scanned: file.metadata()?,
+            scanned: file.metadata().map_err(failed)?,
             file: Arc::new(file),
             ends: Vec::new(),
             damage: None,
@@ -172,7 +170,7 @@ impl LogFile {
             unterminated: false,
             folder_synced: Arc::default(),
         };
-        log.index().context(doing())?;
+        log.index().map_err(failed)?;
         Ok((log.scanned.len() > 0 || may_be_empty).then_some(log))
     }
 
@@ -233,9 +231,10 @@ impl LogFile {
 }
 
 /// A log's first event, without reading its body.
-pub fn first(path: &Path, log: File) -> Result<Event> {
+pub fn first(path: &Path) -> Result<Event> {
+    let log = File::open(path).map_err(|error| read_failed(path, error))?;
     for (text, number) in BufReader::new(log.take(FIRST_LINE_BYTES)).split(b'\n').zip(1..) {
-        let text = text?;
+        let text = text.map_err(|error| read_failed(path, error))?;
         if let Some(line) = parse(&text) {
             return line.map(Event::from).map_err(|error| damaged(path, number, &cause(&text, &error), 0));
         }

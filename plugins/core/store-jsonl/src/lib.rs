@@ -23,7 +23,9 @@ use dshd_sdk::{
     kernel::{Initialize, Reason},
     wire,
 };
-use dshd_store_locks::{Lock, check_order, checked, folder, not_found, unwritable};
+use dshd_store_locks::{
+    Lock, check_order, checked, folder, is_shortage, not_found, read_failed, write_failed,
+};
 use file::LogFile;
 
 pub struct JsonlStore {
@@ -73,7 +75,7 @@ impl JsonlStore {
         let len = self.with_held(&session, |log| Ok(log.len()))?;
         check_order(&session, len, events.iter().map(|event| event.seq))?;
         if let Some(label) = label {
-            write_label(&path, &label).map_err(|error| unwritable(&path, error))?;
+            write_label(&path, &label).map_err(|error| write_failed(&path, error))?;
         }
         self.with_held(&session, |log| log.append(&events))?;
         if sync {
@@ -81,7 +83,7 @@ impl JsonlStore {
             let sync = self.with_held(&session, |log| Ok(log.syncer()))?;
             if let Err(error) = tokio::task::spawn_blocking(sync).await? {
                 self.with_held(&session, |log| Ok(log.cut_to(len)))?.ok();
-                return Err(unwritable(&path, error));
+                return Err(write_failed(&path, error));
             }
         }
         Ok(())
@@ -101,9 +103,13 @@ impl JsonlStore {
 
     async fn list(&self, _: Cx, _: StoreList) -> Result<Vec<StoredLog>> {
         let dir = self.dir.clone();
-        let list = move || Ok(fs::read_dir(dir)?.filter_map(|entry| describe(&entry.ok()?.path())).collect());
-        let logs: io::Result<_> = tokio::task::spawn_blocking(list).await?;
-        logs.context(format_args!("cannot list {}", self.dir.display()))
+        tokio::task::spawn_blocking(move || {
+            let failed = |error| read_failed(&dir, error);
+            let paths = fs::read_dir(&dir).map_err(failed)?.map(|entry| entry.map(|entry| entry.path()));
+            let paths = paths.collect::<io::Result<Vec<_>>>().map_err(failed)?;
+            paths.iter().filter_map(|path| describe(path).transpose()).collect()
+        })
+        .await?
     }
 
     async fn lock(&self, _: Cx, StoreLock { session }: StoreLock) -> Result<()> {
@@ -124,7 +130,7 @@ impl JsonlStore {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(not_found(&session)),
             removed => removed.context(format_args!("cannot remove {}", path.display()))?,
         }
-        for beside in ["label", "torn"] {
+        for beside in ["label", "label~", "torn"] {
             _ = fs::remove_file(path.with_extension(beside));
         }
         Ok(())
@@ -153,18 +159,33 @@ impl JsonlStore {
     }
 }
 
-/// `None` for a file that is not a log, or is one whose first event is yet to be written.
-fn describe(path: &Path) -> Option<StoredLog> {
-    let session = checked(path.file_name()?.to_str()?.strip_suffix(".jsonl")?).ok()?.to_owned();
-    let metadata = path.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() > 0)?;
-    let updated = metadata.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
-    let label = fs::read(path.with_extension("label")).ok();
+/// `None` for a file that is not a log, or is one whose first event is yet to be written. A shortage is
+/// an error, since a list that hid a session or called it damaged would be believed.
+fn describe(path: &Path) -> Result<Option<StoredLog>> {
+    let name = path.file_name().and_then(|name| checked(name.to_str()?.strip_suffix(".jsonl")?).ok());
+    let Some(session) = name.map(str::to_owned) else { return Ok(None) };
+    let metadata = unless_shortage(path, path.metadata())?;
+    let Some(metadata) = metadata.filter(|metadata| metadata.is_file() && metadata.len() > 0) else {
+        return Ok(None);
+    };
+    let updated = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+    let label = unless_shortage(path, fs::read(path.with_extension("label")))?;
     let label = label.and_then(|label| serde_json::from_slice(&label).ok()).unwrap_or_default();
-    let (first, damage) = match File::open(path).map_err(Into::into).and_then(|log| file::first(path, log)) {
+    let (first, damage) = match file::first(path) {
         Ok(first) => (Some(first), None),
+        Err(error) if error.code == Code::UNAVAILABLE => return Err(error),
+        // It was deleted meanwhile.
+        Err(_) if matches!(path.try_exists(), Ok(false)) => return Ok(None),
         Err(error) => (None, Some(error.message)),
     };
-    Some(StoredLog { session, first, damage, label, updated })
+    Ok(Some(StoredLog { session, first, damage, label, updated }))
+}
+
+fn unless_shortage<T>(path: &Path, read: io::Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(error) if is_shortage(&error) => Err(read_failed(path, error)),
+        read => Ok(read.ok()),
+    }
 }
 
 /// It is not synced, since it follows from the log and is written again when that is next opened.

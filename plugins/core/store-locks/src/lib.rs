@@ -10,6 +10,7 @@ use std::{
 
 use dshd_sdk::{Code, Context, Error, Result, api::sessions::UNWRITABLE, home::expand_tilde};
 use nix::{
+    errno::Errno,
     sys::signal::kill,
     unistd::{Pid, getppid},
 };
@@ -29,7 +30,7 @@ impl Lock {
         let path = dir.join(format!("{}.lock", checked(session)?));
         let deadline = Instant::now() + LINGER;
         loop {
-            if let Some(file) = try_lock(&path).map_err(|error| unwritable(&path, error))? {
+            if let Some(file) = try_lock(&path).map_err(|error| write_failed(&path, error))? {
                 return Ok(Self { path, _file: file });
             }
             let holder = fs::read_to_string(&path).ok().and_then(|pid| pid.parse().ok()).map(Pid::from_raw);
@@ -98,6 +99,37 @@ pub fn unwritable(path: &Path, cause: impl std::fmt::Display) -> Error {
         UNWRITABLE,
         format!("cannot write {path}: {cause}; see that its disk has room and is writable"),
     )
+}
+
+/// The error for a write that failed.
+pub fn write_failed(path: &Path, cause: io::Error) -> Error {
+    if is_shortage(&cause) { shortage(path, cause) } else { unwritable(path, cause) }
+}
+
+/// The error for a read that failed. It says nothing about the log's content.
+pub fn read_failed(path: &Path, cause: io::Error) -> Error {
+    match cause.kind() {
+        _ if is_shortage(&cause) => shortage(path, cause),
+        // Opening a log may make its file.
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => unwritable(path, cause),
+        _ => Error::failed(format!("cannot read {}: {cause}", path.display())),
+    }
+}
+
+/// The machine lacks something for now. Callers such as `agents` try again on this code.
+pub fn shortage(path: &Path, cause: impl std::fmt::Display) -> Error {
+    let path = path.display();
+    Error::new(Code::UNAVAILABLE, format!("cannot use {path} for now: {cause}; try again"))
+}
+
+/// Whether descriptors, memory or locks have run out.
+pub fn is_shortage(error: &io::Error) -> bool {
+    use Errno::{EAGAIN, EMFILE, ENFILE, ENOBUFS, ENOLCK, ENOMEM};
+    error.kind() == io::ErrorKind::OutOfMemory
+        || matches!(
+            error.raw_os_error().map(Errno::from_raw),
+            Some(EMFILE | ENFILE | ENOMEM | ENOBUFS | ENOLCK | EAGAIN)
+        )
 }
 
 /// What to do with a damaged log whose first `whole` events are sound.

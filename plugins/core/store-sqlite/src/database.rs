@@ -11,12 +11,12 @@ use dshd_sdk::{
     Error, Json, Result,
     api::{
         log::Event,
-        sessions::{DAMAGED, Page},
+        sessions::{DAMAGED, LEFT_BEHIND, Page},
         store::{StoreWrite, StoredLog},
     },
 };
-use dshd_store_locks::{check_order, not_found, rescue, unwritable};
-use rusqlite::{Connection, Row, TransactionBehavior, params};
+use dshd_store_locks::{check_order, not_found, rescue, shortage, unwritable};
+use rusqlite::{Connection, ErrorCode, Row, TransactionBehavior, params};
 
 /// The version of the tables, which the database has as its `user_version`.
 const VERSION: u32 = 1;
@@ -34,25 +34,18 @@ pub struct Database {
 }
 
 impl Database {
-    pub fn open(path: &Path, busy_ms: u32) -> Result<Self> {
+    pub fn open(dir: &Path, busy_ms: u32) -> Result<Self> {
+        let path = dir.join("sessions.db");
         // Its journals get the same mode. Closing an existing file would drop SQLite's locks on it.
-        _ = File::options().write(true).create_new(true).mode(0o600).open(path);
-        let mut connection = Connection::open(path)?;
-        connection.busy_timeout(Duration::from_millis(busy_ms.into()))?;
-        let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        _ = File::options().write(true).create_new(true).mode(0o600).open(&path);
+        let (connection, version) = connect(&path, busy_ms).map_err(|error| failure(&path, error))?;
         if version > VERSION {
-            return Err(Error::failed(format!("its tables have version {version}; upgrade dshd")));
+            let path = path.display();
+            return Err(Error::failed(format!(
+                "cannot open {path}: its tables have version {version}; upgrade dshd"
+            )));
         }
-        if version == 0 {
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            transaction.execute_batch(TABLES)?;
-            transaction.pragma_update(None, "user_version", VERSION)?;
-            transaction.commit()?;
-        }
-        connection.pragma_update(None, "journal_mode", "wal")?;
-        // A deleted session leaves no text behind.
-        connection.pragma_update(None, "secure_delete", true)?;
-        Ok(Self { path: path.to_owned(), connection })
+        Ok(Self { path, connection })
     }
 
     pub fn write(&mut self, StoreWrite { session, events, sync, label }: &StoreWrite) -> Result<()> {
@@ -64,7 +57,7 @@ impl Database {
         let transaction =
             self.connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
         let count = "SELECT coalesce(max(seq) + 1, 0) FROM events WHERE session = ?";
-        let len: i64 = transaction.query_row(count, [session], |row| row.get(0))?;
+        let len: i64 = transaction.query_row(count, [session], |row| row.get(0)).map_err(failed)?;
         check_order(session, len as u64, events.iter().map(|event| event.seq))?;
         let insert = || {
             let mut insert = transaction.prepare("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)")?;
@@ -85,12 +78,17 @@ impl Database {
 
     pub fn page(&self, session: &str, from: u64, bytes: u64) -> Result<Page> {
         self.require(session)?;
-        let mut select = self.connection.prepare(
-            "SELECT seq, type, time, data, key FROM events WHERE session = ? AND seq >= ? ORDER BY seq",
-        )?;
-        let mut rows = select.query(params![session, i64::try_from(from).unwrap_or(i64::MAX)])?;
+        let failed = |error| failure(&self.path, error);
+        let mut select = self
+            .connection
+            .prepare(
+                "SELECT seq, type, time, data, key FROM events WHERE session = ? AND seq >= ? ORDER BY seq",
+            )
+            .map_err(failed)?;
+        let mut rows =
+            select.query(params![session, i64::try_from(from).unwrap_or(i64::MAX)]).map_err(failed)?;
         let (mut events, mut size) = (Vec::new(), 0);
-        while let Some(row) = rows.next()? {
+        while let Some(row) = rows.next().map_err(failed)? {
             let due = from + events.len() as u64;
             match event(row, due) {
                 Ok(event) if events.is_empty() || size < bytes => {
@@ -105,10 +103,14 @@ impl Database {
     }
 
     pub fn list(&self) -> Result<Vec<StoredLog>> {
-        let mut select = self.connection.prepare(
-            "SELECT seq, type, time, data, key, logs.session, label, updated
+        let failed = |error| failure(&self.path, error);
+        let mut select = self
+            .connection
+            .prepare(
+                "SELECT seq, type, time, data, key, logs.session, label, updated
              FROM logs LEFT JOIN events ON events.session = logs.session AND seq = 0",
-        )?;
+            )
+            .map_err(failed)?;
         let describe = |row: &Row| {
             let (session, label, updated): (String, Option<String>, i64) =
                 (row.get(5)?, row.get(6)?, row.get(7)?);
@@ -122,7 +124,7 @@ impl Database {
                 updated: updated as u64,
             })
         };
-        Ok(select.query_map([], describe)?.collect::<Result<_, _>>()?)
+        select.query_map([], describe).map_err(failed)?.collect::<Result<_, _>>().map_err(failed)
     }
 
     pub fn remove(&mut self, session: &str) -> Result<()> {
@@ -133,11 +135,26 @@ impl Database {
             transaction.execute("DELETE FROM logs WHERE session = ?", [session])?;
             transaction.commit()
         };
-        remove().map_err(|error| unwritable(&self.path, error))
+        remove().map_err(|error| unwritable(&self.path, error))?;
+        // The write-ahead log still has the pages as they were, and so has the file until they are moved there.
+        let checkpoint = self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0));
+        let cause = match checkpoint {
+            Ok(false) => return Ok(()),
+            Ok(true) => "another process is reading it".to_owned(),
+            Err(error) => error.to_string(),
+        };
+        let path = self.path.display();
+        let message = format!(
+            "session `{session}` is deleted, but its text stays in {path} until the next deletion: {cause}"
+        );
+        Err(Error::new(LEFT_BEHIND, message))
     }
 
     pub fn require(&self, session: &str) -> Result<()> {
-        let exists = self.connection.prepare("SELECT 1 FROM logs WHERE session = ?")?.exists([session])?;
+        let exists = self.connection.prepare("SELECT 1 FROM logs WHERE session = ?");
+        let exists = exists
+            .and_then(|mut select| select.exists([session]))
+            .map_err(|error| failure(&self.path, error))?;
         exists.then_some(()).ok_or_else(|| not_found(session))
     }
 
@@ -147,6 +164,34 @@ impl Database {
             DAMAGED,
             format!("{path}, event {seq} of session `{session}`: {cause}; mend it, or {remedy}"),
         )
+    }
+}
+
+/// With the version of its tables. A newer database is left as it is.
+fn connect(path: &Path, busy_ms: u32) -> rusqlite::Result<(Connection, u32)> {
+    let mut connection = Connection::open(path)?;
+    connection.busy_timeout(Duration::from_millis(busy_ms.into()))?;
+    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if version == 0 {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        transaction.execute_batch(TABLES)?;
+        transaction.pragma_update(None, "user_version", VERSION)?;
+        transaction.commit()?;
+    }
+    if version <= VERSION {
+        connection.pragma_update(None, "journal_mode", "wal")?;
+        // A deleted session leaves no text behind.
+        connection.pragma_update(None, "secure_delete", true)?;
+    }
+    Ok((connection, version))
+}
+
+/// Tells what may pass from what will not.
+fn failure(path: &Path, error: rusqlite::Error) -> Error {
+    use ErrorCode::{CannotOpen, DatabaseBusy, DiskFull, OutOfMemory, SystemIoFailure};
+    match error.sqlite_error_code() {
+        Some(CannotOpen | DatabaseBusy | DiskFull | OutOfMemory | SystemIoFailure) => shortage(path, error),
+        _ => Error::failed(format!("cannot read {}: {error}", path.display())),
     }
 }
 

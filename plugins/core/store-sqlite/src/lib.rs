@@ -11,7 +11,7 @@ use std::{
 
 use database::Database;
 use dshd_sdk::{
-    Context, Cx, Declare, Plugin, Result,
+    Code, Cx, Declare, Plugin, Result,
     api::{
         sessions::Page,
         store::{StoreList, StoreLock, StoreRead, StoreRemove, StoreUnlock, StoreWrite, StoredLog},
@@ -23,7 +23,9 @@ use dshd_store_locks::{Lock, checked, folder};
 
 pub struct SqliteStore {
     dir: PathBuf,
-    database: Arc<Mutex<Database>>,
+    busy_ms: u32,
+    /// Empty until a shortage at the start has passed.
+    database: Arc<Mutex<Option<Database>>>,
     held: RefCell<HashMap<String, Lock>>,
 }
 
@@ -53,10 +55,16 @@ impl Plugin for SqliteStore {
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
         let dir = folder(&init.home, &config.dir)?;
-        let path = dir.join("sessions.db");
-        let database =
-            Database::open(&path, config.busy_ms).context(format_args!("cannot open {}", path.display()))?;
-        Ok(Self { dir, database: Arc::new(database.into()), held: RefCell::default() })
+        let database = match Database::open(&dir, config.busy_ms) {
+            Err(error) if error.code == Code::UNAVAILABLE => None,
+            opened => Some(opened?),
+        };
+        Ok(Self {
+            dir,
+            busy_ms: config.busy_ms,
+            database: Arc::new(database.into()),
+            held: RefCell::default(),
+        })
     }
 
     async fn deactivate(&'static self, _: Cx, _: Reason) -> Result<()> {
@@ -112,9 +120,11 @@ impl SqliteStore {
         &self,
         work: impl FnOnce(&mut Database) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let database = self.database.clone();
+        let (database, dir, busy_ms) = (self.database.clone(), self.dir.clone(), self.busy_ms);
         tokio::task::spawn_blocking(move || {
-            work(&mut database.lock().unwrap_or_else(PoisonError::into_inner))
+            let mut database = database.lock().unwrap_or_else(PoisonError::into_inner);
+            let open = database.take().map_or_else(|| Database::open(&dir, busy_ms), Ok)?;
+            work(database.insert(open))
         })
         .await?
     }

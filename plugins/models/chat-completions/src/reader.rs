@@ -1,6 +1,6 @@
 //! Assembles a reply from chunks. Any field of one may be missing, null or blank.
 
-use dshd_model_http::{Flow, Live, Reader, filled, is_error, reported};
+use dshd_model_http::{Flow, Live, Reader, filled, is_error, json_bytes, reported};
 use dshd_sdk::{
     Error, Result,
     api::{
@@ -95,6 +95,10 @@ impl Reader for ChatReader {
             self.count(&usage);
         }
         Ok(Flow::More)
+    }
+
+    fn bytes(&self) -> usize {
+        self.text.len() + self.reasoning.len() + json_bytes(&(&self.replay, &self.calls))
     }
 
     fn finish(self) -> Option<Reply> {

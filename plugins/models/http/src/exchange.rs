@@ -22,7 +22,7 @@ use serde_json::Value;
 use sse_stream::SseByteStream;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::{Clients, Flow, Format, Live, Reader, adapter::Config, failure};
+use crate::{Clients, Flow, Format, Live, Reader, adapter::Config, failure, meter::Meter};
 
 /// How much of a body is read to explain a failure.
 const ERROR_BYTES: usize = 64 << 10;
@@ -132,28 +132,25 @@ impl<'a> Exchange<'a> {
     async fn read(&self, cx: &Cx, response: Response, mut reader: impl Reader) -> Result<Reply> {
         let mut body = response.bytes_stream().fuse();
         // The body is kept until it turns out to be a stream.
-        let (start, had_event, received) = (RefCell::new(Vec::new()), Cell::new(false), Cell::new(0));
+        let (start, had_event) = (RefCell::new(Vec::new()), Cell::new(false));
+        let meter = Meter::new(self.config.stream_bytes, self.endpoint.reply_bytes);
         let lost = RefCell::new(None);
         let chunks = body.by_ref().scan((), |(), chunk| {
             let chunk = chunk.map_err(|error| self.broken(&error)).and_then(|chunk| {
                 if !had_event.get() {
                     start.borrow_mut().extend_from_slice(&chunk);
                 }
-                received.set(received.get() + chunk.len());
-                match received.get() > self.config.stream_bytes {
-                    true => {
-                        Err(Error::new(Code::LIMIT, "the reply is longer than the adapter's `stream_bytes`"))
-                    }
-                    false => Ok(chunk),
-                }
+                meter.chunk(chunk.len()).map(|()| chunk)
             });
             std::future::ready(chunk.map_err(|error| lost.replace(Some(error))).ok())
         });
         // Some servers leave out the blank line after their last event.
         let chunks = chunks.chain(stream::iter(["\n\n".into()])).map(Ok::<_, std::convert::Infallible>);
         let events = SseByteStream::new(chunks).inspect(|_| had_event.set(true));
-        let followed = self.follow(cx, events, &mut reader).await;
-        tokio::spawn(timeout(DRAIN, body.count()));
+        let followed = self.follow(cx, events, &mut reader, &meter).await;
+        if followed.is_ok() && lost.borrow().is_none() {
+            tokio::spawn(timeout(DRAIN, body.count()));
+        }
 
         let whole = Some(start.take()).filter(|start| !had_event.get() && !is_only_comments(start));
         if let Some(whole) = &whole {
@@ -183,6 +180,7 @@ impl<'a> Exchange<'a> {
         cx: &Cx,
         events: impl Stream<Item = Result<sse_stream::Sse, sse_stream::Error>>,
         reader: &mut impl Reader,
+        meter: &Meter,
     ) -> Result<()> {
         let unreadable = |error: Error| match error.code {
             Code::FAILED => {
@@ -191,13 +189,15 @@ impl<'a> Exchange<'a> {
             _ => error,
         };
         let (mut events, mut pause) = (pin!(events), pin!(sleep(Duration::ZERO)));
-        let (mut live, mut flow) = (Live::default(), Flow::More);
+        let (mut live, mut flow, mut measured) = (Live::default(), Flow::More, Ok(()));
         while flow == Flow::More {
             let due = tokio::select! {
                 biased;
                 () = &mut pause, if !live.0.is_empty() => true,
                 event = events.next() => {
-                    flow = match event.transpose().map_err(|error| unreadable(error.into()))? {
+                    let event = event.transpose().map_err(|error| unreadable(error.into()))?;
+                    let bytes = event.as_ref().and_then(|event| event.data.as_ref()).map_or(0, String::len);
+                    flow = match event {
                         Some(event) => match event.data.as_deref().map(str::trim) {
                             Some("[DONE]") => Flow::Done,
                             Some("" | "null") | None => Flow::More,
@@ -206,6 +206,10 @@ impl<'a> Exchange<'a> {
                         },
                         None => Flow::Done,
                     };
+                    measured = meter.event(bytes, &*reader);
+                    if measured.is_err() {
+                        flow = Flow::Done;
+                    }
                     flow == Flow::Done
                 }
             };
@@ -214,7 +218,7 @@ impl<'a> Exchange<'a> {
                 pause.as_mut().reset(Instant::now() + Duration::from_millis(self.config.coalesce_ms));
             }
         }
-        Ok(())
+        measured
     }
 }
 

@@ -5,6 +5,7 @@ mod adapter;
 mod client;
 mod exchange;
 mod failure;
+mod meter;
 mod transcript;
 
 pub use adapter::HttpAdapter;
@@ -65,6 +66,9 @@ pub trait Reader {
     /// Takes the `data` of one event, or the body of a server that answered in one piece.
     fn read(&mut self, data: &str, live: &mut Live) -> Result<Flow>;
 
+    /// About how large the reply is so far. It is asked seldom, so it may go through all that it holds.
+    fn bytes(&self) -> usize;
+
     /// `None` if the server has not said that the reply is whole. A call's id may be blank.
     fn finish(self) -> Option<Reply>;
 }
@@ -96,6 +100,11 @@ impl Live {
             _ => self.0.push(Delta::Reasoning(piece.to_owned())),
         }
     }
+}
+
+/// The size of a value as JSON.
+pub fn json_bytes(value: &impl serde::Serialize) -> usize {
+    serde_json::to_vec(value).map_or(0, |json| json.len())
 }
 
 pub fn data_url(image: &Image) -> String {

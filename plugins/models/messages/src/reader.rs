@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dshd_model_http::{Flow, Live, Reader, filled, is_error, reported};
+use dshd_model_http::{Flow, Live, Reader, filled, is_error, json_bytes, reported};
 use dshd_sdk::{
     Result,
     api::{
@@ -11,7 +11,7 @@ use dshd_sdk::{
     },
     wire,
 };
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// The replay data of a thinking block.
@@ -45,7 +45,7 @@ struct Event {
 }
 
 /// A block, a piece of one, or the news of the message's end.
-#[derive(Deserialize, Default)]
+#[derive(Serialize, Deserialize, Default)]
 struct Part {
     #[serde(rename = "type", default)]
     kind: String,
@@ -151,6 +151,10 @@ impl Reader for MessagesReader {
             _ => {}
         }
         Ok(Flow::More)
+    }
+
+    fn bytes(&self) -> usize {
+        json_bytes(&self.blocks)
     }
 
     fn finish(mut self) -> Option<Reply> {

@@ -1,7 +1,7 @@
 //! Assembles a reply from the events of a Responses stream. Deltas are only for show: the reply is
 //! made of the finished items, since servers differ in how they say which item a delta belongs to.
 
-use dshd_model_http::{Flow, Live, Reader, is_error, reported};
+use dshd_model_http::{Flow, Live, Reader, is_error, json_bytes, reported};
 use dshd_sdk::{
     Result,
     api::{
@@ -17,6 +17,8 @@ pub struct ResponsesReader {
     content: Vec<Block>,
     /// The text since the last finished item. A reply that is cut short may never finish its last.
     open_text: String,
+    /// The size of the deltas of every kind since the last finished item.
+    open_bytes: usize,
     refused: bool,
     stop: Option<Stop>,
     usage: Usage,
@@ -40,6 +42,8 @@ impl Reader for ResponsesReader {
             return Err(reported(&serde_json::from_str(data)?));
         }
         let delta = event.delta.as_ref().and_then(Value::as_str).unwrap_or_default();
+        self.open_bytes =
+            if event.kind == "response.output_item.done" { 0 } else { self.open_bytes + delta.len() };
         match event.kind.strip_prefix("response.").unwrap_or_default() {
             "output_text.delta" | "refusal.delta" => {
                 self.open_text.push_str(delta);
@@ -56,6 +60,10 @@ impl Reader for ResponsesReader {
             _ => {}
         }
         Ok(Flow::More)
+    }
+
+    fn bytes(&self) -> usize {
+        json_bytes(&self.content) + self.open_bytes.max(self.open_text.len())
     }
 
     fn finish(self) -> Option<Reply> {

@@ -2,7 +2,7 @@
 
 use std::{
     env,
-    fs::{self, DirBuilder, DirEntry, File},
+    fs::{self, DirBuilder, DirEntry, File, Metadata},
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -49,7 +49,6 @@ impl Temp {
 
     /// Makes a spill file, in the place of the oldest if there are too many.
     pub fn spill(&self) -> Result<(String, File)> {
-        let is_spill = |entry: &DirEntry| entry.file_name().to_string_lossy().starts_with(SPILL_PREFIX);
         let mut spills: Vec<DirEntry> = entries(&self.dir).filter(is_spill).collect();
         spills.sort_by_cached_key(modified);
         let surplus = spills.iter().rev().skip(self.spill_files.saturating_sub(1));
@@ -58,6 +57,28 @@ impl Temp {
         let file = File::create_new(&path).context(path.display())?;
         Ok((path.to_string_lossy().into_owned(), file))
     }
+}
+
+/// Removes the temp directory of a scope that will not be opened again.
+pub fn remove_temp(scope: &str) -> Result<()> {
+    let base = base()?;
+    let dir = base.join(name(scope));
+    let is_own = |dir: &Path| fs::symlink_metadata(dir).is_ok_and(|found| is_own_directory(&found));
+    if !is_own(&base) || !is_own(&dir) || fs::remove_dir_all(&dir).is_ok() {
+        return Ok(());
+    }
+    // What a command has made read-only is left to expire, but the spill files must go.
+    let remove = |entry: DirEntry| if is_spill(&entry) { fs::remove_file(entry.path()) } else { Ok(()) };
+    let removed = fs::read_dir(&dir).and_then(|mut entries| entries.try_for_each(|entry| remove(entry?)));
+    removed.context(format_args!("cannot remove the spill files in {}", dir.display()))
+}
+
+fn is_spill(entry: &DirEntry) -> bool {
+    entry.file_name().to_string_lossy().starts_with(SPILL_PREFIX)
+}
+
+fn is_own_directory(found: &Metadata) -> bool {
+    found.is_dir() && found.uid() == geteuid().as_raw()
 }
 
 fn base() -> Result<PathBuf> {
@@ -73,7 +94,7 @@ fn name(scope: &str) -> String {
 fn make_private(dir: &Path) -> Result<bool> {
     let is_new = !dir.exists() && DirBuilder::new().mode(0o700).create(dir).is_ok();
     let found = fs::symlink_metadata(dir).context(format_args!("making {}", dir.display()))?;
-    if found.is_dir() && found.uid() == geteuid().as_raw() {
+    if is_own_directory(&found) {
         return Ok(is_new);
     }
     Err(Error::failed(format!("{} is not a directory of this user; remove it, or set TMPDIR", dir.display())))

@@ -124,6 +124,10 @@ function Message({ session, item }: Props): VNode {
           {item.stop === "length" && (
             <p class="note">{t("The reply was cut at the limit of output tokens.")}</p>
           )}
+          {item.stop === "stopped" && <p class="note">{t("The reply was stopped.")}</p>}
+          {item.stop === "oversized" && (
+            <p class="note">{t("The reply was cut, because it grew too long.")}</p>
+          )}
         </div>
       );
     case "tool":

@@ -126,10 +126,8 @@ function Actions({ session }: { session: Session }): VNode {
   );
 }
 
-/** Its subagents' sessions go too, since nothing else leads to them. */
 async function erase(session: string): Promise<void> {
   stopAttending(session);
   await call("agents.close", { session });
   await call("sessions.delete", { session });
-  for (const { id, parent } of await call("sessions.list", {})) if (parent === session) await erase(id);
 }

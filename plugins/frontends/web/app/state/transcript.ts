@@ -138,7 +138,9 @@ export class Transcript {
           this.items.push({ seq, kind: "reply", reasoning, text, stop: data.stop });
         this.streaming = undefined;
         this.#lastReply = text;
-        this.context = (data.usage?.input ?? 0) + (data.usage?.output ?? 0);
+        // A provider counts only at the end of a reply.
+        if (data.stop !== "stopped" && data.stop !== "oversized")
+          this.context = (data.usage?.input ?? 0) + (data.usage?.output ?? 0);
         this.#count(data.usage);
         break;
       }

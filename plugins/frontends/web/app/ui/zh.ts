@@ -144,6 +144,8 @@ export const zh = {
   "The files were rewound": "文件已回退",
   "The model's history was shortened ({})": "模型的历史已缩短（{}）",
   "The name {} is taken.": "名称 {} 已被占用。",
+  "The reply was stopped.": "回复已停止。",
+  "The reply was cut, because it grew too long.": "回复过长，已被截断。",
   "The reply was cut at the limit of output tokens.": "回复达到输出 token 上限，已被截断。",
   "The request of step {}": "第 {} 步的请求",
   "The rewind was undone": "已撤销回退",

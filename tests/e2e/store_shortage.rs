@@ -1,0 +1,64 @@
+//! A passing shortage of descriptors or disk marks no session as damaged, and the stores heal by themselves.
+
+use std::{fs, process::Command};
+
+use crate::support::*;
+
+fn set_limit(pid: &Value, limit: &str) {
+    assert!(Command::new("prlimit").args(["--pid", &pid.to_string(), limit]).status().unwrap().success());
+}
+
+/// The limit on descriptors that leaves a process so many to open.
+fn leaving(pid: &Value, spare: usize) -> String {
+    let mut free = (0..).filter(|number| fs::symlink_metadata(format!("/proc/{pid}/fd/{number}")).is_err());
+    format!("--nofile={}:", free.nth(spare).unwrap())
+}
+
+#[test]
+fn a_store_that_lacks_descriptors_gives_the_truth_or_an_error_and_then_heals() {
+    for store in ["store-jsonl", "store-sqlite"] {
+        let model = Model::answers(|_| Response::text("ok"));
+        let dshd = Dshd::with(&model);
+        dshd.config(&format!("[plugins.store]\nuse = '{store}'\n"));
+        let daemon = dshd.start();
+        let agent = dshd.agent();
+        agent.ask("hello");
+        agent.call("agents.close", json!({}));
+        let (pid, listed) = (daemon.entry("store")["pid"].clone(), daemon.call("sessions.list", json!({})));
+
+        let mut errors = Vec::new();
+        for spare in 0..3 {
+            set_limit(&pid, &leaving(&pid, spare));
+            match daemon.try_call("sessions.list", json!({})) {
+                Ok(now) => assert_eq!(now, listed, "{store} with {spare} descriptors"),
+                Err(error) => errors.push(error),
+            }
+            errors.extend(agent.try_call("sessions.hold", json!({})).err());
+            agent.call("sessions.release", json!({}));
+        }
+        assert!(!errors.is_empty());
+        for error in errors {
+            assert_eq!(error.code, -32002, "{error:?}");
+            assert_has(&error.message, "try again");
+        }
+
+        set_limit(&pid, "--nofile=1024:");
+        assert_eq!(dshd.run(["run", "--resume", &agent.id, "again"]).ok().stdout, "ok\n");
+        assert!(agent.verify().is_empty());
+    }
+}
+
+#[test]
+fn a_database_that_could_not_be_made_on_a_full_disk_is_made_once_there_is_room() {
+    let model = Model::answers(|_| Response::text("ok"));
+    let dshd = Dshd::with(&model);
+    dshd.config("[plugins.store]\nuse = 'store-sqlite'\n");
+    // A write past a limit on the size of files then fails, as on a full disk, and kills nobody.
+    let start = "trap '' XFSZ; exec prlimit --fsize=2000: \"$0\" start";
+    Running::spawn(dshd.program("sh").args(["-c", start, EXECUTABLE])).wait().ok();
+    let daemon = dshd.daemon();
+    assert_has(&daemon.try_call("sessions.list", json!({})).unwrap_err().message, "sessions.db for now");
+
+    set_limit(&daemon.entry("store")["pid"], "--fsize=unlimited:");
+    assert_eq!(dshd.run(["run", "hello"]).ok().stdout, "ok\n");
+}
