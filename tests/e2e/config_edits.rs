@@ -5,6 +5,7 @@ use std::{
     io::Write,
     os::unix::fs::{PermissionsExt, symlink},
     path::Path,
+    thread,
 };
 
 use crate::{support::*, world::World};
@@ -124,6 +125,39 @@ fn half_of_a_workspaces_config_is_not_trusted() {
     let digest = world.client.finish(review).unwrap()["digest"].take();
     world.daemon.call("trust.grant", json!({"cwd": world.dshd.work, "digest": digest}));
     assert_denied(&mut world);
+}
+
+#[test]
+fn no_edit_leaves_a_running_turn_hanging() {
+    let off = |id: &str| format!("[plugins.{id}]\ndisabled = true");
+    let mut edits =
+        ["agents", "agent-loop", "sessions", "llm", "chat-completions", "tool-bash"].map(off).to_vec();
+    edits.push("[plugins.store]\nuse = 'store-sqlite'".into());
+    edits.push("[plugins.llm.config]\nmodel = 'nowhere/none'".into());
+    edits.push("[plugins.agents]\nuse = 'notes'".into());
+    let check = |edit: &String| {
+        let model = Model::answers(|request| match request.texts("tool").len() {
+            0 => Response::call("bash", json!({"command": HELD})),
+            _ => Response::text("done"),
+        });
+        let dshd = Dshd::with(&model);
+        let daemon = dshd.start();
+        let run = dshd.spawn(["run", "go"]);
+        until("the command runs", || dshd.work.join("ran").exists());
+        dshd.config(edit);
+        daemon.call("config/reload", json!({}));
+        dshd.write("go", "");
+        let ended = run.wait();
+        assert!(ended.stdout == "done\n" || ended.stderr.contains("dshd: "), "{edit}: {}", ended.stderr);
+
+        dshd.config("");
+        daemon.call("config/reload", json!({}));
+        daemon.call("scope/settle", json!({}));
+        assert_eq!(dshd.run(["run", "--continue", "go on"]).ok().stdout, "done\n", "{edit}");
+    };
+    thread::scope(|threads| {
+        edits.chunks(5).for_each(|some| _ = threads.spawn(|| some.iter().for_each(check)))
+    });
 }
 
 #[test]

@@ -179,3 +179,27 @@ fn plan_mode_adds_to_the_sandbox_of_the_workspace() {
         assert_eq!((&found["permission"], &found["network"]), (&json!("read-only"), &json!(false)), "{id}");
     }
 }
+
+#[test]
+fn a_session_whose_preset_is_broken_or_gone_still_gets_what_the_user_adds() {
+    let dshd = Dshd::new();
+    preset(&dshd, "mine", "[plugins.sandbox.config]\nhidden = ['~/preset']");
+    let mut world = World::start(dshd);
+    world.open(json!({"preset": "mine"}));
+    preset(&world.dshd, "mine", "[plugins");
+    world.dshd.run(["config", "set", "plugins.sandbox.config.network", "false"]).ok();
+    assert_eq!(policy(&mut world)["network"], false);
+    std::fs::remove_file(world.dshd.home.join("presets/mine.toml")).unwrap();
+    world.dshd.run(["config", "set", "plugins.sandbox.config.hidden", "['~/user']"]).ok();
+    assert_eq!(hidden(&policy(&mut world), &["~/preset", "~/user"]), ["~/preset", "~/user"]);
+}
+
+#[test]
+fn trust_points_out_the_workspace_that_a_nearer_one_replaces() {
+    let dshd = Dshd::new();
+    dshd.write(".dshd/config.toml", "[plugins.sandbox.config]\nnetwork = false");
+    dshd.write("inner/.mcp.json", "{}");
+    assert!(!dshd.run(["trust"]).ok().stdout.contains("your restrictions"));
+    let shown = dshd.run(["trust", "--show", "inner"]).ok().stdout;
+    assert_has(&shown, &format!("takes the place of the workspace {},", dshd.work.display()));
+}

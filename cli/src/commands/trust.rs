@@ -10,7 +10,7 @@ use console::style;
 use dshd_daemon::{Setup, config};
 use dshd_sdk::{
     Context, Cx, Error, Result,
-    api::trust::{Grant, ListTrusted, Review, Reviewed, Revoke, TrustChange},
+    api::trust::{GetSnapshot, Grant, ListTrusted, Review, Reviewed, Revoke, TrustChange},
 };
 
 use crate::{
@@ -84,8 +84,16 @@ impl Trust {
             say(format_args!("Nothing is new in {place}."))
         }
         // What cannot be read is refused with its cause when it is granted.
-        let widenings = config::widenings(setup, &reviewed.workspace.join(".dshd"))
+        let mut widenings = config::widenings(setup, &reviewed.workspace.join(".dshd"))
             .unwrap_or_else(|error| vec![format!("this cannot be told: {error}")]);
+        let above = GetSnapshot { cwd: reviewed.workspace.parent().map(Into::into) };
+        if above.cwd.is_some()
+            && let Some(outer) = daemon.call(above).await?
+        {
+            let outer = outer.workspace.display();
+            widenings
+                .push(format!("here it takes the place of the workspace {outer}, with its rules and hooks"));
+        }
         if !widenings.is_empty() {
             say_styled(style("What it changes about your restrictions:").yellow().bold());
             widenings.iter().for_each(|line| say_styled(style(format!("  {}", one_line(line))).yellow()));

@@ -11,6 +11,7 @@ use super::{
     layers::{self, Layers},
     node::{Node, Origin},
     plugins::Inspector,
+    secrets,
 };
 use crate::{Setup, kernel::Timing};
 
@@ -136,9 +137,7 @@ fn write_values(text: &mut String, key: &str, node: &Node) -> Result<()> {
 
 fn hidden(key: &str, value: Value) -> Value {
     let name = key.trim_end_matches('"').to_lowercase();
-    let is_secret = ["key", "token", "secret", "password", "authorization", "cookie"]
-        .iter()
-        .any(|word| name.ends_with(word));
+    let is_secret = secrets::is_secret(&name);
     match value {
         Value::String(text) if is_secret && !(text.ends_with('}') && text.contains("${")) => {
             "(hidden)".into()

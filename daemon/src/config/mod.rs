@@ -97,7 +97,6 @@ pub(crate) struct Loader {
     good: Option<Layers>,
     timing: Timing,
     saves: Saves,
-    /// A preset that is broken or gone keeps its own, as it keeps its entries.
     restrictions: Restrictions,
 }
 

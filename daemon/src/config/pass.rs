@@ -19,8 +19,13 @@ use crate::{
     kernel::{Filter, Mount, Presence, Preset, Spec, Timing, Tree, is_name},
 };
 
-/// The entries that restrict: the root's under `None`, and each preset's under its name.
-pub type Restrictions = IndexMap<Option<String>, Vec<Restricting>>;
+#[derive(Clone, Default)]
+pub struct Restrictions {
+    /// The entries that restrict: the root's under `None`, and each preset's under its name.
+    entries: IndexMap<Option<String>, Vec<Restricting>>,
+    /// Each preset that has such entries, as it last was good.
+    presets: IndexMap<String, Node>,
+}
 
 pub struct Pass<'a> {
     pub setup: &'a Setup,
@@ -68,7 +73,14 @@ impl<'a> Pass<'a> {
             });
             (name, preset)
         });
-        Ok(Tree { presets: presets.collect(), timing: self.timing, entries, mounted: Vec::new() })
+        let presets: IndexMap<String, Preset> = presets.collect();
+        // Sessions go on under a preset that is broken or gone, and must get what the root adds meanwhile.
+        let (mut lost, problems) = (self.restrictions.presets.clone(), self.problems.len());
+        lost.retain(|name, _| presets.get(name).is_none_or(|preset| preset.problem.is_some()));
+        let kept =
+            lost.iter().map(|(name, merged)| (name.clone(), self.entries(merged, Some(name)))).collect();
+        self.problems.truncate(problems);
+        Ok(Tree { presets, kept, timing: self.timing, entries, mounted: Vec::new() })
     }
 
     pub fn preset(&mut self, name: &str) -> Result<Preset> {
@@ -80,13 +92,13 @@ impl<'a> Pass<'a> {
             allow: merged.get("allow")?.unwrap_or_default(),
             hide: merged.get("hide")?.unwrap_or_default(),
         };
+        let description = merged.get("description")?.unwrap_or_default();
         let entries = self.entries(&merged, Some(name));
-        Ok(Preset {
-            description: merged.get("description")?.unwrap_or_default(),
-            filter,
-            entries,
-            problem: None,
-        })
+        match self.restrictions.entries[&Some(name.to_owned())].is_empty() {
+            true => self.restrictions.presets.shift_remove(name),
+            false => self.restrictions.presets.insert(name.to_owned(), merged),
+        };
+        Ok(Preset { description, filter, entries, problem: None })
     }
 
     /// The entries of the root or of a preset. The root's come first, since the others start from them.
@@ -107,14 +119,14 @@ impl<'a> Pass<'a> {
                 self.skipped.push(Skipped::new(path, &why));
             }
         }
-        self.restrictions.insert(preset.map(str::to_owned), restricting);
+        self.restrictions.entries.insert(preset.map(str::to_owned), restricting);
         specs
     }
 
     /// The entries that restrict a scope beneath this preset, outermost first.
     pub fn outer(&self, preset: Option<&String>) -> Vec<Restricting> {
         let scopes = [None].into_iter().chain(preset.cloned().map(Some));
-        scopes.filter_map(|scope| self.restrictions.get(&scope)).flatten().cloned().collect()
+        scopes.filter_map(|scope| self.restrictions.entries.get(&scope)).flatten().cloned().collect()
     }
 
     /// A slip in the id of an entry that is meant to restrict. Without that entry, all would run unrestricted.

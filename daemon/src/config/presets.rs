@@ -15,7 +15,8 @@ impl Loader {
         let mut watches = Watches::after(&self.saves);
         let merged = layers::preset(&self.setup, name, Some(text), &mut watches)?;
         let mut pass = Pass::new(&self.setup, &mut self.inspector, &mut watches, self.timing)?;
-        let outer = self.restrictions.get(&None).map_or(&[][..], Vec::as_slice);
+        pass.restrictions.clone_from(&self.restrictions);
+        let outer = &pass.outer(None);
         merged.get::<String>("description")?;
         for filter in ["allow", "hide"] {
             merged.get::<IndexMap<String, Vec<String>>>(filter)?;

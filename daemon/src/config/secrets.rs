@@ -71,7 +71,7 @@ fn add_references(text: &str, origin: &Origin, found: &mut SecretPlaces) {
     }
 }
 
-fn is_secret(key: &str) -> bool {
+pub fn is_secret(key: &str) -> bool {
     ENDINGS.iter().any(|ending| key.ends_with(ending))
 }
 

@@ -114,6 +114,12 @@ impl Kernel {
         for name in in_use {
             self.apply_preset(&name);
         }
+        for (name, specs) in tree.kept {
+            let scope = preset_scope(&name);
+            if self.scopes.contains_key(&scope) {
+                self.set_entries(&scope, specs);
+            }
+        }
         for spec in tree.mounted {
             // It may have been mounted anew while its files were read.
             if self.entries.get(spec.id.as_str()).is_some_and(|entry| entry.spec.mount == spec.mount) {

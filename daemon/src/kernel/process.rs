@@ -215,7 +215,16 @@ impl Kernel {
         }
         let process = &self.processes[&peer];
         if process.phase == Phase::Undoing {
-            self.request(peer, Phase::Deactivating, Deactivate { reason: process.reason });
+            // Another plugin that has none of its services does not take its work over.
+            let (old, new) = (&process.version, &self.entries[&process.entry].target);
+            let is_dropped = |service| !new.manifest.provides.contains(service);
+            let is_replaced = old.plugin != new.plugin && old.manifest.provides.iter().all(is_dropped);
+            let reason = if process.reason == Reason::Reload && is_replaced {
+                Reason::Removed
+            } else {
+                process.reason
+            };
+            self.request(peer, Phase::Deactivating, Deactivate { reason });
         } else {
             self.processes.remove(&peer);
             self.stirred = true;

@@ -242,7 +242,7 @@ impl World {
         let timing =
             Timing { idle: Duration::from_secs(15), overlap: Duration::from_secs(40), ..Timing::default() };
         let presets = [("p".to_owned(), Preset { entries: specs(true), ..Preset::default() })].into();
-        let tree = Box::new(Tree { timing, entries: specs(false), presets, mounted: Vec::new() });
+        let tree = Box::new(Tree { timing, entries: specs(false), presets, ..Tree::default() });
         self.feed(Input::Configure { tree, reload });
     }
 

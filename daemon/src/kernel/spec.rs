@@ -17,6 +17,8 @@ pub struct Tree {
     /// The entries of the root scope.
     pub entries: Vec<Spec>,
     pub presets: IndexMap<String, Preset>,
+    /// The last good entries of presets that are broken or gone, with the root's restrictions of today.
+    pub kept: IndexMap<String, Vec<Spec>>,
     /// Entries that were mounted at run time, as their files are now.
     pub mounted: Vec<Spec>,
 }

@@ -25,6 +25,12 @@ pub fn edited(file: &str, text: &str, path: &[String], value: &Value, tidies: bo
     let before = Node::parse(file, text)?.to_json();
     let (mark, body) = text.split_at(if text.starts_with(BOM) { BOM.len() } else { 0 });
     let (mut draft, mut expected) = (Draft(body.to_owned()), before.clone());
+    // While the draft is worked on, its last line has an end like any other.
+    let is_unended = !body.is_empty() && !body.ends_with('\n');
+    if is_unended {
+        let line_end = draft.line_ending(body.len());
+        draft.0 += line_end;
+    }
     match (value, at(&before, path)) {
         (Value::Null, None) => return Ok(text.to_owned()),
         (Value::Null, Some(_)) => {
@@ -37,6 +43,9 @@ pub fn edited(file: &str, text: &str, path: &[String], value: &Value, tidies: bo
             put(&mut expected, path, value)?;
             draft.set(path, old, value)?;
         }
+    }
+    if is_unended && draft.0.ends_with('\n') {
+        draft.0.truncate(draft.line_end(draft.0.len() - 1));
     }
     let mut after = draft.value().unwrap_or_default();
     if value.is_null() {
@@ -78,7 +87,7 @@ fn dotted(path: &[String]) -> String {
     path.iter().map(|key| Key::new(key).to_string()).collect::<Vec<_>>().join(".")
 }
 
-/// Valid TOML after each step. A step makes the last outline useless.
+/// Valid TOML after each step, in whole lines. A step makes the last outline useless.
 #[derive(Clone)]
 struct Draft(String);
 
@@ -203,9 +212,7 @@ impl Draft {
         if !comments.is_empty() {
             kept += if is_last { "" } else { line_end };
         } else if is_first && is_last {
-            let above =
-                if end == self.0.len() { self.line_end(start.saturating_sub(1)).min(start) } else { start };
-            span = above..self.next_line(end);
+            span = start..self.next_line(end);
         } else if is_first || before.ends_with([' ', '\t', '[']) {
             span.end += after.len() - after.trim_start_matches(SPACE).len();
         }
@@ -239,11 +246,8 @@ impl Draft {
 
         let (mut at_end, line_end) = (self.clone(), self.line_ending(self.0.len()));
         let table = format!("[{}]{line_end}{}", dotted(&path[..depth]), pair(self, depth, self.0.len())?);
-        at_end.0 += &match self.0.chars().next_back() {
-            None => table + line_end,
-            Some('\n') => format!("{line_end}{table}{line_end}"),
-            Some(_) => format!("{line_end}{line_end}{table}"),
-        };
+        let gap = if self.0.is_empty() { "" } else { line_end };
+        at_end.0 += &format!("{gap}{table}{line_end}");
 
         // TOML lets a table be defined in one way only, so one of the two may be invalid.
         let is_dotted =

@@ -16,7 +16,7 @@ use dshd_sdk::{
     },
 };
 use futures_util::future::join_all;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use crate::{Skills, parse::Skill};
 
@@ -114,7 +114,7 @@ impl Skills {
     fn at_home(&self, data: &SessionData) -> Vec<Read> {
         let user = data.env.get("HOME").map(PathBuf::from).or_else(std::env::home_dir);
         let roots = user.iter().flat_map(|user| self.config.folders.iter().map(|folder| user.join(folder)));
-        let roots = [self.home.join("skills")].into_iter().chain(roots);
+        let roots: IndexSet<PathBuf> = [self.home.join("skills")].into_iter().chain(roots).collect();
         let read = |folder: PathBuf| {
             let Some(file) = FILES.iter().map(|name| folder.join(name)).find(|file| file.is_file()) else {
                 return no_skill(&folder);
@@ -135,7 +135,7 @@ impl Skills {
                 Err(error) => vec![(root, Err(error.into()))],
             }
         };
-        roots.flat_map(list).collect()
+        roots.into_iter().flat_map(list).collect()
     }
 
     fn check_size(&self, bytes: u64) -> Result<()> {

@@ -38,7 +38,7 @@ pub struct Agents {
     changes: Changes,
     /// By the name of the scope that marks each.
     owners: RefCell<BTreeMap<String, Rc<Own>>>,
-    /// The daemon is stopping, so no turn starts.
+    /// The daemon or this plugin is stopping, so no turn starts.
     stopping: Cell<bool>,
     /// A context that outlives every call and every session's scope.
     own: OnceCell<Cx>,
@@ -120,6 +120,7 @@ impl Plugin for Agents {
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {
         self.own.get_or_init(|| cx.clone());
+        self.stopping.set(false);
         self.live.take();
         self.owners.take();
         let scopes = cx.call(ScopeList {}).await?;
@@ -138,7 +139,8 @@ impl Plugin for Agents {
     }
 
     async fn deactivate(&'static self, _: Cx, reason: Reason) -> Result<()> {
-        if reason == Reason::Stop {
+        // No successor will take the turns up.
+        if matches!(reason, Reason::Stop | Reason::Disabled | Reason::Removed) {
             self.stopping.set(true);
             let agents = self.all();
             agents.iter().for_each(|agent| agent.cancel.borrow().cancel());

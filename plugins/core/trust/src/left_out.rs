@@ -14,10 +14,13 @@ pub async fn of_the_users(cx: &Cx, data: &SessionData) -> Result<Vec<String>> {
     let mut notices = status.await?.problems;
     let preset = data.preset.as_ref().map(|preset| format!("preset:{preset}"));
     let is_its = |entry: &EntryStatus| entry.scope == ROOT || Some(&entry.scope) == preset.as_ref();
-    for entry in entries.into_iter().filter(|entry| entry.state == State::Failed && is_its(entry)) {
+    for entry in
+        entries.into_iter().filter(|entry| (entry.state == State::Failed || entry.rejected) && is_its(entry))
+    {
         let reason = entry.reason.unwrap_or_default();
-        if !notices.contains(&reason) {
-            notices.push(format!("The plugin `{}` is not running: {reason}", entry.id));
+        if !notices.iter().any(|notice| reason.ends_with(notice)) {
+            let how = if entry.rejected { "runs as it was before" } else { "is not running" };
+            notices.push(format!("The plugin `{}` {how}: {reason}", entry.id));
         }
     }
     Ok(notices)

@@ -28,12 +28,16 @@ pub struct Creator {
 pub struct Config {
     /// Patterns for the methods that the agent's plugins may call. Those that write or run something
     /// take a `permission` on trust, so granting one lets a plugin out of the sandbox.
+    #[schemars(extend("x-restriction" = "allows"))]
     grants: Vec<String>,
     /// Patterns for the keys of the scope's data that they may read. `env` and `plugins` hold secrets.
+    #[schemars(extend("x-restriction" = "allows"))]
     data: Vec<String>,
     /// Patterns for the events that they may listen to.
+    #[schemars(extend("x-restriction" = "allows"))]
     events: Vec<String>,
     /// Patterns for the points that they may contribute to. `models` and `catalogs` are sent keys.
+    #[schemars(extend("x-restriction" = "allows"))]
     points: Vec<String>,
     /// How many plugins one session may try at a time.
     max_plugins: usize,

@@ -30,6 +30,7 @@ pub struct Web {
 #[serde(default)]
 pub struct Config {
     /// Hosts that `web_fetch` may reach though they are private, with `*` and `?`.
+    #[schemars(extend("x-restriction" = "allows"))]
     allow_private: Vec<String>,
     /// A larger response is refused.
     max_bytes: usize,
