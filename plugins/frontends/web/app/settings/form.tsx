@@ -120,7 +120,9 @@ function Table({ schema, path, value, ...shared }: Props): VNode {
 /** Restrictions add up, so a value that leaves out one of another layer does not take it away. */
 async function checkLifted(path: string[], wanted: unknown): Promise<void> {
   const items = (value: unknown): string[] => [value].flat().map((item) => JSON.stringify(item));
-  const kept = items(await call("config/get", { key: keyOf(path) })).filter((it) => !items(wanted).includes(it));
+  const kept = items(await call("config/get", { key: keyOf(path) })).filter(
+    (it) => !items(wanted).includes(it),
+  );
   if (kept.length === 0 || kept.some((item) => item.startsWith("{"))) return;
   const key = keyOf([...path.slice(0, -1), "lift", ...path.slice(-1)]);
   throw new Error(t("Saved, but another layer's restriction stays. To lift it, set {} in config.toml.", key));
@@ -146,7 +148,8 @@ function Field(props: Props): VNode {
       if (text.includes(HIDDEN)) throw new Error(t("Type the hidden value again, or edit config.toml."));
       const wanted: unknown = text === "" ? null : isText ? text : JSON.parse(text);
       await save(path, wanted);
-      if (wanted !== null && (schema["x-restriction"] ?? "allows") !== "allows") await checkLifted(path, wanted);
+      if (wanted !== null && (schema["x-restriction"] ?? "allows") !== "allows")
+        await checkLifted(path, wanted);
       setError(undefined);
       setTyped(undefined);
     } catch (error) {
