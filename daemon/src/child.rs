@@ -17,6 +17,7 @@ use dshd_protocol::{
     kernel::{Level, TREE_VARIABLE},
     limits,
     link::{Line, Lines, Outbox},
+    open_files::{self, UserLimit},
 };
 use nix::{
     sys::{
@@ -29,7 +30,7 @@ use nix::{
 use tokio::{
     io::AsyncRead,
     process::Child,
-    sync::mpsc,
+    sync::{mpsc, watch},
     task::spawn_local,
     time::{sleep, timeout},
 };
@@ -42,6 +43,7 @@ use crate::{
 
 const PRINTED_LINE_BYTES: usize = 4 << 10;
 const PRINTED_LINES_A_SECOND: u32 = 500;
+const LARGE_LINE_BYTES: usize = 64 << 10;
 const TAIL_LINES: usize = 12;
 
 /// How long an exit and the end of the output may be apart.
@@ -77,11 +79,15 @@ pub(crate) fn command(launch: &Launch) -> Command {
         }
     };
     command.args(&launch.arguments).current_dir(&launch.dir).env(TREE_VARIABLE, &*TREE);
+    let limit = UserLimit::get();
     if !launch.leads_itself || !launch.wrapper.is_empty() {
-        #[allow(unsafe_code, reason = "its two system calls are safe between fork and exec")]
+        command.env_remove(open_files::VARIABLE);
+        #[allow(unsafe_code, reason = "both only make system calls, which is safe between fork and exec")]
         unsafe {
-            command.pre_exec(lead_tree);
+            command.pre_exec(move || lead_tree().and_then(|()| limit.apply()));
         }
+    } else if let Some(limit) = limit.0 {
+        command.env(open_files::VARIABLE, limit.to_string());
     }
     command
 }
@@ -112,6 +118,32 @@ pub(crate) fn describe_exit(status: ExitStatus, stderr: &str) -> String {
         (None, None) => format!("it ended with {status}"),
     };
     if stderr.is_empty() { how } else { format!("{how}: {stderr}") }
+}
+
+/// What the server can do to a plugin's process.
+pub(crate) struct Controls {
+    signals: mpsc::UnboundedSender<Signal>,
+    reading: watch::Sender<Reading>,
+}
+
+#[derive(PartialEq)]
+enum Reading {
+    On,
+    Off,
+    /// The process has ended, so no more than a pipe's worth is left.
+    ToTheEnd,
+}
+
+impl Controls {
+    pub fn signal(&self, signal: Signal) {
+        _ = self.signals.send(signal);
+    }
+
+    pub fn read(&self, on: bool) {
+        if *self.reading.borrow() != Reading::ToTheEnd {
+            self.reading.send_replace(if on { Reading::On } else { Reading::Off });
+        }
+    }
 }
 
 /// The daemon's own children. Any other child that it has is an orphan of a plugin that has ended.
@@ -145,11 +177,13 @@ impl Family {
         let (signals, requested) = mpsc::unbounded_channel();
         let printer =
             Printer { peer, entry: entry.into(), events: events.clone(), since: Instant::now(), lines: 0 };
-        let family = self.clone();
+        let (family, reading) = (self.clone(), watch::Sender::new(Reading::On));
+        let controls = Controls { signals, reading: reading.clone() };
         spawn_local(async move {
-            let mut messages = spawn_local(read_messages(stdout, printer.clone()));
+            let mut messages = spawn_local(read_messages(stdout, printer.clone(), reading.subscribe()));
             let mut tail = spawn_local(read_stderr(stderr, printer));
             let status = wait(&mut child, pid, requested).await;
+            reading.send_replace(Reading::ToTheEnd);
             family.note(pid, false);
             family.end_orphans().await;
             // What it said before it ended comes before the news of its end.
@@ -160,7 +194,7 @@ impl Family {
             let how = status.map_or_else(|error| error.to_string(), |status| describe_exit(status, &stderr));
             events.input(Input::Gone { peer, how }).await;
         });
-        Ok((pid, Connection::new(Outbox::start(stdin), Some(signals))))
+        Ok((pid, Connection::new(Outbox::start(stdin), Some(controls))))
     }
 
     pub fn set_janitor(&self, pid: Option<u32>, input: Option<Outbox>) {
@@ -230,10 +264,19 @@ async fn wait(
     }
 }
 
-async fn read_messages(stdout: impl AsyncRead + Unpin, mut printer: Printer) {
+async fn read_messages(
+    stdout: impl AsyncRead + Unpin,
+    mut printer: Printer,
+    mut reading: watch::Receiver<Reading>,
+) {
     let (peer, events) = (printer.peer, printer.events.clone());
     let mut lines = Lines::new(stdout, limits::MESSAGE_BYTES);
     while let Some(line) = lines.next().await {
+        _ = reading.wait_for(|reading| *reading != Reading::Off).await;
+        // The kernel gets its turn between large messages, so that its inbox does not fill with them.
+        if matches!(&line, Line::Whole(line) if line.len() > LARGE_LINE_BYTES) {
+            tokio::task::yield_now().await;
+        }
         match line {
             Line::Cut(_) => events.input(Input::Fault { peer, why: limits::too_large().message }).await,
             Line::Whole(line) => match Message::decode(&line) {

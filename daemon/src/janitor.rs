@@ -84,19 +84,21 @@ fn living(id: i32) -> Option<Process> {
 
 /// Keeps a janitor running until this is dropped. The janitor holds the service's lock too, so the
 /// next daemon starts only once the last one's processes are gone.
-pub(crate) async fn employ(family: Family, lock: Option<File>) -> io::Result<()> {
+pub(crate) async fn employ(family: Family, lock: Option<File>) {
+    loop {
+        // It cannot be started while descriptors or memory are short, and that passes.
+        let pause = if run_one(&family, lock.as_ref()).await.is_ok() { 100 } else { 1000 };
+        tokio::time::sleep(Duration::from_millis(pause)).await;
+    }
+}
+
+async fn run_one(family: &Family, lock: Option<&File>) -> io::Result<()> {
     let arguments = vec![JANITOR.to_owned()];
     let launch = Launch { arguments, dir: "/".into(), leads_itself: true, ..Launch::default() };
-    loop {
-        let lock = lock.as_ref().map(File::try_clone).transpose()?;
-        let mut command = child::command(&launch);
-        command
-            .stdin(Stdio::piped())
-            .stdout(lock.map_or_else(Stdio::null, Stdio::from))
-            .stderr(Stdio::null());
-        let mut janitor = tokio::process::Command::from(command).kill_on_drop(true).spawn()?;
-        family.set_janitor(janitor.id(), janitor.stdin.take().map(|input| Outbox::start(input).0));
-        janitor.wait().await?;
-        tokio::time::sleep(Duration::from_millis(100)).await;
-    }
+    let lock = lock.map(File::try_clone).transpose()?;
+    let mut command = child::command(&launch);
+    command.stdin(Stdio::piped()).stdout(lock.map_or_else(Stdio::null, Stdio::from)).stderr(Stdio::null());
+    let mut janitor = tokio::process::Command::from(command).kill_on_drop(true).spawn()?;
+    family.set_janitor(janitor.id(), janitor.stdin.take().map(|input| Outbox::start(input).0));
+    janitor.wait().await.map(drop)
 }

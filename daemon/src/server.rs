@@ -5,8 +5,9 @@ use std::{collections::VecDeque, fs, path::PathBuf, sync::Arc, time::Duration};
 use dshd_protocol::{
     Code, Error, Id, Json, Message, PROTOCOL, RELEASE, Result,
     kernel::{EntryStatus, Level, Status},
-    limits::QUEUED_BYTES,
+    limits::{QUEUED_BYTES, STREAM_WINDOW},
     link::Outbox,
+    open_files,
 };
 use foldhash::HashMap;
 use nix::{
@@ -19,12 +20,12 @@ use tokio::{
     signal::unix::{SignalKind, signal},
     sync::mpsc,
     task::{JoinHandle, spawn_local},
-    time::{Instant, sleep, sleep_until, timeout},
+    time::{Instant, sleep, timeout},
 };
 
 use crate::{
     Role, Setup,
-    child::{self, Family},
+    child::{self, Controls, Family},
     config::{self, Loaded},
     janitor,
     kernel::{Action, CallId, Input, Kernel, Launch, PeerId, Question},
@@ -35,10 +36,14 @@ use crate::{
 
 /// Runs a daemon until it is stopped. `ready` is called once the socket listens.
 pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()> {
+    let raised = open_files::raise();
     reserve_descriptors();
     socket::prepare(&setup.home)?;
     let lock = (role == Role::Service).then(|| socket::lock(&setup.home)).transpose()?;
     logs::start(&setup.home)?;
+    if let Err(error) = raised {
+        tracing::warn!("the limit of open files could not be raised: {error}");
+    }
     prctl::set_child_subreaper(true)?;
     // Readers wait their turn here, so a peer that floods slows only itself.
     let (sender, mut inbox) = mpsc::channel(64);
@@ -67,6 +72,7 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
             }
         };
         let mut alarm = std::pin::pin!(sleep(Duration::ZERO));
+        let (mut accepting, mut accept_again) = (true, std::pin::pin!(sleep(Duration::ZERO)));
         while !server.stopped {
             // A later deadline is left to the next tick, which saves moving the timer for each call.
             let deadline = server.started
@@ -81,11 +87,15 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
                     }
                     server.handle(event);
                 }
-                accepted = socket.listener.accept() => match accepted {
+                accepted = socket.listener.accept(), if accepting => match accepted {
                     Ok((stream, _)) => server.accept(stream),
-                    // Most likely there are no descriptors left.
-                    Err(_) => sleep_until(Instant::now() + Duration::from_millis(10)).await,
+                    // Most likely there are no descriptors left. Those who are connected are served meanwhile.
+                    Err(_) => {
+                        accepting = false;
+                        accept_again.as_mut().reset(Instant::now() + ACCEPT_RETRY);
+                    }
                 },
+                () = &mut accept_again, if !accepting => accepting = true,
                 () = &mut alarm => {
                     server.tick();
                     stop_if_unreachable(&mut server);
@@ -108,6 +118,7 @@ fn reserve_descriptors() {
     _ = fcntl(std::io::stderr(), FcntlArg::F_DUPFD_CLOEXEC(512)).and_then(close);
 }
 
+const ACCEPT_RETRY: Duration = Duration::from_millis(20);
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
 fn stop_on_request(role: Role, events: &Events) -> Result<()> {
@@ -170,16 +181,14 @@ pub(crate) struct Connection {
     outbox: Option<Outbox>,
     writer: JoinHandle<()>,
     pub reader: Option<JoinHandle<()>>,
-    signals: Option<mpsc::UnboundedSender<Signal>>,
+    /// A client has none.
+    controls: Option<Controls>,
     congested: bool,
 }
 
 impl Connection {
-    pub fn new(
-        (outbox, writer): (Outbox, JoinHandle<()>),
-        signals: Option<mpsc::UnboundedSender<Signal>>,
-    ) -> Self {
-        Self { outbox: Some(outbox), writer, reader: None, signals, congested: false }
+    pub fn new((outbox, writer): (Outbox, JoinHandle<()>), controls: Option<Controls>) -> Self {
+        Self { outbox: Some(outbox), writer, reader: None, controls, congested: false }
     }
 }
 
@@ -293,8 +302,9 @@ impl Server {
             Action::Close(peer) => {
                 _ = self.connections.get_mut(&peer).map(|connection| connection.outbox.take())
             }
-            Action::Terminate(peer) => self.signal(peer, Signal::SIGTERM),
-            Action::Kill(peer) => self.signal(peer, Signal::SIGKILL),
+            Action::Read(peer, on) => self.control(peer, |process| process.read(on)),
+            Action::Terminate(peer) => self.control(peer, |process| process.signal(Signal::SIGTERM)),
+            Action::Kill(peer) => self.control(peer, |process| process.signal(Signal::SIGKILL)),
             Action::Ask(call, question) => self.ask(call, question),
             // Only if the entry has stored nothing.
             Action::Disposed(entry) => _ = fs::remove_dir(config::data_dir(&self.setup.home, &entry)),
@@ -318,11 +328,11 @@ impl Server {
                 PeerId::Plugin(_) => Input::Fault { peer, why },
                 PeerId::Client(_) => Input::Gone { peer, how: why },
             });
-        } else if outbox.queued() > QUEUED_BYTES && !std::mem::replace(&mut connection.congested, true) {
+        } else if outbox.queued() > STREAM_WINDOW && !std::mem::replace(&mut connection.congested, true) {
             self.inputs.push_back(Input::Congested(peer, true));
             let (outbox, events) = (outbox.clone(), self.events.clone());
             spawn_local(async move {
-                outbox.down_to(QUEUED_BYTES / 2).await;
+                outbox.down_to(STREAM_WINDOW / 4).await;
                 events.send(Event::Relieved(peer)).await;
             });
         }
@@ -346,10 +356,11 @@ impl Server {
         });
     }
 
-    fn signal(&self, peer: PeerId, signal: Signal) {
-        if let Some(signals) = self.connections.get(&peer).and_then(|connection| connection.signals.as_ref())
+    fn control(&self, peer: PeerId, act: impl FnOnce(&Controls)) {
+        if let Some(controls) =
+            self.connections.get(&peer).and_then(|connection| connection.controls.as_ref())
         {
-            _ = signals.send(signal);
+            act(controls);
         }
     }
 

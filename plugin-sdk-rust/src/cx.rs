@@ -2,16 +2,21 @@ use std::{
     any::Any,
     collections::HashMap,
     fmt::Display,
+    future::poll_fn,
     sync::{
         Arc, Mutex, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
+    task::Poll,
+    time::Duration,
 };
 
 use dshd_api::{log::Event, sessions::Read};
 use dshd_protocol::{
     Context, Error, Id, Json, Meta, Method, Point, Request, Result,
-    kernel::{Contributed, ContributionCall, ContributionList, Level, LogWrite, ROOT, ScopeData},
+    kernel::{
+        Contributed, ContributionCall, ContributionList, DeadlineSuspend, Level, LogWrite, ROOT, ScopeData,
+    },
     peer::{Cancellation, Peer},
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -20,6 +25,9 @@ use crate::{Call, events::Unheard};
 
 /// Past this many answers, the cache starts afresh.
 const CACHED_ANSWERS: usize = 512;
+
+/// A shorter wait is not worth a message to the daemon.
+const BRIEF_WAIT: Duration = Duration::from_millis(100);
 
 /// The context of a call: its scope, its trace and its cancellation, which the calls made through
 /// it inherit. Cheap to clone.
@@ -215,6 +223,22 @@ impl Cx {
         self.served.cancellation.clone()
     }
 
+    /// Waits for the user, or for work that has a time limit of its own. Meanwhile the listeners
+    /// that wait for the call being answered have no deadline.
+    pub async fn without_deadline<T>(&self, wait: impl Future<Output = T>) -> T {
+        let mut wait = std::pin::pin!(wait);
+        if let Ok(outcome) = tokio::time::timeout(BRIEF_WAIT, &mut wait).await {
+            return outcome;
+        }
+        let _suspended = self.call(DeadlineSuspend {});
+        wait.await
+    }
+
+    /// Ends once nothing has come over this program's connection for this long.
+    pub async fn silence(&self, limit: Duration) {
+        self.peer.silence(limit).await;
+    }
+
     /// The context in which to answer a request.
     pub(crate) fn serving(&self, request: &Request, cancellation: Arc<Cancellation>) -> Self {
         let Meta { scope, trace, .. } = request.meta.clone();
@@ -227,12 +251,17 @@ impl Cx {
     /// Runs the handler of this context's call until it ends or is cancelled.
     pub(crate) async fn until_cancelled<T>(&self, handler: impl Future<Output = Result<T>>) -> Result<T> {
         let mut handler = std::pin::pin!(handler);
+        // It always gets to start, since that is where it calls `handle_cancel`.
+        if let Poll::Ready(outcome) = poll_fn(|task| Poll::Ready(handler.as_mut().poll(task))).await {
+            return outcome;
+        }
+        // The cancel is looked at first: an answer that came behind it must not let the handler go on.
         tokio::select! {
             biased;
-            outcome = &mut handler => outcome,
             () = self.served.cancellation.token.cancelled() => {
                 if self.served.handles_cancel.load(Ordering::Relaxed) { handler.await } else { Err(Error::cancelled()) }
             }
+            outcome = &mut handler => outcome,
         }
     }
 

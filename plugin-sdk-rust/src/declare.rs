@@ -187,6 +187,12 @@ impl ListenerOptions<'_> {
         self
     }
 
+    /// How long it may take, not counting `next` and waits for the user. 0 is no limit.
+    pub fn timeout_ms(self, milliseconds: u64) -> Self {
+        self.0.timeout_ms = Some(milliseconds);
+        self
+    }
+
     /// A field of the payload that it may change before `next`.
     pub fn writes(self, field: &str) -> Self {
         self.0.writes.push(field.to_owned());

@@ -25,6 +25,7 @@ mod declare;
 mod events;
 mod plugin;
 mod runtime;
+mod spool;
 mod tools;
 
 pub use activation::{Added, draining, effect, spawn};
@@ -35,11 +36,12 @@ pub use declare::{Declare, ListenerOptions};
 pub use dshd_api as api;
 pub use dshd_protocol::{
     Code, Context, Data, Error, Event, Json, Method, Point, Result, contracts, did_you_mean, home, kernel,
-    manifest, peer::Cancellation, saved, wire,
+    manifest, open_files, peer::Cancellation, saved, wire,
 };
 pub use dshd_sdk_macros::{listener, tool};
 pub use events::Next;
 pub use plugin::{Definition, NoConfig, Plugin};
+pub use spool::Spool;
 pub use tools::{Shown, ToolOptions, ToolReturn};
 
 /// Writes `fn main` for a plugin: `main!(tool, listener, ...)`, or `main!(impl Type)` for a [`Plugin`].

@@ -133,6 +133,7 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
 export const MODES: ReadonlyMap<string, Mode> = new Map([
   ["scope/closed", "emit"],
   ["entry/deactivated", "emit"],
+  ["entry/listener-skipped", "emit"],
   ["tools/pre-execute", "waterfall"],
   ["tools/execute", "waterfall"],
   ["tools/post-execute", "waterfall"],
@@ -248,6 +249,12 @@ export interface Methods {
     };
     output: unknown;
     progress: unknown;
+  };
+  /** Says that its parent call waits for the user, or for work that has a time limit of its own. The listeners that wait for that call have no deadline until this is cancelled or the parent ends. */
+  "deadline/suspend": {
+    input: object;
+    output: void;
+    progress: never;
   };
   /** Adds an effect in the caller's own scope, until it deactivates. Answers with the effect's id. A guard belongs in the manifest, where it holds its place while the plugin is down. */
   "effect/add": {
@@ -869,6 +876,16 @@ export interface Methods {
     output: string;
     progress: never;
   };
+  /** Adds to a spill file, for output that comes in parts. */
+  "fs.appendSpill": {
+    input: {
+      /** From an earlier answer. Without it, a new file is made. */
+      path?: string;
+      data: Bytes;
+    };
+    output: SpillFile;
+    progress: never;
+  };
   /** Checks a PNG, JPEG, WebP or GIF, scales it down to what models take, and stores it by content. */
   "images.put": {
     input: {
@@ -1114,6 +1131,13 @@ export interface Events {
   "entry/deactivated": {
     mode: "emit";
     input: { entry: string };
+    output: void;
+    progress: never;
+  };
+  /** An event in this scope went on without a listener, which failed, met its deadline or is not running. */
+  "entry/listener-skipped": {
+    mode: "emit";
+    input: { entry: string; event: string; reason: string };
     output: void;
     progress: never;
   };
@@ -1476,6 +1500,8 @@ export type Listener = {
   guard?: boolean;
   /** The fields of a waterfall's payload that it may change. */
   writes?: string[];
+  /** How long it may take, not counting `next` and waits for the user. 0 is no limit. The default is the daemon's `listener_ms`. */
+  timeoutMs?: number;
 };
 
 /** One `[plugins.ID]` table of a config file. */
@@ -2502,6 +2528,12 @@ export type Match = {
   /** One within the scope's directory is relative to it. */
   path: string;
   line: Line;
+};
+
+export type SpillFile = {
+  path: string;
+  /** The file reached its cap, so it has not taken all of the data. */
+  capped: boolean;
 };
 
 export type StoredImage = {

@@ -5,10 +5,16 @@ import type { Peer, Waiter } from "./peer.ts";
 /** How often an idempotent call is made again after its callee was interrupted. */
 const REPEATS = 5;
 
+/** A reader that is this far behind pauses the source, until a quarter of it is left. */
+const STREAM_WINDOW = 1 << 20;
+
+/** The same while nothing is read, as when a caller writes a process's input before it reads any output. */
+const STREAM_SLACK = 16 << 20;
+
 export interface CallOptions {
   idempotent?: boolean;
-  /** Takes the stream of a call that is awaited without being iterated. */
-  unread?: (item: unknown) => void;
+  /** Takes the stream of a call that is awaited without being iterated. An item counts as read once this resolves. */
+  unread?: (item: unknown) => Promise<void>;
   action?: Waiter["action"];
 }
 
@@ -22,8 +28,11 @@ export class Call<Output, Progress = never> implements PromiseLike<Output>, Asyn
   readonly #result: Promise<Output>;
   #id: Id = 0;
   #repeats: number;
-  #items: Progress[] = [];
-  #reader: "none" | "awaiting" | "iterating" = "none";
+  #items: [item: Progress, size: number][] = [];
+  /** The size of the items that have come and were not read yet. */
+  #backlog = 0;
+  #paused = false;
+  #reader: "none" | "awaiting" | "iterating" | "left" = "none";
   #ended = false;
   #wake: (() => void) | undefined;
 
@@ -44,7 +53,8 @@ export class Call<Output, Progress = never> implements PromiseLike<Output>, Asyn
         error.stack = origin.stack?.replace(/.*/, () => `${error.name}: ${error.message}`) ?? "";
         reject(error);
       };
-      const waiter = { done, progress: (item: unknown) => this.#progress(item), action: options.action };
+      const progress = (item: unknown, size: number): void => this.#progress(item, size);
+      const waiter = { done, progress, action: options.action };
       const send = (): void => {
         this.#id = peer.call(method, meta, params, waiter);
       };
@@ -66,7 +76,7 @@ export class Call<Output, Progress = never> implements PromiseLike<Output>, Asyn
   ): Promise<A | B> {
     if (this.#reader === "none") {
       this.#reader = "awaiting";
-      for (const item of this.#items.splice(0)) this.#unread?.(item);
+      for (const [item, size] of this.#items.splice(0)) this.#passOn(item, size);
     }
     return this.#result.then(onResult, onError);
   }
@@ -85,19 +95,47 @@ export class Call<Output, Progress = never> implements PromiseLike<Output>, Asyn
     try {
       while (!this.#ended || this.#items.length > 0) {
         if (this.#items.length === 0) await new Promise<void>((wake) => (this.#wake = wake));
-        yield* this.#items.splice(0);
+        for (const [item, size] of this.#items.splice(0)) {
+          this.#taken(size);
+          yield item;
+        }
       }
       await this.#result;
     } finally {
-      if (!this.#ended) this.cancel();
+      if (!this.#ended) {
+        this.cancel();
+        // Nobody reads the rest, and a callee that tidies up must not wait for that.
+        [this.#reader, this.#items, this.#backlog] = ["left", [], 0];
+        this.#pace(false);
+      }
     }
   }
 
-  #progress(item: unknown): void {
+  #progress(item: unknown, size: number): void {
     // The caller would see the start of the stream twice.
     this.#repeats = 0;
-    if (this.#reader === "awaiting") return this.#unread?.(item);
-    this.#items.push(item as Progress);
+    if (this.#reader === "left") return;
+    this.#backlog += size;
+    this.#pace(this.#paused || this.#backlog > STREAM_SLACK);
+    if (this.#reader === "awaiting") return this.#passOn(item, size);
+    this.#items.push([item as Progress, size]);
     this.#wake?.();
+  }
+
+  #passOn(item: unknown, size: number): void {
+    if (!this.#unread) return this.#taken(size);
+    // It has been sent on already, so the slack of a stream that nobody reads does not apply.
+    this.#pace(this.#paused || this.#backlog > STREAM_WINDOW);
+    void this.#unread(item).then(() => this.#taken(size));
+  }
+
+  #taken(size: number): void {
+    this.#backlog -= size;
+    this.#pace(this.#backlog > (this.#paused ? STREAM_WINDOW / 4 : STREAM_WINDOW));
+  }
+
+  #pace(paused: boolean): void {
+    if (paused !== this.#paused) this.#peer.pace(this.#id, paused);
+    this.#paused = paused;
   }
 }

@@ -164,6 +164,19 @@ export class Cx<Progress = never> {
     return this.signal;
   }
 
+  /**
+   * Waits for the user, or for work that has a time limit of its own. Meanwhile the listeners that
+   * wait for the call being answered have no deadline.
+   */
+  async withoutDeadline<T>(wait: PromiseLike<T>): Promise<T> {
+    const suspended = this.call("deadline/suspend");
+    try {
+      return await wait;
+    } finally {
+      suspended.cancel();
+    }
+  }
+
   /** The same context in another scope, which must be the plugin's own or one beneath it. */
   within(scope: string): Cx<Progress> {
     return new Cx(this.#peer, { ...this.#meta, scope }, this.#served);
@@ -185,7 +198,7 @@ export class Cx<Progress = never> {
     params: unknown,
     action?: CallOptions["action"],
   ): Call<Output, Item> {
-    const unread = (item: unknown): void => void this.progress(item as Progress).catch(() => undefined);
+    const unread = (item: unknown): Promise<void> => this.progress(item as Progress).catch(() => undefined);
     return this.#start(method, params, { unread, action });
   }
 

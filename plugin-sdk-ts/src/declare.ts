@@ -28,6 +28,8 @@ export interface ListenerOptions {
   priority?: number;
   /** The event fails if this listener fails or is absent. Otherwise it would be skipped. */
   guard?: boolean;
+  /** How long it may take, not counting `next` and waits for the user. 0 is no limit. */
+  timeoutMs?: number;
 }
 
 export interface WrapOptions<E extends keyof Events> extends ListenerOptions {
@@ -81,7 +83,13 @@ const TOOL_KEYS: Record<keyof ToolDefinition<Shape>, 0> = {
   examples: 0,
   errors: 0,
 };
-const LISTENER_KEYS: Record<keyof WrapOptions<never>, 0> = { name: 0, priority: 0, guard: 0, writes: 0 };
+const LISTENER_KEYS: Record<keyof WrapOptions<never>, 0> = {
+  name: 0,
+  priority: 0,
+  guard: 0,
+  timeoutMs: 0,
+  writes: 0,
+};
 
 /** Tells apart the listeners that have no name of their own. */
 let listeners = 0;

@@ -1,7 +1,7 @@
 // One end of a connection to the daemon. It imports nothing of Node, so it runs in a page too.
 
 import { Code, type Error as WireError, type Id, type Meta } from "./api.ts";
-import { RpcError, toWire } from "./errors.ts";
+import { cancelled, RpcError, toWire } from "./errors.ts";
 
 /** Carries whole JSON-RPC messages as text: lines of a socket, or frames of a WebSocket. */
 export interface Transport {
@@ -14,7 +14,8 @@ export interface Transport {
 
 /** What hears of a call that was made. */
 export interface Waiter {
-  progress(item: unknown): void;
+  /** `size` is the length of the item's message. */
+  progress(item: unknown, size: number): void;
   done(error: WireError | undefined, result?: unknown): void;
   /** The call is a waterfall, and its listeners have reached the emitter's own action. */
   action?: ((request: Request) => unknown) | undefined;
@@ -46,6 +47,8 @@ export class Peer {
   #lastId = 0;
   readonly #made = new Map<Id, Waiter>();
   readonly #served = new Map<Id, AbortController>();
+  /** The streams that their callers have paused. */
+  readonly #paused = new Map<Id, { resumed: Promise<void>; resume: () => void }>();
   readonly #answer: (request: Request) => unknown;
 
   constructor(answer: (request: Request) => unknown) {
@@ -61,7 +64,7 @@ export class Peer {
     this.#transport = transport;
     return new Promise((resolve) => {
       transport.listen(
-        (text) => this.#receive(JSON.parse(text) as Message),
+        (text) => this.#receive(JSON.parse(text) as Message, text.length),
         () => {
           this.#transport = undefined;
           const waiters = [...this.#made.values()];
@@ -98,9 +101,32 @@ export class Peer {
     if (this.#made.has(id)) this.#send({ method: "$/cancelRequest", params: { id } });
   }
 
+  /** Pauses or resumes the stream of a call that was made. */
+  pace(id: Id, paused: boolean): void {
+    if (this.#made.has(id)) this.#send({ method: paused ? "$/pause" : "$/resume", params: { id } });
+  }
+
+  /** A stream that is cancelled while it is paused takes no more items. */
   async progress(id: Id, value: unknown): Promise<void> {
+    if (this.#paused.has(id) && this.#served.get(id)?.signal.aborted) throw cancelled();
     this.#send({ method: "$/progress", params: { id, value } });
     await this.#transport?.drained?.();
+    await this.#paused.get(id)?.resumed;
+  }
+
+  #pause(id: Id): void {
+    const signal = this.#served.get(id)?.signal;
+    if (!signal || this.#paused.has(id)) return;
+    let resume = (): void => undefined;
+    const resumed = new Promise<void>((resolve) => (resume = resolve));
+    this.#paused.set(id, { resumed, resume });
+    if (signal.aborted) resume();
+  }
+
+  #resume(id: Id): void {
+    this.#paused.get(id)?.resume();
+    // Items may have been refused since the cancel, and further ones would leave a gap.
+    if (!this.#served.get(id)?.signal.aborted) this.#paused.delete(id);
   }
 
   #send(message: object): void {
@@ -114,15 +140,20 @@ export class Peer {
     this.#transport?.send(text);
   }
 
-  #receive({ id, method, params, result, error }: Message): void {
+  #receive({ id, method, params, result, error }: Message, size: number): void {
     if (method === undefined) {
       const waiter = this.#made.get(id ?? "");
       this.#made.delete(id ?? "");
       waiter?.done(error, result);
     } else if (method === "$/progress" && params) {
-      this.#made.get(params.id)?.progress(params.value);
+      this.#made.get(params.id)?.progress(params.value, size);
+    } else if (method === "$/pause" && params) {
+      this.#pause(params.id);
+    } else if (method === "$/resume" && params) {
+      this.#resume(params.id);
     } else if (method === "$/cancelRequest" && params) {
       this.#served.get(params.id)?.abort(params.orphaned ? "orphaned" : "cancelled");
+      this.#resume(params.id);
     } else {
       const { _meta: meta = {}, ...rest } = params ?? {};
       const request = {
@@ -146,7 +177,9 @@ export class Peer {
     } catch (error) {
       if (id !== undefined) this.#fail(id, error);
     }
-    if (id !== undefined) this.#served.delete(id);
+    if (id === undefined) return;
+    this.#served.delete(id);
+    this.#resume(id);
   }
 
   #fail(id: Id, error: unknown): void {

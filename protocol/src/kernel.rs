@@ -32,6 +32,7 @@ contracts! {
     // Plugins and clients ask these of the daemon.
     method "event/dispatch": EventDispatch => Dispatched, streams Json;
     method "event/next": EventNext => Json, streams Json;
+    method "deadline/suspend": DeadlineSuspend => ();
     method "effect/add": EffectAdd => u64;
     method "effect/remove": EffectRemove => ();
     method "entry/mount": EntryMount => String;
@@ -63,6 +64,7 @@ contracts! {
     // The daemon emits these. They do not start a lazy plugin.
     event(Emit) "scope/closed": ScopeClosed => ();
     event(Emit) "entry/deactivated": EntryDeactivated => ();
+    event(Emit) "entry/listener-skipped": ListenerSkipped => ();
 
     point(String) "schemes": Scheme => String;
 }
@@ -181,6 +183,11 @@ pub struct EventNext {
     #[serde(default)]
     pub changes: IndexMap<String, Json>,
 }
+
+/// Says that its parent call waits for the user, or for work that has a time limit of its own. The
+/// listeners that wait for that call have no deadline until this is cancelled or the parent ends.
+#[wire]
+pub struct DeadlineSuspend {}
 
 /// Adds an effect in the caller's own scope, until it deactivates. Answers with the effect's id. A
 /// guard belongs in the manifest, where it holds its place while the plugin is down.
@@ -512,6 +519,14 @@ pub struct ScopeClosed {
 #[wire]
 pub struct EntryDeactivated {
     pub entry: String,
+}
+
+/// An event in this scope went on without a listener, which failed, met its deadline or is not running.
+#[wire]
+pub struct ListenerSkipped {
+    pub entry: String,
+    pub event: String,
+    pub reason: String,
 }
 
 /// Gives the values of `${NAME:KEY}` in config. Its handler takes the key.

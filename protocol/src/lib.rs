@@ -3,6 +3,7 @@
 //! The wire is JSON-RPC 2.0, one message a line, in both directions, and the same on a plugin's
 //! stdio and on the socket. This crate knows nothing of agents, and holds no policy.
 
+mod backlog;
 mod contract;
 mod error;
 pub mod home;
@@ -12,6 +13,7 @@ pub mod limits;
 pub mod link;
 pub mod manifest;
 mod message;
+pub mod open_files;
 pub mod peer;
 pub mod saved;
 

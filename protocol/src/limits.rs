@@ -14,9 +14,15 @@ pub const CALL_DEPTH: u32 = 64;
 /// Calls that one peer has made and that have not ended.
 pub const OPEN_CALLS: usize = 10_000;
 
-/// Bytes in one peer's open calls. Once as many wait for a peer to read them, its streams are broken
-/// off, and at four times as many it is dropped.
+/// Bytes in one peer's open calls. Once four times as many wait for a peer to read them, it is dropped.
 pub const QUEUED_BYTES: usize = 64 << 20;
+
+/// Bytes by which a reader may be behind before the streams to it are paused.
+pub const STREAM_WINDOW: usize = 1 << 20;
+
+/// Bytes that a stream may have unread while its reader does something else, and that its source
+/// may send after it was paused.
+pub const STREAM_SLACK: usize = 16 << 20;
 
 /// Effects that one plugin adds while it runs.
 pub const EFFECTS: usize = 10_000;

@@ -1,7 +1,19 @@
 //! Lines over a byte stream: bounded on the way in, never waited for on the way out.
 
+use std::{
+    io,
+    pin::Pin,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    task::{Context, Poll},
+};
+
 use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, BufWriter},
+    io::{
+        AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, BufWriter, ReadBuf,
+    },
     sync::{mpsc, watch},
     task::JoinHandle,
 };
@@ -37,6 +49,18 @@ impl<R: AsyncRead + Unpin> Lines<R> {
                 _ => {}
             }
         }
+    }
+}
+
+/// Counts the bytes that are read, so that a slow link can be told from a silent one.
+pub(crate) struct Counted<R>(pub R, pub Arc<AtomicUsize>);
+
+impl<R: AsyncRead + Unpin> AsyncRead for Counted<R> {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        let before = buffer.filled().len();
+        let polled = Pin::new(&mut self.0).poll_read(cx, buffer);
+        self.1.fetch_add(buffer.filled().len() - before, Ordering::Relaxed);
+        polled
     }
 }
 

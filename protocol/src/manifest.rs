@@ -78,6 +78,9 @@ pub struct Listener {
     /// The fields of a waterfall's payload that it may change.
     #[serde(default)]
     pub writes: Vec<String>,
+    /// How long it may take, not counting `next` and waits for the user. 0 is no limit. The default
+    /// is the daemon's `listener_ms`.
+    pub timeout_ms: Option<u64>,
 }
 
 #[wire]

@@ -23,6 +23,11 @@ pub enum Message {
         id: Id,
         orphaned: bool,
     },
+    /// `$/pause` or `$/resume`: the caller is behind with a call's stream, or has caught up.
+    Flow {
+        id: Id,
+        paused: bool,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -105,6 +110,8 @@ impl Message {
             Envelope { method: Some(method), id, .. } => match method.as_str() {
                 "$/progress" => control().map(|c| Self::Progress { id: c.id, value: c.value }),
                 "$/cancelRequest" => control().map(|c| Self::Cancel { id: c.id, orphaned: c.orphaned }),
+                "$/pause" => control().map(|c| Self::Flow { id: c.id, paused: true }),
+                "$/resume" => control().map(|c| Self::Flow { id: c.id, paused: false }),
                 _ => {
                     let (meta, params) = split_meta(params).map_err(|error| invalid(&error))?;
                     Ok(Self::Request(Request { id, method, meta, params }))
@@ -143,6 +150,10 @@ impl Message {
             Self::Cancel { id, orphaned } => {
                 line.text(r#","method":"$/cancelRequest","params":{"id":"#);
                 line.value(id).member("orphaned", orphaned).text("}")
+            }
+            Self::Flow { id, paused } => {
+                line.member("method", &if *paused { "$/pause" } else { "$/resume" });
+                line.text(r#","params":{"id":"#).value(id).text("}")
             }
         };
         line.finish()

@@ -4,25 +4,29 @@ use std::{
     collections::HashMap,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
+    time::Duration,
 };
 
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    sync::mpsc,
+    sync::{mpsc, watch},
+    time::sleep,
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Code, Error, Id, Json, Message, Meta, Method, Request, Result,
+    backlog::Backlog,
     kernel::{EventAction, EventChanged},
     limits,
-    link::{Line, Lines, Outbox},
+    link::{Counted, Line, Lines, Outbox},
 };
 
-/// A stream's producer waits once this much of its output is unread.
-const STREAM_WINDOW: usize = 1 << 20;
+/// Silence is counted in this many steps, so that a process which was itself stopped for a while
+/// reads what has come before it gives up.
+const SILENT_STEPS: u32 = 8;
 
 /// Cheap to clone. The connection closes when the last clone, call and responder are dropped.
 #[derive(Clone)]
@@ -35,9 +39,15 @@ pub struct Peer {
 struct Calls {
     last_id: i64,
     ended: bool,
-    made: HashMap<Id, mpsc::UnboundedSender<Update>>,
+    made: HashMap<Id, Made>,
     served: HashMap<Id, Arc<Cancellation>>,
     listener_changes: u64,
+    bytes_read: Arc<AtomicUsize>,
+}
+
+struct Made {
+    updates: mpsc::UnboundedSender<Update>,
+    backlog: Backlog,
 }
 
 /// A request from the other end.
@@ -58,6 +68,8 @@ pub enum Update {
 pub struct Cancellation {
     pub token: CancellationToken,
     orphaned: AtomicBool,
+    /// The caller has paused the call's stream.
+    paused: watch::Sender<bool>,
 }
 
 impl Cancellation {
@@ -76,6 +88,7 @@ impl Peer {
         let peer = Self { outbox: Outbox::start(writer).0, calls: Arc::default() };
         let (requests, incoming) = mpsc::unbounded_channel();
         let (outbox, calls) = (peer.outbox.downgrade(), peer.calls.clone());
+        let reader = Counted(reader, peer.calls().bytes_read.clone());
         tokio::spawn(async move {
             // The daemon has enforced the limit, and has then added `_meta`.
             let mut lines = Lines::new(reader, 2 * limits::MESSAGE_BYTES);
@@ -108,7 +121,9 @@ impl Peer {
         match self.send(&Message::Request(request)) {
             Err(error) => _ = sender.send(Update::Done(Err(error))),
             Ok(()) if calls.ended => {}
-            Ok(()) => _ = calls.made.insert(id.clone(), sender),
+            Ok(()) => {
+                _ = calls.made.insert(id.clone(), Made { updates: sender, backlog: Backlog::default() })
+            }
         }
         Pending { peer: self.clone(), id, updates }
     }
@@ -127,11 +142,41 @@ impl Peer {
         self.outbox.down_to(0).await;
     }
 
+    /// Ends once not a byte has come for this long. A network that drops packets closes nothing.
+    pub async fn silence(&self, limit: Duration) {
+        let bytes_read = self.calls().bytes_read.clone();
+        let (mut seen, mut steps) = (bytes_read.load(Ordering::Relaxed), 0);
+        while steps < SILENT_STEPS {
+            sleep(limit / SILENT_STEPS).await;
+            let now = bytes_read.load(Ordering::Relaxed);
+            steps = if std::mem::replace(&mut seen, now) == now { steps + 1 } else { 0 };
+        }
+    }
+
     /// Sends one item of the stream of the request `id`, and waits if the reader is far behind.
+    /// A stream that is cancelled while it is paused takes no more items.
     pub async fn progress(&self, id: &Id, value: Json) -> Result<()> {
+        let served = self.calls().served.get(id).cloned();
+        let is_cut = |served: &Arc<Cancellation>| served.token.is_cancelled() && *served.paused.borrow();
+        if served.as_ref().is_some_and(is_cut) {
+            return Err(Error::cancelled());
+        }
         self.send(&Message::Progress { id: id.clone(), value })?;
-        self.outbox.down_to(STREAM_WINDOW).await;
+        self.outbox.down_to(limits::STREAM_WINDOW).await;
+        if let Some(served) = served.filter(|served| *served.paused.borrow()) {
+            let mut paused = served.paused.subscribe();
+            served.token.run_until_cancelled(async { _ = paused.wait_for(|paused| !paused).await }).await;
+        }
         Ok(())
+    }
+
+    /// Pauses or resumes the source of a call's stream, as its backlog asks.
+    fn pace(&self, id: &Id, change: impl FnOnce(&mut Backlog) -> Option<bool>) {
+        // Sent under the lock, so that a pause and a resume from two threads keep their order.
+        let mut calls = self.calls();
+        if let Some(paused) = calls.made.get_mut(id).and_then(|made| change(&mut made.backlog)) {
+            _ = self.send(&Message::Flow { id: id.clone(), paused });
+        }
     }
 
     fn send(&self, message: &Message) -> Result<()> {
@@ -151,7 +196,24 @@ impl Peer {
     fn receive(&self, message: Message) -> Option<Incoming> {
         let (id, update) = match message {
             Message::Response { id, outcome } => (id?, Update::Done(outcome)),
-            Message::Progress { id, value } => (id, Update::Progress(value)),
+            Message::Progress { id, .. } if self.calls().made.get(&id)?.backlog.is_overrun() => {
+                _ = self.send(&Message::Cancel { id: id.clone(), orphaned: false });
+                let error =
+                    Error::new(Code::LIMIT, "the stream was broken off because its source did not pause");
+                (id, Update::Done(Err(error)))
+            }
+            Message::Progress { id, value } => {
+                self.pace(&id, |backlog| backlog.add(&value));
+                (id, Update::Progress(value))
+            }
+            Message::Flow { id, paused } => {
+                let served = self.calls().served.get(&id)?.clone();
+                // Items may have been refused since the cancel, and a resume would leave a gap.
+                if paused || !served.token.is_cancelled() {
+                    served.paused.send_replace(paused);
+                }
+                return None;
+            }
             Message::Cancel { id, orphaned } => {
                 let cancellation = self.calls().served.get(&id)?.clone();
                 cancellation.orphaned.store(orphaned, Ordering::Relaxed);
@@ -179,8 +241,8 @@ impl Peer {
             }
         };
         let sender = match update {
-            Update::Done(_) => self.calls().made.remove(&id),
-            _ => self.calls().made.get(&id).cloned(),
+            Update::Done(_) => self.calls().made.remove(&id).map(|made| made.updates),
+            _ => self.calls().made.get(&id).map(|made| made.updates.clone()),
         };
         _ = sender?.send(update);
         None
@@ -199,7 +261,11 @@ impl Pending {
     pub async fn update(&mut self) -> Update {
         let lost =
             || Update::Done(Err(Error::new(Code::DISCONNECTED, "the connection to the daemon was lost")));
-        self.updates.recv().await.unwrap_or_else(lost)
+        let update = self.updates.recv().await.unwrap_or_else(lost);
+        if let Update::Progress(item) = &update {
+            self.peer.pace(&self.id, |backlog| backlog.take(item));
+        }
+        update
     }
 
     /// Asks the callee to stop. The call still ends with `Done`, once the callee has stopped.
@@ -231,6 +297,8 @@ impl Responder {
     fn reply_once(&mut self, outcome: Result<Json>) {
         let Some(id) = self.id.take() else { return };
         self.peer.calls().served.remove(&id);
+        // A task that the handler left behind may still wait to stream.
+        self.cancellation.paused.send_replace(false);
         let send = |outcome| self.peer.send(&Message::Response { id: Some(id.clone()), outcome });
         _ = send(outcome).or_else(|too_large| send(Err(too_large)));
     }

@@ -8,7 +8,9 @@ use dshd_protocol::{
 };
 use foldhash::HashMap;
 
-use super::{Action, CallId, Kernel, Name, PeerId, Time, entry::Owner, events::Stage, route::Target};
+use super::{
+    Action, CallId, Kernel, Name, PeerId, Time, entry::Owner, events::Stage, listeners::Clock, route::Target,
+};
 use crate::logs::{Span, SpanKind};
 
 /// A peer's side of the open calls.
@@ -38,6 +40,12 @@ pub(super) struct Call {
     pub state: State,
     pub children: BTreeSet<CallId>,
     pub cancelled: bool,
+    /// Its caller has paused its stream.
+    pub paused: bool,
+    /// Present if it runs a listener that has a deadline.
+    pub clock: Option<Clock>,
+    /// The listeners whose deadlines are suspended while it is open.
+    pub suspends: Vec<CallId>,
     deadline: Option<Time>,
     bytes: usize,
     /// Present if the call is traced.
@@ -95,6 +103,8 @@ pub(super) enum State {
         strict: bool,
     },
     Watching,
+    /// It is a `deadline/suspend`.
+    Suspending,
 }
 
 impl Kernel {
@@ -158,7 +168,11 @@ impl Kernel {
             Message::Cancel { id, .. } => {
                 link.ids.get(&id).copied().into_iter().for_each(|c| self.cancel(c, false))
             }
+            Message::Flow { id, paused } => {
+                link.ids.get(&id).copied().into_iter().for_each(|call| self.set_paused(call, paused))
+            }
             Message::Progress { id: Id::Number(call), value } if link.served.contains(&call) => {
+                self.restart_clock(call);
                 self.progress(call, value)
             }
             Message::Response { id: Some(Id::Number(call)), outcome } if link.served.contains(&call) => {
@@ -213,10 +227,22 @@ impl Kernel {
                 ..Span::default()
             })
         });
-        let children = BTreeSet::new();
+        let (children, cancelled, paused, clock, suspends, deadline) = Default::default();
         self.calls.insert(
             call,
-            Call { origin, context, state, children, cancelled: false, deadline: None, bytes, span },
+            Call {
+                origin,
+                context,
+                state,
+                children,
+                cancelled,
+                paused,
+                clock,
+                suspends,
+                deadline,
+                bytes,
+                span,
+            },
         );
         call
     }
@@ -255,20 +281,7 @@ impl Kernel {
             parent: None,
         };
         self.send(peer, Message::Request(Request { id: Some(Id::Number(id)), method, meta, params }));
-    }
-
-    pub(super) fn progress(&mut self, call: CallId, value: Json) {
-        match self.calls.get(&call).map(|call| call.origin.clone()) {
-            Some(Origin::Peer(peer, Some(_))) if self.links.get(&peer).is_some_and(|link| link.congested) => {
-                self.abandon(
-                    call,
-                    Error::new(Code::AGAIN, "the stream was broken off because it was not being read"),
-                );
-            }
-            Some(Origin::Peer(peer, Some(id))) => self.send(peer, Message::Progress { id, value }),
-            Some(Origin::Stage(stage)) => self.progress(stage, value),
-            _ => {}
-        }
+        self.restart_clock(id);
     }
 
     /// Asks for a call and all beneath it to stop. One that was sent ends when its callee answers.
@@ -280,6 +293,7 @@ impl Kernel {
             State::Sent(peer) => {
                 self.send(peer, Message::Cancel { id: Id::Number(id), orphaned });
                 self.set_deadline(id, Some(self.timing.cancel));
+                self.stop_holding(id);
             }
             // It ends with its listeners.
             State::Stage(_) => {}
@@ -311,6 +325,8 @@ impl Kernel {
         if let Some(parent) = call.context.parent.and_then(|parent| self.calls.get_mut(&parent)) {
             parent.children.remove(&id);
         }
+        self.stream_ended(id, &call);
+        self.end_suspensions(&call);
         let outcome = match &call.state {
             State::Sent(peer) => {
                 self.served(*peer, id);
@@ -342,6 +358,7 @@ impl Kernel {
         self.calls.entry(stage).and_modify(|stage| _ = stage.children.insert(id));
         self.release(&origin, id, bytes);
         self.reply(&origin, &context, Err(Error::cancelled()));
+        self.set_paused(id, false);
     }
 
     fn release(&mut self, origin: &Origin, call: CallId, bytes: usize) {

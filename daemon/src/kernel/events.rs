@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use dshd_protocol::{
     Code, Error, Event, Id, Json, Method, Result,
-    kernel::{Dispatched, EventAction, EventDispatch, EventHandle, EventNext, Level},
+    kernel::{Dispatched, EventAction, EventDispatch, EventHandle, EventNext},
     manifest::Mode,
 };
 use foldhash::HashMap;
@@ -62,8 +62,10 @@ impl Kernel {
         event: EventDispatch,
     ) -> Result<Option<Json>> {
         let EventDispatch { event, mode, payload, watch } = event;
-        let mut listeners = self.find_listeners(&context.scope, &event);
-        listeners.retain(|slot| slot.is_guard() || self.is_hearing(slot));
+        let found = self.find_listeners(&context.scope, &event).into_iter();
+        let (listeners, absent): (Vec<Slot>, Vec<Slot>) =
+            found.partition(|slot| slot.is_guard() || self.is_hearing(slot));
+        absent.iter().for_each(|slot| self.announce_absence(&context, slot, &event));
         if listeners.is_empty() {
             self.unheard.extend(origin.peer().filter(|_| watch));
             return Ok(Some(Json::of(&Dispatched { heard: false, result: Json::null() })));
@@ -93,13 +95,23 @@ impl Kernel {
 
     /// Emits one of the kernel's own events. A plugin with no process keeps nothing, and need not hear.
     pub(super) fn announce<E: Event>(&mut self, scope: Name, event: E) {
-        for slot in self.find_listeners(&scope, E::NAME) {
-            if self.is_running(&slot.entry) && !self.stopping {
-                let params = handle(E::NAME, Mode::Emit, &slot, Json::of(&event));
-                self.park(Origin::Unawaited, Context::within(scope.clone()), Target::Listener(slot), params);
-                self.stirred = true;
-            }
-        }
+        let listeners = self.find_listeners(&scope, E::NAME);
+        self.stirred |= !self.tell_listeners(&scope, listeners, &event).is_empty();
+    }
+
+    /// Returns the calls, which are parked.
+    pub(super) fn tell_listeners<E: Event>(
+        &mut self,
+        scope: &Name,
+        mut slots: Vec<Slot>,
+        event: &E,
+    ) -> Vec<CallId> {
+        slots.retain(|slot| self.is_running(&slot.entry) && !self.stopping);
+        let tell = |slot| {
+            let params = handle(E::NAME, Mode::Emit, &slot, Json::of(event));
+            self.park(Origin::Unawaited, Context::within(scope.clone()), Target::Listener(slot), params)
+        };
+        slots.into_iter().map(tell).collect()
     }
 
     /// A listener of a waterfall runs the rest.
@@ -143,6 +155,7 @@ impl Kernel {
         let context = Context { parent: Some(hook), ..self.calls[&outer].context.clone() };
         let inner = self.begin_stage(origin, context, flow, payload, position + 1, Some(outer));
         self.stage_mut(outer).into_iter().for_each(|stage| stage.next = Next::Running(inner));
+        self.suspend_clocks(inner, vec![hook]);
         self.advance(inner);
         Ok(())
     }
@@ -207,8 +220,9 @@ impl Kernel {
             let awaited = flow.mode != Mode::Emit || slot.is_guard();
             let origin = if awaited { Origin::Stage(id) } else { Origin::Unawaited };
             let params = handle(&flow.event, flow.mode, &slot, payload.clone());
-            let hook = self.park(origin, context.clone(), Target::Listener(slot), params);
+            let hook = self.park(origin, context.clone(), Target::Listener(slot.clone()), params);
             if awaited {
+                self.set_clock(hook, &slot);
                 self.await_in(id, hook, Some(position));
             }
             waits |= awaited;
@@ -229,8 +243,7 @@ impl Kernel {
         let Some(position) = stage.running.remove(&hook).flatten() else { return self.end(id, outcome) };
         let (flow, next) = (stage.flow.clone(), std::mem::take(&mut stage.next));
         let slot = &flow.listeners[position];
-        let (context, cancelled) =
-            (Context { caller: Some(slot.entry.clone()), ..context.clone() }, *cancelled);
+        let (context, cancelled) = (context.clone(), *cancelled);
 
         // A guard that the user has switched off guards no more.
         let binds = slot.is_guard() && self.entries.get(&slot.entry).is_some_and(|entry| entry.is_enabled());
@@ -240,11 +253,7 @@ impl Kernel {
         let verdict = match outcome {
             Ok(_) if muted => None,
             Err(error) if !binds && !relayed && !cancelled => {
-                self.log_in(
-                    &context,
-                    Level::Warn,
-                    format!("its listener of `{}` was skipped: {error}", flow.event),
-                );
+                self.skip_listener(&context, slot, &flow.event, &error);
                 None
             }
             Err(_) if !binds && !cancelled => None,

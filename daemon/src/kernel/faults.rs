@@ -1,8 +1,14 @@
 //! Processes that die, hang or refuse, and what that costs their entries.
 
+use std::rc::Rc;
+
 use dshd_protocol::kernel::{Level, Ping};
 
-use super::{Action, Kernel, PeerId, entry::Failure, process::Phase};
+use super::{
+    Action, Kernel, PeerId, Spec, Time,
+    entry::{Failure, Version},
+    process::Phase,
+};
 
 /// For how many periods a ping may go unanswered. With one, a daemon that was itself stopped for a
 /// while would kill plugins whose answers it had yet to read.
@@ -11,6 +17,38 @@ const SILENT_PERIODS: u32 = 2;
 /// After this many periods with no call, pings come ever more seldom, down to one in `LONGEST_REST`.
 const IDLE_PERIODS: u32 = 3;
 const LONGEST_REST: u32 = 30;
+
+/// In units of the backoff, the wait before each new try during a shortage.
+const SHORTAGE_BACKOFFS: u32 = 20;
+
+/// How the C library, Node, Python, Rust and SQLite say that descriptors, memory, processes or disk ran out.
+const SHORTAGES: [&str; 11] = [
+    "too many open files",
+    "cannot allocate memory",
+    "resource temporarily unavailable",
+    "no space left on device",
+    "disk quota exceeded",
+    "disk is full",
+    "out of memory",
+    "memory allocation of",
+    "memoryerror",
+    "emfile",
+    "enospc",
+];
+
+/// Whether an error is the machine's and may pass. A plugin's last words are all that is known of its death.
+pub fn is_shortage(error: &str) -> bool {
+    let error = error.to_lowercase();
+    SHORTAGES.iter().any(|sign| error.contains(sign))
+}
+
+/// Another try for a version that was given up.
+pub(super) struct Revival {
+    pub at: Time,
+    version: Version,
+    /// The entry's spec at the time. An edit since makes the try needless.
+    spec: Rc<Spec>,
+}
 
 impl Kernel {
     /// Ends a process that misbehaves.
@@ -60,6 +98,7 @@ impl Kernel {
 
     /// Takes the process's role from it. An old version steps in if there is one, and otherwise the
     /// entry restarts or fails. A fault that is `lasting` is not retried unless the entry has worked.
+    /// One that comes from a shortage does not count, and is retried for as long as it takes.
     pub(super) fn blame(&mut self, peer: PeerId, why: String, lasting: bool) {
         let (now, timing) = (self.now, self.timing);
         let process = &self.processes[&peer];
@@ -78,11 +117,23 @@ impl Kernel {
         if entry.current.is_none() && !version.manifest.seamless && process.live {
             entry.epoch = None;
         }
+        let shortage = is_shortage(&why);
+        // So the kernel ends a process when memory runs out.
+        let was_killed = why.starts_with("it was killed by SIGKILL");
+        let revival =
+            Revival { at: now + timing.restart_window, version: version.clone(), spec: entry.spec.clone() };
         if version != entry.target {
             // It was being replaced anyway.
         } else if let Some(old) = old {
             entry.target = self.processes[&old].version.clone();
             (entry.rejection, entry.has_worked) = (Some(why.clone()), true);
+            self.revivals.extend((shortage || was_killed).then(|| (id.clone(), revival)));
+        } else if shortage {
+            let retry_at = Some(now + timing.backoff * SHORTAGE_BACKOFFS);
+            let earlier = entry.failure.replace(Failure { why: why.clone(), retry_at });
+            if earlier.is_some_and(|earlier| earlier.why == why) {
+                return;
+            }
         } else {
             // Faults with no activation between them all count, however slowly they come.
             let recovered = entry.failure.is_none();
@@ -92,8 +143,27 @@ impl Kernel {
             let retries = earlier < timing.restarts && (entry.has_worked || !lasting);
             let retry_at = retries.then(|| now + timing.backoff * (1 << earlier.min(8)));
             entry.failure = Some(Failure { why: why.clone(), retry_at });
+            self.revivals.extend((was_killed && !retries).then(|| (id.clone(), revival)));
         }
         self.log(Level::Error, &id, why);
+    }
+
+    pub(super) fn revive(&mut self) {
+        let now = self.now;
+        let due: Vec<_> = self.revivals.extract_if(.., |_, revival| revival.at <= now).collect();
+        for (id, Revival { version, spec, .. }) in due {
+            let Some(entry) = self.entries.get_mut(&id).filter(|entry| Rc::ptr_eq(&entry.spec, &spec)) else {
+                continue;
+            };
+            if entry.target != version {
+                if entry.rejection.take().is_some() {
+                    entry.target = version;
+                }
+            } else if let Some(failure) = entry.failure.as_mut().filter(|failure| failure.retry_at.is_none())
+            {
+                failure.retry_at = Some(now);
+            }
+        }
     }
 
     /// Whether no call has begun for some periods, none is being answered, and every ping has been.
@@ -132,7 +202,8 @@ impl Kernel {
                 |link: &super::Link| !link.served.is_empty() && !process.version.manifest.concurrent;
             let excused = process.awaiting.is_some()
                 || !(Phase::Ready..Phase::ShuttingDown).contains(&process.phase)
-                || self.links.get(&peer).is_some_and(occupied);
+                || self.links.get(&peer).is_some_and(occupied)
+                || self.streams.holds(peer);
             let ping = match process.ping {
                 ping if excused => ping.map(|(id, _)| (id, 0)),
                 None => Some((self.send_request(peer, Ping {}), 0)),

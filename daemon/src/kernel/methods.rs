@@ -4,9 +4,9 @@ use dshd_protocol::{
     Code, Context as _, Error, Json, Method, Result, did_you_mean,
     kernel::{
         CONTRACTS, ConfigGet, ConfigReload, ConfigSet, ContributionCall, ContributionList, DaemonStatus,
-        DaemonStop, EffectAdd, EffectRemove, EntryMount, EntryUnmount, EventDispatch, EventNext, LogWrite,
-        PluginInfo, PluginList, PluginReload, PluginWatch, PresetCheck, PresetInfo, PresetList, ScopeClose,
-        ScopeData, ScopeInfo, ScopeList, ScopeOpen, ScopeSettle, Settled,
+        DaemonStop, DeadlineSuspend, EffectAdd, EffectRemove, EntryMount, EntryUnmount, EventDispatch,
+        EventNext, LogWrite, PluginInfo, PluginList, PluginReload, PluginWatch, PresetCheck, PresetInfo,
+        PresetList, ScopeClose, ScopeData, ScopeInfo, ScopeList, ScopeOpen, ScopeSettle, Settled,
     },
 };
 use serde::Serialize;
@@ -36,6 +36,7 @@ impl Kernel {
         match method {
             EventDispatch::NAME => return self.dispatch_or_hold(origin, context, params!(EventDispatch)),
             EventNext::NAME => self.next(origin, context, params!(EventNext))?,
+            DeadlineSuspend::NAME => return self.suspend_deadlines(origin, context),
 
             EffectAdd::NAME => return now(&self.add_effect(peer, params!(EffectAdd))?),
             EffectRemove::NAME => {

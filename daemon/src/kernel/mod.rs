@@ -11,6 +11,7 @@ mod events;
 mod faults;
 mod holds;
 mod lifecycle;
+mod listeners;
 mod methods;
 mod needs;
 mod process;
@@ -20,6 +21,7 @@ mod scopes;
 mod simulation;
 mod spec;
 mod status;
+mod streams;
 mod untrusted;
 
 use std::{
@@ -38,9 +40,11 @@ use indexmap::IndexMap;
 use self::{
     calls::{Call, Link},
     entry::Entry,
+    faults::Revival,
     holds::Holds,
     process::Process,
     scopes::Scope,
+    streams::Streams,
 };
 pub use self::{
     effects::too_many_listeners,
@@ -113,6 +117,8 @@ pub enum Action {
     },
     /// Ends the peer's input, after what was sent.
     Close(PeerId),
+    /// Whether a plugin's output is to be read.
+    Read(PeerId, bool),
     Terminate(PeerId),
     Kill(PeerId),
     Ask(CallId, Question),
@@ -162,6 +168,9 @@ pub struct Kernel {
     parked: BTreeSet<CallId>,
     holds: Holds,
     call_deadlines: BTreeSet<(Time, CallId)>,
+    streams: Streams,
+    /// The entries that a shortage may have failed, and that get another try.
+    revivals: BTreeMap<Name, Revival>,
     /// The peers that were told that an event has no listener, and rely on it until `event/changed`.
     unheard: BTreeSet<PeerId>,
     /// What `plugin/watch` streamed last.
@@ -197,9 +206,7 @@ impl Kernel {
             Input::SpawnFailed { peer, why } => self.spawn_failed(peer, why),
             Input::Message(peer, message) => self.receive(peer, message),
             Input::Finished(peer) => self.finish(peer),
-            Input::Congested(peer, congested) => {
-                self.links.entry(peer).and_modify(|link| link.congested = congested);
-            }
+            Input::Congested(peer, congested) => self.set_congested(peer, congested),
             Input::Fault { peer, why } => self.fault(peer, why),
             Input::Gone { peer, how } => self.gone(peer, how),
             Input::Answer(call, outcome) => self.end(call, outcome),
@@ -214,7 +221,9 @@ impl Kernel {
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
-        self.call_deadlines.first().map(|(time, _)| *time).into_iter().chain(self.wake).min()
+        let call = self.call_deadlines.first().map(|(time, _)| *time);
+        let revival = self.revivals.values().map(|revival| revival.at).min();
+        [call, self.wake, self.streams.next_deadline(), revival].into_iter().flatten().min()
     }
 
     /// Runs every step that can be taken now, until none is left.
@@ -241,8 +250,12 @@ impl Kernel {
     fn tick(&mut self) {
         while let Some(&(_, call)) = self.call_deadlines.first().filter(|(time, _)| *time <= self.now) {
             self.call_deadlines.pop_first();
-            self.call_timed_out(call);
+            if !self.listener_timed_out(call) {
+                self.call_timed_out(call);
+            }
         }
+        self.end_stalls();
+        self.revive();
         self.ping_all();
         self.stirred = true;
     }

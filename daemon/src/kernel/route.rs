@@ -104,7 +104,9 @@ impl Kernel {
         if id.as_ref().is_some_and(|id| link.ids.contains_key(id)) {
             return Err(Error::new(Code::INVALID_REQUEST, "a call with this id is still open"));
         }
-        if link.made.len() >= limits::OPEN_CALLS || link.bytes + params.text().len() > limits::QUEUED_BYTES {
+        // A flood of notifications must leave room for the calls that their sender makes for others.
+        let open = if id.is_some() { link.ids.len() } else { link.made.len() };
+        if open >= limits::OPEN_CALLS || link.bytes + params.text().len() > limits::QUEUED_BYTES {
             let (calls, size) = (limits::OPEN_CALLS, limits::QUEUED_BYTES >> 20);
             let message =
                 format!("a peer may have {calls} calls of {size} MiB in all open; wait for answers");

@@ -189,6 +189,10 @@ timing! {
     settle "settle_ms" = 5_000,
     /// For a callee to answer a cancelled call.
     cancel "cancel_ms" = 5_000,
+    /// For a listener that states no time-out of its own.
+    listener "listener_ms" = 120_000,
+    /// For a plugin's other calls, while it is not read because it does not pause a stream.
+    stall "stall_ms" = 5_000,
     /// For a process to finish its calls while others wait for it.
     drain "drain_ms" = 20_000,
     /// For a replaced process to finish its calls beside the new one.

@@ -19,6 +19,7 @@ contracts! {
     method(idempotent) "fs.glob": Glob => Globbed;
     method(idempotent) "fs.grep": Grep => Grepped;
     method(idempotent) "fs.spill": Spill => String;
+    method "fs.appendSpill": AppendSpill => SpillFile;
 }
 
 /// Any bytes. On the wire they are a string if they are text, and otherwise `{"base64": ...}`.
@@ -226,4 +227,19 @@ pub struct Match {
 #[wire]
 pub struct Spill {
     pub text: String,
+}
+
+/// Adds to a spill file, for output that comes in parts.
+#[wire]
+pub struct AppendSpill {
+    /// From an earlier answer. Without it, a new file is made.
+    pub path: Option<String>,
+    pub data: Bytes,
+}
+
+#[wire]
+pub struct SpillFile {
+    pub path: String,
+    /// The file reached its cap, so it has not taken all of the data.
+    pub capped: bool,
 }

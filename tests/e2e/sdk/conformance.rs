@@ -16,6 +16,8 @@ suite! {
     a_call_carries_values_errors_and_its_context,
     a_bug_or_a_stray_print_harms_nothing_else,
     streams_arrive_in_order_and_cancellation_flows_down,
+    a_cancel_beats_an_answer_that_is_read_together_with_it,
+    a_stream_waits_for_its_reader_through_a_relay_and_loses_nothing,
     events_work_in_all_four_modes,
     the_lifecycle_undoes_effects_in_reverse,
     a_failed_start_gives_its_reason_and_undoes_what_was_set_up,
@@ -132,14 +134,57 @@ fn streams_arrive_in_order_and_cancellation_flows_down(sdk: &str) {
         client.cancel(call);
         client.finish(call).map_err(|error| error.code)
     };
-    // The callee's answer may reach the relay together with its own cancellation.
-    let relayed = cancel(&relay, through("hang", json!({"text": "tidy"})));
-    assert!([Err(Code::CANCELLED.0), Ok(json!("tidied"))].contains(&relayed), "{relayed:?}");
+    assert_eq!(cancel(&relay, through("hang", json!({"text": "tidy"}))), Err(Code::CANCELLED.0));
     until("the callee has tidied up", || journal(&dshd, other).ends_with("tidied; "));
     assert_eq!(cancel(&format!("{sdk}.hang"), json!({"text": "tidy"})), Ok(json!("tidied")));
     assert_eq!(cancel(&format!("{sdk}.hang"), json!({"text": "deaf"})), Err(Code::CANCELLED.0));
     assert_eq!(cancel(&format!("{sdk}.count"), json!({"to": u32::MAX})), Err(Code::CANCELLED.0));
     assert_eq!(daemon.call(&format!("{sdk}.echo"), json!({"value": 1})), 1);
+}
+
+fn a_cancel_beats_an_answer_that_is_read_together_with_it(sdk: &str) {
+    let other = other_than(sdk);
+    let (dshd, daemon) = boot(&(probe(sdk, "") + &probe(other, "")));
+    let (mut client, relay) = (daemon.client(), daemon.entry(sdk)["pid"].as_u64().unwrap() as u32);
+    let hang = json!({"method": format!("{other}.hang"), "params": {"text": "tidy"}});
+    let call = client.start(&format!("{sdk}.relay"), hang);
+    client.progress(call);
+    kill(relay, Signal::SIGSTOP);
+    client.cancel(call);
+    until("the callee has tidied up", || journal(&dshd, other).ends_with("tidied; "));
+    // This answer comes behind the callee's last one, which has then been passed on.
+    daemon.call(&format!("{other}.echo"), json!({"value": 1}));
+    kill(relay, Signal::SIGCONT);
+    assert_eq!(client.finish(call).map_err(|error| error.code), Err(Code::CANCELLED.0));
+}
+
+fn a_stream_waits_for_its_reader_through_a_relay_and_loses_nothing(sdk: &str) {
+    const ITEMS: usize = 640;
+    let other = other_than(sdk);
+    let (dshd, daemon) = boot(&(probe(sdk, "") + &probe(other, "")));
+    let flood = json!({"method": format!("{other}.flood"), "params": {"to": ITEMS}});
+    let sent = || journal(&dshd, other).matches("sent").count();
+    let mut client = daemon.client();
+    let [read, cancelled] = [(); 2].map(|()| client.start(&format!("{sdk}.relay"), flood.clone()));
+    // Both plugins serve others meanwhile. A source that is not waiting sends an item in each such round.
+    let (mut before, mut still) = (0, 0);
+    until("the source waits", || {
+        daemon.call(
+            &format!("{sdk}.relay"),
+            json!({"method": format!("{other}.echo"), "params": {"value": 1}}),
+        );
+        still = if before > 0 && before == sent() { still + 1 } else { 0 };
+        before = sent();
+        still == 20
+    });
+    assert!(before < ITEMS, "{before} items were sent to a reader that took none");
+
+    client.cancel(cancelled);
+    let numbers = std::iter::from_fn(|| client.try_progress(read));
+    let numbers: Vec<usize> = numbers.map(|item| item.as_str().unwrap().trim().parse().unwrap()).collect();
+    assert!(numbers.into_iter().eq(1..=ITEMS));
+    assert_eq!(client.finish(read).unwrap(), "flooded");
+    assert_eq!(client.finish(cancelled).unwrap_err().code, Code::CANCELLED.0);
 }
 
 fn events_work_in_all_four_modes(sdk: &str) {

@@ -1,11 +1,11 @@
 use super::*;
 
-fn listener(dshd: &Dshd, name: &str, options: &str) {
+pub fn listener(dshd: &Dshd, name: &str, options: &str) {
     dshd.rogue(name, &format!("[[listens]]\nevent = 'e'\n{options}"));
 }
 
 /// Dispatches `e`. The action of a waterfall answers with its payload.
-fn dispatch(daemon: &Daemon, mode: &str, scope: &str) -> Result<Value, RpcError> {
+pub fn dispatch(daemon: &Daemon, mode: &str, scope: &str) -> Result<Value, RpcError> {
     let mut client = daemon.client();
     let call = client.start(
         "event/dispatch",

@@ -7,9 +7,12 @@ mod faults;
 mod fuzz;
 mod guards;
 mod lifecycle;
+mod listeners;
 mod manifests;
 mod reload;
 mod scopes;
+mod shortages;
+mod streams;
 mod wire;
 
 use std::{fs, path::PathBuf};

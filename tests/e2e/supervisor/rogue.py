@@ -3,7 +3,7 @@
 It notes each lifecycle request as a line of `journal` in the home. Config: `fail`, `exit` or `hang`
 name a lifecycle request at which to do so; `add` and `mount` are done during `activate`; `farewell`
 is called during `deactivate`, and with `reopen` its scope is opened then; its listeners pass `next`
-on as their changes, or give `answer`. With `--stubborn` it ignores TERM and the end of its input.
+on as their changes, or give `answer`, after making the call `first`. With `--stubborn` it ignores TERM and the end of its input.
 """
 import json, os, signal, subprocess, sys, threading, time
 
@@ -71,6 +71,10 @@ def handle(number, method, params):
         note("hears " + params["event"])
         if config.get("fail") == "event":
             raise Refusal({"code": 1, "message": "not today"})
+        if config.get("hang") == "event":
+            time.sleep(600)
+        if "first" in config:
+            call(config["first"]["method"], config["first"]["params"], number)
         if params["mode"] != "waterfall" or "answer" in config:
             return config.get("answer")
         return call("event/next", {"changes": config.get("next", {})}, number)

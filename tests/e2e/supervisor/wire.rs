@@ -1,8 +1,4 @@
-use std::{
-    io::{Read, Write},
-    net::Shutdown,
-    os::unix::{fs::MetadataExt, net::UnixStream},
-};
+use std::os::unix::fs::MetadataExt;
 
 use super::*;
 
@@ -67,23 +63,6 @@ fn a_plugin_cannot_have_endless_listeners_of_one_event() {
     let add = |event| json!({"method": "effect/add", "params": {"effect": {"listen": {"event": event}}}});
     daemon.refuses("full.call", add("e"), LIMIT, "at most 100 listeners of `e`");
     daemon.call("full.call", add("other"));
-}
-
-#[test]
-fn a_client_that_does_not_read_loses_its_stream_and_nothing_else() {
-    let dshd = Dshd::new();
-    dshd.rogue("source", "");
-    let daemon = dshd.start_bare();
-    let mut stream = UnixStream::connect(&daemon.socket).unwrap();
-    writeln!(stream, r#"{{"id":1,"method":"source.stream","params":{{"mebibytes":70}}}}"#).unwrap();
-    stream.shutdown(Shutdown::Write).unwrap();
-    until("all is streamed", || dshd.read(dshd.home.join("journal")).contains("streamed"));
-    assert_eq!(daemon.hello("source")["id"], "source");
-
-    let mut text = String::new();
-    stream.read_to_string(&mut text).unwrap();
-    assert!(text.len() < 68 << 20);
-    assert_has(text.lines().last().unwrap(), "broken off because it was not being read");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The execution world and the tools on it. Calls go through a real session, without a model.
 
 mod files;
+mod floods;
 mod interactive;
 mod jobs;
 mod pipeline;

@@ -123,3 +123,29 @@ fn a_link_that_goes_silent_is_given_up() {
     world.finish_tool(call).fails("outcome is unknown");
     assert_eq!(world.bash("cat marker"), "found");
 }
+
+#[test]
+fn the_far_side_ends_its_commands_when_the_link_goes_silent_and_not_before() {
+    // As with ssh, the far side is no child of the launcher. Its input never ends, since it holds the pipe open.
+    let dshd = Dshd::new();
+    let [up, down, carrier] = ["up", "down", "carrier"].map(|name| dshd.root().join(name));
+    Running::spawn(dshd.program("mkfifo").args([&up, &down])).wait().ok();
+    let serve = format!("exec {EXECUTABLE:?} world 0<>{up:?} 1<>{down:?}");
+    let far = Running::spawn(dshd.program("sh").args(["-c", &serve]));
+    let launcher = format!("exec 3<&0; cat <&3 >{up:?} & echo $! >{carrier:?}; exec cat {down:?}");
+    let preset = format!(
+        "[plugins.world]\nuse = 'remote'\nconfig = {{ launcher = ['sh', '-c', {launcher:?}], timeout_ms = 1500 }}"
+    );
+    dshd.write(dshd.home.join("presets/far.toml"), preset);
+    let mut world = World::start(dshd);
+    world.open(json!({"preset": "far"}));
+    assert_eq!(world.bash("sleep 600 & echo $! > left; sleep 4; echo quiet"), "quiet");
+
+    let call = world.begin_tool("bash", json!({"command": "echo $$ > pids; sleep 600"}));
+    let pids = [world.pids("left")[0], world.pids("pids")[0]];
+    assert!(pids.into_iter().all(is_alive));
+    kill(world.dshd.read(carrier).trim().parse().unwrap(), Signal::SIGSTOP);
+    until("the commands have ended", || !pids.into_iter().any(is_alive));
+    far.wait();
+    world.finish_tool(call).fails("outcome is unknown");
+}

@@ -10,6 +10,7 @@ mod close;
 mod inbox;
 mod open;
 mod owners;
+mod skipped;
 mod turns;
 mod work;
 
@@ -110,7 +111,7 @@ impl Plugin for Agents {
         declare.serve(Self::open).serve(Self::configure).serve(Self::close).serve(Self::list);
         declare.serve(Self::send).serve(Self::withdraw).serve(Self::cancel).serve(Self::wait);
         declare.serve(Self::work).serve(Self::own).serve(Self::leave);
-        declare.listen("forget", Self::scope_closed);
+        declare.add(skipped::report_skipped).listen("forget", Self::scope_closed);
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {

@@ -51,7 +51,7 @@ impl Approval {
             log(open.clone().into()).await?;
             Ok(posted.answer(Duration::from_millis(self.config.away_ms)).await)
         };
-        let answer = draining().run_until_cancelled(ask).await.ok_or_else(again)??;
+        let answer = cx.without_deadline(draining().run_until_cancelled(ask)).await.ok_or_else(again)??;
         log(Answered { id: open.id, answer: answer.clone() }.into()).await?;
         answer.ok_or_else(unattended)
     }

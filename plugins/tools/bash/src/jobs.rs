@@ -1,6 +1,6 @@
 //! Background jobs. Each is one streaming call to `subprocess`, which ends with its scope.
 
-use std::{cell::RefCell, rc::Rc, time::Duration};
+use std::{rc::Rc, time::Duration};
 
 use dshd_sdk::{
     Call, Code, Cx, Declare, Error, Result, Shown,
@@ -15,13 +15,14 @@ use dshd_sdk::{
     listener, spawn, tool, wire,
 };
 use tokio::{
-    sync::{Notify, watch},
+    sync::{Mutex, Notify, watch},
     time::timeout,
 };
 
 use crate::{
     Bash, Place,
-    report::{Unread, ending, report},
+    report::{ending, report},
+    unread::Unread,
 };
 
 /// Starts the id of a job, which is also the key of the input that tells of its end.
@@ -35,7 +36,7 @@ pub struct Job {
     cx: Cx,
     id: String,
     command: String,
-    unread: RefCell<Unread>,
+    unread: Mutex<Unread>,
     /// How it ended. While a call watches this, the agent needs no notice.
     end: watch::Sender<Option<String>>,
     kill: Notify,
@@ -76,10 +77,10 @@ impl Bash {
         // Random, so that an id from before a restart names no other job.
         let id =
             format!("{PREFIX}{}", std::iter::repeat_with(|| fastrand::digit(36)).take(6).collect::<String>());
-        let unread = Unread::new(self.config.max_output_bytes).into();
+        let unread = Unread::new(&cx, self.config.max_output_bytes).into();
         let (end, kill) = (watch::Sender::new(None), Notify::new());
         let job = Rc::new(Job { cx, id: id.clone(), command: quoted, unread, end, kill });
-        let ended: Vec<_> = self.jobs_of(&job.cx).into_iter().filter(|job| !job.is_running()).collect();
+        let ended: Vec<_> = self.jobs_of(&job.cx).into_iter().filter(|job| job.is_spent()).collect();
         let forgotten = &ended[..ended.len().saturating_sub(limit)];
         self.jobs.borrow_mut().retain(|job| !forgotten.iter().any(|old| Rc::ptr_eq(old, job)));
         self.jobs.borrow_mut().push(job.clone());
@@ -101,7 +102,7 @@ impl Bash {
         if wait == Some(true) {
             _ = timeout(Duration::from_millis(self.config.time_for(timeout_ms)), job.ended()).await;
         }
-        Ok(job.shown())
+        Ok(job.shown().await)
     }
 
     /// List your background jobs.
@@ -120,7 +121,7 @@ impl Bash {
         let job = self.job(&cx, &job_id)?;
         job.kill.notify_one();
         job.ended().await;
-        Ok(job.shown())
+        Ok(job.shown().await)
     }
 
     #[listener]
@@ -139,12 +140,23 @@ impl Bash {
         Ok(self.jobs_of(&cx).into_iter().filter(|job| job.is_running()).map(describe).collect())
     }
 
-    /// Jobs end with this process, and their agents would wait for them in vain.
+    /// Jobs end with this process. Their agents would wait for them in vain, and miss their output.
     pub(crate) async fn abandon_jobs(&self, reason: Reason) {
         self.has_had_jobs.set(false);
-        for job in self.jobs.take().into_iter().filter(|job| job.is_running() && reason != Reason::Stop) {
-            job.end.send_replace(Some("lost, because its plugin was unloaded".into()));
-            self.tell(&job).await;
+        for job in self.jobs.take().into_iter().filter(|job| !job.is_spent() && reason != Reason::Stop) {
+            let mut unread = job.unread.lock().await;
+            let output =
+                if unread.is_empty() { "It has no unread output.".into() } else { unread.save().await };
+            if job.is_running() {
+                job.end.send_replace(Some("lost, because its plugin was unloaded".into()));
+                self.tell_end(&job, &output).await;
+            } else {
+                let text = format!(
+                    "job_output can no longer read {}, because its plugin was unloaded. {output}",
+                    job.id
+                );
+                self.tell(&job, format!("{}-output", job.id), text, false).await;
+            }
         }
     }
 
@@ -152,7 +164,7 @@ impl Bash {
         loop {
             tokio::select! {
                 activity = call.next() => match activity {
-                    Some(Activity::Stdout(bytes)) => job.unread.borrow_mut().push(&bytes.0),
+                    Some(Activity::Stdout(bytes)) => job.unread.lock().await.push(&bytes.0).await,
                     Some(_) => {}
                     None => break,
                 },
@@ -168,18 +180,21 @@ impl Bash {
         };
         job.end.send_replace(Some(end));
         if is_news && job.end.receiver_count() == 0 {
-            self.tell(&job).await;
+            self.tell_end(&job, "Read it with job_output.").await;
         }
     }
 
-    async fn tell(&self, job: &Job) {
+    async fn tell_end(&self, job: &Job, output: &str) {
+        let text = format!("{} has ended ({}): {}\n{output}", job.id, job.status(), job.command);
+        self.tell(job, job.id.clone(), text, true).await;
+    }
+
+    async fn tell(&self, job: &Job, key: String, text: String, wakes: bool) {
         let cx = &job.cx;
         let send = async {
             let Place { session: Some(session), .. } = cx.scope_data().await? else { return Ok(()) };
-            let may_wake = self_wakes(cx, &session).await? < self.config.max_self_wakes;
-            let text =
-                format!("{} has ended ({}): {}\nRead it with job_output.", job.id, job.status(), job.command);
-            let (content, key, source) = (vec![Block::text(text)], Some(job.id.clone()), Some("jobs".into()));
+            let may_wake = wakes && self_wakes(cx, &session).await? < self.config.max_self_wakes;
+            let (content, key, source) = (vec![Block::text(text)], Some(key), Some("jobs".into()));
             let delivery = if may_wake { Delivery::Steer } else { Delivery::Inject };
             cx.call(agents::Send { session, content, key, delivery, source }).await
         };
@@ -218,6 +233,11 @@ impl Job {
         self.end.borrow().is_none()
     }
 
+    /// Whether it has ended, and all its output was read.
+    fn is_spent(&self) -> bool {
+        !self.is_running() && self.unread.try_lock().is_ok_and(|unread| unread.is_empty())
+    }
+
     async fn ended(&self) {
         _ = self.end.subscribe().wait_for(Option::is_some).await;
     }
@@ -235,8 +255,9 @@ impl Job {
         }
     }
 
-    fn shown(&self) -> Shown<JobState> {
-        let output = self.unread.borrow_mut().take();
+    async fn shown(&self) -> Shown<JobState> {
+        let mut unread = self.unread.lock().await;
+        let output = unread.take().await;
         let text = report(&output, [Some(self.status())]);
         Shown::new(self.state(Some(output)), text)
     }

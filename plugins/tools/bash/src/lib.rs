@@ -3,6 +3,7 @@
 mod jobs;
 mod persistent;
 mod report;
+mod unread;
 
 use std::{
     cell::{Cell, RefCell},
@@ -51,7 +52,7 @@ pub struct Config {
     /// For a call that names no time-out. A job has none unless its call names one.
     timeout_ms: u64,
     max_timeout_ms: u64,
-    /// Longer output becomes its head, its tail and, except for a job's, the path of a spill file.
+    /// Longer output becomes its head, its tail and the path of a spill file.
     max_output_bytes: usize,
     /// How many jobs one agent may have running.
     max_jobs: usize,
@@ -120,7 +121,7 @@ impl Plugin for Bash {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe("The bash tool, and its background jobs").seamless().lazy();
-        declare.inject(&["subprocess"]).optional(&["agents", "sessions"]);
+        declare.inject(&["subprocess"]).optional(&["agents", "fs", "sessions"]);
         declare.add(Self::bash).add(Self::job_output).add(Self::job_list).add(Self::job_kill);
     }
 

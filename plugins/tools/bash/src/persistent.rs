@@ -20,7 +20,8 @@ use tokio::{
 
 use crate::{
     Outcome, UNATTENDED,
-    report::{Unread, ending, report},
+    report::{ending, report},
+    unread::Unread,
 };
 
 /// The descriptor on which the shell reports, so that no redirection of a command's loses the report.
@@ -42,7 +43,7 @@ pub struct Config {
     /// For a call that names no time-out.
     timeout_ms: u64,
     max_timeout_ms: u64,
-    /// Longer output loses its middle.
+    /// Longer output becomes its head, its tail and the path of a spill file.
     max_output_bytes: usize,
 }
 
@@ -59,7 +60,7 @@ struct Shell {
     permission: Permission,
     /// Comes before the status of each command, as three digits.
     marker: String,
-    unread: Rc<RefCell<Unread>>,
+    unread: Rc<Mutex<Unread>>,
     ends: mpsc::UnboundedReceiver<End>,
     kill: Rc<Notify>,
 }
@@ -74,7 +75,7 @@ impl Plugin for PersistentShell {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe("A bash tool whose shell lasts from call to call").seamless().lazy();
-        declare.inject(&["subprocess", "sandbox"]).add(Self::bash).add(Self::forget);
+        declare.inject(&["subprocess", "sandbox"]).optional(&["fs"]).add(Self::bash).add(Self::forget);
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
@@ -119,7 +120,7 @@ impl PersistentShell {
                 (Exit { code: None, signal: None, timed_out: true }, Some(note))
             }
         };
-        let output = shell.unread.borrow_mut().take();
+        let output = shell.unread.lock().await.take().await;
         *place = note.is_none().then_some(shell);
         let text = report(&output, [(exit.code != Some(0)).then(|| ending(exit)), note, renewed]);
         Ok(Outcome::shown(output, exit, text))
@@ -142,7 +143,7 @@ impl Shell {
         };
         let (sender, ends) = mpsc::unbounded_channel();
         let marker = format!("{:032x}", fastrand::u128(..));
-        let unread = Rc::new(RefCell::new(Unread::new(config.max_output_bytes)));
+        let unread = Rc::new(Mutex::new(Unread::new(cx, config.max_output_bytes)));
         let shell = Self { process, permission, marker, unread, ends, kill: Rc::default() };
         spawn(follow(call, shell.marker.clone(), shell.unread.clone(), sender, shell.kill.clone()));
         shell.write(cx, format!("exec {REPORTS}>&1; shopt -s expand_aliases\n")).await?;
@@ -175,7 +176,7 @@ impl Drop for Shell {
 async fn follow(
     mut call: Call<Exit, Activity>,
     marker: String,
-    unread: Rc<RefCell<Unread>>,
+    unread: Rc<Mutex<Unread>>,
     ends: mpsc::UnboundedSender<End>,
     kill: Rc<Notify>,
 ) {
@@ -191,14 +192,16 @@ async fn follow(
             },
             () = kill.notified() => call.cancel(),
         }
+        // The call that a report wakes has to wait for this, and so finds all of its output.
+        let mut unread = unread.lock().await;
         if let Some(at) = held.windows(length).position(|window| window.starts_with(marker)) {
             let digits = String::from_utf8_lossy(&held[at + marker.len()..at + length]);
             _ = ends.send(End::Command(digits.parse().unwrap_or(-1)));
-            unread.borrow_mut().push(&held[..at]);
+            unread.push(&held[..at]).await;
             held.drain(..at + length);
         }
-        unread.borrow_mut().push(held.drain(..held.len().saturating_sub(length)).as_slice());
+        unread.push(held.drain(..held.len().saturating_sub(length)).as_slice()).await;
     }
-    unread.borrow_mut().push(&held);
+    unread.lock().await.push(&held).await;
     _ = ends.send(End::Shell(call.await));
 }

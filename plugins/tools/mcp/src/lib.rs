@@ -105,6 +105,8 @@ impl Plugin for Mcp {
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
+        // The servers inherit it.
+        dshd_sdk::open_files::UserLimit::get().apply()?;
         let launches = config.launches();
         Ok(Self { config, entry: init.id, data_dir: init.data_dir, launches, servers: RefCell::default() })
     }

@@ -64,6 +64,8 @@ struct Place {
 struct View {
     session_id: String,
     screen: String,
+    /// Says how to get the lines that have scrolled past unseen. Absent if there are none.
+    omitted: Option<String>,
     /// How its program ended. Absent while it runs.
     end: Option<String>,
 }
@@ -72,7 +74,12 @@ impl Plugin for Terminals {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy().inject(&["subprocess"]);
+        declare
+            .describe(env!("CARGO_PKG_DESCRIPTION"))
+            .seamless()
+            .lazy()
+            .inject(&["subprocess"])
+            .optional(&["fs"]);
         declare.add(Self::terminal_open).add(Self::terminal_send).add(Self::terminal_read);
         declare
             .add(Self::terminal_signal)
@@ -219,17 +226,16 @@ impl Terminals {
     ) -> Shown<View> {
         let settled = terminal.settled(wait_for.as_deref(), Duration::from_millis(self.config.quiet_ms));
         let is_late = timeout(self.config.time_for(timeout_ms), settled).await.is_err();
-        let view = View {
-            session_id: terminal.id.clone(),
-            screen: terminal.screen(scrollback),
-            end: terminal.end(),
-        };
+        let end = terminal.end();
+        let (screen, omitted) = terminal.view(scrollback).await;
+        let view = View { session_id: terminal.id.clone(), screen, omitted, end };
         let state = match (&view.end, wait_for) {
             (Some(end), _) => end.clone(),
             (None, Some(text)) if is_late => format!("running; {text:?} has not appeared"),
             (None, _) => format!("running, {}", terminal.cursor()),
         };
-        let text = format!("{}\n[{}: {state}]", view.screen, view.session_id);
+        let omitted = view.omitted.as_ref().map(|note| format!("\n[{note}]")).unwrap_or_default();
+        let text = format!("{}{omitted}\n[{}: {state}]", view.screen, view.session_id);
         Shown::new(view, text)
     }
 

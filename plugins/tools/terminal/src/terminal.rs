@@ -1,9 +1,13 @@
 //! One terminal: a process in the execution world, and the screen that its output draws.
 
-use std::{cell::RefCell, rc::Rc, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+    time::Duration,
+};
 
 use dshd_sdk::{
-    Call, Code, Cx, Error, Result,
+    Call, Code, Cx, Error, Result, Spool,
     api::{
         log::Permission,
         subprocess::{Activity, Command, Exit, SendSignal, Size, Spawn, Stdin, WriteInput},
@@ -11,12 +15,19 @@ use dshd_sdk::{
     spawn,
 };
 use tokio::{
-    sync::{Notify, watch},
+    sync::{Mutex, Notify, mpsc, watch},
+    task::yield_now,
     time::timeout,
 };
-use vt100::{Callbacks, Parser, Screen};
+use vt100::{
+    Callbacks, Parser, Screen,
+    capture::{BasicFormattedCaptureState, RowContents, basic_formatted_to_plain},
+};
 
 use crate::Config;
+
+/// A program that has this many writes of answers waiting does not read them, and gets no more.
+const WAITING_ANSWERS: usize = 16;
 
 pub struct Terminal {
     pub scope: String,
@@ -25,7 +36,11 @@ pub struct Terminal {
     /// The one that its sandbox was made for.
     pub permission: Option<Permission>,
     process: String,
-    parser: RefCell<Parser<Answers>>,
+    parser: RefCell<Parser<Overflow>>,
+    /// The rows that have left the scrollback since the last view.
+    dropped: Mutex<Spool>,
+    /// The row, counted from the terminal's first, that the cursor was in at the last view.
+    seen: Cell<usize>,
     /// How it ended. Watchers are also woken by each change of the screen.
     end: watch::Sender<Option<String>>,
     kill: Notify,
@@ -48,7 +63,7 @@ impl Terminal {
             config.rows,
             config.columns,
             config.scrollback_lines,
-            Answers::default(),
+            Overflow::default(),
         );
         let terminal = Rc::new(Self {
             scope: cx.scope().to_owned(),
@@ -58,6 +73,8 @@ impl Terminal {
             permission,
             process,
             parser: parser.into(),
+            dropped: Spool::new(&cx).into(),
+            seen: Cell::new(0),
             end: watch::Sender::new(None),
             kill: Notify::new(),
         });
@@ -66,10 +83,18 @@ impl Terminal {
     }
 
     async fn follow(self: Rc<Self>, cx: Cx, mut call: Call<Exit, Activity>) {
+        let (answers, mut unsent) = mpsc::channel::<String>(WAITING_ANSWERS);
+        let process = self.process.clone();
+        spawn(async move {
+            while let Some(text) = unsent.recv().await {
+                // It fails only if the program has ended.
+                _ = cx.call(WriteInput { process: process.clone(), data: text.into(), close: false }).await;
+            }
+        });
         loop {
             tokio::select! {
                 activity = call.next() => match activity {
-                    Some(Activity::Stdout(bytes)) => self.draw(&cx, &bytes.0),
+                    Some(Activity::Stdout(bytes)) => self.draw(&bytes.0, &answers).await,
                     Some(_) => {}
                     None => break,
                 },
@@ -84,14 +109,22 @@ impl Terminal {
         }));
     }
 
-    fn draw(&self, cx: &Cx, bytes: &[u8]) {
-        let mut parser = self.parser.borrow_mut();
-        parser.process(bytes);
-        let answers = std::mem::take(&mut parser.callbacks_mut().0);
-        if !answers.is_empty() {
-            _ = cx.notify(WriteInput { process: self.process.clone(), data: answers.into(), close: false });
+    async fn draw(&self, bytes: &[u8], answers: &mpsc::Sender<String>) {
+        let mut dropped = self.dropped.lock().await;
+        let (owed, rows) = {
+            let mut parser = self.parser.borrow_mut();
+            parser.process(bytes);
+            let overflow = parser.callbacks_mut();
+            (std::mem::take(&mut overflow.answers), std::mem::take(&mut overflow.rows))
+        };
+        if !owed.is_empty() {
+            _ = answers.try_send(owed);
         }
+        dropped.push(basic_formatted_to_plain(&rows).collect::<String>().as_bytes()).await;
+        drop(dropped);
         self.end.send_modify(|_| {});
+        // Drawing is slow, and the other terminals share this thread.
+        yield_now().await;
     }
 
     pub async fn write(&self, cx: &Cx, keys: String) -> Result<()> {
@@ -126,8 +159,34 @@ impl Terminal {
         }
     }
 
+    /// The screen, and a note if rows have scrolled past since the last view and are not in this one.
+    pub async fn view(&self, scrollback: usize) -> (String, Option<String>) {
+        let mut dropped = self.dropped.lock().await;
+        let (gone, kept, cursor) = {
+            let parser = self.parser.borrow();
+            let screen = parser.screen();
+            if screen.alternate_screen() {
+                drop(parser);
+                return (self.screen(scrollback), None);
+            }
+            (parser.callbacks().count, screen.scrollback_len(), usize::from(screen.cursor_position().0))
+        };
+        let (top, seen) = (gone + kept, self.seen.get());
+        let above = top.saturating_sub(seen);
+        let note = if seen < gone {
+            dropped.push(format!("\n{}\n", self.screen(kept)).as_bytes()).await;
+            Some(format!("{above} new lines are above the screen. {}", dropped.save().await))
+        } else {
+            let remedy = format!("terminal_read with scrollback {above} shows them");
+            (above > scrollback).then(|| format!("{above} new lines are above the screen; {remedy}"))
+        };
+        dropped.clear();
+        self.seen.set(top + cursor);
+        (self.screen(scrollback), note)
+    }
+
     /// The rows as text, after up to `scrollback` of those that have left the screen.
-    pub fn screen(&self, scrollback: usize) -> String {
+    fn screen(&self, scrollback: usize) -> String {
         let mut parser = self.parser.borrow_mut();
         let screen = parser.screen_mut();
         let (width, mut rows) = (screen.size().1.get(), Vec::new());
@@ -146,11 +205,27 @@ impl Terminal {
     }
 }
 
-/// What is owed to a program that has asked the terminal something, and waits for the answer.
+/// What the output gives beside the screen.
 #[derive(Default)]
-struct Answers(String);
+struct Overflow {
+    /// What is owed to a program that has asked the terminal something, and waits for the answer.
+    answers: String,
+    /// The rows that have left the scrollback, with their colours.
+    rows: String,
+    format: BasicFormattedCaptureState,
+    /// How many ever have.
+    count: usize,
+}
 
-impl Callbacks for Answers {
+impl Callbacks for Overflow {
+    fn on_scroll(&mut self, row: RowContents<'_>, alternate_screen: bool) {
+        if !alternate_screen {
+            self.count += 1;
+            // Writing to a string cannot fail.
+            _ = row.write_formatted_basic(&mut self.rows, &mut self.format);
+        }
+    }
+
     fn unhandled_csi(
         &mut self,
         screen: &mut Screen,
@@ -161,8 +236,8 @@ impl Callbacks for Answers {
     ) {
         let (row, column) = screen.cursor_position();
         match (private, kind, params) {
-            (None, 'n', [[6]]) => self.0 += &format!("\x1b[{};{}R", row + 1, column + 1),
-            (None, 'c', [] | [[0]]) => self.0 += "\x1b[?1;2c",
+            (None, 'n', [[6]]) => self.answers += &format!("\x1b[{};{}R", row + 1, column + 1),
+            (None, 'c', [] | [[0]]) => self.answers += "\x1b[?1;2c",
             _ => {}
         }
     }

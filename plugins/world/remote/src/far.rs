@@ -1,18 +1,22 @@
 //! The far side: this machine's files and processes, on standard input and output.
 
-use std::{cell::RefCell, collections::HashMap, process::ExitCode, rc::Rc};
+use std::{cell::RefCell, collections::HashMap, process::ExitCode, rc::Rc, time::Duration};
 
 use dshd_protocol::RELEASE;
 use dshd_sdk::{
-    Declare, Definition, Error, Plugin, Result, api::sandbox::Policy, contracts, kernel::Initialize, wire,
+    Cx, Declare, Definition, Error, Plugin, Result, api::sandbox::Policy, contracts, kernel::Initialize,
+    open_files, wire,
 };
 use dshd_world::{Files, FilesConfig, Policies, Processes, ProcessesConfig};
+use tokio::time::sleep;
 
 /// The argument that makes the executable the far side.
 pub const ROLE: &str = "world";
 
 /// Serves until the link ends, and then kills every command, since nobody could stop one later.
 pub fn serve_far_side() -> ExitCode {
+    // With the limit that it has, it only serves fewer commands at once.
+    _ = open_files::raise();
     let code = Definition::of::<FarSide>().serve();
     dshd_world::end_all();
     code
@@ -22,6 +26,16 @@ pub fn serve_far_side() -> ExitCode {
 contracts! {
     method "world.policy": SetPolicy => ();
     method "world.clear": Clear => ();
+    method "world.watch": Watch => (), streams ();
+}
+
+/// How many heartbeats each side sends in one `timeout_ms`.
+pub const HEARTBEATS: u32 = 4;
+
+/// Streams heartbeats, and ends the far side once the link has gone silent.
+#[wire]
+pub struct Watch {
+    pub timeout_ms: u64,
 }
 
 #[wire]
@@ -59,6 +73,7 @@ impl Plugin for FarSide {
             far.policies.borrow_mut().insert(policy.scope.clone(), policy);
             Ok(())
         });
+        declare.serve(async |_, cx, call| watch(cx, call).await);
         declare.serve(async |far, _, Clear { scope }| {
             far.policies.borrow_mut().remove(&scope);
             far.processes.clear(&scope).await;
@@ -75,5 +90,23 @@ impl Plugin for FarSide {
         let sent = Policies::Sent(Rc::clone(&policies));
         let files = Files::new(config.fs, sent.clone());
         Ok(Self { files, processes: Processes::new(config.subprocess, sent)?, policies })
+    }
+}
+
+/// The near side gives the link up after two time-outs, and then runs its next commands over a new
+/// one. So the old ones are ended before that.
+async fn watch(cx: Cx, Watch { timeout_ms }: Watch) -> Result<()> {
+    let timeout = Duration::from_millis(timeout_ms);
+    let heartbeats = async {
+        while cx.progress(&()).await.is_ok() {
+            sleep(timeout / HEARTBEATS).await;
+        }
+    };
+    tokio::select! {
+        () = heartbeats => Ok(()),
+        () = cx.silence(timeout * 3 / 2) => {
+            dshd_world::end_all();
+            std::process::exit(1)
+        }
     }
 }

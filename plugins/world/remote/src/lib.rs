@@ -12,13 +12,14 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, Method, Plugin, Result,
     api::{
         agents::SessionData,
-        fs::{Glob, Grep, ListDir, ReadFile, ReadLines, Remove, Spill, Stat, WriteFile},
+        fs::{AppendSpill, Glob, Grep, ListDir, ReadFile, ReadLines, Remove, Spill, Stat, WriteFile},
         prompt::Section,
         sandbox::{GetPolicy, Policy},
-        subprocess::{Exit, Resize, RunCommand, SendSignal, Spawn, Stdin, WriteInput},
+        subprocess::{Exit, Ran, Resize, RunCommand, SendSignal, Spawn, Stdin, WriteInput},
     },
     draining,
     kernel::{Initialize, ScopeClosed},
+    open_files::UserLimit,
     wire,
 };
 use dshd_world::{FilesConfig, Policies, ProcessesConfig};
@@ -43,7 +44,8 @@ pub struct Config {
     dshd: String,
     /// The directory to work in there. The default is the session's.
     dir: Option<String>,
-    /// The link is given up when the far side takes this long to greet, or to answer a ping.
+    /// How long the far side may take to greet. A link that is silent for twice as long is given up.
+    #[schemars(range(min = 1))]
     timeout_ms: u64,
     /// As the config of `fs`.
     fs: FilesConfig,
@@ -73,7 +75,8 @@ impl Plugin for Remote {
             .serve(Self::forward::<Glob>)
             .serve(Self::forward::<Grep>)
             .serve(Self::forward::<Spill>)
-            .serve(Self::forward::<RunCommand>)
+            .serve(Self::forward::<AppendSpill>)
+            .serve(Self::run)
             .serve(Self::spawn)
             .serve(Self::control::<WriteInput>)
             .serve(Self::control::<SendSignal>)
@@ -96,6 +99,8 @@ impl Plugin for Remote {
         if config.launcher.is_empty() {
             return Err(Error::invalid(r#"config needs a `launcher`, such as ["ssh", "HOST"]"#));
         }
+        // The launcher inherits it.
+        UserLimit::get().apply()?;
         Ok(Self { config, init, link: Mutex::default() })
     }
 }
@@ -107,6 +112,13 @@ impl Remote {
         let link = self.connected(&cx, &policy).await?;
         link.notify(SetPolicy { policy })?;
         link.relay(&cx, call).await
+    }
+
+    async fn run(&self, cx: Cx, call: RunCommand) -> Result<Ran> {
+        match call.command.timeout_ms {
+            Some(_) => cx.without_deadline(self.forward(cx.clone(), call)).await,
+            None => self.forward(cx, call).await,
+        }
     }
 
     async fn spawn(&self, cx: Cx, call: Spawn) -> Result<Exit> {

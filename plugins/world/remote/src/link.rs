@@ -18,7 +18,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::ROLE;
+use crate::far::{HEARTBEATS, ROLE, Watch};
 
 /// How much of the launcher's last words an error quotes, and how long they are waited for.
 const QUOTED_LINES: usize = 5;
@@ -30,7 +30,6 @@ pub struct Link {
     peer: Peer,
     /// The launcher, for messages.
     name: String,
-    patience: Duration,
     lost: CancellationToken,
 }
 
@@ -52,7 +51,7 @@ impl Link {
         let ((stdin, stdout), stderr) =
             child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take()).expect("they are piped");
         let (peer, mut requests) = Peer::start(stdout, stdin);
-        let link = Self { peer, name, patience, lost: CancellationToken::new() };
+        let link = Self { peer, name, lost: CancellationToken::new() };
         let (lost, last_words) = (link.lost.clone(), spawn_local(log(stderr)));
         spawn_local(async move {
             // The far side is not trusted with the daemon, so whatever it asks is dropped.
@@ -61,10 +60,12 @@ impl Link {
             _ = timeout(LAST_WORDS, child.wait()).await;
         });
 
-        let greeted =
-            timeout(patience, answer(link.peer.call(Initialize::NAME, Meta::default(), Json::of(&greeting))));
+        let greeted = timeout(patience, greet(&link.peer, &greeting, patience));
         let cause = match greeted.await {
-            Ok(Ok(_)) => return Ok(link),
+            Ok(Ok(heartbeats)) => {
+                spawn_local(watch(link.peer.clone(), heartbeats, patience, link.lost.clone()));
+                return Ok(link);
+            }
             Ok(Err(error)) if error.code == Code::DISCONNECTED => {
                 let said = timeout(LAST_WORDS, last_words).await.ok().and_then(Result::ok);
                 said.filter(|said| !said.is_empty()).unwrap_or_else(|| "it ended without a word".into())
@@ -94,7 +95,6 @@ impl Link {
         let meta = Meta { scope: Some(cx.scope().to_owned()), ..Meta::default() };
         let mut pending = self.peer.call(M::NAME, meta, Json::of(&params));
         let (cancellation, mut passed_on) = (cx.handle_cancel(), false);
-        let mut silence = std::pin::pin!(self.silence());
         loop {
             tokio::select! {
                 biased;
@@ -109,22 +109,10 @@ impl Link {
                     Update::Action(_) => {}
                 },
                 () = self.lost.cancelled() => break,
-                () = &mut silence => break,
             }
         }
         self.lost.cancel();
         Err(Error::new(Code::OUTCOME_UNKNOWN, format!("the link through `{}` was lost", self.name)))
-    }
-
-    /// Ends when a ping goes unanswered. A network that drops packets closes nothing.
-    async fn silence(&self) {
-        loop {
-            sleep(self.patience).await;
-            let ping = self.peer.call(Ping::NAME, Meta::default(), Json::empty());
-            if timeout(self.patience, answer(ping)).await.is_err() {
-                return;
-            }
-        }
     }
 }
 
@@ -132,6 +120,35 @@ impl Drop for Link {
     fn drop(&mut self) {
         self.lost.cancel();
     }
+}
+
+/// Returns the stream of the far side's heartbeats. No command is sent before it watches the link.
+async fn greet(peer: &Peer, greeting: &Initialize, patience: Duration) -> Result<Pending> {
+    answer(peer.call(Initialize::NAME, Meta::default(), Json::of(greeting))).await?;
+    let watch = Watch { timeout_ms: patience.as_millis() as u64 };
+    let mut heartbeats = peer.call(Watch::NAME, Meta::default(), Json::of(&watch));
+    match heartbeats.update().await {
+        Update::Done(Err(error)) if error.code == Code::DISCONNECTED => Err(error),
+        Update::Done(_) => Err(Error::failed("the dshd there is an older build")),
+        _ => Ok(heartbeats),
+    }
+}
+
+/// Exchanges heartbeats with the far side, and gives the link up once it has gone silent. Any byte
+/// is a sign of life, so a heartbeat that waits behind a flood does no harm.
+async fn watch(peer: Peer, theirs: Pending, patience: Duration, lost: CancellationToken) {
+    let ours = async {
+        while peer.notify(Ping::NAME, Meta::default(), Json::empty()).is_ok() {
+            sleep(patience / HEARTBEATS).await;
+        }
+    };
+    tokio::select! {
+        _ = answer(theirs) => {}
+        () = ours => {}
+        () = peer.silence(2 * patience) => {}
+        () = lost.cancelled() => {}
+    }
+    lost.cancel();
 }
 
 async fn answer(mut pending: Pending) -> Result<Json> {

@@ -23,6 +23,7 @@ macro_rules! shapes {
 
 shapes! {
     Echo { value: Value } About {} Fail {} Crash {} Large {} Print { text: String } Count { to: u32 }
+    Flood { to: u32 }
     Hang { text: String } Relay { method: String, params: Json } Dispatch { text: String }
     Waterfall { text: String } Add {} Remove {} Mount { text: String }
     Told { text: String } Gathered { text: String } Asked { text: String } Wrapped { text: String, fixed: String }
@@ -36,6 +37,7 @@ contracts! {
     method "rs.large": Large => String;
     method "rs.print": Print => ();
     method "rs.count": Count => String, streams u32;
+    method "rs.flood": Flood => String, streams String;
     method "rs.hang": Hang => String, streams String;
     method "rs.relay": Relay => Json, streams Json;
     method "rs.dispatch": Dispatch => Option<String>;
@@ -105,6 +107,13 @@ impl Plugin for Probe {
                 cx.progress(&n).await?;
             }
             Ok("counted".into())
+        });
+        declare.serve(async |probe, cx, Flood { to }| {
+            for n in 1..=to {
+                cx.progress(&format!("{n}{}", " ".repeat(100_000))).await?;
+                probe.note("sent")?;
+            }
+            Ok("flooded".into())
         });
         declare.serve(async |_, cx, Relay { method, params }| cx.call_raw(&method, params).relay(&cx).await);
         declare.serve(async |probe, cx, Add {}| {

@@ -118,6 +118,14 @@ export default class Probe extends Service {
     return "counted";
   }
 
+  async flood({ to }: { to: number }, cx: Cx<string>): Promise<string> {
+    for (let n = 1; n <= to; n++) {
+      await cx.progress(`${n}${" ".repeat(100_000)}`);
+      this.#note("sent");
+    }
+    return "flooded";
+  }
+
   async hang({ text }: Text, cx: Cx<string>): Promise<string> {
     const ended =
       text === "drain" ? this.plugin.draining : text === "tidy" ? cx.handleCancel() : new EventTarget();

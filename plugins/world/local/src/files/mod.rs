@@ -80,6 +80,7 @@ impl Files {
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::glob).await)
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::grep).await)
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::spill).await)
+            .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::append_spill).await)
             .serve(async move |plugin, cx, call: WriteFile| {
                 files(plugin).run(cx, call.permission, call, Job::write).await
             })

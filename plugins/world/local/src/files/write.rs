@@ -10,7 +10,7 @@ use std::{
 
 use dshd_sdk::{
     Code, Error, Result,
-    api::fs::{Expect, Remove, Spill, WriteFile, Written},
+    api::fs::{AppendSpill, Expect, Remove, Spill, SpillFile, WriteFile, Written},
 };
 use nix::{
     errno::Errno,
@@ -85,6 +85,28 @@ impl Job {
         let kept = &text[..text.floor_char_boundary(temp.spill_bytes as usize)];
         file.write_all(kept.as_bytes()).map_err(at(path.as_ref()))?;
         Ok(path)
+    }
+
+    pub(super) fn append_spill(&self, AppendSpill { path, data }: AppendSpill) -> Result<SpillFile> {
+        let temp = self.rules.temp.clone()?;
+        let (path, mut file) = match path {
+            None => temp.spill()?,
+            Some(path) if Path::new(&path).parent() == Some(&temp.dir) => {
+                let real = Path::new(&path);
+                let file = open_real(AT_FDCWD, real, OFlag::O_WRONLY | OFlag::O_APPEND).map_err(at(real))?;
+                (path, file)
+            }
+            Some(path) => return Err(Error::invalid(format!("{path} is not a spill file of this scope"))),
+        };
+        let found = regular(&file, path.as_ref())?;
+        // Commands can write to the directory, and so could have put another file's name there.
+        if found.nlink() > 1 {
+            return Err(Error::new(Code::FORBIDDEN, format!("{path} has another name too")));
+        }
+        let room = temp.spill_bytes.saturating_sub(found.len());
+        let kept = &data.0[..data.0.len().min(room as usize)];
+        file.write_all(kept).map_err(at(path.as_ref()))?;
+        Ok(SpillFile { path, capped: kept.len() < data.0.len() })
     }
 }
 

@@ -20,7 +20,9 @@ use dshd_sdk::{
             Activity, Command, Exit, Ran, Resize, RunCommand, SendSignal, Spawn, Stdin, WriteInput,
         },
     },
-    draining, wire,
+    draining,
+    open_files::UserLimit,
+    wire,
 };
 use indexmap::IndexMap;
 pub use tree::end_all;
@@ -110,6 +112,7 @@ impl Processes {
 
     async fn run(&self, cx: Cx, RunCommand { command, input, keep_bytes }: RunCommand) -> Result<Ran> {
         let stdin = if input.0.is_empty() { Stdin::Closed } else { Stdin::Pipe };
+        let has_limit = command.timeout_ms.is_some();
         let (child, rules) = self.start(&cx, command, stdin).await?;
         let (control, cancellation) = (child.control.clone(), cx.handle_cancel());
         let capture = || Capture::new(keep_bytes, rules.temp.as_ref().ok());
@@ -127,7 +130,13 @@ impl Processes {
         };
         let beside = async {
             // A command need not read its input.
-            tokio::join!(async { _ = control.write(&input.0, true).await }, preview.stream(&cx));
+            let write = async { _ = control.write(&input.0, true).await };
+            let excuse_listeners = async {
+                if has_limit {
+                    cx.without_deadline(pending::<()>()).await;
+                }
+            };
+            tokio::join!(write, preview.stream(&cx), excuse_listeners);
             pending().await
         };
         let exit = tokio::select! {
@@ -233,5 +242,6 @@ async fn prepare(
     let program = child::locate(&command.argv, &cwd, env.get("PATH"))?;
     let mut process = confiner.command(&rules, policy, &program, &cwd, &env).await?;
     process.command.args(&command.argv[1..]);
-    Ok((process, rules))
+    let limit = UserLimit::get();
+    Ok((process.before_exec(move || limit.apply()), rules))
 }

@@ -16,7 +16,7 @@ use nix::{
     libc,
     sys::{
         prctl,
-        signal::{Signal, kill},
+        signal::{Signal, kill, killpg},
         wait::{Id, WaitPidFlag, waitid},
     },
     unistd::Pid,
@@ -120,6 +120,10 @@ impl Tree {
     }
 
     pub fn kill(&self) {
+        // With no descriptor to spare, no member can be found, but the group can still be signalled.
+        if let Some(leader) = self.leader.filter(|_| fs::File::open("/proc").is_err()) {
+            _ = killpg(leader, Signal::SIGKILL);
+        }
         for members in std::iter::repeat_with(|| self.members()).take(KILL_ROUNDS) {
             if members.into_iter().filter(|pid| kill(*pid, Signal::SIGKILL).is_ok()).count() == 0 {
                 return;

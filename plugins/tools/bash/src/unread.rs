@@ -1,0 +1,60 @@
+//! Output that the model has yet to see.
+
+use std::collections::VecDeque;
+
+use dshd_sdk::{Cx, Spool};
+
+/// Past the limit, only the head and the tail are shown, and all of it goes to a spill file.
+pub struct Unread {
+    half: usize,
+    head: Vec<u8>,
+    omitted: usize,
+    tail: VecDeque<u8>,
+    spool: Spool,
+}
+
+impl Unread {
+    pub fn new(cx: &Cx, limit: usize) -> Self {
+        Self { half: limit / 2, head: Vec::new(), omitted: 0, tail: VecDeque::new(), spool: Spool::new(cx) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.head.is_empty() && self.omitted == 0
+    }
+
+    pub async fn push(&mut self, bytes: &[u8]) {
+        let (head, tail) = bytes.split_at(bytes.len().min(self.half.saturating_sub(self.head.len())));
+        self.head.extend(head);
+        self.tail.extend(tail);
+        self.omitted += self.tail.drain(..self.tail.len().saturating_sub(self.half)).len();
+        self.spool.push(bytes).await;
+    }
+
+    /// Puts it in a file, however short it is, and says where.
+    pub async fn save(&mut self) -> String {
+        self.spool.save().await
+    }
+
+    /// A character whose end has not come yet stays for the next time.
+    pub async fn take(&mut self) -> String {
+        let saved = if self.omitted > 0 { Some(self.save().await) } else { None };
+        let (mut text, mut tail) = (std::mem::take(&mut self.head), std::mem::take(&mut self.tail));
+        if let Some(saved) = saved {
+            let cut = text.drain(whole_characters(&text)..).len()
+                + tail.drain(..tail.iter().take(3).take_while(|byte| *byte & 0xC0 == 0x80).count()).len();
+            let omitted = std::mem::take(&mut self.omitted) + cut;
+            text.extend(format!("\n[{omitted} bytes left out. {saved}]\n").bytes());
+        }
+        text.extend(tail);
+        self.spool.clear();
+        self.push(&text.split_off(whole_characters(&text))).await;
+        String::from_utf8_lossy(&text).into_owned()
+    }
+}
+
+/// The length without a character that the end cuts.
+fn whole_characters(bytes: &[u8]) -> usize {
+    let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+    let is_unfinished = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
+    bytes.len() - if is_unfinished { last.len() } else { 0 }
+}
