@@ -69,7 +69,8 @@ impl Turn {
         let relay = async {
             while let Some(text) = running.next().await {
                 let live = vec![Live::Output { call_id: call.id.clone(), text }];
-                _ = self.cx.notify(Publish { session: self.session.clone(), live });
+                // Waiting for it slows a tool that streams faster than `sessions` can take.
+                _ = self.cx.call(Publish { session: self.session.clone(), live }).await;
             }
         };
         if self.cancel.run_until_cancelled(relay).await.is_none() {

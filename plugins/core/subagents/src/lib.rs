@@ -60,7 +60,10 @@ impl Plugin for Subagents {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().exclusive().lazy();
-        declare.inject(&["agents", "sessions"]).serve(Self::run).serve(Self::interrupt).serve(Self::list);
+        declare.inject(&["agents", "sessions"]).serve(Self::interrupt).serve(Self::list);
+        // A subagent may wait for the user, and each of its steps has limits of its own.
+        declare
+            .serve(async |this, cx: Cx, task| cx.without_deadline(Self::run(this, cx.clone(), task)).await);
         declare.listen("forget", async |this: &Self, _, ScopeClosed { scope }| {
             this.parents.borrow_mut().remove(&scope);
             Ok(())

@@ -102,7 +102,7 @@ impl Bash {
         if wait == Some(true) {
             _ = timeout(Duration::from_millis(self.config.time_for(timeout_ms)), job.ended()).await;
         }
-        Ok(job.shown().await)
+        job.shown(&cx).await
     }
 
     /// List your background jobs.
@@ -121,7 +121,7 @@ impl Bash {
         let job = self.job(&cx, &job_id)?;
         job.kill.notify_one();
         job.ended().await;
-        Ok(job.shown().await)
+        job.shown(&cx).await
     }
 
     #[listener]
@@ -255,10 +255,10 @@ impl Job {
         }
     }
 
-    async fn shown(&self) -> Shown<JobState> {
+    async fn shown(&self, cx: &Cx) -> Result<Shown<JobState>> {
         let mut unread = self.unread.lock().await;
-        let output = unread.take().await;
+        let output = unread.take_for(cx, &self.status()).await?;
         let text = report(&output, [Some(self.status())]);
-        Shown::new(self.state(Some(output)), text)
+        Ok(Shown::new(self.state(Some(output)), text))
     }
 }

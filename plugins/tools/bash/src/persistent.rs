@@ -120,8 +120,9 @@ impl PersistentShell {
                 (Exit { code: None, signal: None, timed_out: true }, Some(note))
             }
         };
-        let output = shell.unread.lock().await.take().await;
+        let output = shell.unread.lock().await.take_for(&cx, &ending(exit)).await;
         *place = note.is_none().then_some(shell);
+        let output = output?;
         let text = report(&output, [(exit.code != Some(0)).then(|| ending(exit)), note, renewed]);
         Ok(Outcome::shown(output, exit, text))
     }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use dshd_sdk::{Cx, Spool};
+use dshd_sdk::{Code, Cx, Error, Result, Spool};
 
 /// Past the limit, only the head and the tail are shown, and all of it goes to a spill file.
 pub struct Unread {
@@ -35,9 +35,24 @@ impl Unread {
         self.spool.save().await
     }
 
-    /// A character whose end has not come yet stays for the next time.
-    pub async fn take(&mut self) -> String {
+    /// A program gets all of it, or an error that has the command's `status` and the file's path.
+    pub async fn take_for(&mut self, cx: &Cx, status: &str) -> Result<String> {
         let saved = if self.omitted > 0 { Some(self.save().await) } else { None };
+        let output = self.take(saved.as_deref()).await;
+        match saved.filter(|_| cx.wants_whole()) {
+            None => Ok(output),
+            Some(saved) => {
+                let limit = 2 * self.half;
+                Err(Error::new(
+                    Code::LIMIT,
+                    format!("the command ({status}) printed over {limit} bytes. {saved}"),
+                ))
+            }
+        }
+    }
+
+    /// A character whose end has not come yet stays for the next time.
+    async fn take(&mut self, saved: Option<&str>) -> String {
         let (mut text, mut tail) = (std::mem::take(&mut self.head), std::mem::take(&mut self.tail));
         if let Some(saved) = saved {
             let cut = text.drain(whole_characters(&text)..).len()

@@ -92,21 +92,19 @@ impl Program<'_> {
         let mut line = Json::of(&Start { source, tools, args, memory_bytes: limits.memory_mb << 20 });
         let (mut busy_left, mut made, mut open) =
             (Duration::from_millis(limits.busy_ms), 0, FuturesUnordered::new());
-        let (call, mut returned) = (&call, None);
+        let (call, mut returned, mut streamed) = (&call, None, 0);
         loop {
             let compute = async {
                 engine.tell(&line).await?;
                 loop {
-                    match engine.hear().await? {
-                        Said::Idle => return Ok(()),
+                    let said = engine.hear().await?;
+                    let is_idle = matches!(said, Said::Idle);
+                    match said {
+                        Said::Idle => {}
                         Said::Print(text) if printed.len() + text.len() >= limits.output_bytes => {
                             return Err(stopped(format!("printed more than {} bytes", limits.output_bytes)));
                         }
-                        Said::Print(text) => {
-                            let text = text + "\n";
-                            cx.progress(&text).await?;
-                            *printed += &text;
-                        }
+                        Said::Print(text) => *printed += &(text + "\n"),
                         Said::Call { .. } if made == limits.calls => {
                             return Err(stopped(format!("made more than {made} calls")));
                         }
@@ -123,6 +121,15 @@ impl Program<'_> {
                             )));
                         }
                         Said::Threw(error) => return Err(Error::failed(error)),
+                    }
+                    // Prints that came together are one item, so that a flood of them costs few messages.
+                    if streamed < printed.len() && (is_idle || !engine.output.read_buffer().contains(&b'\n'))
+                    {
+                        cx.progress(&&printed[streamed..]).await?;
+                        streamed = printed.len();
+                    }
+                    if is_idle {
+                        return Ok(());
                     }
                 }
             };
