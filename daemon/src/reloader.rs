@@ -1,6 +1,7 @@
 //! The thread that reads config and plugins again when asked, and watches their files.
 
 use std::{
+    fs::File,
     path::PathBuf,
     sync::{
         Arc,
@@ -10,16 +11,16 @@ use std::{
 };
 
 use dshd_protocol::{
-    Error, Json, Result,
+    Context, Error, Json, Result,
     kernel::{ConfigSet, PresetCheck},
 };
 use foldhash::HashSet;
-use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, ErrorKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::{
     Setup,
     config::{Loaded, Loader, Watches},
-    kernel::{CallId, Input, Mount, Presence},
+    kernel::{CallId, Input, Mount, Presence, is_shortage},
     server::{Event, Events},
 };
 
@@ -29,6 +30,9 @@ const LONGEST_BURST: Duration = Duration::from_secs(2);
 
 /// Between looks at a save that is under way. A private daemon has no watcher to tell it of the end.
 const SAVE_POLL: Duration = Duration::from_millis(100);
+
+/// Between tries, while descriptors, watches or memory are short.
+const SHORTAGE_RETRY: Duration = Duration::from_secs(1);
 
 pub(crate) enum Job {
     /// Makes the change, if there is one, and reads everything.
@@ -68,16 +72,23 @@ impl Reloader {
         let learnt = jobs.clone();
         let mut loader = Loader::new(setup, Some(Arc::new(move || _ = learnt.send(Job::Learnt))));
         let loaded = loader.load([], true)?;
-        let (noticed, watches) = (jobs.clone(), loaded.watches.clone());
+        let (noticed, watches) = (watching.then(|| jobs.clone()), loaded.watches.clone());
+        let retry = met_shortage(&loaded).then(|| Instant::now() + SHORTAGE_RETRY);
         std::thread::spawn(move || {
-            let changes = Config::default().with_event_kinds(EventKindMask::CORE);
-            let watcher = watching.then(|| {
-                RecommendedWatcher::new(move |event| _ = noticed.send(Job::Noticed(event)), changes)
-            });
-            let watcher = watcher.and_then(|watcher| watcher.inspect_err(unwatched).ok());
-            let (watched, mountings, resolved) = Default::default();
-            let mut worker =
-                Worker { loader, events, watcher, watches, watched, mountings, resolved, burst: None };
+            let (watcher, watched, warned, mountings, resolved, burst) = Default::default();
+            let mut worker = Worker {
+                loader,
+                events,
+                noticed,
+                watcher,
+                watches,
+                watched,
+                warned,
+                mountings,
+                resolved,
+                burst,
+                retry,
+            };
             worker.rewatch();
             worker.run(&queue);
         });
@@ -92,9 +103,13 @@ impl Reloader {
 struct Worker {
     loader: Loader,
     events: Events,
+    /// Where the watcher reports. With none, no files are watched.
+    noticed: Option<mpsc::Sender<Job>>,
     watcher: Option<RecommendedWatcher>,
     watches: Watches,
     watched: HashSet<PathBuf>,
+    /// The log has been told that watches are short.
+    warned: bool,
     /// Those that wait for a manifest.
     mountings: Vec<Mounting>,
     /// Recent mounts that restrict. A load that was asked for before the kernel took one in would miss
@@ -102,6 +117,8 @@ struct Worker {
     resolved: Vec<(Instant, String, Mount)>,
     /// When the burst of changes began, and when it will count as over.
     burst: Option<(Instant, Instant)>,
+    /// When to read and watch again, after a shortage.
+    retry: Option<Instant>,
 }
 
 impl Worker {
@@ -110,7 +127,7 @@ impl Worker {
         loop {
             let wait =
                 self.burst.map_or(Duration::MAX, |(_, over)| over.saturating_duration_since(Instant::now()));
-            let polls = self.watches.saves.is_waiting() || !self.mountings.is_empty();
+            let polls = self.watches.saves.is_waiting() || !self.mountings.is_empty() || self.retry.is_some();
             match queue.recv_timeout(if polls { wait.min(SAVE_POLL) } else { wait }) {
                 Ok(job) => self.work(job),
                 Err(RecvTimeoutError::Timeout) => {}
@@ -122,6 +139,10 @@ impl Worker {
                 if self.watches.saves.take_due() {
                     self.stir();
                 }
+            }
+            if self.retry.take_if(|due| *due <= Instant::now()).is_some() {
+                self.loader.forgive_shortages();
+                self.stir();
             }
             if self.burst.take_if(|(_, over)| *over <= Instant::now()).is_some() {
                 self.events.send_blocking(Event::FilesChanged);
@@ -141,13 +162,12 @@ impl Worker {
                     self.loader.forgive();
                 }
                 let changed = change.as_ref().map_or(Ok(()), |change| self.loader.set(change));
-                let outcome =
-                    changed.and_then(|()| self.loader.load(mounted, call.is_some())).and_then(|loaded| {
-                        let refusal = loaded.refusal.clone().filter(|_| reload.is_none() && change.is_none());
-                        self.watches = loaded.watches.clone();
-                        self.events.send_blocking(Event::Loaded { loaded: Box::new(loaded), reload });
-                        refusal.map_or(Ok(Json::null()), |refusal| Err(Error::failed(refusal)))
-                    });
+                let outcome = changed.and_then(|()| self.load(mounted, call.is_some())).and_then(|loaded| {
+                    let refusal = loaded.refusal.clone().filter(|_| reload.is_none() && change.is_none());
+                    self.watches = loaded.watches.clone();
+                    self.events.send_blocking(Event::Loaded { loaded: Box::new(loaded), reload });
+                    refusal.map_or(Ok(Json::null()), |refusal| Err(Error::failed(refusal)))
+                });
                 call.into_iter().for_each(|call| {
                     self.events.send_blocking(Event::Input(Input::Answer(call, outcome.clone())))
                 });
@@ -182,6 +202,22 @@ impl Worker {
         self.rewatch();
     }
 
+    /// With no descriptors a folder looks empty, and its plugins would be taken for removed. So such
+    /// a reading is not used.
+    fn load(&mut self, mounted: Vec<(String, Mount)>, is_asked: bool) -> Result<Loaded> {
+        let can_open = || File::open("/dev/null").map(drop).context("the config cannot be read for now");
+        let loaded = can_open().and_then(|()| self.loader.load(mounted, is_asked));
+        let loaded = loaded.and_then(|loaded| can_open().map(|()| loaded));
+        if loaded.as_ref().map_or_else(|error| is_shortage(&error.message), met_shortage) {
+            self.retry_soon();
+        }
+        loaded
+    }
+
+    fn retry_soon(&mut self) {
+        self.retry.get_or_insert_with(|| Instant::now() + SHORTAGE_RETRY);
+    }
+
     fn resolve_waiting(&mut self) {
         std::mem::take(&mut self.mountings).into_iter().for_each(|mounting| self.resolve(mounting));
     }
@@ -191,6 +227,9 @@ impl Worker {
         // A program that changes its own code whenever it is asked would be asked for ever.
         if spec.presence == Presence::Awaited && mounting.since.elapsed() < 2 * self.loader.patience() {
             return self.mountings.push(mounting);
+        }
+        if spec.problem.as_deref().is_some_and(is_shortage) {
+            self.retry_soon();
         }
         self.resolved.retain(|(time, ..)| time.elapsed() < LONGEST_BURST);
         if spec.restricts && spec.problem.is_none() {
@@ -205,22 +244,60 @@ impl Worker {
         self.burst = Some((began, (now + QUIET).min(began + LONGEST_BURST)));
     }
 
+    /// While watches are short, the files are read at each retry instead.
     fn rewatch(&mut self) {
-        let Some(watcher) = &mut self.watcher else { return };
+        match self.try_rewatch() {
+            Ok(()) => self.warned = false,
+            Err(error) => {
+                if !std::mem::replace(&mut self.warned, true) {
+                    tracing::warn!("files cannot be watched, so they are read each second: {error}");
+                }
+                self.retry_soon();
+            }
+        }
+    }
+
+    /// Fails only for a shortage.
+    fn try_rewatch(&mut self) -> notify::Result<()> {
+        let Some(noticed) = self.noticed.clone() else { return Ok(()) };
+        let watcher = match &mut self.watcher {
+            Some(watcher) => watcher,
+            None => {
+                let changes = Config::default().with_event_kinds(EventKindMask::CORE);
+                let report = move |event| _ = noticed.send(Job::Noticed(event));
+                self.watcher.insert(RecommendedWatcher::new(report, changes)?)
+            }
+        };
         let wanted = self.watches.folders();
-        self.watched.difference(&wanted).for_each(|dir| _ = watcher.unwatch(dir));
-        let new: Vec<&PathBuf> = wanted.difference(&self.watched).collect();
-        new.iter().for_each(|dir| _ = watcher.watch(dir, RecursiveMode::NonRecursive).inspect_err(unwatched));
+        self.watched.extract_if(|dir| !wanted.contains(dir)).for_each(|dir| _ = watcher.unwatch(&dir));
+        let (known, mut outcome) = (self.watched.len(), Ok(()));
+        for dir in wanted.into_iter().filter(|dir| !self.watched.contains(dir)).collect::<Vec<_>>() {
+            match watcher.watch(&dir, RecursiveMode::NonRecursive) {
+                Err(error)
+                    if matches!(error.kind, ErrorKind::MaxFilesWatch) || is_shortage(&error.to_string()) =>
+                {
+                    outcome = Err(error);
+                    continue;
+                }
+                Err(error) if !matches!(error.kind, ErrorKind::PathNotFound) => {
+                    tracing::warn!("changes to files may go unnoticed, so use `dshd plugin reload`: {error}");
+                }
+                _ => {}
+            }
+            self.watched.insert(dir);
+        }
         // A file may have changed between its reading and its watch.
-        if !new.is_empty() {
+        if self.watched.len() > known {
             self.stir();
         }
-        self.watched = wanted;
+        outcome
     }
 }
 
-fn unwatched(error: &notify::Error) {
-    if !matches!(error.kind, notify::ErrorKind::PathNotFound) {
-        tracing::warn!("changes to files may go unnoticed, so use `dshd plugin reload`: {error}");
-    }
+fn met_shortage(Loaded { tree, problems, .. }: &Loaded) -> bool {
+    let in_presets = tree.presets.values().flat_map(|preset| &preset.entries);
+    let specs = tree.entries.iter().chain(&tree.mounted).chain(in_presets);
+    let of_presets = tree.presets.values().filter_map(|preset| preset.problem.as_ref());
+    let mut all = specs.filter_map(|spec| spec.problem.as_ref()).chain(of_presets).chain(problems);
+    all.any(|problem| is_shortage(problem))
 }

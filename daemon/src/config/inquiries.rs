@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use super::plugins::{MANIFEST, Plugin, Terms};
 use crate::{
     Setup, child,
-    kernel::{Launch, Presence},
+    kernel::{Launch, Presence, is_shortage},
 };
 
 const OUTPUT_BYTES: u64 = 4 << 20;
@@ -131,6 +131,12 @@ impl Inquiries {
     /// A program may fail for a cause outside its own files, such as a package that is not installed.
     pub fn forget_failures(&mut self, of: impl Fn(&Path) -> bool) {
         self.by_path.retain(|path, inquiry| !(of(path) && inquiry.answer.get().is_some_and(Result::is_err)));
+    }
+
+    pub fn forget_shortages(&mut self) {
+        let is_short =
+            |answer: &Result<Manifest>| answer.as_ref().is_err_and(|error| is_shortage(&error.message));
+        self.by_path.retain(|_, inquiry| !inquiry.answer.get().is_some_and(is_short));
     }
 
     fn answer(

@@ -114,6 +114,11 @@ impl Loader {
         self.inspector.inquiries.forget_failures(|_| true);
     }
 
+    /// Asks again the programs that could not print their manifests for want of descriptors, memory or disk.
+    pub fn forgive_shortages(&mut self) {
+        self.inspector.inquiries.forget_shortages();
+    }
+
     /// How long a program may take to print its manifest.
     pub fn patience(&self) -> Duration {
         self.timing.lifecycle

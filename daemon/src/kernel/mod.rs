@@ -48,6 +48,7 @@ use self::{
 };
 pub use self::{
     effects::too_many_listeners,
+    faults::is_shortage,
     spec::{Filter, Launch, Mount, Part, Presence, Preset, Spec, Template, Timing, Tree, is_name},
 };
 use crate::logs::Span;

@@ -60,6 +60,21 @@ fn a_restart_and_a_new_client_outlast_a_shortage_of_descriptors() {
     assert_eq!(late.finish(hello).unwrap()["id"], "db");
 }
 
+#[test]
+fn an_edit_during_a_shortage_of_descriptors_removes_no_plugin_and_is_applied_afterwards() {
+    let dshd = Dshd::new();
+    dshd.rogue("db", "");
+    let daemon = dshd.start_bare();
+    let (mut client, limit) = (daemon.client(), soft_limit(daemon.pid));
+    let before = client.call("db.hello", json!({})).unwrap();
+    set_soft_limit(&dshd, daemon.pid, 3);
+    dshd.config("[plugins.db.config]\nedited = true");
+    assert_has(&client.call("config/reload", json!({})).unwrap_err().message, "Too many open files");
+    assert_eq!(client.call("db.hello", json!({})).unwrap(), before);
+    set_soft_limit(&dshd, daemon.pid, limit);
+    until("the edit is in force", || daemon.hello("db")["config"]["edited"] == true);
+}
+
 /// A plugin that dies as it starts, in the way that `ending` says, while there is a file `short`.
 fn install_fragile(dshd: &Dshd, ending: &str) -> PathBuf {
     let short = dshd.root().join("short");
