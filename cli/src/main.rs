@@ -47,6 +47,7 @@ fn main() -> ExitCode {
             dshd_sandbox::confine(&(2..env::args_os().len()).map(argument).collect::<Vec<_>>())
         }
         dshd_remote::ROLE => Ok(dshd_remote::serve_far_side()),
+        dshd_rewind::worker::ROLE => dshd_rewind::worker::run(),
         dshd_tool_scripts::engine::ROLE => dshd_tool_scripts::engine::run(),
         node::LAUNCHER => node::launch(argument(2).as_ref(), argument(3) == "--manifest"),
         node::STRIPPER => node::strip(argument(2).as_ref()),

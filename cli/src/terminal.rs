@@ -66,6 +66,14 @@ pub fn complain(message: impl Display) {
     _ = writeln!(io::stderr(), "{} {}", style("dshd:").for_stderr().red(), safe(&message.to_string()));
 }
 
+/// Asks on standard error, and waits for a line. Only a yes counts.
+pub fn confirm(question: &str) -> io::Result<bool> {
+    write!(io::stderr(), "{question}")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
 /// Prints aligned columns under their headings. Each cell is put on [`one_line`].
 pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
     let rows = rows.into_iter().map(|row| row.map(|cell| one_line(&cell)));

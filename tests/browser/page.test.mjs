@@ -158,11 +158,18 @@ scene("a rewind puts back the files and the conversation, and can be undone", {}
   await s.shows("dialog .summary", "b.txt");
   await page.keyboard.press("Escape");
 
+  s.write("mine.txt", "typed\n");
   await s.click("Rewind");
+  await s.shows(".planned li", "b.txt Will be removed");
+  await s.shows(".planned li", "mine.txt Stays");
+  await page.getByLabel("Also take back").check();
+  await s.shows(".planned li", "mine.txt Will be removed");
   await s.click("Conversation and files");
   await s.lacks(".reply");
   await s.holds("a.txt", "-- one\n");
   await s.click("Undo");
+  await s.shows(".planned li", "mine.txt Will be restored");
+  await s.click("Go back");
   await s.shows(".reply", "Changed.");
   await s.holds("a.txt", "two\n");
   await s.holds("b.txt", "new\n");
@@ -179,6 +186,7 @@ scene("a rewind puts back the files and the conversation, and can be undone", {}
   await s.ended(1);
   assert.deepEqual(await page.locator(".bubble, .reply").allInnerTexts(), ["Leave it", "Left."]);
   assert.deepEqual([s.read("a.txt"), s.exists("b.txt")], ["-- one\n", false]);
+  assert.equal(s.read("mine.txt"), "typed\n");
 });
 
 scene(

@@ -2,10 +2,16 @@
 //!
 //! The session must be open, and for `rewind.to` and `rewind.undo` idle.
 
+use std::{
+    collections::HashSet,
+    fmt::{self, Display},
+};
+
 use dshd_protocol::{contracts, wire};
 
 contracts! {
     method(idempotent) "rewind.turns": ListTurns => Vec<PastTurn>;
+    method(idempotent) "rewind.rewinds": ListRewinds => Vec<PastRewind>;
     method "rewind.to": RewindTo => Rewound;
     method "rewind.undo": UndoRewind => Rewound;
     method(idempotent) "rewind.diff": GetDiff => TurnDiff;
@@ -22,17 +28,42 @@ pub struct PastTurn {
     pub turn: u32,
     /// The text of the input that started it.
     pub input: String,
-    /// It made a call with side effects.
+    /// It or one of its subagents made a call with side effects.
     pub acted: bool,
 }
 
-/// Goes back to just before a turn.
+/// Every rewind and undo of the log. `rewind.undo` goes back to the state that any of them left.
 #[wire]
+pub struct ListRewinds {
+    pub session: String,
+}
+
+#[wire]
+pub struct PastRewind {
+    /// From 1.
+    pub rewind: u32,
+    /// Milliseconds since 1970.
+    pub time: u64,
+    /// What it went back to before, such as `turn 3` or `rewind 1`.
+    pub to: Option<String>,
+    /// Left out, it changed both.
+    pub only: Option<RewindPart>,
+}
+
+/// Goes back to just before a turn. It is refused while another session's turn writes in the directory.
+#[wire]
+#[derive(Default)]
 pub struct RewindTo {
     pub session: String,
     pub turn: u32,
     /// Left out, both.
     pub only: Option<RewindPart>,
+    /// Also takes back the changes that the session did not make.
+    #[serde(default)]
+    pub all: bool,
+    /// Changes nothing, and answers with what would be done.
+    #[serde(default)]
+    pub preview: bool,
 }
 
 #[wire]
@@ -42,10 +73,19 @@ pub enum RewindPart {
     Files,
 }
 
-/// Goes back to just before the last rewind. An undo counts as one, so a second takes back the first.
+/// Goes back to just before a rewind. An undo counts as one, so a second takes back the first.
 #[wire]
+#[derive(Default)]
 pub struct UndoRewind {
     pub session: String,
+    /// Left out, the last.
+    pub rewind: Option<u32>,
+    /// Also takes back the changes that the session did not make.
+    #[serde(default)]
+    pub all: bool,
+    /// Changes nothing, and answers with what would be done.
+    #[serde(default)]
+    pub preview: bool,
 }
 
 #[wire]
@@ -54,6 +94,69 @@ pub struct Rewound {
     pub summary: String,
     /// The files that were changed, made or removed, from the session's directory.
     pub files: Vec<String>,
+    /// Those of `files` that were removed.
+    #[serde(default)]
+    pub removed: Vec<String>,
+    /// The files that are not as they were then.
+    #[serde(default)]
+    pub kept: Vec<KeptFile>,
+}
+
+#[wire]
+pub struct KeptFile {
+    pub path: String,
+    pub reason: KeptReason,
+}
+
+#[wire]
+#[derive(Copy, Eq)]
+pub enum KeptReason {
+    /// The user, another session or another program changed it. `all` takes that back too.
+    Others,
+    /// It is ignored, hidden or too large, so no snapshot has it.
+    NotSaved,
+    /// It changed again while the rewind ran.
+    Busy,
+}
+
+impl Rewound {
+    pub fn keeps_others(&self) -> bool {
+        self.kept.iter().any(|file| file.reason == KeptReason::Others)
+    }
+}
+
+/// A line for each file, then the summary.
+impl Display for Rewound {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let shown =
+            |path: &str| if path.contains(char::is_control) { format!("{path:?}") } else { path.to_owned() };
+        let removed: HashSet<_> = self.removed.iter().collect();
+        for path in &self.files {
+            writeln!(f, "{:<8} {}", if removed.contains(path) { "remove" } else { "restore" }, shown(path))?;
+        }
+        for KeptFile { path, reason } in &self.kept {
+            let reason = match reason {
+                KeptReason::Others => "changed by you or others",
+                KeptReason::NotSaved => "ignored or too large, so not in the snapshots",
+                KeptReason::Busy => "still being written",
+            };
+            writeln!(f, "{:<8} {} ({reason})", "keep", shown(path))?;
+        }
+        f.write_str(&self.summary)
+    }
+}
+
+/// What it did, such as `took the files back to before turn 3`.
+impl Display for PastRewind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let part = match self.only {
+            Some(RewindPart::Conversation) => "the conversation",
+            Some(RewindPart::Files) => "the files",
+            None => "the conversation and the files",
+        };
+        write!(f, "took {part} back")?;
+        self.to.iter().try_for_each(|to| write!(f, " to before {to}"))
+    }
 }
 
 #[wire]

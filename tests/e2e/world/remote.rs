@@ -28,6 +28,26 @@ fn run_works_on_the_far_side_and_so_does_a_resumed_session() {
 }
 
 #[test]
+fn files_are_rewound_on_the_far_side_and_a_deleted_sessions_snapshots_go_at_the_next_use() {
+    let model = Model::answers(|request| match request.texts("tool").len() {
+        0 => Response::call("bash", json!({"command": "echo new > there"})),
+        _ => Response::text("done"),
+    });
+    let (dshd, sshd) = Sshd::beside(Dshd::with(&model));
+    let (there, home) = (dshd.write(sshd.files.join("there"), "old"), sshd.files.with_file_name("user"));
+    let stores = || fs::read_dir(home.join(".dshd/data/rewind")).unwrap().map(|store| store.unwrap().path());
+    dshd.run(["run", "--remote", &format!("{HOST}:{}", dshd.work.display()), "change"]).ok();
+    let (id, store) = (dshd.last_session(), stores().next().unwrap());
+    dshd.run(["session", "rewind", &id, "1"]).ok();
+    assert_eq!(dshd.read(there), "old");
+
+    dshd.run(["session", "delete", &id]).ok();
+    dshd.write(home.join("other/file"), "");
+    dshd.run(["run", "--remote", &format!("{HOST}:other"), "change"]).ok();
+    assert!(!store.exists() && stores().count() == 1);
+}
+
+#[test]
 fn a_directory_is_taken_from_the_home_on_the_far_side() {
     let model = Model::answers(|request| match request.texts("tool").len() {
         0 => Response::call("bash", json!({"command": "echo ran >> runs"})),

@@ -1,21 +1,28 @@
 //! `dshd session rewind` and `dshd session diff`.
 
+use std::io::{self, IsTerminal};
+
 use dshd_sdk::{
     Code, Cx, Error, Method, Result,
     api::{
         agents::{Close, ListAgents, Open},
         log::Delivery,
-        rewind::{GetDiff, ListTurns, RewindPart, RewindTo, UndoRewind},
+        rewind::{GetDiff, ListRewinds, ListTurns, PastRewind, RewindPart, RewindTo, Rewound, UndoRewind},
         sessions::GetState,
     },
     client::environment,
 };
 
-use crate::terminal::{complain, one_line, say, table};
+use crate::{
+    sessions::local_time,
+    terminal::{complain, confirm, one_line, say, table},
+};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("target").multiple(true))]
 pub struct Where {
-    /// Go back to just before this turn. Left out, the turns are listed
+    /// Go back to just before this turn. Left out, the turns and the rewinds are listed
+    #[arg(group = "target")]
     turn: Option<u32>,
     /// Only the files
     #[arg(long, requires = "turn", conflicts_with = "conversation")]
@@ -23,25 +30,70 @@ pub struct Where {
     /// Only the conversation
     #[arg(long, requires = "turn")]
     conversation: bool,
-    /// Take the last rewind back
-    #[arg(long, conflicts_with = "turn")]
+    /// Go back to just before the last rewind, or with a number to before that rewind
+    #[arg(long, group = "target", conflicts_with_all = ["files", "conversation"])]
     undo: bool,
+    /// Also take back what you and other sessions changed
+    #[arg(long, requires = "target")]
+    all: bool,
+    /// Show what would change, and change nothing
+    #[arg(long, requires = "target")]
+    dry_run: bool,
+    /// Do not ask first, as it does in a terminal
+    #[arg(long, short, requires = "target")]
+    yes: bool,
 }
 
 pub async fn rewind(cx: &Cx, session: String, to: Where) -> Result<()> {
+    if to.turn.is_none() && !to.undo {
+        return list(cx, session).await;
+    }
     let only = to.files.then_some(RewindPart::Files).or(to.conversation.then_some(RewindPart::Conversation));
-    let rewound = match to.turn {
-        Some(turn) => while_open(cx, &session, RewindTo { session: session.clone(), turn, only }).await?,
-        None if to.undo => while_open(cx, &session, UndoRewind { session: session.clone() }).await?,
-        None => {
-            let turns = cx.call(ListTurns { session }).await?.into_iter();
-            let start = |input: &str| one_line(input).chars().take(100).collect();
-            table(["TURN", "INPUT"], turns.map(|past| [past.turn.to_string(), start(&past.input)]));
-            return Ok(());
+    let go = async |preview| {
+        let (id, all) = (session.clone(), to.all);
+        match to.turn.filter(|_| !to.undo) {
+            Some(turn) => while_open(cx, &session, RewindTo { session: id, turn, only, all, preview }).await,
+            None => while_open(cx, &session, UndoRewind { session: id, rewind: to.turn, all, preview }).await,
         }
     };
-    rewound.files.iter().for_each(|file| say(one_line(file)));
-    say(rewound.summary);
+    let show = |rewound: &Rewound| {
+        let has_hint = rewound.keeps_others() && !to.all;
+        say(format_args!(
+            "{rewound}{}",
+            if has_hint { " Add --all to take others' changes back too." } else { "" }
+        ));
+    };
+    let mut agreed = None;
+    if !to.dry_run && !to.yes && io::stdin().is_terminal() && io::stdout().is_terminal() {
+        let planned = go(true).await?;
+        if !planned.files.is_empty() {
+            show(&planned);
+            if !tokio::task::spawn_blocking(|| confirm("Rewind? [y/N] ")).await?? {
+                return Err(Error::failed("nothing was changed"));
+            }
+            agreed = Some(planned);
+        }
+    }
+    let rewound = go(to.dry_run).await?;
+    match agreed {
+        Some(planned) if (&planned.files, &planned.kept) == (&rewound.files, &rewound.kept) => {
+            say(rewound.summary)
+        }
+        _ => show(&rewound),
+    }
+    Ok(())
+}
+
+async fn list(cx: &Cx, session: String) -> Result<()> {
+    let turns = cx.call(ListTurns { session: session.clone() }).await?.into_iter();
+    let start = |input: &str| one_line(input).chars().take(100).collect();
+    table(["TURN", "INPUT"], turns.map(|past| [past.turn.to_string(), start(&past.input)]));
+    let rewinds = cx.call(ListRewinds { session }).await?;
+    if !rewinds.is_empty() {
+        say("");
+        let row = |past: &PastRewind| [past.rewind.to_string(), local_time(past.time), past.to_string()];
+        table(["REWIND", "WHEN", "WHAT"], rewinds.iter().map(row));
+    }
     Ok(())
 }
 

@@ -4,13 +4,13 @@ use dshd_sdk::{
     Cx, Declare, Error, Result,
     api::{
         commands::{Command, CommandLine, CommandOutcome},
-        rewind::{GetDiff, ListTurns, RewindPart, RewindTo, UndoRewind},
+        rewind::{GetDiff, ListRewinds, ListTurns, RewindPart, RewindTo, UndoRewind},
     },
 };
 
 use crate::Rewind;
 
-const USAGE: &str = "[TURN [conversation|files] | undo]";
+const USAGE: &str = "[TURN [conversation|files] | undo [N]] [all] [preview]";
 
 pub fn declare(declare: &mut Declare<Rewind>) {
     let command = |description: &str, usage: &str| Command {
@@ -23,29 +23,45 @@ pub fn declare(declare: &mut Declare<Rewind>) {
 
 async fn rewind(plugin: &'static Rewind, cx: Cx, line: CommandLine) -> Result<CommandOutcome> {
     let (session, arguments) = (line.session, line.arguments.to_lowercase());
-    let (turn, only) = match arguments.split_whitespace().collect::<Vec<_>>()[..] {
-        [] => return list(plugin, cx, session).await,
-        ["undo"] => return Ok(CommandOutcome::text(plugin.undo(cx, UndoRewind { session }).await?.summary)),
-        [turn] | [turn, "both"] => (turn, None),
-        [turn, "conversation"] => (turn, Some(RewindPart::Conversation)),
-        [turn, "files"] => (turn, Some(RewindPart::Files)),
-        _ => ("", None),
+    let mut words: Vec<_> = arguments.split_whitespace().collect();
+    if words.is_empty() {
+        return list(plugin, cx, session).await;
+    }
+    let (all, preview) = (words.contains(&"all"), words.contains(&"preview"));
+    words.retain(|word| !matches!(*word, "all" | "preview"));
+    let misuse = || Error::invalid(format!("use /rewind {USAGE}"));
+    let number = |word: &str| word.parse().map_err(|_| misuse());
+    let rewound = match words[..] {
+        ["undo"] | ["undo", _] => {
+            let rewind = words.get(1).map(|word| number(word)).transpose()?;
+            plugin.undo(cx, UndoRewind { session, rewind, all, preview }).await?
+        }
+        [turn] | [turn, "both" | "conversation" | "files"] => {
+            let only = match words.get(1) {
+                Some(&"conversation") => Some(RewindPart::Conversation),
+                Some(&"files") => Some(RewindPart::Files),
+                _ => None,
+            };
+            plugin.to(cx, RewindTo { session, turn: number(turn)?, only, all, preview }).await?
+        }
+        _ => return Err(misuse()),
     };
-    let turn = turn.parse().map_err(|_| Error::invalid(format!("use /rewind {USAGE}")))?;
-    Ok(CommandOutcome::text(plugin.to(cx, RewindTo { session, turn, only }).await?.summary))
+    let hint =
+        if rewound.keeps_others() && !all { " Add `all` to take others' changes back too." } else { "" };
+    Ok(CommandOutcome::text(format!("{rewound}{hint}")))
 }
 
 async fn list(plugin: &'static Rewind, cx: Cx, session: String) -> Result<CommandOutcome> {
-    let turns = plugin.turns(cx, ListTurns { session }).await?;
-    let lines = turns.iter().map(|past| {
+    let mut text = String::new();
+    for past in plugin.turns(cx.clone(), ListTurns { session: session.clone() }).await? {
         let start: String =
             past.input.split_whitespace().flat_map(|word| word.chars().chain([' '])).take(70).collect();
-        format!("{:>3}  {}\n", past.turn, start.trim_end())
-    });
-    Ok(CommandOutcome::text(format!(
-        "{}Go back to before a turn with /rewind {USAGE}",
-        lines.collect::<String>()
-    )))
+        text += &format!("{:>3}  {}\n", past.turn, start.trim_end());
+    }
+    for past in plugin.rewinds(cx, ListRewinds { session }).await? {
+        text += &format!("undo {}  {past}\n", past.rewind);
+    }
+    Ok(CommandOutcome::text(format!("{text}Go back with /rewind {USAGE}")))
 }
 
 async fn diff(plugin: &'static Rewind, cx: Cx, line: CommandLine) -> Result<CommandOutcome> {

@@ -6,16 +6,17 @@ use dshd_sdk::{
     Code, Cx, Error, Json, Result,
     api::{
         content::text_of,
-        log::{NewEvent, Record},
-        rewind::PastTurn,
+        log::{Event, NewEvent, Record},
+        rewind::{PastRewind, PastTurn, RewindPart},
     },
     wire,
 };
 
-use crate::snapshots::Snapshot;
+use crate::job::{Activity, Mark, Snapshot};
 
 const TAKEN: &str = "rewind/snapshot";
-const DEPARTED: &str = "rewind/from";
+const MISSED: &str = "rewind/missed";
+const LEFT: &str = "rewind/from";
 
 /// The files before a turn first acted, or after it ended.
 #[wire]
@@ -25,33 +26,60 @@ pub struct Taken {
     pub files: Snapshot,
 }
 
-/// A state to go to. As an event, it is the state that a rewind left, in the parts that it changed.
+/// A turn or one of its subagents acted, and the snapshot before that failed.
 #[wire]
-pub struct Point {
+pub struct Missed {
+    pub turn: u32,
+}
+
+/// The state that a rewind left, in the parts that it changed.
+#[wire]
+pub struct Left {
     pub position: Option<u64>,
     pub files: Option<Snapshot>,
+    /// The files as the rewind made them.
+    pub made: Option<Snapshot>,
+    /// Where it went, such as `turn 3`.
+    pub to: Option<String>,
+}
+
+/// A state to go to.
+pub struct Target {
+    pub name: String,
+    pub position: Option<u64>,
+    /// Its snapshot and all later ones. Empty if the files stay as they are.
+    pub marks: Vec<Mark>,
+    /// No call before this time matters to it.
+    pub time: u64,
 }
 
 #[derive(Default)]
 pub struct Past {
     pub turns: Vec<Turn>,
-    /// What the last rewind left.
-    pub departure: Option<Point>,
+    pub rewinds: Vec<Rewind>,
+    marks: Vec<Mark>,
 }
 
 pub struct Turn {
     pub summary: PastTurn,
-    /// The position of its `turn/start`.
-    pub start: u64,
-    before: Option<Snapshot>,
-    after: Option<Snapshot>,
-    /// The files as the first rewind after it found them.
-    left: Option<Snapshot>,
+    /// The position and the time of its `turn/start`.
+    start: u64,
+    pub time: u64,
+    /// How many marks there were before it.
+    marks: usize,
+    has_snapshot: bool,
+}
+
+pub struct Rewind {
+    pub summary: PastRewind,
+    position: Option<u64>,
+    /// The mark of the files that it left.
+    mark: Option<usize>,
 }
 
 impl Past {
     pub async fn read(cx: &Cx, session: &str) -> Result<Self> {
-        let types = ["input/queued", "turn/start", "tool/started", TAKEN, DEPARTED];
+        let types = ["input/queued", "turn/start", "tool/started", TAKEN, MISSED, LEFT];
         let (mut past, mut inputs) = (Self::default(), HashMap::new());
         for event in cx.logged(session, &types).await? {
             match (event.record()?, past.turns.last_mut()) {
@@ -60,22 +88,20 @@ impl Past {
                 }
                 (Some(Record::TurnStart(start)), _) => {
                     let input = inputs.remove(&start.input).unwrap_or_default();
-                    let summary = PastTurn { turn: start.turn, input, acted: false };
+                    let (summary, marks) =
+                        (PastTurn { turn: start.turn, input, acted: false }, past.marks.len());
                     past.turns.push(Turn {
                         summary,
                         start: event.seq,
-                        before: None,
-                        after: None,
-                        left: None,
+                        time: event.time,
+                        marks,
+                        has_snapshot: false,
                     });
                 }
                 (Some(_), Some(turn)) => turn.summary.acted = true,
-                (None, Some(turn)) if event.kind == DEPARTED => {
-                    let point: Point = event.data.parse()?;
-                    turn.left = turn.left.take().or(point.files.clone());
-                    past.departure = Some(point);
-                }
-                (None, _) if event.kind == TAKEN => past.note(event.data.parse()?),
+                (None, Some(turn)) if event.kind == MISSED => turn.summary.acted = true,
+                (None, _) if event.kind == LEFT => past.note_rewind(&event)?,
+                (None, _) if event.kind == TAKEN => past.note_snapshot(event.data.parse()?),
                 _ => {}
             }
         }
@@ -91,35 +117,81 @@ impl Past {
         })
     }
 
-    /// The files as they were before the turn at an index. `None` if no turn or rewind has changed them since.
-    pub fn files_before(&self, index: usize) -> Result<Option<&Snapshot>> {
-        for turn in &self.turns[index..] {
-            if turn.summary.acted && turn.before.is_none() {
-                let turn = turn.summary.turn;
-                let message =
-                    format!("turn {turn} has no snapshot of the files; only the conversation can be rewound");
-                return Err(Error::new(Code::NOT_FOUND, message));
-            }
-            if let Some(files) = turn.before.as_ref().or(turn.left.as_ref()) {
-                return Ok(Some(files));
-            }
-        }
-        Ok(None)
+    pub fn before_turn(&self, turn: u32, only: Option<RewindPart>) -> Result<Target> {
+        let index = self.index_of(turn)?;
+        let marks = if only == Some(RewindPart::Conversation) { &[] } else { self.marks_from(index)? };
+        Ok(Target {
+            name: format!("turn {turn}"),
+            position: (only != Some(RewindPart::Files)).then(|| self.turns[index].start - 1),
+            marks: marks.to_vec(),
+            time: self.turns[index].time,
+        })
     }
 
-    /// The nearest that there is to the files after the turn at an index. `None` stands for now.
-    pub fn files_after(&self, index: usize) -> Result<Option<&Snapshot>> {
-        let turn = &self.turns[index];
-        turn.after
-            .as_ref()
-            .or(turn.left.as_ref())
-            .map_or_else(|| self.files_before(index + 1), |files| Ok(Some(files)))
+    /// Left out, the last.
+    pub fn before_rewind(&self, number: Option<u32>) -> Result<Target> {
+        let count = self.rewinds.len();
+        let found =
+            self.rewinds.iter().rfind(|past| number.is_none_or(|number| past.summary.rewind == number));
+        let Rewind { summary, position, mark } = found.ok_or_else(|| match number {
+            Some(number) => {
+                Error::new(Code::NOT_FOUND, format!("there is no rewind {number}; the session has {count}"))
+            }
+            None => Error::new(Code::NOT_FOUND, "there is no rewind to undo"),
+        })?;
+        let marks = mark.map_or_else(Vec::new, |mark| self.marks[mark..].to_vec());
+        Ok(Target {
+            name: format!("rewind {}", summary.rewind),
+            position: *position,
+            marks,
+            time: summary.time,
+        })
     }
 
-    fn note(&mut self, Taken { turn, after, files }: Taken) {
-        if let Some(turn) = self.turns.iter_mut().rfind(|past| past.summary.turn == turn) {
-            *(if after { &mut turn.after } else { &mut turn.before }) = Some(files);
+    /// The snapshots from just before the turn at an index. None if no turn or rewind has changed the files since.
+    pub fn marks_from(&self, index: usize) -> Result<&[Mark]> {
+        let later = &self.marks[self.turns[index].marks..];
+        // The snapshot after the turn before may have been logged late.
+        let first = self.marks.len() - later.iter().skip_while(|mark| mark.then == Activity::Idle).count();
+        let mut until_first = self.turns[index..].iter().take_while(|turn| turn.marks <= first);
+        match until_first.find(|turn| turn.summary.acted) {
+            Some(Turn { summary: PastTurn { turn, .. }, has_snapshot: false, .. }) => Err(Error::new(
+                Code::NOT_FOUND,
+                format!("turn {turn} has no snapshot of the files; only the conversation can be rewound"),
+            )),
+            _ => Ok(&self.marks[first..]),
         }
+    }
+
+    pub fn snapshot_ids(&self) -> Vec<String> {
+        self.marks.iter().map(|mark| mark.snapshot.tree.clone()).collect()
+    }
+
+    fn note_snapshot(&mut self, Taken { turn, after, files }: Taken) {
+        let Some(index) = self.turns.iter().rposition(|past| past.summary.turn == turn) else { return };
+        let turn = &mut self.turns[index];
+        // One that was taken when the turn had acted already is not of the files before it.
+        turn.has_snapshot |= !after && !turn.summary.acted;
+        turn.summary.acted = true;
+        // One that came after the next turn's own would have that turn's changes too.
+        if !self.turns[index + 1..].iter().any(|later| later.has_snapshot) {
+            self.marks
+                .push(Mark { snapshot: files, then: if after { Activity::Idle } else { Activity::Turn } });
+        }
+    }
+
+    fn note_rewind(&mut self, event: &Event) -> Result<()> {
+        let Left { position, files, made, to } = event.data.parse()?;
+        let only = match (position, &files) {
+            (None, _) => Some(RewindPart::Files),
+            (_, None) => Some(RewindPart::Conversation),
+            _ => None,
+        };
+        let summary = PastRewind { rewind: self.rewinds.len() as u32 + 1, time: event.time, to, only };
+        self.rewinds.push(Rewind { summary, position, mark: files.is_some().then_some(self.marks.len()) });
+        self.marks.extend(files.map(|snapshot| Mark { snapshot, then: Activity::Rewind }));
+        self.marks.extend(made.map(|snapshot| Mark { snapshot, then: Activity::Idle }));
+        Ok(())
     }
 }
 
@@ -131,8 +203,18 @@ impl From<Taken> for NewEvent {
     }
 }
 
-impl From<Point> for NewEvent {
-    fn from(point: Point) -> Self {
-        Self { kind: DEPARTED.to_owned(), data: Json::of(&point), key: None }
+impl From<Missed> for NewEvent {
+    fn from(missed: Missed) -> Self {
+        Self {
+            kind: MISSED.to_owned(),
+            data: Json::of(&missed),
+            key: Some(format!("{MISSED}:{}", missed.turn)),
+        }
+    }
+}
+
+impl From<Left> for NewEvent {
+    fn from(left: Left) -> Self {
+        Self { kind: LEFT.to_owned(), data: Json::of(&left), key: None }
     }
 }

@@ -25,10 +25,10 @@ function canRewind({ log }: Session): boolean {
 /** The buttons of the message that started a turn. */
 export function Rewind({ session, turn, content }: Props & { content: api.Block[] }): VNode | null {
   const [asking, setAsking] = useState<"edit" | "rewind">();
-  const rewind = act(async (only?: api.RewindPart) => {
+  const rewind = act(async (all: boolean, only?: api.RewindPart) => {
     setAsking(undefined);
     await session.open();
-    await call("rewind.to", { session: session.id, turn, only });
+    await call("rewind.to", { session: session.id, turn, only, all });
     if (asking !== "edit") return;
     session.restore(content);
     document.querySelector<HTMLElement>(".composer textarea")?.focus();
@@ -44,15 +44,68 @@ export function Rewind({ session, turn, content }: Props & { content: api.Block[
           onClose={() => setAsking(undefined)}
         >
           <p>{t("What should go back to how it was before this message? You can undo this.")}</p>
-          <div class="choices">
-            <button class="primary" onClick={() => rewind()}>
-              {t("Conversation and files")}
-            </button>
-            <button onClick={() => rewind("conversation")}>{t("Conversation only")}</button>
-            {asking === "rewind" && <button onClick={() => rewind("files")}>{t("Files only")}</button>}
-          </div>
+          <Preview
+            session={session}
+            plan={(all) => call("rewind.to", { session: session.id, turn, all, preview: true })}
+            choices={(all, isShown) => (
+              <>
+                <button class="primary" disabled={!isShown} onClick={() => rewind(all)}>
+                  {t("Conversation and files")}
+                </button>
+                <button onClick={() => rewind(all, "conversation")}>{t("Conversation only")}</button>
+                {asking === "rewind" && (
+                  <button disabled={!isShown} onClick={() => rewind(all, "files")}>
+                    {t("Files only")}
+                  </button>
+                )}
+              </>
+            )}
+          />
         </Dialog>
       )}
+    </>
+  );
+}
+
+const KEPT = {
+  others: "Stays: you or others changed it",
+  "not-saved": "Stays: no snapshot has it",
+  busy: "Stays: it is being written",
+} as const;
+
+interface PreviewProps {
+  session: Session;
+  plan: (all: boolean) => PromiseLike<api.Rewound>;
+  /** The buttons. `isShown` says that the list is the one for this value of `all`. */
+  choices: (all: boolean, isShown: boolean) => VNode;
+}
+
+/** What a rewind would do to each file. */
+function Preview({ session, plan, choices }: PreviewProps): VNode {
+  const [all, setAll] = useState(false);
+  const { value, error } = useLoad(() => session.open().then(async () => ({ all, ...(await plan(all)) })), [all]);
+  const { files = [], removed = [], kept = [] } = value ?? {};
+  const gone = new Set(removed);
+  const row = (path: string, what: string): VNode => (
+    <li>
+      <code>{path}</code> <span class="muted">{what}</span>
+    </li>
+  );
+  return (
+    <>
+      {!value && <Problem text={error} />}
+      {value && files.length === 0 && <p class="muted">{t("No file will change.")}</p>}
+      <ul class="planned">
+        {files.map((path) => row(path, gone.has(path) ? t("Will be removed") : t("Will be restored")))}
+        {kept.map(({ path, reason }) => row(path, t(KEPT[reason])))}
+      </ul>
+      {(all || kept.some(({ reason }) => reason === "others")) && (
+        <label class="check">
+          <input type="checkbox" checked={all} onChange={() => setAll(!all)} />
+          {t("Also take back what I and other sessions changed")}
+        </label>
+      )}
+      <div class="choices">{choices(all, value?.all === all)}</div>
     </>
   );
 }
@@ -72,16 +125,34 @@ export function Rewound({
   seq: number;
   what: keyof typeof REWOUND;
 }): VNode {
-  const undo = act(async () => {
+  const [asking, setAsking] = useState(false);
+  const undo = act(async (all: boolean) => {
+    setAsking(false);
     await session.open();
-    await call("rewind.undo", { session: session.id });
+    await call("rewind.undo", { session: session.id, all });
   });
   const isLast = session.log.items.findLast(({ kind }) => kind === "rewound")?.seq === seq;
   return (
-    <p class="note rule">
-      {t(REWOUND[what])}
-      {isLast && canRewind(session) && <button onClick={undo}>{t("Undo")}</button>}
-    </p>
+    <>
+      <p class="note rule">
+        {t(REWOUND[what])}
+        {isLast && canRewind(session) && <button onClick={() => setAsking(true)}>{t("Undo")}</button>}
+      </p>
+      {asking && (
+        <Dialog title={t("Undo")} onClose={() => setAsking(false)}>
+          <p>{t("All goes back to how it was before this rewind, also what later turns did.")}</p>
+          <Preview
+            session={session}
+            plan={(all) => call("rewind.undo", { session: session.id, all, preview: true })}
+            choices={(all, isShown) => (
+              <button class="primary" disabled={!isShown} onClick={() => undo(all)}>
+                {t("Go back")}
+              </button>
+            )}
+          />
+        </Dialog>
+      )}
+    </>
   );
 }
 

@@ -1,5 +1,10 @@
 //! Going back to before a turn, and a turn's diff.
 
+mod ignored;
+mod others;
+mod property;
+mod storage;
+
 use std::{fs, os::unix::fs::PermissionsExt};
 
 use crate::support::*;
@@ -23,6 +28,24 @@ fn set_up() -> (Model, Dshd) {
 
 fn sh(dshd: &Dshd, script: &str) -> String {
     Running::spawn(dshd.program("sh").args(["-ec", script])).wait().ok().stdout
+}
+
+/// Has a line of shell run in the worker's place, just before it changes files.
+fn before_apply(dshd: &Dshd, line: &str) {
+    let script = format!(
+        "#!/bin/sh\njob=$(cat)\ncase $job in *'\"apply\":'*) {line};; esac\nprintf %s \"$job\" | '{EXECUTABLE}' \"$@\"\n"
+    );
+    let wrapper = dshd.write(dshd.root().join("worker"), script);
+    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755)).unwrap();
+    dshd.config(&format!("[plugins.rewind.config]\ndshd = {wrapper:?}\n"));
+}
+
+/// Every byte that the snapshots hold.
+fn stored(dshd: &Dshd) -> String {
+    let script = "import glob, sqlite3, sys, zlib
+for file in glob.glob(sys.argv[1] + '/data/rewind/*/snapshots.db'):
+    for (data,) in sqlite3.connect(file).execute('SELECT data FROM chunks'): print(zlib.decompress(data))";
+    Running::spawn(dshd.program("python3").args(["-c", script]).arg(&dshd.home)).wait().ok().stdout
 }
 
 fn recalled(model: &Model, agent: &Agent, text: &str) -> Vec<String> {
@@ -98,7 +121,8 @@ fn the_files_and_the_conversation_can_be_rewound_apart() {
     agent.ask("$ echo 1 > a");
     agent.ask("$ echo 2 > a");
     dshd.write("mine", "typed by hand");
-    run("/rewind 2 files").unwrap();
+    run("/rewind 2 files all").unwrap();
+    assert!(!dshd.work.join("mine").exists());
     assert_eq!(dshd.read("a"), "1\n");
     assert_has(&recalled(&model, &agent, "and?")[2], "put files back");
     run("/rewind undo").unwrap();
@@ -125,10 +149,7 @@ fn a_turns_changes_are_one_diff_without_hidden_files_or_later_edits() {
     let diff = dshd.run(["session", "diff", &agent.id]).ok().stdout;
     assert!(diff.contains("-old\n+new\n") && diff.contains("+made\n") && !diff.contains("by hand"), "{diff}");
     assert_eq!(agent.call("rewind.diff", json!({"turn": 2}))["text"], "");
-    let stored = sh(
-        &dshd,
-        "git --git-dir \"$DSHD_HOME\"/data/rewind/*.git cat-file --batch --batch-all-objects | tr -cd '[:print:]'",
-    );
+    let stored = stored(&dshd);
     assert!(stored.contains("made") && !stored.contains("secret"));
 }
 
@@ -201,7 +222,10 @@ fn a_private_file_stays_private() {
     dshd.run(["run", "$ echo new | tee ./-mine ours"]).ok();
     dshd.run(["session", "rewind", &dshd.last_session(), "1"]).ok();
     let mode = |path| dshd.work.join(path).metadata().unwrap().permissions().mode();
-    assert_eq!((dshd.read("-mine").as_str(), mode("-mine") & 0o777, mode("ours") & 0o7), ("old\n", 0o700, 0));
+    assert_eq!(
+        (dshd.read("-mine").as_str(), mode("-mine") & 0o777, mode("ours") & 0o777),
+        ("old\n", 0o700, 0o640)
+    );
 }
 
 #[test]
@@ -224,4 +248,71 @@ fn an_ignored_file_that_the_repository_tracks_is_rewound() {
     dshd.run(["run", "$ echo new | tee a.log c.log; rm b.log"]).ok();
     dshd.run(["session", "rewind", &dshd.last_session(), "1"]).ok();
     assert_eq!(["a.log", "b.log", "c.log"].map(|path| dshd.read(path)), ["old\n", "old\n", "new\n"]);
+}
+
+#[test]
+fn modes_empty_folders_and_names_that_are_not_utf8_come_back() {
+    let (_model, dshd) = set_up();
+    sh(&dshd, r"mkdir -m 750 empty; mkdir ro; echo x > ro/x; chmod 555 ro; echo k > key; chmod 600 key");
+    sh(&dshd, r"echo old > $(printf 'caf\351')");
+    let tree = || sh(&dshd, "find . -printf '%p %y %m\n' | LC_ALL=C sort; cat caf* key ro/x");
+    let before = tree();
+    dshd.run(["run", "$ chmod 755 ro; rm -r empty key caf* ro; mkdir -p new/deep"]).ok();
+    dshd.run(["session", "rewind", &dshd.last_session(), "1"]).ok();
+    assert_eq!(tree(), before);
+    sh(&dshd, "chmod 755 ro");
+}
+
+#[test]
+fn git_applies_a_turns_diff() {
+    let (_model, dshd) = set_up();
+    let files = r#"printf 'a\r\nb\rc' > ends; seq 50 > long; echo m > moved; echo s > 'with space'; echo q > 'a"b'; ln -s x link; echo k > kind"#;
+    sh(&dshd, &format!("{files}; mkdir ../copy; cp -a . ../copy"));
+    let change = r#"$ printf 'a\r\nb\rd\n' > ends; sed -i '3d;40s/$/!/' long; chmod +x long; mv moved 新; echo t >> 'with space';
+        rm 'a"b' kind; ln -s long kind; ln -sfn y link; mkdir d; touch d/empty; echo n > d/new"#;
+    dshd.run(["run", change]).ok();
+    let diff = dshd.run(["session", "diff", &dshd.last_session()]).ok().stdout;
+    assert_has(&diff, "rename from moved\nrename to 新\n");
+    dshd.write(dshd.root().join("patch"), diff);
+    let tree =
+        "find . ! -type d -printf '%p %y %m %l ' '(' -type f -exec cksum {} ';' -o -printf '\n' ')' | sort";
+    assert_eq!(sh(&dshd, &format!("cd ../copy; git apply ../patch; {tree}")), sh(&dshd, tree));
+}
+
+#[test]
+fn every_state_that_a_rewind_left_is_listed_and_within_reach() {
+    let (_model, dshd) = set_up();
+    dshd.start();
+    let agent = dshd.agent();
+    let rewind = |args: &[&str]| dshd.run([&["session", "rewind", &agent.id], args].concat());
+    agent.ask("$ echo 1 > a");
+    agent.ask("$ echo 2 > a");
+    dshd.write("mine", "an hour of work");
+    for args in [&["2", "--all"][..], &["1"], &["--undo"], &["--undo"]] {
+        rewind(args).ok();
+        assert!(!dshd.work.join("mine").exists());
+    }
+    let listed = rewind(&[]).ok().stdout;
+    assert_has(&listed, "took the conversation and the files back to before turn 2\n2 ");
+    assert_has(&listed, "back to before rewind 3");
+    assert_has(&rewind(&["--undo", "1"]).ok().stdout, "back to before rewind 1. 2 files were restored.");
+    assert_eq!([dshd.read("a"), dshd.read("mine")], ["2\n", "an hour of work"]);
+    rewind(&["--undo", "9"]).fails("there is no rewind 9; the session has 5");
+}
+
+#[test]
+fn a_rewind_shows_what_it_will_change_and_in_a_terminal_asks() {
+    let (_model, dshd) = set_up();
+    dshd.write("a", "old\n");
+    dshd.run(["run", "$ echo new | tee a b"]).ok();
+    let id = dshd.last_session();
+    dshd.write("mine", "");
+    let shown = dshd.run(["session", "rewind", &id, "1", "--dry-run"]).ok().stdout;
+    assert_has(&shown, "restore  a\nremove   b\nkeep     mine (changed by you or others)\n");
+    assert_eq!(count(&dshd.events(&id), "rewind/from"), 0);
+    for (answer, code, content) in [("\r", 1, "new\n"), ("y\r", 0, "old\n")] {
+        let mut terminal = dshd.terminal(["session", "rewind", &id, "1"]);
+        terminal.shows("remove   b").shows("Rewind? [y/N]").keys(answer);
+        assert_eq!((terminal.wait(), dshd.read("a").as_str()), (Some(code), content));
+    }
 }

@@ -1,0 +1,127 @@
+//! A rewind or an undo: plans it, logs what it leaves, changes the files, and says what it did.
+
+use dshd_sdk::{
+    Code, Context, Cx, Error, Result,
+    api::{
+        agents::Send,
+        content::Block,
+        log::{Delivery, HistoryRewound, NewEvent},
+        rewind::{KeptFile, KeptReason, RewindTo, Rewound, UndoRewind},
+        sessions::{Append, GetState},
+    },
+};
+
+use crate::{
+    Locked, Rewind,
+    calls::{Calls, check_no_writer},
+    in_session,
+    job::{Plan, PlanRequest, Task},
+    past::{Left, Past, Target},
+};
+
+/// How many of the restored files the model is told by name.
+const NAMED_FILES: usize = 20;
+
+#[derive(Clone, Copy)]
+struct Options {
+    all: bool,
+    preview: bool,
+}
+
+impl Rewind {
+    pub(crate) async fn to(&self, cx: Cx, call: RewindTo) -> Result<Rewound> {
+        let RewindTo { session, turn, only, all, preview } = call;
+        self.go(cx, &session, Options { all, preview }, |past| past.before_turn(turn, only)).await
+    }
+
+    pub(crate) async fn undo(&self, cx: Cx, call: UndoRewind) -> Result<Rewound> {
+        let UndoRewind { session, rewind, all, preview } = call;
+        self.go(cx, &session, Options { all, preview }, |past| past.before_rewind(rewind)).await
+    }
+
+    /// Where things stand is logged first, so that even a rewind which a crash cut short can be undone.
+    async fn go(
+        &self,
+        cx: Cx,
+        session: &str,
+        options: Options,
+        find: impl FnOnce(&Past) -> Result<Target>,
+    ) -> Result<Rewound> {
+        cx.handle_cancel();
+        let cx = in_session(&cx, session).detached();
+        let locked = self.enter(&cx).await?;
+        let idle = async || match cx.call(GetState { session: session.to_owned() }).await? {
+            state if state.turn.is_none() => Ok(state),
+            _ => Err(Error::new(Code::CONFLICT, "a turn is running; cancel it or wait, then rewind")),
+        };
+        self.finish(&locked, idle().await?.ended.map(|end| end.turn)).await;
+        let target = find(&Past::read(&cx, session).await?)?;
+        let has_files = !target.marks.is_empty();
+        let plan = if has_files { plan(&locked, &target, options).await } else { Ok(Plan::default()) };
+        let mut plan = plan.context("the files cannot be rewound, so nothing was changed")?;
+        if options.preview || (target.position.is_none() && !has_files) {
+            return Ok(report(&target, plan, options));
+        }
+
+        let (seq, workspace) = (idle().await?.seq, &locked.workspace);
+        let left = Left {
+            position: target.position.map(|_| seq),
+            files: has_files.then(|| workspace.snapshot(plan.from.clone())),
+            made: has_files.then(|| workspace.snapshot(plan.to.clone())),
+            to: Some(target.name.clone()),
+        };
+        let rewound = target.position.map(|position| HistoryRewound { position }.into());
+        cx.call(Append::new(session, [NewEvent::from(left)].into_iter().chain(rewound)).synced()).await?;
+        if has_files {
+            let applied = workspace.run(Task::Apply { from: plan.from.clone(), to: plan.to.clone() }).await;
+            let busy: Vec<String> = applied.context("the files may be half restored; undo the rewind")?;
+            plan.files.retain(|file| !busy.contains(file));
+            plan.removed.retain(|file| !busy.contains(file));
+            plan.kept.extend(busy.into_iter().map(|path| KeptFile { path, reason: KeptReason::Busy }));
+        }
+        if target.position.is_none() && !plan.files.is_empty() {
+            self.tell_model(&cx, session, &plan.files).await?;
+        }
+        Ok(report(&target, plan, options))
+    }
+
+    async fn tell_model(&self, cx: &Cx, session: &str, files: &[String]) -> Result<()> {
+        let more = if files.len() > NAMED_FILES { " and more" } else { "" };
+        let named = &files[..files.len().min(NAMED_FILES)];
+        let text = format!("The user has put files back to an earlier state: {named:?}{more}.");
+        let (session, content, source) = (session.to_owned(), vec![Block::text(text)], Some(self.id.clone()));
+        cx.call(Send { session, content, key: None, delivery: Delivery::Inject, source }).await
+    }
+}
+
+async fn plan(
+    Locked { data, workspace, .. }: &Locked<'_>,
+    target: &Target,
+    options: Options,
+) -> Result<Plan> {
+    check_no_writer(workspace.cx, data).await?;
+    let (calls, Options { all, preview }) = (Calls::read(workspace.cx, data, target.time).await?, options);
+    workspace.run(Task::Plan(PlanRequest { marks: target.marks.clone(), calls, all, preview })).await
+}
+
+fn report(
+    target: &Target,
+    Plan { files, removed, kept, .. }: Plan,
+    Options { preview, .. }: Options,
+) -> Rewound {
+    let count = |count: usize| match (count, preview) {
+        (0, true) => "No file would be".to_owned(),
+        (0, false) => "No file was".to_owned(),
+        (1, true) => "1 file would be".to_owned(),
+        (1, false) => "1 file was".to_owned(),
+        (many, true) => format!("{many} files would be"),
+        (many, false) => format!("{many} files were"),
+    };
+    let verb = if preview { "would go" } else { "is" };
+    let conversation =
+        target.position.map(|_| format!("The conversation {verb} back to before {}.", target.name));
+    let restored = Some(format!("{} restored.", count(files.len())));
+    let spared = (!kept.is_empty()).then(|| format!("{} kept.", count(kept.len())));
+    let summary = [conversation, restored, spared].into_iter().flatten().collect::<Vec<_>>().join(" ");
+    Rewound { summary, files, removed, kept }
+}

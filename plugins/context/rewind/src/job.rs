@@ -1,0 +1,114 @@
+//! What the plugin asks of the [worker](crate::worker). Both are of one release, so this is no public wire.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use dshd_sdk::{api::rewind::KeptFile, wire};
+
+use crate::{Config, calls::Calls};
+
+#[wire]
+pub struct Job {
+    /// The folder that holds the store of each workspace.
+    pub root: String,
+    pub workspace: String,
+    pub session: String,
+    pub config: Config,
+    /// The folders that are never saved.
+    pub homes: Vec<String>,
+    /// What the sandbox hides. It is saved only when a rewind is about to remove it, and is never shown.
+    pub hidden: Vec<String>,
+    pub hidden_names: Vec<String>,
+    /// The daemon's clock, if the worker runs on another machine.
+    pub sent_ms: Option<i64>,
+    pub task: Task,
+}
+
+#[wire]
+pub enum Task {
+    /// Answers with the id.
+    Snapshot,
+    Plan(PlanRequest),
+    /// Changes the files from one snapshot of a [`Plan`] to the other. Answers with the files that it left
+    /// alone, because they have changed again.
+    Apply {
+        from: String,
+        to: String,
+    },
+    Diff(DiffRequest),
+    /// Answers with the sessions that used the workspace's store of format 1, if it has one.
+    Forget(Forget),
+    /// Removes all from a store of format 1 that these snapshots do not need.
+    PruneFormat1 {
+        workspace: String,
+        keep: Vec<String>,
+    },
+}
+
+/// A snapshot as a log names it.
+#[wire]
+pub struct Snapshot {
+    /// Names the directory and its host.
+    pub workspace: String,
+    /// Its id.
+    pub tree: String,
+    /// In format 1, the files that were too large for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub too_large: Vec<String>,
+}
+
+/// A snapshot, and what the session did from then to its next one.
+#[wire]
+pub struct Mark {
+    pub snapshot: Snapshot,
+    pub then: Activity,
+}
+
+#[wire]
+#[derive(Copy, Eq)]
+pub enum Activity {
+    Turn,
+    Rewind,
+    Idle,
+}
+
+#[wire]
+pub struct PlanRequest {
+    /// The state to go to, and all that came after it.
+    pub marks: Vec<Mark>,
+    pub calls: Calls,
+    pub all: bool,
+    pub preview: bool,
+}
+
+#[wire]
+#[derive(Default)]
+pub struct Plan {
+    /// The snapshots of the files as they are, and as they will be.
+    pub from: String,
+    pub to: String,
+    pub files: Vec<String>,
+    pub removed: Vec<String>,
+    pub kept: Vec<KeptFile>,
+}
+
+#[wire]
+pub struct DiffRequest {
+    pub from: Snapshot,
+    /// Left out, the files as they are.
+    pub to: Option<Snapshot>,
+    pub calls: Calls,
+}
+
+/// A session was deleted.
+#[wire]
+pub struct Forget {
+    pub session: String,
+    pub cwd: String,
+    pub workspace: String,
+    /// Its forks, each with the ids of the snapshots that its log names.
+    pub forks: Vec<(String, Vec<String>)>,
+}
+
+pub fn now_ms() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
+}

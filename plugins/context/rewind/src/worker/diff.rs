@@ -1,0 +1,145 @@
+//! A turn's changes, in the format of `git diff`.
+
+use std::{collections::HashMap, fmt::Write, os::unix::ffi::OsStrExt, path::Path, time::Duration};
+
+use dshd_sdk::{Result, api::rewind::TurnDiff};
+use similar::TextDiff;
+
+use super::{
+    Worker,
+    origin::Author,
+    plan::{pruned, spans},
+    scan::Scanner,
+    store::{Change, Store},
+    tree::{Entry, Hash, Kind, State, has_content, is_saved, upward},
+};
+use crate::job::{Activity, DiffRequest, Mark};
+
+/// After so long on one file, its diff is still right but may not be the shortest.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// As in git, a file is binary if this much of its start has a NUL.
+const SNIFFED_BYTES: usize = 8000;
+
+/// A file or a link at a path.
+type Side<'a> = Option<(&'a Path, Entry)>;
+
+pub fn diff(worker: &Worker, DiffRequest { from, to, calls }: &DiffRequest) -> Result<TurnDiff> {
+    let store = worker.store()?;
+    let mut scanner = Scanner::new(worker, &store)?;
+    let is_stored = |id: &str| store.find(id).is_ok_and(|found| found.is_some());
+    let needs_files = !is_stored(&from.tree) || !to.as_ref().is_some_and(|to| is_stored(&to.tree));
+    let now = if needs_files { scanner.scan()? } else { Default::default() };
+    let marks = [from].into_iter().chain(to).map(|at| Mark { snapshot: at.clone(), then: Activity::Turn });
+    let spans = spans(worker, &store, &marks.collect::<Vec<_>>(), &now)?;
+    let end = if to.is_some() { spans.get(1).ok_or_else(pruned)?.from } else { store.save(&now)?.number };
+
+    let mut changes = store.changes(spans[0].from, end)?;
+    changes.retain(|change| {
+        let is_hidden = upward(&change.path).any(|path| scanner.hides(path, path != change.path));
+        let is_known = is_saved(change.old) && is_saved(change.new);
+        is_known && !is_hidden && spans[0].author(change, calls) == Author::Agent
+    });
+    let (mut text, limit) = (String::new(), worker.job.config.max_diff_bytes);
+    for (old, new) in pairs(&changes) {
+        worker.check_time()?;
+        write_file(&mut text, &store, old, new)?;
+        if text.len() > limit {
+            text.truncate(text.floor_char_boundary(limit));
+            return Ok(TurnDiff { text, cut: true });
+        }
+    }
+    Ok(TurnDiff { text, cut: false })
+}
+
+/// Each file's old and new side. A file that went and one that came with the same content are one rename.
+fn pairs(changes: &[Change]) -> Vec<(Side<'_>, Side<'_>)> {
+    let mut pairs = Vec::new();
+    for Change { path, old, new, .. } in changes {
+        let side = |state: State| state.filter(|_| has_content(state)).map(|entry| (path.as_path(), entry));
+        match (side(*old), side(*new)) {
+            (Some(old), Some(new)) if old.1.kind != new.1.kind => {
+                pairs.extend([(Some(old), None), (None, Some(new))])
+            }
+            (Some((_, old)), Some((_, new))) if (old.content, mode(old)) == (new.content, mode(new)) => {}
+            pair => pairs.push(pair),
+        }
+    }
+    let mut gone = HashMap::<(Kind, Hash), usize>::new();
+    for (at, pair) in pairs.iter().enumerate() {
+        if let (Some((_, old)), None) = pair {
+            gone.insert((old.kind, old.content), at);
+        }
+    }
+    for at in 0..pairs.len() {
+        if let (None, Some((_, new))) = pairs[at]
+            && let Some(source) = gone.remove(&(new.kind, new.content))
+        {
+            pairs[at].0 = pairs[source].0.take();
+        }
+    }
+    pairs
+}
+
+fn write_file(text: &mut String, store: &Store, old: Side, new: Side) -> Result<()> {
+    let (Some((from, _)), Some((to, _))) = (old.or(new), new.or(old)) else { return Ok(()) };
+    writeln!(text, "diff --git {} {}", quoted("a/", from), quoted("b/", to))?;
+    match (old.map(|(_, old)| mode(old)), new.map(|(_, new)| mode(new))) {
+        (None, Some(new)) => writeln!(text, "new file mode {new}")?,
+        (Some(old), None) => writeln!(text, "deleted file mode {old}")?,
+        (Some(old), Some(new)) if old != new => writeln!(text, "old mode {old}\nnew mode {new}")?,
+        _ => {}
+    }
+    if from != to {
+        writeln!(
+            text,
+            "similarity index 100%\nrename from {}\nrename to {}",
+            quoted("", from),
+            quoted("", to)
+        )?;
+    }
+    let content = |side: Side| side.map_or(Ok(Vec::new()), |(_, entry)| store.get(entry.content));
+    let name = |prefix, side: Side| side.map_or("/dev/null".to_owned(), |(path, _)| quoted(prefix, path));
+    let (before, after, from, to) = (content(old)?, content(new)?, name("a/", old), name("b/", new));
+    if before == after {
+        return Ok(());
+    }
+    if [&before, &after].iter().any(|bytes| bytes.iter().take(SNIFFED_BYTES).any(|byte| *byte == 0)) {
+        return Ok(writeln!(text, "Binary files {from} and {to} differ")?);
+    }
+    let ended = |name: String| if name.contains(' ') { name + "\t" } else { name };
+    writeln!(text, "--- {}\n+++ {}", ended(from), ended(to))?;
+    // Only a line feed ends a line here. The library's own splitting would end one at a lone carriage return.
+    let [before, after] = [&before, &after].map(|bytes| String::from_utf8_lossy(bytes));
+    let [before, after] = [&before, &after].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&before, &after);
+    for hunk in diff.unified_diff().iter_hunks() {
+        writeln!(text, "{}", hunk.header())?;
+        for line in hunk.iter_changes() {
+            let end = if line.value().ends_with('\n') { "" } else { "\n\\ No newline at end of file\n" };
+            write!(text, "{}{}{end}", line.tag(), line.value())?;
+        }
+    }
+    Ok(())
+}
+
+fn mode(entry: Entry) -> &'static str {
+    match entry.kind {
+        Kind::Link => "120000",
+        _ if entry.mode & 0o100 != 0 => "100755",
+        _ => "100644",
+    }
+}
+
+/// In quotes and with octal escapes, if the name needs that.
+fn quoted(prefix: &str, path: &Path) -> String {
+    let is_plain = |c: char| !c.is_control() && !matches!(c, '"' | '\\');
+    if let Some(name) = path.to_str().filter(|name| name.chars().all(is_plain)) {
+        return format!("{prefix}{name}");
+    }
+    let escape = |byte: &u8| match char::from(*byte) {
+        c if c.is_ascii() && is_plain(c) => c.to_string(),
+        _ => format!("\\{byte:03o}"),
+    };
+    format!("\"{prefix}{}\"", path.as_os_str().as_bytes().iter().map(escape).collect::<String>())
+}

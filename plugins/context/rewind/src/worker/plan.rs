@@ -1,0 +1,264 @@
+//! Decides what a rewind changes, and saves all that it will overwrite or remove.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use dshd_sdk::{
+    Code, Error, Result,
+    api::rewind::{KeptFile, KeptReason},
+};
+use nix::unistd::{AccessFlags, access};
+
+use super::{
+    Worker, format1,
+    origin::{Author, Origins},
+    scan::Scanner,
+    store::{Change, Store},
+    tree::{Entry, Kind, Node, State, Tree, beneath, has_content, is, is_saved, state_in, upward},
+};
+use crate::{
+    calls::Calls,
+    job::{Activity, Mark, Plan, PlanRequest, Snapshot, now_ms},
+};
+
+/// A snapshot in the store, and what the session did from then to the next.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub from: i64,
+    /// When it was taken, by the daemon's clock. Format 1 does not say.
+    began_ms: Option<i64>,
+    activity: Activity,
+}
+
+struct Planner<'a> {
+    request: &'a PlanRequest,
+    store: &'a Store,
+    scanner: Scanner<'a>,
+    /// The snapshot to go to.
+    target: i64,
+    now: Tree,
+    /// The paths that are to change.
+    wanted: BTreeMap<PathBuf, State>,
+}
+
+pub fn plan(worker: &Worker, request: &PlanRequest) -> Result<Plan> {
+    let store = worker.store()?;
+    let mut scanner = Scanner::new(worker, &store)?;
+    let now = scanner.scan()?;
+    let spans = spans(worker, &store, &request.marks, &now)?;
+    let ends = spans.iter().skip(1).map(|span| span.from).chain([store.save(&now)?.number]);
+    let mut histories = BTreeMap::<PathBuf, Origins>::new();
+    for (span, end) in spans.iter().zip(ends) {
+        worker.check_time()?;
+        for change in store.changes(span.from, end)? {
+            let author = if request.all { Author::Agent } else { span.author(&change, &request.calls) };
+            histories.entry(change.path).or_default().note(change.old, change.new, author);
+        }
+    }
+
+    let mut planner =
+        Planner { request, store: &store, scanner, target: spans[0].from, now, wanted: BTreeMap::new() };
+    for (path, origins) in &mut histories {
+        planner.choose(path, origins)?;
+    }
+    planner.clear_folders()?;
+    planner.make_folders()?;
+    planner.check()?;
+    let mut plan = planner.describe(&histories)?;
+    if request.preview {
+        return Ok(plan);
+    }
+
+    let Planner { now: mut tree, wanted, .. } = planner;
+    plan.from = store.save(&tree)?.id;
+    let changed_ms = Some(now_ms() - worker.skew_ms);
+    for (path, state) in wanted {
+        match state {
+            Some(entry) => tree.insert(path, Node { changed_ms, ..entry.into() }),
+            None => tree.remove(&path),
+        };
+    }
+    plan.to = store.save(&tree)?.id;
+    for id in [&plan.from, &plan.to] {
+        store.keep_for(id, &worker.job.session)?;
+        store.pin(id)?;
+    }
+    store.shrink()?;
+    Ok(plan)
+}
+
+/// The first mark must still have its snapshot. Where a later one has been pruned, the span before it grows.
+pub fn spans(worker: &Worker, store: &Store, marks: &[Mark], now: &Tree) -> Result<Vec<Span>> {
+    let (mut spans, mut importer) = (Vec::<Span>::new(), format1::Importer::new(worker, store, now));
+    for Mark { snapshot, then: activity } in marks.iter().cloned() {
+        let Snapshot { workspace, tree: id, .. } = &snapshot;
+        let is_here = *workspace == worker.job.workspace;
+        let found = match store.find(id)? {
+            _ if !is_here => None,
+            Some(from) => Some((from, Some(store.time_ms(from)? - worker.skew_ms))),
+            None => importer.import(&snapshot)?.map(|from| (from, None)),
+        };
+        match (found, spans.last_mut()) {
+            (Some((from, began_ms)), _) => spans.push(Span { from, began_ms, activity }),
+            (None, Some(last)) if activity != Activity::Idle => last.activity = Activity::Turn,
+            (None, Some(_)) => {}
+            (None, None) if is_here => return Err(pruned()),
+            (None, None) => {
+                return Err(Error::failed("that snapshot is of another directory; open the session there"));
+            }
+        }
+    }
+    if spans.is_empty() { Err(pruned()) } else { Ok(spans) }
+}
+
+pub fn pruned() -> Error {
+    Error::new(
+        Code::NOT_FOUND,
+        "that snapshot was removed; see `keep_days` and `max_store_bytes` of `rewind`",
+    )
+}
+
+impl Span {
+    /// A file's time of change says whose it is. There is none for a removal or a folder, and a file that
+    /// moved with its folder has an old one. Those are the agent's if they were made during a turn.
+    pub fn author(&self, change: &Change, calls: &Calls) -> Author {
+        let is_turn = self.activity == Activity::Turn;
+        let is_telling =
+            |time: &i64| !is_saved(change.old) || self.began_ms.is_some_and(|began| *time > began);
+        let by_agent = match change.time_ms.filter(is_telling) {
+            _ if self.activity == Activity::Rewind => return Author::Rewind,
+            Some(time) => calls.made(time, is_turn),
+            None => is_turn,
+        };
+        if by_agent { Author::Agent } else { Author::Other }
+    }
+}
+
+impl Planner<'_> {
+    fn now(&self, path: &Path) -> State {
+        state_in(&self.now, path)
+    }
+
+    fn after(&self, path: &Path) -> State {
+        self.wanted.get(path).copied().unwrap_or_else(|| self.now(path))
+    }
+
+    fn want(&mut self, path: &Path, state: State) {
+        if is_saved(state) && state != self.now(path) {
+            self.wanted.insert(path.to_owned(), state);
+        } else {
+            self.wanted.remove(path);
+        }
+    }
+
+    fn choose(&mut self, path: &Path, origins: &mut Origins) -> Result<()> {
+        let (seen, then) = (self.now(path), self.store.state(self.target, path)?);
+        let is_exact = self.request.all && is_saved(then) && (is_saved(seen) || then.is_some());
+        let mut state = if is_exact { then } else { origins.of(seen) };
+        if !is_saved(seen) && is_saved(state) {
+            self.scanner.include(&mut self.now, path)?;
+            if !self.request.all {
+                // Nothing has watched it since it was left out, so someone else may have changed it.
+                let (now, time) = (self.now(path), self.now.get(path).and_then(|node| node.changed_ms));
+                let by_agent = time.is_none_or(|time| self.request.calls.made(time, false));
+                if is_saved(now) {
+                    origins.note(seen, now, if by_agent { Author::Agent } else { Author::Other });
+                    state = origins.of(now);
+                } else if !by_agent {
+                    state = now;
+                }
+            }
+        }
+        self.want(path, state);
+        Ok(())
+    }
+
+    /// A folder goes only once it is empty. One that must make way for a file or a link is emptied of what
+    /// is ignored, but not of anyone else's files.
+    fn clear_folders(&mut self) -> Result<()> {
+        let going = self
+            .wanted
+            .iter()
+            .filter(|(path, state)| is(self.now(path), Kind::Dir) && !is(**state, Kind::Dir));
+        for (dir, state) in going.map(|(dir, state)| (dir.clone(), *state)).rev().collect::<Vec<_>>() {
+            let stays = |path: &PathBuf| self.after(path).is_some();
+            let is_in_the_way = |(path, node): (&PathBuf, &Node)| match state {
+                None => stays(path),
+                Some(_) => !self.request.all && has_content(Some(node.entry)) && stays(path),
+            };
+            if beneath(&self.now, &dir).any(is_in_the_way) {
+                self.wanted.remove(&dir);
+            } else if state.is_some() {
+                self.scanner.include_beneath(&mut self.now, &dir)?;
+                self.wanted.extend(beneath(&self.now, &dir).map(|(path, _)| (path.clone(), None)));
+            }
+        }
+        Ok(())
+    }
+
+    /// What is to come back needs its folders, and cannot if a file stays in the place of one.
+    fn make_folders(&mut self) -> Result<()> {
+        let coming = self.wanted.iter().filter(|(_, state)| state.is_some());
+        for path in coming.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+            let missing: Vec<_> =
+                upward(&path).skip(1).filter(|dir| !is(self.after(dir), Kind::Dir)).collect();
+            if missing.iter().any(|dir| self.after(dir).is_some()) {
+                self.wanted.remove(&path);
+                continue;
+            }
+            for dir in missing {
+                let known = [self.now(dir), self.store.state(self.target, dir)?];
+                let state = known.into_iter().find(|state| is(*state, Kind::Dir));
+                self.want(dir, state.unwrap_or(Some(Entry::dir(0o755))));
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds what would stop the rewind half-way, or would make it destroy something.
+    fn check(&self) -> Result<()> {
+        for (path, state) in &self.wanted {
+            let refuse = |why: &str| Err(Error::failed(format!("{path:?} {why}")));
+            if is(self.now(path), Kind::TooLarge) {
+                return refuse("is too large to be brought back; move it away");
+            } else if !is_saved(self.now(path)) {
+                return refuse("cannot be saved, so it could not be brought back; move it away");
+            }
+            let dir = path.parent().unwrap_or(path);
+            if !self.wanted.contains_key(dir)
+                && access(&self.scanner.folder.path.join(dir), AccessFlags::W_OK).is_err()
+            {
+                return refuse("is in a folder that you cannot write to");
+            }
+            if let Some(entry) = state.filter(|_| has_content(*state)) {
+                self.store.get(entry.content)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn describe(&self, histories: &BTreeMap<PathBuf, Origins>) -> Result<Plan> {
+        let mut plan = Plan::default();
+        for (path, state) in &self.wanted {
+            if has_content(*state) || has_content(self.now(path)) {
+                plan.files.push(path.to_string_lossy().into_owned());
+                plan.removed.extend((!has_content(*state)).then(|| path.to_string_lossy().into_owned()));
+            }
+        }
+        for (path, origins) in histories {
+            let (after, then) = (self.after(path), self.store.state(self.target, path)?);
+            let is_file = |state: State| has_content(state) || is(state, Kind::TooLarge);
+            let reason = match after {
+                _ if after == then => continue,
+                _ if origins.lost => KeptReason::NotSaved,
+                _ if is(after, Kind::LeftOut) || is(then, Kind::LeftOut) => continue,
+                _ if is_file(after) || is_file(then) => KeptReason::Others,
+                _ => continue,
+            };
+            plan.kept.push(KeptFile { path: path.to_string_lossy().into_owned(), reason });
+        }
+        Ok(plan)
+    }
+}
