@@ -152,3 +152,22 @@ fn the_rewind_that_it_made_is_undone() {
     fixture.run(&["run", "--resume", id(&files), "again"]).ok();
     assert_has(&fixture.model.request(0).text, "echo three");
 }
+
+#[test]
+fn its_snapshots_give_a_diff_and_go_with_the_last_session_that_needs_them() {
+    let fixture = Fixture::new();
+    let [files, ..] = fixture.sessions();
+    let diff = fixture.run(&["session", "diff", id(&files), "2"]).ok().stdout;
+    assert_has(&diff, "+++ b/story.txt\n@@ -1 +1 @@\n-one\n+two\n");
+    let stores = || fs::read_dir(fixture.dshd.home.join("data/rewind")).unwrap().count();
+
+    let fork = fixture.run(&["session", "fork", id(&files)]).ok().stdout;
+    fixture.run(&["session", "delete", id(&files)]).ok();
+    fixture.run(&["session", "rewind", fork.trim(), "1"]).ok();
+    fixture.assert_files(&[("story.txt", Some("zero"))]);
+    assert_eq!(stores(), 2);
+    for session in fixture.run(&["session", "list", "--json"]).json().as_array().unwrap() {
+        fixture.run(&["session", "delete", id(session)]).ok();
+    }
+    assert_eq!(stores(), 0);
+}

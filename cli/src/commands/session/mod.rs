@@ -125,12 +125,14 @@ enum Action {
     },
     /// Take the conversation and the files back to before a turn
     ///
-    /// Files that a command changed are covered too. Ignored files are not, and your git repository is
-    /// never touched.
+    /// Files that a command changed are covered too. Ignored files, commits and your own edits stay as
+    /// they are. Any rewind can be undone.
     #[command(after_help = "Examples:
   dshd session rewind k3f9
+  dshd session rewind k3f9 3 --dry-run
   dshd session rewind k3f9 3 --files
-  dshd session rewind k3f9 --undo")]
+  dshd session rewind k3f9 --undo
+  dshd session rewind k3f9 --undo 2")]
     Rewind {
         id: String,
         #[command(flatten)]
