@@ -110,6 +110,7 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "images.get",
   "web.serve",
   "rewind.turns",
+  "rewind.rewinds",
   "rewind.diff",
   "sandbox.policy",
   "sandbox.wrapper",
@@ -920,20 +921,38 @@ export interface Methods {
     output: PastTurn[];
     progress: never;
   };
-  /** Goes back to just before a turn. */
+  /** Every rewind and undo of the log. `rewind.undo` goes back to the state that any of them left. */
+  "rewind.rewinds": {
+    input: { session: string };
+    output: PastRewind[];
+    progress: never;
+  };
+  /** Goes back to just before a turn. It is refused while another session's turn writes in the directory. */
   "rewind.to": {
     input: {
       session: string;
       turn: number;
       /** Left out, both. */
       only?: RewindPart;
+      /** Also takes back the changes that the session did not make. */
+      all?: boolean;
+      /** Changes nothing, and answers with what would be done. */
+      preview?: boolean;
     };
     output: Rewound;
     progress: never;
   };
-  /** Goes back to just before the last rewind. An undo counts as one, so a second takes back the first. */
+  /** Goes back to just before a rewind. An undo counts as one, so a second takes back the first. */
   "rewind.undo": {
-    input: { session: string };
+    input: {
+      session: string;
+      /** Left out, the last. */
+      rewind?: number;
+      /** Also takes back the changes that the session did not make. */
+      all?: boolean;
+      /** Changes nothing, and answers with what would be done. */
+      preview?: boolean;
+    };
     output: Rewound;
     progress: never;
   };
@@ -2572,8 +2591,19 @@ export type PastTurn = {
   turn: number;
   /** The text of the input that started it. */
   input: string;
-  /** It made a call with side effects. */
+  /** It or one of its subagents made a call with side effects. */
   acted: boolean;
+};
+
+export type PastRewind = {
+  /** From 1. */
+  rewind: number;
+  /** Milliseconds since 1970. */
+  time: number;
+  /** What it went back to before, such as `turn 3` or `rewind 1`. */
+  to?: string;
+  /** Left out, it changed both. */
+  only?: RewindPart;
 };
 
 export type RewindPart = "conversation" | "files";
@@ -2583,7 +2613,21 @@ export type Rewound = {
   summary: string;
   /** The files that were changed, made or removed, from the session's directory. */
   files: string[];
+  /** Those of `files` that were removed. */
+  removed?: string[];
+  /** The files that are not as they were then. */
+  kept?: KeptFile[];
 };
+
+export type KeptFile = { path: string; reason: KeptReason };
+
+export type KeptReason =
+  /** The user, another session or another program changed it. `all` takes that back too. */
+  | "others"
+  /** It is ignored, hidden or too large, so no snapshot has it. */
+  | "not-saved"
+  /** It changed again while the rewind ran. */
+  | "busy";
 
 export type TurnDiff = {
   /** A unified diff, as git writes it. Empty if nothing changed. */

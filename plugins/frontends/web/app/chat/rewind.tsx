@@ -83,7 +83,10 @@ interface PreviewProps {
 /** What a rewind would do to each file. */
 function Preview({ session, plan, choices }: PreviewProps): VNode {
   const [all, setAll] = useState(false);
-  const { value, error } = useLoad(() => session.open().then(async () => ({ all, ...(await plan(all)) })), [all]);
+  const { value, error } = useLoad(
+    () => session.open().then(async () => ({ all, ...(await plan(all)) })),
+    [all],
+  );
   const { files = [], removed = [], kept = [] } = value ?? {};
   const gone = new Set(removed);
   const row = (path: string, what: string): VNode => (

@@ -6,7 +6,8 @@ export const zh = {
   Add: "添加",
   "Add a server": "添加服务器",
   Address: "地址",
-  "All goes back to how it was before this rewind, also what later turns did.": "一切将回到这次回退之前的状态，之后各轮所做的改动也会撤回。",
+  "All goes back to how it was before this rewind, also what later turns did.":
+    "一切将回到这次回退之前的状态，之后各轮所做的改动也会撤回。",
   "All settings": "全部设置",
   "Also take back what I and other sessions changed": "同时撤回我和其他会话所做的改动",
   "Another model…": "其他模型…",
