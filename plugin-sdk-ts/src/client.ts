@@ -224,7 +224,7 @@ async function openThroughFaults(
   afterDeath: boolean,
 ): Promise<api.Opened> {
   let patientUntil = afterDeath ? Date.now() + LOCK_HANDOVER_MS : 0;
-  for (let faults = 0; ; ) {
+  for (let faults = 0; ;) {
     try {
       return await client.call("agents.open", open);
     } catch (error) {

@@ -137,6 +137,24 @@ fn a_run_owns_its_turn_through_the_death_of_agents_and_of_the_daemon() {
 }
 
 #[test]
+fn a_killed_run_also_ends_the_turn_that_its_opening_has_resumed() {
+    let (_model, dshd, daemon) = started("");
+    let agent = dshd.agent();
+    agent.begin(&orders(json!([[["bash", bash(HELD)]], [["bash", bash(HELD)]]])));
+    dshd.until_held(1);
+    let store = daemon.entry("store")["pid"].as_u64().unwrap() as u32;
+    daemon.kill();
+    until("the lock is free", || !is_alive(store));
+    dshd.start();
+    let run = dshd.spawn(["run", "--resume", &agent.id, "never"]);
+    dshd.until_held(2);
+    until("its input waits", || agent.logged("input/queued").len() == 2);
+    run.signal(Signal::SIGKILL);
+    until_all_has_ended(&dshd);
+    assert_eq!(outcomes(&agent), ["cancelled"]);
+}
+
+#[test]
 fn run_waits_for_a_background_subagent_and_answers_after_its_report() {
     for fault in ["none", "subagents", "daemon"] {
         let model = obedient();

@@ -39,7 +39,8 @@ impl Awaited {
             Record::TurnStart(start) => self.taken(&start.input),
             Record::UserMessage(message) => message.input.iter().for_each(|key| self.taken(key)),
             Record::InputDropped(dropped) => {
-                if self.inputs.remove(&dropped.key) && dropped.key == self.own {
+                let was_waiting = self.inputs.remove(&dropped.key);
+                if was_waiting && dropped.key == self.own {
                     let message = format!("the input was dropped: {}", dropped.reason);
                     self.end = Some(Err(Error::new(Code::CANCELLED, message)));
                 }
