@@ -25,11 +25,12 @@ for message in map(json.loads, sys.stdin):
     print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}), flush=True)
 "#;
 
-/// Input such as `TOOL {...}` gets that call.
+/// Input whose last line is `TOOL {...}` gets that call.
 fn obliging() -> Model {
     Model::answers(|request| {
         let last = request.messages().last().unwrap();
         let asked = last["content"].as_str().filter(|_| last["role"] == "user").unwrap_or_default();
+        let asked = asked.lines().last().unwrap_or_default();
         match asked.split_once(' ').and_then(|(name, rest)| Some((name, serde_json::from_str(rest).ok()?))) {
             Some((name, arguments)) => Response::call(name, arguments),
             None => Response::text("ok"),
@@ -77,6 +78,30 @@ fn add_listener(dshd: &Dshd) {
 fn heard(dshd: &Dshd) -> Vec<Value> {
     let lines = fs::read_to_string(dshd.root().join("heard")).unwrap_or_default();
     lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+}
+
+#[test]
+fn no_file_keeps_the_text_of_a_deleted_session_or_its_subagent() {
+    for (store, in_service) in [("jsonl", false), ("jsonl", true), ("sqlite", false), ("sqlite", true)] {
+        let model = obliging();
+        let dshd = Dshd::with(&model);
+        dshd.config(&format!("[plugins.store]\nuse = 'store-{store}'\n"));
+        if in_service {
+            dshd.start();
+        }
+        let kept = session(&dshd, &["an otter"]);
+        let flood = format!("bash {}", json!({"command": format!("yes {WORD} | head -n 9000")}));
+        let doomed = session(&dshd, &[&flood]);
+        let task = format!("subagent {}", json!({"description": WORD, "prompt": flood}));
+        dshd.run(["run", "--resume", &doomed, &task]).ok();
+        assert_eq!(dshd.run(["session", "search", WORD, "--json"]).json().as_array().unwrap().len(), 2);
+        let before = holders(&dshd);
+        assert!(before.contains("session-search") && before.matches("dshd-spill-").count() >= 2, "{before}");
+
+        delete(&dshd, &doomed).ok();
+        assert_eq!(holders(&dshd), "", "{store}, {in_service}");
+        assert_eq!(dshd.run(["session", "search", "otter", "--json"]).json()[0]["session"]["id"], kept);
+    }
 }
 
 #[test]
@@ -148,6 +173,49 @@ fn a_lazy_listener_has_heard_of_each_session_when_the_call_answers() {
     ];
     assert_eq!(heard(&dshd), expected);
     assert_eq!(daemon.call("sessions.list", json!({})), json!([]));
+}
+
+#[test]
+fn the_command_closes_a_subagent_that_was_opened_by_itself() {
+    let model = obliging();
+    let dshd = Dshd::with(&model);
+    let daemon = dshd.start();
+    let parent = dshd.agent();
+    let child = dshd.open(json!({"parent": parent.id})).unwrap();
+    parent.call("agents.close", json!({}));
+    dshd.open(json!({"session": child.id})).unwrap();
+    delete(&dshd, &parent.id).ok();
+    assert_eq!(daemon.call("sessions.list", json!({})), json!([]));
+}
+
+#[test]
+fn the_index_keeps_no_text_while_another_process_has_it_open_or_when_it_is_damaged() {
+    let model = obliging();
+    let dshd = Dshd::with(&model);
+    dshd.start();
+    let index = dshd.home.join("data/session-search/index-1.sqlite");
+    let indexed = || {
+        let id = session(&dshd, &[WORD]);
+        assert_has(&dshd.run(["session", "search", WORD]).ok().stdout, &id);
+        id
+    };
+    let doomed = indexed();
+    let mut file = fs::read(&index).unwrap();
+    file[..16].fill(0);
+    fs::write(&index, file).unwrap();
+    delete(&dshd, &doomed).ok();
+    assert_eq!(holders(&dshd), "");
+
+    // SQLite empties the write-ahead log by itself only when the last connection closes.
+    dshd.run(["session", "search", WORD]).ok();
+    let hold = "import signal, sqlite3, sys; db = sqlite3.connect(sys.argv[1]); \
+        print(db.execute('SELECT count(*) FROM marks').fetchall(), flush=True); signal.pause()";
+    let reader = Running::spawn(dshd.program("python3").args(["-c", hold]).arg(&index));
+    reader.stdout_has("[(0,)]");
+    let doomed = indexed();
+    assert_has(&holders(&dshd), "sqlite-wal");
+    delete(&dshd, &doomed).ok();
+    assert_eq!(holders(&dshd), "");
 }
 
 #[test]

@@ -4,12 +4,12 @@ mod export;
 mod replay;
 mod rewind;
 
-use std::process::ExitCode;
+use std::{iter::successors, process::ExitCode};
 
 use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
-        agents::{Close, ListAgents, new_session_id},
+        agents::{Close, ListAgents, LiveAgent, new_session_id},
         log::Record,
         search::{FindSessions, FoundSession},
         sessions::{Archive, Delete, Followed, Fork, GetRequest, LEFT_BEHIND, List, Rename, Summary, Verify},
@@ -219,7 +219,7 @@ impl Action {
             Self::Delete { ids } => {
                 let mut code = ExitCode::SUCCESS;
                 for session in find_all(&ids)? {
-                    match delete(cx, session).await {
+                    match delete(cx, &all, session).await {
                         // It went with its parent, or is named twice.
                         Err(error) if error.code == Code::NOT_FOUND => {}
                         Err(error) if error.code == LEFT_BEHIND => {
@@ -337,15 +337,21 @@ async fn fork(cx: &Cx, session: String, turn: Option<u32>, mut position: Option<
     Ok(into)
 }
 
-async fn delete(cx: &Cx, session: String) -> Result<()> {
-    match cx.call(ListAgents {}).await.unwrap_or_default().iter().find(|agent| agent.session == session) {
-        Some(agent) if agent.running => {
-            let message =
-                format!("`{session}` is running a turn; interrupt it in `dshd attach {session}` first");
-            return Err(Error::new(Code::CONFLICT, message));
-        }
-        Some(_) => cx.call(Close { session: session.clone() }).await?,
-        None => {}
+/// Closes the session and deletes it. One of its subagents may have been opened by itself, and is closed too.
+async fn delete(cx: &Cx, all: &[Summary], session: String) -> Result<()> {
+    let parent = |id: &String| all.iter().find(|found| found.id == *id)?.parent.clone();
+    let mut open = cx.call(ListAgents {}).await.unwrap_or_default();
+    open.retain(|agent| {
+        successors(Some(agent.session.clone()), parent).take(all.len() + 1).any(|id| id == session)
+    });
+    // A subagent that is open under its parent ends when that closes.
+    open.retain(|agent| agent.session == session || agent.parent.is_none());
+    if let Some(LiveAgent { session, .. }) = open.iter().find(|agent| agent.running) {
+        let message = format!("`{session}` is running a turn; interrupt it in `dshd attach {session}` first");
+        return Err(Error::new(Code::CONFLICT, message));
+    }
+    for agent in open {
+        cx.call(Close { session: agent.session }).await?;
     }
     cx.call(Delete { session }).await
 }

@@ -127,7 +127,13 @@ function Actions({ session }: { session: Session }): VNode {
 }
 
 async function erase(session: string): Promise<void> {
-  stopAttending(session);
-  await call("agents.close", { session });
+  // Its subagents' sessions go too, and the page may have opened one by itself.
+  const all = await call("sessions.list", {});
+  const family = new Set([session]);
+  for (const member of family) {
+    stopAttending(member);
+    await call("agents.close", { session: member });
+    for (const { id, parent } of all) if (parent === member) family.add(id);
+  }
   await call("sessions.delete", { session });
 }
