@@ -13,6 +13,7 @@ mod holds;
 mod lifecycle;
 mod listeners;
 mod methods;
+mod mounts;
 mod needs;
 mod process;
 mod route;
