@@ -74,9 +74,11 @@ fn a_file_that_is_moved_aside_removed_or_cut_short_counts_only_once_it_stays_so(
 
     // The link gives way to a file, and that is saved in steps.
     let config = world.dshd.home.join("config.toml");
-    let steps: [&dyn Fn(); 2] =
-        [&|| fs::remove_file(&config).unwrap(), &|| fs::write(&config, FIRST).unwrap()];
-    for (step, preset) in steps.into_iter().zip(["two", "three"]) {
+    let steps: [&dyn Fn(); 3] =
+        [&|| fs::remove_file(&config).unwrap(), &|| fs::write(&config, FIRST).unwrap(), &|| {
+            fs::write(&config, FIRST.replace("90", "70")).unwrap()
+        }];
+    for (step, preset) in steps.into_iter().zip(["two", "three", "four"]) {
         world.dshd.config(&text);
         world.daemon.call("config/reload", json!({}));
         let began = std::time::Instant::now();

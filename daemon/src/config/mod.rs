@@ -134,7 +134,14 @@ impl Loader {
         let mut watches = Watches::after(&self.saves);
         let mut pass = Pass::new(&self.setup, &mut self.inspector, &mut watches, self.timing)?;
         pass.restrictions.clone_from(&self.restrictions);
-        let read = Layers::read(&self.setup, None, pass.watches);
+        let mut read = Layers::read(&self.setup, None, pass.watches);
+        // A script that writes the file in steps closes it between them, and the rest may be yet to come.
+        if let (Ok(layers), Some(good)) = (&read, &self.good)
+            && pass.drops_restriction(&good.merge(&pass.installed), &layers.merge(&pass.installed))
+            && pass.watches.saves.may_return(&self.setup.home.join(CONFIG))
+        {
+            read = Ok(good.clone());
+        }
         let slips_of = |layers: &Layers| pass.slips(&layers.merge(&pass.installed));
         // At the start a slip costs only its entry, unless that restricts. Later it may be an edit half done, which must
         // not undo what the entry had.

@@ -129,6 +129,14 @@ impl<'a> Pass<'a> {
         scopes.filter_map(|scope| self.restrictions.entries.get(&scope)).flatten().cloned().collect()
     }
 
+    /// Whether a key of an entry that restricts, or the entry itself, is in `old` and not in `new`.
+    pub fn drops_restriction(&self, old: &Node, new: &Node) -> bool {
+        self.restrictions.entries.get(&None).into_iter().flatten().any(|entry| {
+            let [old, new] = [old, new].map(|all| all.children.get("plugins")?.children.get(&entry.id));
+            old.is_some_and(|old| new.is_none_or(|new| new.lacks_key_of(old)))
+        })
+    }
+
     /// A slip in the id of an entry that is meant to restrict. Without that entry, all would run unrestricted.
     pub fn misspelt_restriction(&self, merged: &Node) -> Option<String> {
         let restricting = || self.setup.shipped.plugins.iter().filter(|it| restrictions::restricts(it));

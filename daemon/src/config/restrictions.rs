@@ -26,7 +26,7 @@ pub enum Kind {
 /// An entry whose plugin has restrictions. One that takes its place in an inner scope starts from them.
 #[derive(Clone)]
 pub struct Restricting {
-    id: String,
+    pub id: String,
     path: Option<PathBuf>,
     manifest: Manifest,
     /// Its config, as each layer wrote it.
