@@ -52,7 +52,9 @@ impl Llm {
         // The SDK would repeat an interrupted append, whose answer might then be a later event's position.
         let append = cx.call_raw(Append::NAME, Json::of(&Append::new(&session, [request])));
         let position = append.await?.parse::<Appended>()?.seq;
-        let reply = self.stream(cx.clone(), Stream { session: session.clone(), position }).await?;
+        // The adapter has time-outs of its own, and a summary may take minutes.
+        let streaming = self.stream(cx.clone(), Stream { session: session.clone(), position });
+        let reply = cx.without_deadline(streaming).await?;
         cx.call(Append::new(&session, [SideReply { request: position, reply: reply.clone() }])).await?;
         Ok(reply)
     }
