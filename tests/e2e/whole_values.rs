@@ -51,7 +51,10 @@ fn commands_and_searches_give_all_or_fail() {
     };
     let grep = "const { matches } = await tools.grep({ pattern: 'old' });
         return [matches.length, matches.at(-1).line.text.length]";
+    let job = "const { jobId } = await tools.bash({ command: 'cat rows', run_in_background: true });
+        await tools.job_output({ job_id: jobId, wait: true })";
     let cases = [
+        (job, "printed over 50000 bytes. The whole output is in"),
         ("return [(await tools.bash({ command: 'cat rows' })).output.trim().split('\\n').length]", "[20001]"),
         ("return [(await tools.glob({ pattern: '*.txt' })).paths.length]", "[150]"),
         (grep, "[20001,6000]"),

@@ -199,3 +199,16 @@ fn a_server_gets_the_secrets_that_its_config_names_and_no_others() {
     assert!(!dshd.read("mcp").contains("DATABASE_URL"));
     assert_has(&shown, "refused [its ITS_TOKEN]");
 }
+
+#[test]
+fn a_key_that_a_provider_repeats_in_its_error_stays_out_of_the_log() {
+    let model = Model::answers(|_| Response::error(400, &format!("{MARK}-header is not {MARK}-key")));
+    let dshd = Dshd::new();
+    dshd.config(&format!(
+        "[plugins.llm.config.providers.gateway]\nbase_url = '{}'\napi_key = '{MARK}-key'\n\
+         headers.x-gateway = 'Bearer {MARK}-header'",
+        model.url()
+    ));
+    dshd.run(["run", "--model", "gateway/any", "go"]).fails("[key] is not [key]");
+    assert_no_secret("the session's log", &json!(dshd.events(&dshd.last_session())).to_string());
+}

@@ -107,8 +107,10 @@ pub(crate) fn unexpected(body: &[u8]) -> Error {
 /// Makes an error one short line that does not give the key away.
 pub(crate) fn presentable(error: Error, endpoint: &Endpoint, has_images: bool) -> Error {
     let mut message = error.message;
+    // A gateway takes its key in a header, alone or after a word such as `Bearer`.
+    let in_headers = endpoint.headers.values().filter_map(|value| value.split_whitespace().next_back());
     // A key of a few letters is a dummy, and would be found inside ordinary words.
-    if let Some(key) = endpoint.api_key.as_deref().filter(|key| key.len() >= 8) {
+    for key in endpoint.api_key.as_deref().into_iter().chain(in_headers).filter(|key| key.len() >= 8) {
         message = message.replace(key, "[key]");
     }
     let words = message.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
