@@ -1,7 +1,7 @@
 //! `dshd trust`.
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal},
     path::{self, PathBuf},
     process::ExitCode,
 };
@@ -15,7 +15,7 @@ use dshd_sdk::{
 
 use crate::{
     options::Options,
-    terminal::{self, one_line, safe, say, say_styled},
+    terminal::{self, confirm, one_line, safe, say, say_styled},
 };
 
 /// Review a workspace's config, plugins, hooks and MCP servers, and let its sessions load them
@@ -136,11 +136,4 @@ fn show(reviewed: &Reviewed) {
         }
         say("");
     }
-}
-
-fn confirm(question: &str) -> io::Result<bool> {
-    write!(io::stderr(), "{question}")?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

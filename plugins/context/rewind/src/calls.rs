@@ -8,7 +8,7 @@ use dshd_sdk::{
     api::{
         agents::{ListAgents, SessionData},
         log::Permission,
-        sessions::{DAMAGED, GetState, Hold, List, Release, State, Summary},
+        sessions::{DAMAGED, GetState, Hold, List, Read, Release, State, Summary},
     },
     wire,
 };
@@ -50,12 +50,19 @@ impl Calls {
             let linked = std::iter::successors(by_id.get(from), |at| by_id.get(next(at)?));
             linked.take(sessions.len()).copied().collect()
         };
-        let own = periods(cx, &data.session).await?;
         // A fork's log begins with a copy of another's. The subagents of that part are its own too.
         let lineage = chain(&data.session, |at| Some(&at.forked_from.as_ref()?.session));
-        let created = lineage.first().map_or(0, |session| session.created as i64);
-        let copied_until = own.iter().map(|call| call.end).filter(|end| *end <= created).max();
-        let mut calls = Self { own, others: Vec::new() };
+        let mut copied_until = None;
+        if let Some(fork) = lineage.first().and_then(|session| session.forked_from.as_ref()) {
+            let last = Read {
+                session: data.session.clone(),
+                from: fork.position,
+                limit: Some(1),
+                ..Read::default()
+            };
+            copied_until = cx.call(last).await?.events.first().map(|event| event.time as i64);
+        }
+        let mut calls = Self { own: periods(cx, &data.session).await?, others: Vec::new() };
         for other in neighbours(&sessions, data).filter(|other| other.updated >= since) {
             if state_here(cx, other, data).await?.is_none() {
                 continue;

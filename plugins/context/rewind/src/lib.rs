@@ -98,7 +98,8 @@ impl Plugin for Rewind {
         declare.inject(&["sessions"]).optional(&["agents", "sandbox", "subprocess"]);
         declare.serve(Self::turns).serve(Self::rewinds).serve(Self::to).serve(Self::undo).serve(Self::diff);
         declare.add(commands::declare);
-        declare.listen("before", Self::before);
+        // It may wait for a rewind, and a snapshot has a time limit of its own.
+        declare.listen("before", Self::before).timeout_ms(0);
         declare.listen("after", Self::after);
         declare.listen("deleted", Self::deleted).guard();
     }
