@@ -317,6 +317,21 @@ fn a_retry_counts_down_and_continue_passes_over_an_unused_session() {
 }
 
 #[test]
+fn leaving_an_unused_session_for_another_outlasts_its_slow_deletion() {
+    let model = echo();
+    let dshd = Dshd::with(&model);
+    dshd.rogue("hung", "[[listens]]\nevent = 'session/deleted'\ntimeoutMs = 500");
+    dshd.config("[plugins.hung.config]\nhang = 'event'");
+    dshd.run(["run", "apples"]).ok();
+    let earlier = dshd.last_session();
+    chat(&dshd)
+        .keys(&format!("/resume {earlier}\r"))
+        .shows("heard apples.")
+        .keys("pears\r")
+        .shows("heard pears.");
+}
+
+#[test]
 fn pickers_change_the_model_the_preset_and_the_session() {
     let model = echo();
     let dshd = Dshd::with(&model);

@@ -142,7 +142,8 @@ impl Chat {
                 }
                 event = keyboard.next() => request = self.input(event?),
                 Some(then) = self.jobs.next() => then(self),
-                item = self.on.feed.next() => self.followed(item?),
+                // The session that is being left may be deleted, which ends its feed with an error.
+                item = self.on.feed.next(), if !self.switching => self.followed(item?),
                 Ok(()) = self.on.questions.changed() => {}
             }
             changed = true;

@@ -28,7 +28,7 @@ const LIMIT: i32 = -32004;
 
 impl Dshd {
     /// Installs the rogue, which provides a service of its name unless `manifest` says otherwise.
-    fn rogue(&self, name: &str, manifest: &str) -> PathBuf {
+    pub fn rogue(&self, name: &str, manifest: &str) -> PathBuf {
         self.rogue_at(self.home.join("plugins").join(name), manifest)
     }
 
