@@ -136,6 +136,7 @@ export const MODES: ReadonlyMap<string, Mode> = new Map([
   ["entry/deactivated", "emit"],
   ["entry/listener-skipped", "emit"],
   ["tools/pre-execute", "waterfall"],
+  ["tools/starting", "parallel"],
   ["tools/execute", "waterfall"],
   ["tools/post-execute", "waterfall"],
   ["tools/file-used", "parallel"],
@@ -1175,6 +1176,13 @@ export interface Events {
       ask?: string;
     };
     output: Verdict;
+    progress: never;
+  };
+  /** A call with side effects has passed policy. It starts once the listeners have answered. */
+  "tools/starting": {
+    mode: "parallel";
+    input: { session: string; callId: string };
+    output: void;
     progress: never;
   };
   /** Around the tool's handler. Policy has seen the arguments, so a change to them has no effect. */
@@ -2611,7 +2619,7 @@ export type RewindPart = "conversation" | "files";
 export type Rewound = {
   /** What was done, in a line for the user. */
   summary: string;
-  /** The files that were changed, made or removed, from the session's directory. */
+  /** The files that were changed, made or removed, from the session's directory. A folder is listed, with a `/` at its end, only if nothing in it is. */
   files: string[];
   /** Those of `files` that were removed. */
   removed?: string[];
@@ -2624,7 +2632,7 @@ export type KeptFile = { path: string; reason: KeptReason };
 export type KeptReason =
   /** The user, another session or another program changed it. `all` takes that back too. */
   | "others"
-  /** It is ignored, hidden or too large, so no snapshot has it. */
+  /** The session changed it, but it is ignored, hidden or too large, so no snapshot has it. */
   | "not-saved"
   /** It changed again while the rewind ran. */
   | "busy";

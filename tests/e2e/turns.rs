@@ -34,7 +34,7 @@ fn a_turn_is_logged_in_order_and_each_request_extends_the_last() {
         of_turn.cloned().collect::<Vec<_>>().join(" "),
         "input/queued turn/start step/start user/message request/header request/start assistant/message \
          tool/call rewind/snapshot tool/started tool/result step/end \
-         step/start request/start assistant/message step/end"
+         step/start request/start assistant/message step/end rewind/snapshot"
     );
 
     assert_eq!(agent.ask("second")["reply"], "two");

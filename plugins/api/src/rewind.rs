@@ -92,7 +92,8 @@ pub struct UndoRewind {
 pub struct Rewound {
     /// What was done, in a line for the user.
     pub summary: String,
-    /// The files that were changed, made or removed, from the session's directory.
+    /// The files that were changed, made or removed, from the session's directory. A folder is listed, with a
+    /// `/` at its end, only if nothing in it is.
     pub files: Vec<String>,
     /// Those of `files` that were removed.
     #[serde(default)]
@@ -113,7 +114,7 @@ pub struct KeptFile {
 pub enum KeptReason {
     /// The user, another session or another program changed it. `all` takes that back too.
     Others,
-    /// It is ignored, hidden or too large, so no snapshot has it.
+    /// The session changed it, but it is ignored, hidden or too large, so no snapshot has it.
     NotSaved,
     /// It changed again while the rewind ran.
     Busy,
@@ -135,12 +136,12 @@ impl Display for Rewound {
             writeln!(f, "{:<8} {}", if removed.contains(path) { "remove" } else { "restore" }, shown(path))?;
         }
         for KeptFile { path, reason } in &self.kept {
-            let reason = match reason {
-                KeptReason::Others => "changed by you or others",
-                KeptReason::NotSaved => "ignored or too large, so not in the snapshots",
-                KeptReason::Busy => "still being written",
+            let (verb, reason) = match reason {
+                KeptReason::Others => ("keep", "changed by you or others"),
+                KeptReason::NotSaved => ("skip", "the agent changed it, but it is ignored or too large"),
+                KeptReason::Busy => ("keep", "still being written"),
             };
-            writeln!(f, "{:<8} {} ({reason})", "keep", shown(path))?;
+            writeln!(f, "{verb:<8} {} ({reason})", shown(path))?;
         }
         f.write_str(&self.summary)
     }

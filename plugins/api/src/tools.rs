@@ -14,6 +14,7 @@ contracts! {
     method "tools.execute": Execute => Executed, streams String;
 
     event(Waterfall) "tools/pre-execute": PreExecute => Verdict;
+    event(Parallel) "tools/starting": Starting => ();
     event(Waterfall) "tools/execute": Executing => Output, streams String;
     event(Waterfall) "tools/post-execute": PostExecute => Output;
     event(Parallel) "tools/file-used": FileUsed => ();
@@ -187,6 +188,13 @@ pub enum Verdict {
     Deny {
         reason: String,
     },
+}
+
+/// A call with side effects has passed policy. It starts once the listeners have answered.
+#[wire]
+pub struct Starting {
+    pub session: String,
+    pub call_id: String,
 }
 
 /// Around the tool's handler. Policy has seen the arguments, so a change to them has no effect.

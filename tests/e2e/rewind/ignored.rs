@@ -106,7 +106,7 @@ fn what_the_agent_did_to_a_file_that_no_snapshot_has_is_named() {
     let said = dshd.run(["session", "rewind", &dshd.last_session(), "1"]).ok().stdout;
     ["large", "my.db"]
         .iter()
-        .for_each(|name| assert_has(&said, &format!("keep     {name} (ignored or too large")));
+        .for_each(|name| assert_has(&said, &format!("skip     {name} (the agent changed it")));
 }
 
 #[test]

@@ -19,7 +19,6 @@ fn the_users_edits_stay_unless_they_are_asked_for() {
     agent.ask("$ echo 1 | tee agents both; mkdir d; echo 1 > d/agents");
     dshd.write("between", "mine\n");
     agent.ask("$ echo 2 | tee agents between");
-    agent.call("rewind.diff", json!({}));
     sh(&dshd, "echo mine | tee both d/mine; rm removed");
     let files = || sh(&dshd, "grep -r . | sort");
 
@@ -32,30 +31,126 @@ fn the_users_edits_stay_unless_they_are_asked_for() {
     assert_eq!(files(), "agents:old\nbetween:old\nboth:old\nremoved:old\n");
 }
 
+/// Returns once the newest event of a type is over a second old, by the clock that stamps files.
+fn well_after(dshd: &Dshd, agent: &Agent, kind: &str) {
+    let event = agent.events().into_iter().rfind(|event| event["type"] == kind).unwrap();
+    until("a second has passed", || {
+        let now = dshd.write(dshd.root().join("clock"), "now").metadata().unwrap().modified().unwrap();
+        now.duration_since(std::time::UNIX_EPOCH).unwrap().as_millis() as u64
+            > event["time"].as_u64().unwrap() + 1100
+    });
+}
+
 #[test]
-fn what_the_user_edits_while_the_model_thinks_is_not_the_agents() {
+fn what_the_user_does_while_the_model_thinks_is_not_the_agents() {
     let gate = Gate::new();
     let model = Model::plays([
         Response::call("bash", json!({"command": "echo 1 > agents"})),
-        Response::stream().gate(&gate).say("done").finish("stop"),
+        Response::stream().gate(&gate).calling([("bash", json!({"command": "echo agent >> both"}))]),
+        Response::text("done"),
     ]);
     let dshd = Dshd::with(&model);
+    sh(&dshd, "mkdir -p ../photos/old private; echo only > ../photos/old/a; echo old > both");
     dshd.start();
     let agent = dshd.agent();
     agent.send("queue", "go");
     gate.reached();
-    let modified = |path| dshd.work.join(path).metadata().unwrap().modified().unwrap();
-    let request = agent.events().into_iter().rfind(|event| event["type"] == "request/start").unwrap();
-    until("the user saves well after the call", || {
-        dshd.write("mine", "typed");
-        modified("mine").duration_since(std::time::UNIX_EPOCH).unwrap().as_millis() as u64
-            > request["time"].as_u64().unwrap() + 1100
-    });
+    well_after(&dshd, &agent, "tool/result");
+    sh(&dshd, "echo typed | tee -a mine both; mv ../photos .; chmod 700 private; mkdir empty");
+    agent.call("sessions.append", json!({"events": [{"type": "test/saved", "data": {}}]}));
+    well_after(&dshd, &agent, "test/saved");
     gate.open();
     agent.wait();
-    assert!(!agent.call("rewind.diff", json!({}))["text"].as_str().unwrap().contains("mine"));
-    assert_eq!(agent.call("rewind.to", json!({"turn": 1}))["files"], json!(["agents"]));
-    assert_eq!(dshd.read("mine"), "typed");
+
+    let diff = agent.call("rewind.diff", json!({}))["text"].take();
+    let added: Vec<_> = diff.as_str().unwrap().lines().filter(|line| line.starts_with('+')).collect();
+    assert_eq!(added, ["+++ b/agents", "+1", "+++ b/both", "+agent"]);
+    assert_eq!(agent.call("rewind.to", json!({"turn": 1}))["files"], json!(["agents", "both"]));
+    assert_eq!(
+        sh(&dshd, "cat mine both photos/old/a; stat -c %a private; ls empty"),
+        "typed\nold\ntyped\nonly\n700\n"
+    );
+}
+
+#[test]
+fn what_the_user_saves_while_a_question_is_open_stays() {
+    let commands =
+        ["echo 1 > agents", "echo agent >> both"].map(|command| ("bash", json!({"command": command})));
+    let model = Model::plays([Response::calls(commands), Response::text("done")]);
+    let dshd = Dshd::with(&model);
+    dshd.config("[plugins.rules.config]\nask = [{ tool = 'bash', arguments.command = 'echo agent*' }]");
+    let daemon = dshd.start();
+    let (agent, mut frontend) = (dshd.agent(), daemon.client());
+    let questions = frontend.start("approval.attach", json!({"session": agent.id}));
+    frontend.progress(questions);
+    agent.send("queue", "go");
+    let id = frontend.progress(questions)[0]["id"].take();
+    well_after(&dshd, &agent, "tool/result");
+    sh(&dshd, "echo typed | tee mine both");
+    agent.call("sessions.append", json!({"events": [{"type": "test/saved", "data": {}}]}));
+    well_after(&dshd, &agent, "test/saved");
+    daemon.call("approval.answer", json!({"id": id, "answer": {"chosen": ["once"]}}));
+    agent.wait();
+    assert_eq!(dshd.read("both"), "typed\nagent\n");
+    agent.call("rewind.to", json!({"turn": 1}));
+    assert_eq!(sh(&dshd, "grep -r . | sort"), "both:typed\nmine:typed\n");
+}
+
+#[test]
+fn a_turn_ends_only_once_its_last_snapshot_is_taken() {
+    let (_model, dshd) = set_up();
+    dshd.config("[plugins.agents.config]\nlinger_ms = 0");
+    dshd.write("old", "");
+    dshd.run(["run", "$ echo 1 > agents"]).ok();
+    sh(&dshd, "rm old");
+    dshd.run(["session", "rewind", &dshd.last_session(), "1"]).ok();
+    assert_eq!(sh(&dshd, "ls"), "");
+}
+
+#[test]
+fn what_a_background_subagent_does_after_the_turn_is_rewound_too() {
+    let gate = Gate::new();
+    let held = gate.clone();
+    let model = Model::answers(move |request| match request.messages().last().unwrap()["content"].as_str() {
+        Some("go") => Response::call(
+            "subagent",
+            json!({"description": "help", "prompt": "move it", "run_in_background": true}),
+        ),
+        Some(text) if text.ends_with("move it") => {
+            Response::stream().gate(&held).calling([("bash", json!({"command": "mv a b; rm c"}))])
+        }
+        _ => Response::text("ok"),
+    });
+    let dshd = Dshd::with(&model);
+    sh(&dshd, "echo 1 > a; echo 2 > c");
+    dshd.start();
+    let agent = dshd.agent();
+    agent.send("queue", "go");
+    until("the turn has ended", || agent.logged("turn/end").len() == 1);
+    gate.open();
+    until("the report is answered", || agent.logged("turn/end").len() == 2);
+    assert_has(agent.call("rewind.diff", json!({}))["text"].as_str().unwrap(), "rename from a");
+    assert_eq!(agent.call("rewind.to", json!({"turn": 1}))["kept"], json!([]));
+    assert_eq!(sh(&dshd, "grep -r . | sort"), "a:1\nc:2\n");
+}
+
+#[test]
+fn the_list_names_folders_and_what_no_snapshot_has() {
+    let (_model, dshd) = set_up();
+    sh(&dshd, "echo '*.db' > .gitignore; mkdir app shut; touch app/code app/dev.db main.db other.db");
+    dshd.run(["run", "$ mv app srv; echo ruined > main.db; touch new.db; mkdir empty; chmod 700 shut"]).ok();
+    let said = dshd.run(["session", "rewind", &dshd.last_session(), "1"]).ok().stdout;
+    let list: Vec<_> = said.lines().map(|line| line.split(" (").next().unwrap()).collect();
+    let expected = [
+        "restore  app/code",
+        "remove   empty/",
+        "restore  shut/",
+        "remove   srv/code",
+        "skip     app/dev.db",
+        "skip     main.db",
+        "skip     srv/dev.db",
+    ];
+    assert_eq!(list[..list.len() - 1], expected);
 }
 
 #[test]

@@ -119,8 +119,6 @@ impl Game {
             match rng.u8(..10) {
                 choice if choice < 3 || self.turns.is_empty() => {
                     self.agent.ask(&format!("$ {} # {}", changes(rng, "agent", 5), self.turns.len()));
-                    // It waits for the snapshot at the turn's end.
-                    self.agent.call("rewind.diff", json!({}));
                     self.turns.push(before);
                 }
                 3..5 => {

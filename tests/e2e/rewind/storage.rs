@@ -40,6 +40,14 @@ fn past_the_cap_the_oldest_snapshots_go_but_not_what_a_rewind_left() {
     assert_has(&agent.try_call("rewind.to", json!({"turn": 3})).unwrap_err().message, "`max_store_bytes`");
     agent.call("rewind.undo", json!({}));
     assert_eq!(dshd.read("a"), "precious\n");
+
+    sh(&dshd, "head -c 1M /dev/urandom > large");
+    agent.call("rewind.to", json!({"turn": 9, "all": true}));
+    agent.ask("$ true");
+    assert_has(
+        &json!(agent.logged("session/notice")).to_string(),
+        &format!("dshd session delete {}", agent.id),
+    );
 }
 
 #[test]

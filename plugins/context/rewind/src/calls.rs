@@ -17,7 +17,7 @@ use dshd_sdk::{
 const TICK_MS: i64 = 10;
 
 /// The clock of a remote world or a file server may be off by this much.
-const SLACK_MS: i64 = 1000;
+pub const SLACK_MS: i64 = 1000;
 
 /// Where two sessions' calls overlap, a change is ours only if our call is so many times shorter.
 const SHORTER: i64 = 10;
@@ -30,7 +30,7 @@ pub struct Calls {
     others: Vec<Period>,
 }
 
-/// From a step's first call with side effects to the step's end.
+/// From the start of a call with side effects to its result.
 #[wire]
 #[derive(Copy)]
 struct Period {
@@ -146,10 +146,10 @@ async fn is_running(cx: &Cx, session: &str) -> Result<bool> {
     }
 }
 
-/// A step that is still open has no end.
+/// A call that is still running has no end.
 async fn periods(cx: &Cx, session: &str) -> Result<Vec<Period>> {
     let (mut periods, mut in_ended_turns, mut turn_start) = (Vec::<Period>::new(), 0, 0);
-    for event in cx.logged(session, &["turn/start", "tool/started", "step/end", "turn/end"]).await? {
+    for event in cx.logged(session, &["turn/start", "tool/started", "tool/result", "turn/end"]).await? {
         let time = event.time as i64;
         match (event.kind.as_str(), periods.last_mut().filter(|last| last.end == i64::MAX)) {
             ("turn/start", _) => turn_start = time,
@@ -157,7 +157,7 @@ async fn periods(cx: &Cx, session: &str) -> Result<Vec<Period>> {
                 let earliest = (time - SLACK_MS).max(time.midpoint(turn_start));
                 periods.push(Period { start: time, end: i64::MAX, earliest, latest: i64::MAX });
             }
-            ("step/end", Some(open)) => (open.end, open.latest) = (time, time + SLACK_MS),
+            ("tool/result", Some(open)) => (open.end, open.latest) = (time, time + SLACK_MS),
             ("turn/end", _) => {
                 for period in &mut periods[in_ended_turns..] {
                     period.end = period.end.min(time);

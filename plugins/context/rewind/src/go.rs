@@ -54,7 +54,7 @@ impl Rewind {
             state if state.turn.is_none() => Ok(state),
             _ => Err(Error::new(Code::CONFLICT, "a turn is running; cancel it or wait, then rewind")),
         };
-        self.finish(&locked, idle().await?.ended.map(|end| end.turn)).await;
+        self.finish(&locked, session, idle().await?.turns).await?;
         let target = find(&Past::read(&cx, session).await?)?;
         let has_files = !target.marks.is_empty();
         let plan = if has_files { plan(&locked, &target, options).await } else { Ok(Plan::default()) };
@@ -121,7 +121,10 @@ fn report(
     let conversation =
         target.position.map(|_| format!("The conversation {verb} back to before {}.", target.name));
     let restored = Some(format!("{} restored.", count(files.len())));
-    let spared = (!kept.is_empty()).then(|| format!("{} kept.", count(kept.len())));
-    let summary = [conversation, restored, spared].into_iter().flatten().collect::<Vec<_>>().join(" ");
+    let unsaved = kept.iter().filter(|file| file.reason == KeptReason::NotSaved).count();
+    let spared = (kept.len() > unsaved).then(|| format!("{} kept.", count(kept.len() - unsaved)));
+    let skipped = (unsaved > 0).then(|| format!("{} skipped.", count(unsaved)));
+    let summary =
+        [conversation, restored, spared, skipped].into_iter().flatten().collect::<Vec<_>>().join(" ");
     Rewound { summary, files, removed, kept }
 }

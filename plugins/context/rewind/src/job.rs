@@ -93,9 +93,10 @@ pub struct Plan {
 
 #[wire]
 pub struct DiffRequest {
-    pub from: Snapshot,
+    /// Those of one turn.
+    pub marks: Vec<Mark>,
     /// Left out, the files as they are.
-    pub to: Option<Snapshot>,
+    pub to: Option<Mark>,
     pub calls: Calls,
 }
 

@@ -1,8 +1,8 @@
 //! Takes the conversation and the files back to before a turn.
 //!
-//! The files get a snapshot when a turn first acts, so a turn that only reads costs nothing, and no
-//! later step waits for this plugin.
+//! The files get a snapshot when a turn first acts, so a turn that only reads costs nothing.
 
+mod actors;
 mod calls;
 mod commands;
 mod deleted;
@@ -19,20 +19,20 @@ use std::{
     sync::{Arc, Weak},
 };
 
+use actors::Actor;
 use calls::Calls;
 use dshd_sdk::{
-    Code, Cx, Declare, Plugin, Result,
+    Cx, Declare, Plugin, Result,
     api::{
-        agents::{Acting, SessionData, TurnEnded, scope_of},
-        log::Notice,
+        agents::{SessionData, scope_of},
         rewind::{GetDiff, ListRewinds, ListTurns, PastRewind, PastTurn, TurnDiff},
-        sessions::{Append, GetState},
+        sessions::GetState,
     },
-    kernel::{Initialize, Level, ROOT},
+    kernel::{Initialize, ROOT},
     wire,
 };
 use job::{DiffRequest, Task};
-use past::{Missed, Past, Taken};
+use past::Past;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use workspace::Workspace;
 
@@ -44,8 +44,8 @@ pub struct Rewind {
     id: String,
     /// One piece of work at a time in a workspace. So a turn that starts during a rewind acts after it.
     locks: RefCell<HashMap<String, Weak<Mutex<()>>>>,
-    /// By session, the turn whose end needs a snapshot. Without one, its diff runs up to the next.
-    acting: RefCell<HashMap<String, u32>>,
+    /// By session.
+    actors: RefCell<HashMap<String, Actor>>,
 }
 
 #[wire(config)]
@@ -98,15 +98,17 @@ impl Plugin for Rewind {
         declare.inject(&["sessions"]).optional(&["agents", "sandbox", "subprocess"]);
         declare.serve(Self::turns).serve(Self::rewinds).serve(Self::to).serve(Self::undo).serve(Self::diff);
         declare.add(commands::declare);
-        // It may wait for a rewind, and a snapshot has a time limit of its own.
-        declare.listen("before", Self::before).timeout_ms(0);
-        declare.listen("after", Self::after);
+        declare.listen("acting", Self::acting);
+        // These may wait for a rewind, and a snapshot has a time limit of its own.
+        declare.listen("starting", Self::starting).timeout_ms(0);
+        declare.listen("stopping", Self::stopping).priority(i32::MIN).timeout_ms(0);
+        declare.listen("ended", Self::ended).timeout_ms(0);
         declare.listen("deleted", Self::deleted).guard();
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
-        let (locks, acting) = Default::default();
-        Ok(Self { config, home: init.home, root: init.data_dir, id: init.id, locks, acting })
+        let (locks, actors) = Default::default();
+        Ok(Self { config, home: init.home, root: init.data_dir, id: init.id, locks, actors })
     }
 }
 
@@ -118,56 +120,6 @@ struct Locked<'a> {
 }
 
 impl Rewind {
-    async fn before(&self, cx: Cx, Acting { session, turn }: Acting) -> Result<()> {
-        // A subagent acts for the user's own session, whose turn may itself only read.
-        let (cx, session, turn) = match cx.scope_data::<SessionData>().await?.ancestors.into_iter().next() {
-            Some(top) => {
-                (cx.within(scope_of(&top)), top.clone(), cx.call(GetState { session: top }).await?.turns)
-            }
-            None => (cx, session, turn),
-        };
-        let locked = self.enter(&cx).await?;
-        if self.acting.borrow().get(&session) == Some(&turn) {
-            return Ok(());
-        }
-        // The turn before may still be waiting for the lock.
-        let unfinished = self.acting.borrow().get(&session).copied().filter(|last| *last < turn);
-        self.finish(&locked, unfinished).await;
-        if let Err(error) = self.forget_queued(&locked.workspace).await {
-            cx.log(Level::Warn, format!("the snapshots of a deleted session are still there: {error}"));
-        }
-        let events = match take(&locked.workspace, turn, false).await {
-            Ok(taken) => {
-                self.acting.borrow_mut().insert(session.clone(), turn);
-                vec![taken.into()]
-            }
-            Err(error) if error.code == Code::CANCELLED => return Err(error),
-            Err(error) => {
-                vec![Missed { turn }.into(), Notice::once(format!("The files cannot be rewound: {error}"))]
-            }
-        };
-        cx.call(Append::new(&session, events)).await.map(drop)
-    }
-
-    async fn after(&self, cx: Cx, TurnEnded { session, end }: TurnEnded) -> Result<()> {
-        if self.acting.borrow().contains_key(&session) {
-            self.finish(&self.enter(&cx).await?, Some(end.turn)).await;
-        }
-        Ok(())
-    }
-
-    /// Takes the snapshot after a turn that has ended, if that is still due.
-    async fn finish(&self, Locked { data, workspace, .. }: &Locked<'_>, turn: Option<u32>) {
-        let Some(turn) = turn.filter(|turn| self.acting.borrow().get(&data.session) == Some(turn)) else {
-            return;
-        };
-        self.acting.borrow_mut().remove(&data.session);
-        // The session may close at any moment now.
-        if let Ok(taken) = take(workspace, turn, true).await {
-            _ = workspace.cx.call(Append::new(&data.session, [taken])).await;
-        }
-    }
-
     async fn turns(&self, cx: Cx, ListTurns { session }: ListTurns) -> Result<Vec<PastTurn>> {
         Ok(Past::read(&cx, &session).await?.turns.into_iter().map(|turn| turn.summary).collect())
     }
@@ -180,17 +132,19 @@ impl Rewind {
         let cx = in_session(&cx, &session);
         let locked = self.enter(&cx).await?;
         let state = cx.call(GetState { session: session.clone() }).await?;
-        self.finish(&locked, state.ended.map(|end| end.turn)).await;
+        self.finish(&locked, &session, state.ended.map_or(0, |end| end.turn)).await?;
         let past = Past::read(&cx, &session).await?;
         let index = turn.map(|turn| past.index_of(turn)).transpose()?;
         let index = index.or_else(|| past.turns.iter().rposition(|turn| turn.summary.acted));
         let Some(index) = index.filter(|index| past.turns[*index].summary.acted) else {
             return Ok(TurnDiff::default());
         };
-        let mut snapshots = past.marks_from(index)?.iter().map(|mark| mark.snapshot.clone());
-        let Some(from) = snapshots.next() else { return Ok(TurnDiff::default()) };
+        let (marks, to) = past.marks_of(index)?;
+        if marks.is_empty() {
+            return Ok(TurnDiff::default());
+        }
         let calls = Calls::read(&cx, &locked.data, past.turns[index].time).await?;
-        locked.workspace.run(Task::Diff(DiffRequest { from, to: snapshots.next(), calls })).await
+        locked.workspace.run(Task::Diff(DiffRequest { marks: marks.to_vec(), to: to.cloned(), calls })).await
     }
 
     /// `cx` is in the session's scope.
@@ -207,14 +161,6 @@ impl Rewind {
         locks.insert(workspace.to_owned(), Arc::downgrade(&lock));
         lock
     }
-}
-
-async fn take(workspace: &Workspace<'_>, turn: u32, after: bool) -> Result<Taken> {
-    let id = match workspace.run(Task::Snapshot).await {
-        Err(error) if error.is_interruption() => workspace.run(Task::Snapshot).await,
-        taken => taken,
-    };
-    Ok(Taken { turn, after, files: workspace.snapshot(id?) })
 }
 
 fn in_session(cx: &Cx, session: &str) -> Cx {

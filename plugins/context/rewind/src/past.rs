@@ -18,7 +18,7 @@ const TAKEN: &str = "rewind/snapshot";
 const MISSED: &str = "rewind/missed";
 const LEFT: &str = "rewind/from";
 
-/// The files before a turn first acted, or after it ended.
+/// The files before a call of a turn or a subagent, or after the last of them has ended.
 #[wire]
 pub struct Taken {
     pub turn: u32,
@@ -163,6 +163,16 @@ impl Past {
         }
     }
 
+    /// The snapshots before the calls of the turn at an index, and the one that follows them, if any does.
+    pub fn marks_of(&self, index: usize) -> Result<(&[Mark], Option<&Mark>)> {
+        let marks = self.marks_from(index)?;
+        let of_later_turns = self.turns.get(index + 1).map_or(0, |next| self.marks.len() - next.marks);
+        let own = marks.iter().take(marks.len().saturating_sub(of_later_turns).max(1));
+        let own: Vec<_> = own.take_while(|mark| mark.then != Activity::Rewind).collect();
+        let count = own.iter().rposition(|mark| mark.then == Activity::Turn).map_or(0, |last| last + 1);
+        Ok((&marks[..count], marks.get(count)))
+    }
+
     pub fn snapshot_ids(&self) -> Vec<String> {
         self.marks.iter().map(|mark| mark.snapshot.tree.clone()).collect()
     }
@@ -172,7 +182,7 @@ impl Past {
         let turn = &mut self.turns[index];
         // One that was taken when the turn had acted already is not of the files before it.
         turn.has_snapshot |= !after && !turn.summary.acted;
-        turn.summary.acted = true;
+        turn.summary.acted |= !after;
         // One that came after the next turn's own would have that turn's changes too.
         if !self.turns[index + 1..].iter().any(|later| later.has_snapshot) {
             self.marks
@@ -195,11 +205,9 @@ impl Past {
     }
 }
 
-/// The key keeps the first, should a fault have the turn act "first" again.
 impl From<Taken> for NewEvent {
     fn from(taken: Taken) -> Self {
-        let key = Some(format!("{TAKEN}:{}:{}", taken.turn, taken.after));
-        Self { kind: TAKEN.to_owned(), data: Json::of(&taken), key }
+        Self { kind: TAKEN.to_owned(), data: Json::of(&taken), key: None }
     }
 }
 

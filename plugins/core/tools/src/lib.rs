@@ -19,7 +19,8 @@ use dshd_sdk::{
         sessions::Append,
         tools::{
             DENIED, Execute, Executed, Executing, FileDetail, FileUsed, Invocation, List, Listed, Output,
-            PostExecute, PreExecute, Spilling, TIMED_OUT, Tool, ToolResult, Verdict, asked_permission,
+            PostExecute, PreExecute, Spilling, Starting, TIMED_OUT, Tool, ToolResult, Verdict,
+            asked_permission,
         },
     },
     did_you_mean,
@@ -70,7 +71,7 @@ impl Plugin for Tools {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sessions", "fs"]);
         declare.serve(Self::list).serve(Self::execute);
         declare.define::<PreExecute>().define::<Executing>().define::<PostExecute>();
-        declare.define::<FileUsed>().define::<Spilling>();
+        declare.define::<Starting>().define::<FileUsed>().define::<Spilling>();
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
@@ -124,6 +125,9 @@ impl Tools {
                 ask: None,
             };
             let arguments = self.admit(&cx, tool, asked.clone(), permission).await?;
+            if let Some(session) = session.clone().filter(|_| !tool.data.read_only) {
+                cx.parallel(Starting { session, call_id: call.id.clone() }).await?;
+            }
             Ok(((arguments != asked.arguments).then(|| arguments.clone()), arguments))
         };
         let (changed, arguments) = match admitted.await {

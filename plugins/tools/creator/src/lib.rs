@@ -53,7 +53,7 @@ impl Default for Config {
             data: list("session cwd permission preset remote ancestors"),
             events: list(
                 "agent/* commands/* llm/stream session/deleted scope/closed entry/deactivated \
-                tools/pre-execute tools/execute tools/post-execute tools/file-used tools/spill",
+                tools/pre-execute tools/starting tools/execute tools/post-execute tools/file-used tools/spill",
             ),
             points: list("tools prompt commands skills searchers panels cards"),
             max_plugins: 8,

@@ -16,7 +16,7 @@ use dshd_sdk::{Context, Result};
 use super::{
     Worker,
     folder::{Folder, mode_of},
-    plan::pruned,
+    span::pruned,
     store::{Change, Store},
     tree::{Entry, Kind, State, has_content, hash, is},
 };

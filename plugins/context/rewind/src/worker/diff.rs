@@ -1,6 +1,12 @@
 //! A turn's changes, in the format of `git diff`.
 
-use std::{collections::HashMap, fmt::Write, os::unix::ffi::OsStrExt, path::Path, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt::Write,
+    os::unix::ffi::OsStrExt,
+    path::Path,
+    time::Duration,
+};
 
 use dshd_sdk::{Result, api::rewind::TurnDiff};
 use similar::TextDiff;
@@ -8,12 +14,12 @@ use similar::TextDiff;
 use super::{
     Worker,
     origin::Author,
-    plan::{pruned, spans},
     scan::Scanner,
-    store::{Change, Store},
+    span::{changes, pruned, spans},
+    store::{Change, REWIND_RESERVE_BYTES, Store},
     tree::{Entry, Hash, Kind, State, has_content, is_saved, upward},
 };
-use crate::job::{Activity, DiffRequest, Mark};
+use crate::job::{DiffRequest, Mark};
 
 /// After so long on one file, its diff is still right but may not be the shortest.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -24,22 +30,33 @@ const SNIFFED_BYTES: usize = 8000;
 /// A file or a link at a path.
 type Side<'a> = Option<(&'a Path, Entry)>;
 
-pub fn diff(worker: &Worker, DiffRequest { from, to, calls }: &DiffRequest) -> Result<TurnDiff> {
+/// Each file goes from before the agent's first change to after its last.
+pub fn diff(worker: &Worker, DiffRequest { marks, to, calls }: &DiffRequest) -> Result<TurnDiff> {
     let store = worker.store()?;
+    store.leave_room_on_disk(REWIND_RESERVE_BYTES)?;
     let mut scanner = Scanner::new(worker, &store)?;
-    let is_stored = |id: &str| store.find(id).is_ok_and(|found| found.is_some());
-    let needs_files = !is_stored(&from.tree) || !to.as_ref().is_some_and(|to| is_stored(&to.tree));
-    let now = if needs_files { scanner.scan()? } else { Default::default() };
-    let marks = [from].into_iter().chain(to).map(|at| Mark { snapshot: at.clone(), then: Activity::Turn });
-    let spans = spans(worker, &store, &marks.collect::<Vec<_>>(), &now)?;
-    let end = if to.is_some() { spans.get(1).ok_or_else(pruned)?.from } else { store.save(&now)?.number };
+    let marks: Vec<_> = marks.iter().chain(to).cloned().collect();
+    let is_stored = |mark: &Mark| store.find(&mark.snapshot.tree).is_ok_and(|found| found.is_some());
+    let now =
+        if to.is_some() && marks.iter().all(is_stored) { Default::default() } else { scanner.scan()? };
+    let mut spans = spans(worker, &store, &marks, &now)?;
+    let end = match to {
+        Some(_) => spans.pop().filter(|_| !spans.is_empty()).ok_or_else(pruned)?.from,
+        None => store.save(&now)?.number,
+    };
 
-    let mut changes = store.changes(spans[0].from, end)?;
-    changes.retain(|change| {
+    let mut by_path = BTreeMap::<_, Change>::new();
+    for (change, author) in changes(worker, &store, &spans, end, calls)? {
+        if author == Author::Agent {
+            let new = change.new;
+            by_path.entry(change.path.clone()).or_insert(change).new = new;
+        }
+    }
+    let is_shown = |change: &Change| {
         let is_hidden = upward(&change.path).any(|path| scanner.hides(path, path != change.path));
-        let is_known = is_saved(change.old) && is_saved(change.new);
-        is_known && !is_hidden && spans[0].author(change, calls) == Author::Agent
-    });
+        is_saved(change.old) && is_saved(change.new) && !is_hidden
+    };
+    let changes: Vec<_> = by_path.into_values().filter(is_shown).collect();
     let (mut text, limit) = (String::new(), worker.job.config.max_diff_bytes);
     for (old, new) in pairs(&changes) {
         worker.check_time()?;

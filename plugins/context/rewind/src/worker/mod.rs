@@ -12,6 +12,7 @@ mod origin;
 mod plan;
 mod retention;
 mod scan;
+mod span;
 mod store;
 mod tree;
 
@@ -29,7 +30,7 @@ use std::{
 use dshd_sdk::{Code, Context, Error, Json, Result, home::expand_tilde};
 use folder::Folder;
 use scan::Scanner;
-use store::Store;
+use store::{RESERVE_BYTES, Store};
 
 use crate::job::{Job, Task, now_ms};
 
@@ -75,7 +76,7 @@ impl Worker {
     fn snapshot(&self) -> Result<String> {
         retention::expire(self);
         let store = self.store()?;
-        store.leave_room_on_disk()?;
+        store.leave_room_on_disk(RESERVE_BYTES)?;
         let tree = Scanner::new(self, &store)?.scan()?;
         let snapshot = store.save(&tree)?;
         store.keep_for(&snapshot.id, &self.job.session)?;

@@ -6,31 +6,20 @@ use std::{
 };
 
 use dshd_sdk::{
-    Code, Error, Result,
+    Error, Result,
     api::rewind::{KeptFile, KeptReason},
 };
 use nix::unistd::{AccessFlags, access};
 
 use super::{
-    Worker, format1,
+    Worker,
     origin::{Author, Origins},
     scan::Scanner,
-    store::{Change, Store},
+    span::{changes, spans},
+    store::{REWIND_RESERVE_BYTES, Store},
     tree::{Entry, Kind, Node, State, Tree, beneath, has_content, is, is_saved, state_in, upward},
 };
-use crate::{
-    calls::Calls,
-    job::{Activity, Mark, Plan, PlanRequest, Snapshot, now_ms},
-};
-
-/// A snapshot in the store, and what the session did from then to the next.
-#[derive(Clone, Copy)]
-pub struct Span {
-    pub from: i64,
-    /// When it was taken, by the daemon's clock. Format 1 does not say.
-    began_ms: Option<i64>,
-    activity: Activity,
-}
+use crate::job::{Plan, PlanRequest, now_ms};
 
 struct Planner<'a> {
     request: &'a PlanRequest,
@@ -45,17 +34,14 @@ struct Planner<'a> {
 
 pub fn plan(worker: &Worker, request: &PlanRequest) -> Result<Plan> {
     let store = worker.store()?;
+    store.leave_room_on_disk(REWIND_RESERVE_BYTES)?;
     let mut scanner = Scanner::new(worker, &store)?;
     let now = scanner.scan()?;
     let spans = spans(worker, &store, &request.marks, &now)?;
-    let ends = spans.iter().skip(1).map(|span| span.from).chain([store.save(&now)?.number]);
     let mut histories = BTreeMap::<PathBuf, Origins>::new();
-    for (span, end) in spans.iter().zip(ends) {
-        worker.check_time()?;
-        for change in store.changes(span.from, end)? {
-            let author = if request.all { Author::Agent } else { span.author(&change, &request.calls) };
-            histories.entry(change.path).or_default().note(change.old, change.new, author);
-        }
+    for (change, author) in changes(worker, &store, &spans, store.save(&now)?.number, &request.calls)? {
+        let author = if request.all { Author::Agent } else { author };
+        histories.entry(change.path).or_default().note(change.old, change.new, author);
     }
 
     let mut planner =
@@ -87,53 +73,6 @@ pub fn plan(worker: &Worker, request: &PlanRequest) -> Result<Plan> {
     }
     store.shrink()?;
     Ok(plan)
-}
-
-/// The first mark must still have its snapshot. Where a later one has been pruned, the span before it grows.
-pub fn spans(worker: &Worker, store: &Store, marks: &[Mark], now: &Tree) -> Result<Vec<Span>> {
-    let (mut spans, mut importer) = (Vec::<Span>::new(), format1::Importer::new(worker, store, now));
-    for Mark { snapshot, then: activity } in marks.iter().cloned() {
-        let Snapshot { workspace, tree: id, .. } = &snapshot;
-        let is_here = *workspace == worker.job.workspace;
-        let found = match store.find(id)? {
-            _ if !is_here => None,
-            Some(from) => Some((from, Some(store.time_ms(from)? - worker.skew_ms))),
-            None => importer.import(&snapshot)?.map(|from| (from, None)),
-        };
-        match (found, spans.last_mut()) {
-            (Some((from, began_ms)), _) => spans.push(Span { from, began_ms, activity }),
-            (None, Some(last)) if activity != Activity::Idle => last.activity = Activity::Turn,
-            (None, Some(_)) => {}
-            (None, None) if is_here => return Err(pruned()),
-            (None, None) => {
-                return Err(Error::failed("that snapshot is of another directory; open the session there"));
-            }
-        }
-    }
-    if spans.is_empty() { Err(pruned()) } else { Ok(spans) }
-}
-
-pub fn pruned() -> Error {
-    Error::new(
-        Code::NOT_FOUND,
-        "that snapshot was removed; see `keep_days` and `max_store_bytes` of `rewind`",
-    )
-}
-
-impl Span {
-    /// A file's time of change says whose it is. There is none for a removal or a folder, and a file that
-    /// moved with its folder has an old one. Those are the agent's if they were made during a turn.
-    pub fn author(&self, change: &Change, calls: &Calls) -> Author {
-        let is_turn = self.activity == Activity::Turn;
-        let is_telling =
-            |time: &i64| !is_saved(change.old) || self.began_ms.is_some_and(|began| *time > began);
-        let by_agent = match change.time_ms.filter(is_telling) {
-            _ if self.activity == Activity::Rewind => return Author::Rewind,
-            Some(time) => calls.made(time, is_turn),
-            None => is_turn,
-        };
-        if by_agent { Author::Agent } else { Author::Other }
-    }
 }
 
 impl Planner<'_> {
@@ -242,11 +181,15 @@ impl Planner<'_> {
     fn describe(&self, histories: &BTreeMap<PathBuf, Origins>) -> Result<Plan> {
         let mut plan = Plan::default();
         for (path, state) in &self.wanted {
-            if has_content(*state) || has_content(self.now(path)) {
-                plan.files.push(path.to_string_lossy().into_owned());
-                plan.removed.extend((!has_content(*state)).then(|| path.to_string_lossy().into_owned()));
+            let is_file = has_content(*state) || has_content(self.now(path));
+            if is_file || beneath(&self.wanted, path).next().is_none() {
+                let shown = path.to_string_lossy().into_owned() + if is_file { "" } else { "/" };
+                let goes = state.is_none() || (is_file && !has_content(*state));
+                plan.removed.extend(goes.then(|| shown.clone()));
+                plan.files.push(shown);
             }
         }
+        let mut kept = BTreeMap::new();
         for (path, origins) in histories {
             let (after, then) = (self.after(path), self.store.state(self.target, path)?);
             let is_file = |state: State| has_content(state) || is(state, Kind::TooLarge);
@@ -257,8 +200,25 @@ impl Planner<'_> {
                 _ if is_file(after) || is_file(then) => KeptReason::Others,
                 _ => continue,
             };
-            plan.kept.push(KeptFile { path: path.to_string_lossy().into_owned(), reason });
+            kept.insert(path, reason);
         }
+        for path in self.now.keys().filter(|path| is(self.after(path), Kind::LeftOut)) {
+            if self.stays_changed(path, histories)? {
+                kept.insert(path, KeptReason::NotSaved);
+            }
+        }
+        let listed =
+            |(path, reason): (&PathBuf, _)| KeptFile { path: path.to_string_lossy().into_owned(), reason };
+        plan.kept = kept.into_iter().map(listed).collect();
         Ok(plan)
+    }
+
+    /// Whether the agent changed an ignored file that was there before, or has one in a folder that it made.
+    fn stays_changed(&self, path: &Path, histories: &BTreeMap<PathBuf, Origins>) -> Result<bool> {
+        let is_agents =
+            |dir: &Path| histories.get(dir).is_some_and(|origins| origins.of(self.now(dir)).is_none());
+        let by_agent = self.now[path].changed_ms.is_some_and(|time| self.request.calls.made(time, false));
+        Ok(path.parent().is_some_and(is_agents)
+            || (by_agent && is(self.store.state(self.target, path)?, Kind::LeftOut)))
     }
 }

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use dshd_sdk::Result;
+use dshd_sdk::{Code, Error, Result};
 
 use super::{
     Worker, format1, over_limit,
@@ -20,10 +20,17 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 pub fn cap(store: &Store, newest: i64, max_bytes: u64) -> Result<()> {
     while store.bytes()? > max_bytes {
         if !store.release_oldest(newest)? {
-            return Err(over_limit(
-                format_args!("more than {max_bytes} bytes of snapshots"),
-                "max_store_bytes",
-            ));
+            let what = format!("more than {max_bytes} bytes of snapshots");
+            return Err(match store.pinning_sessions()?.join(" ") {
+                ids if ids.is_empty() => over_limit(what, "max_store_bytes"),
+                ids => Error::new(
+                    Code::LIMIT,
+                    format!(
+                        "the directory has {what}, with those that rewinds keep for their undo; raise \
+                        `max_store_bytes` of `rewind`, or run `dshd session delete {ids}`"
+                    ),
+                ),
+            });
         }
         store.prune()?;
     }

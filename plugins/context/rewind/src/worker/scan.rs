@@ -87,9 +87,10 @@ impl<'a> Scanner<'a> {
             for (path, metadata) in found {
                 let (at, is_dir) = (root.join(&path), metadata.is_dir());
                 let is_ignored = is_ignored || excluded.matches(&at, is_dir) || ignores.matches(&at, is_dir);
-                if (is_ignored && !ignores.tracks(&at)) || path.ends_with(".git") || self.hides(&path, is_dir)
-                {
+                if path.ends_with(".git") || self.hides(&path, is_dir) {
                     tree.insert(path, Entry::LEFT_OUT.into());
+                } else if is_ignored && !ignores.tracks(&at) {
+                    tree.insert(path, self.unread(Entry::LEFT_OUT, &metadata));
                 } else if let Some(node) = self.without_reading(&metadata) {
                     if is_dir {
                         dirs.push((path.clone(), ignores.clone(), is_ignored));
@@ -161,15 +162,19 @@ impl<'a> Scanner<'a> {
     /// `None` for a file or a link, whose content is to be saved.
     fn without_reading(&self, metadata: &Metadata) -> Option<Node> {
         if metadata.is_dir() {
-            Some(Entry::dir(mode_of(metadata)).into())
+            Some(self.unread(Entry::dir(mode_of(metadata)), metadata))
         } else if !metadata.is_file() && !metadata.is_symlink() {
             Some(Entry::LEFT_OUT.into())
         } else if metadata.is_file() && metadata.len() > self.worker.job.config.max_file_bytes {
             let entry = Entry { kind: Kind::TooLarge, mode: 0, content: hash(stamp(metadata).as_bytes()) };
-            Some(Node { changed_ms: Some(changed_ms(metadata) - self.worker.skew_ms), ..entry.into() })
+            Some(self.unread(entry, metadata))
         } else {
             None
         }
+    }
+
+    fn unread(&self, entry: Entry, metadata: &Metadata) -> Node {
+        Node { changed_ms: Some(changed_ms(metadata) - self.worker.skew_ms), ..entry.into() }
     }
 
     fn read(&self, path: &Path, metadata: &Metadata) -> Result<Node> {

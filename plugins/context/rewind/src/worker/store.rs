@@ -34,7 +34,10 @@ const PAGE_BYTES: u64 = 4096;
 const CHUNK_BYTES: [usize; 3] = [8 << 10, 32 << 10, 128 << 10];
 
 /// Snapshots leave this much of the disk free, or a quarter of a small disk.
-const RESERVE_BYTES: u64 = 256 << 20;
+pub const RESERVE_BYTES: u64 = 256 << 20;
+
+/// A rewind may use most of that, so that it works on a disk which the agent has nearly filled.
+pub const REWIND_RESERVE_BYTES: u64 = 16 << 20;
 
 const FORMAT: i64 = 2;
 
@@ -105,9 +108,9 @@ impl Store {
     }
 
     /// From now on, a write that would go into the disk's reserve fails.
-    pub fn leave_room_on_disk(&self) -> Result<()> {
+    pub fn leave_room_on_disk(&self, reserve: u64) -> Result<()> {
         let disk = statvfs(&self.dir)?;
-        let reserve = RESERVE_BYTES.min(disk.blocks() * disk.fragment_size() / 4);
+        let reserve = reserve.min(disk.blocks() * disk.fragment_size() / 4);
         let spare = (disk.blocks_available() * disk.fragment_size()).saturating_sub(reserve) / PAGE_BYTES;
         let pages = self.number("PRAGMA page_count")? + spare.min(1 << 30) as i64;
         self.number(&format!("PRAGMA max_page_count = {pages}")).map(drop)
@@ -243,6 +246,12 @@ impl Store {
     /// Neither age nor the cap on size removes it.
     pub fn pin(&self, id: &str) -> Result<()> {
         self.change("UPDATE snapshots SET pinned = 1 WHERE id = ?", [id]).map(drop)
+    }
+
+    /// Those that need a pinned snapshot.
+    pub fn pinning_sessions(&self) -> Result<Vec<String>> {
+        let query = "SELECT DISTINCT session FROM needs JOIN snapshots ON snapshot = number WHERE pinned";
+        self.all(query, [], |row| row.get(0))
     }
 
     /// Its snapshots go at the next [`prune`](Self::prune), unless another session needs them.
