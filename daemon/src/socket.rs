@@ -12,6 +12,7 @@ use dshd_protocol::{
     home::Home,
     limits,
     link::{Line, Lines, Outbox},
+    socket,
 };
 use nix::unistd::Uid;
 use tokio::{
@@ -108,8 +109,7 @@ pub(crate) fn listen(home: &Home, role: Role) -> Result<Socket> {
     }
     let path = if role == Role::Service { home.socket() } else { private(&std::process::id().to_string()) };
     _ = fs::remove_file(&path);
-    let listener = UnixListener::bind(&path).context(format_args!("listening on {}", path.display()))?;
-    fs::set_permissions(&path, Permissions::from_mode(0o600))?;
+    let listener = socket::bind(&path).context(format_args!("listening on {}", path.display()))?;
     Ok(Socket { inode: fs::metadata(&path)?.ino(), path, listener })
 }
 

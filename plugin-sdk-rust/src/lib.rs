@@ -36,7 +36,7 @@ pub use declare::{Declare, ListenerOptions};
 pub use dshd_api as api;
 pub use dshd_protocol::{
     Code, Context, Data, Error, Event, Json, Method, Point, Result, contracts, did_you_mean, home, kernel,
-    manifest, open_files, peer::Cancellation, saved, wire,
+    manifest, open_files, peer::Cancellation, saved, socket, wire,
 };
 pub use dshd_sdk_macros::{listener, tool};
 pub use events::Next;

@@ -16,6 +16,7 @@ mod message;
 pub mod open_files;
 pub mod peer;
 pub mod saved;
+pub mod socket;
 
 pub use contract::{Contract, ContractKind, Data, Event, Method, Point, mode, schema_of};
 pub use dshd_protocol_macros::wire;

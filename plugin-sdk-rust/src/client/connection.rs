@@ -1,7 +1,9 @@
 use std::{io, ops::Deref, path::Path};
 
-use dshd_protocol::{Code, Context, Error, Method, Result, home::Home, kernel::DaemonStopping, peer::Peer};
-use tokio::{net::UnixStream, sync::watch};
+use dshd_protocol::{
+    Code, Context, Error, Method, Result, home::Home, kernel::DaemonStopping, peer::Peer, socket::connect,
+};
+use tokio::sync::watch;
 
 use crate::Cx;
 
@@ -15,7 +17,7 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(socket: &Path) -> io::Result<Self> {
-        let (reader, writer) = UnixStream::connect(socket).await?.into_split();
+        let (reader, writer) = connect(socket).await?.into_split();
         let (peer, mut requests) = Peer::start(reader, writer);
         let (noticed, notice) = watch::channel(false);
         tokio::spawn(async move {

@@ -20,10 +20,7 @@ use dshd_sdk::{
     home::{Home, expand_tilde},
     wire,
 };
-use tokio::{
-    net::{TcpListener, UnixStream},
-    sync::watch,
-};
+use tokio::{net::TcpListener, sync::watch};
 
 use crate::{
     Start,
@@ -96,7 +93,7 @@ async fn guard(site: Shared, request: Request, next: Next) -> Response {
 }
 
 async fn socket(site: Shared, upgrade: WebSocketUpgrade) -> Answer<Response> {
-    let daemon = UnixStream::connect(site.home.socket()).await.map_err(failed)?;
+    let daemon = dshd_sdk::socket::connect(&site.home.socket()).await.map_err(failed)?;
     // The daemon has a limit of its own, and explains it.
     Ok(upgrade.max_frame_size(64 << 20).on_upgrade(|page| relay(page, daemon)))
 }
