@@ -232,6 +232,14 @@ fn the_network_has_a_switch(means: Means) {
     let mut world = means.start(Dshd::new(), "network = false");
     refused(&mut world, &tcp);
     refused(&mut world, &udp);
+    // `io_uring_setup`, whose rings can open sockets, and `socket` under its number in the x32 ABI.
+    for number in [nix::libc::SYS_io_uring_setup, nix::libc::SYS_socket | 0x4000_0000] {
+        let call = format!("ctypes.CDLL(None, use_errno=True).syscall({number}, 0, 0, 0)");
+        works(
+            &mut world,
+            &format!("python3 -c 'import ctypes, errno; {call}; exit(ctypes.get_errno() != errno.EACCES)'"),
+        );
+    }
     works(&mut world, "python3 -c 'import asyncio; asyncio.run(asyncio.sleep(0))'");
 }
 

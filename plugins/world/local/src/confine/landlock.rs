@@ -4,21 +4,20 @@ use std::{
     cell::RefCell,
     collections::{BTreeSet, VecDeque},
     fs, io,
-    os::{
-        fd::{AsRawFd, FromRawFd, OwnedFd},
-        unix::fs::MetadataExt,
-    },
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    ptr,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
-use dshd_sdk::api::log::Permission;
+use dshd_sdk::{Result, api::log::Permission};
+use landlock::{
+    ABI, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, Scope,
+};
 use nix::{
-    errno::Errno,
     fcntl::{OFlag, open},
-    libc,
+    libc::EBADFD,
     sys::stat::Mode,
 };
 
@@ -30,14 +29,6 @@ pub const OLDEST_ABI: u32 = 3;
 const ABSTRACT_SOCKET_ABI: u32 = 6;
 /// Before this, it lets any Unix socket be connected to.
 pub const UNIX_SOCKET_ABI: u32 = 9;
-
-const WRITE_FILE: u64 = 1 << 1;
-const READ_FILE: u64 = 1 << 2;
-/// Removing, making and moving the entries of a directory.
-const CHANGE_DIR: u64 = (1 << 14) - (1 << 4);
-const TRUNCATE: u64 = 1 << 14;
-const RESOLVE_UNIX: u64 = 1 << 16;
-const SCOPE_ABSTRACT_SOCKET: u64 = 1;
 
 const DEVICES: [&str; 8] = [
     "/dev/null",
@@ -53,18 +44,23 @@ const DEVICES: [&str; 8] = [
 const KEPT_RULESETS: usize = 16;
 const TICK: Duration = Duration::from_millis(20);
 
-#[repr(C, packed)]
-struct PathBeneath {
-    allowed: u64,
-    parent: i32,
+/// The newest of the ABIs above that the kernel has, or 0.
+pub fn abi() -> u32 {
+    let mut known = [UNIX_SOCKET_ABI, ABSTRACT_SOCKET_ABI, OLDEST_ABI].into_iter();
+    known.find(|abi| handling(*abi).is_ok()).unwrap_or(0)
 }
 
-/// 0 if the kernel has none.
-pub fn abi() -> u32 {
-    const VERSION: u32 = 1;
-    // SAFETY: with this flag the call reads nothing.
-    let abi = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, ptr::null::<u8>(), 0usize, VERSION) };
-    abi.try_into().unwrap_or(0)
+/// All the rights on files that the sandbox governs.
+fn governed(abi: u32) -> BitFlags<AccessFs> {
+    let rights = AccessFs::from_write(ABI::V3) | AccessFs::ReadFile;
+    if abi >= UNIX_SOCKET_ABI { rights | AccessFs::ResolveUnix } else { rights }
+}
+
+/// Fails if the kernel is older. By default the crate would govern less, in silence.
+fn handling(abi: u32) -> Result<landlock::Ruleset> {
+    let strict = landlock::Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    let ruleset = strict.handle_access(governed(abi))?;
+    Ok(if abi >= ABSTRACT_SOCKET_ABI { ruleset.scope(Scope::AbstractUnixSocket)? } else { ruleset })
 }
 
 /// The rulesets of the last commands. Making one opens every entry of several directories, the
@@ -83,7 +79,7 @@ struct Basis {
 }
 
 impl Rulesets {
-    pub fn get(&self, abi: u32, paths: &Paths, permission: Permission) -> io::Result<Arc<Ruleset>> {
+    pub fn get(&self, abi: u32, paths: &Paths, permission: Permission) -> Result<Arc<Ruleset>> {
         let ways = ways(paths);
         let named = paths.keys().map(PathBuf::as_path).chain(ways.iter().copied());
         let inodes = named.map(|path| Some(path.symlink_metadata().ok()?.ino())).collect();
@@ -118,64 +114,51 @@ fn ways(paths: &Paths) -> BTreeSet<&Path> {
     ways
 }
 
-pub struct Ruleset(OwnedFd);
+pub struct Ruleset(RulesetCreated);
 
 impl Ruleset {
-    fn new(abi: u32, paths: &Paths, ways: &BTreeSet<&Path>, permission: Permission) -> io::Result<Self> {
-        let sockets = if abi >= UNIX_SOCKET_ABI { RESOLVE_UNIX } else { 0 };
-        let all = READ_FILE | WRITE_FILE | TRUNCATE | CHANGE_DIR | sockets;
-        let handled = [all, 0, if abi >= ABSTRACT_SOCKET_ABI { SCOPE_ABSTRACT_SOCKET } else { 0 }];
-        // SAFETY: the call reads `handled`, and returns a descriptor that nobody else owns.
-        let ruleset = Self(unsafe {
-            let made = libc::syscall(libc::SYS_landlock_create_ruleset, &handled, size_of_val(&handled), 0);
-            OwnedFd::from_raw_fd(Errno::result(made)? as i32)
-        });
-
+    fn new(abi: u32, paths: &Paths, ways: &BTreeSet<&Path>, permission: Permission) -> Result<Self> {
+        let (mut ruleset, all) = (Self(handling(abi)?.create()?), governed(abi));
         for entry in ways.iter().flat_map(fs::read_dir).flatten().flatten() {
             let path = entry.path();
             let is_beside = !ways.contains(path.as_path()) && paths.get(&path) != Some(&Access::Hidden);
             if is_beside && entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
-                ruleset.allow(&path, READ_FILE)?;
+                ruleset.allow(&path, AccessFs::ReadFile.into())?;
             }
         }
         for (path, access) in ruled(paths).filter(|(path, _)| !ways.contains(path.as_path())) {
             let rights = match access {
                 Access::Write if path.is_dir() => all,
-                Access::Write => all & !CHANGE_DIR,
-                Access::Read => READ_FILE,
+                Access::Write => all & AccessFs::from_file(ABI::V9),
+                Access::Read => AccessFs::ReadFile.into(),
                 Access::Hidden => continue,
             };
             ruleset.allow(path, rights)?;
         }
         for device in DEVICES {
-            ruleset.allow(device.as_ref(), WRITE_FILE)?;
+            ruleset.allow(device.as_ref(), AccessFs::WriteFile.into())?;
         }
         // POSIX semaphores are files there, and Python's multiprocessing needs them.
         let shared = Path::new("/dev/shm");
         if permission == Permission::WorkspaceWrite && !paths.keys().any(|path| path.starts_with(shared)) {
-            ruleset.allow(shared, all & !RESOLVE_UNIX)?;
+            ruleset.allow(shared, all & !AccessFs::ResolveUnix)?;
         }
         Ok(ruleset)
     }
 
     /// What cannot be opened, or lies on a file system that Landlock does not know, gets no rights.
-    fn allow(&self, path: &Path, allowed: u64) -> io::Result<()> {
-        const PATH_BENEATH: u32 = 1;
+    fn allow(&mut self, path: &Path, rights: BitFlags<AccessFs>) -> Result<()> {
         let flags = OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
         let Ok(parent) = open(path, flags, Mode::empty()) else { return Ok(()) };
-        let rule = PathBeneath { allowed, parent: parent.as_raw_fd() };
-        // SAFETY: the call reads `rule`.
-        let added =
-            unsafe { libc::syscall(libc::SYS_landlock_add_rule, self.0.as_raw_fd(), PATH_BENEATH, &rule, 0) };
-        match Errno::result(added) {
-            Ok(_) | Err(Errno::EBADFD) => Ok(()),
-            Err(error) => Err(error.into()),
+        match (&mut self.0).add_rule(PathBeneath::new(parent, rights)) {
+            Err(error) if *landlock::Errno::from(&error) != EBADFD => Err(error.into()),
+            _ => Ok(()),
         }
     }
 
+    /// It makes system calls only.
     pub fn enforce(&self) -> io::Result<()> {
-        // SAFETY: the call takes no pointer.
-        Errno::result(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.0.as_raw_fd(), 0) })?;
-        Ok(())
+        let restricted = self.0.try_clone()?.restrict_self();
+        restricted.map(drop).map_err(|error| io::Error::from_raw_os_error(*landlock::Errno::from(error)))
     }
 }

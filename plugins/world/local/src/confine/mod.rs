@@ -123,7 +123,7 @@ impl Confiner {
         if has_landlock && (holes.is_empty() || self.has_namespaces()) {
             let mut namespace = (!holes.is_empty()).then(|| Namespace::plan(&holes, cwd)).transpose()?;
             let ruleset = self.rulesets.get(self.abi, &paths, rules.permission).context("Landlock")?;
-            let filter = seccomp::Filter::new(policy.network, governs_sockets || unix_sockets);
+            let filter = seccomp::Filter::new(policy.network, governs_sockets || unix_sockets)?;
             return Ok(Program::new(command).before_exec(move || {
                 namespace.as_mut().map_or(Ok(()), Namespace::enter)?;
                 prctl::set_no_new_privs()?;
@@ -134,7 +134,7 @@ impl Confiner {
         }
         self.check_bubblewrap().map_err(|why| self.refusal(&holes, &why))?;
         let mut command = mounts::bubblewrap(&self.config.bubblewrap, &covers, cwd, env)?;
-        let filter = seccomp::Filter::new(policy.network, unix_sockets);
+        let filter = seccomp::Filter::new(policy.network, unix_sockets)?;
         command.arg(program);
         Ok(Program::new(command).before_exec(move || {
             prctl::set_no_new_privs()?;
