@@ -118,7 +118,10 @@ fn a_wider_call_shows_its_command_runs_once_allowed_and_is_logged() {
     let shown = json!(["The model says: it is outside", NOTE_RUN, "{\n  \"workdir\": \".\"\n}"]);
     assert_eq!(each(&question["exhibits"], "text"), shown);
     let events = Value::from(world.dshd.events(&world.session));
-    assert_has(&each(&events, "type").to_string(), r#""approval/asked","approval/answered","tool/started""#);
+    assert_has(
+        &each(&events, "type").to_string(),
+        r#""approval/asked","approval/answered","rewind/snapshot","tool/started""#,
+    );
 
     world.tool("bash", arguments).fails("nobody is there");
     assert_eq!(runs(&world.dshd), 1);

@@ -10,6 +10,7 @@ mod clients;
 mod compaction;
 mod config_edits;
 mod context;
+mod cost;
 mod creator;
 mod deletion;
 mod generated;

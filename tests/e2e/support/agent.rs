@@ -98,8 +98,9 @@ impl Agent {
 
     /// Appends events of these types and data, and returns the position of the last.
     #[track_caller]
-    pub fn append<const N: usize>(&self, events: [(&str, Value); N]) -> Result<u64, RpcError> {
-        let events = events.map(|(kind, data)| json!({"type": kind, "data": data})).to_vec();
+    pub fn append<'a>(&self, events: impl IntoIterator<Item = (&'a str, Value)>) -> Result<u64, RpcError> {
+        let events: Vec<_> =
+            events.into_iter().map(|(kind, data)| json!({"type": kind, "data": data})).collect();
         Ok(self.try_call("sessions.append", json!({"events": events}))?["seq"].as_u64().unwrap())
     }
 

@@ -6,7 +6,7 @@ use dshd_sdk::{
         agents::Acting,
         content::Block,
         log::StepEnd,
-        sessions::{Live, OpenCall, Publish},
+        sessions::{Append, Live, OpenCall, Publish},
         tools::{Execute, ToolResult},
     },
 };
@@ -20,30 +20,38 @@ const OUTCOME_UNKNOWN: &str = "The harness was interrupted while this call ran, 
 const CANCELLED: &str = "The turn was cancelled while this call ran.";
 
 impl Turn {
-    /// Runs the next call, or the next run of read-only ones. The step ends with its last result.
+    /// Runs the calls that have no result yet. The step ends with its last result.
     pub async fn call_tools(&mut self, calls: Vec<OpenCall>) -> Result<()> {
         let end = StepEnd { step: self.state.steps };
         if calls.is_empty() {
             return self.log(vec![end.into()]).await;
         }
         self.cancel.clone().run_until_cancelled(self.ensure_prepared()).await.transpose()?;
-        let is_read_only = |open: &&OpenCall| {
+        let is_read_only = |open: &OpenCall| {
             self.setup.tools.iter().any(|tool| tool.read_only && tool.schema.name == open.call.name)
         };
-        let read_only = calls.iter().take_while(is_read_only).count();
-        if read_only == 0 && !std::mem::replace(&mut self.has_acted, true) {
-            let acting = Acting { session: self.session.clone(), turn: self.state.turns };
-            self.cancel.run_until_cancelled(self.cx.parallel(acting)).await.transpose()?;
-        }
-        let results = stream::iter(&calls[..read_only.max(1)]).map(|open| self.execute(open, read_only > 0));
-        let mut results = results.buffered(self.config.max_parallel_calls);
         let (mut left, mut state) = (calls.len(), None);
-        while let Some(result) = results.next().await {
-            left -= 1;
-            let events = [result?.into()].into_iter().chain((left == 0).then(|| end.clone().into()));
-            state = Some(append(&self.cx, &self.session, events.collect()).await?);
+        for batch in calls.chunk_by(|one, next| is_read_only(one) && is_read_only(next)) {
+            self.check_safe_point()?;
+            let read_only = is_read_only(&batch[0]);
+            if !read_only && !std::mem::replace(&mut self.has_acted, true) {
+                let acting = Acting { session: self.session.clone(), turn: self.state.turns };
+                self.cancel.run_until_cancelled(self.cx.parallel(acting)).await.transpose()?;
+            }
+            let results = stream::iter(batch).map(|open| self.execute(open, read_only));
+            let mut results = results.buffered(self.config.max_parallel_calls);
+            while let Some(result) = results.next().await {
+                left -= 1;
+                if left > 0 {
+                    // The state has every open call, so asking for it with each result would cost n squared.
+                    self.cx.call(Append::new(&self.session, [result?])).await?;
+                } else {
+                    state = Some(
+                        append(&self.cx, &self.session, vec![result?.into(), end.clone().into()]).await?,
+                    );
+                }
+            }
         }
-        drop(results);
         if let Some(state) = state {
             self.state = state;
         }

@@ -15,6 +15,9 @@ use crate::{
     slot::{Lease, News},
 };
 
+/// What is read from the store for an event whose position is known. The next ones that are wanted are often in it.
+const PIECE_BYTES: u64 = 16 << 10;
+
 impl Sessions {
     pub(crate) async fn read(
         &'static self,
@@ -22,14 +25,48 @@ impl Sessions {
         Read { session, from, types, limit }: Read,
     ) -> Result<Page> {
         let limit = limit.map_or(usize::MAX, |limit| limit.max(1) as usize);
-        let bytes = if limit == 1 && types.is_empty() { 0 } else { self.config.page_bytes };
-        let mut page = Page { events: Vec::new(), next: Some(from) };
-        while let Some(from) = page.next.filter(|_| page.events.is_empty()) {
-            page = cx.call(StoreRead { session: session.clone(), from, bytes }).await?;
-            page.events.retain(|event| types.is_empty() || types.contains(&event.kind));
-        }
+        let mut page = match types.is_empty() {
+            true => {
+                let bytes = if limit == 1 { 0 } else { self.config.page_bytes };
+                cx.call(StoreRead { session, from, bytes }).await?
+            }
+            false => self.read_types(&cx, &session, from, &types, limit).await?,
+        };
         page.next = page.events.get(limit).map(|cut| cut.seq).or(page.next);
         page.events.truncate(limit);
+        Ok(page)
+    }
+
+    /// A log that is in memory knows where those events are. Any other is scanned.
+    async fn read_types(
+        &'static self,
+        cx: &Cx,
+        session: &str,
+        from: u64,
+        types: &[String],
+        limit: usize,
+    ) -> Result<Page> {
+        let (slot, mut page, mut size) =
+            (self.slot(session), Page { events: Vec::new(), next: Some(from) }, 0);
+        while let Some(from) =
+            page.next.filter(|_| size < self.config.page_bytes && page.events.len() < limit)
+        {
+            let known = slot.log.lock().await.as_ref().map(|log| log.next_of(types, from));
+            let (from, bytes) = match known {
+                Some(Some(next)) => (next, PIECE_BYTES),
+                Some(None) => return Ok(Page { next: None, ..page }),
+                // The events before damage can be read, so these go out before the next read can fail.
+                None if !page.events.is_empty() => break,
+                None => (from, self.config.page_bytes),
+            };
+            let Page { events, next } =
+                cx.call(StoreRead { session: session.to_owned(), from, bytes }).await?;
+            for event in events.into_iter().filter(|event| types.contains(&event.kind)) {
+                size += (event.data.text().len() + event.kind.len()) as u64;
+                page.events.push(event);
+            }
+            page.next = next;
+        }
         Ok(page)
     }
 

@@ -29,6 +29,8 @@ pub struct Log {
     /// The position of each event by the hash of its key. The events themselves stay in the store.
     keys: HashMap<u64, u64>,
     hasher: RandomState,
+    /// The positions of the events of each type, in order.
+    positions: HashMap<String, Vec<u64>>,
     /// The events that the view has and the store has not.
     staged: Vec<Event>,
     stored_label: Option<Label>,
@@ -88,6 +90,12 @@ impl Log {
         Ok(self.view.state.seq)
     }
 
+    /// The position of the first event of any of these types, from a position on.
+    pub fn next_of(&self, types: &[String], from: u64) -> Option<u64> {
+        let next = |all: &Vec<u64>| all.get(all.partition_point(|seq| *seq < from)).copied();
+        types.iter().filter_map(|kind| next(self.positions.get(kind)?)).min()
+    }
+
     pub fn is_stored(&self) -> bool {
         self.staged.is_empty()
     }
@@ -144,6 +152,7 @@ impl Log {
         if let Some(key) = &event.key {
             self.keys.insert(self.hasher.hash_one(key), event.seq);
         }
+        self.positions.entry(event.kind.clone()).or_default().push(event.seq);
         self.view.apply(event.seq, record);
     }
 
@@ -153,6 +162,7 @@ impl Log {
             view: View::default(),
             keys: HashMap::new(),
             hasher: RandomState::new(),
+            positions: HashMap::new(),
             staged: Vec::new(),
             stored_label: None,
         }

@@ -82,10 +82,10 @@ impl LogFile {
         self.ends.len() as u64
     }
 
-    /// Whether this is the log at `path`, as it is now.
-    pub fn is_still(&self, path: &Path) -> bool {
+    /// Whether the file is as it was scanned.
+    pub fn is_still(&self) -> bool {
         let version = |file: &Metadata| (file.ino(), file.len(), file.modified().ok());
-        self.path == path && path.metadata().is_ok_and(|now| version(&now) == version(&self.scanned))
+        self.path.metadata().is_ok_and(|now| version(&now) == version(&self.scanned))
     }
 
     /// The events before any damage can be read, so that they can be rescued.

@@ -6,7 +6,7 @@ mod tests;
 
 use std::{
     cell::RefCell,
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     fs::{self, File},
     io::{self, Write},
     os::unix::fs::OpenOptionsExt,
@@ -28,11 +28,14 @@ use dshd_store_locks::{
 };
 use file::LogFile;
 
+/// How many logs can be paged through at once, with each scanned once. Each keeps a descriptor open.
+const BROWSED_LOGS: usize = 16;
+
 pub struct JsonlStore {
     dir: PathBuf,
     held: RefCell<HashMap<String, (LogFile, Lock)>>,
-    /// The last log that was read without its lock, so that paging through one scans it once.
-    browsed: RefCell<Option<LogFile>>,
+    /// The logs that were last read without their locks, the newest first.
+    browsed: RefCell<VecDeque<(String, LogFile)>>,
 }
 
 #[wire(config)]
@@ -94,11 +97,15 @@ impl JsonlStore {
             return log.page(from, bytes);
         }
         let path = self.path(&session)?;
-        let log = match self.browsed.take() {
-            Some(log) if log.is_still(&path) => log,
+        let mut browsed = self.browsed.borrow_mut();
+        let log = match browsed.iter().position(|(id, _)| *id == session).and_then(|at| browsed.remove(at)) {
+            Some((_, log)) if log.is_still() => log,
             _ => LogFile::read(&path)?.ok_or_else(|| not_found(&session))?,
         };
-        self.browsed.borrow_mut().insert(log).page(from, bytes)
+        let page = log.page(from, bytes);
+        browsed.push_front((session, log));
+        browsed.truncate(BROWSED_LOGS);
+        page
     }
 
     async fn list(&self, _: Cx, _: StoreList) -> Result<Vec<StoredLog>> {
