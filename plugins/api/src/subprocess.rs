@@ -33,6 +33,10 @@ pub struct Command {
     #[serde(default)]
     pub merge_output: bool,
     pub timeout_ms: Option<u64>,
+    /// It is a shell that lasts from one command to the next. What it has started counts as left
+    /// running, and so is named to the user before the session ends it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_shell: bool,
 }
 
 /// Runs a command to its end, and keeps a bounded part of its output. The stream is a preview of

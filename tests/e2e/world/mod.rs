@@ -4,6 +4,7 @@ mod files;
 mod floods;
 mod interactive;
 mod jobs;
+mod leftovers;
 mod pipeline;
 mod processes;
 mod remote;

@@ -165,6 +165,7 @@ impl Bash {
             env: UNATTENDED.map(|(name, value)| (name.into(), value.into())).into(),
             permission: sandbox_permissions.map(Into::into),
             merge_output: true,
+            is_shell: false,
             timeout_ms: timeout_ms.filter(|ms| *ms > 0),
         };
         if run_in_background == Some(true) {

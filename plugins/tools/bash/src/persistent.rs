@@ -137,7 +137,13 @@ impl PersistentShell {
 impl Shell {
     async fn start(cx: &Cx, config: &Config, permission: Permission) -> Result<Self> {
         let env = UNATTENDED.map(|(name, value)| (name.into(), value.into())).into();
-        let command = Command { argv: config.shell.clone(), env, merge_output: true, ..Command::default() };
+        let command = Command {
+            argv: config.shell.clone(),
+            env,
+            merge_output: true,
+            is_shell: true,
+            ..Command::default()
+        };
         let mut call = cx.detached().call(Spawn { command, input: Stdin::Pipe });
         let Some(Activity::Started { process }) = call.next().await else {
             return Err(call.await.err().unwrap_or_else(|| Error::failed("the shell did not start")));

@@ -4,7 +4,10 @@ use std::{cell::RefCell, collections::HashMap, process::ExitCode, rc::Rc, time::
 
 use dshd_protocol::RELEASE;
 use dshd_sdk::{
-    Cx, Declare, Definition, Error, Plugin, Result, api::sandbox::Policy, contracts, kernel::Initialize,
+    Cx, Declare, Definition, Error, Plugin, Result,
+    api::{agents::Work, sandbox::Policy},
+    contracts,
+    kernel::Initialize,
     open_files, wire,
 };
 use dshd_world::{Files, FilesConfig, Policies, Processes, ProcessesConfig};
@@ -26,6 +29,7 @@ pub fn serve_far_side() -> ExitCode {
 contracts! {
     method "world.policy": SetPolicy => ();
     method "world.clear": Clear => ();
+    method "world.leftRunning": LeftRunning => Vec<Work>;
     method "world.watch": Watch => (), streams ();
 }
 
@@ -41,6 +45,12 @@ pub struct Watch {
 #[wire]
 pub struct SetPolicy {
     pub policy: Policy,
+}
+
+/// What the commands of the call's scope have left running.
+#[wire]
+pub struct LeftRunning {
+    pub session: String,
 }
 
 /// The scope has closed.
@@ -74,6 +84,9 @@ impl Plugin for FarSide {
             Ok(())
         });
         declare.serve(async |_, cx, call| watch(cx, call).await);
+        declare.serve(async |far, cx, LeftRunning { session }| {
+            Ok(far.processes.left_running(cx.scope(), &session))
+        });
         declare.serve(async |far, _, Clear { scope }| {
             far.policies.borrow_mut().remove(&scope);
             far.processes.clear(&scope).await;

@@ -11,7 +11,7 @@ use std::{rc::Rc, time::Duration};
 use dshd_sdk::{
     Code, Cx, Declare, Error, Method, Plugin, Result,
     api::{
-        agents::SessionData,
+        agents::{ListWork, SessionData, WorkSource},
         fs::{AppendSpill, Glob, Grep, ListDir, ReadFile, ReadLines, Remove, Spill, Stat, WriteFile},
         prompt::Section,
         sandbox::{GetPolicy, Policy},
@@ -23,7 +23,7 @@ use dshd_sdk::{
     wire,
 };
 use dshd_world::{FilesConfig, Policies, ProcessesConfig};
-use far::{Clear, FarConfig, SetPolicy};
+use far::{Clear, FarConfig, LeftRunning, SetPolicy};
 pub use far::{ROLE, serve_far_side};
 use link::Link;
 use tokio::sync::Mutex;
@@ -90,6 +90,9 @@ impl Plugin for Remote {
                 Ok(format!("The working directory is {dir}. Your files and commands are on another machine."))
             },
         );
+        declare.contribute("remote processes", WorkSource {}, async |remote, cx, ListWork { session }| {
+            remote.control(cx, LeftRunning { session: session.unwrap_or_default() }).await
+        });
         declare.listen("clear", async |remote, _, ScopeClosed { scope }| {
             remote.link.lock().await.iter().try_for_each(|link| link.notify(Clear { scope: scope.clone() }))
         });

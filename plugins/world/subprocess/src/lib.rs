@@ -2,6 +2,7 @@
 
 use dshd_sdk::{
     Declare, Plugin, Result,
+    api::agents::{ListWork, WorkSource},
     kernel::{Initialize, ScopeClosed},
 };
 use dshd_world::{Policies, Processes, ProcessesConfig};
@@ -14,6 +15,9 @@ impl Plugin for Subprocess {
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sandbox"]);
         Processes::declare(declare, |subprocess| &subprocess.0);
+        declare.contribute("processes", WorkSource {}, async |subprocess, cx, ListWork { session }| {
+            Ok(subprocess.0.left_running(cx.scope(), &session.unwrap_or_default()))
+        });
         declare.listen("clear", async |subprocess, _, closed: ScopeClosed| {
             subprocess.0.clear(&closed.scope).await;
             Ok(())

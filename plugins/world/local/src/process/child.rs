@@ -28,6 +28,7 @@ use tokio::{
 };
 
 use super::{
+    mark::Mark,
     pipe::{self, Pipe},
     tree::{Reaper, Tree},
 };
@@ -44,6 +45,7 @@ pub struct Launch<'a> {
     pub scope: &'a str,
     pub stdin: Stdin,
     pub merge_output: bool,
+    pub is_shell: bool,
     pub timeout: Option<Duration>,
     pub grace: Duration,
 }
@@ -72,6 +74,7 @@ pub struct Control {
     /// The lock is fair, which keeps writes in order.
     input: Mutex<Option<Pipe>>,
     terminal: Option<File>,
+    is_shell: bool,
 }
 
 /// The program that a command names, as a shell would find it.
@@ -110,15 +113,15 @@ impl Child {
             (ours.into(), [their_input, their_output.into(), their_errors.into()])
         };
         let (outputs, has_terminal) = ([Some(Pipe::new(stdout)?), stderr], terminal.is_some());
-        let mut program = program.before_exec(move || lead_session(has_terminal));
+        let program = program.before_exec(move || lead_session(has_terminal));
         let name = format!("{:012x}", fastrand::u64(..1 << 48));
-        let tree = Tree::mark(&mut program.command, launch.scope, &name);
-        let pid = program.spawn(theirs)?;
+        let mark = Mark::of_command(launch.scope, &name);
+        let pid = mark.put_on(program).spawn(theirs)?;
         let exited = reaper.exit_of(pid);
         Ok(Self {
             name,
-            control: Rc::new(Control { pid, input: Mutex::new(input), terminal }),
-            tree: tree.led_by(pid),
+            control: Rc::new(Control { pid, input: Mutex::new(input), terminal, is_shell: launch.is_shell }),
+            tree: Tree::of_command(mark, pid),
             exited,
             outputs,
             timeout: launch.timeout,
@@ -223,6 +226,11 @@ fn lead_session(has_terminal: bool) -> io::Result<()> {
 }
 
 impl Control {
+    /// Its process, if it is a shell that lasts.
+    pub fn shell(&self) -> Option<i32> {
+        self.is_shell.then_some(self.pid.as_raw())
+    }
+
     pub async fn write(&self, data: &[u8], close: bool) -> Result<()> {
         let mut input = self.input.lock().await;
         let pipe = input.as_ref().ok_or_else(|| Error::failed("the process's input is closed"))?;

@@ -2,6 +2,7 @@
 
 mod capture;
 mod child;
+mod mark;
 mod pipe;
 mod tree;
 
@@ -15,6 +16,7 @@ use child::{Child, Control, Launch, Stream};
 use dshd_sdk::{
     Code, Context, Cx, Declare, Error, Result,
     api::{
+        agents::Work,
         sandbox::Policy,
         subprocess::{
             Activity, Command, Exit, Ran, Resize, RunCommand, SendSignal, Spawn, Stdin, WriteInput,
@@ -25,6 +27,7 @@ use dshd_sdk::{
     wire,
 };
 use indexmap::IndexMap;
+use mark::Mark;
 pub use tree::end_all;
 use tree::{Reaper, Tree};
 
@@ -36,6 +39,9 @@ use crate::{
     rules::{Access, Rules},
     temp::Temp,
 };
+
+/// How much of a command line a list of work quotes.
+const QUOTED_CHARS: usize = 100;
 
 pub struct Processes {
     policies: Policies,
@@ -99,6 +105,21 @@ impl Processes {
             .serve(async move |plugin, cx, call: Resize| {
                 processes(plugin).find(&cx, call.process)?.resize(call.size)
             });
+    }
+
+    /// What the commands of a session's scope have left running, as with `&`.
+    pub fn left_running(&self, scope: &str, session: &str) -> Vec<Work> {
+        if !tree::has_children() {
+            return Vec::new();
+        }
+        let describe = |pid: i32| {
+            let line = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+            let line = String::from_utf8_lossy(&line).replace('\0', " ");
+            let description = (!line.is_empty()).then(|| line.chars().take(QUOTED_CHARS).collect());
+            Work { session: session.to_owned(), kind: "process".into(), id: pid.to_string(), description }
+        };
+        let shells: Vec<i32> = self.spawned.borrow().values().filter_map(|control| control.shell()).collect();
+        self.reaper.left_behind(&Mark::of_scope(scope), &shells).into_iter().map(describe).collect()
     }
 
     /// Ends what the commands of a closed scope left running.
@@ -187,6 +208,7 @@ impl Processes {
             scope: cx.scope(),
             stdin,
             merge_output: command.merge_output,
+            is_shell: command.is_shell,
             timeout: command.timeout_ms.map(Duration::from_millis),
             grace: self.grace,
         };

@@ -4,8 +4,9 @@ use std::{
     cell::RefCell,
     collections::HashMap,
     fs, io,
+    iter::successors,
     os::unix::process::ExitStatusExt,
-    process::{Command, ExitStatus},
+    process::ExitStatus,
     rc::Rc,
     time::{Duration, Instant},
 };
@@ -28,8 +29,7 @@ use tokio::{
     time::sleep,
 };
 
-/// Marks a command's processes, so that one which has left its session and its parent is found too.
-const MARK: &str = "DSHD_COMMAND";
+use super::mark::Mark;
 
 const POLL: Duration = Duration::from_millis(10);
 
@@ -64,6 +64,26 @@ impl Reaper {
         self.waiting.borrow_mut().insert(child.as_raw(), sender);
         exited
     }
+
+    /// The processes with this mark that have outlived their command, or that one of these lasting
+    /// shells has started. Their descendants are left out.
+    pub fn left_behind(&self, mark: &Mark, shells: &[i32]) -> Vec<i32> {
+        let (all, running) = (Process::all().collect::<Vec<_>>(), self.waiting.borrow());
+        // Bubblewrap stays as the parent of the program that it runs.
+        let wrapped = |pid: &i32| {
+            fs::read(format!("/proc/{pid}/comm")).ok().filter(|name| name == b"bwrap\n")?;
+            all.iter().find(|process| process.parent == *pid).map(|process| process.pid)
+        };
+        let parents: Vec<i32> =
+            shells.iter().filter_map(|pid| successors(Some(*pid), wrapped).last()).collect();
+        let is_left = |Process { pid, parent, session, .. }: &Process| {
+            let has_no_command =
+                !running.contains_key(session) || (shells.contains(session) && pid != session);
+            parents.contains(parent) || (*parent == Pid::this().as_raw() && has_no_command)
+        };
+        let left = all.iter().filter(|process| process.is_alive && is_left(process));
+        left.map(|process| process.pid).filter(|pid| mark.is_on(*pid)).collect()
+    }
 }
 
 /// nix's `waitpid` would lose a child that a real-time signal ended.
@@ -81,28 +101,23 @@ pub fn has_children() -> bool {
 
 /// Kills every descendant of this process.
 pub fn end_all() {
-    Tree { mark: String::new(), leader: None }.kill();
+    Tree { mark: None, leader: None }.kill();
 }
 
 /// Those of this process's descendants that have a mark or are in a session, and their descendants.
 pub struct Tree {
-    /// The start of an entry of the environment. An empty one marks all.
-    mark: String,
+    /// Without one, all belong to it.
+    mark: Option<Mark>,
     leader: Option<Pid>,
 }
 
 impl Tree {
-    pub fn mark(command: &mut Command, scope: &str, name: &str) -> Self {
-        command.env(MARK, format!("{scope} {name}"));
-        Self { mark: format!("{MARK}={scope} {name}"), leader: None }
-    }
-
-    pub fn led_by(self, leader: Pid) -> Self {
-        Self { leader: Some(leader), ..self }
+    pub fn of_command(mark: Mark, leader: Pid) -> Self {
+        Self { mark: Some(mark), leader: Some(leader) }
     }
 
     pub fn of_scope(scope: &str) -> Self {
-        Self { mark: format!("{MARK}={scope} "), leader: None }
+        Self { mark: Some(Mark::of_scope(scope)), leader: None }
     }
 
     /// Asks, waits, then kills.
@@ -133,11 +148,10 @@ impl Tree {
 
     fn members(&self) -> Vec<Pid> {
         let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
-        let pids = fs::read_dir("/proc").into_iter().flatten().flatten();
-        for process in pids.filter_map(|entry| Process::read(entry.file_name().to_str()?.parse().ok()?)) {
+        for process in Process::all() {
             children.entry(process.parent).or_default().push(process);
         }
-        let (mut members, mut open) = (Vec::new(), vec![(Pid::this().as_raw(), self.mark.is_empty())]);
+        let (mut members, mut open) = (Vec::new(), vec![(Pid::this().as_raw(), self.mark.is_none())]);
         while let Some((parent, inherited)) = open.pop() {
             for process in children.remove(&parent).unwrap_or_default() {
                 let is_member = inherited || self.includes(&process);
@@ -149,11 +163,8 @@ impl Tree {
     }
 
     fn includes(&self, process: &Process) -> bool {
-        let is_marked = |environment: Vec<u8>| {
-            environment.split(|byte| *byte == 0).any(|entry| entry.starts_with(self.mark.as_bytes()))
-        };
         self.leader == Some(Pid::from_raw(process.session))
-            || fs::read(format!("/proc/{}/environ", process.pid)).is_ok_and(is_marked)
+            || self.mark.as_ref().is_some_and(|mark| mark.is_on(process.pid))
     }
 }
 
@@ -165,6 +176,11 @@ struct Process {
 }
 
 impl Process {
+    fn all() -> impl Iterator<Item = Self> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| Self::read(entry.file_name().to_str()?.parse().ok()?))
+    }
+
     fn read(pid: i32) -> Option<Self> {
         let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
         // The name before it may hold anything.
