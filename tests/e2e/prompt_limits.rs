@@ -52,3 +52,14 @@ fn a_section_that_fails_is_named() {
     assert_has(&prompt, "[The section `style` of this prompt is left out");
     assert!(shown.contains("`style`") && shown.contains("no guide"), "{shown}");
 }
+
+#[test]
+fn a_section_that_never_answers_is_named_after_the_time_that_a_listener_has() {
+    let plugin = "export default (plugin) => plugin.section('style', () => new Promise(() => {}));";
+    let (shown, prompt) = run(|dshd| {
+        dshd.config("[daemon]\nlistener_ms = 3000");
+        dshd.write(dshd.home.join("plugins/house.ts"), plugin);
+    });
+    assert_has(&prompt, "[The section `style` of this prompt is left out");
+    assert!(shown.contains("`style`") && shown.contains("did not answer within 3s"), "{shown}");
+}

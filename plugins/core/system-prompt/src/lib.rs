@@ -1,18 +1,27 @@
 //! Joins the sections of the system prompt, and fills their `{{variables}}`.
 
+use std::{future::pending, time::Duration};
+
 use dshd_sdk::{
-    Code, Context, Cx, Declare, Offered, Plugin, Result,
+    Code, Context, Cx, Declare, Error, Offered, Plugin, Result,
     api::{
         agents::SessionData,
         log::{Notice, Permission},
         prompt::{Build, Prompt, Section},
         sessions::Append,
     },
-    kernel::{Initialize, Level},
+    kernel::{ConfigGet, Initialize, Level},
     wire,
 };
 use futures_util::future::join_all;
 use indexmap::IndexMap;
+use tokio::time::sleep;
+
+/// The daemon's `listener_ms`, where config does not set it.
+const LISTENER_MS: u64 = 120_000;
+
+/// A section that answers within this time costs no look at the config.
+const BRIEF: Duration = Duration::from_millis(100);
 
 const IDENTITY: &str = "\
 You are a coding agent. You work in the user's project through the tools that you are given.
@@ -93,7 +102,10 @@ impl SystemPrompt {
         if let Some(text) = &section.data.text {
             return Ok(self.fill(text, data));
         }
-        let asked = cx.invoke::<Section>(&section.name, build).await;
+        let asked = tokio::select! {
+            answer = cx.invoke::<Section>(&section.name, build).into_future() => answer,
+            late = deadline(cx) => Err(late),
+        };
         match asked.context(format_args!("the prompt's section `{}`, from `{}`", section.name, section.entry))
         {
             // A plugin that was interrupted is asked again, so that a restart does not change the prompt.
@@ -131,6 +143,18 @@ impl SystemPrompt {
             _ => self.config.variables.get(name)?.clone(),
         })
     }
+}
+
+/// A section has as long as a listener, since a turn waits for both.
+async fn deadline(cx: &Cx) -> Error {
+    sleep(BRIEF).await;
+    let set = cx.call(ConfigGet { key: "daemon.listener_ms".to_owned() }).await;
+    let limit = Duration::from_millis(set.ok().and_then(|set| set.as_u64()).unwrap_or(LISTENER_MS));
+    if limit.is_zero() {
+        return pending().await;
+    }
+    sleep(limit.saturating_sub(BRIEF)).await;
+    Error::new(Code::LIMIT, format!("it did not answer within {limit:?} (`listener_ms`)"))
 }
 
 fn describe(permission: Permission) -> &'static str {
