@@ -30,6 +30,9 @@ const RECOVERIES = 5;
 /** How long the processes of a dead daemon may keep a session's lock. */
 const LOCK_HANDOVER_MS = 10_000;
 
+/** How long a prompt waits for a log that cannot be written, as on a full disk. */
+const STALL_MS = 10_000;
+
 /** A connection to a daemon. It is a `Cx` in the root scope, and may call any service. */
 export class Client extends Cx {
   readonly #peer: Peer;
@@ -109,11 +112,18 @@ export class Session {
     const from = this.#next;
     const key = await this.send(content);
     let taken = false;
+    let stalledAt: number | undefined;
     for await (const update of this.follow(from)) {
       const { event, live } = update;
       if (event?.type === "turn/start" || event?.type === "user/message") taken ||= event.data.input === key;
       if (taken) onUpdate?.(update);
-      if (live && "stalled" in live) throw new RpcError(live.stalled.code, live.stalled.message);
+      if (event) stalledAt = undefined;
+      if (live && "stalled" in live) {
+        const { code, message } = live.stalled;
+        stalledAt ??= Date.now();
+        const mayPass = code === Code.UNWRITABLE || code === Code.UNAVAILABLE;
+        if (!mayPass || Date.now() - stalledAt >= STALL_MS) throw new RpcError(code, message);
+      }
       if (event?.type === "input/dropped" && event.data.key === key && !taken) {
         throw new RpcError(Code.CANCELLED, `the input was dropped: ${event.data.reason}`);
       }

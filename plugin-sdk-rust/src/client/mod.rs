@@ -20,6 +20,7 @@ mod connection;
 mod launch;
 mod owner;
 mod session;
+mod stall;
 
 use std::{
     path::PathBuf,
@@ -34,6 +35,7 @@ use dshd_protocol::{
 pub use launch::Launch;
 pub use owner::Owner;
 pub use session::{Feed, Session, Turn, environment};
+pub use stall::Stall;
 use tokio::{process::Child, sync::Mutex};
 
 /// How long another daemon may hold the home without listening, as it starts or stops.

@@ -8,7 +8,7 @@ use dshd_api::{
     approval::{Answer, GiveAnswer, OpenQuestion},
     content::Block,
     log::{Delivery, Record, TurnEnd},
-    sessions::{Follow, Followed, Live, new_key},
+    sessions::{Follow, Followed, new_key},
 };
 use dshd_protocol::{Code, Error, Method, Result};
 use indexmap::IndexMap;
@@ -17,7 +17,7 @@ use tokio::{
     task::JoinHandle,
 };
 
-use super::{Client, Connection, attendance::Attendance};
+use super::{Client, Connection, Stall, attendance::Attendance};
 
 /// How long the processes of a dead daemon may keep a session's lock.
 const LOCK_HANDOVER: Duration = Duration::from_secs(10);
@@ -119,7 +119,8 @@ impl Session {
     /// Queues input, and follows the session from a position until the input has been answered.
     pub async fn prompt(&self, content: Vec<Block>, from: u64) -> Result<Turn> {
         let feed = self.follow(from);
-        Ok(Turn { feed, key: self.send(content, Delivery::Queue).await?, taken: false, end: None })
+        let key = self.send(content, Delivery::Queue).await?;
+        Ok(Turn { feed, key, taken: false, stall: Stall::default(), end: None })
     }
 
     /// Each event from a position on, exactly once, and what is published meanwhile.
@@ -242,6 +243,7 @@ pub struct Turn {
     feed: Feed,
     key: String,
     taken: bool,
+    stall: Stall,
     end: Option<Result<TurnEnd>>,
 }
 
@@ -252,8 +254,8 @@ impl Turn {
             return None;
         }
         let item = self.feed.next().await.map_err(|error| self.end = Some(Err(error))).ok()?;
+        self.end = self.stall.check(&item).err().map(Err);
         match &item {
-            Followed::Live(Live::Stalled(error)) => self.end = Some(Err(error.clone())),
             Followed::Live(_) => {}
             Followed::Event(event) => match event.record() {
                 Ok(Some(Record::TurnStart(start))) => self.taken |= start.input == self.key,

@@ -1,21 +1,28 @@
 //! The loop: each pass does what the log's state calls for, and logs it.
 
+use std::time::{Duration, Instant};
+
 use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
         agents::{Admission, FinalReply, Finished, PreStep, TurnStopping},
         llm::{OVERSIZED, REFUSED, Stop},
         log::{Delivery, Input, InputDropped, NewEvent, StepStart, UserMessage},
-        sessions::{Append, GetState, OpenTurn, Phase, State},
+        sessions::{Append, GetState, OpenTurn, Phase, State, UNWRITABLE},
     },
     draining,
 };
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::{Config, request::Setup};
 
 const OVERSIZED_REPLY: &str = "the model's reply was cut, because it passed `max_event_bytes` of `sessions` or the \
     adapter's `stream_bytes`; the log has its text up to there. Set `max_tokens` for a model that does not stop";
+
+/// How long a reply or a result waits for room in the log. After that it is lost, as in a crash.
+const ROOM_PATIENCE: Duration = Duration::from_secs(5);
+const ROOM_PAUSE: Duration = Duration::from_millis(200);
 
 pub struct Turn {
     pub config: &'static Config,
@@ -164,7 +171,15 @@ impl Turn {
 }
 
 pub async fn append(cx: &Cx, session: &str, events: Vec<NewEvent>) -> Result<State> {
-    let appended = cx.call(Append::new(session, events).with_state()).await?;
+    let (append, began) = (Append::new(session, events).with_state(), Instant::now());
+    let appended = loop {
+        match cx.call(append.clone()).await {
+            Err(error) if error.code == UNWRITABLE && began.elapsed() < ROOM_PATIENCE => {
+                sleep(ROOM_PAUSE).await
+            }
+            appended => break appended?,
+        }
+    };
     appended.state.ok_or_else(|| Error::new(Code::INTERNAL, "`sessions.append` gave no state"))
 }
 

@@ -1,6 +1,6 @@
 //! Seeing a task through, from its prompt to its result.
 
-use std::rc::Rc;
+use std::{rc::Rc, time::Duration};
 
 use dshd_sdk::{
     Code, Cx, Result,
@@ -8,13 +8,13 @@ use dshd_sdk::{
         agents::{Cancel, Close, Open, Send, Wait},
         content::Block,
         log::{Delivery, NewEvent, Outcome, TurnEnd},
-        sessions::{Append, GetState},
+        sessions::{Append, GetState, UNWRITABLE},
         subagents::{Delegate, SubagentEnded},
     },
     kernel::Level,
     spawn,
 };
-use tokio::sync::MutexGuard;
+use tokio::{sync::MutexGuard, time::sleep};
 
 use crate::{
     Subagents,
@@ -26,6 +26,9 @@ const FRESH: &str =
 const FORKED: &str = "You are a subagent, forked from the conversation above. Do only the task below. \
     The agent that sent it sees only your last message, so make it complete.";
 
+/// Between attempts while the log cannot be written.
+const ROOM_PAUSE: Duration = Duration::from_millis(500);
+
 impl Subagents {
     pub(crate) fn watch(&'static self, cx: Cx, parent: Rc<Parent>, task: Rc<Task>) {
         spawn(async move {
@@ -34,7 +37,7 @@ impl Subagents {
                 Err(error) => (parent.gate.lock().await, Err(error)),
             };
             let end = conclusion(&task, end);
-            if let Err(error) = self.record(&cx, &parent, &task, &end).await {
+            if let Err(error) = with_room(async || self.record(&cx, &parent, &task, &end).await).await {
                 cx.log(
                     Level::Warn,
                     format!("cannot record the end of subagent `{}`: {error}", task.subagent),
@@ -60,7 +63,7 @@ impl Subagents {
             ..Open::default()
         })
         .await?;
-        self.send_task(cx, session, &task.asked).await?;
+        with_room(async || self.send_task(cx, session, &task.asked).await).await?;
         drop(gate);
         loop {
             match task.cancel.run_until_cancelled(self.until_quiet(cx, session)).await {
@@ -85,7 +88,7 @@ impl Subagents {
     /// A subagent is not done while its own subagents work, since their results wake it.
     async fn until_quiet(&'static self, cx: &Cx, session: &str) -> Result<()> {
         loop {
-            let end = cx.call(Wait { session: session.to_owned() }).await?;
+            let end = with_room(async || cx.call(Wait { session: session.to_owned() }).await).await?;
             let own = self.parent(session).await?;
             if own.running().is_empty() || end.is_none_or(|end| end.outcome != Outcome::Completed) {
                 return Ok(());
@@ -142,6 +145,16 @@ impl Subagents {
     ) -> Result<()> {
         let (session, content, source) = (session.to_owned(), vec![Block::text(text)], Some(self.id.clone()));
         cx.call(Send { session, content, key: Some(key), delivery, source }).await
+    }
+}
+
+/// Repeats a step until the disk has room for it, so that a passing shortage loses no result.
+async fn with_room<T>(step: impl AsyncFn() -> Result<T>) -> Result<T> {
+    loop {
+        match step().await {
+            Err(error) if error.code == UNWRITABLE => sleep(ROOM_PAUSE).await,
+            outcome => return outcome,
+        }
     }
 }
 
