@@ -5,6 +5,7 @@ mod authoring;
 mod builtins;
 mod chat;
 mod commands;
+mod faults;
 mod input;
 mod options;
 mod sessions;

@@ -11,10 +11,9 @@ use dshd_sdk::{
     },
     client::{Client, Session},
     did_you_mean,
-    kernel::{PluginWatch, ROOT, State},
 };
 
-use crate::terminal::complain;
+use crate::faults::Faults;
 
 /// The flags that choose a session and its settings.
 #[derive(clap::Args, Clone, Default)]
@@ -48,8 +47,8 @@ impl Choice {
         self.resume.is_none() && !self.latest
     }
 
-    /// Opens the session in the current directory, unless it is on another machine.
-    pub async fn open(&self, client: &Client) -> Result<Session> {
+    /// Opens the session in the current directory, unless it is on another machine. `paused` is as in [`Open`].
+    pub async fn open(&self, client: &Client, paused: bool) -> Result<Session> {
         let (remote, directory) = self.remote.clone().unzip();
         let mut cwd = Some(directory.map_or_else(current_directory, Ok)?);
         let session = match &self.resume {
@@ -69,46 +68,28 @@ impl Choice {
         {
             cwd = None;
         }
-        let is_remote = remote.is_some() || cwd.is_none();
         let Self { model, effort, preset, permission, .. } = self.clone();
         let settings = Settings { model, effort, preset, permission, remote, ..Settings::default() };
-        let session = client.open(Open { session, cwd, settings, ..Open::default() }).await?;
-        if is_remote {
-            // The user can mend a host or a directory that is not there, and the model cannot.
-            session
-                .connection()
-                .await?
-                .within(scope_of(session.id()))
-                .call(ListDir { path: ".".into() })
-                .await?;
-        }
-        mention_faults(client, self.preset.as_deref()).await?;
-        Ok(session)
+        client.open(Open { session, cwd, settings, paused, ..Open::default() }).await
     }
-}
 
-/// A session runs without an entry that has failed, which the user would otherwise not notice.
-async fn mention_faults(client: &Client, preset: Option<&str>) -> Result<()> {
-    let scope = format!("preset:{}", preset.unwrap_or_default());
-    // Unlike `plugin/list`, this spends no time on measuring memory.
-    let mut changes = client.connection().await?.call(PluginWatch {});
-    let entries = loop {
-        let mut entries = changes.next().await.unwrap_or_default();
-        entries.retain(|entry| entry.scope == ROOT || entry.scope == scope);
-        // A fault in a plugin's source shows only once it has been asked for its manifest.
-        if !entries.iter().any(|entry| entry.state == State::Loading && entry.pid.is_none()) {
-            break entries;
+    /// Fails if the session cannot work where it is. Gives the plugins that it has to do without.
+    pub async fn check(&self, session: &Session) -> Result<Faults> {
+        let is_remote = self.remote.is_some()
+            || (!self.is_new()
+                && session
+                    .call(GetState { session: session.id().to_owned() })
+                    .await?
+                    .settings
+                    .remote
+                    .is_some());
+        let daemon = session.connection().await?;
+        if is_remote {
+            // The user can fix a host or a directory that is not there, and the model cannot.
+            daemon.within(scope_of(session.id())).call(ListDir { path: ".".into() }).await?;
         }
-    };
-    for entry in entries {
-        let (id, reason) = (entry.id, entry.reason.unwrap_or_default());
-        if entry.state == State::Failed {
-            complain(format_args!("`{id}` is left out: {reason}"));
-        } else if entry.rejected {
-            complain(format_args!("`{id}` runs as it was: {reason}"));
-        }
+        Ok(Faults::find(&daemon, self.preset.as_deref()).await)
     }
-    Ok(())
 }
 
 /// What becomes of an idle session when its frontend leaves.

@@ -660,6 +660,8 @@ export interface Methods {
       settings?: Settings;
       /** Opens it as a subagent of this open session, whose directory, environment and settings are its defaults. It closes with its parent. */
       parent?: string;
+      /** If the session is not open yet, its unfinished turn, input and subagents wait until input is sent or it is opened without this. If the caller has gone by the end of the call, it stays closed. */
+      paused?: boolean;
     };
     output: Opened;
     progress: never;
@@ -726,7 +728,7 @@ export interface Methods {
       session: string;
       /** The input's key. */
       input: string;
-      /** As `agents.open` answered: the caller also owns the work that its opening has set going. */
+      /** As `agents.open` answered: once its input is sent, the caller also owns what was unfinished. */
       resumed?: boolean;
       /** The caller's process. While that lives, a call that broke off is expected to be made again. */
       pid?: number;
@@ -734,9 +736,14 @@ export interface Methods {
     output: void;
     progress: Owned;
   };
-  /** The owner of an input leaves. Its turn ends, and the session closes with its subagents and jobs once it is idle. Nothing ends if a frontend is attached to the session's questions. Other people's input and turns are spared. */
+  /** The owner of an input leaves. Its turns and subagents end, and the session closes with its jobs, unless that would end another client's work. Nothing ends if a frontend is attached to the session's questions. */
   "agents.leave": {
-    input: { session: string; input: string };
+    input: {
+      session: string;
+      input: string;
+      /** The owner's turn ends even if a frontend is attached. */
+      cancel?: boolean;
+    };
     output: Left;
     progress: never;
   };
@@ -2345,7 +2352,7 @@ export type Opened = {
   session: string;
   /** Follow from here to see all that comes of this call, and of later ones. */
   next: number;
-  /** The session was not open, and its log had a turn or input that this call has set going. */
+  /** The session had a log and was not open, so whatever is unfinished there goes on for this caller. */
   resumed?: boolean;
 };
 
@@ -2369,12 +2376,8 @@ export type Work = {
 
 export type Owned = object;
 
-export type Left = {
-  /** What was under way. */
-  work: Work[];
-  /** The session is still open for someone else. Otherwise all of `work` has ended. */
-  kept: boolean;
-};
+/** What became of the work that was under way. */
+export type Left = { ended: Work[]; kept: Work[] };
 
 export type Finished = {
   /** The answer for the user. */
@@ -2711,6 +2714,8 @@ export type Command = {
   /** Its standard error goes where its standard output does, so the two stay in order. */
   mergeOutput?: boolean;
   timeoutMs?: number;
+  /** It is a shell that lasts from one command to the next. What it has started counts as left running, and so is named to the user before the session ends it. */
+  isShell?: boolean;
 };
 
 export type Ran = {

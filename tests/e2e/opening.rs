@@ -124,6 +124,42 @@ fn a_session_takes_input_and_cancels_while_its_listener_hangs_and_runs_nothing_n
 }
 
 #[test]
+fn a_session_takes_input_and_cancels_while_a_listener_hangs_at_its_first_opening() {
+    let scene = Scene::new();
+    let (mut client, open) = scene.hang_in("agents.open", scene.slow());
+    let agent = scene.dshd.session("slow");
+    agent.send("queue", "never");
+    agent.call("agents.cancel", json!({}));
+    agent.send("queue", "hello");
+    assert!(scene.model.requests().is_empty());
+    scene.relent();
+    client.finish(open).unwrap();
+    assert_eq!(agent.wait()["reply"], "ok");
+    assert_eq!(scene.model.request(0).texts("user"), ["hello"]);
+}
+
+#[test]
+fn a_run_that_is_killed_while_its_session_opens_resumes_nothing_and_leaves_it_closed() {
+    let scene = Scene::new();
+    let agent = scene.dshd.session("slow");
+    scene.daemon.call("sessions.create", json!({"session": "slow", "cwd": scene.dshd.work}));
+    let input = json!({"key": "old", "delivery": "queue", "content": [{"type": "text", "text": "work"}]});
+    agent.append([("input/queued", input)]).unwrap();
+    scene.order("hang");
+    let run = scene.dshd.spawn(["run", "--resume", "slow", "hello"]);
+    until("the guard hangs", || scene.dshd.home.join("heard").exists());
+    run.signal(Signal::SIGKILL);
+    run.wait();
+    let is_open = || scene.daemon.call("scope/list", json!({})).to_string().contains("session:slow");
+    assert!(is_open());
+    // An answer from `agents` shows that it has heard of the death.
+    scene.daemon.call("agents.list", json!({}));
+    scene.relent();
+    until("the session is closed", || !is_open());
+    assert!(agent.logged("turn/start").is_empty() && agent.logged("input/dropped").is_empty());
+}
+
+#[test]
 fn no_turn_runs_in_a_scope_that_a_guard_has_not_passed() {
     let scene = Scene::new();
     let agent = scene.dshd.open(scene.slow()).unwrap();

@@ -214,7 +214,7 @@ fn a_full_disk_gives_a_clear_error_runs_no_tool_and_passes(scene: Scene) {
         fs::read_dir(dshd.home.join("sessions")).unwrap().map(|file| file.unwrap().metadata().unwrap().len());
     limit(&(files.max().unwrap() + 20).to_string());
     scene.gate.open();
-    run.wait().fails("see that its disk has room");
+    assert_eq!(run.wait().fails("see that its disk has room").stderr.matches("has room").count(), 1);
     let refused = agent.try_call("agents.send", json!({"content": user("more")["content"]})).unwrap_err();
     assert_has(&refused.message, "cannot write");
 

@@ -8,6 +8,14 @@ fn set_limit(pid: &Value, limit: &str) {
     assert!(Command::new("prlimit").args(["--pid", &pid.to_string(), limit]).status().unwrap().success());
 }
 
+/// A write past a limit on the size of files then fails, as on a full disk, and kills nobody.
+fn start_for_a_full_disk(dshd: &Dshd) -> Daemon {
+    Running::spawn(dshd.program("sh").args(["-c", "trap '' XFSZ; exec \"$0\" start", EXECUTABLE]))
+        .wait()
+        .ok();
+    dshd.daemon()
+}
+
 /// The limit on descriptors that leaves a process so many to open.
 fn leaving(pid: &Value, spare: usize) -> String {
     let mut free = (0..).filter(|number| fs::symlink_metadata(format!("/proc/{pid}/fd/{number}")).is_err());
@@ -61,4 +69,57 @@ fn a_database_that_could_not_be_made_on_a_full_disk_is_made_once_there_is_room()
 
     set_limit(&daemon.entry("store")["pid"], "--fsize=unlimited:");
     assert_eq!(dshd.run(["run", "hello"]).ok().stdout, "ok\n");
+}
+
+#[test]
+fn a_run_goes_on_once_a_full_disk_has_room_again() {
+    let gate = Gate::new();
+    let held = gate.clone();
+    let model = Model::answers(move |request| match request.texts("tool").len() {
+        0 => Response::stream().gate(&held).calling([("bash", json!({"command": "echo ran >> runs"}))]),
+        _ => Response::text("done"),
+    });
+    let dshd = Dshd::with(&model);
+    let daemon = start_for_a_full_disk(&dshd);
+    let run = dshd.spawn(["run", "work"]);
+    gate.reached();
+    let store = daemon.entry("store")["pid"].clone();
+    set_limit(&store, "--fsize=10:");
+    gate.open();
+    run.stderr_has("The log cannot be written");
+    set_limit(&store, "--fsize=unlimited:");
+
+    assert_eq!(run.wait().ok().stdout, "done\n");
+    assert_eq!(dshd.read("runs"), "ran\n");
+    assert!(dshd.session(&dshd.last_session()).verify().is_empty());
+}
+
+#[test]
+fn a_background_subagent_reports_once_a_full_disk_has_room_again() {
+    let gate = Gate::new();
+    let held = gate.clone();
+    let model = Model::answers(move |request| match request.messages().last().unwrap()["content"].as_str() {
+        Some("work") => Response::call(
+            "subagent",
+            json!({"description": "helper", "prompt": "help", "run_in_background": true}),
+        ),
+        Some(task) if task.starts_with("You are a subagent") => {
+            Response::stream().gate(&held).say("helped").finish("stop")
+        }
+        _ => Response::text("ok"),
+    });
+    let dshd = Dshd::with(&model);
+    let daemon = start_for_a_full_disk(&dshd);
+    let agent = dshd.agent();
+    agent.ask("work");
+    gate.reached();
+    let store = daemon.entry("store")["pid"].clone();
+    set_limit(&store, "--fsize=10:");
+    gate.open();
+    let subagent = dshd.session(agent.logged("subagent/started")[0]["subagent"].as_str().unwrap());
+    assert_has(&subagent.try_call("agents.wait", json!({})).unwrap_err().message, "cannot write");
+    set_limit(&store, "--fsize=unlimited:");
+
+    until("it has reported", || !agent.logged("subagent/ended").is_empty());
+    assert_eq!(agent.logged("subagent/ended")[0]["reply"], "helped");
 }

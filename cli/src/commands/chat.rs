@@ -35,7 +35,8 @@ impl Chat {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
         need_terminal()?;
         let client = options.service().await?.attended();
-        let session = self.choice.open(&client).await?;
+        let session = self.choice.open(&client, false).await?;
+        self.choice.check(&session).await?.without_noticed(&session).await.mention();
         chat::run(client, session, self.message.join(" ")).await
     }
 }

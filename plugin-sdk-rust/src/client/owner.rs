@@ -24,7 +24,8 @@ pub struct Owner {
 }
 
 impl Session {
-    /// Returns once the daemon knows of the owner.
+    /// Returns once the daemon knows of the owner. Open the session as `paused`, so that nothing runs
+    /// before that.
     pub async fn own(&self) -> Owner {
         let (session, input, pid) = (self.id().to_owned(), new_key(), Some(std::process::id()));
         let own = Own { session, input: input.clone(), resumed: self.0.opened.resumed, pid };
@@ -56,16 +57,23 @@ impl Owner {
     }
 
     /// Ends what is left of its work and closes the session, unless another frontend is attached.
+    /// The work of other clients goes on.
     pub async fn leave(self) -> Result<Left> {
+        self.depart(false).await
+    }
+
+    /// As [`leave`](Self::leave), but its own turn ends even if another frontend is attached.
+    pub async fn cancel(self) -> Result<Left> {
+        self.depart(true).await
+    }
+
+    async fn depart(self, cancel: bool) -> Result<Left> {
         // This client must not count as that other frontend.
         self.session.0.attendance.end().await;
-        match self
-            .session
-            .call(Leave { session: self.session.id().to_owned(), input: self.input.clone() })
-            .await
-        {
-            Err(error) if error.code == Code::UNKNOWN_METHOD => {
-                self.session.close().await.map(|()| Left { work: Vec::new(), kept: true })
+        let (session, input) = (self.session.id().to_owned(), self.input.clone());
+        match self.session.call(Leave { session, input, cancel }).await {
+            Err(error) if error.code == Code::UNKNOWN_METHOD && !self.is_known => {
+                self.session.close().await.map(|()| Left::default())
             }
             left => left,
         }

@@ -89,6 +89,10 @@ pub struct Open {
     /// Opens it as a subagent of this open session, whose directory, environment and settings are
     /// its defaults. It closes with its parent.
     pub parent: Option<String>,
+    /// If the session is not open yet, its unfinished turn, input and subagents wait until input is sent
+    /// or it is opened without this. If the caller has gone by the end of the call, it stays closed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
 }
 
 #[wire]
@@ -96,7 +100,7 @@ pub struct Opened {
     pub session: String,
     /// Follow from here to see all that comes of this call, and of later ones.
     pub next: u64,
-    /// The session was not open, and its log had a turn or input that this call has set going.
+    /// The session had a log and was not open, so whatever is unfinished there goes on for this caller.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub resumed: bool,
 }
@@ -200,7 +204,7 @@ pub struct Own {
     pub session: String,
     /// The input's key.
     pub input: String,
-    /// As `agents.open` answered: the caller also owns the work that its opening has set going.
+    /// As `agents.open` answered: once its input is sent, the caller also owns what was unfinished.
     #[serde(default)]
     pub resumed: bool,
     /// The caller's process. While that lives, a call that broke off is expected to be made again.
@@ -210,22 +214,24 @@ pub struct Own {
 #[wire]
 pub struct Owned {}
 
-/// The owner of an input leaves. Its turn ends, and the session closes with its subagents and jobs once
-/// it is idle. Nothing ends if a frontend is attached to the session's questions. Other people's input
-/// and turns are spared.
+/// The owner of an input leaves. Its turns and subagents end, and the session closes with its jobs,
+/// unless that would end another client's work. Nothing ends if a frontend is attached to the session's
+/// questions.
 #[wire]
 pub struct Leave {
     pub session: String,
     pub input: String,
+    /// The owner's turn ends even if a frontend is attached.
+    #[serde(default)]
+    pub cancel: bool,
 }
 
+/// What became of the work that was under way.
 #[wire]
 #[derive(Default)]
 pub struct Left {
-    /// What was under way.
-    pub work: Vec<Work>,
-    /// The session is still open for someone else. Otherwise all of `work` has ended.
-    pub kept: bool,
+    pub ended: Vec<Work>,
+    pub kept: Vec<Work>,
 }
 
 /// Ends the running turn, with its commands and the subagents that it waits for, and drops the input

@@ -1,5 +1,7 @@
 //! Work ends with its owner and not before, and never in silence.
 
+mod others;
+
 use std::process::Stdio;
 
 use super::*;
@@ -64,6 +66,87 @@ fn a_run_whose_reader_has_gone_ends_its_turn() {
     drop(run.stdout.take());
     until_all_has_ended(&dshd);
     assert_eq!(run.wait().unwrap().code(), Some(141));
+}
+
+#[test]
+fn a_signal_ends_a_run_whose_reader_does_not_read() {
+    for (signal, code) in [(Signal::SIGTERM, 143), (Signal::SIGINT, 130)] {
+        let (_model, dshd, _) = started("");
+        let agent = dshd.agent();
+        // Ctrl-C ends the turn even so.
+        let _person = (signal == Signal::SIGINT).then(|| Person::at(&dshd, &agent));
+        let flood = json!([["bash", bash("seq 9000")]]);
+        let task = orders(json!([flood, flood, flood, [["bash", bash(HELD)]]]));
+        let mut command = dshd.command(["run", "--json", "--resume", &agent.id, &task]);
+        let mut run = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        dshd.until_held(1);
+        let waits_in = || std::fs::read_to_string(format!("/proc/{}/wchan", run.id())).unwrap();
+        until("the run is blocked", || waits_in().contains("pipe_"));
+        kill(run.id(), signal);
+        until("the run exits", || run.try_wait().unwrap().is_some());
+        assert_eq!(run.wait().unwrap().code(), Some(code));
+        until("the turn ends", || outcomes(&agent) == ["cancelled"]);
+    }
+}
+
+#[test]
+fn a_command_leaves_an_interrupted_turn_and_its_queue_as_they_were() {
+    let (model, dshd, daemon) = started("");
+    let agent = dshd.agent();
+    agent.begin(&order("bash", bash(HELD)));
+    agent.begin("queued");
+    dshd.until_held(1);
+    let store = daemon.entry("store")["pid"].as_u64().unwrap() as u32;
+    daemon.kill();
+    until("the lock is free", || !is_alive(store));
+    dshd.start();
+    let before = (agent.events(), model.requests().len());
+
+    assert_eq!(dshd.run(["run", "--resume", &agent.id, "/goal"]).ok().stdout, "There is no goal.\n");
+    dshd.run(["run", "--resume", &agent.id, "/nosuch"]).fails("no command");
+    until_all_has_ended(&dshd);
+    assert_eq!((agent.events(), model.requests().len()), before);
+    assert_eq!(dshd.run(["run", "--resume", &agent.id, "last"]).ok().stdout, "last\n");
+    assert_eq!(outcomes(&agent), ["completed"; 3]);
+}
+
+#[test]
+fn run_and_stop_name_the_processes_that_a_command_left_running() {
+    // The second has bubblewrap between `subprocess` and a command.
+    for config in ["", "[plugins.subprocess.config.sandbox]\nmax_landlock_abi = 0"] {
+        let (_model, dshd, _) = started(config);
+        let task = order("bash", bash("sleep 600 & until grep -q ^sleep /proc/$!/cmdline; do :; done"));
+        for preset in ["standard", "minimal"] {
+            let said = dshd.run(["run", "--preset", preset, &task]).ok().stderr;
+            assert_has(&said, "ended the process `sleep 600`");
+            assert_eq!(said.matches("ended the").count(), 1, "{said}");
+        }
+        dshd.agent().ask(&task);
+        assert_has(&dshd.run(["stop"]).ok().stderr, "the process `sleep 600`");
+    }
+}
+
+#[test]
+fn run_gives_one_cause_when_a_plugin_that_its_turn_needs_is_disabled() {
+    for (entry, cause) in [("sessions", "`sessions`"), ("store", "`store`"), ("agents", "`agents`")] {
+        let (_model, dshd, _) = started("");
+        let run = dshd.spawn(["run", &order("bash", bash(HELD))]);
+        dshd.until_held(1);
+        dshd.config(&format!("[plugins.{entry}]\ndisabled = true"));
+        let said = run.wait().fails("cannot go on").stderr;
+        assert_has(&said, cause);
+        assert_eq!(said.matches("dshd:").count(), 1, "{said}");
+    }
+}
+
+#[test]
+fn run_names_a_plugin_that_has_failed_once_each_time() {
+    let (_model, dshd, _) = started("[plugins.tool-todo.config]\nnonesuch = 1");
+    for args in [&["hello"][..], &["--continue", "again"], &["/goal"], &["/goal done"], &["--json", "hello"]]
+    {
+        let said = dshd.run(["run"].iter().chain(args)).stderr;
+        assert_eq!(said.matches("nonesuch").count(), 1, "{args:?}: {said}");
+    }
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn the_one_file_of_the_tutorial_is_called_by_the_scripted_model_and_a_fault_in_i
 
     dshd.write(dshd.home.join("plugins/hello.ts"), "\nlet = ;");
     let said = dshd.run(["run", "--model", "scripted/greet.toml", "Greet Ada"]).ok().stderr;
-    assert!(said.contains("`hello` is left out") && said.contains("hello.ts:2:"), "{said}");
+    assert!(said.contains("`hello` is not running") && said.contains("hello.ts:2:"), "{said}");
 }
 
 /// A first plugin, from `plugin new` to `plugin remove`, as the tutorial has it.

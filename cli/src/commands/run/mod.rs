@@ -2,6 +2,7 @@
 
 mod asker;
 mod awaited;
+mod leave;
 mod progress;
 mod stop;
 mod watch;
@@ -15,14 +16,13 @@ use std::{
 use dshd_sdk::{
     Code, Context, Error, Result,
     api::{
-        agents::{Left, Work},
         commands::{self, CommandOutcome},
         content::{Block, text_of},
     },
-    client::{Client, Owner, Session},
+    client::{Client, Session},
 };
 
-use self::watch::Watch;
+use self::{leave::Leaver, watch::Watch};
 use crate::{
     input::{image, piped},
     options::Options,
@@ -68,17 +68,16 @@ impl Run {
     }
 
     pub async fn perform(&self, client: &Client, content: Vec<Block>) -> Result<ExitCode> {
-        let session = self.choice.open(client).await?;
+        // Paused, so that an unfinished turn goes on only once this run owns it, and has input for it.
+        let session = self.choice.open(client, true).await?;
         let owner = session.own().await;
-        let content = match self.expand_command(&session, content).await {
+        let leaver = Leaver { client, session: &session };
+        let content = match self.prepare(&session, content).await {
             Ok(Some(content)) => content,
-            done => {
-                leave(client, &session, owner).await;
-                return done.map(|_| ExitCode::SUCCESS);
-            }
+            done => return leaver.after(owner, done.map(drop)).await,
         };
 
-        let stop = stop::listen()?;
+        let stop = stop::listen(leaver.cancel_apart(&owner)).await?;
         let from = if self.choice.is_new() { 0 } else { session.opened_at() };
         let mut watch = Watch::new(&session, from, owner.input(), self.json);
         let work = async {
@@ -90,26 +89,30 @@ impl Run {
             Ok(code) = stop => Err(code),
         };
         let code = match ending {
-            Ok(watched) => {
-                let concluded = watch.conclude(watched);
-                // Also in a private daemon, whose plugins would otherwise stop before they hear of the turn's end.
-                leave(client, &session, owner).await;
-                return concluded.map(|()| ExitCode::SUCCESS);
-            }
+            Ok(watched) => return leaver.after(owner, watch.conclude(watched)).await,
             Err(code) => code,
         };
 
-        // Ctrl-C means to stop the turn, whoever else looks on. The other causes only take this program away.
-        if code == stop::CTRL_C || !owner.is_known() {
-            session.cancel().await.err().into_iter().for_each(complain);
-        }
-        let error = if leave(client, &session, owner).await {
-            Error::failed(format!("the session's turn goes on; see it with `dshd attach {}`", session.id()))
-        } else {
-            watch.catch_up().await.err().unwrap_or_else(|| progress::cancelled(session.id()))
+        // Ctrl-C means to stop its turn, whoever else looks on. The other causes only take this program away.
+        let error = match leaver.early(owner, code == stop::CTRL_C).await {
+            Ok(true) => Error::failed(format!(
+                "the session's turn goes on; see it with `dshd attach {}`",
+                session.id()
+            )),
+            Ok(false) => watch.catch_up().await.err().unwrap_or_else(|| progress::cancelled(session.id())),
+            Err(error) => error,
         };
         watch.conclude(Err(error)).err().into_iter().for_each(complain);
         Ok(code.into())
+    }
+
+    /// Gives what is to be sent to the agent, if anything is.
+    async fn prepare(&self, session: &Session, content: Vec<Block>) -> Result<Option<Vec<Block>>> {
+        let faults = self.choice.check(session).await?;
+        let content = self.expand_command(session, content).await;
+        let shows_notices = matches!(content, Ok(Some(_))) && !self.json;
+        if shows_notices { faults.without_noticed(session).await } else { faults }.mention();
+        content
     }
 
     /// Runs the task if it is a slash command. Gives what is left to send to the agent.
@@ -144,27 +147,4 @@ impl Run {
             text => Ok(text),
         }
     }
-}
-
-/// Names what the run's leaving has ended or left to others. Tells whether the turn goes on.
-async fn leave(client: &Client, session: &Session, owner: Owner) -> bool {
-    let Left { work, kept } = match owner.leave().await {
-        Ok(left) => left,
-        // All has ended with the daemon.
-        Err(error) if error.code == Code::DISCONNECTED => return false,
-        Err(error) => {
-            complain(format_args!("cannot close session {}: {error}", session.id()));
-            return false;
-        }
-    };
-    let kept = kept && !client.is_private();
-    let (turns, others): (Vec<Work>, Vec<Work>) = work.into_iter().partition(|work| work.kind == Work::TURN);
-    for work in others {
-        complain(if kept {
-            format!("{work} goes on")
-        } else {
-            format!("ended {work}, which was still running")
-        });
-    }
-    kept && !turns.is_empty()
 }

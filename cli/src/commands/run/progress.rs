@@ -1,18 +1,22 @@
 //! What `dshd run` prints.
 
 use dshd_sdk::{
-    Error, Json, Result,
+    Code, Error, Json, Result,
     api::{
         content::text_of,
         log::{Event, Outcome, Record, TurnEnd},
         sandbox::NO_SANDBOX,
         sessions::Followed,
     },
+    client::Stall,
 };
 
 use crate::{
     terminal::say,
-    view::{Detail, Screen, Transcript, markdown, plural, text::DIM},
+    view::{
+        Detail, Screen, Transcript, markdown, plural,
+        text::{DIM, NOTICE},
+    },
 };
 
 pub struct Progress {
@@ -63,6 +67,13 @@ impl Progress {
         }
     }
 
+    pub fn waits_for_log(&mut self) {
+        if !self.json {
+            self.transcript
+                .note(&format!("The log cannot be written; waiting up to {:?}", Stall::PATIENCE), NOTICE);
+        }
+    }
+
     fn show_reply(&mut self) {
         if let Some(reply) = self.reply.take() {
             self.transcript.block(markdown::render(&reply));
@@ -106,5 +117,5 @@ impl Progress {
 }
 
 pub fn cancelled(session: &str) -> Error {
-    Error::failed(format!("the turn was cancelled; go on with `--resume {session}`"))
+    Error::new(Code::CANCELLED, format!("the turn was cancelled; go on with `--resume {session}`"))
 }

@@ -6,10 +6,10 @@ use dshd_sdk::{
     Code, Error, Result,
     api::{
         agents::scope_of,
-        sessions::{Followed, GetState, Live},
+        sessions::{Followed, GetState},
         subagents::ListSubagents,
     },
-    client::{Feed, Session},
+    client::{Feed, Session, Stall},
 };
 use futures_util::future::OptionFuture;
 use tokio::time::{MissedTickBehavior, interval};
@@ -24,13 +24,14 @@ pub struct Watch<'a> {
     /// The position of the next event.
     next: u64,
     awaited: Awaited,
+    stall: Stall,
     progress: Progress,
 }
 
 impl<'a> Watch<'a> {
     pub fn new(session: &'a Session, from: u64, input: &str, json: bool) -> Self {
         let (awaited, progress) = (Awaited::new(input), Progress::new(json));
-        Self { session, feed: session.follow(from), next: from, awaited, progress }
+        Self { session, feed: session.follow(from), next: from, awaited, stall: Stall::default(), progress }
     }
 
     /// A session with a past may have subagents at work that this run has not seen start.
@@ -88,13 +89,14 @@ impl<'a> Watch<'a> {
 
     fn take(&mut self, item: Followed) -> Result<()> {
         let is_trailing = self.awaited.is_answered() && self.awaited.tasks.is_empty();
-        match &item {
-            Followed::Live(Live::Stalled(error)) => return Err(error.clone()),
-            Followed::Live(_) => {}
-            Followed::Event(event) => {
-                self.next = event.seq + 1;
-                event.record().into_iter().flatten().for_each(|record| self.awaited.take(record));
-            }
+        let was_stalled = self.stall.is_waiting();
+        self.stall.check(&item)?;
+        if self.stall.is_waiting() && !was_stalled {
+            self.progress.waits_for_log();
+        }
+        if let Followed::Event(event) = &item {
+            self.next = event.seq + 1;
+            event.record().into_iter().flatten().for_each(|record| self.awaited.take(record));
         }
         self.progress.feed(item, is_trailing && self.awaited.is_answered());
         Ok(())

@@ -25,14 +25,22 @@ impl Agents {
 
     async fn cancel_session(&'static self, cx: &Cx, session: &str) -> Result<()> {
         if self.find(session).is_err() {
-            let change = self.changes.enter(session).await;
+            // An opening is waited for, but not its listeners, which may hang.
+            let mut announcing = self.announcing.subscribe();
+            let change = tokio::select! {
+                change = self.changes.enter(session) => Some(change),
+                _ = announcing.wait_for(|all| all.contains_key(session)) => None,
+            };
             if self.find(session).is_err() {
-                let had_turn = cancel_in_log(cx, session).await?;
+                let had_turn = cancel_in_log(cx, session).await;
                 drop(change);
-                if had_turn {
+                if matches!(had_turn, Ok(true)) {
                     self.cancel_foreground_subagents(cx, session).await;
                 }
-                return Ok(());
+                // If it has opened meanwhile, its agent may have taken the turn up.
+                if self.find(session).is_err() {
+                    return had_turn.map(drop);
+                }
             }
         }
         let agent = self.find(session)?;

@@ -15,15 +15,23 @@ use tokio::time::timeout;
 
 use crate::{Agent, Agents};
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Closing {
+    /// With all that runs for it.
+    Asked,
+    /// An owner has left. It stays open if anything runs for it that may be another client's.
+    Left,
+}
+
 impl Agents {
     pub(crate) async fn close(&'static self, cx: Cx, Close { session }: Close) -> Result<()> {
         cx.handle_cancel();
         let Ok(agent) = self.find(&session) else { return Ok(()) };
-        self.close_when_idle(&agent).await
+        self.close_when_idle(&agent, Closing::Asked).await
     }
 
-    pub(crate) async fn close_when_idle(&'static self, agent: &Agent) -> Result<()> {
-        agent.closing.set(true);
+    pub(crate) async fn close_when_idle(&'static self, agent: &Agent, how: Closing) -> Result<()> {
+        agent.closing.set(Some(how));
         // An agent that was only woken to look at its inbox is about to be idle.
         let state = self.cx().call(GetState { session: agent.session.clone() }).await;
         if state.is_ok_and(|state| !agent.has_work(&state)) {
@@ -38,10 +46,16 @@ impl Agents {
         let heard = activity.wait_for(|now| now.running || now.observed == 0);
         drop(timeout(Duration::from_millis(self.config.linger_ms), heard).await);
         let _change = self.changes.enter(&agent.session).await;
+        let has_work = agent.closing.get() == Some(Closing::Left)
+            && !agent.unowned.get()
+            && !self.work_of(agent).await.is_empty();
         let gate = agent.gate.lock().await;
         // The session may have been closed and opened again, as another agent.
         let is_live = self.find(&agent.session).is_ok_and(|live| std::ptr::eq(&*live, agent));
-        if !is_live || agent.is_running() || !agent.closing.replace(false) {
+        if !is_live
+            || agent.is_running()
+            || agent.closing.take().is_none_or(|how| how == Closing::Left && has_work)
+        {
             return Ok(());
         }
         self.live.borrow_mut().remove(&agent.session);
@@ -78,7 +92,7 @@ impl Agents {
     async fn dismiss(&'static self, agent: &Agent) -> Result<()> {
         let gate = agent.gate.lock().await;
         self.live.borrow_mut().remove(&agent.session);
-        agent.closing.set(false);
+        agent.closing.set(None);
         agent.cancel.borrow().cancel();
         drop(gate);
         let closed = self.close_subagents(&agent.session).await;

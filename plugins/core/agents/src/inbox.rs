@@ -11,6 +11,7 @@ use dshd_sdk::{
     },
     draining,
 };
+use futures_util::future::OptionFuture;
 
 use crate::Agents;
 
@@ -18,12 +19,19 @@ impl Agents {
     pub(crate) async fn send(&'static self, cx: Cx, send: Send) -> Result<()> {
         let Send { session, mut content, key, delivery, source } = send;
         check(&content)?;
-        let (cx, agent) = (self.committed(&cx), self.find(&session)?);
-        let _gate = agent.gate.lock().await;
+        let (cx, wakes) = (self.committed(&cx), delivery != Delivery::Inject);
+        let is_announcing = self
+            .announcing
+            .send_if_modified(|all| all.get_mut(&session).map(|has_input| *has_input |= wakes).is_some());
+        let agent = if is_announcing { None } else { Some(self.find(&session)?) };
+        if let (Some(agent), Some(key)) = (&agent, &key) {
+            self.note_earlier_work(agent, key).await?;
+        }
+        let _gate = OptionFuture::from(agent.as_ref().map(|agent| agent.gate.lock())).await;
         // It may have closed while we waited.
-        let agent = self.find(&session)?;
+        let agent = agent.as_ref().map(|_| self.find(&session)).transpose()?;
         store_images(&cx, &mut content).await?;
-        if source.is_none() && delivery != Delivery::Inject {
+        if let Some(agent) = agent.filter(|_| source.is_none() && wakes) {
             agent.unowned.set(false);
         }
         let key = key.unwrap_or_else(new_key);
@@ -31,7 +39,7 @@ impl Agents {
             NewEvent { key: Some(format!("input:{key}")), ..Input { key, delivery, content, source }.into() };
         let appended = cx.call(Append::new(&session, [queued]).synced()).await;
         // Even a write that failed may have reached the log.
-        if delivery != Delivery::Inject {
+        if wakes && let Ok(agent) = self.find(&session) {
             self.wake(&agent);
         }
         appended.map(drop)

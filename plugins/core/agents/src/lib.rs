@@ -10,6 +10,7 @@ mod close;
 mod inbox;
 mod open;
 mod owners;
+mod share;
 mod skipped;
 mod turns;
 mod work;
@@ -21,15 +22,17 @@ use std::{
 };
 
 use changes::Changes;
+use close::Closing;
 use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result,
     api::{
-        agents::{AgentOpened, ListAgents, LiveAgent, Own, SessionData, TurnEnded, scope_of},
+        agents::{AgentOpened, ListAgents, LiveAgent, SessionData, TurnEnded, scope_of},
         log::Permission,
     },
     kernel::{Initialize, Reason, ScopeList},
     wire,
 };
+use owners::Owner;
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -37,8 +40,11 @@ pub struct Agents {
     config: Config,
     live: RefCell<BTreeMap<String, Rc<Agent>>>,
     changes: Changes,
+    /// The sessions that are not live yet, and wait only for the listeners of `agent/opened`. With each,
+    /// whether it has been sent input meanwhile.
+    announcing: watch::Sender<BTreeMap<String, bool>>,
     /// By the name of the scope that marks each.
-    owners: RefCell<BTreeMap<String, Rc<Own>>>,
+    owners: RefCell<BTreeMap<String, Rc<Owner>>>,
     /// The daemon or this plugin is stopping, so no turn starts.
     stopping: Cell<bool>,
     /// A context that outlives every call and every session's scope.
@@ -57,8 +63,10 @@ struct Agent {
     /// The inbox has changed since it was last looked at.
     woken: Cell<bool>,
     /// It closes once it is idle.
-    closing: Cell<bool>,
-    /// Its last owner has left, so a plugin's input starts no turn.
+    closing: Cell<Option<Closing>>,
+    /// What its log has unfinished waits until it is woken.
+    paused: Cell<bool>,
+    /// All its work was an owner's who has left, so a plugin's input starts no turn.
     unowned: Cell<bool>,
     /// Its scope has changed, and the listeners of `agent/opened`, which mount guards, have yet to pass it.
     unready: Cell<bool>,
@@ -115,8 +123,8 @@ impl Plugin for Agents {
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
-        let (live, changes, owners, stopping, own) = Default::default();
-        Ok(Self { config, live, changes, owners, stopping, own })
+        let (live, changes, announcing, owners, stopping, own) = Default::default();
+        Ok(Self { config, live, changes, announcing, owners, stopping, own })
     }
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {
@@ -124,6 +132,7 @@ impl Plugin for Agents {
         self.stopping.set(false);
         self.live.take();
         self.owners.take();
+        self.announcing.send_modify(BTreeMap::clear);
         let scopes = cx.call(ScopeList {}).await?;
         for scope in &scopes {
             // A scope beneath a session's inherits its data, and is not a session.
@@ -164,10 +173,20 @@ impl Agents {
     }
 
     fn adopt(&self, data: SessionData) -> Rc<Agent> {
-        let (gate, activity, cancel, woken, closing, unowned, unready) = Default::default();
+        let (gate, activity, cancel, woken, closing, paused, unowned, unready) = Default::default();
         let (session, data) = (data.session.clone(), data.into());
-        let agent =
-            Rc::new(Agent { session, data, gate, activity, cancel, woken, closing, unowned, unready });
+        let agent = Rc::new(Agent {
+            session,
+            data,
+            gate,
+            activity,
+            cancel,
+            woken,
+            closing,
+            paused,
+            unowned,
+            unready,
+        });
         self.live.borrow_mut().insert(agent.session.clone(), agent.clone());
         agent
     }

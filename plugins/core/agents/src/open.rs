@@ -33,30 +33,39 @@ pub struct Stored {
 
 impl Agents {
     pub(crate) async fn open(&'static self, cx: Cx, mut open: Open) -> Result<Opened> {
-        let cx = self.committed(&cx);
+        let (cancellation, cx) = (cx.handle_cancel(), self.committed(&cx));
         open.create |= open.session.is_none();
-        let session = open.session.take().unwrap_or_else(new_session_id);
+        let (session, mut paused) = (open.session.take().unwrap_or_else(new_session_id), open.paused);
         let _change = self.changes.enter(&session).await;
         let (agent, found, resumed) = match self.find(&session) {
             Ok(agent) => (agent, self.establish(&cx, &session, open).await?.1, false),
-            Err(_) => match self.establish_new(&cx, &session, open).await {
-                Ok((data, found)) => {
-                    let agent = self.adopt(data);
-                    if found.as_ref().is_some_and(|state| state.turns > 0) {
-                        self.resume_subagents(&agent);
+            Err(_) => {
+                let mut established = self.establish_new(&cx, &session, open).await;
+                let mut has_input = false;
+                self.announcing.send_modify(|all| has_input = all.remove(&session) == Some(true));
+                paused &= !has_input;
+                if paused && cancellation.token.is_cancelled() {
+                    established = Err(Error::cancelled());
+                }
+                let (data, found) = match established {
+                    Ok(established) => established,
+                    Err(error) => {
+                        _ = let_go(&cx, &session).await;
+                        return Err(error);
                     }
-                    let resumed = found.as_ref().is_some_and(|state| agent.has_work(state));
-                    (agent, found, resumed)
-                }
-                Err(error) => {
-                    _ = let_go(&cx, &session).await;
-                    return Err(error);
-                }
-            },
+                };
+                let (agent, resumed) = (self.adopt(data), found.is_some() && !has_input);
+                agent
+                    .paused
+                    .set(found.as_ref().is_some_and(|state| state.turns > 0 || agent.has_work(state)));
+                (agent, found, resumed)
+            }
         };
-        agent.closing.set(false);
+        agent.closing.set(None);
         agent.unowned.set(false);
-        self.wake(&agent);
+        if !(paused && agent.paused.get()) {
+            self.wake(&agent);
+        }
         Ok(Opened { session, next: found.map_or(0, |state| state.seq + 1), resumed })
     }
 
@@ -154,6 +163,8 @@ impl Agents {
             if is_unready {
                 self.narrow_subagents(cx, &data).await?;
             }
+        } else {
+            self.announcing.send_modify(|all| _ = all.entry(session.to_owned()).or_default());
         }
         announce(cx, session, is_unready).await?;
         agent.iter().for_each(|agent| agent.unready.set(false));

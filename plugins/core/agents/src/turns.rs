@@ -38,6 +38,9 @@ struct Turn {
 impl Agents {
     /// Has the agent look at its log, and run what there is to run.
     pub(crate) fn wake(&'static self, agent: &Rc<Agent>) {
+        if agent.paused.replace(false) {
+            self.resume_subagents(agent);
+        }
         agent.woken.set(true);
         if !agent.is_running() {
             agent.activity.send_modify(|now| (now.running, now.stalled) = (true, None));
@@ -66,7 +69,7 @@ impl Agents {
             }
         }
         agent.activity.send_modify(|now| now.running = false);
-        if agent.closing.get()
+        if agent.closing.get().is_some()
             && let Err(error) = self.close_if_due(&agent).await
         {
             self.cx().log(Level::Warn, format!("cannot close session `{}`: {error}", agent.session));
@@ -126,6 +129,11 @@ impl Agents {
                 // We did not ask for this cancel: a plugin was taken away with the call open.
                 Err(error) if matches!(error.code, Code::OUTCOME_UNKNOWN | Code::CANCELLED) => {
                     self.resume(agent, turn, error.message).await?;
+                }
+                // This waits until the log has room again.
+                Err(error) if error.code == UNWRITABLE => {
+                    let resumed = self.resume(agent, turn, error.message.clone());
+                    turn.cancel.run_until_cancelled(resumed).await.unwrap_or(Err(error))?;
                 }
                 ended => return ended,
             }
