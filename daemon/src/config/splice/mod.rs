@@ -4,6 +4,7 @@
 //! of what is removed.
 
 mod outline;
+mod tables;
 #[cfg(test)]
 mod tests;
 
@@ -83,6 +84,16 @@ fn take(all: &mut Value, path: &[String]) {
     }
 }
 
+/// For each new element, the position of the old one that stays as it. They keep their order.
+fn kept(old: &[Value], new: &[Value]) -> Vec<Option<usize>> {
+    let mut next = 0;
+    let keep = |value: &Value| {
+        next += old[next..].iter().position(|old| old == value)? + 1;
+        Some(next - 1)
+    };
+    new.iter().map(keep).collect()
+}
+
 fn dotted(path: &[String]) -> String {
     path.iter().map(|key| Key::new(key).to_string()).collect::<Vec<_>>().join(".")
 }
@@ -109,6 +120,11 @@ impl Draft {
                 old.keys().filter(|key| !new.contains_key(*key)).for_each(|key| self.remove(&inner(key)));
             }
             (Some(Value::Array(old)), Value::Array(new), Some(_)) => self.set_elements(path, old, new)?,
+            (Some(Value::Array(old)), Value::Array(new), None)
+                if !new.is_empty() && new.iter().all(Value::is_object) =>
+            {
+                self.set_tables(path, old, new)?
+            }
             (_, _, Some(pair)) => {
                 let line_end = self.line_ending(pair.span.start);
                 let comments = self.comments_in(&outline, &pair.value).into_iter().map(|it| it + line_end);
@@ -125,12 +141,7 @@ impl Draft {
     }
 
     fn set_elements(&mut self, path: &[String], old: &[Value], new: &[Value]) -> Result<()> {
-        let mut next = 0;
-        let mut keep = |value: &Value| {
-            next += old[next..].iter().position(|old| old == value)? + 1;
-            Some(next - 1)
-        };
-        let kept: Vec<Option<usize>> = new.iter().map(&mut keep).collect();
+        let kept = kept(old, new);
         for gone in (0..old.len()).rev().filter(|at| !kept.contains(&Some(*at))) {
             let outline = Outline::of(&self.0);
             let Some(array) = outline.pair(path) else { break };

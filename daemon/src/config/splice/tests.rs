@@ -34,6 +34,23 @@ fn an_edit_follows_the_style_of_the_file() {
 }
 
 #[test]
+fn the_tables_of_an_array_stay_tables_and_keep_their_comments() {
+    let (one, two) = ("# first\n[[a]] # A\nx = 1 # one\n", "[[a]]\nx = 2 # two\n[a.sub]\ny = 0x1\n");
+    let (first, second, new) = (json!({"x": 1}), json!({"x": 2, "sub": {"y": 1}}), json!({"z": 3}));
+    for (value, after) in [
+        (json!([first, second, new]), format!("{one}{two}\n[[a]]\nz = 3\n")),
+        (json!([first, new, second]), format!("{one}\n[[a]]\nz = 3\n{two}")),
+        (json!([new, first, second]), format!("[[a]]\nz = 3\n\n{one}{two}")),
+        (json!([{"x": 5}, second]), format!("{}{two}", one.replace('1', "5"))),
+        (json!([first]), format!("{one}# two\n")),
+        (json!([second]), format!("# first\n# A\n# one\n{two}")),
+        (json!([first, new]), format!("{one}# two\n\n[[a]]\nz = 3\n")),
+    ] {
+        assert_eq!(edit(&format!("{one}{two}[b]\n"), "a", &value).unwrap(), after + "[b]\n", "{value}");
+    }
+}
+
+#[test]
 fn setting_a_new_key_and_removing_it_leaves_the_file_as_it_was() {
     for text in ["", "# mine", "\u{feff}x = 1\r\n", "[a]\nx = 1", "[a] # empty\n\n[z]\n", "a = { x = 1 }\n"] {
         for key in ["a.y", "a.b.c", "q.r"] {
@@ -201,7 +218,8 @@ impl Sample {
             (0 | 1, _) => Value::Null,
             (2..6, Some(Value::Array(old))) => {
                 let mut items: Vec<Value> = old.iter().filter(|_| self.random.bool()).cloned().collect();
-                items.insert(self.random.usize(..=items.len()), text);
+                let item = if self.random.bool() { text } else { json!({"x": text, "y": {"z": 1}}) };
+                items.insert(self.random.usize(..=items.len()), item);
                 items.into()
             }
             (2..6, Some(Value::Object(old))) => {
