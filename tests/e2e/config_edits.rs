@@ -67,7 +67,7 @@ fn a_file_that_is_moved_aside_removed_or_cut_short_counts_only_once_it_stays_so(
     symlink("../link", dshd.home.join("config.toml")).unwrap();
     let mut world = World::start(dshd);
     fs::rename(&real, real.with_extension("toml~")).unwrap();
-    until_reloaded(&world, "one");
+    until_reloaded(&world, "moved-aside");
     assert_denied(&mut world);
     fs::write(&real, text.replace("glob", "g*")).unwrap();
     until("the save applies", || world.tool("grep", json!({"pattern": "x"})).text.contains("forbids it"));
@@ -88,6 +88,46 @@ fn a_file_that_is_moved_aside_removed_or_cut_short_counts_only_once_it_stays_so(
         assert!(denied || began.elapsed() >= dshd_sdk::saved::GAP, "{preset}");
     }
     until("what stays applies", || world.tool("glob", json!({"pattern": "*"})).error.is_none());
+}
+
+#[test]
+fn while_a_file_may_be_unfinished_the_stricter_of_its_two_versions_holds() {
+    let hidden = "[plugins.sandbox.config]\nhidden = ['~/diary']\n";
+    let lifted = format!("{hidden}lift.hidden = ['~/.ssh']\n");
+    for file in ["config.toml", "presets/standard.toml"] {
+        let mut world = World::start(Dshd::new());
+        let path = world.dshd.home.join(file);
+        let edits = [
+            // It is only the beginning of what it was.
+            (format!("{lifted}{DENY}"), hidden.to_owned()),
+            // It loses one restriction and gains another.
+            (format!("{DENY}{lifted}"), format!("{}{hidden}", DENY.replace("deny", "ask"))),
+        ];
+        for ((old, new), mark) in edits.into_iter().zip(["cut-short", "rewritten"]) {
+            world.dshd.replace(&path, old);
+            world.daemon.call("config/reload", json!({}));
+            let began = std::time::Instant::now();
+            world.dshd.replace(&path, new);
+            // The first of these readings may have begun before the edit.
+            (1..=2).for_each(|count| until_reloaded(&world, &format!("{mark}-{count}")));
+            world.call("scope/settle", json!({})).unwrap();
+            assert_has(&world.call("sandbox.policy", json!({})).unwrap()["hidden"].to_string(), "~/.ssh");
+            let denied = world.tool("glob", json!({"pattern": "*"})).text.contains("forbids it");
+            assert!(denied || began.elapsed() >= dshd_sdk::saved::GAP, "{file} {mark}");
+        }
+    }
+}
+
+#[test]
+fn a_command_adds_to_an_array_of_tables_and_leaves_the_others_as_they_were() {
+    let dshd = Dshd::new();
+    let text = "[[plugins.rules.config.deny]] # one\r\ntool = 'bash' # t\r\n# between\r\n\
+        [[plugins.rules.config.deny]]\r\ntool = 'write' # w\r\n";
+    dshd.config(text);
+    dshd.run(["config", "set", "plugins.rules.config.deny", "[{tool='bash'},{tool='write'},{tool='edit'}]"])
+        .ok();
+    let added = "\r\n[[plugins.rules.config.deny]]\r\ntool = \"edit\"\r\n";
+    assert_eq!(dshd.read(dshd.home.join("config.toml")), format!("{text}{added}"));
 }
 
 #[test]

@@ -177,6 +177,13 @@ impl Fingerprints {
     }
 }
 
+/// A plugin's one file, or the source files in its folder.
+pub fn sources(plugin: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    collect(plugin, &mut files, &mut Watches::default());
+    files.into_iter().map(|(path, _)| path).filter(|path| path == plugin || is_code(path)).collect()
+}
+
 fn collect(path: &Path, files: &mut Vec<(PathBuf, Metadata)>, watches: &mut Watches) {
     match fs::metadata(path) {
         Ok(found) if found.is_file() => files.push((path.to_owned(), found)),

@@ -13,6 +13,7 @@ use wildmatch::WildMatch;
 use super::{
     files::{Watches, is_ignored},
     plugins::launcher_for,
+    restrictions::restricts,
 };
 use crate::{Setup, kernel::is_name};
 
@@ -21,6 +22,9 @@ const ACCESSORIES: &str = "README* LICENSE* package.json package-lock.json tscon
 
 /// What editors add to the name of a file that they move aside.
 const BACKUP_SUFFIXES: [&str; 5] = ["~", ".bak", ".orig", ".tmp", "___jb_old___"];
+
+/// Is put before the name of a file that would otherwise replace a built-in plugin that restricts.
+const OWN: &str = "own-";
 
 #[derive(Default)]
 pub struct Installed {
@@ -72,6 +76,7 @@ pub fn plugins(setup: &Setup, watches: &mut Watches) -> Result<Installed> {
     for path in paths {
         let known = before.get(&path).filter(|_| !path.exists()).cloned();
         let named = known.map_or_else(|| plugin_name(setup, &path), Ok).and_then(|name| {
+            let name = installed_id(setup, &name);
             match found.plugins.get(&name) {
                 Some(first) => Err(format!("{} has the name `{name}` too, and comes first", first.display())),
                 None => Ok(name),
@@ -85,6 +90,22 @@ pub fn plugins(setup: &Setup, watches: &mut Watches) -> Result<Installed> {
     }
     saves.plugins = found.plugins.iter().map(|(name, path)| (path.clone(), name.clone())).collect();
     Ok(found)
+}
+
+/// The id of the plugin whose file or folder has this name.
+pub fn installed_id(setup: &Setup, name: &str) -> String {
+    let is_reserved = setup.shipped.plugins.iter().any(|it| it.name == name && restricts(it));
+    if is_reserved { format!("{OWN}{name}") } else { name.to_owned() }
+}
+
+/// For the user, if an installed plugin does not have the name of its file.
+pub fn why_renamed(id: &str, path: &Path) -> Option<String> {
+    let name = id.strip_prefix(OWN).filter(|name| path.file_stem() == Some(name.as_ref()))?;
+    let path = path.display();
+    Some(format!(
+        "{path} runs as `{id}`, since the built-in `{name}` restricts; rename it, or to replace that plugin, \
+         write `path = \"{path}\"` under `[plugins.{name}]`"
+    ))
 }
 
 /// The files in the presets folder that are no presets.

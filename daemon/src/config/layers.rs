@@ -6,9 +6,12 @@ use dshd_protocol::{Error, Result, did_you_mean};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
-    Watches, names_plugin,
+    Watches,
+    installed::why_renamed,
+    names_plugin,
     node::{Node, Origin},
     restrictions::{self, Kind, LIFT},
+    slips::plugin_of,
 };
 use crate::{Setup, kernel::Timing};
 
@@ -58,15 +61,18 @@ impl Layers {
     }
 
     pub fn merge(&self, installed: &IndexMap<String, PathBuf>) -> Node {
-        // A plugin that is there to be named by another entry's `use` does not also run by itself.
+        // A plugin that is there to be named by another entry's `use` or `path` does not also run by itself.
         let entries = || self.lower.iter().chain(&self.upper).flat_map(|layer| layer.each("plugins"));
-        let uses = |entry: &Node, name: &str| {
-            entry.get::<String>("use").is_ok_and(|used| used.as_deref() == Some(name))
+        let uses = |entry: &Node, name: &str, path: &PathBuf| {
+            let named = plugin_of(entry);
+            let is_it = |written: PathBuf| entry.nearest(["path"]).origin.locate(&written) == *path;
+            named.plugin.as_deref() == Some(name)
+                || (why_renamed(name, path).is_some() && named.path.is_some_and(is_it))
         };
-        let stands_alone = |name: &str| {
-            entries().any(|(id, _)| id == name) || !entries().any(|(_, entry)| uses(entry, name))
+        let stands_alone = |name: &str, path: &PathBuf| {
+            entries().any(|(id, _)| id == name) || !entries().any(|(_, entry)| uses(entry, name, path))
         };
-        let paths = installed.iter().filter(|(name, _)| stands_alone(name));
+        let paths = installed.iter().filter(|(name, path)| stands_alone(name, path));
         let found: serde_json::Value = paths
             .map(|(name, path)| (name.clone(), serde_json::json!({ "path": path.to_string_lossy() })))
             .collect();

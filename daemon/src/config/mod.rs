@@ -3,6 +3,7 @@
 mod dump;
 mod edit;
 mod files;
+mod guards;
 mod inquiries;
 mod installed;
 mod layers;
@@ -14,7 +15,9 @@ mod restrictions;
 mod review;
 mod saves;
 mod secrets;
+mod slips;
 mod splice;
+mod stricter;
 mod values;
 
 use std::{path::PathBuf, time::Duration};
@@ -25,7 +28,7 @@ use indexmap::IndexSet;
 pub use self::{
     dump::{PresetFile, dump, get, presets},
     edit::parse_value,
-    installed::Skipped,
+    installed::{Skipped, installed_id},
     review::widenings,
 };
 pub(crate) use self::{files::Watches, inquiries::Bell};
@@ -134,38 +137,47 @@ impl Loader {
         let mut watches = Watches::after(&self.saves);
         let mut pass = Pass::new(&self.setup, &mut self.inspector, &mut watches, self.timing)?;
         pass.restrictions.clone_from(&self.restrictions);
-        let mut read = Layers::read(&self.setup, None, pass.watches);
-        // A script that writes the file in steps closes it between them, and the rest may be yet to come.
-        if let (Ok(layers), Some(good)) = (&read, &self.good)
-            && pass.drops_restriction(&good.merge(&pass.installed), &layers.merge(&pass.installed))
-            && pass.watches.saves.may_return(&self.setup.home.join(CONFIG))
-        {
-            read = Ok(good.clone());
-        }
-        let slips_of = |layers: &Layers| pass.slips(&layers.merge(&pass.installed));
-        // At the start a slip costs only its entry, unless that restricts. Later it may be an edit half done, which must
-        // not undo what the entry had.
+        // At the start a slip costs only its entry, unless that leaves a restriction off. Later it may be
+        // an edit half done, which must not undo what the entry had.
+        let read = Layers::read(&self.setup, None, pass.watches).and_then(|layers| {
+            let merged = layers.merge(&pass.installed);
+            let good = self.good.as_ref().map(|good| good.merge(&pass.installed));
+            let (slips, lost) = (pass.slips(&merged), pass.lost_restrictions(&merged));
+            match good {
+                Some(good) if slips.len() > pass.slips(&good).len() => Err(Error::failed(slips.join("\n"))),
+                Some(good) if lost.is_empty() || lost.len() <= pass.lost_restrictions(&good).len() => {
+                    Ok(layers)
+                }
+                None if lost.is_empty() => Ok(layers),
+                _ => Err(Error::failed(lost.join("\n"))),
+            }
+        });
         let (layers, refusal) = match (read, &self.good) {
             (Err(error), None) => return Err(error),
-            (Ok(layers), None)
-                if let Some(slip) = pass.misspelt_restriction(&layers.merge(&pass.installed)) =>
-            {
-                return Err(Error::failed(slip));
-            }
             (Err(error), Some(good)) => (good, Some(error.message)),
-            (Ok(layers), Some(good))
-                if let slips @ [_, ..] = &slips_of(&layers)[..]
-                    && slips.len() > slips_of(good).len() =>
-            {
-                (good, Some(slips.join("\n")))
-            }
             (Ok(layers), _) => (&*self.good.insert(layers), None),
         };
-        let mut tree = pass.tree(layers)?;
+        let mut merged = layers.merge(&pass.installed);
+        if refusal.is_none()
+            && let Some(on_disk) =
+                pass.as_on_disk().and_then(|mut it| Layers::read(&self.setup, None, &mut it).ok())
+        {
+            pass.take_marked_settings(&mut merged, &on_disk.merge(&pass.installed));
+        }
+        if let Some(before) = &self.restrictions.root
+            && let Some(stricter) = pass.with_lost_restrictions(&merged, before)
+            && (refusal.is_some() || pass.watches.saves.may_return(&self.setup.home.join(CONFIG)))
+        {
+            merged = stricter;
+        }
+        let mut tree = pass.tree_of(merged)?;
         let trusted = mounted.into_iter().filter(|(_, mount)| mount.untrusted.is_none());
         let skipped = pass.skipped.iter().filter(|file| !file.is_expected).map(|file| file.message.clone());
         let notes = skipped.chain(pass.watches.notes.clone()).chain(pass.watches.saves.notes());
-        let problems: IndexSet<String> = refusal.iter().chain(&pass.problems).cloned().chain(notes).collect();
+        let refused = refusal
+            .iter()
+            .map(|why| format!("the edit is not applied, and the config stays as it was: {why}"));
+        let problems: IndexSet<String> = refused.chain(pass.problems.clone()).chain(notes).collect();
         tree.mounted = trusted.map(|(id, mount)| pass.mounted(id, mount)).collect();
         (self.timing, self.restrictions) = (tree.timing, pass.restrictions);
         // Only the boot waits for a save.

@@ -176,13 +176,6 @@ impl Node {
         }
     }
 
-    /// Whether the other has a key, at any depth of its tables, that this has not.
-    pub fn lacks_key_of(&self, other: &Self) -> bool {
-        let lacks =
-            |(key, theirs)| self.children.get::<String>(key).is_none_or(|own| own.lacks_key_of(theirs));
-        other.value.is_none() && other.children.iter().any(lacks)
-    }
-
     /// The value under a key, if it is there. The error names the line.
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let read = |node: &Node| {

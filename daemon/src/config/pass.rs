@@ -2,17 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use dshd_protocol::{Error, Result, did_you_mean, kernel::EntryConfig};
+use dshd_protocol::{Error, Result, kernel::EntryConfig};
 use indexmap::IndexMap;
 
 use super::{
     Layers, Watches, data_dir,
     installed::{self, Installed, Skipped},
-    layers, names_plugin,
+    layers,
     node::{Node, Origin},
     plugins::{self, Inspector, Terms},
     restrictions::{self, LIFT, Restricting},
-    secrets, values,
+    secrets,
+    slips::plugin_of,
+    values,
 };
 use crate::{
     Setup,
@@ -25,6 +27,8 @@ pub struct Restrictions {
     entries: IndexMap<Option<String>, Vec<Restricting>>,
     /// Each preset that has such entries, as it last was good.
     presets: IndexMap<String, Node>,
+    /// The root's merged layers, as they are in force.
+    pub root: Option<Node>,
 }
 
 pub struct Pass<'a> {
@@ -60,8 +64,15 @@ impl<'a> Pass<'a> {
 
     pub fn tree(&mut self, layers: &Layers) -> Result<Tree> {
         let merged = layers.merge(&self.installed);
+        let lost = self.lost_restrictions(&merged);
+        self.problems.extend(lost);
+        self.tree_of(merged)
+    }
+
+    pub fn tree_of(&mut self, merged: Node) -> Result<Tree> {
         self.timing = merged.get("daemon")?.unwrap_or_default();
         let entries = self.entries(&merged, None);
+        self.restrictions.root = Some(merged);
         if !self.setup.safe_mode {
             self.watches.dir(&self.setup.home.join("presets"));
         }
@@ -84,9 +95,21 @@ impl<'a> Pass<'a> {
     }
 
     pub fn preset(&mut self, name: &str) -> Result<Preset> {
-        let merged = layers::preset(self.setup, name, None, self.watches)?;
-        if let Some(slip) = self.slips(&merged).pop() {
+        let mut merged = layers::preset(self.setup, name, None, self.watches)?;
+        if let Some(slip) = self.slips(&merged).pop().or_else(|| self.lost_restrictions(&merged).pop()) {
             return Err(Error::failed(slip));
+        }
+        if let Some(on_disk) =
+            self.as_on_disk().and_then(|mut it| layers::preset(self.setup, name, None, &mut it).ok())
+        {
+            self.take_marked_settings(&mut merged, &on_disk);
+        }
+        let file = self.setup.home.join(format!("presets/{name}.toml"));
+        if let Some(before) = self.restrictions.presets.get(name).cloned()
+            && let Some(stricter) = self.with_lost_restrictions(&merged, &before)
+            && self.watches.saves.may_return(&file)
+        {
+            merged = stricter;
         }
         let filter = Filter {
             allow: merged.get("allow")?.unwrap_or_default(),
@@ -118,6 +141,10 @@ impl<'a> Pass<'a> {
                 let why = format!("{} gives the entry `{name}` another plugin", entry.origin);
                 self.skipped.push(Skipped::new(path, &why));
             }
+            let has_no_table = |(id, entry): (&String, &Node)| id == name && entry.origin.line.is_none();
+            if merged.each("plugins").any(has_no_table) {
+                self.watches.notes.extend(installed::why_renamed(name, path));
+            }
         }
         self.restrictions.entries.insert(preset.map(str::to_owned), restricting);
         specs
@@ -129,25 +156,6 @@ impl<'a> Pass<'a> {
         scopes.filter_map(|scope| self.restrictions.entries.get(&scope)).flatten().cloned().collect()
     }
 
-    /// Whether a key of an entry that restricts, or the entry itself, is in `old` and not in `new`.
-    pub fn drops_restriction(&self, old: &Node, new: &Node) -> bool {
-        self.restrictions.entries.get(&None).into_iter().flatten().any(|entry| {
-            let [old, new] = [old, new].map(|all| all.children.get("plugins")?.children.get(&entry.id));
-            old.is_some_and(|old| new.is_none_or(|new| new.lacks_key_of(old)))
-        })
-    }
-
-    /// A slip in the id of an entry that is meant to restrict. Without that entry, all would run unrestricted.
-    pub fn misspelt_restriction(&self, merged: &Node) -> Option<String> {
-        let restricting = || self.setup.shipped.plugins.iter().filter(|it| restrictions::restricts(it));
-        merged.each("plugins").find_map(|(id, node)| {
-            let entry = written(id, node).ok().filter(|entry| !entry.disabled)?;
-            let (why, _) = self.unknown(id, &entry, node, merged)?;
-            let hint = did_you_mean(entry.plugin.as_ref().unwrap_or(id), restricting().map(|it| &it.name));
-            (!hint.is_empty()).then_some(why)
-        })
-    }
-
     pub fn mounted(&mut self, id: String, mount: Mount) -> Spec {
         let mut written = mount.entry.clone();
         let base = mount.base.as_deref().unwrap_or(self.setup.home.path());
@@ -157,44 +165,12 @@ impl<'a> Pass<'a> {
         node.layers = node.children.get("config").cloned().into_iter().collect();
         // An untrusted plugin takes nobody's place.
         let outer = if mount.untrusted.is_some() { Vec::new() } else { self.outer(mount.preset.as_ref()) };
-        self.entry(id, &mount.name.clone(), &node, &Node::table(Origin::default()), Some(mount), &outer).spec
-    }
-
-    /// Misspelt keys and ids.
-    pub fn slips(&self, merged: &Node) -> Vec<String> {
-        let slip = |(id, node): (&String, &Node)| match written(id, node) {
-            Ok(entry) => {
-                self.unknown(id, &entry, node, merged).filter(|(_, misspelt)| *misspelt).map(|(why, _)| why)
-            }
-            Err(error) => Some(error.message),
-        };
-        merged.each("plugins").filter_map(slip).collect()
-    }
-
-    /// If the entry names no plugin that exists: a message, and whether a known name is near.
-    pub fn unknown(
-        &self,
-        id: &str,
-        entry: &EntryConfig,
-        node: &Node,
-        merged: &Node,
-    ) -> Option<(String, bool)> {
-        let name = entry.plugin.as_deref().unwrap_or(id);
-        let plugins =
-            || self.installed.keys().chain(self.setup.shipped.plugins.iter().map(|manifest| &manifest.name));
-        if entry.path.is_some() || plugins().any(|known| known == name) {
-            return None;
+        let (name, merged) = (mount.name.clone(), Node::table(Origin::default()));
+        let mut spec = self.entry(id, &name, &node, &merged, Some(mount), &outer).spec;
+        if spec.problem.is_none() || spec.manifest.config.is_some() {
+            spec.problem = self.namesake(&spec, &node).or(spec.problem);
         }
-        let ids = merged
-            .each("plugins")
-            .filter(|(_, other)| entry.plugin.is_none() && names_plugin(other))
-            .map(|(id, _)| id);
-        let hint = did_you_mean(name, plugins().chain(ids));
-        let remedy = if hint.is_empty() { "; install it under that name, or give its `path`" } else { &hint };
-        Some((
-            format!("{}: there is no plugin `{name}`{remedy}", node.nearest(["use"]).origin),
-            !hint.is_empty(),
-        ))
+        spec
     }
 
     pub fn entry(
@@ -216,14 +192,9 @@ impl<'a> Pass<'a> {
             mount,
             ..Spec::default()
         };
-        // What can be read of a faulty table still says which plugin is to hold the place.
         let written = written(name, node);
         let slip = written.as_ref().err().map(|error| error.message.clone());
-        let entry = written.unwrap_or_else(|_| EntryConfig {
-            plugin: node.get("use").unwrap_or_default(),
-            path: node.get("path").unwrap_or_default(),
-            ..EntryConfig::default()
-        });
+        let entry = written.unwrap_or_else(|_| plugin_of(node));
         self.find_plugin(&mut spec, name, &entry, node);
         spec.restricts = restrictions::restricts(&spec.manifest);
         let mut config =
@@ -280,6 +251,16 @@ impl<'a> Pass<'a> {
         spec.presence = plugin.presence;
         (spec.manifest, spec.launch, spec.fingerprint, spec.problem) =
             (plugin.manifest, plugin.launch, plugin.fingerprint, plugin.problem);
+    }
+
+    /// The entry's plugin, as far as that is known without running it. One in the folder `own` comes first.
+    pub fn describe(&mut self, id: &str, node: &Node, own: Option<&Path>) -> Spec {
+        let mut entry = EntryConfig { disabled: true, ..plugin_of(node) };
+        let in_own = own.map(|own| own.join(entry.plugin.as_deref().unwrap_or(id)));
+        entry.path = entry.path.or(in_own.filter(|path| path.exists()));
+        let mut spec = Spec { id: id.to_owned(), ..Spec::default() };
+        self.find_plugin(&mut spec, id, &entry, node);
+        Spec { disabled: false, ..spec }
     }
 
     fn configure(&mut self, spec: &mut Spec, name: &str, config: &Node, is_written: bool) -> Result<()> {

@@ -19,6 +19,7 @@ use wildmatch::WildMatch;
 
 use super::{
     files::{Fingerprints, Watches, is_code},
+    guards,
     inquiries::{self, Inquiries},
     node::{self, Node},
 };
@@ -123,6 +124,10 @@ impl Inspector {
         plugin.problem = plugin
             .problem
             .or_else(|| check(&plugin.manifest).context(path.display()).err().map(|e| e.message));
+        let is_broken = plugin.problem.is_some() && plugin.presence != Presence::Awaited;
+        if is_broken && terms.wrapper.is_empty() && !plugin.manifest.listens.iter().any(|it| it.guard) {
+            plugin.manifest.listens.extend(guards::presumed(path));
+        }
         plugin
     }
 }

@@ -38,7 +38,8 @@ impl Loader {
                 values::check(id, schema, &config.to_json(), &config, &[])?;
             }
         }
-        pass.vain_lines(&merged).into_iter().next().map_or(Ok(()), |why| Err(Error::failed(why)))
+        let lost = pass.lost_restrictions(&merged);
+        lost.into_iter().chain(pass.vain_lines(&merged)).next().map_or(Ok(()), |why| Err(Error::failed(why)))
     }
 }
 

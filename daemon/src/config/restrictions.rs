@@ -23,6 +23,17 @@ pub enum Kind {
     Allows,
 }
 
+impl Kind {
+    /// Whether a setting of this kind restricts anything with that value.
+    pub fn is_restricted_by(self, value: &Node) -> bool {
+        match self {
+            Self::Adds => value.items().is_none_or(|items| !items.is_empty()),
+            Self::When(strict) => value.value != Some((!strict).into()),
+            Self::Allows => false,
+        }
+    }
+}
+
 /// An entry whose plugin has restrictions. One that takes its place in an inner scope starts from them.
 #[derive(Clone)]
 pub struct Restricting {
@@ -64,7 +75,7 @@ pub fn restricts(manifest: &Manifest) -> bool {
     manifest.listens.iter().any(|listener| listener.guard) || has_restrictions(manifest)
 }
 
-fn has_restrictions(manifest: &Manifest) -> bool {
+pub fn has_restrictions(manifest: &Manifest) -> bool {
     marked(manifest.config.as_ref()).iter().any(|(_, kind)| *kind != Kind::Allows)
 }
 
@@ -115,8 +126,7 @@ pub fn apply(
     check_lifts(layers, &liftable.collect::<Vec<_>>())
         .or_else(|error| if owns_lift { Err(error) } else { Ok(()) })?;
     for (key, kind) in marked {
-        let default = schema.map(|schema| &schema["properties"][key]["default"]).filter(|it| !it.is_null());
-        let default = default.map(|default| Node::of_json(default, &Origin::named("default")));
+        let default = default_of(&spec.manifest, key);
         let value = match kind {
             Kind::Allows if layers.iter().any(|layer| layer.children.contains_key(key)) => continue,
             Kind::Allows => narrowed(default, inherited.iter().rev().find_map(|it| it.children.get(key))),
@@ -131,6 +141,11 @@ pub fn apply(
         };
     }
     Ok(config)
+}
+
+pub fn default_of(manifest: &Manifest, key: &str) -> Option<Node> {
+    let default = &manifest.config.as_ref()?["properties"][key]["default"];
+    (!default.is_null()).then(|| Node::of_json(default, &Origin::named("default")))
 }
 
 pub fn check_lifts(layers: &[Node], keys: &[&str]) -> Result<()> {
@@ -243,7 +258,7 @@ fn take_back(key: &str, kind: Kind, held: &mut Node, lift: &Node, notes: &mut Ve
 }
 
 /// An inner entry's default must not allow again what the outer entry's config has taken out.
-fn narrowed(default: Option<Node>, outer: Option<&Node>) -> Option<Node> {
+pub fn narrowed(default: Option<Node>, outer: Option<&Node>) -> Option<Node> {
     let (Some(mut items), Some(outer)) = (default.as_ref().and_then(Node::items), outer) else {
         return default;
     };

@@ -41,6 +41,11 @@ impl Saves {
         (self.earlier, self.is_asked) = (std::mem::take(&mut self.unfinished), is_asked);
     }
 
+    /// Whether a file's last text stands in only because the file is gone or has been cut short.
+    pub fn expects_more(&self) -> bool {
+        self.unfinished.values().any(|wait| !wait.is_certain)
+    }
+
     pub fn is_asked(&self) -> bool {
         self.is_asked
     }

@@ -65,7 +65,9 @@ impl Kernel {
         let id: Name = spec.id.as_str().into();
         self.open_scope_named(&scope)?;
         if let Some(problem) = &spec.problem {
-            return Err(Error::failed(problem));
+            // The caller may go on without the entry, but only if it knows that no guard is lost.
+            let guards = spec.manifest.listens.iter().any(|listener| listener.guard);
+            return Err(Error::failed(problem).with_data(&serde_json::json!({ "guards": guards })));
         }
         if self
             .entries

@@ -19,6 +19,7 @@ pub struct Config {
     /// otherwise the user's home.
     pub cwd: Option<PathBuf>,
     /// Run the servers in the session's sandbox. It is for an entry of a session.
+    #[schemars(extend("x-confines" = true))]
     pub sandbox: bool,
     /// For this long after the start, a turn waits for a server whose tools are not known yet.
     pub wait_ms: u64,
