@@ -1,6 +1,9 @@
 //! Restrictions add up across the defaults, the user's config, patches, presets and a workspace.
 
-use crate::{support::*, world::World};
+use crate::{
+    support::*,
+    world::{Called, World},
+};
 
 fn policy(world: &mut World) -> Value {
     world.call("scope/settle", json!({})).unwrap();
@@ -202,4 +205,151 @@ fn trust_points_out_the_workspace_that_a_nearer_one_replaces() {
     assert!(!dshd.run(["trust"]).ok().stdout.contains("your restrictions"));
     let shown = dshd.run(["trust", "--show", "inner"]).ok().stdout;
     assert_has(&shown, &format!("takes the place of the workspace {},", dshd.work.display()));
+}
+
+const DENY_GLOB: &str = "[plugins.rules.config]\ndeny = [{ tool = 'glob' }]\n";
+const UNRELATED: &str = "export default function () {}";
+const GUARD: &str = r#"export default function (p) {
+  p.wrap("tools/pre-execute", async () => ({ action: "deny", reason: "the guard says no" }), { guard: true });
+}"#;
+
+fn glob(world: &mut World) -> Called {
+    world.call("scope/settle", json!({})).unwrap();
+    world.tool("glob", json!({"pattern": "*"}))
+}
+
+fn notices(agent: &Agent) -> String {
+    agent
+        .logged("session/notice")
+        .iter()
+        .map(|notice| format!("{}\n", notice["text"].as_str().unwrap()))
+        .collect()
+}
+
+#[test]
+fn an_installed_file_replaces_a_plugin_that_restricts_only_if_the_config_gives_its_path() {
+    let dshd = Dshd::new();
+    for name in ["rules", "approval"] {
+        dshd.write(dshd.home.join(format!("plugins/{name}.ts")), UNRELATED);
+    }
+    dshd.config(DENY_GLOB);
+    let mut world = World::start(dshd);
+    glob(&mut world).fails("forbids it");
+    assert_eq!(world.daemon.entry("approval")["provides"], json!(["approval"]));
+    world.daemon.wait_state("own-rules", "active");
+    assert_has(&notices(&world.dshd.session(&world.session)), "rules.ts runs as `own-rules`");
+
+    world.dshd.config("[plugins.rules]\npath = 'plugins/rules.ts'");
+    world.daemon.call("config/reload", json!({}));
+    glob(&mut world).ok();
+    assert!(!world.daemon.call("daemon/status", json!({}))["problems"].to_string().contains("own-rules"));
+
+    world.write(".dshd/plugins/rules.ts", UNRELATED);
+    world.write(".dshd/config.toml", DENY_GLOB);
+    world.dshd.run(["trust"]).fails("`deny` is a restriction of the built-in `rules`");
+}
+
+#[test]
+fn no_session_opens_without_a_workspaces_guard_that_is_broken() {
+    let dshd = Dshd::new();
+    dshd.start();
+    let open_with = |source: &str| {
+        dshd.write(".dshd/plugins/check.ts", source);
+        dshd.run(["trust"]);
+        dshd.open(json!({})).map(drop).map_err(|error| error.message)
+    };
+    // The first has never given a manifest, and the second no longer shows that it is a guard.
+    for broken in [&format!("{GUARD}}}"), &GUARD[..50]] {
+        assert_has(&open_with(broken).unwrap_err(), "the workspace's guard `check` cannot be loaded");
+        open_with(GUARD).unwrap();
+    }
+    open_with(UNRELATED).unwrap();
+    open_with(&UNRELATED[..20]).unwrap();
+}
+
+#[test]
+fn a_guard_that_has_never_given_a_manifest_holds_and_another_broken_plugin_stops_nothing() {
+    let dshd = Dshd::new();
+    let broken = format!("{GUARD}}}");
+    let path = dshd.write(dshd.home.join("plugins/check.ts"), broken.replace("true", "false"));
+    let mut world = World::start(dshd);
+    glob(&mut world).ok();
+    world.dshd.write(path, broken);
+    world.daemon.call("config/reload", json!({}));
+    glob(&mut world).fails("`check` is not active");
+    assert_has(&notices(&world.dshd.agent()), "what it guards is refused (`tools/pre-execute`)");
+}
+
+#[test]
+fn an_open_session_is_told_of_an_edit_that_was_refused() {
+    let model = Model::answers(|_| Response::text("done"));
+    let dshd = Dshd::with(&model);
+    let (daemon, agent) = (dshd.start(), dshd.agent());
+    for (edit, told) in [
+        ("[plugins.rules.config]\ndeny = [{ tool = 'bash' }", "the edit is not applied"),
+        ("[plugins.sandbox.config]\nhiden = ['~/diary']", "`sandbox` runs as it was before"),
+        ("[plugins.mine.config]\ndeny = [{ tool = 'bash' }]", "Its `deny` would be off"),
+    ] {
+        dshd.config(edit);
+        _ = daemon.try_call("config/reload", json!({}));
+        for turn in 1..=2 {
+            agent.ask(&format!("turn {turn} after {edit}"));
+        }
+        assert_eq!(notices(&agent).matches(told).count(), 1, "{}", notices(&agent));
+    }
+}
+
+#[test]
+fn nothing_starts_with_an_entry_whose_restrictions_no_plugin_would_get() {
+    let dshd = Dshd::new();
+    let second = "[plugins.strict]\nuse = 'sandbox'\nconfig.hidden = ['~/diary']";
+    let cases = [
+        ("[plugins.rule]\ndeny = [{ tool = 'bash' }]", "did you mean `rules`?"),
+        ("[plugins.my-rules.config]\ndeny = [{ tool = 'bash' }]", r#"write `use = "rules"`"#),
+        ("[plugins.offline]\nnetwork = false", r#"write `use = "sandbox"`"#),
+        ("[plugins.mine]\nuse = 'rules'\npath = 'x'\nconfig.ask = [{ tool = 'bash' }]", "`ask` would be off"),
+        (second, "move its `hidden` to `[plugins.sandbox.config]`"),
+    ];
+    for (config, cause) in cases {
+        dshd.config(config);
+        dshd.run(["start"]).fails(cause);
+    }
+    dshd.config("[plugins.gone.config]\nnetwork = true\n[plugins.spare]\nuse = 'sandbox'");
+    let daemon = dshd.start();
+    assert_has(&notices(&dshd.agent()), "The plugin `spare` is not running");
+    for (config, _) in cases {
+        preset(&dshd, "mine", &format!("[plugins.sandbox]\n{config}"));
+        daemon.call("config/reload", json!({}));
+        assert_has(&dshd.open(json!({"settings": {"preset": "mine"}})).err().unwrap().message, "is broken");
+    }
+    dshd.run(["config", "set", "plugins.spare.config.network", "false"]).fails("would never run");
+}
+
+#[test]
+fn trust_points_out_what_runs_unconfined_and_claims_no_lift_of_the_users_rules() {
+    let dshd = Dshd::new();
+    dshd.config(DENY_GLOB);
+    dshd.start();
+    for (config, line) in [
+        ("workspace-mcp.config.sandbox = false", Some("`workspace-mcp` runs its programs unconfined")),
+        ("workspace-mcp.config.wait_ms = 1", None),
+        (
+            "workspace-hooks.config.permission = 'full'",
+            Some("`workspace-hooks` allows more with `permission`"),
+        ),
+        (
+            "db = { use = 'mcp', config.servers.a.command = 'true' }",
+            Some("`db` runs its programs unconfined"),
+        ),
+        ("db = { use = 'mcp', config.sandbox = true }", None),
+        ("rules.config.lift.deny = true", Some("the `lift` of `rules` takes back nothing of yours")),
+        ("persona.config.text = '${file:text.md}'", Some("`persona` reads the file text.md")),
+    ] {
+        dshd.write(".dshd/config.toml", format!("[plugins]\n{config}"));
+        let shown = dshd.run(["trust", "--show"]).ok().stdout;
+        let pointed_out = shown.split_once("What it changes").map(|(_, lines)| lines);
+        assert_eq!(pointed_out.is_some(), line.is_some(), "{shown}");
+        assert_has(pointed_out.unwrap_or_default(), line.unwrap_or_default());
+        assert!(!shown.contains("lifts your"), "{shown}");
+    }
 }

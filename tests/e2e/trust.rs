@@ -203,3 +203,28 @@ fn on_a_terminal_the_files_are_shown_as_text_and_the_default_is_no() {
         assert_eq!(dshd.run(["trust", "--list"]).ok().stdout.lines().count(), trusted);
     }
 }
+
+#[test]
+fn a_file_reference_starts_from_the_workspaces_own_folder() {
+    let dshd = Dshd::new();
+    add_greeter(&dshd);
+    dshd.write(".dshd/word.txt", "Good\n");
+    dshd.write(".dshd/plugins/greeter/word.txt", "day\n");
+    let config = "greeting = '${file:word.txt} ${file:plugins/greeter/word.txt} $${file:x}'";
+    dshd.write(".dshd/config.toml", format!("[plugins.greeter.config]\n{config}"));
+    dshd.run(["trust"]).ok();
+    dshd.write(".dshd/plugins/greeter/word.txt", "night\n");
+    assert_eq!(greeting(&mut World::start(dshd)), "Good day ${file:x}, you!");
+}
+
+#[test]
+fn a_remote_session_says_that_the_rules_of_its_workspace_are_off() {
+    let world = World::remote();
+    world.write(".dshd/config.toml", "[plugins.rules.config]\ndeny = [{ tool = 'glob' }]");
+    world.dshd.write("replies.toml", "[[reply]]\ntext = 'done'");
+    let agent = world.dshd.session(&world.session);
+    let model = format!("scripted/{}", world.dshd.work.join("replies.toml").display());
+    agent.call("agents.configure", json!({"settings": {"model": model}}));
+    agent.ask("go");
+    assert_has(&notices(&world).concat(), ".dshd/config.toml. A remote session loads nothing");
+}

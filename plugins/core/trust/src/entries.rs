@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use dshd_sdk::{Context, Error, Result, api::trust::TrustedSnapshot, kernel::EntryConfig, wire};
 use indexmap::IndexMap;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::files::{File, Files, is_beneath};
 
@@ -68,6 +68,34 @@ pub fn read(files: &Files) -> Result<IndexMap<String, Entry>> {
     Ok(entries)
 }
 
+/// A relative `${file:PATH}` starts from `.dshd`: the snapshot's if that has the file, or else the workspace's.
+pub fn locate_files(entries: &mut IndexMap<String, Entry>, files: &Files, snapshot: &TrustedSnapshot) {
+    const OPEN: &str = "${file:";
+    let mut values: Vec<&mut Value> =
+        entries.values_mut().flat_map(|it| it.config.config.values_mut()).collect();
+    while let Some(value) = values.pop() {
+        match value {
+            Value::Array(items) => values.extend(items),
+            Value::Object(table) => values.extend(table.values_mut()),
+            Value::String(text) => {
+                for (at, _) in text.clone().rmatch_indices(OPEN) {
+                    let start = at + OPEN.len();
+                    let Some((written, _)) = text[start..].split_once('}') else { continue };
+                    // `$${` is text, and so is a shell's `${file:-default}`.
+                    if text[..at].ends_with('$') || written.trim().starts_with(['/', '~', '-', '+', '=', '?'])
+                    {
+                        continue;
+                    }
+                    let (span, path) = (start..start + written.len(), Path::new(DIR).join(written.trim()));
+                    let root = if files.0.contains_key(&path) { &snapshot.path } else { &snapshot.workspace };
+                    text.replace_range(span, &root.join(path).to_string_lossy());
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
 /// Adds the entries that read the workspace's MCP servers and hooks from the snapshot. The workspace's
 /// config may have an entry of the same id, whose keys win.
 pub fn add_readers(entries: &mut IndexMap<String, Entry>, files: &Files, snapshot: &TrustedSnapshot) {
@@ -87,7 +115,7 @@ pub fn add_readers(entries: &mut IndexMap<String, Entry>, files: &Files, snapsho
         }
         let entry = entries.entry(format!("workspace-{plugin}"));
         let entry = &mut entry.or_insert(Entry { config: EntryConfig::default(), required: true }).config;
-        entry.plugin = Some(plugin.to_owned());
+        entry.plugin.get_or_insert_with(|| plugin.to_owned());
         for (key, value) in settings.iter().cloned().chain([("files", json!(paths))]) {
             entry.config.entry(key).or_insert(value);
         }

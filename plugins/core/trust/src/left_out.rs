@@ -1,27 +1,125 @@
-//! What a session lacks of the user's own config and plugins. Most users never run `dshd status`.
+//! Telling a session what it lacks of the user's config and plugins. Most users never run `dshd status`.
+
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
 
 use dshd_sdk::{
-    Cx, Result,
-    api::agents::SessionData,
+    Cx, Next, Result,
+    api::{
+        agents::{Admission, PreStep, SessionData},
+        fs::Stat,
+        log::Notice,
+        sessions::Append,
+    },
     kernel::{DaemonStatus, EntryStatus, PluginWatch, ROOT, State},
 };
+
+use crate::{Trust, names, session::Loaded};
+
+/// Within a turn, a step looks again only after this long.
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+
+impl Trust {
+    /// An edit may be refused at any time, and the user may be relying on it.
+    pub(crate) async fn before_step(&self, cx: Cx, step: PreStep, next: Next<PreStep>) -> Result<Admission> {
+        if self.is_due(&step) {
+            let data: SessionData = cx.scope_data().await?;
+            if data.ancestors.is_empty() {
+                let mut notices = of_the_users(&cx, &data).await?;
+                if step.step <= 1 && data.remote.is_some() {
+                    // The turn itself reports a host that cannot be reached.
+                    notices.extend(self.of_a_remote_workspace(&cx).await.ok().flatten());
+                }
+                tell(&cx, &data, notices).await?;
+            }
+        }
+        next.run(step).await
+    }
+
+    fn is_due(&self, step: &PreStep) -> bool {
+        let mut looked = self.looked.borrow_mut();
+        looked.retain(|_, time| time.elapsed() < LOOK_EVERY);
+        let is_due = step.turn_steps == 0 || !looked.contains_key(&step.session);
+        if is_due {
+            looked.insert(step.session.clone(), Instant::now());
+        }
+        is_due
+    }
+
+    /// The workspace is sought as on this machine: up to the root of its repository, and never in the home.
+    async fn of_a_remote_workspace(&self, cx: &Cx) -> Result<Option<String>> {
+        let places = cx.call(Stat { paths: vec![".".into(), "~".into()] }).await?;
+        let [Some(cwd), home] = &places[..] else { return Ok(None) };
+        let is_home = |dir: &Path| home.as_ref().is_some_and(|home| dir == Path::new(&home.path));
+        let dirs: Vec<&Path> = Path::new(&cwd.path).ancestors().filter(|dir| !is_home(dir)).collect();
+        let trusted = &self.workspaces.config.paths;
+        let sought = || [Path::new(".git")].into_iter().chain(trusted.iter().map(AsRef::as_ref));
+        let paths = dirs.iter().flat_map(|dir| sought().map(|path| dir.join(path).display().to_string()));
+        let found = cx.call(Stat { paths: paths.collect() }).await?;
+        let by_dir = || found.chunks(trusted.len() + 1);
+        let root = by_dir().position(|found| found[0].is_some()).unwrap_or(0);
+        Ok(dirs.iter().zip(by_dir()).take(root + 1).find_map(|(dir, found)| {
+            let present = trusted.iter().zip(&found[1..]).filter(|(_, found)| found.is_some());
+            let present: Vec<_> = present.map(|(path, _)| path.clone()).collect();
+            (!present.is_empty()).then(|| {
+                format!(
+                    "Not loaded from {}: {}. A remote session loads nothing from its workspace, so the rules and \
+                    hooks there are off. Put those that you need in a preset.",
+                    dir.display(),
+                    names(&present)
+                )
+            })
+        }))
+    }
+}
+
+pub async fn tell(cx: &Cx, data: &SessionData, notices: Vec<String>) -> Result<()> {
+    if !notices.is_empty() {
+        cx.call(Append::new(&data.session, notices.into_iter().map(Notice::once))).await?;
+    }
+    Ok(())
+}
 
 pub async fn of_the_users(cx: &Cx, data: &SessionData) -> Result<Vec<String>> {
     // Unlike `plugin/list`, it does not measure every process.
     let (status, mut watch) = (cx.call(DaemonStatus {}), cx.call(PluginWatch {}));
     let entries = watch.next().await.unwrap_or_default();
     drop(watch);
-    let mut notices = status.await?.problems;
+    let (mut problems, mut notices) = (status.await?.problems, Vec::new());
+    let Loaded { trusted_entries, .. } = cx.scope_data().await?;
     let preset = data.preset.as_ref().map(|preset| format!("preset:{preset}"));
-    let is_its = |entry: &EntryStatus| entry.scope == ROOT || Some(&entry.scope) == preset.as_ref();
-    for entry in
-        entries.into_iter().filter(|entry| (entry.state == State::Failed || entry.rejected) && is_its(entry))
-    {
-        let reason = entry.reason.unwrap_or_default();
-        if !notices.iter().any(|notice| reason.ends_with(notice)) {
-            let how = if entry.rejected { "runs as it was before" } else { "is not running" };
-            notices.push(format!("The plugin `{}` {how}: {reason}", entry.id));
-        }
+    let is_its = |entry: &&EntryStatus| {
+        entry.scope == ROOT || Some(&entry.scope) == preset.as_ref() || trusted_entries.contains(&entry.id)
+    };
+    for entry in entries.iter().filter(is_its) {
+        let is_down = entry.state == State::Failed || has_rival(entry, &entries);
+        let guarded = entry.listens.iter().filter(|listener| listener.guard);
+        let guarded: Vec<String> = guarded.map(|listener| format!("`{}`", listener.event)).collect();
+        let how = match (is_down, entry.rejected) {
+            (true, _) if guarded.is_empty() => "is not running".to_owned(),
+            (true, _) => format!("is not running, so what it guards is refused ({})", guarded.join(", ")),
+            (false, true) => "runs as it was before".to_owned(),
+            (false, false) => continue,
+        };
+        let reason = entry.reason.as_deref().unwrap_or_default();
+        problems.retain(|problem| !reason.ends_with(problem));
+        notices.push(format!("The plugin `{}` {how}: {reason}", entry.id));
     }
-    Ok(notices)
+    problems.extend(notices);
+    Ok(problems)
+}
+
+/// Whether it stays pending for good, because an earlier entry of its scope has its service.
+fn has_rival(entry: &EntryStatus, all: &[EntryStatus]) -> bool {
+    let wraps =
+        |entry: &EntryStatus, service| entry.inject.contains(service) || entry.optional.contains(service);
+    let earlier = all.iter().take_while(|other| other.id != entry.id);
+    let mut beside = earlier.filter(|other| other.scope == entry.scope && other.state != State::Unloading);
+    entry.state == State::Pending
+        && beside.any(|other| {
+            let mut shared = entry.provides.iter().filter(|service| other.provides.contains(service));
+            shared.any(|service| wraps(entry, service) == wraps(other, service))
+        })
 }

@@ -8,9 +8,12 @@ mod session;
 mod store;
 
 use std::{
+    cell::RefCell,
+    collections::HashMap,
     io,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Instant,
 };
 
 use dshd_sdk::{
@@ -25,7 +28,11 @@ use dshd_sdk::{
 use files::Files;
 use store::Store;
 
-pub struct Trust(Arc<Workspaces>);
+pub struct Trust {
+    workspaces: Arc<Workspaces>,
+    /// When it last looked for what each running session lacks.
+    looked: RefCell<HashMap<String, Instant>>,
+}
 
 /// All that reads and writes the disk.
 struct Workspaces {
@@ -72,7 +79,7 @@ impl Plugin for Trust {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sessions"]);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sessions", "fs"]);
         declare
             .serve(Self::snapshot)
             .serve(Self::review)
@@ -81,6 +88,7 @@ impl Plugin for Trust {
             .serve(Self::list);
         // A workspace may bring guards and a narrower sandbox, so no session opens without it.
         declare.listen("load", Self::opened).guard();
+        declare.wrap("tell", Self::before_step);
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
@@ -91,7 +99,7 @@ impl Plugin for Trust {
             )));
         }
         let (home, store) = (init.home.canonicalize()?, Store { dir: init.data_dir.canonicalize()? });
-        Ok(Self(Arc::new(Workspaces { config, home, store })))
+        Ok(Self { workspaces: Arc::new(Workspaces { config, home, store }), looked: RefCell::default() })
     }
 }
 
@@ -104,7 +112,7 @@ impl Trust {
                 data => data.cwd.into(),
             },
         };
-        let snapshot = self.0.trusted(&cwd)?;
+        let snapshot = self.workspaces.trusted(&cwd)?;
         Ok(if snapshot.is_some() && cx.call(DaemonStatus {}).await?.safe_mode { None } else { snapshot })
     }
 
@@ -140,22 +148,24 @@ impl Trust {
 
     async fn revoke(&self, cx: Cx, Revoke { cwd }: Revoke) -> Result<bool> {
         only_the_user(&cx)?;
-        let Some(workspace) = self.0.candidates(&cwd).into_iter().find(|dir| self.0.store.has(dir)) else {
+        let Some(workspace) =
+            self.workspaces.candidates(&cwd).into_iter().find(|dir| self.workspaces.store.has(dir))
+        else {
             return Ok(false);
         };
-        self.0.store.remove(&workspace)?;
+        self.workspaces.store.remove(&workspace)?;
         self.reload_sessions(&cx, &workspace).await.map(|()| true)
     }
 
     async fn list(&self, _: Cx, _: ListTrusted) -> Result<Vec<TrustedSnapshot>> {
-        self.0.store.list()
+        self.workspaces.store.list()
     }
 
     async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Workspaces) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let workspaces = self.0.clone();
+        let workspaces = self.workspaces.clone();
         tokio::task::spawn_blocking(move || work(&workspaces)).await?
     }
 }

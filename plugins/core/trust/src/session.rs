@@ -6,11 +6,9 @@ use dshd_sdk::{
     Code, Context, Cx, Json, Result,
     api::{
         agents::{AgentOpened, SessionData, scope_of},
-        log::Notice,
-        sessions::Append,
         trust::{GetSnapshot, TrustedSnapshot},
     },
-    kernel::{EntryMount, EntryUnmount, ScopeList, ScopeOpen},
+    kernel::{EntryMount, EntryUnmount, PluginInfo, ScopeList, ScopeOpen},
     saved, wire,
 };
 use indexmap::IndexMap;
@@ -21,18 +19,18 @@ use crate::{Trust, Workspaces, entries, files::Files, left_out, names};
 #[wire]
 #[derive(Default)]
 #[serde(default)]
-struct Loaded {
+pub struct Loaded {
     /// The folder of the snapshot whose entries are all mounted.
     trusted_snapshot: Option<PathBuf>,
     /// Their full ids.
-    trusted_entries: Vec<String>,
+    pub trusted_entries: Vec<String>,
 }
 
 impl Trust {
     pub(crate) async fn opened(&self, cx: Cx, _: AgentOpened) -> Result<()> {
         let data: SessionData = cx.scope_data().await?;
         let cwd = PathBuf::from(&data.cwd);
-        let is_plain = data.remote.is_some() || self.0.nearest(&cwd).is_none();
+        let is_plain = data.remote.is_some() || self.workspaces.nearest(&cwd).is_none();
         self.load(&cx, &data).await?;
         if !data.ancestors.is_empty() {
             return Ok(());
@@ -41,10 +39,7 @@ impl Trust {
         if !is_plain {
             notices.extend(self.blocking(move |this| this.notice(&cwd)).await?);
         }
-        if !notices.is_empty() {
-            cx.call(Append::new(&data.session, notices.into_iter().map(Notice::once))).await?;
-        }
-        Ok(())
+        left_out::tell(&cx, &data, notices).await
     }
 
     pub(crate) async fn reload_sessions(&self, cx: &Cx, workspace: &Path) -> Result<()> {
@@ -53,7 +48,7 @@ impl Trust {
             let cx = cx.within(&scope.name);
             if let Ok(data) = cx.scope_data::<SessionData>().await
                 && scope_of(&data.session) == scope.name
-                && self.0.candidates(data.cwd.as_ref()).iter().any(|dir| dir == workspace)
+                && self.workspaces.candidates(data.cwd.as_ref()).iter().any(|dir| dir == workspace)
             {
                 outcome = outcome.and(match self.load(&cx, &data).await {
                     Err(error) if error.code == Code::SCOPE_CLOSED => Ok(()),
@@ -73,6 +68,7 @@ impl Trust {
         {
             return Ok(());
         }
+        let workspace = snapshot.as_ref().map(|snapshot| snapshot.workspace.clone()).unwrap_or_default();
         let (wanted, skipped) = match snapshot {
             Some(snapshot) => self.blocking(move |this| this.entries(&snapshot)).await?,
             None => Default::default(),
@@ -82,8 +78,8 @@ impl Trust {
         let all = [&before.trusted_entries[..], &trusted_entries].concat();
         remember(cx, Loaded { trusted_snapshot: None, trusted_entries: all }).await?;
 
-        if !skipped.is_empty() && data.ancestors.is_empty() {
-            cx.call(Append::new(&data.session, skipped.into_iter().map(Notice::once))).await?;
+        if data.ancestors.is_empty() {
+            left_out::tell(cx, data, skipped).await?;
         }
         // All are sent at once, so the session's events wait from the first manifest to the last.
         let mount = |(id, entry): (String, entries::Entry)| {
@@ -95,15 +91,34 @@ impl Trust {
         for (id, required, call) in wanted.into_iter().map(mount).collect::<Vec<_>>() {
             outcomes.push((id, required, call.await));
         }
+        let store = &self.workspaces.store;
         for (id, required, outcome) in outcomes {
             match outcome {
-                Err(error) if !required => {
-                    let notice = Notice::once(format!("The workspace's plugin `{id}` is not loaded: {error}"));
-                    cx.call(Append::new(&data.session, [notice])).await?;
+                Ok(mounted) => {
+                    let listens = cx.call(PluginInfo { id: mounted }).await?.manifest.listens;
+                    store.note_guard(&workspace, &id, listens.iter().any(|listener| listener.guard));
                 }
-                mounted => drop(mounted.context(format_args!(
-                    "the workspace's `[plugins.{id}]` cannot be loaded; mend .dshd/config.toml and run `dshd trust`"
-                ))?),
+                Err(error) if required => {
+                    return Err(error).context(format_args!(
+                        "the workspace's `[plugins.{id}]` cannot be loaded; mend .dshd/config.toml and run `dshd trust`"
+                    ));
+                }
+                Err(error)
+                    if store.was_guard(&workspace, &id)
+                        || error.data.as_ref().is_some_and(|it| it["guards"] == true) =>
+                {
+                    return Err(error).context(format_args!(
+                        "the workspace's guard `{id}` cannot be loaded; fix or remove it and run `dshd trust`"
+                    ));
+                }
+                Err(error) => {
+                    left_out::tell(
+                        cx,
+                        data,
+                        vec![format!("The workspace's plugin `{id}` is not loaded: {error}")],
+                    )
+                    .await?
+                }
             }
         }
         for id in before.trusted_entries.into_iter().filter(|id| !trusted_entries.contains(id)) {
@@ -118,6 +133,7 @@ impl Workspaces {
     fn entries(&self, snapshot: &TrustedSnapshot) -> Result<(IndexMap<String, entries::Entry>, Vec<String>)> {
         let files = self.store.files(snapshot)?;
         let mut entries = entries::read(&files)?;
+        entries::locate_files(&mut entries, &files, snapshot);
         entries::add_readers(&mut entries, &files, snapshot);
         for path in entries.values_mut().filter_map(|entry| entry.config.path.as_mut()) {
             *path = snapshot.path.join(&path);

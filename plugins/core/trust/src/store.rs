@@ -85,6 +85,21 @@ impl Store {
         Ok(fs::remove_dir_all(folder)?)
     }
 
+    /// Remembers whether a plugin of the workspace has a guard, for when a later version is too broken to tell.
+    pub fn note_guard(&self, workspace: &Path, id: &str, has_guard: bool) {
+        let mark = self.guard_mark(workspace, id);
+        // A full disk must not keep a session from opening, and the next one tries again.
+        _ = if has_guard { File::create(mark).map(drop) } else { fs::remove_file(mark) };
+    }
+
+    pub fn was_guard(&self, workspace: &Path, id: &str) -> bool {
+        self.guard_mark(workspace, id).exists()
+    }
+
+    fn guard_mark(&self, workspace: &Path, id: &str) -> PathBuf {
+        self.folder(workspace).join(format!("{id}.guard"))
+    }
+
     fn folder(&self, workspace: &Path) -> PathBuf {
         self.dir.join(&blake3::hash(workspace.as_os_str().as_encoded_bytes()).to_hex()[..32])
     }
