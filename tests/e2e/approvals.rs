@@ -445,3 +445,57 @@ fn a_rule_holds_for_every_spelling_of_a_path_and_one_that_cannot_match_says_so()
     assert_has(&dshd.run(["run", "go"]).stderr, "a rule is written { tool");
     assert!(!dshd.work.join("made").exists());
 }
+
+#[test]
+fn a_rule_on_a_path_follows_symlinks() {
+    let mut world = World::configured(
+        r#"[plugins.rules.config]
+        deny = [{ tool = "*", arguments.file_path = "private/*" }, { tool = "*", arguments.file_path = "alias/*" }]
+        allow = [{ tool = "write", arguments.file_path = "docs/*" }]"#,
+    );
+    for file in ["private/a", "real/a", "docs/a"] {
+        world.write(file, "");
+    }
+    let links = [("private/a", "file"), ("private", "dir"), ("private/new", "dead"), ("real", "alias")];
+    for (target, link) in links.into_iter().chain([("../../outside", "docs/out")]) {
+        symlink(target, world.files.join(link)).unwrap();
+    }
+    for path in ["file", "dir/a", "dir/new/deep", "dead", "real/a"] {
+        world.tool("write", json!({"file_path": path, "content": "x"})).fails("forbids it");
+    }
+    let write = |path| json!({"file_path": path, "content": "x", "sandbox_permissions": "full", "justification": "j"});
+    world.tool("write", write("docs/b")).ok();
+    world.tool("write", write("docs/out")).fails("has not granted");
+}
+
+#[test]
+fn a_rule_for_a_tool_that_is_not_there_is_reported_and_a_near_name_is_asked_about() {
+    let model = Model::plays([
+        Response::calls([("bash", json!({"command": "touch made"})), ("glob", json!({"pattern": "*"}))]),
+        Response::text("done"),
+    ]);
+    let dshd = Dshd::with(&model);
+    dshd.config("[plugins.rules.config]\ndeny = [{ tool = 'bsh' }, { tool = 'Shell*' }, { tool = 'grep' }]");
+    let said = dshd.run(["run", "go"]).ok().stderr;
+    assert_has(&said, "`bsh`, which this session does not have; did you mean `bash`?");
+    assert_has(&said, "`Shell*`, which this session does not have");
+    let results = model.request(1).texts("tool");
+    assert!(results[0].contains("a slip for `bash`") && !results[1].contains("not run"), "{results:?}");
+    assert!(!dshd.work.join("made").exists() && !said.contains("`grep`"));
+}
+
+#[test]
+fn a_lasting_approval_ends_when_a_script_that_it_names_changes() {
+    let mut world = World::local();
+    for (line, choice) in [("tools/build", "always"), ("cd tools && X=1 sh -e build", "session")] {
+        world.bash("mkdir -p tools; echo 'echo first' > tools/build; chmod +x tools/build");
+        answered(&mut world, "bash", wider(line), choice).1.ok();
+        assert_eq!(world.tool("bash", wider(line)).ok(), "first");
+        world.bash("echo 'echo second' > tools/build");
+        world.tool("bash", wider(line)).fails("has not granted");
+        let (question, called) = answered(&mut world, "bash", wider(line), choice);
+        assert_has(&question["exhibits"].to_string(), "has changed since");
+        assert_eq!([called.ok(), world.tool("bash", wider(line)).ok()], ["second", "second"]);
+    }
+    assert_eq!(command(&world, "/approvals").unwrap().lines().count(), 2);
+}

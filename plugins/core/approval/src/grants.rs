@@ -2,6 +2,7 @@
 //! directory, in a file.
 
 use std::{
+    collections::BTreeMap,
     fmt::{self, Display},
     fs::{self, File},
     io::{self, Write},
@@ -36,6 +37,9 @@ pub struct Grant {
     from: Permission,
     cwd: String,
     remote: Option<String>,
+    /// The version of each script that its command names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub scripts: BTreeMap<String, String>,
 }
 
 impl Grant {
@@ -48,10 +52,21 @@ impl Grant {
             from: data.permission,
             cwd: data.cwd.clone(),
             remote: data.remote.clone(),
+            scripts: BTreeMap::new(),
         }
     }
 
     pub fn covers(&self, wanted: &Self) -> bool {
+        self.covers_call(wanted) && self.scripts == wanted.scripts
+    }
+
+    /// Whether it is the same grant, perhaps for other versions of its scripts.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.covers_call(other) && other.covers_call(self)
+    }
+
+    /// Whether it would cover the other if no script had changed.
+    pub fn covers_call(&self, wanted: &Self) -> bool {
         (&self.tool, &self.arguments) == (&wanted.tool, &wanted.arguments)
             && (&self.cwd, &self.remote) == (&wanted.cwd, &wanted.remote)
             && self.permission >= wanted.permission
@@ -87,7 +102,7 @@ pub async fn of_session(cx: &Cx, data: &SessionData) -> Result<Vec<Grant>> {
     let mut grants = Vec::new();
     for event in cx.logged(users_session(data), &[GRANTED, FORGOTTEN]).await? {
         let grant: Grant = event.data.parse()?;
-        grants.retain(|earlier| *earlier != grant);
+        grants.retain(|earlier| !grant.is_like(earlier));
         grants.extend((event.kind == GRANTED).then_some(grant));
     }
     Ok(grants)

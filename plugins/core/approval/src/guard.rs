@@ -17,6 +17,7 @@ use serde_json::Value;
 use crate::{
     Approval,
     grants::{self, Grant},
+    scripts,
 };
 
 impl Approval {
@@ -43,22 +44,30 @@ impl Approval {
         wider: Option<Permission>,
         data: &SessionData,
     ) -> Result<Verdict> {
-        let grant = Grant::of(call, wider.unwrap_or(data.permission), data);
+        let mut grant = Grant::of(call, wider.unwrap_or(data.permission), data);
         // A listener that asks means this very call, so nothing is remembered for it.
         let may_last = call.ask.is_none();
+        let mut shown = Vec::new();
         if may_last {
+            grant.scripts = scripts::versions(cx, &call.arguments).await?;
             let known = [grants::of_session(cx, data).await?, self.saved.read()?].concat();
             if known.iter().any(|known| known.covers(&grant)) {
                 return Ok(Verdict::Allow);
             }
+            if known.iter().any(|known| known.covers_call(&grant)) {
+                let text =
+                    "You allowed this before, but a script that it names has changed since.".to_owned();
+                shown.push(Exhibit { format: ExhibitFormat::Text, text });
+            }
         }
+        shown.extend(exhibits(cx, call).await?);
         let question = Question {
             title: match wider {
                 Some(Permission::Full) => format!("Run `{}` outside the sandbox?", call.name),
                 Some(_) => format!("Let `{}` change the workspace?", call.name),
                 None => format!("Run `{}`?", call.name),
             },
-            exhibits: exhibits(cx, call).await?,
+            exhibits: shown,
             choices: choices(may_last.then_some(&grant)),
             call_id: Some(call.call_id.clone()),
             ..Question::default()
@@ -76,7 +85,10 @@ impl Approval {
         match answer.chosen.first().map(String::as_str) {
             Some(ONCE) => {}
             Some(SESSION) => grant.keep_for_session(cx, data).await?,
-            Some(ALWAYS) => self.saved.change(|grants| grants.push(grant))?,
+            Some(ALWAYS) => self.saved.change(|grants| {
+                grants.retain(|earlier| !grant.is_like(earlier));
+                grants.push(grant);
+            })?,
             _ => {
                 let note = answer.text.map(|note| format!(", and says: {note}")).unwrap_or_default();
                 return Ok(Verdict::Deny { reason: format!("the user denied it{note}") });

@@ -8,6 +8,7 @@ mod desk;
 mod grants;
 mod guard;
 mod questions;
+mod scripts;
 
 use desk::Desk;
 use dshd_sdk::{Cx, Declare, Plugin, Result, kernel::Initialize, wire};
@@ -43,7 +44,11 @@ impl Plugin for Approval {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy().optional(&["sessions", "agents"]);
+        declare
+            .describe(env!("CARGO_PKG_DESCRIPTION"))
+            .seamless()
+            .lazy()
+            .optional(&["sessions", "agents", "fs"]);
         declare.serve(Self::ask).serve(Self::attach).serve(Self::answer).add(commands::declare);
         declare.serve(Self::is_attended);
         // Last of all, so that the user sees the arguments that run.

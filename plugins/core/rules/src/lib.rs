@@ -1,15 +1,21 @@
 //! The user's standing rules for tool calls. No bundle has this plugin, so a step pays for it only
 //! where there are rules. Each layer of scope may have an entry, and all of them apply.
 
-use std::path::{Component, Path, PathBuf};
+mod paths;
+mod slips;
+
+use std::{
+    cell::RefCell,
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use dshd_sdk::{
     Cx, Declare, Error, Next, Plugin, Result,
     api::{
         log::Permission,
-        tools::{PreExecute, Tool, Verdict},
+        tools::{PreExecute, Verdict},
     },
-    home::expand_tilde,
     kernel::Initialize,
     wire,
 };
@@ -17,11 +23,15 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
+use crate::paths::{PATHS, RealPaths, absolute};
+
 /// What lets one shell command run another, or write to a file.
 const OPERATORS: [char; 10] = [';', '&', '|', '\n', '(', ')', '`', '$', '<', '>'];
 
 pub struct Rules {
     config: Config,
+    /// The sessions whose tools this process has checked the rules against.
+    told: RefCell<HashSet<String>>,
 }
 
 #[wire(config)]
@@ -62,7 +72,7 @@ impl Plugin for Rules {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy();
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy().optional(&["fs", "sessions"]);
         // Just before `approval`, so that it sees the final arguments.
         declare.wrap("apply", Self::apply).guard().priority(i32::MIN + 1).writes("granted").writes("ask");
     }
@@ -77,31 +87,50 @@ impl Plugin for Rules {
                 "`{tool}` is not one tool's name; a rule is written {example}"
             )));
         }
-        Ok(Self { config })
+        Ok(Self { config, told: RefCell::default() })
+    }
+}
+
+impl Config {
+    fn restricting(&self) -> impl Iterator<Item = &Rule> {
+        self.deny.iter().chain(&self.ask)
     }
 }
 
 impl Rules {
     async fn apply(&self, cx: Cx, mut call: PreExecute, next: Next<PreExecute>) -> Result<Verdict> {
+        self.report_unknown_tools(&cx, &call).await?;
+        let misspelt = self.misspelt_for(&cx, &call).await?;
         let Config { deny, ask, allow } = &self.config;
-        if !deny.iter().chain(ask).chain(allow).any(|rule| rule.names(&call)) {
+        let [deny, ask, allow] = [deny, ask, allow]
+            .map(|rules| rules.iter().filter(|rule| rule.names(&call.name)).collect::<Vec<_>>());
+        let all = [&deny[..], &ask, &allow, &misspelt].concat();
+        if all.is_empty() {
             return next.run(call).await;
         }
-        for rule in deny.iter().chain(ask) {
-            rule.check(&cx, &call).await?;
+        for rule in deny.iter().chain(&ask) {
+            rule.check_arguments(&cx, &call).await?;
         }
         let Place { cwd, permission } = cx.scope_data().await?;
-        let touches = |name: &str, pattern: &str, value: &str| touches(&cwd, name, pattern, value);
+        let real =
+            RealPaths::of(&cx, &all.iter().flat_map(|rule| rule.paths(&call)).collect::<Vec<_>>()).await?;
+        let touches = |name: &str, pattern: &str, value: &str| touches(&cwd, &real, name, pattern, value);
+        let stays = |name: &str, pattern: &str, value: &str| {
+            is_only(name, pattern, value) && (!PATHS.contains(&name) || stays_within(&real, pattern, value))
+        };
         if let Some(rule) = deny.iter().find(|rule| rule.matches(&call, touches)) {
             let why = rule.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             return Ok(Verdict::Deny { reason: format!("a rule of the user's forbids it{why}") });
         }
-        if let Some(rule) = ask.iter().find(|rule| rule.matches(&call, touches)) {
+        if let Some(Rule { tool, .. }) = misspelt.iter().find(|rule| rule.matches(&call, touches)) {
+            let why = format!("A rule names the tool `{tool}`, which may be a slip for `{}`.", call.name);
+            call.ask.get_or_insert(why);
+        } else if let Some(rule) = ask.iter().find(|rule| rule.matches(&call, touches)) {
             call.ask.get_or_insert(
                 rule.reason.clone().unwrap_or_else(|| "A rule in the config asks for it.".into()),
             );
         } else if permission > Some(Permission::ReadOnly)
-            && allow.iter().any(|rule| rule.matches(&call, is_only))
+            && allow.iter().any(|rule| rule.matches(&call, stays))
         {
             call.granted = Some(Permission::Full);
         }
@@ -110,58 +139,54 @@ impl Rules {
 }
 
 impl Rule {
-    fn names(&self, call: &PreExecute) -> bool {
-        WildMatch::new_case_insensitive(&self.tool).matches(&call.name)
+    fn names(&self, tool: &str) -> bool {
+        WildMatch::new_case_insensitive(&self.tool).matches(tool)
     }
 
-    /// A rule with a misspelt argument would never match, and so would let pass what it is to stop.
-    async fn check(&self, cx: &Cx, call: &PreExecute) -> Result<()> {
-        let mut absent = self.arguments.keys().filter(|name| call.arguments.get(name).is_none()).peekable();
-        if !self.tool.eq_ignore_ascii_case(&call.name) || absent.peek().is_none() {
-            return Ok(());
-        }
-        let tool = cx.contribution::<Tool>(&call.name).await?;
-        let schema = tool.and_then(|tool| tool.data.input).unwrap_or_default();
-        let Some(known) = schema["properties"].as_object() else { return Ok(()) };
-        absent.find(|name| !known.contains_key(*name)).map_or(Ok(()), |name| {
-            let known = known.keys().cloned().collect::<Vec<_>>().join(", ");
-            Err(Error::invalid(format!(
-                "a rule in the config of `rules` names the argument `{name}`, and `{}` has only {known}",
-                call.name
-            )))
-        })
+    /// Each of its patterns for a path, with the call's path.
+    fn paths<'a>(&'a self, call: &'a PreExecute) -> impl Iterator<Item = (&'a str, &'a str)> {
+        PATHS
+            .into_iter()
+            .filter_map(|name| Some((self.arguments.get(name)?.as_str(), call.arguments[name].as_str()?)))
     }
 
-    /// `fits` takes an argument's name, its pattern and its value.
+    /// Whether the call's arguments match. `fits` takes an argument's name, its pattern and its value.
     fn matches(&self, call: &PreExecute, fits: impl Fn(&str, &str, &str) -> bool) -> bool {
-        self.names(call)
-            && self.arguments.iter().all(|(name, pattern)| match &call.arguments[name] {
-                Value::Null => false,
-                Value::String(text) => fits(name, pattern, text),
-                other => fits(name, pattern, &other.to_string()),
-            })
+        self.arguments.iter().all(|(name, pattern)| match &call.arguments[name] {
+            Value::Null => false,
+            Value::String(text) => fits(name, pattern, text),
+            other => fits(name, pattern, &other.to_string()),
+        })
     }
 }
 
 /// The value matches as it is, or in another spelling of its path, or any one of the commands in it does.
-fn touches(cwd: &Path, name: &str, pattern: &str, value: &str) -> bool {
+fn touches(cwd: &Path, real: &RealPaths, name: &str, pattern: &str, value: &str) -> bool {
     let matches = |pattern: &str, value: &str| WildMatch::new_case_insensitive(pattern).matches(value);
     let spaced = |command: &str| command.split_whitespace().collect::<Vec<_>>().join(" ");
     matches(pattern, value)
         || match name {
             "command" => value.split(OPERATORS).any(|command| matches(&spaced(pattern), &spaced(command))),
-            "file_path" | "path" | "workdir" => matches(&absolute(cwd, pattern), &absolute(cwd, value)),
+            _ if PATHS.contains(&name) => {
+                let patterns =
+                    [Some(pattern.to_owned()), Some(absolute(cwd, pattern)), real.pattern(pattern)];
+                matches(&absolute(cwd, pattern), &absolute(cwd, value))
+                    || real
+                        .path(value)
+                        .is_some_and(|path| patterns.iter().flatten().any(|it| matches(it, path)))
+            }
             _ => false,
         }
 }
 
-/// By its text alone, since the files may be on another machine.
-fn absolute(cwd: &Path, path: &str) -> String {
-    let mut absolute = PathBuf::new();
-    for part in cwd.join(expand_tilde(path.as_ref())).components() {
-        if part == Component::ParentDir { _ = absolute.pop() } else { absolute.push(part) }
+/// No symlink leads the path out of what the pattern names.
+fn stays_within(real: &RealPaths, pattern: &str, value: &str) -> bool {
+    let matches = |pattern: &str, path: &str| WildMatch::new(pattern).matches(path);
+    match (real.pattern(pattern), real.path(value)) {
+        (within, Some(path)) => matches(pattern, path) || within.is_some_and(|within| matches(&within, path)),
+        // A hidden file is allowed only by a rule for a hidden place, or for every path.
+        (within, None) => within.is_none() || pattern == "*",
     }
-    absolute.to_string_lossy().into_owned()
 }
 
 /// The value matches, and no wildcard stands for a second command or a way out of a directory.
