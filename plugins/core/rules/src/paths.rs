@@ -7,7 +7,7 @@ use std::{
 
 use dshd_sdk::{
     Code, Cx, Result,
-    api::fs::{ReadFile, Stat},
+    api::fs::{FileKind, ReadFile, Stat},
     home::expand_tilde,
 };
 
@@ -39,8 +39,8 @@ impl RealPaths {
         }
         for (path, found) in paths.iter().zip(cx.call(Stat { paths: paths.clone() }).await?) {
             let found = match found {
-                Some(info) => Some(info.path),
-                None => missing(cx, path).await?,
+                Some(info) if info.kind != FileKind::Other => Some(info.path),
+                _ => missing(cx, path).await?,
             };
             real.extend(found.map(|found| (path.clone(), found)));
         }
