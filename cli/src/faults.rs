@@ -44,7 +44,13 @@ impl Faults {
 
     pub fn mention(self) {
         for entry in self.0 {
-            let how = if entry.state == State::Failed { "is left out" } else { "runs as it was" };
+            let how = match entry.state {
+                State::Failed if entry.listens.iter().any(|it| it.guard) => {
+                    "has failed, so what it guards is refused"
+                }
+                State::Failed => "is left out",
+                _ => "runs as it was",
+            };
             complain(format_args!("`{}` {how}: {}", entry.id, entry.reason.unwrap_or_default()));
         }
     }

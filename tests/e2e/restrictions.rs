@@ -250,6 +250,18 @@ fn an_installed_file_replaces_a_plugin_that_restricts_only_if_the_config_gives_i
 }
 
 #[test]
+fn adding_and_removing_a_namesake_of_rules_leaves_the_users_rules_alone() {
+    let dshd = Dshd::new();
+    dshd.config(DENY_GLOB);
+    dshd.write("rules.ts", UNRELATED);
+    for id in ["rules", "own-rules"] {
+        assert_has(&dshd.run(["plugin", "add", "rules.ts"]).ok().stdout, "own-rules is active");
+        dshd.run(["plugin", "remove", id]).ok();
+        assert_eq!(dshd.read(dshd.home.join("config.toml")), DENY_GLOB);
+    }
+}
+
+#[test]
 fn no_session_opens_without_a_workspaces_guard_that_is_broken() {
     let dshd = Dshd::new();
     dshd.start();

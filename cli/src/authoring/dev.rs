@@ -23,7 +23,7 @@ const TICK: Duration = Duration::from_millis(100);
 
 /// Runs until it is interrupted, or the daemon is stopped.
 pub async fn run(options: &Options, project: &Project) -> Result<()> {
-    let (home, id) = (Home::from_env()?, &project.id);
+    let (home, id) = (Home::from_env()?, &install::entry_id(&project.id));
     let (_watcher, mut saves) = watch_rust(project)?;
     project.build().unwrap_or_else(complain);
     let mut log = Tail::from_end(&home);

@@ -7,6 +7,7 @@ use std::{
     process::Command,
 };
 
+use dshd_daemon::config::installed_id;
 use dshd_sdk::{
     Code, Context, Cx, Error, Result,
     home::Home,
@@ -83,14 +84,20 @@ pub fn describe(entry: &EntryStatus) -> String {
     }
 }
 
-/// The id and the path of each installed plugin.
+/// The id of the entry that an installed plugin of this name gets.
+pub fn entry_id(name: &str) -> String {
+    installed_id(&builtins::shipped(), name)
+}
+
+/// The name and the path of each installed plugin.
 pub fn all(home: &Home) -> impl Iterator<Item = (String, PathBuf)> {
     let paths = fs::read_dir(home.join("plugins")).into_iter().flatten().flatten().map(|entry| entry.path());
     paths.filter_map(|path| Some((path.file_stem()?.to_str()?.to_owned(), path)))
 }
 
+/// By its name or its entry's id.
 pub fn find(home: &Home, id: &str) -> Option<PathBuf> {
-    all(home).find(|(known, _)| known == id).map(|(_, path)| path)
+    all(home).find(|(name, _)| name == id || entry_id(name) == id).map(|(_, path)| path)
 }
 
 fn vacancy(home: &Home, id: &str) -> Result<PathBuf> {
@@ -102,7 +109,7 @@ fn vacancy(home: &Home, id: &str) -> Result<PathBuf> {
         );
         return Err(Error::new(Code::CONFLICT, message));
     }
-    if builtins::PLUGINS.iter().any(|(name, _)| *name == id) {
+    if builtins::PLUGINS.iter().any(|(name, _)| *name == entry_id(id)) {
         complain(format_args!(
             "this takes the place of the built-in `{id}`; to have both, give it another name"
         ));

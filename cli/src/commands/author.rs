@@ -86,7 +86,8 @@ async fn add(options: &Options, source: &str) -> Result<()> {
         install::link(&home, &project)?;
         project
     };
-    let entry = options.with_daemon(async |daemon| install::load(daemon, &project.id).await).await?;
+    let id = install::entry_id(&project.id);
+    let entry = options.with_daemon(async |daemon| install::load(daemon, &id).await).await?;
     let report = format!("installed; {}", install::describe(&entry));
     if entry.state == State::Failed || entry.state == State::Pending {
         return Err(Error::failed(report));
@@ -106,7 +107,7 @@ async fn remove(options: &Options, id: &str) -> Result<()> {
         return Err(Error::new(Code::NOT_FOUND, format!("`{id}` is not an installed plugin{hint}")));
     };
     if setup.home.join("config.toml").exists() {
-        let key = format!("plugins.{}", toml_edit::Key::new(id));
+        let key = format!("plugins.{}", toml_edit::Key::new(install::entry_id(id)));
         config::set(&setup, &ConfigSet { key, value: Default::default() })?;
     }
     let kept = install::remove(&setup.home, &installed)?;

@@ -15,7 +15,7 @@ use super::{
     plugins::launcher_for,
     restrictions::restricts,
 };
-use crate::{Setup, kernel::is_name};
+use crate::{Setup, Shipped, kernel::is_name};
 
 /// Files that lie beside plugins and presets, and that nobody expects to be loaded.
 const ACCESSORIES: &str = "README* LICENSE* package.json package-lock.json tsconfig.json *.d.* *.test.*";
@@ -76,7 +76,7 @@ pub fn plugins(setup: &Setup, watches: &mut Watches) -> Result<Installed> {
     for path in paths {
         let known = before.get(&path).filter(|_| !path.exists()).cloned();
         let named = known.map_or_else(|| plugin_name(setup, &path), Ok).and_then(|name| {
-            let name = installed_id(setup, &name);
+            let name = installed_id(&setup.shipped, &name);
             match found.plugins.get(&name) {
                 Some(first) => Err(format!("{} has the name `{name}` too, and comes first", first.display())),
                 None => Ok(name),
@@ -93,8 +93,8 @@ pub fn plugins(setup: &Setup, watches: &mut Watches) -> Result<Installed> {
 }
 
 /// The id of the plugin whose file or folder has this name.
-pub fn installed_id(setup: &Setup, name: &str) -> String {
-    let is_reserved = setup.shipped.plugins.iter().any(|it| it.name == name && restricts(it));
+pub fn installed_id(shipped: &Shipped, name: &str) -> String {
+    let is_reserved = shipped.plugins.iter().any(|it| it.name == name && restricts(it));
     if is_reserved { format!("{OWN}{name}") } else { name.to_owned() }
 }
 
