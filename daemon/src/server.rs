@@ -218,8 +218,9 @@ struct Server {
 
 impl Server {
     fn new(setup: Setup, socket: PathBuf, reloader: Reloader, events: Events) -> Self {
+        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         Self {
-            kernel: Kernel::new(),
+            kernel: Kernel::new(std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()),
             inputs: VecDeque::new(),
             connections: HashMap::default(),
             clients: 0,

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use dshd_protocol::{Code, Error, Result, did_you_mean};
+use dshd_secrets::{key_of_item, secret_parts};
 use serde_json::Value;
 use toml_edit::Key;
 
@@ -11,7 +12,6 @@ use super::{
     layers::{self, Layers},
     node::{Node, Origin},
     plugins::Inspector,
-    secrets,
 };
 use crate::{Setup, kernel::Timing};
 
@@ -99,7 +99,7 @@ pub(super) fn find(
         };
         node = node.children.get(part.get()).ok_or_else(missing)?;
     }
-    Ok(hidden(key, node.to_json()))
+    Ok(hidden_at(key, node.to_json()))
 }
 
 fn merged(setup: &Setup, inspector: &mut Inspector, watches: &mut Watches) -> Result<(Node, Vec<String>)> {
@@ -126,7 +126,7 @@ fn merged(setup: &Setup, inspector: &mut Inspector, watches: &mut Watches) -> Re
 fn write_values(text: &mut String, key: &str, node: &Node) -> Result<()> {
     let is_noise = key == "disabled" && &*node.origin.layer == "default";
     if let Some(value) = node.value.as_ref().filter(|value| !value.is_null() && !is_noise) {
-        let value = hidden(key, value.clone());
+        let value = hidden_at(key, value.clone());
         let shown = edit::to_toml(&value).map_or_else(|_| value.to_string(), |value| value.to_string());
         return Ok(writeln!(text, "{key} = {shown}  # {}", node.origins())?);
     }
@@ -135,16 +135,28 @@ fn write_values(text: &mut String, key: &str, node: &Node) -> Result<()> {
         .try_for_each(|(name, child)| write_values(text, &format!("{key}.{}", Key::new(name)), child))
 }
 
-fn hidden(key: &str, value: Value) -> Value {
-    let name = key.trim_end_matches('"').to_lowercase();
-    let is_secret = secrets::is_secret(&name);
+/// `path` is a dotted key.
+fn hidden_at(path: &str, value: Value) -> Value {
+    let path = edit::parse_key(path).unwrap_or_default();
+    let from_end = |back: usize| path.iter().nth_back(back).map_or("", Key::get);
+    hidden(from_end(1), from_end(0), value)
+}
+
+fn hidden(table: &str, key: &str, value: Value) -> Value {
     match value {
-        Value::String(text) if is_secret && !(text.ends_with('}') && text.contains("${")) => {
-            "(hidden)".into()
+        Value::String(text) => {
+            let is_reference = |part: &&str| part.ends_with('}') && part.contains("${");
+            let written = secret_parts(table, key, &text).into_iter().filter(|part| !is_reference(part));
+            written.fold(text.clone(), |text, secret| text.replace(secret, "(hidden)")).into()
         }
-        Value::Array(items) => items.into_iter().map(|item| hidden(key, item)).collect(),
-        Value::Object(table) => {
-            table.into_iter().map(|(key, value)| (key.clone(), hidden(&key, value))).collect()
+        Value::Array(items) => {
+            let previous = [None].into_iter().chain(items.iter().map(Value::as_str));
+            let hide =
+                |(item, previous): (&Value, _)| hidden(table, key_of_item(key, previous), item.clone());
+            items.iter().zip(previous).map(hide).collect()
+        }
+        Value::Object(fields) => {
+            fields.into_iter().map(|(name, field)| (name.clone(), hidden(key, &name, field))).collect()
         }
         value => value,
     }

@@ -91,7 +91,8 @@ impl<'a> Pass<'a> {
         let kept =
             lost.iter().map(|(name, merged)| (name.clone(), self.entries(merged, Some(name)))).collect();
         self.problems.truncate(problems);
-        Ok(Tree { presets, kept, timing: self.timing, entries, mounted: Vec::new() })
+        let secrets = secrets::in_files(self.setup);
+        Ok(Tree { presets, kept, timing: self.timing, entries, mounted: Vec::new(), secrets })
     }
 
     pub fn preset(&mut self, name: &str) -> Result<Preset> {

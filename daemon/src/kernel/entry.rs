@@ -107,7 +107,8 @@ impl Kernel {
     pub(super) fn configure(&mut self, tree: Tree, reload: Option<&str>) {
         self.timing = tree.timing;
         self.next_ping = self.next_ping.min(self.now + self.timing.ping);
-        self.presets = tree.presets;
+        let secrets = self.secret_places();
+        (self.presets, self.secrets_in_files) = (tree.presets, tree.secrets);
         self.entries.values_mut().for_each(|entry| entry.awaited = false);
         self.set_entries(&ROOT.into(), tree.entries);
         let in_use: Vec<Name> = self.scopes.values().filter_map(|scope| scope.preset.clone()).collect();
@@ -123,13 +124,17 @@ impl Kernel {
         for spec in tree.mounted {
             // It may have been mounted anew while its files were read.
             if self.entries.get(spec.id.as_str()).is_some_and(|entry| entry.spec.mount == spec.mount) {
-                self.revise(spec);
+                self.revise(self.with_problem_masked(spec));
             }
         }
         // One that is awaited is reloaded when its manifest has come.
         let reload = reload.and_then(|id| self.entries.get_index_of(id));
         if let Some(index) = reload.filter(|index| !self.entries[*index].awaited) {
             self.retarget(index);
+        }
+        // Plugins keep what they have learned of these until a scope's revision changes.
+        if self.secret_places() != secrets {
+            self.touch(ROOT);
         }
     }
 
@@ -162,6 +167,7 @@ impl Kernel {
 
     /// Adds an entry or changes it. One that is on its way out turns back.
     pub(super) fn put(&mut self, spec: Spec, scope: &Name, owner: Owner) {
+        let spec = self.with_problem_masked(spec);
         self.stirred = true;
         if let Some((index, _, entry)) = self.entries.get_full_mut(spec.id.as_str()) {
             entry.owner = owner;

@@ -100,7 +100,7 @@ impl Kernel {
     /// entry restarts or fails. A fault that is `lasting` is not retried unless the entry has worked.
     /// One that comes from a shortage does not count, and is retried for as long as it takes.
     pub(super) fn blame(&mut self, peer: PeerId, why: String, lasting: bool) {
-        let (now, timing) = (self.now, self.timing);
+        let (now, timing, why) = (self.now, self.timing, self.masked(peer, &why));
         let process = &self.processes[&peer];
         let (id, version) = (process.entry.clone(), process.version.clone());
         let entry = &mut self.entries[&id];

@@ -110,9 +110,9 @@ impl Kernel {
     /// An entry that the user has switched off is not missed. A reason may quote anything, so
     /// untrusted plugins do not hear it.
     fn announce_skip(&mut self, context: &Context, slot: &Slot, event: &str, reason: &str) {
-        if !self.entries.get(&slot.entry).is_some_and(|entry| entry.is_enabled()) {
-            return;
-        }
+        let Some(entry) = self.entries.get(&slot.entry).filter(|entry| entry.is_enabled()) else { return };
+        let reason = &reason[..reason.floor_char_boundary(2 * REASON_BYTES)];
+        let reason = self.mask_for(self.declared(entry)).apply(reason);
         let reason = reason[..reason.floor_char_boundary(REASON_BYTES)].to_owned();
         let skipped = ListenerSkipped { entry: slot.entry.to_string(), event: event.to_owned(), reason };
         let mut hearers = self.find_listeners(&context.scope, ListenerSkipped::NAME);

@@ -18,6 +18,7 @@ mod needs;
 mod process;
 mod route;
 mod scopes;
+mod secrets;
 #[cfg(test)]
 mod simulation;
 mod spec;
@@ -33,7 +34,7 @@ use std::{
 
 use dshd_protocol::{
     Json, Message, Result,
-    kernel::{ConfigSet, EntryStatus, EventChanged, Level, PresetCheck, ROOT},
+    kernel::{ConfigSet, EntryStatus, EventChanged, Level, PresetCheck, ROOT, SecretPlaces},
 };
 use foldhash::{HashMap, fast::RandomState};
 use indexmap::IndexMap;
@@ -159,6 +160,9 @@ pub enum Question {
 pub struct Kernel {
     timing: Timing,
     presets: IndexMap<String, Preset>,
+    /// The variables that plugins inherit.
+    environment: Vec<(String, String)>,
+    secrets_in_files: SecretPlaces,
     /// In config order. Mounted entries come last, by id.
     entries: IndexMap<Name, Entry, RandomState>,
     processes: BTreeMap<PeerId, Process>,
@@ -193,8 +197,8 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new() -> Self {
-        let mut kernel = Self::default();
+    pub fn new(environment: Vec<(String, String)>) -> Self {
+        let mut kernel = Self { environment, ..Self::default() };
         kernel.scopes.insert(ROOT.into(), Scope::default());
         kernel
     }

@@ -56,7 +56,7 @@ impl Kernel {
         self.end_hold_for_mount(call);
         let Some(open) = self.calls.get(&call) else { return };
         let State::Mounting(owner) = open.state else { return };
-        let id = Json::of(&spec.id);
+        let (id, spec) = (Json::of(&spec.id), self.with_problem_masked(spec));
         let outcome = self.accept_mount(spec, open.context.scope.clone(), owner);
         self.end(call, outcome.map(|()| id));
     }

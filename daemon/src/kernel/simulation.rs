@@ -105,7 +105,7 @@ impl World {
         let mut world = Self {
             seed,
             rng: Rng::with_seed(seed),
-            kernel: Kernel::new(),
+            kernel: Kernel::new(Vec::new()),
             now: Time::ZERO,
             coming: BTreeMap::new(),
             sent: 0,

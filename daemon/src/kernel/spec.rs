@@ -21,6 +21,8 @@ pub struct Tree {
     pub kept: IndexMap<String, Vec<Spec>>,
     /// Entries that were mounted at run time, as their files are now.
     pub mounted: Vec<Spec>,
+    /// Those of all config files, whether or not they gave an entry.
+    pub secrets: SecretPlaces,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -3,12 +3,10 @@
 
 use dshd_protocol::{
     Code, Error, Method, Result,
-    kernel::{EffectAdd, EffectRemove, EventNext, LogWrite, SecretPlaces, Untrusted},
+    kernel::{EffectAdd, EffectRemove, EventNext, LogWrite, Untrusted},
     manifest::Effect,
 };
 use wildmatch::WildMatch;
-
-use super::Kernel;
 
 /// What it may call without a grant.
 const UNGRANTED: &[&str] = &[LogWrite::NAME, EventNext::NAME, EffectAdd::NAME, EffectRemove::NAME];
@@ -36,19 +34,4 @@ fn check(allowed: &[String], verb: &str, name: &str) -> Result<()> {
     }
     let message = format!("an untrusted plugin may not {verb} `{name}`; it has: {}", allowed.join(", "));
     Err(Error::new(Code::FORBIDDEN, message))
-}
-
-impl Kernel {
-    /// Of every entry, also of those that are disabled or in a preset that nobody uses.
-    pub fn secret_places(&self) -> SecretPlaces {
-        let entries =
-            self.entries.values().flat_map(|entry| [&entry.spec.secrets, &self.declared(entry).secrets]);
-        let presets = self.presets.values().flat_map(|preset| &preset.entries).map(|spec| &spec.secrets);
-        let mut all = SecretPlaces::default();
-        for places in entries.chain(presets) {
-            all.variables.extend(places.variables.iter().cloned());
-            all.files.extend(places.files.iter().cloned());
-        }
-        all
-    }
 }

@@ -1,5 +1,8 @@
 //! No secret reaches code that the model wrote, nor a server whose config does not name it.
 
+mod config;
+mod failures;
+
 use std::{collections::BTreeSet, fs};
 
 use dshd_protocol::{Contract, ContractKind};
@@ -34,6 +37,8 @@ fn planted(model: &Model) -> (Dshd, Vec<String>) {
     ];
     dshd.config(&format!("[daemon]\nrestarts = 0\n[plugins.llm.config]\n{}", providers.concat()));
     let daemon = dshd.start();
+    // A session is told only of the plugins that have failed by the time it opens.
+    daemon.wait_state("crashing", "failed");
     daemon.call("llm.login", json!({"provider": "written", "key": format!("{MARK}-stored")}));
     let more = [dshd.home.join("keys.toml"), dshd.home.join("config.toml"), dshd.root().to_owned()];
     let paths = files.iter().chain(&more).map(|path| path.display().to_string());
@@ -86,6 +91,7 @@ fn scripted() -> (Model, std::sync::mpsc::Sender<Response>) {
 fn assert_nothing_leaked(dshd: &Dshd, model: &Model, agent: &Agent) {
     model.requests().iter().for_each(|request| assert_no_secret("a request", &request.text));
     assert_no_secret("the session's log", &json!(agent.events()).to_string());
+    assert_has(&json!(agent.logged("session/notice")).to_string(), "refused [its GITHUB_TOKEN]");
     // What one of the user's own plugins prints is for the user.
     let log = dshd.log();
     assert_no_secret(

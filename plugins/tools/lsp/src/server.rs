@@ -179,9 +179,12 @@ async fn passed_secrets(cx: &Cx) -> Result<IndexMap<String, String>> {
     };
     // A remote world has variables that this machine lacks.
     let named = policy.pass_variables.iter().filter(|name| !name.contains(['*', '?'])).cloned();
-    let is_passed =
-        |name: &String| is_in(&policy.secret_variables, name) && is_in(&policy.pass_variables, name);
-    Ok(env.into_keys().chain(named).filter(is_passed).map(|name| (name, String::new())).collect())
+    let is_secret = |name: &String| {
+        is_in(&policy.secret_variables, name)
+            || env.get(name).is_some_and(|value| dshd_secrets::has_login(name, value))
+    };
+    let is_passed = |name: &String| is_secret(name) && is_in(&policy.pass_variables, name);
+    Ok(env.keys().cloned().chain(named).filter(is_passed).map(|name| (name, String::new())).collect())
 }
 
 fn uri_of(path: &str) -> Result<String> {

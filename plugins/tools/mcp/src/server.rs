@@ -50,6 +50,7 @@ pub struct Server {
     link: watch::Sender<Link>,
     /// It stays on offer while the server is down, so that the model's tools do not change.
     offered: RefCell<Option<(Catalog, Added)>>,
+    open_calls: Cell<usize>,
     /// Asks for a new try at connecting.
     wanted: Notify,
     stop: CancellationToken,
@@ -62,6 +63,22 @@ enum Link {
     /// The token ends the connection.
     Up(Peer<RoleClient>, CancellationToken),
     Down(Error),
+}
+
+/// Counts a call until it ends or is cancelled.
+struct OpenCall<'a>(&'a Cell<usize>);
+
+impl<'a> OpenCall<'a> {
+    fn new(count: &'a Cell<usize>) -> Self {
+        count.set(count.get() + 1);
+        Self(count)
+    }
+}
+
+impl Drop for OpenCall<'_> {
+    fn drop(&mut self) {
+        self.0.set(self.0.get() - 1);
+    }
 }
 
 impl Server {
@@ -84,6 +101,7 @@ impl Server {
             started: Instant::now(),
             link: watch::Sender::new(Link::Connecting),
             offered: RefCell::default(),
+            open_calls: Cell::new(0),
             wanted: Notify::new(),
             stop: CancellationToken::new(),
             task: Cell::default(),
@@ -137,6 +155,7 @@ impl Server {
             Link::Connecting => return Err(Error::cancelled()),
         };
         let limit = Duration::from_millis(self.plugin.config.call_ms);
+        let _open = OpenCall::new(&self.open_calls);
         let outcome = match timeout(limit, request(&peer)).await {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(ServiceError::McpError(error))) if error.code == NO_REPLY => {
@@ -144,7 +163,10 @@ impl Server {
             }
             Ok(Err(ServiceError::McpError(error))) => Err(Error::failed(error.message)),
             Ok(Err(error @ (ServiceError::TransportClosed | ServiceError::TransportSend(_)))) => {
-                if !hang_up.is_cancelled() {
+                // Over HTTP one request can fail alone, and hanging up would end the others. If the server
+                // is really gone they fail too, and the last of them hangs up.
+                let spares_others = self.open_calls.get() > 1 && !self.url().is_empty();
+                if !hang_up.is_cancelled() && !spares_others {
                     self.link.send_replace(Link::Connecting);
                     self.wanted.notify_one();
                     hang_up.cancel();
@@ -167,7 +189,7 @@ impl Server {
 
     fn masked(&self, error: Error) -> Error {
         match &self.target {
-            Ok(target) => secrets::masked(error, &target.launch),
+            Ok(target) => secrets::masked(error, target),
             Err(_) => error,
         }
     }

@@ -3,6 +3,7 @@
 use std::env;
 
 use dshd_sdk::{api::sandbox::Policy, kernel::TREE_VARIABLE};
+use dshd_secrets::has_login;
 use indexmap::IndexMap;
 use wildmatch::WildMatch;
 
@@ -20,9 +21,7 @@ pub fn without_secrets(given: Option<IndexMap<String, String>>, policy: &Policy)
     variables.retain(|name, value| {
         let name = name.to_ascii_uppercase();
         let is_in = |patterns: &[WildMatch]| patterns.iter().any(|pattern| pattern.matches(&name));
-        // A model server's address may hold its login, as in `https://me:password@host/v1`.
-        let has_login = name.ends_with("_BASE_URL") && value.contains('@');
-        !(is_in(&secret) || has_login) || is_in(&passed)
+        !(is_in(&secret) || has_login(&name, value)) || is_in(&passed)
     });
     variables.extend(env::var(TREE_VARIABLE).map(|tree| (TREE_VARIABLE.into(), tree)));
     variables

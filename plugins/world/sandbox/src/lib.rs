@@ -1,6 +1,8 @@
 //! Says what each scope may touch. It holds the policy, and the execution world enforces it, so one
 //! table of config serves the file tools, commands and remote worlds alike.
 
+mod secret_files;
+
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
@@ -31,10 +33,11 @@ pub fn confine(arguments: &[String]) -> Result<ExitCode> {
 }
 
 /// The parts of dshd's home that can be read. The rest of it is hidden.
-const READABLE: [&str; 4] = ["plugins", "presets", "profiles", "skills"];
+const READABLE: [&str; 2] = ["plugins", "skills"];
 
 /// Named apart from the home, because each may be a symlink that leads out of it.
-const SECRET: [&str; 5] = ["config.toml", "data", "keys.toml", "logs", "run"];
+const SECRET: [&str; 8] =
+    ["bundles", "config.toml", "data", "keys.toml", "logs", "presets", "profiles", "run"];
 
 contracts! {
     point(()) "restrictions": Restrictions => Config;
@@ -92,7 +95,18 @@ impl Default for Config {
             read_only: Vec::new(),
             hidden: list(&["~/.dshd", "~/.ssh", "~/.gnupg", "~/.aws"]),
             hidden_names: list(&[".env", ".env.local", ".env.*.local"]),
-            secret_variables: list(&["*_KEY", "*APIKEY", "*_TOKEN", "*SECRET*", "*PASSWORD*"]),
+            secret_variables: list(&[
+                "*_KEY",
+                "*APIKEY",
+                "*_TOKEN",
+                "*SECRET*",
+                "*PASSWORD*",
+                "*PASSWD*",
+                "*PASSPHRASE*",
+                "*_PASS",
+                "*_PWD",
+                "*_PAT",
+            ]),
             pass_variables: Vec::new(),
             spill_bytes: 16 << 20,
             spill_files: 32,
@@ -109,6 +123,8 @@ struct Place {
     session: Option<String>,
     #[serde(default)]
     ancestors: Vec<String>,
+    /// Set while the session runs with its workspace's config.
+    trusted_snapshot: Option<String>,
 }
 
 impl Plugin for Sandbox {
@@ -177,10 +193,13 @@ impl Sandbox {
         let (home, config) = (&self.home, self.config_for(&cx, &place).await?);
         let read_only = READABLE.map(|part| home.join(part)).into_iter().chain(status.sources);
         let hidden = [home.path().to_owned(), home.socket_dir()].into_iter();
-        let hidden = hidden.chain(SECRET.map(|part| home.join(part))).chain(status.secrets.files);
+        let hidden = hidden.chain(SECRET.map(|part| home.join(part)));
+        let trusted = place.cwd.iter().filter(|_| place.trusted_snapshot.is_some());
+        let hidden = hidden.chain(status.secrets.files.into_iter().flat_map(secret_files::with_backups));
+        let hidden = hidden.chain(trusted.flat_map(|cwd| secret_files::of_workspace(cwd)));
         Ok(Policy {
             scope: cx.scope().to_owned(),
-            cwd: place.cwd.unwrap_or_else(|| "~".into()),
+            cwd: place.cwd.clone().unwrap_or_else(|| "~".into()),
             permission: place.permission.unwrap_or(Permission::ReadOnly),
             network: config.network,
             writable: config.writable,
