@@ -20,6 +20,11 @@ fn a_call_over_stdio_ends_at_a_broken_reply_or_a_death_and_the_next_one_works() 
         ("no-result", UNREADABLE),
         ("no-id", UNREADABLE),
         ("indented", UNREADABLE),
+        ("after-print", UNREADABLE),
+        ("python", UNREADABLE),
+        ("error-text", UNREADABLE),
+        ("bare", UNREADABLE),
+        ("other-id", UNREADABLE),
         ("endless", "larger than 16 MiB"),
         ("orphan", "was lost during the call"),
     ];
@@ -27,6 +32,7 @@ fn a_call_over_stdio_ends_at_a_broken_reply_or_a_death_and_the_next_one_works() 
         world.tool("mcp__s__echo", json!({"fault": fault})).fails(expected);
         assert_has(&world.tool("mcp__s__echo", json!({"fault": "noise"})).ok(), "noise");
     }
+    assert_has(&world.tool("mcp__s__echo", json!({"fault": "logged"})).ok(), "logged");
 }
 
 #[test]
@@ -75,6 +81,56 @@ fn a_call_over_http_ends_at_a_broken_reply_or_a_stream_that_cannot_be_resumed() 
         assert_eq!(world.tool("mcp__s__t", json!({"fault": "none"})).ok(), "fine");
     }
     held.open();
+}
+
+#[test]
+fn a_bad_reply_over_http_ends_its_own_call_and_no_other() {
+    let held = Gate::new();
+    let gate = held.clone();
+    let server = Model::answers(move |request| {
+        let reply = |result: Value| json!({"jsonrpc": "2.0", "id": request.body["id"], "result": result});
+        let fine = reply(json!({"content": [{"type": "text", "text": "fine"}]}));
+        match (request.body["method"].as_str(), request.body["params"]["arguments"]["fault"].as_str()) {
+            (Some("initialize"), _) => {
+                let about = json!({"name": "s", "version": "1"});
+                let result = json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about});
+                Response::json(200, reply(result)).header("mcp-session-id", "one")
+            }
+            (Some("tools/list"), _) => {
+                Response::json(200, reply(json!({"tools": [{"name": "t", "inputSchema": {}}]})))
+            }
+            (_, Some("slow")) => {
+                Response::stream().raw(": wait\n\n").gate(&gate).raw(format!("data: {fine}\n\n"))
+            }
+            (_, Some("no-message")) => Response::json(200, json!([1])),
+            (_, Some("ended")) => Response::stream().raw(": nothing\n\n"),
+            (_, Some("status")) => Response::error(500, "boom"),
+            (_, Some("no-id")) => Response::json(
+                400,
+                json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32700, "message": "boom"}}),
+            ),
+            (None, _) => Response::error(405, "there is no stream"),
+            _ => Response::json(202, json!({})),
+        }
+    });
+    let dshd = Dshd::new();
+    dshd.run(["mcp", "add", "s", &server.url()]).ok();
+    let mut world = World::start(dshd);
+    world.dshd.run(["mcp", "list"]).ok();
+    let slow = world.begin_tool("mcp__s__t", json!({"fault": "slow"}));
+    until("the slow call is open", || server.requests().iter().any(|it| it.text.contains("slow")));
+    world.open(json!({}));
+    for (fault, expected) in [
+        ("no-message", UNREADABLE),
+        ("accepted", UNREADABLE),
+        ("status", "500"),
+        ("ended", "was lost"),
+        ("no-id", "boom"),
+    ] {
+        world.tool("mcp__s__t", json!({"fault": fault})).fails(expected);
+    }
+    held.open();
+    assert_eq!(world.finish_tool(slow).ok(), "fine");
 }
 
 #[test]

@@ -40,11 +40,17 @@ def misbehave(fault, id):
         "no-result": b'{"jsonrpc": "2.0", "id": %d}\n' % id,
         "no-id": b'{"jsonrpc": "2.0", "id": null, "error": {"code": -32700, "message": "Parse error"}}\n',
         "indented": json.dumps(json.loads(reply(b'"text"')), indent=2).encode() + b"\n",
+        "after-print": b"50%..." + reply(b"NaN"),
+        "python": str(json.loads(reply(b'"text"'))).encode() + b"\n",
+        "error-text": b'{"id": %d, "error": "boom"}\n' % id,
+        "bare": b'{"content": []}\n',
+        "other-id": b'{"jsonrpc": "2.0", "id": 9999, "result": {}}\n',
+        "logged": str(json.loads(reply(b'"text"'))).encode() + b'\n{"content": []}\n',
         "audio": reply(b'"text"}, {"type": "audio", "data": "AA==", "mimeType": "audio/wav"'),
         "noise": b'\n{"level": "error", "id": %d, "error": "a line of its log"}\nworking...' % id,
     }.get(fault, b""))
     sys.stdout.buffer.flush()
-    return fault != "noise"
+    return fault not in ("noise", "logged")
 
 
 def call(name, arguments):

@@ -35,49 +35,18 @@ const KEEP_ALIVE_BYTES: usize = 16;
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Failure = StreamableHttpError<reqwest::Error>;
 
-pub struct Http {
-    inner: StreamableHttpClientTransport<Client>,
-    greeted: bool,
-}
-
-impl Http {
-    pub fn new(url: &str, target: &Target, config: &Config) -> Result<Self> {
-        let parsed = reqwest::Url::parse(url).context("its `url`")?;
-        // The stream on which a server tells of changes may be silent for days.
-        let endpoint =
-            proxied(url, &target.env, Endpoint { idle_ms: u32::MAX.into(), ..Endpoint::default() });
-        let inner = Clients::default().get(&parsed, &endpoint, config.connect_ms)?;
-        let header =
-            |(name, value): (&String, &String)| -> Result<_> { Ok((name.parse()?, value.trim().parse()?)) };
-        let headers =
-            target.launch.headers.iter().map(header).collect::<Result<_>>().context("its `headers`")?;
-        let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
-        let client = Client { inner, last_events: Arc::default() };
-        Ok(Self { inner: StreamableHttpClientTransport::with_client(client, config), greeted: false })
-    }
-}
-
-impl Transport<RoleClient> for Http {
-    type Error = Failure;
-
-    fn send(
-        &mut self,
-        item: ClientJsonRpcMessage,
-    ) -> impl Future<Output = Result<(), Failure>> + Send + 'static {
-        self.inner.send(item)
-    }
-
-    /// Ends the connection at an error that belongs to no request. That is how many servers say that they
-    /// have forgotten the session, and the request would otherwise wait in vain.
-    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
-        let message = self.inner.receive().await?;
-        let is_stray = matches!(&message, ServerJsonRpcMessage::Error(error) if error.id.is_none());
-        (!(std::mem::replace(&mut self.greeted, true) && is_stray)).then_some(message)
-    }
-
-    async fn close(&mut self) -> Result<(), Failure> {
-        self.inner.close().await
-    }
+/// Opens the transport to a server.
+pub fn connect(url: &str, target: &Target, config: &Config) -> Result<impl Transport<RoleClient> + use<>> {
+    let parsed = reqwest::Url::parse(url).context("its `url`")?;
+    // The stream on which a server tells of changes may be silent for days.
+    let endpoint = proxied(url, &target.env, Endpoint { idle_ms: u32::MAX.into(), ..Endpoint::default() });
+    let inner = Clients::default().get(&parsed, &endpoint, config.connect_ms)?;
+    let header =
+        |(name, value): (&String, &String)| -> Result<_> { Ok((name.parse()?, value.trim().parse()?)) };
+    let headers = target.launch.headers.iter().map(header).collect::<Result<_>>().context("its `headers`")?;
+    let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
+    let client = Client { inner, last_events: Arc::default(), has_stream: Arc::default() };
+    Ok(StreamableHttpClientTransport::with_client(client, config))
 }
 
 #[derive(Clone)]
@@ -85,6 +54,8 @@ struct Client {
     inner: reqwest::Client,
     /// For each open request, the id of the event after which its stream would be resumed.
     last_events: Arc<Mutex<HashMap<RequestId, String>>>,
+    /// Whether the server has opened a stream that belongs to no request. Locked while it is asked for one.
+    has_stream: Arc<tokio::sync::Mutex<bool>>,
 }
 
 impl Client {
@@ -136,10 +107,18 @@ fn reply_in(event: &Sse, request: &RequestId) -> Option<ServerJsonRpcMessage> {
 fn as_reply(message: ServerJsonRpcMessage, request: &RequestId) -> ServerJsonRpcMessage {
     match message {
         message if answered(&message).is_some_and(|id| is_same(id, request)) => message,
-        ServerJsonRpcMessage::Error(error) => {
-            ServerJsonRpcMessage::error(error.error, error.id.map(|_| request.clone()))
-        }
+        ServerJsonRpcMessage::Error(error) => ServerJsonRpcMessage::error(error.error, Some(request.clone())),
         _ => stand_in(request.clone(), "it is not the reply to this request"),
+    }
+}
+
+/// Whether the server took the request and only its reply is at fault, so that the session is still good.
+fn is_bad_body(error: &Failure) -> bool {
+    match error {
+        Failure::ResponseBodyTooLarge { .. } | Failure::UnexpectedContentType(_) => true,
+        // The library words a status that is not a success as `HTTP 400: ...`.
+        Failure::UnexpectedServerResponse(why) => !why.starts_with("HTTP "),
+        _ => false,
     }
 }
 
@@ -159,20 +138,25 @@ impl StreamableHttpClient for Client {
             _ => None,
         };
         let has_session = session.is_some();
-        let posted = self.inner.post_message(uri, message, session, auth, headers).await?;
-        Ok(match (request, posted) {
-            (Some(request), Posted::Json(message, session)) => {
-                Posted::Json(as_reply(message, &request), session)
+        let is_greeting =
+            matches!(&message, ClientJsonRpcMessage::Request(it) if it.request.method() == "initialize");
+        let posted = self.inner.post_message(uri, message, session, auth, headers).await;
+        let Some(request) = request else { return posted };
+        match posted {
+            // That is how many servers say that they have forgotten the session. A failure leads to a new one.
+            Ok(Posted::Json(ServerJsonRpcMessage::Error(error), _)) if error.id.is_none() && has_session => {
+                Err(Failure::UnexpectedServerResponse(error.error.message))
             }
-            (Some(request), Posted::Sse(events, session)) => {
-                Posted::Sse(self.checked(request, events), session)
+            Ok(Posted::Json(message, session)) => Ok(Posted::Json(as_reply(message, &request), session)),
+            Ok(Posted::Sse(events, session)) => Ok(Posted::Sse(self.checked(request, events), session)),
+            Ok(Posted::Accepted) if !*self.has_stream.lock().await => {
+                Ok(Posted::Json(stand_in(request, "it is empty"), None))
             }
-            // Only a session has another stream on which the reply could come.
-            (Some(request), Posted::Accepted) if !has_session => {
-                Posted::Json(stand_in(request, "it is empty"), None)
+            Err(error) if is_bad_body(&error) && !is_greeting => {
+                Ok(Posted::Json(stand_in(request, error), None))
             }
-            (_, posted) => posted,
-        })
+            posted => posted,
+        }
     }
 
     async fn delete_session(
@@ -198,7 +182,10 @@ impl StreamableHttpClient for Client {
             .iter()
             .find(|(_, id)| Some(*id) == last_event.as_ref())
             .map(|(it, _)| it.clone());
-        match (resumed, self.inner.get_stream(uri, session, last_event, auth, headers).await) {
+        let has_stream = if resumed.is_none() { Some(self.has_stream.lock().await) } else { None };
+        let events = self.inner.get_stream(uri, session, last_event, auth, headers).await;
+        has_stream.into_iter().for_each(|mut has_stream| *has_stream = events.is_ok());
+        match (resumed, events) {
             (Some(request), Ok(events)) => Ok(self.checked(request, events)),
             // The library would try again for ever.
             (Some(request), Err(error)) if !matches!(error, Failure::SessionExpired) => {

@@ -7,6 +7,7 @@ mod catalog;
 mod config;
 mod content;
 mod http;
+mod open_requests;
 mod secrets;
 mod server;
 mod stdio;

@@ -29,7 +29,7 @@ use tokio_util::io::InspectReader;
 
 use crate::{
     config::{Config, Target},
-    http::Http,
+    http,
     stdio::Pipes,
 };
 
@@ -88,7 +88,7 @@ impl Connection {
         mode: ClientLifecycleMode,
     ) -> Result<Self, Refusal> {
         if let Some(url) = &target.launch.url {
-            let transport = Http::new(url, target, config)?;
+            let transport = http::connect(url, target, config)?;
             let service = Listener::default().serve_with_lifecycle(transport, mode).await;
             let service = service.map_err(|error| Refusal { error: explain(&error, url), answered: true })?;
             return Ok(Self { service, process: None });

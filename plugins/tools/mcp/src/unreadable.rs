@@ -33,15 +33,24 @@ pub struct Outline {
 
 impl Outline {
     pub fn of(text: &[u8]) -> Self {
+        Self::with_quotes(text, b"\"")
+    }
+
+    /// Of JSON, or of a dictionary as Python prints it.
+    pub fn of_printed(text: &[u8]) -> Self {
+        Self::with_quotes(text, b"\"'")
+    }
+
+    fn with_quotes(text: &[u8], quotes: &[u8]) -> Self {
         let (mut outline, mut depth, mut at) = (Self::default(), 0usize, 0);
         while let Some(byte) = text.get(at) {
             at += 1;
             match byte {
                 b'{' => depth += 1,
                 b'}' => depth = depth.saturating_sub(1),
-                b'"' => {
+                quote if quotes.contains(quote) => {
                     let start = at;
-                    while let Some(byte) = text.get(at).filter(|byte| **byte != b'"') {
+                    while let Some(byte) = text.get(at).filter(|byte| *byte != quote) {
                         at += if *byte == b'\\' { 2 } else { 1 };
                     }
                     at += 1;
@@ -66,6 +75,10 @@ impl Outline {
 
     pub fn has(&self, key: &str) -> bool {
         self.keys.iter().any(|known| known == key.as_bytes())
+    }
+
+    pub fn has_only(&self, allowed: &[&str]) -> bool {
+        self.keys.iter().all(|key| allowed.iter().any(|allowed| key == allowed.as_bytes()))
     }
 
     /// Servers also print their logs as JSON, and those often have an `id` or an `error`.

@@ -1,0 +1,209 @@
+//! Matching the lines that a server prints to the requests that wait. Servers also print their logs
+//! there, and a log line must not end a call.
+
+use dshd_protocol::link::Line;
+use rmcp::model::{ClientJsonRpcMessage, ClientNotification, RequestId, ServerJsonRpcMessage};
+use serde_json::Value;
+
+use crate::unreadable::{self, MESSAGE_BYTES, Outline, answered, is_same, stand_in};
+
+/// How many of a line's opening braces are tried as the start of a reply.
+const STARTS: usize = 8;
+
+#[derive(Default)]
+pub struct OpenRequests {
+    ids: Vec<RequestId>,
+    /// Requests are numbered upward, so none had a higher id.
+    last_id: i64,
+    /// Why each reply that had no id could not be read. Once there are as many as requests, they are theirs.
+    unplaced: Vec<String>,
+    doubts: Vec<Doubt>,
+    /// No request was sent since the last reply, so a result that is printed now is a log of that reply.
+    just_answered: bool,
+}
+
+/// A line that is a broken reply, unless the real one follows soon.
+struct Doubt {
+    id: Option<RequestId>,
+    why: &'static str,
+}
+
+impl OpenRequests {
+    pub fn note(&mut self, sent: &ClientJsonRpcMessage) {
+        match sent {
+            ClientJsonRpcMessage::Request(request) => {
+                self.ids.push(request.id.clone());
+                self.last_id = self.last_id.max(number(&request.id).unwrap_or(0));
+                self.just_answered = false;
+            }
+            ClientJsonRpcMessage::Notification(sent) => {
+                if let ClientNotification::CancelledNotification(cancelled) = &sent.notification {
+                    cancelled.params.request_id.iter().for_each(|id| self.close(id));
+                    self.unplaced.truncate(self.ids.len());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The messages that a line of output amounts to.
+    pub fn take(&mut self, line: &Line) -> Vec<ServerJsonRpcMessage> {
+        let message = match line {
+            Line::Whole(text) => {
+                self.read(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii())
+            }
+            Line::Cut(start) => self.refuse(start, format!("it is larger than {} MiB", MESSAGE_BYTES >> 20)),
+        };
+        match message.as_ref().and_then(answered) {
+            Some(id) if number(id).is_some_and(|id| (0..=self.last_id).contains(&id)) => {
+                self.close(id);
+                self.just_answered = true;
+            }
+            Some(_) => self.doubt(None, "no request had its id"),
+            None => {}
+        }
+        message.into_iter().chain(self.place()).collect()
+    }
+
+    pub fn doubts(&self) -> usize {
+        self.doubts.len()
+    }
+
+    /// No real reply has followed the doubtful lines, so they were the replies.
+    pub fn end_doubts(&mut self) -> Vec<ServerJsonRpcMessage> {
+        let mut messages = Vec::new();
+        for Doubt { id, why } in std::mem::take(&mut self.doubts) {
+            match id {
+                Some(id) => {
+                    self.close(&id);
+                    messages.push(stand_in(id, why));
+                }
+                None => self.unplaced.push(why.into()),
+            }
+        }
+        messages.extend(self.place());
+        messages
+    }
+
+    fn close(&mut self, id: &RequestId) {
+        self.ids.retain(|open| !is_same(open, id));
+        self.doubts.retain(|doubt| doubt.id.as_ref().is_some_and(|doubted| !is_same(doubted, id)));
+    }
+
+    fn is_open(&self, id: &RequestId) -> bool {
+        self.ids.iter().any(|open| is_same(open, id))
+    }
+
+    fn place(&mut self) -> Vec<ServerJsonRpcMessage> {
+        if self.unplaced.len() < self.ids.len() {
+            return Vec::new();
+        }
+        self.doubts.clear();
+        self.ids.drain(..).zip(self.unplaced.drain(..)).map(|(id, why)| stand_in(id, why)).collect()
+    }
+
+    fn doubt(&mut self, id: Option<RequestId>, why: &'static str) {
+        let is_new = |id| self.is_open(id) && self.doubts.iter().all(|doubt| doubt.id.as_ref() != Some(id));
+        if id.as_ref().map_or(!self.just_answered && self.doubts.len() < self.ids.len(), is_new) {
+            self.doubts.push(Doubt { id, why });
+        }
+    }
+
+    fn read(&mut self, text: &[u8]) -> Option<ServerJsonRpcMessage> {
+        let is_json = text.starts_with(b"[{") || (text.starts_with(b"{") && !text.starts_with(b"{'"));
+        match unreadable::parse(text) {
+            Ok(ServerJsonRpcMessage::Error(error)) if error.id.is_none() => {
+                self.unplaced.push(format!("it is an error for no request: {}", error.error.message));
+                None
+            }
+            Ok(message) => Some(message),
+            Err(why) if is_json && Outline::of(text).is_reply() => self.refuse(text, why),
+            Err(_) if text.starts_with(b"\"jsonrpc\"") => {
+                self.unplaced.push("it is spread over several lines".into());
+                None
+            }
+            Err(_) => self.search(text),
+        }
+    }
+
+    fn refuse(&mut self, text: &[u8], why: String) -> Option<ServerJsonRpcMessage> {
+        let outline = Some(Outline::of(text)).filter(Outline::is_reply)?;
+        if outline.id.is_none() {
+            self.unplaced.push(why.clone());
+        }
+        outline.id.map(|id| stand_in(id, why))
+    }
+
+    /// Looks for a reply in a line that is not plainly one. A print with no line end may have come before it.
+    fn search(&mut self, text: &[u8]) -> Option<ServerJsonRpcMessage> {
+        let starts = || (0..text.len()).filter(|at| text[*at] == b'{').take(STARTS);
+        let mut whole = starts().filter_map(|at| unreadable::parse(&text[at..]).ok());
+        if let Some(reply) = whole.find(|message| answered(message).is_some_and(|id| self.is_open(id))) {
+            return Some(reply);
+        }
+        for at in starts() {
+            let outline = Outline::of_printed(&text[at..]);
+            let is_like_reply = outline.has_only(&["jsonrpc", "id", "result", "error"])
+                && (outline.has("jsonrpc") || (at == 0 && (outline.has("result") || outline.has("error"))));
+            if is_like_reply && outline.id.is_some() {
+                self.doubt(outline.id, "it is not a message of the protocol");
+            }
+        }
+        if Outline::of(text).has_only(&["content", "structuredContent", "isError", "_meta"])
+            && serde_json::from_slice::<Value>(text).is_ok_and(|result| result["content"].is_array())
+        {
+            self.doubt(None, "it is a result with no message around it");
+        }
+        None
+    }
+}
+
+fn number(id: &RequestId) -> Option<i64> {
+    id.to_string().parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Stands for the end of the wait for a real reply.
+    const WAIT: &str = "";
+    const GOOD: &str = r#"{"jsonrpc":"2.0","id":1,"result":{}}"#;
+
+    /// Requests 1 and 2 are open. Each line comes with the requests that it ends.
+    #[track_caller]
+    fn check(lines: &[(&str, &[i64])]) {
+        let ids = [1, 2].map(RequestId::Number).into();
+        let mut open = OpenRequests { ids, last_id: 2, ..OpenRequests::default() };
+        for (line, expected) in lines {
+            let messages = match *line {
+                WAIT => open.end_doubts(),
+                line => open.take(&Line::Whole(line.as_bytes().to_vec())),
+            };
+            let ended: Vec<_> = messages.iter().filter_map(answered).filter_map(number).collect();
+            assert_eq!(ended, *expected, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_reply_that_cannot_be_read_ends_its_own_request_and_no_other() {
+        check(&[(r#"{"jsonrpc":"2.0","id":2,"result":NaN}"#, &[2]), (GOOD, &[1])]);
+        check(&[(r#"{"result":{"text":"cut"#, &[]), (GOOD, &[1, 2])]);
+        check(&[("Welcome {1}", &[]), (r#"{"level":"info","id":1}"#, &[]), (&format!("50%...{GOOD}"), &[1])]);
+        check(&[(&format!("{{'a': 1}} {GOOD}"), &[1])]);
+        check(&[(r#"{"id":2,"error":"boom"}"#, &[]), (GOOD, &[1]), (WAIT, &[2])]);
+    }
+
+    #[test]
+    fn a_log_of_a_request_or_of_a_reply_ends_no_request() {
+        let result = r#"{"content":[]}"#;
+        check(&[("{'jsonrpc': '2.0', 'id': 1, 'result': {}}", &[]), (GOOD, &[1]), (WAIT, &[])]);
+        check(&[(result, &[]), (GOOD, &[1]), (result, &[]), (WAIT, &[])]);
+        check(&[("got {'jsonrpc': '2.0', 'id': 1, 'method': 'tools/call'}", &[]), (WAIT, &[])]);
+        check(&[
+            (r#"no row {"id":1,"error":"gone"}"#, &[]),
+            (r#"{"id":1,"error":"a","at":2}"#, &[]),
+            (WAIT, &[]),
+        ]);
+    }
+}
