@@ -181,7 +181,24 @@ fn login_stores_a_key_that_only_its_owner_can_read() {
     dshd.run(["run", "go"]).ok();
     assert_eq!(model.request(1).headers["authorization"], "Bearer sk-variable");
     dshd.run(["login", "--remove"]).ok();
-    assert_eq!(dshd.read(&path).split_whitespace().collect::<Vec<_>>().join(" "), "# mine other = 'kept'");
+    assert_eq!(dshd.read(&path), "\u{feff}# mine\r\nother = 'kept'\r\n");
+}
+
+#[test]
+fn login_changes_only_the_bytes_of_its_own_key() {
+    let dshd = Dshd::new();
+    let path = dshd.write(
+        dshd.home.join("keys.toml"),
+        "\u{feff}# mine\r\nopenai = 'a' # work\r\n# home\r\n  deepseek='b'  # old\r\n\r\n other = 'c'\r\n# end",
+    );
+    dshd.pipe("sk-new", ["login", "deepseek"]).ok();
+    dshd.pipe("sk-added", ["login", "anthropic"]).ok();
+    dshd.run(["login", "--remove", "openai"]).ok();
+    let rest =
+        "\u{feff}# mine\r\n# work\r\n# home\r\n  deepseek=\"sk-new\"  # old\r\n\r\n other = 'c'\r\n# end\r\n";
+    assert_eq!(dshd.read(&path), format!("{rest}anthropic = \"sk-added\"\r\n"));
+    dshd.run(["login", "--remove", "anthropic"]).ok();
+    assert_eq!(dshd.read(&path), rest);
 }
 
 #[test]

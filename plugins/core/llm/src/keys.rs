@@ -8,7 +8,7 @@ use std::{
 
 use dshd_sdk::{Context, Error, Result};
 use indexmap::IndexMap;
-use toml_edit::DocumentMut;
+use toml_edit::{Document, Key, Value};
 
 pub struct Keys {
     pub path: PathBuf,
@@ -29,16 +29,12 @@ impl Keys {
         // Another daemon may be storing a key too.
         let lock = fs::File::open(home)?;
         lock.lock()?;
-        let mut document = self.document()?;
-        match key {
-            Some(key) => document[provider] = toml_edit::value(key),
-            None => drop(document.remove(provider)),
-        }
+        let text = edited(&self.document()?, provider, key).ok_or_else(|| self.damaged("it has a table"))?;
         let replace = || -> io::Result<()> {
             let path = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
             // A temporary file is readable by its owner alone from the start.
             let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(home))?;
-            file.write_all(document.to_string().as_bytes())?;
+            file.write_all(text.as_bytes())?;
             file.as_file().sync_all()?;
             file.persist(path)?;
             Ok(())
@@ -46,13 +42,13 @@ impl Keys {
         replace().context(format_args!("cannot write {}", self.path.display()))
     }
 
-    fn document(&self) -> Result<DocumentMut> {
+    fn document(&self) -> Result<Document<String>> {
         let text = match fs::read_to_string(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
             read => read.context(format_args!("cannot read {}", self.path.display()))?,
         };
         // The parser's own report would quote the line, and so the key.
-        text.parse().map_err(|error: toml_edit::TomlError| {
+        Document::parse(text.clone()).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             self.damaged(&format!("line {} is not TOML", before.split('\n').count()))
         })
@@ -61,4 +57,37 @@ impl Keys {
     fn damaged(&self, cause: &str) -> Error {
         Error::failed(format!("{}: {cause}; each line should be PROVIDER = \"KEY\"", self.path.display()))
     }
+}
+
+/// The text with only the bytes of one provider's key changed. `None` if it has a table, which a new line
+/// would become part of.
+fn edited(document: &Document<String>, provider: &str, key: Option<&str>) -> Option<String> {
+    if document.iter().any(|(_, item)| !item.is_value()) {
+        return None;
+    }
+    let mut text = document.raw().to_owned();
+    match (document.get_key_value(provider), key) {
+        (Some((_, old)), Some(key)) => {
+            text.replace_range(old.as_value()?.span()?, &Value::from(key).to_string())
+        }
+        (Some((name, old)), None) => {
+            let (start, end) = (name.span()?.start, old.as_value()?.span()?.end);
+            let rest = text[end..].split_inclusive('\n').next().unwrap_or_default();
+            // A comment after the key stays on its line.
+            let range = match rest.find('#') {
+                Some(comment) => start..end + comment,
+                None => text[..start].trim_end_matches([' ', '\t']).len()..end + rest.len(),
+            };
+            text.replace_range(range, "");
+        }
+        (None, Some(key)) => {
+            let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+            if !text.trim_start_matches('\u{feff}').is_empty() && !text.ends_with('\n') {
+                text += line_end;
+            }
+            text += &format!("{} = {}{line_end}", Key::new(provider), Value::from(key));
+        }
+        (None, None) => {}
+    }
+    Some(text)
 }
