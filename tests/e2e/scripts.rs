@@ -148,6 +148,19 @@ fn a_program_past_a_limit_is_stopped_and_the_model_is_told_why() {
 }
 
 #[test]
+fn the_arguments_of_open_calls_count_toward_a_program_s_memory() {
+    let calls = |how: &str| {
+        format!(
+            "const a = 'x'.repeat(1 << 19); for (let i = 0; i < 12; i++) {how} tools.none({{ a }}).catch(() => {{}}); return 'well'"
+        )
+    };
+    let tight = |dshd: &Dshd| limits(dshd, "limits = { memory_mb = 5 }");
+    let (_, _, [queued, awaited]) = run_code(tight, [&calls(""), &calls("await")]);
+    assert_has(&queued, "more than 5 MB in calls that had not ended");
+    assert_eq!(awaited, "well");
+}
+
+#[test]
 fn a_cancel_ends_a_program_with_its_command_and_gives_the_call_a_result() {
     let code = "await tools.bash({ command: 'echo $$ > pid.new; mv pid.new started; sleep 600' })";
     let model = Model::plays([Response::call("run_code", json!({"code": code}))]);

@@ -26,6 +26,7 @@ const LINE_BYTES: usize = 16 << 20;
 pub struct Limits {
     /// How long a program may compute. Waiting for its calls does not count.
     busy_ms: u64,
+    /// For the program's own data, and again for the arguments of the calls that it has open.
     #[schemars(range(min = 1))]
     memory_mb: usize,
     /// How much it may print.
@@ -92,7 +93,7 @@ impl Program<'_> {
         let mut line = Json::of(&Start { source, tools, args, memory_bytes: limits.memory_mb << 20 });
         let (mut busy_left, mut made, mut open) =
             (Duration::from_millis(limits.busy_ms), 0, FuturesUnordered::new());
-        let (call, mut returned, mut streamed) = (&call, None, 0);
+        let (call, mut returned, mut streamed, mut open_bytes) = (&call, None, 0, 0);
         loop {
             let compute = async {
                 engine.tell(&line).await?;
@@ -109,9 +110,17 @@ impl Program<'_> {
                             return Err(stopped(format!("made more than {made} calls")));
                         }
                         Said::Call { id, name, input } => {
-                            made += 1;
+                            // Its arguments wait here, where the engine does not count them.
+                            let bytes = name.len() + input.len();
+                            (made, open_bytes) = (made + 1, open_bytes + bytes);
+                            if open_bytes > limits.memory_mb << 20 {
+                                let limit = limits.memory_mb;
+                                return Err(stopped(format!(
+                                    "had more than {limit} MB in calls that had not ended; await some first"
+                                )));
+                            }
                             let asked = Asked { number: made, name, input };
-                            open.push(async move { (id, call(asked).await) });
+                            open.push(async move { (id, bytes, call(asked).await) });
                         }
                         Said::Returned(text) => returned = Some(text),
                         Said::Threw(error) if error.contains("out of memory") => {
@@ -139,13 +148,13 @@ impl Program<'_> {
             busy_left = busy_left.saturating_sub(began.elapsed());
 
             // Calls that it did not await are seen to their end too.
-            line = Json::of(&match open.next().await {
-                Some((id, Ok(value))) => Settled { id, value, error: None },
-                Some((id, Err(error))) => Settled { id, value: Value::Null, error: Some(error) },
-                None => {
-                    return returned
-                        .ok_or_else(|| stopped("waits for a promise that nothing can settle".into()));
-                }
+            let Some((id, bytes, outcome)) = open.next().await else {
+                return returned.ok_or_else(|| stopped("waits for a promise that nothing can settle".into()));
+            };
+            open_bytes -= bytes;
+            line = Json::of(&match outcome {
+                Ok(value) => Settled { id, value, error: None },
+                Err(error) => Settled { id, value: Value::Null, error: Some(error) },
             });
         }
     }

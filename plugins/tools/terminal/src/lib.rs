@@ -1,5 +1,6 @@
 //! The `terminal_*` tools: real terminals, of which the model sees the rendered screen.
 
+mod osc;
 mod terminal;
 
 use std::{cell::RefCell, num::NonZeroU16, rc::Rc, time::Duration};

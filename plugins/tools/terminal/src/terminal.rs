@@ -24,7 +24,7 @@ use vt100::{
     capture::{BasicFormattedCaptureState, RowContents, basic_formatted_to_plain},
 };
 
-use crate::Config;
+use crate::{Config, osc::OscLimit};
 
 /// A program that has this many writes of answers waiting does not read them, and gets no more.
 const WAITING_ANSWERS: usize = 16;
@@ -37,6 +37,7 @@ pub struct Terminal {
     pub permission: Option<Permission>,
     process: String,
     parser: RefCell<Parser<Overflow>>,
+    osc_limit: RefCell<OscLimit>,
     /// The rows that have left the scrollback since the last view.
     dropped: Mutex<Spool>,
     /// The row, counted from the terminal's first, that the cursor was in at the last view.
@@ -73,6 +74,7 @@ impl Terminal {
             permission,
             process,
             parser: parser.into(),
+            osc_limit: RefCell::default(),
             dropped: Spool::new(&cx).into(),
             seen: Cell::new(0),
             end: watch::Sender::new(None),
@@ -113,7 +115,7 @@ impl Terminal {
         let mut dropped = self.dropped.lock().await;
         let (owed, rows) = {
             let mut parser = self.parser.borrow_mut();
-            parser.process(bytes);
+            parser.process(&self.osc_limit.borrow_mut().filter(bytes));
             let overflow = parser.callbacks_mut();
             (std::mem::take(&mut overflow.answers), std::mem::take(&mut overflow.rows))
         };
