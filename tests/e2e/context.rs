@@ -83,6 +83,20 @@ fn instructions_that_link_to_a_hidden_file_are_not_read() {
 }
 
 #[test]
+fn instructions_that_are_a_broken_link_are_named_and_the_next_name_stands_in() {
+    let model = Model::plays([Response::text("ok")]);
+    let dshd = Dshd::with(&model);
+    for (dir, rule) in [(&dshd.home, "rule-home"), (&dshd.work, "rule-project")] {
+        std::os::unix::fs::symlink("nowhere", dir.join("AGENTS.md")).unwrap();
+        dshd.write(dir.join("CLAUDE.md"), rule);
+    }
+    let shown = dshd.run(["run", "hi"]).ok().stderr;
+    assert_eq!(shown.matches("AGENTS.md, which could not be read").count(), 2, "{shown}");
+    assert_eq!(shown.matches("nowhere does not exist").count(), 2, "{shown}");
+    assert_eq!(system(&model, 0).matches("rule-").count(), 2);
+}
+
+#[test]
 fn notes_last_across_sessions_and_the_user_can_edit_them() {
     let write = |name: &str, shared: bool| {
         ("note_write", json!({"name": name, "text": "Use tabs\nalways", "shared": shared}))

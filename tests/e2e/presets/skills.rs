@@ -130,6 +130,20 @@ fn a_broken_skill_is_reported_once_with_its_cause_and_the_rest_work() {
 }
 
 #[test]
+fn a_broken_link_among_the_skills_is_reported_as_one() {
+    let (_model, dshd, _) = started("");
+    for root in [dshd.user.join(".claude"), dshd.work.join(".claude")] {
+        std::fs::create_dir_all(root.join("skills/file")).unwrap();
+        std::fs::create_dir(root.with_file_name(".agents")).unwrap();
+        for link in ["skills/folder", "skills/file/SKILL.md", "../.agents/skills"] {
+            std::os::unix::fs::symlink("nowhere", root.join(link)).unwrap();
+        }
+    }
+    let shown = dshd.run(["run", "hello"]).ok().stderr;
+    assert_eq!(shown.matches("it is a link to something that is missing").count(), 6, "{shown}");
+}
+
+#[test]
 fn a_skill_is_a_slash_command_unless_a_plugin_has_the_name_or_the_preset_has_no_skills() {
     let (model, dshd, _) = started("");
     let manual = "---\ndescription: Ship\ndisable-model-invocation: true\nargument-hint: WHERE\n---\nDeploy to $ARGUMENTS. See ${CLAUDE_SKILL_DIR}/a";

@@ -128,8 +128,14 @@ impl Instructions {
         let mut found: Vec<Info> = Vec::new();
         for (_, names) in groups {
             let group: Vec<_> = infos.by_ref().take(names.len()).flatten().collect();
-            let first = group.into_iter().find(|info| info.kind == FileKind::File);
-            found.extend(first.filter(|info| found.iter().all(|known| known.path != info.path)));
+            // A broken link is read too, so that the user is told of it. The next name stands in for it.
+            for info in group.into_iter().filter(|info| info.kind != FileKind::Directory) {
+                let is_file = info.kind == FileKind::File;
+                found.extend(Some(info).filter(|info| found.iter().all(|known| known.path != info.path)));
+                if is_file {
+                    break;
+                }
+            }
         }
         Ok(found)
     }
@@ -156,14 +162,21 @@ impl Instructions {
 
     /// These are on this machine whatever the world, and the sandbox hides them from `fs`.
     fn in_home(&self) -> Vec<File> {
-        let first =
-            |names: &Vec<String>| names.iter().map(|name| self.home.join(name)).find(|path| path.is_file());
+        let of_group = |names: &Vec<String>| {
+            let mut paths: Vec<_> = names.iter().map(|name| self.home.join(name)).collect();
+            paths.retain(|path| path.is_file() || (path.is_symlink() && !path.exists()));
+            paths.truncate(paths.iter().position(|path| path.is_file()).map_or(usize::MAX, |at| at + 1));
+            paths
+        };
         let read = |path: PathBuf| {
-            let read = std::fs::read(&path).map_err(|error| error.to_string());
+            let read = std::fs::read(&path).map_err(|error| match path.read_link() {
+                Ok(target) if !path.exists() => format!("{} does not exist", target.display()),
+                _ => error.to_string(),
+            });
             let lines = read.map(|bytes| UTF_8.decode(&bytes).0.lines().collect::<Vec<_>>().join("\n"));
             File { path: text(&path), owner: Owner::Home, text: lines }
         };
-        self.config.names.iter().filter_map(first).map(read).collect()
+        self.config.names.iter().flat_map(of_group).map(read).collect()
     }
 
     /// The text for the model. The user is told of each file that it does not have whole.

@@ -12,7 +12,7 @@ use dshd_sdk::{
     api::{
         self,
         agents::SessionData,
-        fs::{FileKind, ListDir, ReadFile, Stat},
+        fs::{FileKind, Info, ListDir, ReadFile, Stat},
     },
 };
 use futures_util::future::join_all;
@@ -22,6 +22,8 @@ use crate::{Skills, parse::Skill};
 
 /// Of those that a folder has, the first counts.
 const FILES: [&str; 2] = ["SKILL.md", "skill.md"];
+
+const BROKEN_LINK: &str = "it is a link to something that is missing or cannot be read";
 
 #[derive(Default)]
 pub struct Found {
@@ -81,11 +83,20 @@ impl Skills {
         let levels = infos.chunks(names.len()).take(git_root.unwrap_or(0) + 1);
 
         let (mut folders, mut unlisted) = (Vec::new(), Vec::new());
-        for root in
-            levels.flat_map(|level| &level[1..]).flatten().filter(|root| root.kind == FileKind::Directory)
-        {
+        for root in levels.flat_map(|level| &level[1..]).flatten() {
+            unlisted.extend(broken_link(root.path.as_ref()).filter(|_| root.kind == FileKind::Other));
+            if root.kind != FileKind::Directory {
+                continue;
+            }
             match cx.call(ListDir { path: root.path.clone() }).await {
-                Ok(listed) => folders.extend(listed.into_iter().map(|info| PathBuf::from(info.path))),
+                Ok(listed) => {
+                    for Info { path, kind, .. } in listed {
+                        match kind {
+                            FileKind::Other => unlisted.extend(broken_link(path.as_ref())),
+                            _ => folders.push(PathBuf::from(path)),
+                        }
+                    }
+                }
                 Err(error) => unlisted.push((Path::new(&root.path).join("*").join(FILES[0]), Err(error))),
             }
         }
@@ -103,6 +114,9 @@ impl Skills {
             .filter_map(|names| names.iter().find_map(|(path, info)| Some((path.clone(), info.clone()?))));
         let reads = files.map(async |(path, file)| {
             let read = async {
+                if file.kind == FileKind::Other {
+                    return Err(Error::invalid(BROKEN_LINK));
+                }
                 self.check_size(file.size)?;
                 Ok(cx.call(ReadFile { path: file.path }).await?.data.0)
             };
@@ -115,9 +129,13 @@ impl Skills {
         let user = data.env.get("HOME").map(PathBuf::from).or_else(std::env::home_dir);
         let roots = user.iter().flat_map(|user| self.config.folders.iter().map(|folder| user.join(folder)));
         let roots: IndexSet<PathBuf> = [self.home.join("skills")].into_iter().chain(roots).collect();
+        let is_broken = |path: &Path| path.is_symlink() && !path.exists();
         let read = |folder: PathBuf| {
             let Some(file) = FILES.iter().map(|name| folder.join(name)).find(|file| file.is_file()) else {
-                return no_skill(&folder);
+                let mut paths = FILES.iter().map(|name| folder.join(name)).chain([folder.clone()]);
+                return paths
+                    .find(|path| is_broken(path))
+                    .map_or_else(|| no_skill(&folder), |link| broken_link(&link));
             };
             let content = self.check_size(file.metadata().ok()?.len()).and_then(|()| Ok(fs::read(&file)?));
             Some((file, content))
@@ -129,6 +147,7 @@ impl Skills {
                     folders.sort();
                     folders.into_iter().filter_map(read).collect()
                 }
+                Err(_) if is_broken(&root) => Vec::from_iter(broken_link(&root)),
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                     Vec::new()
                 }
@@ -159,11 +178,19 @@ impl Found {
     }
 }
 
-/// For what is in a skills folder and has no skill's file, unless it is plainly not meant as a skill.
+/// For what is in a skills folder and has no skill's file.
 fn no_skill(path: &Path) -> Option<Read> {
+    left_out(path, &format!("a skill is a folder that has a {}", FILES[0]))
+}
+
+fn broken_link(path: &Path) -> Option<Read> {
+    left_out(path, BROKEN_LINK)
+}
+
+/// `None` for what is plainly not meant as a skill.
+fn left_out(path: &Path, why: &str) -> Option<Read> {
     let name = path.file_name()?.to_string_lossy();
     let is_accessory = [".", "README", "LICENSE"].iter().any(|start| name.starts_with(start));
-    let why = format!("a skill is a folder that has a {}", FILES[0]);
     (!is_accessory).then(|| (path.to_owned(), Err(Error::invalid(why))))
 }
 

@@ -18,7 +18,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use nix::fcntl::{AT_FDCWD, OFlag};
 
 use super::{Job, at, open_real, regular, text};
-use crate::rules::Access;
+use crate::rules::{Access, Resolved};
 
 impl Job {
     pub(super) fn stat(&self, Stat { paths }: Stat) -> Result<Vec<Option<Info>>> {
@@ -26,7 +26,13 @@ impl Job {
             let real = self.readable(path).ok()?;
             Some(info(&real, &fs::metadata(&real).ok()?))
         };
-        Ok(paths.iter().map(look).collect())
+        let broken_link = |path: &String| {
+            let path = self.rules.absolute(path);
+            let found = path.symlink_metadata().ok().filter(Metadata::is_symlink)?;
+            let link = Resolved::of(path.parent()?).ok()?.real.join(path.file_name()?);
+            self.rules.check(&link, Access::Read).ok().map(|()| info(&link, &found))
+        };
+        Ok(paths.iter().map(|path| look(path).or_else(|| broken_link(path))).collect())
     }
 
     pub(super) fn list(&self, ListDir { path }: ListDir) -> Result<Vec<Info>> {
