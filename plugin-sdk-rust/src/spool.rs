@@ -27,13 +27,13 @@ impl Spool {
     pub async fn push(&mut self, bytes: &[u8]) {
         self.unwritten.extend_from_slice(bytes);
         if self.unwritten.len() >= BATCH_BYTES {
-            self.write().await;
+            self.write(true).await;
         }
     }
 
     /// Writes the rest. Returns a sentence for the model: where the output is, or why it was lost.
     pub async fn save(&mut self) -> String {
-        self.write().await;
+        self.write(false).await;
         self.written().await;
         match &self.file {
             Some(Ok(SpillFile { path, capped: false })) => format!("The whole output is in {path}"),
@@ -48,15 +48,21 @@ impl Spool {
         *self = Self::new(&self.cx);
     }
 
-    async fn write(&mut self) {
+    /// The file is held until it is saved, since newer spill files would push out what nobody has read.
+    async fn write(&mut self, hold: bool) {
         self.written().await;
-        let data = std::mem::take(&mut self.unwritten).into();
+        let mut data = std::mem::take(&mut self.unwritten);
         let path = match &self.file {
             None => None,
             Some(Ok(SpillFile { path, capped: false })) => Some(path.clone()),
+            // It takes no more, so one byte keeps the answer `capped`.
+            Some(Ok(SpillFile { path, .. })) if !hold => {
+                data = vec![b'\n'];
+                Some(path.clone())
+            }
             Some(_) => return,
         };
-        self.writing = Some(self.cx.call(AppendSpill { path, data }).into_future());
+        self.writing = Some(self.cx.call(AppendSpill { path, data: data.into(), hold }).into_future());
     }
 
     async fn written(&mut self) {

@@ -798,7 +798,7 @@ export interface Methods {
     output: CommandOutcome;
     progress: never;
   };
-  /** Looks at many paths in one call. One that is missing or hidden gives null. */
+  /** Looks at many paths in one call. One that is missing or hidden gives null. A symlink to such a path gives its own path, as `other`. */
   "fs.stat": {
     input: { paths: string[] };
     output: (Info | null)[];
@@ -891,6 +891,8 @@ export interface Methods {
       /** From an earlier answer. Without it, a new file is made. */
       path?: string;
       data: Bytes;
+      /** Nobody has been told of the file yet, so newer ones must not push it out. It is held until a call without this, or until its scope closes. */
+      hold?: boolean;
     };
     output: SpillFile;
     progress: never;

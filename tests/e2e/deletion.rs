@@ -63,7 +63,7 @@ fn png(shade: u8) -> Vec<u8> {
 }
 
 fn images(dshd: &Dshd) -> usize {
-    fs::read_dir(dshd.home.join("data/images")).unwrap().count()
+    fs::read_dir(dshd.home.join("data/images")).unwrap().flatten().filter(|it| it.path().is_file()).count()
 }
 
 fn add_listener(dshd: &Dshd) {
@@ -102,6 +102,43 @@ fn no_file_keeps_the_text_of_a_deleted_session_or_its_subagent() {
         assert_eq!(holders(&dshd), "", "{store}, {in_service}");
         assert_eq!(dshd.run(["session", "search", "otter", "--json"]).json()[0]["session"]["id"], kept);
     }
+}
+
+#[test]
+fn spill_files_go_also_when_the_deletion_has_another_temp_directory() {
+    let model = obliging();
+    let dshd = Dshd::with(&model);
+    let doomed =
+        session(&dshd, &[&format!("bash {}", json!({"command": format!("yes {WORD} | head -n 9000")}))]);
+    assert_has(&holders(&dshd), "dshd-spill-");
+    let other = dshd.user.clone();
+    let dshd = dshd.env("TMPDIR", other);
+    delete(&dshd, &doomed).ok();
+    assert_eq!(holders(&dshd), "");
+}
+
+#[test]
+fn an_image_stays_while_a_session_of_another_store_needs_it() {
+    let model = obliging();
+    let dshd = Dshd::with(&model);
+    dshd.write("shared.png", png(1));
+    let first = session(&dshd, &["--image", "shared.png", "look"]);
+    let fork = dshd.run(["session", "fork", &first]).ok().stdout;
+    delete(&dshd, &first).ok();
+    let uses_it_in_sqlite = || {
+        dshd.config("[plugins.store]\nuse = 'store-sqlite'\n");
+        session(&dshd, &["--image", "shared.png", "look"])
+    };
+    delete(&dshd, &uses_it_in_sqlite()).ok();
+    assert_eq!(images(&dshd), 1);
+
+    let second = uses_it_in_sqlite();
+    dshd.config("");
+    delete(&dshd, fork.trim()).ok();
+    assert_eq!(images(&dshd), 1);
+    dshd.config("[plugins.store]\nuse = 'store-sqlite'\n");
+    delete(&dshd, &second).ok();
+    assert_eq!(images(&dshd), 0);
 }
 
 #[test]

@@ -68,7 +68,8 @@ impl TryFrom<Encoded> for Bytes {
     }
 }
 
-/// Looks at many paths in one call. One that is missing or hidden gives null.
+/// Looks at many paths in one call. One that is missing or hidden gives null. A symlink to such a path
+/// gives its own path, as `other`.
 #[wire]
 pub struct Stat {
     pub paths: Vec<String>,
@@ -235,6 +236,10 @@ pub struct AppendSpill {
     /// From an earlier answer. Without it, a new file is made.
     pub path: Option<String>,
     pub data: Bytes,
+    /// Nobody has been told of the file yet, so newer ones must not push it out. It is held until a call
+    /// without this, or until its scope closes.
+    #[serde(default)]
+    pub hold: bool,
 }
 
 #[wire]

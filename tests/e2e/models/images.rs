@@ -48,7 +48,8 @@ fn each_format_shows_an_image_of_a_prompt_and_of_a_result_and_it_is_stored_once(
             }
         };
         assert_eq!([0, 1].map(|at| model.request(at).text.matches(&sent).count()), [1, 2], "{format:?}");
-        assert_eq!(fs::read_dir(dshd.home.join("data/images")).unwrap().count(), 1);
+        let stored = fs::read_dir(dshd.home.join("data/images")).unwrap().flatten();
+        assert_eq!(stored.filter(|it| it.path().is_file()).count(), 1);
         assert!(!json!(dshd.events(&dshd.last_session())).to_string().contains(&data));
     }
 }

@@ -103,3 +103,30 @@ fn a_terminal_says_what_has_scrolled_past_and_keeps_it(world: &mut World) {
     let text = enter("3000");
     assert!(saved(world, &text).ends_with(&numbers(3000)));
 }
+
+#[test]
+fn newer_spill_files_push_a_job_s_output_out_only_once_the_model_has_been_told_of_it() {
+    let mut world = World::configured("[plugins.sandbox.config]\nspill_files = 2");
+    let push_out = |world: &mut World| (0..3).for_each(|_| _ = world.bash("seq 30000"));
+    let job = start_job(&mut world, "seq 200000");
+    until("the job has ended", || world.tool("job_list", "{}").ok().contains("exit code 0"));
+    push_out(&mut world);
+    let text = world.tool("job_output", json!({"job_id": job})).ok();
+    world.bash("seq 30000");
+    assert!(saved(&mut world, &text) == numbers(200_000));
+    push_out(&mut world);
+    assert_eq!(world.bash("ls $TMPDIR | grep -c spill"), "2");
+}
+
+#[test]
+fn an_escape_sequence_that_goes_on_and_on_is_not_kept() {
+    let mut world = World::configured("[plugins.tool-terminal]\ndisabled = false");
+    let command =
+        r"printf '\033]0;'; tr '\0' x </dev/zero | head -c 24000000; printf '\007%s' after; sleep 600";
+    let id = world.tool("terminal_open", json!({"command": command})).value["sessionId"].take();
+    until("the sequence has ended", || {
+        world.tool("terminal_read", json!({"sessionId": id})).ok().starts_with("after")
+    });
+    let (_, kibibytes) = world.dshd.heaps().into_iter().find(|(id, _)| id == "tool-terminal").unwrap();
+    assert!(kibibytes < 16 << 10, "{kibibytes} KiB");
+}

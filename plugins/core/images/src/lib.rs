@@ -1,6 +1,7 @@
 //! The `images` service. An image is a file named by its content, so the log holds only that name.
 
 mod unused;
+mod users;
 
 use std::{
     fs,
@@ -12,6 +13,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use dshd_sdk::{
     Code, Context, Cx, Declare, Error, Plugin, Result,
     api::{
+        agents::scope_of,
         content::Image,
         images::{GetImage, PutImage, StoredImage},
     },
@@ -34,6 +36,7 @@ pub struct Images {
     /// A decoded image is large, so one is worked on at a time.
     turn: tokio::sync::Mutex<()>,
     uses: tokio::sync::Mutex<unused::Uses>,
+    users: users::Users,
 }
 
 #[wire(config)]
@@ -70,6 +73,7 @@ impl Plugin for Images {
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
         Ok(Self {
             config,
+            users: users::Users { dir: init.data_dir.join("users") },
             dir: init.data_dir,
             turn: tokio::sync::Mutex::default(),
             uses: tokio::sync::Mutex::default(),
@@ -78,18 +82,26 @@ impl Plugin for Images {
 }
 
 impl Images {
-    async fn put(&'static self, _: Cx, PutImage { data }: PutImage) -> Result<StoredImage> {
+    async fn put(&'static self, cx: Cx, PutImage { data }: PutImage) -> Result<StoredImage> {
         let _turn = self.turn.lock().await;
-        tokio::task::spawn_blocking(move || self.store(&data)).await?
+        let stored = tokio::task::spawn_blocking(move || self.store(&data)).await??;
+        stored.image.id.iter().for_each(|id| self.note_use(&cx, id));
+        Ok(stored)
     }
 
-    async fn get(&self, _: Cx, GetImage { id }: GetImage) -> Result<Image> {
+    /// The note only matters after a change of store, so a full disk does not fail the call.
+    fn note_use(&self, cx: &Cx, image: &str) {
+        _ = cx.scope().strip_prefix(&scope_of("")).map(|session| self.users.note(session, image));
+    }
+
+    async fn get(&self, cx: Cx, GetImage { id }: GetImage) -> Result<Image> {
         let missing = || Error::new(Code::NOT_FOUND, format!("there is no image `{id}`"));
         let format = format_of(&id).ok_or_else(missing)?;
         let bytes = match fs::read(self.dir.join(&id)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(missing()),
             read => read.context(format_args!("cannot read the image `{id}`"))?,
         };
+        self.note_use(&cx, &id);
         Ok(Image {
             media_type: format.to_mime_type().into(),
             data: Some(BASE64_STANDARD.encode(bytes)),

@@ -1,6 +1,6 @@
 //! Removing the images that only a deleted session needed.
 //!
-//! The logs alone say who needs an image, so there is no count to keep right. An image is put before a log
+//! The store's logs say who needs an image, so there is no count to keep right. An image is put before a log
 //! names it, as when a page holds it in a draft. So putting one that is stored already leaves a claim on it:
 //! the file's time is set to when the claim lapses.
 
@@ -20,7 +20,7 @@ use dshd_sdk::{
     },
 };
 
-use crate::{Images, format_of};
+use crate::{Images, format_of, users::Users};
 
 /// A claim that no log has taken up lapses after this long.
 const CLAIM: Duration = Duration::from_hours(24);
@@ -39,13 +39,17 @@ struct Use {
 }
 
 impl Images {
-    pub(crate) async fn forget(&self, cx: Cx, Deleted { mut images, .. }: Deleted) -> Result<()> {
+    pub(crate) async fn forget(&self, cx: Cx, Deleted { session, mut images, .. }: Deleted) -> Result<()> {
+        self.users.forget(&session)?;
         images
             .retain(|id, _| format_of(id).is_some() && !matches!(self.dir.join(id).try_exists(), Ok(false)));
         if images.is_empty() {
             return Ok(());
         }
-        let unneeded = self.uses.lock().await.unneeded(&cx, images.keys().cloned().collect()).await?;
+        let sessions = cx.call(List {}).await?;
+        let elsewhere = self.users.of_others(sessions.iter().map(|session| session.id.as_str()))?;
+        let candidates = images.keys().filter(|id| !elsewhere.contains(*id)).cloned().collect();
+        let unneeded = self.uses.lock().await.unneeded(&cx, sessions, candidates, &self.users).await?;
         let _turn = self.turn.lock().await;
         for (id, named) in images {
             let (path, named) =
@@ -61,10 +65,16 @@ impl Images {
 
 impl Uses {
     /// Those of the images that no log names.
-    async fn unneeded(&mut self, cx: &Cx, mut images: HashSet<String>) -> Result<HashSet<String>> {
+    async fn unneeded(
+        &mut self,
+        cx: &Cx,
+        sessions: Vec<Summary>,
+        mut images: HashSet<String>,
+        users: &Users,
+    ) -> Result<HashSet<String>> {
         let settled = UNIX_EPOCH.elapsed()?.saturating_sub(CLOCK_TICK).as_millis();
         let mut unread = Ok(());
-        for Summary { id, updated, .. } in cx.call(List {}).await? {
+        for Summary { id, updated, .. } in sessions {
             if self.0.get(&id).is_none_or(|known| known.updated != Some(updated)) {
                 let mut found = HashSet::new();
                 let read = read_ids(cx, &id, &mut found).await;
@@ -73,7 +83,10 @@ impl Uses {
                     .and(read.context(format_args!("its images stay while session `{id}` may need them")));
                 self.0.insert(id.clone(), Use { updated, images: found });
             }
-            images.retain(|image| !self.0[&id].images.contains(image));
+            // A fork may need an image that it has never asked for.
+            for image in images.extract_if(|image| self.0[&id].images.contains(image)) {
+                _ = users.note(&id, &image);
+            }
             if images.is_empty() {
                 return Ok(images);
             }

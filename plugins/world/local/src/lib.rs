@@ -22,7 +22,7 @@ use dshd_sdk::{
 pub use files::{Files, FilesConfig};
 use indexmap::IndexMap;
 pub use process::{Processes, ProcessesConfig, end_all, exec};
-pub use temp::remove_temp;
+pub use temp::TempBases;
 
 /// Where the policy of a call's scope comes from.
 #[derive(Clone)]

@@ -3,7 +3,8 @@
 use std::{
     env,
     fs::{self, DirBuilder, DirEntry, File, Metadata},
-    os::unix::fs::{DirBuilderExt, MetadataExt},
+    io::{self, ErrorKind},
+    os::unix::fs::{DirBuilderExt, MetadataExt, symlink},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -12,6 +13,8 @@ use dshd_sdk::{Context, Error, Result, api::sandbox::Policy};
 use nix::unistd::geteuid;
 
 const SPILL_PREFIX: &str = "dshd-spill-";
+/// An empty file with this extension stands beside each spill file that is held.
+const HELD: &str = "held";
 const CACHES: &str = "dshd-caches";
 
 #[derive(Clone)]
@@ -39,6 +42,8 @@ impl Temp {
     pub fn clear(scope: &str) {
         if let Ok(dir) = base().map(|base| base.join(name(scope))) {
             _ = fs::remove_dir_all(dir.join(CACHES));
+            let marks = entries(&dir).filter(is_spill).map(|entry| entry.path().with_extension(HELD));
+            marks.for_each(|mark| _ = fs::remove_file(mark));
             _ = fs::remove_dir(dir);
         }
     }
@@ -47,9 +52,10 @@ impl Temp {
         self.dir.join(CACHES).join(name)
     }
 
-    /// Makes a spill file, in the place of the oldest if there are too many.
+    /// Makes a spill file, in the place of the oldest if there are too many. Those that are held do not count.
     pub fn spill(&self) -> Result<(String, File)> {
         let mut spills: Vec<DirEntry> = entries(&self.dir).filter(is_spill).collect();
+        spills.retain(|entry| !entry.path().with_extension(HELD).exists());
         spills.sort_by_cached_key(modified);
         let surplus = spills.iter().rev().skip(self.spill_files.saturating_sub(1));
         surplus.for_each(|entry| _ = fs::remove_file(entry.path()));
@@ -57,14 +63,47 @@ impl Temp {
         let file = File::create_new(&path).context(path.display())?;
         Ok((path.to_string_lossy().into_owned(), file))
     }
+
+    /// Keeps newer spill files from pushing this one out, or lets them again.
+    pub fn hold(spill: &Path, is_held: bool) -> io::Result<()> {
+        let mark = spill.with_extension(HELD);
+        match if is_held { File::create_new(mark).map(drop) } else { fs::remove_file(mark) } {
+            Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => Ok(()),
+            outcome => outcome,
+        }
+    }
 }
 
-/// Removes the temp directory of a scope that will not be opened again.
-pub fn remove_temp(scope: &str) -> Result<()> {
-    let base = base()?;
+/// Where a home's daemons have kept temp directories, since each may have another `TMPDIR`.
+#[derive(Clone)]
+pub struct TempBases {
+    /// Has a symlink to each.
+    links: PathBuf,
+}
+
+impl TempBases {
+    /// Adds this process's own, and forgets those whose `TMPDIR` is gone.
+    pub fn open(links: PathBuf) -> Self {
+        let is_gone = |base: PathBuf| base.parent().is_some_and(|temp| !temp.exists());
+        let gone = entries(&links).filter(|link| fs::read_link(link.path()).is_ok_and(is_gone));
+        gone.for_each(|link| _ = fs::remove_file(link.path()));
+        // Files must be served on a full disk too. The next start tries again.
+        _ = fs::create_dir_all(&links);
+        _ = base().map(|base| symlink(&base, links.join(name(&base.to_string_lossy()))));
+        Self { links }
+    }
+
+    /// Removes the temp directories of a scope that will not be opened again.
+    pub fn remove(&self, scope: &str) -> Result<()> {
+        let known = entries(&self.links).filter_map(|link| fs::read_link(link.path()).ok());
+        known.chain(base()).try_for_each(|base| remove_from(&base, scope))
+    }
+}
+
+fn remove_from(base: &Path, scope: &str) -> Result<()> {
     let dir = base.join(name(scope));
     let is_own = |dir: &Path| fs::symlink_metadata(dir).is_ok_and(|found| is_own_directory(&found));
-    if !is_own(&base) || !is_own(&dir) || fs::remove_dir_all(&dir).is_ok() {
+    if !is_own(base) || !is_own(&dir) || fs::remove_dir_all(&dir).is_ok() {
         return Ok(());
     }
     // What a command has made read-only is left to expire, but the spill files must go.

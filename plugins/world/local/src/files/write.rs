@@ -6,6 +6,7 @@ use std::{
     os::unix::fs::{FileExt, MetadataExt, fchown},
     path::Path,
     sync::{Mutex, PoisonError},
+    time::SystemTime,
 };
 
 use dshd_sdk::{
@@ -21,7 +22,10 @@ use nix::{
 use xattr::FileExt as _;
 
 use super::{Job, at, open_real, read::version_of, regular, text};
-use crate::rules::{Access, Resolved};
+use crate::{
+    rules::{Access, Resolved},
+    temp::Temp,
+};
 
 /// Held from the check of a version to the write, so that of two writers one gets a conflict.
 static WRITING: Mutex<()> = Mutex::new(());
@@ -87,7 +91,7 @@ impl Job {
         Ok(path)
     }
 
-    pub(super) fn append_spill(&self, AppendSpill { path, data }: AppendSpill) -> Result<SpillFile> {
+    pub(super) fn append_spill(&self, AppendSpill { path, data, hold }: AppendSpill) -> Result<SpillFile> {
         let temp = self.rules.temp.clone()?;
         let (path, mut file) = match path {
             None => temp.spill()?,
@@ -103,9 +107,12 @@ impl Job {
         if found.nlink() > 1 {
             return Err(Error::new(Code::FORBIDDEN, format!("{path} has another name too")));
         }
+        Temp::hold(path.as_ref(), hold).map_err(at(path.as_ref()))?;
         let room = temp.spill_bytes.saturating_sub(found.len());
         let kept = &data.0[..data.0.len().min(room as usize)];
         file.write_all(kept).map_err(at(path.as_ref()))?;
+        // It counts as the newest, however long ago its last data came.
+        _ = file.set_modified(SystemTime::now());
         Ok(SpillFile { path, capped: kept.len() < data.0.len() })
     }
 }
