@@ -1,13 +1,12 @@
 //! The entries that have failed. A session runs without them, which the user would otherwise not notice.
 
+use dshd_frontend::terminal::complain;
 use dshd_sdk::{
     Cx,
     api::{log::Notice, sessions::Read},
     client::Session,
     kernel::{EntryStatus, PluginWatch, ROOT, State},
 };
-
-use crate::terminal::complain;
 
 pub struct Faults(Vec<EntryStatus>);
 

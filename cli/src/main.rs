@@ -1,20 +1,16 @@
 //! The one executable: the user's commands, and the roles in which dshd starts itself.
 
-mod acp;
 mod authoring;
 mod builtins;
-mod chat;
+mod choice;
 mod commands;
 mod faults;
-mod input;
 mod options;
-mod sessions;
-mod terminal;
-mod view;
 
 use std::{env, process::ExitCode};
 
 use clap::{CommandFactory, Parser};
+use dshd_frontend::terminal;
 use dshd_sdk::{Error, Result, did_you_mean};
 
 use crate::{authoring::node, commands::Command, options::Options};
@@ -76,7 +72,7 @@ fn command(Cli { command, dump_config, options }: Cli) -> Result<ExitCode> {
     if dump_config {
         return commands::block_on(commands::config::dump(&options));
     }
-    if command.is_none() && !chat::has_terminal() {
+    if command.is_none() && !dshd_chat::has_terminal() {
         eprint!("{}", Cli::command().render_help());
         return Ok(ExitCode::from(2));
     }

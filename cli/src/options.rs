@@ -3,6 +3,7 @@
 use std::path::{self, PathBuf};
 
 use dshd_daemon::{Role, Setup};
+use dshd_frontend::terminal;
 use dshd_sdk::{
     Code, Connection, Context, Error, Result,
     client::{Client, Launch},
@@ -10,7 +11,7 @@ use dshd_sdk::{
     kernel::ScopeSettle,
 };
 
-use crate::{builtins, terminal};
+use crate::builtins;
 
 /// The default profiles of the background service and of a private daemon.
 const SERVICE_PROFILE: &str = "web";

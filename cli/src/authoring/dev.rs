@@ -3,6 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use dshd_daemon::logs::Line;
+use dshd_frontend::terminal::{complain, say};
 use dshd_sdk::{
     Context, Result,
     home::Home,
@@ -12,11 +13,7 @@ use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::watch;
 
 use super::{install, project::Project};
-use crate::{
-    commands::logs::Tail,
-    options::Options,
-    terminal::{complain, say},
-};
+use crate::{commands::logs::Tail, options::Options};
 
 /// How often the log is read, and so how long a burst of saves may take and still be one build.
 const TICK: Duration = Duration::from_millis(100);

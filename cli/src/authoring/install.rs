@@ -8,6 +8,7 @@ use std::{
 };
 
 use dshd_daemon::config::installed_id;
+use dshd_frontend::terminal::complain;
 use dshd_sdk::{
     Code, Context, Cx, Error, Result,
     home::Home,
@@ -15,7 +16,7 @@ use dshd_sdk::{
 };
 
 use super::project::{self, Project};
-use crate::{builtins, commands::plugin::state_name, terminal::complain};
+use crate::{builtins, commands::plugin::state_name};
 
 /// Installs a plugin where it is, so that edits to it take effect. Installing it again changes nothing.
 pub fn link(home: &Home, project: &Project) -> Result<()> {

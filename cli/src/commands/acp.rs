@@ -17,7 +17,7 @@ pub struct Acp {}
 
 impl Acp {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
-        crate::acp::serve(options.service().await?.attended()).await;
+        dshd_acp::serve(options.service().await?.attended()).await;
         Ok(ExitCode::SUCCESS)
     }
 }

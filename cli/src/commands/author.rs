@@ -3,6 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use dshd_daemon::{Role, config};
+use dshd_frontend::terminal::say;
 use dshd_sdk::{
     Code, Error, Result, did_you_mean,
     home::Home,
@@ -15,7 +16,6 @@ use crate::{
         project::{Language, Project},
     },
     options::Options,
-    terminal::say,
 };
 
 #[derive(clap::Subcommand)]

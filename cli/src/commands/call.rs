@@ -5,9 +5,10 @@ use std::{
     process::ExitCode,
 };
 
+use dshd_frontend::terminal;
 use dshd_sdk::{Context, Error, Json, Result};
 
-use crate::{options::Options, terminal};
+use crate::options::Options;
 
 /// Call one method of a service, and print its result
 ///

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use dshd_frontend::sessions::{is_listed, pick};
 use dshd_sdk::{
     Code, Error, Result,
     api::{
@@ -11,9 +12,8 @@ use dshd_sdk::{
 };
 
 use crate::{
-    chat,
+    choice::{Choice, current_directory},
     options::Options,
-    sessions::{Choice, current_directory, is_listed, pick},
 };
 
 /// Talk with the agent in the terminal. So does `dshd` alone
@@ -37,7 +37,7 @@ impl Chat {
         let client = options.service().await?.attended();
         let session = self.choice.open(&client, false).await?;
         self.choice.check(&session).await?.without_noticed(&session).await.mention();
-        chat::run(client, session, self.message.join(" ")).await
+        dshd_chat::run(client, session, self.message.join(" ")).await
     }
 }
 
@@ -72,12 +72,12 @@ impl Attach {
             }
         };
         let session = client.attach(&found.id).await?;
-        chat::run(client, session, String::new()).await
+        dshd_chat::run(client, session, String::new()).await
     }
 }
 
 fn need_terminal() -> Result<()> {
-    if chat::has_terminal() {
+    if dshd_chat::has_terminal() {
         return Ok(());
     }
     Err(Error::failed(

@@ -3,9 +3,10 @@
 use std::process::ExitCode;
 
 use clap::CommandFactory;
+use dshd_frontend::terminal::say;
 use dshd_sdk::Result;
 
-use crate::{Cli, options::Options, terminal::say};
+use crate::{Cli, options::Options};
 
 /// Print a script that completes dshd's commands in a shell
 #[derive(clap::Args)]

@@ -3,16 +3,14 @@
 use std::process::ExitCode;
 
 use dshd_daemon::{Role, Setup, config};
+use dshd_frontend::terminal::{complain, say, say_json};
 use dshd_sdk::{
     Result,
     kernel::{ConfigSet, DaemonStatus, ScopeSettle},
 };
 use serde_json::Value;
 
-use crate::{
-    options::Options,
-    terminal::{complain, say, say_json},
-};
+use crate::options::Options;
 
 /// Read and change settings
 #[derive(clap::Args)]

@@ -8,6 +8,7 @@ use std::{
 };
 
 use dshd_daemon::{Role, Setup};
+use dshd_frontend::terminal::{complain, say, say_json};
 use dshd_sdk::{
     Code, Error, Json, Method, Result,
     api::agents::ListWork,
@@ -17,10 +18,7 @@ use dshd_sdk::{
 };
 use nix::unistd;
 
-use crate::{
-    options::Options,
-    terminal::{complain, say, say_json},
-};
+use crate::options::Options;
 
 /// Run the daemon in the foreground
 #[derive(clap::Args)]

@@ -6,6 +6,10 @@ use std::{
     process::{Command, ExitCode},
 };
 
+use dshd_frontend::view::{
+    Screen,
+    text::{ACCENT, BOLD, GOOD, Line, NOTICE},
+};
 use dshd_sdk::{
     Context, Error, Result,
     api::content::Block,
@@ -14,14 +18,7 @@ use dshd_sdk::{
 };
 
 use super::run::Run;
-use crate::{
-    options::Options,
-    sessions::Choice,
-    view::{
-        Screen,
-        text::{ACCENT, BOLD, GOOD, Line, NOTICE},
-    },
-};
+use crate::{choice::Choice, options::Options};
 
 const TASK: &str = include_str!("../../../plugins/demo/task.txt").trim_ascii_end();
 const REPLIES: &str = include_str!("../../../plugins/demo/replies.toml");

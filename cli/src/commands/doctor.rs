@@ -3,6 +3,7 @@
 use std::{fmt::Display, path::Path, process::ExitCode};
 
 use dshd_daemon::config;
+use dshd_frontend::terminal::say;
 use dshd_sdk::{
     Connection, Error, Result,
     api::{
@@ -15,7 +16,7 @@ use dshd_sdk::{
 use serde_json::json;
 
 use super::plugin::has_trouble;
-use crate::{options::Options, terminal::say};
+use crate::options::Options;
 
 /// Check the set-up, and say how to mend what is wrong. It sends nothing to a model
 #[derive(clap::Args)]

@@ -10,13 +10,11 @@ use std::{
 };
 
 use dshd_daemon::logs::{self, Line};
+use dshd_frontend::terminal::{safe, say};
 use dshd_sdk::{Result, home::Home};
 use jiff::{Timestamp, tz::TimeZone};
 
-use crate::{
-    options::Options,
-    terminal::{safe, say},
-};
+use crate::options::Options;
 
 /// Show the daemon's log, which has all that plugins print
 #[derive(clap::Args)]

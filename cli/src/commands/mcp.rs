@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use dshd_daemon::{Role, config};
+use dshd_frontend::terminal;
 use dshd_mcp::{Launch, Status, statuses};
 use dshd_sdk::{
     Code, Error, Result, did_you_mean,
@@ -10,7 +11,7 @@ use dshd_sdk::{
 };
 use serde_json::{Value, json};
 
-use crate::{options::Options, terminal};
+use crate::options::Options;
 
 /// Add, list and remove MCP servers
 #[derive(clap::Args)]

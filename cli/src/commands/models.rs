@@ -6,13 +6,14 @@ use std::{
 };
 
 use console::Term;
+use dshd_frontend::terminal;
 use dshd_sdk::{
     Context, Error, Result,
     api::llm::{self, ListModels, Listing, Model, Resolve},
     client::environment,
 };
 
-use crate::{options::Options, terminal};
+use crate::options::Options;
 
 /// More input than this is a mistake, and not a key.
 const KEY_BYTES: u64 = 16 << 10;

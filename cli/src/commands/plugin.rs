@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use dshd_daemon::{Role, config};
+use dshd_frontend::terminal::{complain, one_line, say, say_json, table};
 use dshd_sdk::{
     Code, Connection, Error, Result, did_you_mean,
     kernel::{
@@ -12,10 +13,7 @@ use dshd_sdk::{
 };
 
 use super::author::Author;
-use crate::{
-    options::Options,
-    terminal::{complain, one_line, say, say_json, table},
-};
+use crate::options::Options;
 
 /// Show, switch, write and install plugins
 #[derive(clap::Args)]

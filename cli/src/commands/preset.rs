@@ -6,6 +6,7 @@ use dshd_daemon::{
     Role, Setup,
     config::{self, PresetFile},
 };
+use dshd_frontend::terminal::{complain, say, say_json, table};
 use dshd_sdk::{
     Code, Connection, Context, Error, Result,
     api::{sessions::new_key, tools},
@@ -14,10 +15,7 @@ use dshd_sdk::{
 };
 use serde_json::json;
 
-use crate::{
-    options::Options,
-    terminal::{complain, say, say_json, table},
-};
+use crate::options::Options;
 
 const TEMPLATE: &str = r#"
 # Take tools away. Under [allow], name the only ones to keep.

@@ -2,9 +2,10 @@
 
 use std::{env, fs, path::PathBuf, process::ExitCode};
 
+use dshd_frontend::terminal::say;
 use dshd_sdk::{Context, Error, Result, client::Launch, home::expand_tilde};
 
-use crate::{options::Options, terminal::say};
+use crate::options::Options;
 
 /// Have systemd run the daemon
 #[derive(clap::Args)]

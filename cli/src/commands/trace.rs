@@ -3,6 +3,10 @@
 use std::{collections::HashMap, process::ExitCode};
 
 use dshd_daemon::logs::{self, Span, SpanKind};
+use dshd_frontend::{
+    sessions::{each_event, is_listed, pick},
+    terminal::{one_line, say, say_json},
+};
 use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
@@ -13,11 +17,7 @@ use dshd_sdk::{
     kernel::DaemonStatus,
 };
 
-use crate::{
-    options::Options,
-    sessions::{each_event, is_listed, pick},
-    terminal::{one_line, say, say_json},
-};
+use crate::options::Options;
 
 /// Show one turn as a tree of calls and hooks across processes, with times and what each hook changed
 #[derive(clap::Args)]

@@ -8,15 +8,13 @@ use std::{
 
 use console::style;
 use dshd_daemon::{Setup, config};
+use dshd_frontend::terminal::{self, confirm, one_line, safe, say, say_styled};
 use dshd_sdk::{
     Context, Cx, Error, Result,
     api::trust::{GetSnapshot, Grant, ListTrusted, Review, Reviewed, Revoke, TrustChange},
 };
 
-use crate::{
-    options::Options,
-    terminal::{self, confirm, one_line, safe, say, say_styled},
-};
+use crate::options::Options;
 
 /// Review a workspace's config, plugins, hooks and MCP servers, and let its sessions load them
 ///

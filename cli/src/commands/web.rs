@@ -6,6 +6,7 @@ use std::{
     process::{Command, ExitCode, Stdio},
 };
 
+use dshd_frontend::terminal::{complain, say};
 use dshd_sdk::{
     Connection, Error, Result,
     api::page::{PageAddress, ServePage},
@@ -13,11 +14,7 @@ use dshd_sdk::{
     kernel::{EntryMount, PluginList, State},
 };
 
-use crate::{
-    options::Options,
-    sessions::current_directory,
-    terminal::{complain, say},
-};
+use crate::{choice::current_directory, options::Options};
 
 /// Open the web page, with this directory as its workspace
 ///

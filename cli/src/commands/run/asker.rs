@@ -6,6 +6,10 @@ use std::{
     os::unix::fs::OpenOptionsExt,
 };
 
+use dshd_frontend::view::{
+    Screen, question,
+    text::{DIM, Line},
+};
 use dshd_sdk::{
     Result,
     api::approval::{Answer, OpenQuestion},
@@ -15,11 +19,6 @@ use nix::fcntl::OFlag;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     net::unix::pipe::Receiver,
-};
-
-use crate::view::{
-    Screen, question,
-    text::{DIM, Line},
 };
 
 /// Whether a person can see a question and answer it. Standard input may be a pipe all the same.

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use dshd_frontend::terminal::complain;
 use dshd_sdk::{
     Code, Context, Error, Result,
     api::{
@@ -10,8 +11,6 @@ use dshd_sdk::{
     },
     client::{Client, Owner, Session},
 };
-
-use crate::terminal::complain;
 
 pub struct Leaver<'a> {
     pub client: &'a Client,

@@ -13,6 +13,10 @@ use std::{
     process::ExitCode,
 };
 
+use dshd_frontend::{
+    input::{image, piped},
+    terminal::{complain, say},
+};
 use dshd_sdk::{
     Code, Context, Error, Result,
     api::{
@@ -23,12 +27,7 @@ use dshd_sdk::{
 };
 
 use self::{leave::Leaver, watch::Watch};
-use crate::{
-    input::{image, piped},
-    options::Options,
-    sessions::Choice,
-    terminal::{complain, say},
-};
+use crate::{choice::Choice, options::Options};
 
 /// Do one task in the current directory
 ///

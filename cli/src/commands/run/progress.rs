@@ -1,5 +1,12 @@
 //! What `dshd run` prints.
 
+use dshd_frontend::{
+    terminal::say,
+    view::{
+        Detail, Screen, Transcript, markdown, plural,
+        text::{DIM, NOTICE},
+    },
+};
 use dshd_sdk::{
     Code, Error, Json, Result,
     api::{
@@ -9,14 +16,6 @@ use dshd_sdk::{
         sessions::Followed,
     },
     client::Stall,
-};
-
-use crate::{
-    terminal::say,
-    view::{
-        Detail, Screen, Transcript, markdown, plural,
-        text::{DIM, NOTICE},
-    },
 };
 
 pub struct Progress {

@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use dshd_frontend::terminal::Signals;
 use dshd_sdk::Result;
 use tokio::{
     io::Interest,
@@ -17,8 +18,6 @@ use tokio::{
     sync::oneshot,
     time::{sleep, timeout},
 };
-
-use crate::terminal::Signals;
 
 /// The exit codes by which a shell reports a death by SIGINT and by SIGPIPE.
 pub const CTRL_C: u8 = 130;

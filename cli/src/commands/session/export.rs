@@ -1,12 +1,11 @@
 //! `dshd session export`.
 
-use dshd_sdk::{Cx, Json, Result, api::sessions::Summary};
-
-use crate::{
+use dshd_frontend::{
     sessions::{each_event, local_time},
     terminal::{one_line, say},
     view::subject,
 };
+use dshd_sdk::{Cx, Json, Result, api::sessions::Summary};
 
 #[derive(clap::ValueEnum, Clone, Copy, Default)]
 pub enum Format {
@@ -33,7 +32,7 @@ pub async fn print(cx: &Cx, session: &Summary, format: Format) -> Result<()> {
                 event
                     .record()?
                     .into_iter()
-                    .flat_map(|record| dshd_export::markdown(record, subject))
+                    .flat_map(|record| dshd_markdown::markdown(record, subject))
                     .for_each(|block| say(format_args!("\n{block}")));
             }
         }

@@ -6,6 +6,14 @@ mod rewind;
 
 use std::{iter::successors, process::ExitCode};
 
+use dshd_frontend::{
+    sessions::{each_event, is_listed, local_time, pick},
+    terminal::{complain, one_line, say, say_json, table},
+    view::{
+        Detail, Screen, Transcript, plural,
+        text::{ACCENT, BOLD, DIM, Line, PLAIN},
+    },
+};
 use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
@@ -16,15 +24,7 @@ use dshd_sdk::{
     },
 };
 
-use crate::{
-    options::Options,
-    sessions::{each_event, is_listed, local_time, pick},
-    terminal::{complain, one_line, say, say_json, table},
-    view::{
-        Detail, Screen, Transcript, plural,
-        text::{ACCENT, BOLD, DIM, Line, PLAIN},
-    },
-};
+use crate::options::Options;
 
 /// List, read, search, check and manage sessions
 ///

@@ -6,6 +6,14 @@ use std::{
     process::ExitCode,
 };
 
+use dshd_frontend::{
+    sessions::{each_event, pick},
+    terminal::{Signals, say},
+    view::{
+        self, Screen, plural,
+        text::{BOLD, Line},
+    },
+};
 use dshd_sdk::{
     Code, Context, Cx, Error, Json, Result,
     api::{
@@ -19,15 +27,7 @@ use dshd_sdk::{
 };
 use indexmap::IndexMap;
 
-use crate::{
-    options::Options,
-    sessions::{each_event, permissions, pick},
-    terminal::{Signals, say},
-    view::{
-        self, Screen, plural,
-        text::{BOLD, Line},
-    },
-};
+use crate::{choice::permissions, options::Options};
 
 /// Run a session's recorded replies through today's plugins, and show where it departs
 ///

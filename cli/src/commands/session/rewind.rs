@@ -2,6 +2,10 @@
 
 use std::io::{self, IsTerminal};
 
+use dshd_frontend::{
+    sessions::local_time,
+    terminal::{complain, confirm, one_line, say, table},
+};
 use dshd_sdk::{
     Code, Cx, Error, Method, Result,
     api::{
@@ -11,11 +15,6 @@ use dshd_sdk::{
         sessions::GetState,
     },
     client::environment,
-};
-
-use crate::{
-    sessions::local_time,
-    terminal::{complain, confirm, one_line, say, table},
 };
 
 #[derive(clap::Args)]

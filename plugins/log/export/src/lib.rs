@@ -1,7 +1,6 @@
 //! The `/export` command: writes a session to a file in its own world.
 
-mod markdown;
-
+use dshd_markdown::{inline, markdown};
 use dshd_sdk::{
     Code, Cx, Declare, Error, Json, NoConfig, Plugin, Result,
     api::{
@@ -12,7 +11,6 @@ use dshd_sdk::{
     },
     kernel::Initialize,
 };
-pub use markdown::{fenced, markdown};
 
 pub struct Export;
 
@@ -45,7 +43,7 @@ impl Export {
             events.iter().map(|event| format!("{}\n", Json::of(event).text())).collect()
         } else {
             let title = cx.call(GetState { session: session.clone() }).await?.title;
-            let mut blocks = vec![format!("# {}", markdown::inline(&title.unwrap_or(session)))];
+            let mut blocks = vec![format!("# {}", inline(&title.unwrap_or(session)))];
             for event in events {
                 blocks.extend(
                     event

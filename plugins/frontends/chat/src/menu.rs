@@ -1,6 +1,6 @@
 //! A list to choose from, narrowed by what is typed.
 
-use crate::{
+use dshd_frontend::{
     terminal::one_line,
     view::text::{ACCENT, DIM, Line, PLAIN},
 };

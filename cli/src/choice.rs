@@ -1,16 +1,16 @@
-//! Finding, opening and reading sessions, as the commands that take one share it.
+//! Opening the session that the command line asks for.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use dshd_frontend::sessions::{is_listed, pick};
 use dshd_sdk::{
-    Code, Context, Cx, Error, Result,
+    Code, Context, Error, Result,
     api::{
-        agents::{ListWork, Open, Work, scope_of},
+        agents::{Open, scope_of},
         fs::ListDir,
-        log::{Delivery, Event, Permission, Settings},
-        sessions::{Delete, GetState, List, Read, Summary},
+        log::{Permission, Settings},
+        sessions::{GetState, List, Summary},
     },
     client::{Client, Session},
-    did_you_mean,
 };
 
 use crate::faults::Faults;
@@ -92,46 +92,6 @@ impl Choice {
     }
 }
 
-/// What becomes of an idle session when its frontend leaves.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Leaving {
-    /// It stays open.
-    Detach,
-    /// It is closed, unless that would end a subagent, a job or a terminal.
-    CloseIfUnused,
-    /// It is closed, and the user has been told what that ends.
-    Close,
-}
-
-/// What runs for a session. A daemon that cannot list it is taken to have none.
-pub async fn work_of(session: &Session) -> Result<Vec<Work>> {
-    match session.call(ListWork { session: Some(session.id().to_owned()) }).await {
-        Err(error) if error.code == Code::UNKNOWN_METHOD => Ok(Vec::new()),
-        work => work,
-    }
-}
-
-/// Lets go of a session, and says what goes on and how to come back. A running turn always goes on.
-pub async fn leave(session: &Session, how: Leaving) -> Result<Option<String>> {
-    let id = session.id().to_owned();
-    let state = session.call(GetState { session: id.clone() }).await?;
-    if state.turn.is_some() || state.inbox.iter().any(|input| input.delivery != Delivery::Inject) {
-        return Ok(Some(format!("The turn goes on. Come back with: dshd attach {id}")));
-    }
-    let work = work_of(session).await?;
-    let closes = how == Leaving::Close || (how == Leaving::CloseIfUnused && work.is_empty());
-    if closes {
-        session.close().await?;
-        // One that was made and never used would only clutter the list.
-        if session.opened_at() == 0 && state.turns == 0 && state.title.is_none() && state.inbox.is_empty() {
-            return session.call(Delete { session: id }).await.map(|()| None);
-        }
-    }
-    let fate = if closes { "Ended" } else { "Still running:" };
-    let named: String = work.iter().map(|work| format!("{fate} {work}\n")).collect();
-    Ok(Some(format!("{named}Come back with: dshd attach {id}")))
-}
-
 pub fn permissions() -> impl TypedValueParser<Value = Permission> {
     PossibleValuesParser::new(Permission::ALL.map(Permission::name))
         .try_map(|name| name.parse::<Permission>())
@@ -166,57 +126,6 @@ pub fn current_directory() -> Result<String> {
     let path = std::env::current_dir().context("the current directory")?.into_os_string();
     path.into_string()
         .map_err(|path| Error::invalid(format!("the path of the current directory, {path:?}, is not UTF-8")))
-}
-
-/// Whether it is one of the user's own sessions, and is not put away.
-pub fn is_listed(session: &Summary) -> bool {
-    !session.archived && session.parent.is_none()
-}
-
-/// The session with this id, or the only one whose id starts so.
-pub fn pick(mut all: Vec<Summary>, id: &str) -> Result<Summary> {
-    let id = id.trim();
-    if let Some(at) = all.iter().position(|session| session.id == id) {
-        return Ok(all.swap_remove(at));
-    }
-    let alike: Vec<_> = all.iter().filter(|session| !id.is_empty() && session.id.starts_with(id)).collect();
-    match alike[..] {
-        [session] => Ok(session.clone()),
-        [] => {
-            let hint = match did_you_mean(id, all.iter().map(|session| &session.id)) {
-                hint if hint.is_empty() => "; see `dshd session list`".to_owned(),
-                hint => hint,
-            };
-            Err(Error::new(Code::NOT_FOUND, format!("there is no session `{id}`{hint}")))
-        }
-        _ => Err(Error::invalid(format!("{} sessions start with `{id}`; give more of the id", alike.len()))),
-    }
-}
-
-/// Reads a log page by page, so that a long one takes little memory. No types means all.
-pub async fn each_event(
-    cx: &Cx,
-    session: &str,
-    types: &[&str],
-    mut visit: impl FnMut(Event) -> Result<()>,
-) -> Result<()> {
-    let mut next = Some(0);
-    while let Some(from) = next {
-        let types = types.iter().map(ToString::to_string).collect();
-        let page = cx.call(Read { session: session.to_owned(), from, types, limit: None }).await?;
-        page.events.into_iter().try_for_each(&mut visit)?;
-        next = page.next;
-    }
-    Ok(())
-}
-
-/// A time of the log, in the user's zone.
-pub fn local_time(milliseconds: u64) -> String {
-    let time = i64::try_from(milliseconds).ok().and_then(|time| jiff::Timestamp::from_millisecond(time).ok());
-    time.unwrap_or_default()
-        .to_zoned_datetime(jiff::tz::TimeZone::system())
-        .strftime("%Y-%m-%d %H:%M")
-        .to_string()
 }
 
 #[cfg(test)]

@@ -1,19 +1,19 @@
 //! The live part of the screen: what is under way, the inbox, the composer, and a menu or the status.
 
-use dshd_sdk::api::{
-    content::text_of,
-    log::Delivery,
-    tasks::{GoalStatus, is_planning},
-};
-
-use super::{Chat, asking::Asking};
-use crate::{
+use dshd_frontend::{
     terminal::one_line,
     view::{
         count, plural, question,
         text::{BOLD, DIM, Line, NOTICE},
     },
 };
+use dshd_sdk::api::{
+    content::text_of,
+    log::Delivery,
+    tasks::{GoalStatus, is_planning},
+};
+
+use crate::{Chat, asking::Asking};
 
 const MENU_ROWS: usize = 8;
 const INBOX_ROWS: usize = 3;

@@ -1,6 +1,13 @@
 //! Slash commands: those that need the terminal, and the session's own.
 
 use crossterm::event::KeyEvent;
+use dshd_frontend::{
+    sessions::{Leaving, is_listed, leave, local_time, pick},
+    view::{
+        diff,
+        text::{ACCENT, DIM, Line, NOTICE, PLAIN},
+    },
+};
 use dshd_sdk::{
     Error, Result,
     api::{
@@ -14,19 +21,12 @@ use dshd_sdk::{
     kernel::PresetList,
 };
 
-use super::{
+use crate::{
     Chat, Request,
     attached::Attached,
     composer::Composer,
     keys::{self, Key},
     menu::{Item, Menu},
-};
-use crate::{
-    sessions::{Leaving, is_listed, leave, local_time, pick},
-    view::{
-        diff,
-        text::{ACCENT, DIM, Line, NOTICE, PLAIN},
-    },
 };
 
 const OWN: &[(&str, &str)] = &[
@@ -277,7 +277,7 @@ async fn models(session: Session) -> Result<Vec<Item>> {
     let listings =
         session.connection().await?.within(scope_of(session.id())).call(ListModels::default()).await?;
     let models = listings.into_iter().flat_map(|listing| listing.models);
-    let window = |tokens| format!("{} tokens", crate::view::count(tokens));
+    let window = |tokens| format!("{} tokens", dshd_frontend::view::count(tokens));
     Ok(models
         .map(|model| Item::new(model.name, model.context_window.map(window).unwrap_or_default()))
         .collect())

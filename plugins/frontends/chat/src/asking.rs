@@ -1,10 +1,10 @@
 //! Approvals and other questions, one at a time.
 
 use crossterm::event::KeyEvent;
+use dshd_frontend::view::question;
 use dshd_sdk::api::approval::{Answer, OpenQuestion};
 
-use super::{Chat, composer::Composer, keys::Key};
-use crate::view::question;
+use crate::{Chat, composer::Composer, keys::Key};
 
 pub struct Asking {
     pub open: OpenQuestion,

@@ -5,6 +5,7 @@ use std::{
     rc::Rc,
 };
 
+use dshd_frontend::sessions::each_event;
 use dshd_sdk::{
     Code, Error, Result,
     api::{
@@ -22,12 +23,11 @@ use dshd_sdk::{
 use serde_json::{Map, Value, json};
 use tokio::sync::watch;
 
-use super::{
+use crate::{
     editor::Editor,
     schema::{Command, CommandInput, McpServer, Permitted, RequestPermission, Update, Variable},
     translate::{self, Translator},
 };
-use crate::sessions::each_event;
 
 pub struct Thread {
     pub session: Session,

@@ -6,7 +6,7 @@ use dshd_sdk::{
     client::Session,
 };
 
-use super::{
+use crate::{
     Chat, commands,
     keys::Key,
     menu::{Item, Menu},

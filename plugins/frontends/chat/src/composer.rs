@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use dshd_frontend::view::text::{ACCENT, Line, PLAIN, printable};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
-
-use crate::view::text::{ACCENT, Line, PLAIN, printable};
 
 const MARK: &str = "› ";
 const INDENT: &str = "  ";

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use dshd_frontend::input::{image, image_type};
 use dshd_sdk::{
     Context, Result,
     api::{
@@ -15,8 +16,7 @@ use dshd_sdk::{
     home::expand_tilde,
 };
 
-use super::{Chat, Request, tty::with_newlines};
-use crate::input::{image, image_type};
+use crate::{Chat, Request, tty::with_newlines};
 
 pub const HELP: &[(&str, &str)] = &[
     ("enter", "Send; during a turn, steer it"),

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use dshd_export::fenced;
+use dshd_frontend::{terminal::one_line, view::subject};
+use dshd_markdown::fenced;
 use dshd_sdk::api::{
     approval::{self, Exhibit, ExhibitFormat, OpenQuestion},
     content::{Block, Image, ToolCall, text_of},
@@ -14,8 +15,7 @@ use dshd_sdk::api::{
 };
 use serde::Deserialize;
 
-use super::schema::{Call, CallContent, Content, Location, PermissionOption, PlanEntry, Update};
-use crate::{terminal::one_line, view::subject};
+use crate::schema::{Call, CallContent, Content, Location, PermissionOption, PlanEntry, Update};
 
 /// How much of a running command's output is sent with each update, which replaces the last.
 const OUTPUT_BYTES: usize = 4096;
@@ -103,7 +103,7 @@ impl Translator {
 
     /// Sends what the deltas have not.
     fn replied(&mut self, reply: &Reply) -> Vec<Update> {
-        let (text, reasoning) = crate::view::text_and_reasoning(reply);
+        let (text, reasoning) = dshd_frontend::view::text_and_reasoning(reply);
         let rest = |whole: &str, sent: &mut String| {
             Some(whole.strip_prefix(&std::mem::take(sent)).unwrap_or(whole).to_owned())
                 .filter(|rest| !rest.is_empty())

@@ -7,6 +7,7 @@ mod translate;
 
 use std::{cell::RefCell, collections::HashMap, path::Path, rc::Rc, time::Duration};
 
+use dshd_frontend::sessions::{Leaving, is_listed, leave};
 use dshd_protocol::{RELEASE, limits::MESSAGE_BYTES, link::Lines};
 use dshd_sdk::{
     Code, Error, Json, Result,
@@ -25,7 +26,6 @@ use self::{
     schema::{InSession, ListSessions, OpenSession, Prompt, SetMode},
     thread::Thread,
 };
-use crate::sessions::{Leaving, is_listed, leave};
 
 /// How long the end waits for a daemon or an editor that does not answer.
 const FAREWELL: Duration = Duration::from_secs(3);

@@ -2,6 +2,13 @@
 
 use std::collections::VecDeque;
 
+use dshd_frontend::{
+    sessions::each_event,
+    view::{
+        Detail, Transcript,
+        text::{ACCENT, DIM, Line},
+    },
+};
 use dshd_sdk::{
     Result,
     api::{
@@ -11,14 +18,6 @@ use dshd_sdk::{
     client::{Feed, Session},
 };
 use tokio::sync::watch;
-
-use crate::{
-    sessions::each_event,
-    view::{
-        Detail, Transcript,
-        text::{ACCENT, DIM, Line},
-    },
-};
 
 /// How many lines of what came before are printed.
 const BACKLOG: usize = 2000;

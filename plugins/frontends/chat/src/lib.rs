@@ -13,6 +13,14 @@ mod tty;
 
 use std::{io::IsTerminal, process::ExitCode, time::Duration};
 
+use dshd_frontend::{
+    sessions::{Leaving, leave, work_of},
+    terminal::Signals,
+    view::{
+        Screen,
+        text::{BAD, DIM, NOTICE},
+    },
+};
 use dshd_sdk::{
     Error, Result,
     api::{agents::Work, llm::Model, log::Delivery, sessions::Followed},
@@ -25,14 +33,6 @@ use tokio::time::{Instant, sleep_until, timeout};
 use self::{
     asking::Asking, attached::Attached, commands::Picker, complete::Completion, composer::Composer,
     history::History, tty::Keyboard,
-};
-use crate::{
-    sessions::{Leaving, leave, work_of},
-    terminal::Signals,
-    view::{
-        Screen,
-        text::{BAD, DIM, NOTICE},
-    },
 };
 
 /// The least time between two frames, and the time between those of the spinner.

@@ -1,0 +1,6 @@
+//! What the command line, the terminal UI and the editor bridge share.
+
+pub mod input;
+pub mod sessions;
+pub mod terminal;
+pub mod view;
