@@ -34,7 +34,7 @@ try {
   );
   await s.ended(1);
   await s.lacks(".spinner");
-  await page.screenshot({ path: join(REPOSITORY, "docs/web.png") });
+  await page.screenshot({ path: join(REPOSITORY, "docs/guides/web.png") });
 } finally {
   await s.close().finally(() => browser.close());
 }

@@ -1,11 +1,11 @@
-//! Other programs on the socket, as docs/clients.md shows them.
+//! Other programs on the socket, as docs/guides/clients.md shows them.
 
 use std::{io::Write, os::unix::net::UnixStream, path::Path};
 
 use crate::{questions::wider, support::*};
 
 fn example(language: &str) -> String {
-    let page = std::fs::read_to_string(format!("{REPOSITORY}/docs/clients.md")).unwrap();
+    let page = std::fs::read_to_string(format!("{REPOSITORY}/docs/guides/clients.md")).unwrap();
     page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap().to_owned()
 }
 

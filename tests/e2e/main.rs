@@ -13,6 +13,7 @@ mod context;
 mod cost;
 mod creator;
 mod deletion;
+mod docs;
 mod generated;
 mod hooks;
 mod log_format;

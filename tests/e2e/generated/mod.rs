@@ -17,7 +17,7 @@ fn the_typescript_types_match_the_contracts() {
 
 #[test]
 fn the_reference_matches_the_contracts_and_the_manifests() {
-    check("docs/reference.md", &reference::page(&Catalog::read()));
+    check("docs/reference/api.md", &reference::page(&Catalog::read()));
 }
 
 fn check(file: &str, generated: &str) {

@@ -1,4 +1,4 @@
-//! `docs/reference.md`.
+//! `docs/reference/api.md`.
 
 use std::fs;
 

@@ -11,7 +11,7 @@ const BUILD: Duration = Duration::from_secs(600);
 
 /// One of the tutorial's fenced blocks in a language.
 fn from_tutorial(language: &str, at: usize) -> &'static str {
-    let blocks = include_str!("../../../docs/tutorial.md").split("```");
+    let blocks = include_str!("../../../docs/guides/tutorial.md").split("```");
     blocks.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).nth(at).unwrap()
 }
 
