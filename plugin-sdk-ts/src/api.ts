@@ -1313,7 +1313,7 @@ export interface Events {
     output: void;
     progress: never;
   };
-  /** The request has failed for good, and the turn will too unless a listener mends the cause. */
+  /** The request has failed for good, and the turn will too unless a listener fixes the cause. */
   "agent/request-error": {
     mode: "serial";
     input: { session: string; step: number; error: Error };

@@ -340,7 +340,7 @@ pub struct Acting {
     pub turn: u32,
 }
 
-/// The request has failed for good, and the turn will too unless a listener mends the cause.
+/// The request has failed for good, and the turn will too unless a listener fixes the cause.
 #[wire]
 pub struct RequestError {
     pub session: String,

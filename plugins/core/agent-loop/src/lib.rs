@@ -37,7 +37,7 @@ pub struct Config {
     /// The share of the model's window at which `agent/crowded` is emitted.
     #[schemars(range(min = 0.1, max = 1.0))]
     crowded_at: f64,
-    /// How often one step's request is sent again after listeners have mended the cause of its failure.
+    /// How often one step's request is sent again after listeners have fixed the cause of its failure.
     max_repairs: u32,
 }
 
