@@ -83,7 +83,7 @@ impl Found {
 pub fn read(path: &Path) -> String {
     let is_plain = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= FILE_BYTES);
     let bytes = is_plain.then(|| std::fs::read(path).ok()).flatten();
-    String::from_utf8_lossy(&bytes.unwrap_or_default()).trim_start_matches('\u{feff}').to_owned()
+    encoding_rs::UTF_8.decode(&bytes.unwrap_or_default()).0.into_owned()
 }
 
 /// The parts of a string of config that are secret. They may hold references.

@@ -86,5 +86,5 @@ pub async fn edit(text: &str) -> Result<String> {
         )));
     }
     let edited = fs::read(file.path()).context("the edited draft")?;
-    Ok(with_newlines(String::from_utf8_lossy(&edited).trim_start_matches('\u{feff}').trim_end()))
+    Ok(with_newlines(encoding_rs::UTF_8.decode(&edited).0.trim_end()))
 }

@@ -2,13 +2,12 @@
 
 use std::{ops::Range, time::Instant};
 
+use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 use similar::{Algorithm, capture_diff_slices_deadline};
 
 use crate::DIFF_TIME;
 
 pub const BOM: &str = "\u{feff}";
-
-type ByteOrder = fn(u16) -> [u8; 2];
 
 pub struct Text {
     /// With LF for CRLF, and U+FFFD for what is not UTF-8. A BOM is still there.
@@ -17,17 +16,19 @@ pub struct Text {
     marks: Vec<(usize, usize)>,
     /// UTF-16 is held as UTF-8.
     bytes: Vec<u8>,
-    utf16: Option<ByteOrder>,
+    encoding: &'static Encoding,
     keeps_cr: bool,
 }
 
 impl Text {
     /// With `keeps_cr`, line ends are text like any other.
     pub fn of(file: &[u8], keeps_cr: bool) -> Result<Self, String> {
-        let (bytes, utf16): (_, Option<ByteOrder>) = match file {
-            [0xFF, 0xFE, ..] => (from_utf16(file, u16::from_le_bytes)?, Some(u16::to_le_bytes)),
-            [0xFE, 0xFF, ..] => (from_utf16(file, u16::from_be_bytes)?, Some(u16::to_be_bytes)),
-            _ => (file.to_vec(), None),
+        let encoding = Encoding::for_bom(file).map_or(UTF_8, |(encoding, _)| encoding);
+        let bytes = if encoding == UTF_8 {
+            file.to_vec()
+        } else {
+            let text = encoding.decode_without_bom_handling_and_without_replacement(file);
+            text.ok_or("it starts as UTF-16, and is not all UTF-16")?.into_owned().into_bytes()
         };
         let (mut seen, mut marks, mut passed) = (String::with_capacity(bytes.len()), vec![(0, 0)], 0);
         let mut push = |shown: &str, length: usize| {
@@ -49,7 +50,7 @@ impl Text {
                 push("\u{fffd}", chunk.invalid().len());
             }
         }
-        Ok(Self { seen, marks, bytes, utf16, keeps_cr })
+        Ok(Self { seen, marks, bytes, encoding, keeps_cr })
     }
 
     /// The file with `new` in the place of `old`, which `seen` has at each of `starts`. What the two
@@ -74,10 +75,12 @@ impl Text {
             }
         }
         edited.extend(&self.bytes[copied..]);
-        Ok(match self.utf16 {
-            Some(encode) => String::from_utf8_lossy(&edited).encode_utf16().flat_map(encode).collect(),
-            None => edited,
-        })
+        if self.encoding == UTF_8 {
+            return Ok(edited);
+        }
+        // encoding_rs does not write UTF-16.
+        let unit = if self.encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
+        Ok(String::from_utf8_lossy(&edited).encode_utf16().flat_map(unit).collect())
     }
 
     fn in_bytes(&self, offset: usize) -> usize {
@@ -91,13 +94,6 @@ impl Text {
         let end = memchr::memchr(b'\n', after).map(|end| at + end).or_else(|| memchr::memrchr(b'\n', before));
         end.is_some_and(|end| self.bytes[..end].ends_with(b"\r"))
     }
-}
-
-fn from_utf16(file: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Vec<u8>, String> {
-    let (pairs, odd) = file.as_chunks();
-    let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>());
-    let text = text.ok().filter(|_| odd.is_empty());
-    text.map(String::into_bytes).ok_or_else(|| "it starts as UTF-16, and is not all UTF-16".into())
 }
 
 /// The parts of `old` that must go to make it `new`, in order, each with what takes its place.

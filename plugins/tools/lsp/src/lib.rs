@@ -79,8 +79,7 @@ impl Lsp {
         character: Option<usize>,
     ) -> Result<Shown<Vec<Finding>>> {
         let file = cx.call(ReadFile { path: file_path }).await?;
-        let text = file.data.to_text();
-        let text = text.trim_start_matches('\u{feff}');
+        let text = &*encoding_rs::UTF_8.decode(&file.data.0).0;
         let method = match operation {
             Operation::Definition => Some("definition"),
             Operation::References => Some("references"),
