@@ -13,6 +13,7 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
+use procfs::process::{Stat, all_processes};
 
 use crate::{
     JANITOR,
@@ -44,42 +45,20 @@ pub fn janitor() -> ExitCode {
     ExitCode::FAILURE
 }
 
-struct Process {
-    id: i32,
-    parent: i32,
-    session: i32,
-}
-
 /// The processes in a plugin's session or with the daemon's mark, and their descendants.
 fn left_behind(leaders: &HashSet<i32>, mark: &[u8]) -> HashSet<i32> {
-    let ids = fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .filter_map(|item| item.ok()?.file_name().to_str()?.parse().ok());
-    let living: Vec<Process> =
-        ids.filter(|id| *id != std::process::id().cast_signed()).filter_map(living).collect();
+    let all = all_processes().into_iter().flatten().flatten().filter_map(|process| process.stat().ok());
+    let living: Vec<Stat> = all.filter(|p| p.state != 'Z' && p.pid != Pid::this().as_raw()).collect();
     let is_marked = |id| {
         fs::read(format!("/proc/{id}/environ"))
             .is_ok_and(|all| all.split(|byte| *byte == 0).any(|one| one == mark))
     };
     let mut ours: HashSet<i32> =
-        living.iter().filter(|p| leaders.contains(&p.session) || is_marked(p.id)).map(|p| p.id).collect();
-    while let Some(child) = living.iter().find(|p| ours.contains(&p.parent) && !ours.contains(&p.id)) {
-        ours.insert(child.id);
+        living.iter().filter(|p| leaders.contains(&p.session) || is_marked(p.pid)).map(|p| p.pid).collect();
+    while let Some(child) = living.iter().find(|p| ours.contains(&p.ppid) && !ours.contains(&p.pid)) {
+        ours.insert(child.pid);
     }
     ours
-}
-
-fn living(id: i32) -> Option<Process> {
-    let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
-    // The fields follow the name, which is in parentheses and may hold anything.
-    let after_name = String::from_utf8_lossy(stat.rsplit(|byte| *byte == b')').next()?);
-    match after_name.split_whitespace().collect::<Vec<_>>()[..] {
-        [state, parent, _group, session, ..] if state != "Z" => {
-            Some(Process { id, parent: parent.parse().ok()?, session: session.parse().ok()? })
-        }
-        _ => None,
-    }
 }
 
 /// Keeps a janitor running until this is dropped. The janitor holds the service's lock too, so the

@@ -1,7 +1,7 @@
 //! `dshd serve`, `start`, `stop` and `status`.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     io::{self, Write},
     process::ExitCode,
     time::{Duration, Instant},
@@ -128,8 +128,8 @@ impl Stop {
         if let Ok(Process { pid }) = process {
             // The connection closes just before the exit.
             let began = Instant::now();
-            let stat = || fs::read_to_string(format!("/proc/{pid}/stat"));
-            while stat().is_ok_and(|stat| !stat.contains(") Z ")) && began.elapsed() < EXIT {
+            let process = procfs::process::Process::new(pid.cast_signed());
+            while process.as_ref().is_ok_and(|process| process.is_alive()) && began.elapsed() < EXIT {
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }
         }

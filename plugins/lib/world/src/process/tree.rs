@@ -22,6 +22,7 @@ use nix::{
     },
     unistd::Pid,
 };
+use procfs::{FromRead, process::Stat};
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::oneshot,
@@ -68,20 +69,20 @@ impl Reaper {
     /// The processes with this mark that have outlived their command, or that one of these lasting
     /// shells has started. Their descendants are left out.
     pub fn left_behind(&self, mark: &Mark, shells: &[i32]) -> Vec<i32> {
-        let (all, running) = (Process::all().collect::<Vec<_>>(), self.waiting.borrow());
+        let (all, running) = (all_processes().collect::<Vec<_>>(), self.waiting.borrow());
         // Bubblewrap stays as the parent of the program that it runs.
         let wrapped = |pid: &i32| {
-            fs::read(format!("/proc/{pid}/comm")).ok().filter(|name| name == b"bwrap\n")?;
-            all.iter().find(|process| process.parent == *pid).map(|process| process.pid)
+            all.iter().find(|process| process.pid == *pid && process.comm == "bwrap")?;
+            all.iter().find(|process| process.ppid == *pid).map(|process| process.pid)
         };
         let parents: Vec<i32> =
             shells.iter().filter_map(|pid| successors(Some(*pid), wrapped).last()).collect();
-        let is_left = |Process { pid, parent, session, .. }: &Process| {
+        let is_left = |Stat { pid, ppid: parent, session, .. }: &Stat| {
             let has_no_command =
                 !running.contains_key(session) || (shells.contains(session) && pid != session);
             parents.contains(parent) || (*parent == Pid::this().as_raw() && has_no_command)
         };
-        let left = all.iter().filter(|process| process.is_alive && is_left(process));
+        let left = all.iter().filter(|process| is_alive(process) && is_left(process));
         left.map(|process| process.pid).filter(|pid| mark.is_on(*pid)).collect()
     }
 }
@@ -128,7 +129,7 @@ impl Tree {
         }
         while !asked.is_empty() && Instant::now() < deadline {
             sleep(POLL).await;
-            asked.retain(|pid| Process::read(pid.as_raw()).is_some_and(|process| process.is_alive));
+            asked.retain(|pid| stat(pid.as_raw()).as_ref().is_some_and(is_alive));
         }
         asked.iter().for_each(|pid| _ = kill(*pid, Signal::SIGKILL));
         self.kill();
@@ -147,48 +148,38 @@ impl Tree {
     }
 
     fn members(&self) -> Vec<Pid> {
-        let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
-        for process in Process::all() {
-            children.entry(process.parent).or_default().push(process);
+        let mut children: HashMap<i32, Vec<Stat>> = HashMap::new();
+        for process in all_processes() {
+            children.entry(process.ppid).or_default().push(process);
         }
         let (mut members, mut open) = (Vec::new(), vec![(Pid::this().as_raw(), self.mark.is_none())]);
         while let Some((parent, inherited)) = open.pop() {
             for process in children.remove(&parent).unwrap_or_default() {
                 let is_member = inherited || self.includes(&process);
-                members.extend((is_member && process.is_alive).then_some(Pid::from_raw(process.pid)));
+                members.extend((is_member && is_alive(&process)).then_some(Pid::from_raw(process.pid)));
                 open.push((process.pid, is_member));
             }
         }
         members
     }
 
-    fn includes(&self, process: &Process) -> bool {
+    fn includes(&self, process: &Stat) -> bool {
         self.leader == Some(Pid::from_raw(process.session))
             || self.mark.as_ref().is_some_and(|mark| mark.is_on(process.pid))
     }
 }
 
-struct Process {
-    pid: i32,
-    parent: i32,
-    session: i32,
-    is_alive: bool,
+/// `procfs::process::all_processes` would open each process's folder as well, which is slower.
+fn all_processes() -> impl Iterator<Item = Stat> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| stat(entry.file_name().to_str()?.parse().ok()?))
 }
 
-impl Process {
-    fn all() -> impl Iterator<Item = Self> {
-        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries.filter_map(|entry| Self::read(entry.file_name().to_str()?.parse().ok()?))
-    }
+fn stat(pid: i32) -> Option<Stat> {
+    Stat::from_file(format!("/proc/{pid}/stat")).ok()
+}
 
-    fn read(pid: i32) -> Option<Self> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        // The name before it may hold anything.
-        let stat = String::from_utf8_lossy(stat.rsplit(|byte| *byte == b')').next()?);
-        let fields: Vec<&str> = stat.split_whitespace().collect();
-        let number = |index: usize| fields.get(index)?.parse().ok();
-        // A process whose first thread has exited shows as a zombie while its others run.
-        let is_alive = *fields.first()? != "Z" || number(17) > Some(1);
-        Some(Self { pid, parent: number(1)?, session: number(3)?, is_alive })
-    }
+/// A process whose first thread has exited shows as a zombie while its others run.
+fn is_alive(process: &Stat) -> bool {
+    process.state != 'Z' || process.num_threads > 1
 }
