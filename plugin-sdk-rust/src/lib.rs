@@ -27,6 +27,8 @@ mod plugin;
 mod runtime;
 mod spool;
 mod tools;
+#[doc(hidden)]
+pub mod utf8;
 
 pub use activation::{Added, draining, effect, spawn};
 pub use call::Call;

@@ -1,12 +1,13 @@
-//! Reading a file that people edit, and never half of a save.
+//! Reading and replacing a file that people edit, and never half of a save.
 //!
 //! A save is under way while any process has the file open for writing, or while an editor has
 //! moved it aside and has yet to write the new one.
 
 use std::{
     fs::{self, File},
-    io::{self, ErrorKind, Read},
-    os::{fd::AsRawFd, unix::fs::MetadataExt},
+    io::{self, ErrorKind, Read, Write},
+    os::fd::AsRawFd,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
     thread,
     time::{Duration, Instant, SystemTime},
@@ -57,6 +58,17 @@ pub fn try_open(path: &Path) -> io::Result<Saved> {
         return Err(unfinished());
     }
     Ok(file)
+}
+
+/// Replaces or creates a file whole, with `mode` less the umask. The content is synced, and the folder is not.
+#[doc(hidden)]
+pub fn replace(path: &Path, content: impl AsRef<[u8]>, mode: u32) -> io::Result<()> {
+    let (folder, mode) = (path.parent().unwrap_or(path), PermissionsExt::from_mode(mode));
+    let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
+    file.write_all(content.as_ref())?;
+    file.as_file().sync_all()?;
+    // It is closed before it gets its name, or a reader would take it for unfinished.
+    Ok(file.into_temp_path().persist(path)?)
 }
 
 /// Whether a save of the file is under way.

@@ -156,12 +156,12 @@ impl Project {
     /// The daemon may run the file at any moment, so it is replaced whole, and only if it differs.
     fn publish(&self, built: &Path) -> Result<()> {
         let bin = self.path.join("bin");
-        let (next, published) = (bin.join(".next"), bin.join(built.file_name().unwrap_or_default()));
-        if fs::read(&published).ok() == Some(fs::read(built)?) {
+        let (content, published) = (fs::read(built)?, bin.join(built.file_name().unwrap_or_default()));
+        if fs::read(&published).is_ok_and(|old| old == content) {
             return Ok(());
         }
-        fs::create_dir_all(&bin).and_then(|()| fs::copy(built, &next)).context(bin.display())?;
-        fs::rename(next, &published).context(published.display())
+        fs::create_dir_all(&bin).context(bin.display())?;
+        dshd_sdk::saved::replace(&published, content, 0o777).context(published.display())
     }
 
     fn run(&self, command: &mut Command) -> Result<Output> {

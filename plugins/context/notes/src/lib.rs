@@ -195,7 +195,5 @@ fn read(path: &Path) -> Result<String> {
 /// Whole or not at all, since another daemon may be reading it.
 fn write(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    let fresh = folder.join(format!(".{}", std::process::id()));
-    fs::write(&fresh, format!("{}\n", text.trim_end()))?;
-    fs::rename(fresh, path)
+    dshd_sdk::saved::replace(path, format!("{}\n", text.trim_end()), 0o666)
 }

@@ -1,12 +1,11 @@
 //! The keys that `dshd login` stores: one line of `PROVIDER = "KEY"` each.
 
 use std::{
-    fs,
-    io::{self, Write},
+    fs, io,
     path::{Path, PathBuf},
 };
 
-use dshd_sdk::{Context, Error, Result};
+use dshd_sdk::{Context, Error, Result, saved};
 use indexmap::IndexMap;
 use toml_edit::{Document, Key, Value};
 
@@ -30,16 +29,8 @@ impl Keys {
         let lock = fs::File::open(home)?;
         lock.lock()?;
         let text = edited(&self.document()?, provider, key).ok_or_else(|| self.damaged("it has a table"))?;
-        let replace = || -> io::Result<()> {
-            let path = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
-            // A temporary file is readable by its owner alone from the start.
-            let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(home))?;
-            file.write_all(text.as_bytes())?;
-            file.as_file().sync_all()?;
-            file.persist(path)?;
-            Ok(())
-        };
-        replace().context(format_args!("cannot write {}", self.path.display()))
+        let path = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
+        saved::replace(&path, text, 0o600).context(format_args!("cannot write {}", self.path.display()))
     }
 
     fn document(&self) -> Result<Document<String>> {

@@ -8,7 +8,7 @@ mod routes;
 
 use std::{
     fs,
-    io::{ErrorKind, Write},
+    io::ErrorKind,
     net::Ipv4Addr,
     path::{Path, PathBuf},
     sync::Arc,
@@ -168,10 +168,5 @@ impl Listening {
 
 /// Replaces a file whole, with one that only its owner can read.
 fn store(path: &Path, text: &str) -> Result<()> {
-    let write = || -> Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        file.write_all(text.as_bytes())?;
-        Ok(file.persist(path).map(drop)?)
-    };
-    write().context(path.display())
+    dshd_sdk::saved::replace(path, text, 0o600).context(path.display())
 }

@@ -5,7 +5,7 @@ mod users;
 
 use std::{
     fs,
-    io::{self, Cursor, Write},
+    io::{self, Cursor},
     path::PathBuf,
 };
 
@@ -182,10 +182,7 @@ impl Images {
         if path.exists() {
             return unused::claim(&path);
         }
-        let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
+        dshd_sdk::saved::replace(&path, bytes, 0o600)?;
         fs::File::open(&self.dir)?.sync_all()
     }
 }

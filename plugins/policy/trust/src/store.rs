@@ -3,7 +3,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io,
     path::{Path, PathBuf},
 };
 
@@ -72,11 +72,7 @@ impl Store {
             }
         }
         files.write(&folder.join(&record.digest))?;
-        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(folder.join(RECORD))?;
-        Ok(())
+        Ok(dshd_sdk::saved::replace(&folder.join(RECORD), text, 0o600)?)
     }
 
     pub fn remove(&self, workspace: &Path) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use dshd_sdk::{Code, Cx, Error, Result, Spool};
+use dshd_sdk::{Code, Cx, Error, Result, Spool, utf8};
 
 /// Past the limit, only the head and the tail are shown, and all of it goes to a spill file.
 pub struct Unread {
@@ -53,23 +53,16 @@ impl Unread {
 
     /// A character whose end has not come yet stays for the next time.
     async fn take(&mut self, saved: Option<&str>) -> String {
-        let (mut text, mut tail) = (std::mem::take(&mut self.head), std::mem::take(&mut self.tail));
+        let (mut text, tail) = (std::mem::take(&mut self.head), Vec::from(std::mem::take(&mut self.tail)));
+        let shown = if saved.is_some() { utf8::from_a_character(&tail) } else { &tail };
         if let Some(saved) = saved {
-            let cut = text.drain(whole_characters(&text)..).len()
-                + tail.drain(..tail.iter().take(3).take_while(|byte| *byte & 0xC0 == 0x80).count()).len();
+            let cut = text.drain(utf8::whole_characters(&text)..).len() + tail.len() - shown.len();
             let omitted = std::mem::take(&mut self.omitted) + cut;
             text.extend(format!("\n[{omitted} bytes left out. {saved}]\n").bytes());
         }
-        text.extend(tail);
+        text.extend(shown);
         self.spool.clear();
-        self.push(&text.split_off(whole_characters(&text))).await;
+        self.push(&text.split_off(utf8::whole_characters(&text))).await;
         String::from_utf8_lossy(&text).into_owned()
     }
-}
-
-/// The length without a character that the end cuts.
-fn whole_characters(bytes: &[u8]) -> usize {
-    let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
-    let is_unfinished = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
-    bytes.len() - if is_unfinished { last.len() } else { 0 }
 }

@@ -122,12 +122,8 @@ async fn install(cx: &Cx, question: &str, path: &Path, text: &str) -> Result<Str
 
 /// The daemon never sees half of the file.
 fn write(path: &Path, text: &str) -> Result<()> {
-    let unfinished = path.with_extension("tmp");
     let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-    folder
-        .and_then(|()| fs::write(&unfinished, text))
-        .and_then(|()| fs::rename(unfinished, path))
-        .context(path.display())
+    folder.and_then(|()| dshd_sdk::saved::replace(path, text, 0o666)).context(path.display())
 }
 
 /// A daemon that watches no files needs to be told. A fault in the user's own config is not this call's.

@@ -5,6 +5,7 @@ use std::{cell::RefCell, fs::File, io::Write, time::Duration};
 use dshd_sdk::{
     Cx,
     api::subprocess::{Captured, Overflow},
+    utf8::{from_a_character, whole_characters},
 };
 use tokio::{sync::Notify, time::sleep};
 
@@ -92,14 +93,4 @@ impl Preview {
             }
         }
     }
-}
-
-/// The length without a character that the end cuts.
-fn whole_characters(bytes: &[u8]) -> usize {
-    bytes.len() - bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len())
-}
-
-/// Without the rest of a character that the start cuts.
-fn from_a_character(bytes: &[u8]) -> &[u8] {
-    &bytes[bytes.iter().take(3).take_while(|byte| *byte & 0xC0 == 0x80).count()..]
 }
