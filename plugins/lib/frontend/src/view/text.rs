@@ -1,6 +1,7 @@
 //! Styled lines. All text enters through [`Line::add`], which makes it safe for a terminal.
 
 use anstyle::{AnsiColor, Style};
+use unicode_linebreak::linebreaks;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -70,10 +71,8 @@ impl Line {
             let mut end = fitting(rest, width - indent).max(1).min(rest.len());
             let mut next = end;
             if self.is_prose() && end < rest.len() {
-                // Chinese has no blanks, and may break before any character but a closing mark.
                 let first = if rows.is_empty() { hang + 1 } else { 1 };
-                let may_start = |cell: &str| cell.width() > 1 && !"，。、；：！？）」』》".contains(cell);
-                let breaks = |at: &usize| rest[*at].0 == " " || may_start(rest[*at].0);
+                let breaks = |at: &usize| may_break(rest[at - 1].0, rest[*at].0);
                 end = (first..=end).rev().find(breaks).unwrap_or(end);
                 next = end + usize::from(rest[end].0 == " ");
             }
@@ -124,6 +123,12 @@ pub fn printable(text: &str) -> String {
     safe(text).replace('\t', "    ").replace('\n', " ")
 }
 
+/// Unicode's rules apply only beside a wide character, since they would also split paths, URLs and `--flags`.
+fn may_break(before: &str, after: &str) -> bool {
+    let is_allowed = || linebreaks(&[before, after].concat()).any(|(at, _)| at == before.len());
+    after == " " || (before.width().max(after.width()) > 1 && is_allowed())
+}
+
 /// How many of the cells fit in a width.
 fn fitting(cells: &[(&str, Style)], width: usize) -> usize {
     let mut used = 0;
@@ -151,6 +156,9 @@ mod tests {
         check(item("abcdefghij"), 8, &["- abcdef", "  ghij"]);
         check(item("a 你好世界"), 9, &["- a 你好", "  世界"]);
         check(item("你好吗。好"), 8, &["- 你好", "  吗。好"]);
+        check(item("你好「吗」"), 8, &["- 你好", "  「吗」"]);
+        check(item("你好吗】好"), 8, &["- 你好", "  吗】好"]);
+        check(item("in src/a-b.rs"), 12, &["- in", "  src/a-b.rs"]);
         check(Line::new("one two", PLAIN), 5, &["one t", "wo"]);
         check(Line::new("你好", PLAIN), 1, &["你", "好"]);
         check(Line::default(), 5, &[""]);
