@@ -137,12 +137,12 @@ impl Worker {
                 polled = Instant::now();
                 self.resolve_waiting();
                 if self.watches.saves.take_due() {
-                    self.stir();
+                    self.schedule_reload();
                 }
             }
             if self.retry.take_if(|due| *due <= Instant::now()).is_some() {
                 self.loader.forgive_shortages();
-                self.stir();
+                self.schedule_reload();
             }
             if self.burst.take_if(|(_, over)| *over <= Instant::now()).is_some() {
                 self.events.send_blocking(Event::FilesChanged);
@@ -193,11 +193,11 @@ impl Worker {
                     self.watched.retain(|dir| !event.paths.iter().any(|path| dir.starts_with(path)));
                 }
                 if event.paths.iter().any(|path| self.watches.covers(path)) {
-                    self.stir();
+                    self.schedule_reload();
                 }
                 return;
             }
-            Job::Noticed(_) => return self.stir(),
+            Job::Noticed(_) => return self.schedule_reload(),
         }
         self.rewatch();
     }
@@ -238,7 +238,7 @@ impl Worker {
         self.events.send_blocking(Event::Input(Input::Resolved(mounting.call, Box::new(spec))));
     }
 
-    fn stir(&mut self) {
+    fn schedule_reload(&mut self) {
         let now = Instant::now();
         let began = self.burst.map_or(now, |(began, _)| began);
         self.burst = Some((began, (now + QUIET).min(began + LONGEST_BURST)));
@@ -288,7 +288,7 @@ impl Worker {
         }
         // A file may have changed between its reading and its watch.
         if self.watched.len() > known {
-            self.stir();
+            self.schedule_reload();
         }
         outcome
     }

@@ -150,7 +150,7 @@ pub(crate) enum Event {
         text: String,
     },
     /// A peer that was congested has caught up.
-    Relieved(PeerId),
+    CaughtUp(PeerId),
     FilesChanged,
     Loaded {
         loaded: Box<Loaded>,
@@ -250,7 +250,7 @@ impl Server {
             Event::Printed { peer, entry, level, text } => {
                 logs::write(level, Some(&entry), self.kernel.trace_of(peer), &text);
             }
-            Event::Relieved(peer) => {
+            Event::CaughtUp(peer) => {
                 self.connections.entry(peer).and_modify(|connection| connection.congested = false);
                 self.inputs.push_back(Input::Congested(peer, false));
             }
@@ -334,7 +334,7 @@ impl Server {
             let (outbox, events) = (outbox.clone(), self.events.clone());
             spawn_local(async move {
                 outbox.down_to(STREAM_WINDOW / 4).await;
-                events.send(Event::Relieved(peer)).await;
+                events.send(Event::CaughtUp(peer)).await;
             });
         }
     }

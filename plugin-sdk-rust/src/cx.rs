@@ -21,7 +21,7 @@ use dshd_protocol::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Call, events::Unheard};
+use crate::{Call, events::NoListeners};
 
 /// Past this many answers, the cache starts afresh.
 const CACHED_ANSWERS: usize = 512;
@@ -38,7 +38,7 @@ pub struct Cx {
     pub(crate) meta: Meta,
     served: Arc<Served>,
     cache: Arc<Mutex<Cache>>,
-    pub(crate) unheard: Arc<Unheard>,
+    pub(crate) no_listeners: Arc<NoListeners>,
     tap: Option<Tap>,
     call_id: Option<Arc<str>>,
     whole: bool,
@@ -72,7 +72,7 @@ impl Cx {
             meta: Meta::default(),
             served: Arc::default(),
             cache: Arc::default(),
-            unheard: Arc::default(),
+            no_listeners: Arc::default(),
             tap: None,
             call_id: None,
             whole: false,

@@ -42,7 +42,7 @@ impl Cx {
         action: impl AsyncFnOnce(Cx, E) -> Result<E::Output>,
     ) -> Result<E::Output> {
         let (key, changes) = ((self.scope().to_owned(), E::NAME), self.peer.listener_changes());
-        if self.unheard.as_of(changes, |unheard| unheard.contains(&key)) {
+        if self.no_listeners.as_of(changes, |events| events.contains(&key)) {
             return action(self.clone(), event).await;
         }
         let params = Json::of(&EventDispatch { watch: true, ..dispatch(&event) });
@@ -60,7 +60,7 @@ impl Cx {
         };
         match action {
             Some(action) if !dispatched.heard => {
-                self.unheard.as_of(changes, |unheard| unheard.insert(key));
+                self.no_listeners.as_of(changes, |events| events.insert(key));
                 action(self.clone(), event).await
             }
             _ => typed(E::NAME, &dispatched.result),
@@ -84,11 +84,11 @@ fn dispatch<E: Event>(event: &E) -> EventDispatch {
 
 /// The waterfalls that nobody listens to, as most of a step's are. They cost no message.
 #[derive(Default)]
-pub(crate) struct Unheard(Mutex<(u64, ScopedEvents)>);
+pub(crate) struct NoListeners(Mutex<(u64, ScopedEvents)>);
 
 type ScopedEvents = HashSet<(String, &'static str)>;
 
-impl Unheard {
+impl NoListeners {
     /// What was learnt at another count of changes is forgotten first.
     fn as_of<T>(&self, changes: u64, work: impl FnOnce(&mut ScopedEvents) -> T) -> T {
         let (known_at, events) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);

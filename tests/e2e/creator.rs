@@ -98,7 +98,7 @@ fn own() -> (&'static str, Value) {
 }
 
 #[test]
-fn in_one_turn_the_agent_writes_a_plugin_mends_it_calls_it_and_removes_it() {
+fn in_one_turn_the_agent_writes_a_plugin_fixes_it_calls_it_and_removes_it() {
     let scene = Scene::new();
     scene.turn([]);
     let before = scene.registry();

@@ -102,7 +102,7 @@ fn each_built_in_type_is_in_a_sample_and_is_read_with_all_its_fields() {
 }
 
 #[test]
-fn a_log_with_spoilt_events_is_read_or_refused_and_crashes_nothing() {
+fn a_log_with_corrupted_events_is_read_or_refused_and_crashes_nothing() {
     let ((_model, dshd), mut rng) = (started(), seeded());
     let mut opened = 0;
     for round in 0..60 {
@@ -113,12 +113,12 @@ fn a_log_with_spoilt_events_is_read_or_refused_and_crashes_nothing() {
                 0 => events.swap(here, there),
                 1 => drop(events.remove(here)),
                 2 => events.insert(here, events[there].clone()),
-                _ => spoil(&mut rng, &mut events[here]["data"]),
+                _ => corrupt(&mut rng, &mut events[here]["data"]),
             }
         }
         events.iter_mut().enumerate().for_each(|(seq, event)| event["seq"] = json!(seq));
         let log: String = events.iter().map(|event| format!("{event}\n")).collect();
-        let agent = stored(&dshd, &format!("spoilt-{round}"), &log);
+        let agent = stored(&dshd, &format!("corrupted-{round}"), &log);
         let calls = [
             ("sessions.verify", json!({})),
             ("sessions.request", json!({"step": rng.u32(1..6)})),

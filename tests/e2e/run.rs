@@ -20,7 +20,7 @@ fn command_pid(dshd: &Dshd) -> u32 {
 }
 
 #[test]
-fn a_failing_test_is_run_read_mended_and_run_again_and_a_second_turn_resumes() {
+fn a_failing_test_is_run_read_fixed_and_run_again_and_a_second_turn_resumes() {
     let model = Model::plays([
         bash("sh test.sh"),
         Response::call("read", json!({"file_path": "add.sh"})),

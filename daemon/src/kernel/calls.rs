@@ -138,7 +138,7 @@ impl Kernel {
 
     pub(super) fn disconnect(&mut self, peer: PeerId, message: &str) {
         let Some(link) = self.links.remove(&peer) else { return };
-        self.unheard.remove(&peer);
+        self.told_no_listeners.remove(&peer);
         // Failing a listener hands the rest of its waterfall on, which must not be cancelled with it.
         for call in link.served {
             self.end(call, Err(Error::new(Code::OUTCOME_UNKNOWN, message)));
@@ -266,7 +266,7 @@ impl Kernel {
             return self.end(id, Err(Error::new(Code::UNAVAILABLE, "the emitter of the event is gone")));
         };
         link.served.insert(id);
-        self.end_rest();
+        self.resume_pings();
         let Some(call) = self.calls.get_mut(&id) else { return };
         call.state = State::Sent(peer);
         if let Some(span) = &mut call.span {
@@ -399,7 +399,7 @@ impl Kernel {
         self.links.entry(peer).and_modify(|link| _ = link.served.remove(&call));
         if let Some(process) = self.processes.get(&peer) {
             self.entries[&process.entry].last_used = self.now;
-            self.stirred |= process.phase == super::process::Phase::Draining;
+            self.needs_reconcile |= process.phase == super::process::Phase::Draining;
         }
     }
 

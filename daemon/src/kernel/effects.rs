@@ -228,7 +228,7 @@ impl Kernel {
         let id = id.cast_signed();
         if matches!(process.ledger.items.get(&id), Some(Item::Effect(_))) {
             process.ledger.edit().shift_remove(&id);
-            self.stirred = true;
+            self.needs_reconcile = true;
         }
     }
 
@@ -236,7 +236,7 @@ impl Kernel {
         let id = self.fresh();
         let process = self.process_mut(peer);
         process.ledger.edit().insert(id, item);
-        self.stirred |= process.phase >= Phase::Active;
+        self.needs_reconcile |= process.phase >= Phase::Active;
         id
     }
 
@@ -292,11 +292,11 @@ impl Kernel {
                 && let Some(child) =
                     self.entries.get_mut(id).filter(|child| child.owner == Owner::Process(peer))
             {
-                self.stirred |= !std::mem::replace(&mut child.removed, true);
+                self.needs_reconcile |= !std::mem::replace(&mut child.removed, true);
                 return false;
             }
             self.process_mut(peer).ledger.edit().pop();
-            self.stirred = true;
+            self.needs_reconcile = true;
         }
         true
     }

@@ -162,13 +162,13 @@ impl Kernel {
             self.put(spec, scope, Owner::Config(position));
         }
         self.scopes[scope].stale = true;
-        self.stirred = true;
+        self.needs_reconcile = true;
     }
 
     /// Adds an entry or changes it. One that is on its way out turns back.
     pub(super) fn put(&mut self, spec: Spec, scope: &Name, owner: Owner) {
         let spec = self.with_problem_masked(spec);
-        self.stirred = true;
+        self.needs_reconcile = true;
         if let Some((index, _, entry)) = self.entries.get_full_mut(spec.id.as_str()) {
             entry.owner = owner;
             if std::mem::take(&mut entry.removed) {
@@ -239,7 +239,7 @@ impl Kernel {
         self.log_problem(&spec);
         let version = self.version_of(spec);
         let entry = &mut self.entries[index];
-        self.stirred = true;
+        self.needs_reconcile = true;
         if version.problem.is_some() && version.presence != Presence::Gone && entry.target.problem.is_none() {
             entry.rejection.clone_from(&version.problem);
             return;

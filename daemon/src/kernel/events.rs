@@ -67,7 +67,7 @@ impl Kernel {
             found.partition(|slot| slot.is_guard() || self.is_hearing(slot));
         absent.iter().for_each(|slot| self.announce_absence(&context, slot, &event));
         if listeners.is_empty() {
-            self.unheard.extend(origin.peer().filter(|_| watch));
+            self.told_no_listeners.extend(origin.peer().filter(|_| watch));
             return Ok(Some(Json::of(&Dispatched { heard: false, result: Json::null() })));
         }
         let emitter = match &origin {
@@ -96,7 +96,7 @@ impl Kernel {
     /// Emits one of the kernel's own events. A plugin with no process keeps nothing, and need not hear.
     pub(super) fn announce<E: Event>(&mut self, scope: Name, event: E) {
         let listeners = self.find_listeners(&scope, E::NAME);
-        self.stirred |= !self.tell_listeners(&scope, listeners, &event).is_empty();
+        self.needs_reconcile |= !self.tell_listeners(&scope, listeners, &event).is_empty();
     }
 
     /// Returns the calls, which are parked.

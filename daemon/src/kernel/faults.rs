@@ -14,9 +14,9 @@ use super::{
 /// while would kill plugins whose answers it had yet to read.
 const SILENT_PERIODS: u32 = 2;
 
-/// After this many periods with no call, pings come ever more seldom, down to one in `LONGEST_REST`.
+/// After this many periods with no call, pings come ever more seldom, down to one in `MAX_PING_SLOWDOWN`.
 const IDLE_PERIODS: u32 = 3;
-const LONGEST_REST: u32 = 30;
+const MAX_PING_SLOWDOWN: u32 = 30;
 
 /// In units of the backoff, the wait before each new try during a shortage.
 const SHORTAGE_BACKOFFS: u32 = 20;
@@ -104,7 +104,7 @@ impl Kernel {
         let process = &self.processes[&peer];
         let (id, version) = (process.entry.clone(), process.version.clone());
         let entry = &mut self.entries[&id];
-        self.stirred = true;
+        self.needs_reconcile = true;
         entry.fallback.take_if(|fallback| *fallback == peer);
         let old = if entry.candidate.take_if(|candidate| *candidate == peer).is_some() {
             entry.current
@@ -177,9 +177,9 @@ impl Kernel {
                 .all(|process| process.ping.is_none() && process.version.manifest.concurrent)
     }
 
-    pub(super) fn end_rest(&mut self) {
+    pub(super) fn resume_pings(&mut self) {
         self.last_call = self.now;
-        if self.resting {
+        if self.pings_slowed {
             self.next_ping = self.now;
             self.wake = self.lifecycle_deadline();
         }
@@ -190,10 +190,10 @@ impl Kernel {
             return;
         }
         self.next_ping = self.now + self.timing.ping;
-        // An idle daemon lets the machine sleep. Its next call ends the rest; see `end_rest`.
-        if !std::mem::take(&mut self.resting) && self.is_idle() {
-            let rest = (self.now - self.last_call).min(self.timing.ping * LONGEST_REST);
-            (self.resting, self.next_ping) = (true, self.now + rest);
+        // An idle daemon lets the machine sleep. Its next call resumes the pings; see `resume_pings`.
+        if !std::mem::take(&mut self.pings_slowed) && self.is_idle() {
+            let pause = (self.now - self.last_call).min(self.timing.ping * MAX_PING_SLOWDOWN);
+            (self.pings_slowed, self.next_ping) = (true, self.now + pause);
             return;
         }
         for peer in self.processes.keys().copied().collect::<Vec<_>>() {

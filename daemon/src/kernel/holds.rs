@@ -42,7 +42,7 @@ impl Kernel {
 
     pub(super) fn end_hold_for_mount(&mut self, call: CallId) {
         self.holds.mounts.retain(|(mount, _)| *mount != call);
-        self.stirred = true;
+        self.needs_reconcile = true;
     }
 
     pub(super) fn refresh_holds(&mut self) {

@@ -9,13 +9,13 @@ use super::{
 };
 
 impl Kernel {
-    /// Every step that changes something sets `stirred`.
+    /// Every step that changes something sets `needs_reconcile`.
     pub(super) fn step_all(&mut self) {
         for index in 0..self.entries.len() {
             self.withdraw(index);
         }
         // An entry must not start on a provider that the same round takes away.
-        if self.stirred {
+        if self.needs_reconcile {
             return;
         }
         for index in 0..self.entries.len() {
@@ -47,7 +47,7 @@ impl Kernel {
                 (None, _) => !version.manifest.seamless && self.bindings(entry, version).is_none(),
             };
         let entry = &mut self.entries[index];
-        self.stirred |= lost && entry.epoch.take().is_some();
+        self.needs_reconcile |= lost && entry.epoch.take().is_some();
         if !entry.viable {
             (entry.listed, entry.woken) = (false, false);
         }
@@ -112,7 +112,7 @@ impl Kernel {
                     entry.fallback.get_or_insert(peer);
                 }
                 entry.current = entry.candidate.take();
-                self.stirred = true;
+                self.needs_reconcile = true;
             }
             Phase::Ready if entry.viable => self.try_activate(index, peer),
             Phase::Standby if entry.viable && self.bindings_hold(process) => self.commit(index, peer),
@@ -134,7 +134,8 @@ impl Kernel {
         let candidate = entry.candidate.filter(|peer| !going && self.processes[peer].version == entry.target);
         let fallback = entry.fallback.filter(|_| entry.viable && !unwanted);
         let entry = &mut self.entries[index];
-        self.stirred |= (current, candidate, fallback) != (entry.current, entry.candidate, entry.fallback);
+        self.needs_reconcile |=
+            (current, candidate, fallback) != (entry.current, entry.candidate, entry.fallback);
         (entry.current, entry.candidate, entry.fallback) = (current, candidate, fallback);
     }
 
@@ -142,7 +143,7 @@ impl Kernel {
         let entry = &mut self.entries[index];
         if entry.candidate.is_some() {
             entry.current = entry.candidate.take();
-            self.stirred = true;
+            self.needs_reconcile = true;
             return;
         }
         let entry = &self.entries[index];
@@ -154,7 +155,7 @@ impl Kernel {
             return;
         }
         if !entry.wants_process() {
-            self.stirred |= self.entries[index].failure.take().is_some();
+            self.needs_reconcile |= self.entries[index].failure.take().is_some();
             return self.offer_lazily(index);
         }
         // What a faulty process holds, such as a port or a child entry, is free only when it is gone.
@@ -189,7 +190,7 @@ impl Kernel {
         let entry = &mut self.entries[index];
         entry.epoch.get_or_insert(epoch);
         entry.listed = true;
-        self.stirred = true;
+        self.needs_reconcile = true;
     }
 
     fn step_candidate(&mut self, index: usize) {
@@ -269,7 +270,7 @@ impl Kernel {
                 self.forget_mount(owner, &id);
             }
             self.actions.push(Action::Disposed(id.to_string()));
-            self.stirred = true;
+            self.needs_reconcile = true;
         }
         self.sweep_scopes();
     }
@@ -288,7 +289,7 @@ impl Kernel {
                 self.links.keys().copied().filter(|p| matches!(p, PeerId::Client(_))).collect();
             clients.into_iter().for_each(|client| self.notify(client, DaemonStopping {}));
         }
-        self.stirred = true;
+        self.needs_reconcile = true;
     }
 }
 

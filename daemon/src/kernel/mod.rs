@@ -1,7 +1,7 @@
 //! The kernel: inputs and the time go in, actions come out.
 //!
 //! It has no I/O, no clock and no threads, so a simulation can drive it. Messages are routed as they
-//! come. Whatever could change an entry's fate only sets `stirred`; [`Kernel::reconcile`] then moves
+//! come. Whatever could change an entry's fate only sets `needs_reconcile`; [`Kernel::reconcile`] then moves
 //! every entry toward its target, which is why the result does not depend on the order of events.
 
 mod calls;
@@ -178,7 +178,7 @@ pub struct Kernel {
     /// The entries that a shortage may have failed, and that get another try.
     revivals: BTreeMap<Name, Revival>,
     /// The peers that were told that an event has no listener, and rely on it until `event/changed`.
-    unheard: BTreeSet<PeerId>,
+    told_no_listeners: BTreeSet<PeerId>,
     /// What `plugin/watch` streamed last.
     watched: Vec<EntryStatus>,
 
@@ -188,10 +188,10 @@ pub struct Kernel {
     next_ping: Time,
     last_call: Time,
     /// `next_ping` was put off, since nothing is happening.
-    resting: bool,
+    pings_slowed: bool,
     /// The source of ids, epochs and revisions.
     counter: i64,
-    stirred: bool,
+    needs_reconcile: bool,
     stopping: bool,
     actions: Vec<Action>,
 }
@@ -220,7 +220,7 @@ impl Kernel {
             Input::Stop => self.stop(),
             Input::Tick => self.tick(),
         }
-        if self.stirred {
+        if self.needs_reconcile {
             self.reconcile();
         }
         std::mem::take(&mut self.actions)
@@ -234,14 +234,14 @@ impl Kernel {
 
     /// Runs every step that can be taken now, until none is left.
     fn reconcile(&mut self) {
-        while std::mem::take(&mut self.stirred) {
+        while std::mem::take(&mut self.needs_reconcile) {
             self.refresh_tables();
             self.refresh_viability();
             // Steps read the tables and the viability, so they run only once both stand.
-            if !self.stirred {
+            if !self.needs_reconcile {
                 self.step_all();
             }
-            if !self.stirred {
+            if !self.needs_reconcile {
                 self.release_events();
                 self.resume_parked();
             }
@@ -263,7 +263,7 @@ impl Kernel {
         self.end_stalls();
         self.revive();
         self.ping_all();
-        self.stirred = true;
+        self.needs_reconcile = true;
     }
 
     fn fresh(&mut self) -> i64 {
@@ -273,7 +273,7 @@ impl Kernel {
 
     fn send(&mut self, peer: PeerId, message: Message) {
         // The tables have yet to take in a change, of which this message may tell.
-        if self.stirred && self.unheard.remove(&peer) {
+        if self.needs_reconcile && self.told_no_listeners.remove(&peer) {
             self.notify(peer, EventChanged {});
         }
         if self.links.contains_key(&peer) {

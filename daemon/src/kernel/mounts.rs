@@ -162,7 +162,7 @@ impl Kernel {
         }
         let call = self.begin(origin, context, State::Unmounting(id.into()), None, 0);
         self.parked.insert(call);
-        self.stirred = true;
+        self.needs_reconcile = true;
         Ok(())
     }
 }

@@ -94,7 +94,7 @@ impl Kernel {
         };
         self.processes.insert(peer, process);
         self.links.insert(peer, Link::default());
-        self.stirred = true;
+        self.needs_reconcile = true;
         for (position, (scheme, key)) in version.references().enumerate() {
             let (point, name) = (Scheme::NAME.to_owned(), scheme.to_owned());
             let params = ContributionCall { point: point.clone(), name: name.clone(), input: Json::of(&key) };
@@ -114,7 +114,7 @@ impl Kernel {
         let Some(process) = self.processes.get_mut(&peer).filter(|p| p.phase == Phase::Resolving) else {
             return;
         };
-        self.stirred = true;
+        self.needs_reconcile = true;
         match outcome.and_then(|value| value.parse()) {
             Ok(value) => process.values[position] = Some(value),
             Err(error) => {
@@ -227,7 +227,7 @@ impl Kernel {
             self.request(peer, Phase::Deactivating, Deactivate { reason });
         } else {
             self.processes.remove(&peer);
-            self.stirred = true;
+            self.needs_reconcile = true;
         }
     }
 
@@ -292,7 +292,7 @@ impl Kernel {
         let deadline = limit.map(|limit| self.now + limit);
         let process = self.process_mut(peer);
         (process.phase, process.deadline) = (phase, deadline);
-        self.stirred = true;
+        self.needs_reconcile = true;
     }
 
     fn request<M: Method>(&mut self, peer: PeerId, phase: Phase, params: M) {

@@ -179,7 +179,7 @@ impl Kernel {
 
     pub(super) fn resume(&mut self, id: CallId) {
         // While a change is being worked through, the tables may be behind.
-        let Some(call) = self.calls.get(&id).filter(|_| !self.stirred) else { return };
+        let Some(call) = self.calls.get(&id).filter(|_| !self.needs_reconcile) else { return };
         match &call.state {
             State::Waiting(target, params) => match self.route(target, &call.context) {
                 Ok(Route::To(peer)) => {
@@ -192,7 +192,7 @@ impl Kernel {
                 }
                 Ok(Route::WaitFor(entry)) => {
                     let entry = &mut self.entries[&entry];
-                    self.stirred |= entry.viable && !std::mem::replace(&mut entry.woken, true);
+                    self.needs_reconcile |= entry.viable && !std::mem::replace(&mut entry.woken, true);
                 }
                 Err(_) if !self.stopping && self.awaits_manifest(&call.context.scope) => {}
                 Err(error) => self.end(id, Err(error)),

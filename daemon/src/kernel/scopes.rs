@@ -83,7 +83,9 @@ impl Kernel {
     /// Notes that the scope's data or table have changed.
     pub(super) fn touch(&mut self, scope: &str) {
         self.scopes[scope].revision = self.fresh();
-        std::mem::take(&mut self.unheard).into_iter().for_each(|peer| self.notify(peer, EventChanged {}));
+        std::mem::take(&mut self.told_no_listeners)
+            .into_iter()
+            .for_each(|peer| self.notify(peer, EventChanged {}));
     }
 
     pub(super) fn revision(&self, scope: &str) -> u64 {
@@ -260,7 +262,7 @@ impl Kernel {
                 .for_each(|entry| entry.removed = true);
             self.announce(parent, ScopeClosed { scope: name.to_string() });
         }
-        self.stirred = true;
+        self.needs_reconcile = true;
         Ok(())
     }
 

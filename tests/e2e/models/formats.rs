@@ -64,10 +64,10 @@ fn the_strict_servers_refuse_an_unpaired_call_missing_reasoning_and_a_changed_pr
     for format in Format::ALL {
         let model = strict::server(format, [two_reads(), Said::text("done")]);
         served(format, &model).run(["run", "read both"]).ok();
-        let refusal = |spoil: &dyn Fn(&mut Vec<Value>)| {
+        let refusal = |corrupt: &dyn Fn(&mut Vec<Value>)| {
             let mut request = model.request(1);
             let field = if format == Format::Responses { "input" } else { "messages" };
-            spoil(request.body[field].as_array_mut().unwrap());
+            corrupt(request.body[field].as_array_mut().unwrap());
             strict::check(format, &request).unwrap_err()
         };
         let user = history(&model.request(0)).last().unwrap().clone();
@@ -120,7 +120,7 @@ fn thinking_from_before_a_break_of_the_prefix_is_left_out_and_later_thinking_is_
 }
 
 #[test]
-fn what_a_model_got_wrong_does_not_spoil_later_requests() {
+fn what_a_model_got_wrong_does_not_corrupt_later_requests() {
     for format in Format::ALL {
         let calls = [("read", "{\"file_path\":\"a"), ("functions.read file", "{}"), ("read", "[1]")];
         let wrong =

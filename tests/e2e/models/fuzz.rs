@@ -99,7 +99,7 @@ fn events_of_any_shape_give_a_reply_or_a_model_s_error() {
             let mut events = events(&mut rng, format, &said, stamp);
             for _ in 0..3 {
                 let at = rng.usize(..events.len());
-                spoil(&mut rng, &mut events[at]);
+                corrupt(&mut rng, &mut events[at]);
             }
             Response::stream().raw(events.iter().map(|event| format.frame(event)).collect::<String>())
         });

@@ -64,7 +64,7 @@ fn any_line_is_refused_or_is_passed_on_unchanged_as_one_line() {
     let (mut rng, samples, mut accepted) = (seeded(), samples(), 0);
     for _ in 0..10_000 {
         let mut sample = rng.choice(&samples).unwrap().clone();
-        (0..rng.u8(..2)).for_each(|_| spoil(&mut rng, &mut sample));
+        (0..rng.u8(..2)).for_each(|_| corrupt(&mut rng, &mut sample));
         let mut line = sample.to_string().into_bytes();
         for _ in 0..rng.u8(..3) {
             let at = rng.usize(..=line.len());
@@ -89,7 +89,7 @@ fn any_line_is_refused_or_is_passed_on_unchanged_as_one_line() {
 }
 
 #[test]
-fn a_daemon_answers_every_spoilt_request_and_goes_on() {
+fn a_daemon_answers_every_corrupted_request_and_goes_on() {
     let dshd = Dshd::new();
     dshd.rogue("echo", "[[listens]]\nevent = 'e'\n[[contributes.x]]\nname = 'x'");
     let daemon = dshd.start_bare();
@@ -98,7 +98,7 @@ fn a_daemon_answers_every_spoilt_request_and_goes_on() {
     for _ in 0..1_500 {
         let mut sample = rng.choice(&samples).unwrap().clone();
         sample["params"]["_meta"]["scope"] = json!(rng.choice(["root", "x"]));
-        (0..rng.u8(..3)).for_each(|_| spoil(&mut rng, &mut sample["params"]));
+        (0..rng.u8(..3)).for_each(|_| corrupt(&mut rng, &mut sample["params"]));
         let id = client.start(sample["method"].as_str().unwrap(), sample["params"].clone());
         assert!(client.receive(|reply| reply["id"] == id).is_some(), "no answer to {sample}");
     }

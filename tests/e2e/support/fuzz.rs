@@ -10,14 +10,14 @@ pub fn seeded() -> Rng {
 }
 
 /// Replaces some value inside another.
-pub fn spoil(rng: &mut Rng, value: &mut Value) {
+pub fn corrupt(rng: &mut Rng, value: &mut Value) {
     let inner: Vec<&mut Value> = match value {
         Value::Object(fields) => fields.values_mut().collect(),
         Value::Array(items) => items.iter_mut().collect(),
         _ => Vec::new(),
     };
     if let Some(inner) = rng.choice(inner).filter(|_| rng.u8(..6) > 0) {
-        return spoil(rng, inner);
+        return corrupt(rng, inner);
     }
     let odd = json!([null, "", "x", -1, 0, 7, u32::MAX, u64::MAX, [], [[]], {}]);
     *value = rng.choice(odd.as_array().unwrap()).unwrap().clone();

@@ -23,7 +23,7 @@ use std::{
 pub use agent::{Agent, HELD, count, of_type};
 pub use client::{Client, RpcError};
 pub use dshd::{Daemon, Dshd, EXECUTABLE};
-pub use fuzz::{seeded, spoil};
+pub use fuzz::{corrupt, seeded};
 pub use model::{Gate, Model, Request, Response};
 pub use nix::sys::signal::Signal;
 pub use process::{Output, Running, is_alive, kill};
