@@ -39,8 +39,16 @@ impl Program {
         Self { command, steps: Vec::new() }
     }
 
-    /// `step` runs in the child, so it must do nothing but make system calls: no lock, no allocation.
-    pub fn before_exec(mut self, step: impl FnMut() -> io::Result<()> + Send + Sync + 'static) -> Self {
+    /// Adds a step that runs in the child, just before its exec.
+    ///
+    /// # Safety
+    /// The child shares this process's memory, and the other threads go on running. So `step` may only make
+    /// async-signal-safe calls, and write to nothing but what it owns. It must not allocate or free memory,
+    /// take a lock, read the environment or panic. Its error must be an OS error, since others allocate.
+    pub unsafe fn before_exec(
+        mut self,
+        step: impl FnMut() -> io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
         self.steps.push(Box::new(step));
         self
     }
@@ -48,7 +56,7 @@ impl Program {
     /// For where speed does not matter.
     pub fn into_command(mut self) -> Command {
         for step in self.steps {
-            // SAFETY: a step makes system calls only.
+            // SAFETY: the contract of `before_exec` includes that of `pre_exec`.
             unsafe { self.command.pre_exec(step) };
         }
         self.command
@@ -85,6 +93,7 @@ impl Program {
         let mut stack = vec![0; STACK_BYTES + size_of_val(&argv[..])];
         let flags = CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK;
         // SAFETY: this thread sleeps until the child has exec'd or ended, so the child alone uses what it borrows.
+        // The steps keep the contract of `before_exec`.
         let pid = unsafe { clone(child, &mut stack, flags, Some(libc::SIGCHLD)) }?;
         failure.map_or(Ok(pid), Err)
     }

@@ -124,29 +124,35 @@ impl Confiner {
             let mut namespace = (!holes.is_empty()).then(|| Namespace::plan(&holes, cwd)).transpose()?;
             let ruleset = self.rulesets.get(self.abi, &paths, rules.permission).context("Landlock")?;
             let filter = seccomp::Filter::new(policy.network, governs_sockets || unix_sockets)?;
-            return Ok(Program::new(command).before_exec(move || {
+            let confine = move || {
                 namespace.as_mut().map_or(Ok(()), Namespace::enter)?;
                 prctl::set_no_new_privs()?;
                 drop_capabilities()?;
                 ruleset.enforce()?;
                 filter.enforce()
-            }));
+            };
+            // SAFETY: these only make system calls, with data that was prepared above.
+            return Ok(unsafe { Program::new(command).before_exec(confine) });
         }
         self.check_bubblewrap().map_err(|why| self.refusal(&holes, &why))?;
         let mut command = mounts::bubblewrap(&self.config.bubblewrap, &covers, cwd, env)?;
         let filter = seccomp::Filter::new(policy.network, unix_sockets)?;
         command.arg(program);
-        Ok(Program::new(command).before_exec(move || {
+        let confine = move || {
             prctl::set_no_new_privs()?;
             filter.enforce()
-        }))
+        };
+        // SAFETY: both only make system calls.
+        Ok(unsafe { Program::new(command).before_exec(confine) })
     }
 
     fn has_namespaces(&self) -> bool {
         if self.config.namespaces && !self.namespaces_work.get() {
             let plan = Namespace::plan(&[("/dev".into(), Cover::Empty)].into(), "/".as_ref());
             self.namespaces_work.set(plan.is_ok_and(|mut namespace| {
-                let trial = Program::new(Command::new("/bin/sh")).before_exec(move || namespace.enter());
+                // SAFETY: `enter` only makes system calls, with the data of its plan.
+                let trial =
+                    unsafe { Program::new(Command::new("/bin/sh")).before_exec(move || namespace.enter()) };
                 try_out(&mut trial.into_command()).is_ok()
             }));
         }

@@ -113,7 +113,9 @@ impl Child {
             (ours.into(), [their_input, their_output.into(), their_errors.into()])
         };
         let (outputs, has_terminal) = ([Some(Pipe::new(stdout)?), stderr], terminal.is_some());
-        let program = program.before_exec(move || lead_session(has_terminal));
+        // SAFETY: it only makes system calls.
+        #[allow(unsafe_code)]
+        let program = unsafe { program.before_exec(move || lead_session(has_terminal)) };
         let name = format!("{:012x}", fastrand::u64(..1 << 48));
         let mark = Mark::of_command(launch.scope, &name);
         let pid = mark.put_on(program).spawn(theirs)?;

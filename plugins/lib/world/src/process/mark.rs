@@ -38,15 +38,18 @@ impl Mark {
         Self { value: value + name, limits: limit..=limit }
     }
 
+    #[allow(unsafe_code)]
     pub fn put_on(&self, mut program: Program) -> Program {
         program.command.env(VARIABLE, &self.value);
         let limit = *self.limits.start();
-        program.before_exec(move || {
+        let set_limit = move || {
             // Under a hard limit this fails, and the variable has to do.
             _ = getrlimit(Resource::RLIMIT_LOCKS)
                 .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_LOCKS, limit, hard));
             Ok(())
-        })
+        };
+        // SAFETY: it only makes system calls.
+        unsafe { program.before_exec(set_limit) }
     }
 
     pub fn is_on(&self, pid: i32) -> bool {

@@ -265,5 +265,8 @@ async fn prepare(
     let mut process = confiner.command(&rules, policy, &program, &cwd, &env).await?;
     process.command.args(&command.argv[1..]);
     let limit = UserLimit::get();
-    Ok((process.before_exec(move || limit.apply()), rules))
+    // SAFETY: `apply` only makes system calls.
+    #[allow(unsafe_code)]
+    let process = unsafe { process.before_exec(move || limit.apply()) };
+    Ok((process, rules))
 }
