@@ -1,12 +1,12 @@
 //! What lasts until the plugin deactivates: effects in the process, and effects added at run time.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, panic::AssertUnwindSafe, process};
 
 use dshd_protocol::{
     Result,
     kernel::{EffectAdd, EffectRemove, EntryConfig, EntryMount},
 };
-use futures_util::future::LocalBoxFuture;
+use futures_util::{FutureExt, future::LocalBoxFuture};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -14,6 +14,9 @@ use crate::{
     Cx, Declare,
     declare::{Handler, Handlers, Route},
 };
+
+/// What Rust exits with after a panic in `main`.
+const PANIC_STATUS: i32 = 101;
 
 #[derive(Default)]
 struct Activation {
@@ -38,9 +41,13 @@ pub async fn effect<Undo: Future<Output = ()> + 'static>(
 }
 
 /// Runs a task in the background, until it ends or the plugin deactivates.
+///
+/// If it panics, the process ends and the daemon restarts the plugin. Otherwise whatever relies on the
+/// task would wait for ever.
 pub fn spawn<T: 'static>(task: impl Future<Output = T> + 'static) -> JoinHandle<Option<T>> {
     let ended = CURRENT.with_borrow(|current| current.ended.clone());
-    tokio::task::spawn_local(ended.run_until_cancelled_owned(task))
+    let task = AssertUnwindSafe(ended.run_until_cancelled_owned(task)).catch_unwind();
+    tokio::task::spawn_local(task.map(|outcome| outcome.unwrap_or_else(|_| process::exit(PANIC_STATUS))))
 }
 
 /// Is cancelled when the daemon waits for this process's calls to end, in order to replace it. A

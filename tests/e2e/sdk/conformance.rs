@@ -294,3 +294,13 @@ fn plugins_in_both_languages_call_each_other_and_wrap_one_waterfall() {
         assert_eq!(daemon.call(&format!("{from}.dispatch"), json!({"text": to})), format!("{to} answers"));
     }
 }
+
+#[test]
+fn a_panic_in_a_rust_task_ends_the_process_and_the_plugin_starts_again() {
+    let (dshd, daemon) = boot(&probe("rs", "fail_at = 'task'"));
+    let before = daemon.entry("rs")["pid"].clone();
+    // The process may end before its answer is out.
+    _ = daemon.client().call("rs.crash", json!({}));
+    logged(&dshd, "a bug in a task");
+    daemon.wait_entry("rs", |entry| entry["state"] == "active" && entry["pid"] != before);
+}

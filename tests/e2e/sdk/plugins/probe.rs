@@ -95,7 +95,13 @@ impl Plugin for Probe {
         declare.serve(async |_, _, Fail {}| {
             Err(Error::new(Code(1234), "as asked").with_data(&json!({"why": "test"})))
         });
-        declare.serve(async |_, _, Crash {}| panic!("a bug"));
+        declare.serve(async |probe, _, Crash {}| {
+            if probe.config.fail_at.as_deref() != Some("task") {
+                panic!("a bug");
+            }
+            dshd_sdk::spawn(async { panic!("a bug in a task") });
+            Ok(())
+        });
         declare.serve(async |_, _, Large {}| Ok("x".repeat(33 << 20)));
         declare.serve(async |_, cx, Print { text }| {
             println!("printed {text}");
