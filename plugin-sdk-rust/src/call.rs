@@ -37,10 +37,10 @@ impl<Output: DeserializeOwned, Progress: DeserializeOwned> Call<Output, Progress
     }
 
     /// The next item of the stream, or `None` once the call has ended. Cancel-safe. An item of the
-    /// wrong shape, as from a newer plugin, is skipped.
+    /// wrong shape, as from a newer plugin, is skipped. Of a batch, only such elements are.
     pub async fn next(&mut self) -> Option<Progress> {
         loop {
-            if let Ok(item) = self.raw.next().await?.parse() {
+            if let Some(item) = self.raw.next().await?.parse_known() {
                 return Some(item);
             }
         }

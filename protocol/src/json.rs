@@ -2,7 +2,7 @@ use std::{borrow::Cow, fmt, sync::Arc};
 
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 use crate::{Code, Error, Result};
@@ -32,6 +32,16 @@ impl Json {
 
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
         serde_json::from_str(self.text()).map_err(|error| Error::new(Code::INVALID_PARAMS, error))
+    }
+
+    /// As [`parse`](Self::parse), but a list loses the elements that `T` cannot hold, such as variants from a
+    /// newer peer. `None` if that leaves nothing.
+    pub fn parse_known<T: DeserializeOwned>(&self) -> Option<T> {
+        self.parse().ok().or_else(|| {
+            let mut elements: Vec<&RawValue> = self.parse().ok()?;
+            elements.retain(|element| Self::of(&[element]).parse::<T>().is_ok());
+            Self::of(&elements).parse().ok().filter(|_| !elements.is_empty())
+        })
     }
 
     pub fn text(&self) -> &str {
@@ -100,5 +110,23 @@ impl JsonSchema for Json {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         true.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_loses_only_the_elements_that_are_not_known() {
+        for (text, known) in [
+            ("[1, 2]", Some(vec![1, 2])),
+            (r#"[1, {"new": 0}, 2, "new"]"#, Some(vec![1, 2])),
+            ("[]", Some(vec![])),
+            (r#"["new"]"#, None),
+            ("1", None),
+        ] {
+            assert_eq!(serde_json::from_str::<Json>(text).unwrap().parse_known::<Vec<u8>>(), known, "{text}");
+        }
     }
 }

@@ -261,7 +261,14 @@ pub enum Live {
 #[wire]
 pub struct Publish {
     pub session: String,
+    #[serde(deserialize_with = "known_items")]
     pub live: Vec<Live>,
+}
+
+/// Skips the kinds of item that a newer plugin may send.
+fn known_items<'de, D: wire::serde::Deserializer<'de>>(list: D) -> Result<Vec<Live>, D::Error> {
+    let items: Vec<Json> = wire::serde::Deserialize::deserialize(list)?;
+    Ok(items.iter().filter_map(|item| item.parse().ok()).collect())
 }
 
 /// Logs `request/start` with the request's digest, and syncs the log. It refuses a position that

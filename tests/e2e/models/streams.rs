@@ -288,3 +288,27 @@ fn followers_see_the_deltas_as_a_listener_has_left_them() {
     let mut items = std::iter::repeat_with(|| client.progress(follow).as_array().unwrap().clone()).flatten();
     assert_eq!(items.find_map(|item| item.get("live").cloned()), Some(json!({"delta": {"text": "QUIET"}})));
 }
+
+#[test]
+fn an_unknown_item_is_skipped_and_the_rest_of_its_batch_is_shown() {
+    let model = Model::plays([Response::text("quiet")]);
+    let dshd = Dshd::with(&model);
+    let newer = r#"export default (plugin) => plugin.wrap("llm/stream", async (_, next, cx) => {
+        const rest = next();
+        for await (const deltas of rest) await cx.progress([{ sound: "beep" }, ...deltas]);
+        return await rest;
+    });"#;
+    dshd.write(dshd.home.join("plugins/newer.ts"), newer);
+    let daemon = dshd.start();
+    let agent = dshd.agent();
+    let mut client = daemon.client();
+    let follow = client.start("sessions.follow", json!({"session": agent.id}));
+    client.progress(follow);
+    let live = json!([{"mood": "calm"}, {"delta": {"sound": "beep"}}, {"delta": {"text": "published"}}]);
+    daemon.call("sessions.publish", json!({"session": agent.id, "live": live}));
+    assert_eq!(agent.ask("go")["reply"], "quiet");
+    let items = std::iter::repeat_with(|| client.progress(follow).as_array().unwrap().clone()).flatten();
+    let turn = items.take_while(|item| item["event"]["type"] != "turn/end");
+    let shown: Vec<_> = turn.filter_map(|item| item.get("live").cloned()).collect();
+    assert_eq!(shown, ["published", "quiet"].map(|text| json!({"delta": {"text": text}})));
+}

@@ -214,7 +214,7 @@ fn collecting(cx: &Cx, session: Option<String>, partial: Arc<Mutex<Partial>>, en
     let publisher = cx.clone();
     cx.tapped(move |deltas: &Json| {
         let mut partial = partial.lock().unwrap_or_else(PoisonError::into_inner);
-        let deltas = deltas.parse::<Vec<Delta>>().unwrap_or_default().into_iter();
+        let deltas = deltas.parse_known::<Vec<Delta>>().unwrap_or_default().into_iter();
         let live = deltas.map(|delta| Live::Delta(partial.add(delta))).collect();
         if let Some(session) = session.clone() {
             _ = publisher.notify(Publish { session, live });

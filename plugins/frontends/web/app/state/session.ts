@@ -152,7 +152,7 @@ export class Session {
     const onUpdates = (updates: api.Followed[]): void => {
       for (const update of updates) {
         if ("event" in update) log.add(update.event as Event);
-        else log.show(update.live);
+        else if ("live" in update) log.show(update.live);
       }
       if (updates.some((update) => "event" in update && LISTED.has(update.event.type)))
         void refreshSessions();

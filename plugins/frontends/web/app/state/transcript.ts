@@ -220,9 +220,9 @@ export class Transcript {
     } else if ("output" in live) {
       const { callId, text } = live.output;
       this.#change(callId, ({ output = "" }) => ({ output: (output + text).slice(-LIVE_CHARS) }));
-    } else if (this.streaming) {
+    } else if ("delta" in live && this.streaming) {
       if ("text" in live.delta) this.streaming.text += live.delta.text;
-      else this.streaming.reasoning += live.delta.reasoning;
+      else if ("reasoning" in live.delta) this.streaming.reasoning += live.delta.reasoning;
     }
   }
 
