@@ -127,31 +127,50 @@ impl Kernel {
         (state, Some(reason))
     }
 
-    fn why_pending(&self, entry: &Entry) -> String {
+    /// Follows the services that are down, from provider to provider, to the first cause.
+    fn why_pending(&self, start: &Entry) -> String {
+        let Some((mut service, mut provider)) = self.missing_service(start) else {
+            return self.why_held_back(start);
+        };
+        let mut chain = format!("waiting for `{service}`");
+        // This ends, because an entry in a cycle has no missing service.
+        while let Some(entry) = provider {
+            let id = &entry.id;
+            let Some(next) = self.missing_service(entry).filter(|_| !entry.has_failed()) else {
+                let state = match (entry.awaited, entry.has_failed()) {
+                    (true, _) => "is loading",
+                    (_, true) => "has failed",
+                    _ => "cannot start",
+                };
+                let why = self.condition(entry).1.unwrap_or_else(|| "it is about to stop".to_owned());
+                return format!("{chain}, whose provider `{id}` {state}: {why}");
+            };
+            (service, provider) = next;
+            chain += &format!(", which needs `{service}`");
+        }
+        format!("{chain}, which nothing provides{}", self.hint_for(service))
+    }
+
+    /// The first service that it injects and cannot get, with the provider if there is one. `None` if the entry
+    /// has a rival or is in a cycle, since that has to be fixed first.
+    fn missing_service<'a>(&'a self, entry: &'a Entry) -> Option<(&'a str, Option<&'a Entry>)> {
+        if self.rival(entry).is_some() || self.cycle_through(entry).is_some() {
+            return None;
+        }
+        let version = self.declared(entry);
+        let mut needs =
+            version.manifest.inject.iter().map(|it| (it.as_str(), self.provider(entry, version, it)));
+        needs.find(|(_, provider)| provider.is_none_or(|provider| provider.has_failed() || !provider.viable))
+    }
+
+    /// Why it is pending, when no missing service is the cause.
+    fn why_held_back(&self, entry: &Entry) -> String {
         let version = self.declared(entry);
         if let Some((service, rival)) = self.rival(entry) {
             return format!("`{service}` is provided by `{rival}` already; disable one of the two");
         }
         if let Some(cycle) = self.cycle_through(entry) {
             return format!("cycle: {}; make one of these services `optional`", cycle.join(" → "));
-        }
-        for service in &version.manifest.inject {
-            match self.provider(entry, version, service) {
-                None => {
-                    return format!(
-                        "waiting for `{service}`, which nothing provides{}",
-                        self.hint_for(service)
-                    );
-                }
-                Some(provider) if provider.has_failed() && !provider.awaited => {
-                    let (id, why) = (&provider.id, self.condition(provider).1.unwrap_or_default());
-                    return format!("waiting for `{service}`, whose provider `{id}` has failed: {why}");
-                }
-                Some(provider) if !provider.viable => {
-                    return format!("waiting for `{service}` from `{}`", provider.id);
-                }
-                Some(_) => {}
-            }
         }
         let is_missing =
             |(name, _): &(&str, &str)| !self.scheme(entry, name).is_some_and(|provider| provider.listed);

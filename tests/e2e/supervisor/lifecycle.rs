@@ -75,6 +75,36 @@ fn a_bad_entry_fails_alone_with_a_reason() {
 }
 
 #[test]
+fn a_reason_follows_the_chain_of_providers_to_its_cause() {
+    let dshd = Dshd::new();
+    dshd.rogue("store", "command = ['./nothing']");
+    for (id, needed) in [
+        ("log", "store"),
+        ("agent", "log"),
+        ("page", "agent"),
+        ("needy", "absent"),
+        ("after-needy", "needy"),
+        ("a", "b"),
+        ("b", "a"),
+        ("after-cycle", "a"),
+    ] {
+        dshd.rogue(id, &format!("inject = ['{needed}']"));
+    }
+    let daemon = dshd.start_bare();
+    for (id, reason) in [
+        (
+            "page",
+            "waiting for `agent`, which needs `log`, which needs `store`, whose provider `store` has failed: ",
+        ),
+        ("page", "nothing` could not be started"),
+        ("after-needy", "waiting for `needy`, which needs `absent`, which nothing provides"),
+        ("after-cycle", "waiting for `a`, whose provider `a` cannot start: cycle: a → b → a"),
+    ] {
+        assert_has(&daemon.reason(id), reason);
+    }
+}
+
+#[test]
 fn optional_services_let_two_plugins_use_each_other_and_undeclared_ones_are_refused() {
     let dshd = Dshd::new();
     dshd.rogue("a", "optional = ['b']");
