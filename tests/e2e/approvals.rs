@@ -418,6 +418,24 @@ fn rules_deny_ask_and_allow_in_that_order() {
 }
 
 #[test]
+fn rules_judge_the_commands_that_a_line_runs() {
+    let mut world = World::configured(
+        r#"[plugins.rules.config]
+        deny = [{ tool = "bash", arguments.command = "touch never*" }]
+        allow = [{ tool = "bash", arguments.command = "echo *" }, { tool = "bash", arguments.command = "cat" }]"#,
+    );
+    for command in ["A=1 touch never", "sh -c 'env /bin/touch ne\"ver\"'"] {
+        world.tool("bash", json!({"command": command})).fails("forbids it");
+    }
+    assert_eq!(world.tool("bash", json!({"command": "echo 'a; touch never'"})).ok(), "a; touch never");
+    assert_eq!(world.tool("bash", wider("echo hi | cat")).ok(), "hi");
+
+    let (question, called) = answered(&mut world, "bash", json!({"command": "a=touch; $a never"}), "deny");
+    assert_has(&question.to_string(), "cannot tell");
+    called.fails("denied");
+}
+
+#[test]
 fn a_rule_holds_for_every_spelling_of_a_path_and_one_that_cannot_match_says_so() {
     let mut world = World::configured(
         r#"[plugins.rules.config]

@@ -1,12 +1,16 @@
 //! The scripts that a command runs. A lasting approval is for them as they were, since the agent can
 //! change them afterwards.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 
 use dshd_sdk::{
     Cx, Result,
     api::fs::{FileKind, ReadFile, Stat},
 };
+use dshd_shell::Line;
 use serde_json::Value;
 
 /// A larger file is known by its size and time.
@@ -14,9 +18,8 @@ const READ_BYTES: u64 = 1 << 20;
 
 const EXTENSIONS: &str = "sh bash zsh py js mjs cjs ts rb pl php lua";
 
-/// The word after one of these, but for options, is a program too.
-const RUNNERS: &str =
-    ". source sh bash zsh dash python python3 node ruby perl sudo env exec time nohup then do else";
+/// The word after one of these, but for options, is a script.
+const INTERPRETERS: &str = ". source sh bash zsh dash python python3 node ruby perl";
 
 /// The version of each script that a call's `command` names, by its real path.
 pub async fn versions(cx: &Cx, arguments: &Value) -> Result<BTreeMap<String, String>> {
@@ -41,45 +44,49 @@ pub async fn versions(cx: &Cx, arguments: &Value) -> Result<BTreeMap<String, Str
 /// The words that may be scripts, as paths from the session's directory. A word too many costs at most a question.
 fn named(command: &str, workdir: &str) -> Vec<String> {
     let is_in = |list: &str, word: &str| list.split(' ').any(|known| known == word);
-    let (mut dir, mut paths) = (Path::new(workdir).to_owned(), Vec::new());
-    for part in command.split([';', '&', '|', '\n', '(', ')', '`']) {
-        let words = words(part);
-        let from_dir = |word: &str| if word.starts_with('~') { word.into() } else { dir.join(word) };
-        let mut is_program = true;
-        for word in words.iter().filter(|word| !word.starts_with('-') && !word.contains('=')) {
-            if is_program || word.rsplit_once('.').is_some_and(|(_, end)| is_in(EXTENSIONS, end)) {
-                paths.push(from_dir(word).to_string_lossy().into_owned());
-            }
-            is_program = is_program && is_in(RUNNERS, word.rsplit('/').next().unwrap_or_default());
-        }
-        if let [cd, to] = &words[..]
-            && cd == "cd"
-        {
-            dir = from_dir(to);
+    let has_extension = |word: &&str| word.rsplit_once('.').is_some_and(|(_, end)| is_in(EXTENSIONS, end));
+    let from_dir = |dir: &Path, word: &str| if word.starts_with('~') { word.into() } else { dir.join(word) };
+    let (line, mut dir, mut paths) = (Line::parse(command), PathBuf::from(workdir), BTreeSet::new());
+    for command in &line.commands {
+        let words = command.words.iter().map(|word| word.text.as_str()).filter(|word| !word.starts_with('-'));
+        let words: Vec<&str> = words.chain(command.input_file.as_deref()).collect();
+        let programs = if is_in(INTERPRETERS, command.name()) { 2 } else { 1 };
+        // An argument may be a command for a program that the parser does not know.
+        let others =
+            words.iter().flat_map(|word| word.split_whitespace().chain([*word])).filter(has_extension);
+        paths.extend(words.iter().copied().take(programs).chain(others).map(|word| from_dir(&dir, word)));
+        if let ["cd", to] = words[..] {
+            dir = from_dir(&dir, to);
         }
     }
-    paths
+    if !line.is_complete {
+        let words = command.split(|char: char| !char.is_alphanumeric() && !"~/._-+@".contains(char));
+        let words = words.filter(|word| word.contains('/') || has_extension(word));
+        paths.extend(words.flat_map(|word| [from_dir(workdir.as_ref(), word), from_dir(&dir, word)]));
+    }
+    paths.iter().map(|path| path.to_string_lossy().into_owned()).collect()
 }
 
-/// Parted at the spaces outside quotes. A quoted command, as after `sh -c`, also gives its own words.
-fn words(command: &str) -> Vec<String> {
-    let mut quote = None;
-    let is_gap = |c: char| {
-        match quote {
-            Some(open) if open == c => quote = None,
-            None if c == '"' || c == '\'' => quote = Some(c),
-            _ => {}
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_scripts_that_a_command_names_are_found() {
+        for (command, script) in [
+            ("./deploy", "w/./deploy"),
+            ("A=1 timeout 5 ./deploy now", "w/./deploy"),
+            ("if a; then sudo -u root python3 -u deploy; fi", "w/deploy"),
+            ("cd sub && bash 'my deploy'", "w/sub/my deploy"),
+            ("sh -c 'cd sub; ./deploy'", "w/sub/./deploy"),
+            ("bash < deploy", "w/deploy"),
+            ("uv run ~/deploy.py", "~/deploy.py"),
+            ("other --run 'deploy.sh now'", "w/deploy.sh"),
+            ("a=./deploy; $a", "w/./deploy"),
+        ] {
+            let found = named(command, "w");
+            assert!(found.iter().any(|path| path == script), "{command}: {found:?}");
         }
-        quote.is_none() && (c.is_whitespace() || c == '<' || c == '>')
-    };
-    let mut words = Vec::new();
-    for word in
-        command.split(is_gap).map(|word| word.replace(['"', '\''], "")).filter(|word| !word.is_empty())
-    {
-        if word.contains(' ') {
-            words.extend(word.split_whitespace().map(str::to_owned));
-        }
-        words.push(word);
+        assert_eq!(named("cat notes > log", ""), ["cat"]);
     }
-    words
 }

@@ -1,11 +1,13 @@
 //! The user's standing rules for tool calls. No bundle has this plugin, so a step pays for it only
 //! where there are rules. Each layer of scope may have an entry, and all of them apply.
 
+mod commands;
 mod paths;
 mod slips;
 
 use std::{
-    cell::RefCell,
+    borrow::Cow,
+    cell::{LazyCell, RefCell},
     collections::HashSet,
     path::{Path, PathBuf},
 };
@@ -23,10 +25,13 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use crate::paths::{PATHS, RealPaths, absolute};
+use crate::{
+    commands::CommandLine,
+    paths::{PATHS, RealPaths, absolute, goes_up},
+};
 
-/// What lets one shell command run another, or write to a file.
-const OPERATORS: [char; 10] = [';', '&', '|', '\n', '(', ')', '`', '$', '<', '>'];
+/// The argument that holds a line of shell.
+const COMMAND: &str = "command";
 
 pub struct Rules {
     config: Config,
@@ -114,9 +119,28 @@ impl Rules {
         let Place { cwd, permission } = cx.scope_data().await?;
         let real =
             RealPaths::of(&cx, &all.iter().flat_map(|rule| rule.paths(&call)).collect::<Vec<_>>()).await?;
-        let touches = |name: &str, pattern: &str, value: &str| touches(&cwd, &real, name, pattern, value);
+        let command = argument(&call, COMMAND).unwrap_or_default().into_owned();
+        let line = LazyCell::new(|| CommandLine::parse(&command));
+        let touches = |name: &str, pattern: &str, value: &str| match name {
+            COMMAND => line.runs(pattern),
+            _ => touches(&cwd, &real, name, pattern, value),
+        };
+        let may_touch = |name: &str, pattern: &str, value: &str| match name {
+            COMMAND => line.may_run(pattern),
+            _ => touches(name, pattern, value),
+        };
+        // Each command of a line may have its own rule, so the patterns for commands are judged together.
         let stays = |name: &str, pattern: &str, value: &str| {
-            is_only(name, pattern, value) && (!PATHS.contains(&name) || stays_within(&real, pattern, value))
+            name == COMMAND
+                || (is_only(pattern, value)
+                    && (!PATHS.contains(&name) || stays_within(&real, pattern, value)))
+        };
+        let is_allowed = || {
+            let rules = allow.iter().filter(|rule| rule.matches(&call, stays));
+            let patterns: Option<Vec<&str>> =
+                rules.map(|rule| rule.arguments.get(COMMAND).map(String::as_str)).collect();
+            // A rule that has no pattern for the command allows any.
+            patterns.is_none_or(|patterns| !patterns.is_empty() && line.is_allowed_by(&patterns))
         };
         if let Some(rule) = deny.iter().find(|rule| rule.matches(&call, touches)) {
             let why = rule.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
@@ -129,9 +153,12 @@ impl Rules {
             call.ask.get_or_insert(
                 rule.reason.clone().unwrap_or_else(|| "A rule in the config asks for it.".into()),
             );
-        } else if permission > Some(Permission::ReadOnly)
-            && allow.iter().any(|rule| rule.matches(&call, stays))
-        {
+        } else if let Some(rule) = deny.iter().chain(&ask).find(|rule| rule.matches(&call, may_touch)) {
+            let pattern = &rule.arguments[COMMAND];
+            call.ask.get_or_insert(format!(
+                "A rule names `{pattern}`, and dshd cannot tell whether this command runs that."
+            ));
+        } else if permission > Some(Permission::ReadOnly) && is_allowed() {
             call.granted = Some(Permission::Full);
         }
         next.run(call).await
@@ -152,31 +179,30 @@ impl Rule {
 
     /// Whether the call's arguments match. `fits` takes an argument's name, its pattern and its value.
     fn matches(&self, call: &PreExecute, fits: impl Fn(&str, &str, &str) -> bool) -> bool {
-        self.arguments.iter().all(|(name, pattern)| match &call.arguments[name] {
-            Value::Null => false,
-            Value::String(text) => fits(name, pattern, text),
-            other => fits(name, pattern, &other.to_string()),
-        })
+        self.arguments
+            .iter()
+            .all(|(name, pattern)| argument(call, name).is_some_and(|it| fits(name, pattern, &it)))
     }
 }
 
-/// The value matches as it is, or in another spelling of its path, or any one of the commands in it does.
+fn argument<'a>(call: &'a PreExecute, name: &str) -> Option<Cow<'a, str>> {
+    match &call.arguments[name] {
+        Value::Null => None,
+        Value::String(text) => Some(text.into()),
+        other => Some(other.to_string().into()),
+    }
+}
+
+/// The value matches as it is, or in another spelling of its path.
 fn touches(cwd: &Path, real: &RealPaths, name: &str, pattern: &str, value: &str) -> bool {
     let matches = |pattern: &str, value: &str| WildMatch::new_case_insensitive(pattern).matches(value);
-    let spaced = |command: &str| command.split_whitespace().collect::<Vec<_>>().join(" ");
+    if !PATHS.contains(&name) {
+        return matches(pattern, value);
+    }
+    let patterns = [Some(pattern.to_owned()), Some(absolute(cwd, pattern)), real.pattern(pattern)];
     matches(pattern, value)
-        || match name {
-            "command" => value.split(OPERATORS).any(|command| matches(&spaced(pattern), &spaced(command))),
-            _ if PATHS.contains(&name) => {
-                let patterns =
-                    [Some(pattern.to_owned()), Some(absolute(cwd, pattern)), real.pattern(pattern)];
-                matches(&absolute(cwd, pattern), &absolute(cwd, value))
-                    || real
-                        .path(value)
-                        .is_some_and(|path| patterns.iter().flatten().any(|it| matches(it, path)))
-            }
-            _ => false,
-        }
+        || matches(&absolute(cwd, pattern), &absolute(cwd, value))
+        || real.path(value).is_some_and(|path| patterns.iter().flatten().any(|it| matches(it, path)))
 }
 
 /// No symlink leads the path out of what the pattern names.
@@ -189,9 +215,7 @@ fn stays_within(real: &RealPaths, pattern: &str, value: &str) -> bool {
     }
 }
 
-/// The value matches, and no wildcard stands for a second command or a way out of a directory.
-fn is_only(name: &str, pattern: &str, value: &str) -> bool {
-    let escapes =
-        value.split(['/', ' ']).any(|part| part == "..") || (name == "command" && value.contains(OPERATORS));
-    value == pattern || (!escapes && WildMatch::new(pattern).matches(value))
+/// The value matches, and no wildcard stands for a way out of a directory.
+fn is_only(pattern: &str, value: &str) -> bool {
+    value == pattern || (!goes_up(value) && WildMatch::new(pattern).matches(value))
 }
