@@ -106,7 +106,8 @@ impl Kernel {
             }
             (Some((Phase::Active, _)), _) => return (State::Active, rejection),
             (Some((phase, reason)), _) if phase >= Phase::Leaving => {
-                (State::Unloading, unloading(reason).to_owned())
+                let lacks = reason == Reason::Dependency && self.missing_service(entry).is_some();
+                (State::Unloading, if lacks { self.why_pending(entry) } else { unloading(reason).to_owned() })
             }
             (None, _) if entry.removed => (State::Unloading, unloading(Reason::Removed).to_owned()),
             (None, _) if entry.awaited => (State::Loading, entry.spec.problem.clone().unwrap_or_default()),
