@@ -4,7 +4,7 @@ use dshd_protocol::{Code, contracts, wire};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use crate::{content::Block, log::SideRequest};
+use crate::content::{Block, Message};
 
 contracts! {
     method(idempotent) "llm.resolve": Resolve => Model;
@@ -122,6 +122,27 @@ pub struct StopStream {
 pub struct Complete {
     pub session: String,
     pub request: SideRequest,
+}
+
+/// A request outside the model's history, as for a title or a summary. Append it, give its position
+/// to `llm.stream`, and log the answer as `side/reply`.
+#[wire]
+pub struct SideRequest {
+    /// Such as `title` or `summary`.
+    pub purpose: String,
+    pub header: Header,
+    /// This part of the history comes first.
+    pub history: Option<Places>,
+    pub messages: Vec<Message>,
+}
+
+/// A range of the history, with both its ends. A message's place is the position of the event that
+/// logged it, so places never go down along the history, and stay put when others are replaced.
+#[wire]
+#[derive(Copy, Eq)]
+pub struct Places {
+    pub from: u64,
+    pub to: u64,
 }
 
 /// One attempt, around the adapter's call.

@@ -1,6 +1,6 @@
 //! The events of a session's log. All that the model sees, and all that a frontend shows, is here.
 
-use dshd_protocol::{Error, Json, Result, kernel::EntryConfig, wire};
+use dshd_protocol::{Error, Json, Result, wire};
 use indexmap::IndexMap;
 
 use crate::{
@@ -9,6 +9,11 @@ use crate::{
     subagents::{Delegate, SubagentEnded},
     tasks::{Goal, Todos},
     tools::ToolResult,
+};
+pub use crate::{
+    llm::{Places, SideRequest},
+    outcome::Outcome,
+    settings::{Permission, Settings},
 };
 
 /// The version of the log's format.
@@ -149,70 +154,6 @@ impl Notice {
     }
 }
 
-/// The user's choices. Each field that is present replaces the earlier one.
-#[wire]
-#[derive(Default)]
-pub struct Settings {
-    /// As the user named it.
-    pub model: Option<String>,
-    pub effort: Option<String>,
-    pub preset: Option<String>,
-    pub permission: Option<Permission>,
-    /// The ssh host on which the session's files and commands are.
-    pub remote: Option<String>,
-    /// Entries of this session alone, such as plan mode's. They are mounted in its scope before any
-    /// turn, also after a restart. Each replaces the earlier one of its id. Subagents inherit none.
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
-    pub plugins: IndexMap<String, EntryConfig>,
-}
-
-impl Settings {
-    /// These settings, with `earlier` filling the gaps.
-    pub fn over(self, earlier: &Self) -> Self {
-        Self {
-            model: self.model.or_else(|| earlier.model.clone()),
-            effort: self.effort.or_else(|| earlier.effort.clone()),
-            preset: self.preset.or_else(|| earlier.preset.clone()),
-            permission: self.permission.or(earlier.permission),
-            remote: self.remote.or_else(|| earlier.remote.clone()),
-            plugins: earlier.plugins.clone().into_iter().chain(self.plugins).collect(),
-        }
-    }
-}
-
-/// What the model's tools may change, from the narrowest to the widest.
-#[wire]
-#[derive(Copy, Eq, PartialOrd, Ord, Default)]
-pub enum Permission {
-    ReadOnly,
-    /// The session's directory and a temp directory.
-    #[default]
-    WorkspaceWrite,
-    Full,
-}
-
-impl Permission {
-    pub const ALL: [Self; 3] = [Self::ReadOnly, Self::WorkspaceWrite, Self::Full];
-
-    /// As it is typed, and as it is on the wire.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ReadOnly => "read-only",
-            Self::WorkspaceWrite => "workspace-write",
-            Self::Full => "full",
-        }
-    }
-}
-
-impl std::str::FromStr for Permission {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        let known = Self::ALL.into_iter().find(|permission| permission.name() == name);
-        known.ok_or_else(|| format!("`{name}` is not a permission; use read-only, workspace-write or full"))
-    }
-}
-
 /// Input in the inbox. It leaves as a `user/message`, or by `input/dropped`.
 #[wire]
 pub struct Input {
@@ -333,14 +274,6 @@ pub struct TurnEnd {
     pub error: Option<Error>,
 }
 
-#[wire]
-#[derive(Copy, Eq)]
-pub enum Outcome {
-    Completed,
-    Cancelled,
-    Failed,
-}
-
 /// Changes what the model sees from here on, as pruning and compaction do. It is refused if it would
 /// part a call from its result.
 #[wire]
@@ -357,32 +290,11 @@ pub struct Edit {
     pub messages: Vec<Message>,
 }
 
-/// A range of the history, with both its ends. A message's place is the position of the event that
-/// logged it, so places never go down along the history, and stay put when others are replaced.
-#[wire]
-#[derive(Copy, Eq)]
-pub struct Places {
-    pub from: u64,
-    pub to: u64,
-}
-
 /// The history is again what it was at a position. Rewinding to the position before this event
 /// undoes it. It is refused while a step is open.
 #[wire]
 pub struct HistoryRewound {
     pub position: u64,
-}
-
-/// A request outside the model's history, as for a title or a summary. Append it, give its position
-/// to `llm.stream`, and log the answer as `side/reply`.
-#[wire]
-pub struct SideRequest {
-    /// Such as `title` or `summary`.
-    pub purpose: String,
-    pub header: Header,
-    /// This part of the history comes first.
-    pub history: Option<Places>,
-    pub messages: Vec<Message>,
 }
 
 #[wire]

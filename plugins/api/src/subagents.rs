@@ -2,7 +2,7 @@
 
 use dshd_protocol::{Error, contracts, wire};
 
-use crate::log::Outcome;
+use crate::outcome::Outcome;
 
 contracts! {
     method(idempotent) "subagents.run": Delegate => Subagent;

@@ -2,7 +2,7 @@
 
 use dshd_protocol::wire;
 
-use crate::log::Settings;
+use crate::settings::Settings;
 
 /// The id, in [`Settings::plugins`], of the entry that enforces plan mode.
 pub const PLAN_MODE: &str = "plan-mode";

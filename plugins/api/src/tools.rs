@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::{
     content::{Block, ToolCall},
     llm::ToolSchema,
-    log::Permission,
+    settings::Permission,
 };
 
 contracts! {

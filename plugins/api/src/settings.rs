@@ -1,0 +1,68 @@
+//! A session's settings. They are public as part of [`log`](crate::log).
+
+use dshd_protocol::{kernel::EntryConfig, wire};
+use indexmap::IndexMap;
+
+/// The user's choices. Each field that is present replaces the earlier one.
+#[wire]
+#[derive(Default)]
+pub struct Settings {
+    /// As the user named it.
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub preset: Option<String>,
+    pub permission: Option<Permission>,
+    /// The ssh host on which the session's files and commands are.
+    pub remote: Option<String>,
+    /// Entries of this session alone, such as plan mode's. They are mounted in its scope before any
+    /// turn, also after a restart. Each replaces the earlier one of its id. Subagents inherit none.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub plugins: IndexMap<String, EntryConfig>,
+}
+
+impl Settings {
+    /// These settings, with `earlier` filling the gaps.
+    pub fn over(self, earlier: &Self) -> Self {
+        Self {
+            model: self.model.or_else(|| earlier.model.clone()),
+            effort: self.effort.or_else(|| earlier.effort.clone()),
+            preset: self.preset.or_else(|| earlier.preset.clone()),
+            permission: self.permission.or(earlier.permission),
+            remote: self.remote.or_else(|| earlier.remote.clone()),
+            plugins: earlier.plugins.clone().into_iter().chain(self.plugins).collect(),
+        }
+    }
+}
+
+/// What the model's tools may change, from the narrowest to the widest.
+#[wire]
+#[derive(Copy, Eq, PartialOrd, Ord, Default)]
+pub enum Permission {
+    ReadOnly,
+    /// The session's directory and a temp directory.
+    #[default]
+    WorkspaceWrite,
+    Full,
+}
+
+impl Permission {
+    pub const ALL: [Self; 3] = [Self::ReadOnly, Self::WorkspaceWrite, Self::Full];
+
+    /// As it is typed, and as it is on the wire.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "read-only",
+            Self::WorkspaceWrite => "workspace-write",
+            Self::Full => "full",
+        }
+    }
+}
+
+impl std::str::FromStr for Permission {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let known = Self::ALL.into_iter().find(|permission| permission.name() == name);
+        known.ok_or_else(|| format!("`{name}` is not a permission; use read-only, workspace-write or full"))
+    }
+}
