@@ -2,13 +2,14 @@
 
 use std::fmt::{self, Display};
 
-use dshd_protocol::{Error, Json, contracts, kernel::EntryConfig, wire};
+use dshd_protocol::{Error, Json, contracts, wire};
 use indexmap::IndexMap;
 
+pub use crate::scope::SessionData;
 use crate::{
     content::Block,
     llm::{Header, Reply},
-    log::{Delivery, Input, NewEvent, Permission, Settings, TurnEnd},
+    log::{Delivery, Input, NewEvent, Settings, TurnEnd},
 };
 
 contracts! {
@@ -38,26 +39,6 @@ contracts! {
     event(Parallel) "agent/turn-ended": TurnEnded => ();
 
     point(ListWork) "work": WorkSource => Vec<Work>;
-}
-
-/// The data of a session's scope. Secrets are in it, so it is held in memory only.
-#[wire]
-pub struct SessionData {
-    pub session: String,
-    pub cwd: String,
-    /// The environment of the client that opened it.
-    pub env: IndexMap<String, String>,
-    /// The one in force. A subagent's is never wider than its parent's.
-    #[serde(default)]
-    pub permission: Permission,
-    pub preset: Option<String>,
-    /// As in the settings.
-    pub remote: Option<String>,
-    #[serde(default)]
-    pub plugins: IndexMap<String, EntryConfig>,
-    /// The sessions that it is a subagent of: the user's own first, its parent last.
-    #[serde(default)]
-    pub ancestors: Vec<String>,
 }
 
 /// The name of a session's scope.

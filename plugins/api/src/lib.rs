@@ -17,6 +17,7 @@ pub mod page;
 pub mod prompt;
 pub mod rewind;
 pub mod sandbox;
+pub mod scope;
 pub mod search;
 pub mod sessions;
 mod settings;

@@ -17,6 +17,7 @@ use dshd_sdk::{
             Adapter, Catalog, Endpoint, GetEndpoint, ListModels, Listing, Login, Model, Resolve, Served,
             Streaming,
         },
+        scope::AnyScope,
     },
     did_you_mean,
     kernel::{Initialize, ROOT, ScopeClosed},
@@ -43,13 +44,6 @@ pub struct Llm {
 }
 
 type Environment = IndexMap<String, String>;
-
-/// The part of a scope's data that matters here. The root scope has none.
-#[wire]
-struct Scoped {
-    #[serde(default)]
-    env: Environment,
-}
 
 impl Plugin for Llm {
     type Config = Config;
@@ -164,7 +158,7 @@ impl Llm {
     async fn providers(&self, cx: &Cx, env: Option<Environment>) -> Result<Providers<'_>> {
         let env = match env {
             Some(env) => env,
-            None => cx.scope_data::<Scoped>().await?.env,
+            None => cx.scope_data::<AnyScope>().await?.env.unwrap_or_default(),
         };
         let adapters = cx.contributions::<Adapter>().await?.into_iter().map(|adapter| adapter.name).collect();
         Ok(Providers::new(&self.config, &self.keys, env, adapters))

@@ -16,6 +16,7 @@ use dshd_sdk::{
         content::{Block, ToolCall, text_of},
         llm::ToolSchema,
         log::{NewEvent, Notice, Permission, ToolStarted},
+        scope::AnyScope,
         sessions::Append,
         tools::{
             DENIED, Execute, Executed, Executing, FileDetail, FileUsed, Invocation, List, Listed, Output,
@@ -57,13 +58,6 @@ impl Default for Config {
     }
 }
 
-/// The part of a scope's data that matters here. A scope that is not a session's may have none of it.
-#[wire]
-struct Place {
-    session: Option<String>,
-    permission: Option<Permission>,
-}
-
 impl Plugin for Tools {
     type Config = Config;
 
@@ -80,7 +74,7 @@ impl Plugin for Tools {
 }
 
 async fn report_left_out(cx: &Cx, Offered { name, entry, .. }: &Offered<Tool>, fault: Error) -> Result<()> {
-    let Place { session: Some(session), .. } = cx.scope_data().await? else { return Ok(()) };
+    let AnyScope { session: Some(session), .. } = cx.scope_data().await? else { return Ok(()) };
     let text =
         format!("The tool `{name}` is left out until `{entry}` mends the schema of its input: {fault}");
     let notice = NewEvent { key: Some(format!("broken-schema:{name}")), ..Notice { text }.into() };
@@ -109,7 +103,7 @@ impl Tools {
     }
 
     async fn execute(&self, cx: Cx, Execute { call, whole }: Execute) -> Result<Executed> {
-        let Place { session, permission } = cx.scope_data().await?;
+        let AnyScope { session, permission, .. } = cx.scope_data().await?;
         let Some(tool) = &cx.contribution::<Tool>(&call.name).await? else {
             let refusal = unknown(&call.name, &cx.contributions().await?);
             return self.finish(&cx, call, failure(refusal)?).await;

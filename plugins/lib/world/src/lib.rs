@@ -16,7 +16,10 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
 use dshd_sdk::{
     Code, Cx, Error, Result,
-    api::sandbox::{GetPolicy, Policy},
+    api::{
+        sandbox::{GetPolicy, Policy},
+        scope::AnyScope,
+    },
     wire,
 };
 pub use files::{Files, FilesConfig};
@@ -33,11 +36,6 @@ pub enum Policies {
     Sent(Rc<RefCell<HashMap<String, Policy>>>),
 }
 
-#[wire]
-struct ScopeEnvironment {
-    env: Option<IndexMap<String, String>>,
-}
-
 impl Policies {
     async fn of(&self, cx: &Cx) -> Result<Policy> {
         match self {
@@ -50,7 +48,7 @@ impl Policies {
     /// That of the scope's client, without secrets. A remote world has its own, so no variable travels.
     pub async fn environment(&self, cx: &Cx, policy: &Policy) -> Result<IndexMap<String, String>> {
         let given = match self {
-            Self::Asked => cx.scope_data::<ScopeEnvironment>().await?.env,
+            Self::Asked => cx.scope_data::<AnyScope>().await?.env,
             Self::Sent(_) => None,
         };
         Ok(environment::without_secrets(given.filter(|env| !env.is_empty()), policy))

@@ -16,6 +16,7 @@ use dshd_sdk::{
     Cx, Declare, Error, Next, Plugin, Result,
     api::{
         log::Permission,
+        scope::AnyScope,
         tools::{PreExecute, Verdict},
     },
     kernel::Initialize,
@@ -65,14 +66,6 @@ struct Rule {
     reason: Option<String>,
 }
 
-/// The part of a scope's data that matters here. A scope that is not a session's may have none of it.
-#[wire]
-struct Place {
-    #[serde(default)]
-    cwd: PathBuf,
-    permission: Option<Permission>,
-}
-
 impl Plugin for Rules {
     type Config = Config;
 
@@ -116,7 +109,8 @@ impl Rules {
         for rule in deny.iter().chain(&ask) {
             rule.check_arguments(&cx, &call).await?;
         }
-        let Place { cwd, permission } = cx.scope_data().await?;
+        let AnyScope { cwd, permission, .. } = cx.scope_data().await?;
+        let cwd = PathBuf::from(cwd.unwrap_or_default());
         let real =
             RealPaths::of(&cx, &all.iter().flat_map(|rule| rule.paths(&call)).collect::<Vec<_>>()).await?;
         let command = argument(&call, COMMAND).unwrap_or_default().into_owned();

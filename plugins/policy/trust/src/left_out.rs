@@ -11,12 +11,13 @@ use dshd_sdk::{
         agents::{Admission, PreStep, SessionData},
         fs::Stat,
         log::Notice,
+        scope::Trusted,
         sessions::Append,
     },
     kernel::{DaemonStatus, EntryStatus, PluginWatch, ROOT, State},
 };
 
-use crate::{Trust, names, session::Loaded};
+use crate::{Trust, names};
 
 /// Within a turn, a step looks again only after this long.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
@@ -88,7 +89,7 @@ pub async fn of_the_users(cx: &Cx, data: &SessionData) -> Result<Vec<String>> {
     let entries = watch.next().await.unwrap_or_default();
     drop(watch);
     let (mut problems, mut notices) = (status.await?.problems, Vec::new());
-    let Loaded { trusted_entries, .. } = cx.scope_data().await?;
+    let Trusted { trusted_entries, .. } = cx.scope_data().await?;
     let preset = data.preset.as_ref().map(|preset| format!("preset:{preset}"));
     let is_its = |entry: &&EntryStatus| {
         entry.scope == ROOT || Some(&entry.scope) == preset.as_ref() || trusted_entries.contains(&entry.id)

@@ -6,6 +6,7 @@ use dshd_sdk::{
     Code, Context, Cx, Json, Result,
     api::{
         agents::{AgentOpened, SessionData, scope_of},
+        scope::Trusted,
         trust::{GetSnapshot, TrustedSnapshot},
     },
     kernel::{EntryMount, EntryUnmount, PluginInfo, ScopeList, ScopeOpen},
@@ -14,17 +15,6 @@ use dshd_sdk::{
 use indexmap::IndexMap;
 
 use crate::{Trust, Workspaces, entries, files::Files, left_out, names};
-
-/// What a session's scope remembers of this plugin's work.
-#[wire]
-#[derive(Default)]
-#[serde(default)]
-pub struct Loaded {
-    /// The folder of the snapshot whose entries are all mounted.
-    trusted_snapshot: Option<PathBuf>,
-    /// Their full ids.
-    pub trusted_entries: Vec<String>,
-}
 
 impl Trust {
     pub(crate) async fn opened(&self, cx: Cx, _: AgentOpened) -> Result<()> {
@@ -60,7 +50,7 @@ impl Trust {
     }
 
     async fn load(&self, cx: &Cx, data: &SessionData) -> Result<()> {
-        let before: Loaded = cx.scope_data().await?;
+        let before: Trusted = cx.scope_data().await?;
         let snapshot = self.snapshot(cx.clone(), GetSnapshot::default()).await?;
         let trusted_snapshot = snapshot.as_ref().map(|snapshot| snapshot.path.clone());
         if before.trusted_snapshot == trusted_snapshot
@@ -76,7 +66,7 @@ impl Trust {
         let trusted_entries: Vec<String> = wanted.keys().map(|id| format!("{}/{id}", cx.scope())).collect();
         // If this is broken off, the next try still knows all that may be mounted.
         let all = [&before.trusted_entries[..], &trusted_entries].concat();
-        remember(cx, Loaded { trusted_snapshot: None, trusted_entries: all }).await?;
+        remember(cx, Trusted { trusted_snapshot: None, trusted_entries: all }).await?;
 
         if data.ancestors.is_empty() {
             left_out::tell(cx, data, skipped).await?;
@@ -124,7 +114,7 @@ impl Trust {
         for id in before.trusted_entries.into_iter().filter(|id| !trusted_entries.contains(id)) {
             cx.call(EntryUnmount { id }).await?;
         }
-        remember(cx, Loaded { trusted_snapshot, trusted_entries }).await
+        remember(cx, Trusted { trusted_snapshot, trusted_entries }).await
     }
 }
 
@@ -160,9 +150,9 @@ impl Workspaces {
     }
 }
 
-async fn remember(cx: &Cx, loaded: Loaded) -> Result<()> {
+async fn remember(cx: &Cx, trusted: Trusted) -> Result<()> {
     // A key that is left out would keep its old value.
-    let mut data: serde_json::Map<_, _> = Json::of(&loaded).parse()?;
+    let mut data: serde_json::Map<_, _> = Json::of(&trusted).parse()?;
     data.entry("trustedSnapshot").or_insert(serde_json::Value::Null);
     cx.call(ScopeOpen { name: cx.scope().to_owned(), data, ..ScopeOpen::default() }).await
 }

@@ -8,6 +8,7 @@ use dshd_sdk::{
         agents::{self, ListWork, Work, WorkSource},
         content::Block,
         log::{Delivery, TurnStart},
+        scope::AnyScope,
         sessions::Read,
         subprocess::{Activity, Command, Exit, Spawn, Stdin},
     },
@@ -20,7 +21,7 @@ use tokio::{
 };
 
 use crate::{
-    Bash, Place,
+    Bash,
     report::{ending, report},
     unread::Unread,
 };
@@ -192,7 +193,7 @@ impl Bash {
     async fn tell(&self, job: &Job, key: String, text: String, wakes: bool) {
         let cx = &job.cx;
         let send = async {
-            let Place { session: Some(session), .. } = cx.scope_data().await? else { return Ok(()) };
+            let AnyScope { session: Some(session), .. } = cx.scope_data().await? else { return Ok(()) };
             let may_wake = wakes && self_wakes(cx, &session).await? < self.config.max_self_wakes;
             let (content, key, source) = (vec![Block::text(text)], Some(key), Some("jobs".into()));
             let delivery = if may_wake { Delivery::Steer } else { Delivery::Inject };

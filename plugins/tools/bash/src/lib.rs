@@ -79,12 +79,6 @@ impl Config {
     }
 }
 
-/// The part of a scope's data that matters here. A scope that is not a session's may have none of it.
-#[wire]
-struct Place {
-    session: Option<String>,
-}
-
 #[wire]
 #[derive(Default)]
 struct Outcome {

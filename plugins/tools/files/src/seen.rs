@@ -7,7 +7,7 @@ use std::{
 
 use dshd_sdk::{
     Code, Cx, Error, Result,
-    api::{fs::Contents, sessions::Read, tools::FileDetail},
+    api::{fs::Contents, scope::AnyScope, sessions::Read, tools::FileDetail},
     wire,
 };
 
@@ -21,11 +21,6 @@ struct Known {
     versions: HashMap<String, HashSet<String>>,
     /// The position in the log up to which `versions` has it all.
     read_to: u64,
-}
-
-#[wire]
-struct Place {
-    session: Option<String>,
 }
 
 /// A `tool/result`, or the `nested/result` that holds one.
@@ -59,7 +54,7 @@ impl Seen {
     }
 
     async fn catch_up(&self, cx: &Cx) -> Result<()> {
-        let Place { session: Some(session) } = cx.scope_data().await? else { return Ok(()) };
+        let AnyScope { session: Some(session), .. } = cx.scope_data().await? else { return Ok(()) };
         let types = vec!["tool/result".to_owned(), "nested/result".to_owned()];
         let mut next = Some(self.with(cx, |known| known.read_to));
         while let Some(from) = next {

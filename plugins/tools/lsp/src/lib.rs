@@ -14,6 +14,7 @@ use dshd_sdk::{
     api::{
         fs::{Contents, ReadFile},
         log::Permission,
+        scope::AnyScope,
     },
     kernel::{Initialize, ScopeClosed},
     listener, tool, wire,
@@ -41,11 +42,6 @@ enum Operation {
     Implementation,
     Hover,
     Diagnostics,
-}
-
-#[wire]
-struct Place {
-    permission: Option<Permission>,
 }
 
 impl Plugin for Lsp {
@@ -131,7 +127,7 @@ impl Lsp {
         servers: &'a mut Servers,
         file: &Contents,
     ) -> Result<(&'a mut Server, &str)> {
-        let Place { permission } = cx.scope_data().await?;
+        let AnyScope { permission, .. } = cx.scope_data().await?;
         // A server keeps the sandbox that it started in.
         servers.retain(|_, server| server.is_running() && server.permission == permission);
         let extension = file.path.rsplit(['.', '/']).next().unwrap_or_default();

@@ -11,6 +11,7 @@ use dshd_sdk::{
         fs::{Contents, Stat},
         log::Permission,
         sandbox::GetPolicy,
+        scope::AnyScope,
         subprocess::Command,
     },
     wire,
@@ -168,12 +169,8 @@ impl Server {
 
 /// The secrets that the sandbox passes to commands, each with an empty value to lay over it.
 async fn passed_secrets(cx: &Cx) -> Result<IndexMap<String, String>> {
-    #[wire]
-    struct Place {
-        #[serde(default)]
-        env: IndexMap<String, String>,
-    }
-    let (policy, Place { env }) = (cx.call(GetPolicy {}).await?, cx.scope_data().await?);
+    let policy = cx.call(GetPolicy {}).await?;
+    let env = cx.scope_data::<AnyScope>().await?.env.unwrap_or_default();
     let is_in = |patterns: &[String], name: &str| {
         patterns.iter().any(|pattern| WildMatch::new_case_insensitive(pattern).matches(name))
     };

@@ -8,6 +8,7 @@ use dshd_sdk::{
         commands::{Command, CommandLine, CommandOutcome},
         content::text_of,
         log::Permission,
+        scope::AnyScope,
         tools::{Invocation, Output, Tool},
     },
     wire,
@@ -15,7 +16,7 @@ use dshd_sdk::{
 use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::{Map, Value, from_value, json, to_value};
 
-use crate::{Mcp, Place, content, server::Server};
+use crate::{Mcp, content, server::Server};
 
 /// The longest name of a tool that providers take.
 const NAME_BYTES: usize = 64;
@@ -161,7 +162,7 @@ impl Prompt {
 impl Server {
     async fn call(&self, cx: &Cx, name: &str, read_only: bool, call: Invocation) -> Result<Output> {
         // The server may be outside the sandbox, so its own word is all there is to go by.
-        if !read_only && cx.scope_data::<Place>().await?.permission == Some(Permission::ReadOnly) {
+        if !read_only && cx.scope_data::<AnyScope>().await?.permission == Some(Permission::ReadOnly) {
             let message =
                 format!("the session is read-only, and `{}` does not say that `{name}` is", self.name);
             return Err(Error::new(Code::FORBIDDEN, message));

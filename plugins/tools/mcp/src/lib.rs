@@ -22,6 +22,7 @@ use dshd_sdk::{
         commands::{Command, CommandOutcome},
         log::Permission,
         sandbox::GetWrapper,
+        scope::AnyScope,
     },
     contracts,
     kernel::{Initialize, Reason},
@@ -80,14 +81,6 @@ pub struct Mcp {
     servers: RefCell<Vec<Rc<Server>>>,
 }
 
-/// The part of a scope's data that matters here. The root scope has none of it.
-#[wire]
-struct Place {
-    cwd: Option<PathBuf>,
-    env: Option<IndexMap<String, String>>,
-    permission: Option<Permission>,
-}
-
 impl Plugin for Mcp {
     type Config = Config;
 
@@ -113,9 +106,9 @@ impl Plugin for Mcp {
     }
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {
-        let place: Place = cx.scope_data().await?;
-        let env = place.env.unwrap_or_else(dshd_sdk::client::environment);
-        let cwd = self.config.cwd.clone().or(place.cwd).unwrap_or_else(|| "~".into());
+        let scope: AnyScope = cx.scope_data().await?;
+        let env = scope.env.unwrap_or_else(dshd_sdk::client::environment);
+        let cwd = self.config.cwd.clone().or(scope.cwd.map(PathBuf::from)).unwrap_or_else(|| "~".into());
         let wrapper = match self.config.sandbox {
             true => cx.call(GetWrapper { permission: None }).await,
             false => Ok(Vec::new()),

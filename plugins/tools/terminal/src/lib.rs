@@ -10,6 +10,7 @@ use dshd_sdk::{
     api::{
         agents::{ListWork, Work, WorkSource},
         log::Permission,
+        scope::AnyScope,
         subprocess::Command,
     },
     kernel::{Initialize, ScopeClosed},
@@ -54,11 +55,6 @@ impl Default for Config {
             max_timeout_ms: 600_000,
         }
     }
-}
-
-#[wire]
-struct Place {
-    permission: Option<Permission>,
 }
 
 #[wire]
@@ -112,7 +108,7 @@ impl Terminals {
         let mut argv = self.config.shell.clone();
         argv.extend(command.into_iter().flat_map(|command| ["-c".into(), command]));
         let env = [("TERM".into(), "xterm-256color".into()), ("HISTFILE".into(), String::new())].into();
-        let Place { permission } = cx.scope_data().await?;
+        let AnyScope { permission, .. } = cx.scope_data().await?;
         let command = Command { argv, cwd: workdir, env, ..Command::default() };
         let terminal = Terminal::open(&cx, command, permission, &self.config).await?;
         self.open.borrow_mut().push(terminal.clone());
@@ -135,7 +131,7 @@ impl Terminals {
         #[serde(rename = "timeoutMs")] timeout_ms: Option<u64>,
     ) -> Result<Shown<View>> {
         let terminal = self.find(&cx, &id)?;
-        if cx.scope_data::<Place>().await?.permission < terminal.permission {
+        if cx.scope_data::<AnyScope>().await?.permission < terminal.permission {
             let why = "was opened under a wider permission than the session has now; open another";
             return Err(Error::new(Code::FORBIDDEN, format!("{id} {why}")));
         }

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use dshd_model_http::{client_builder, proxied};
 use dshd_sdk::{
     Code, Context, Cx, Error, Result, Shown,
-    api::{llm::Endpoint, tools::TIMED_OUT},
+    api::{llm::Endpoint, scope::AnyScope, tools::TIMED_OUT},
     kernel::PluginReload,
     tool, wire,
 };
@@ -19,7 +19,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use url::{Host, Url};
 use wildmatch::WildMatch;
 
-use crate::{Place, Web, address::is_private, markdown, require_network};
+use crate::{Web, address::is_private, markdown, require_network};
 
 /// How much of a page is searched for the name of its encoding.
 const HEAD_BYTES: usize = 4096;
@@ -37,7 +37,7 @@ impl Web {
     #[tool(read_only, category = "web", timeout_ms = 0, error = Code::FORBIDDEN, error = Code::LIMIT, error = TIMED_OUT)]
     pub(crate) async fn web_fetch(&self, cx: Cx, url: String) -> Result<Shown<Page>> {
         require_network(&cx).await?;
-        let Place { env } = cx.scope_data().await?;
+        let env = cx.scope_data::<AnyScope>().await?.env.unwrap_or_default();
         let url = url.trim();
         let whole = if url.contains("://") { url.to_owned() } else { format!("https://{url}") };
         let fetch = async { self.read(&cx, self.follow(whole.parse()?, &env).await?).await };

@@ -67,13 +67,6 @@ impl Default for Config {
     }
 }
 
-/// The part of a scope's data that matters here. The root scope has none.
-#[wire]
-struct Place {
-    #[serde(default)]
-    env: IndexMap<String, String>,
-}
-
 impl Plugin for Web {
     type Config = Config;
 

@@ -5,6 +5,7 @@ use dshd_sdk::{
     Code, Context, Cx, Declare, Error, Result,
     api::{
         llm::{Endpoint, GetEndpoint, UNAUTHORIZED},
+        scope::AnyScope,
         web::{Searcher, WebHit, WebQuery},
     },
 };
@@ -13,7 +14,7 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use crate::{Place, Web, brief};
+use crate::{Web, brief};
 
 /// The most that DeepSeek's API takes as `count`.
 const DEEPSEEK_HITS: usize = 50;
@@ -60,7 +61,7 @@ async fn deepseek(web: &Web, cx: Cx, WebQuery { query, limit }: WebQuery) -> Res
 }
 
 async fn searxng(web: &Web, cx: Cx, WebQuery { query, .. }: WebQuery) -> Result<Vec<WebHit>> {
-    let Place { env } = cx.scope_data().await?;
+    let env = cx.scope_data::<AnyScope>().await?.env.unwrap_or_default();
     let mut root = web.config.searxng_url.iter().chain(env.get("SEARXNG_URL")).map(|root| root.trim());
     let Some(root) = root.find(|root| !root.is_empty()) else {
         return Err(Error::new(

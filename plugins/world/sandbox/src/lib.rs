@@ -14,6 +14,7 @@ use dshd_sdk::{
         agents::scope_of,
         log::Permission,
         sandbox::{GetPolicy, GetWrapper, Policy},
+        scope::{AnyScope, Trusted},
     },
     contracts,
     home::Home,
@@ -115,18 +116,6 @@ impl Default for Config {
     }
 }
 
-/// The part of a scope's data that matters here. A scope that is not a session's may have none of it.
-#[wire]
-struct Place {
-    cwd: Option<String>,
-    permission: Option<Permission>,
-    session: Option<String>,
-    #[serde(default)]
-    ancestors: Vec<String>,
-    /// Set while the session runs with its workspace's config.
-    trusted_snapshot: Option<String>,
-}
-
 impl Plugin for Sandbox {
     type Config = Config;
 
@@ -164,9 +153,9 @@ impl Sandbox {
 
     /// A subagent is served by the entry of the session that it descends from. The restrictions of its
     /// own preset, and of the subagents above it, are added.
-    async fn config_for(&self, cx: &Cx, place: &Place) -> Result<Config> {
+    async fn config_for(&self, cx: &Cx, scope: &AnyScope) -> Result<Config> {
         let mut config = self.config.clone();
-        for session in place.ancestors.iter().chain(&place.session).skip(1) {
+        for session in scope.ancestors.iter().chain(&scope.session).skip(1) {
             let cx = cx.within(scope_of(session));
             // The root's entry, whose id has no slash, is part of every other's config. One that is
             // down is not listed, and the call then waits for it or fails.
@@ -188,19 +177,20 @@ impl Sandbox {
 
     async fn policy(&self, cx: Cx, _: GetPolicy) -> Result<Policy> {
         let status = cx.call(DaemonStatus {});
-        let place: Place = cx.scope_data().await?;
+        let scope: AnyScope = cx.scope_data().await?;
+        let Trusted { trusted_snapshot, .. } = cx.scope_data().await?;
         let status = status.await?;
-        let (home, config) = (&self.home, self.config_for(&cx, &place).await?);
+        let (home, config) = (&self.home, self.config_for(&cx, &scope).await?);
         let read_only = READABLE.map(|part| home.join(part)).into_iter().chain(status.sources);
         let hidden = [home.path().to_owned(), home.socket_dir()].into_iter();
         let hidden = hidden.chain(SECRET.map(|part| home.join(part)));
-        let trusted = place.cwd.iter().filter(|_| place.trusted_snapshot.is_some());
+        let trusted = scope.cwd.iter().filter(|_| trusted_snapshot.is_some());
         let hidden = hidden.chain(status.secrets.files.into_iter().flat_map(secret_files::with_backups));
         let hidden = hidden.chain(trusted.flat_map(|cwd| secret_files::of_workspace(cwd)));
         Ok(Policy {
             scope: cx.scope().to_owned(),
-            cwd: place.cwd.clone().unwrap_or_else(|| "~".into()),
-            permission: place.permission.unwrap_or(Permission::ReadOnly),
+            cwd: scope.cwd.clone().unwrap_or_else(|| "~".into()),
+            permission: scope.permission.unwrap_or(Permission::ReadOnly),
             network: config.network,
             writable: config.writable,
             read_only: joined(config.read_only, read_only),
