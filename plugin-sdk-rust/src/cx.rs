@@ -11,7 +11,6 @@ use std::{
     time::Duration,
 };
 
-use dshd_api::{log::Event, sessions::Read};
 use dshd_protocol::{
     Context, Error, Id, Json, Meta, Method, Point, Request, Result,
     kernel::{
@@ -21,7 +20,7 @@ use dshd_protocol::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Call, events::NoListeners};
+use crate::{Call, events::NoListeners, fold::Folds};
 
 /// Past this many answers, the cache starts afresh.
 const CACHED_ANSWERS: usize = 512;
@@ -38,6 +37,7 @@ pub struct Cx {
     pub(crate) meta: Meta,
     served: Arc<Served>,
     cache: Arc<Mutex<Cache>>,
+    pub(crate) folds: Arc<Folds>,
     pub(crate) no_listeners: Arc<NoListeners>,
     tap: Option<Tap>,
     call_id: Option<Arc<str>>,
@@ -72,6 +72,7 @@ impl Cx {
             meta: Meta::default(),
             served: Arc::default(),
             cache: Arc::default(),
+            folds: Arc::default(),
             no_listeners: Arc::default(),
             tap: None,
             call_id: None,
@@ -127,24 +128,12 @@ impl Cx {
         Ok(all.iter().filter(|found| wanted(&found.name)).filter_map(read).collect())
     }
 
-    /// The scope's data, such as a session's [`SessionData`](crate::api::agents::SessionData).
+    /// The scope's data, as one of the types in [`api::scope`](crate::api::scope).
     pub async fn scope_data<T: DeserializeOwned>(&self) -> Result<T> {
         self.cached(ScopeData {})
             .await?
             .parse()
             .context(format_args!("the data of the scope `{}`", self.scope()))
-    }
-
-    /// All of a session's events of these types. It calls `sessions`, which reads the whole log.
-    pub async fn logged(&self, session: &str, types: &[&str]) -> Result<Vec<Event>> {
-        let (mut events, mut next) = (Vec::new(), Some(0));
-        while let Some(from) = next {
-            let types = types.iter().map(ToString::to_string).collect();
-            let page = self.call(Read { session: session.to_owned(), from, types, limit: None }).await?;
-            events.extend(page.events);
-            next = page.next;
-        }
-        Ok(events)
     }
 
     /// Sends one item of the stream of the call being answered. Waits if the reader is far behind.

@@ -23,6 +23,7 @@ pub mod client;
 mod cx;
 mod declare;
 mod events;
+mod fold;
 mod plugin;
 mod runtime;
 mod spool;
@@ -42,6 +43,7 @@ pub use dshd_protocol::{
 };
 pub use dshd_sdk_macros::{listener, tool};
 pub use events::Next;
+pub use fold::{Fold, Handlers};
 pub use plugin::{Definition, NoConfig, Plugin};
 pub use spool::Spool;
 pub use tools::{Shown, ToolOptions, ToolReturn};

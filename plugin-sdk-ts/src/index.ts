@@ -24,6 +24,7 @@ export type { Cx, Offered } from "./cx.ts";
 export type { Declare, Handler, ListenerOptions, Next, ToolDefinition, WrapOptions } from "./declare.ts";
 export { Shown } from "./declare.ts";
 export { RpcError } from "./errors.ts";
+export { Fold } from "./fold.ts";
 export { type Lifecycle, Plugin, Service } from "./plugin.ts";
 export { type Infer, s, type Schema } from "./schema.ts";
 export { connect } from "./socket.ts";

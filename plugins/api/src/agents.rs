@@ -2,14 +2,14 @@
 
 use std::fmt::{self, Display};
 
-use dshd_protocol::{Error, Json, contracts, wire};
+use dshd_protocol::{Error, contracts, wire};
 use indexmap::IndexMap;
 
 pub use crate::scope::SessionData;
 use crate::{
     content::Block,
     llm::{Header, Reply},
-    log::{Delivery, Input, NewEvent, Settings, TurnEnd},
+    log::{Delivery, Input, LogEvent, Settings, TurnEnd},
 };
 
 contracts! {
@@ -228,14 +228,11 @@ pub struct TurnCancelling {
     pub turn: u32,
 }
 
-impl TurnCancelling {
-    pub const KIND: &str = "turn/cancelling";
-}
+impl LogEvent for TurnCancelling {
+    const TYPE: &str = "turn/cancelling";
 
-impl From<TurnCancelling> for NewEvent {
-    fn from(data: TurnCancelling) -> Self {
-        let key = Some(format!("turn-cancelling:{}", data.turn));
-        Self { kind: TurnCancelling::KIND.into(), data: Json::of(&data), key }
+    fn key(&self) -> Option<String> {
+        Some(format!("turn-cancelling:{}", self.turn))
     }
 }
 

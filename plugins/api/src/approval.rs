@@ -1,8 +1,8 @@
 //! The `approval` service, which puts questions to the user through whichever frontend is attached.
 
-use dshd_protocol::{Code, Json, contracts, wire};
+use dshd_protocol::{Code, contracts, wire};
 
-use crate::{log::NewEvent, tools::Invocation};
+use crate::{log::LogEvent, tools::Invocation};
 
 contracts! {
     method(idempotent) "approval.ask": Ask => Answer;
@@ -148,16 +148,12 @@ pub struct Answered {
     pub answer: Option<Answer>,
 }
 
-impl From<OpenQuestion> for NewEvent {
-    fn from(data: OpenQuestion) -> Self {
-        Self { kind: "approval/asked".into(), data: Json::of(&data), key: None }
-    }
+impl LogEvent for OpenQuestion {
+    const TYPE: &str = "approval/asked";
 }
 
-impl From<Answered> for NewEvent {
-    fn from(data: Answered) -> Self {
-        Self { kind: "approval/answered".into(), data: Json::of(&data), key: None }
-    }
+impl LogEvent for Answered {
+    const TYPE: &str = "approval/answered";
 }
 
 /// Shows the user what a call would do, before they approve it. It has the name of a tool of the

@@ -1,6 +1,6 @@
 //! The events of a session's log. All that the model sees, and all that a frontend shows, is here.
 
-use dshd_protocol::{Error, Json, Result, wire};
+use dshd_protocol::{Data, Error, Json, Result, wire};
 use indexmap::IndexMap;
 
 use crate::{
@@ -43,6 +43,23 @@ pub struct NewEvent {
     pub key: Option<String>,
 }
 
+/// The data of one type of event. It converts into a [`NewEvent`], and a fold can read it back.
+pub trait LogEvent: Data {
+    /// Such as `todo/written`.
+    const TYPE: &str;
+
+    /// See [`NewEvent::key`].
+    fn key(&self) -> Option<String> {
+        None
+    }
+}
+
+impl<T: LogEvent> From<T> for NewEvent {
+    fn from(data: T) -> Self {
+        Self { kind: T::TYPE.into(), data: Json::of(&data), key: data.key() }
+    }
+}
+
 macro_rules! records {
     ($($kind:literal: $variant:ident($data:ty),)*) => {
         /// The built-in types of event.
@@ -62,10 +79,8 @@ macro_rules! records {
             }
         }
 
-        $(impl From<$data> for NewEvent {
-            fn from(data: $data) -> Self {
-                Self { kind: $kind.into(), data: Json::of(&data), key: None }
-            }
+        $(impl LogEvent for $data {
+            const TYPE: &str = $kind;
         })*
     };
 }

@@ -4,11 +4,12 @@
 use std::{collections::HashMap, path::Path};
 
 use dshd_sdk::{
-    Code, Cx, Error, Result,
+    Code, Cx, Error, Fold, Handlers, Result,
     api::{
         agents::{ListAgents, SessionData},
-        log::Permission,
+        log::{Permission, ToolStarted, TurnEnd, TurnStart},
         sessions::{DAMAGED, GetState, Hold, List, Read, Release, State, Summary},
+        tools::ToolResult,
     },
     wire,
 };
@@ -62,13 +63,13 @@ impl Calls {
             };
             copied_until = cx.call(last).await?.events.first().map(|event| event.time as i64);
         }
-        let mut calls = Self { own: periods(cx, &data.session).await?, others: Vec::new() };
+        let mut calls = Self { own: cx.fold::<Periods>(&data.session).await?.all, others: Vec::new() };
         for other in neighbours(&sessions, data).filter(|other| other.updated >= since) {
             if state_here(cx, other, data).await?.is_none() {
                 continue;
             }
             let top = chain(&other.id, |at| at.parent.as_deref()).last().map(|top| &top.id);
-            for call in periods(cx, &other.id).await? {
+            for call in cx.fold::<Periods>(&other.id).await?.all {
                 let is_copied =
                     Some(call.start) <= copied_until && lineage.iter().any(|at| Some(&at.id) == top);
                 if call.start < other.created as i64 {
@@ -107,8 +108,7 @@ pub async fn check_no_writer(cx: &Cx, data: &SessionData) -> Result<()> {
         if state.turn.is_none() || state.settings.permission == Some(Permission::ReadOnly) {
             continue;
         }
-        let events = cx.logged(&other.id, &["turn/start", "tool/started"]).await?;
-        if events.last().is_some_and(|last| last.kind == "tool/started") && is_running(cx, &other.id).await? {
+        if cx.fold::<Periods>(&other.id).await?.has_turn_acted && is_running(cx, &other.id).await? {
             let Summary { id, cwd, .. } = other;
             let message =
                 format!("a turn of session {id} is writing in {cwd}; cancel it or wait, then rewind");
@@ -146,29 +146,52 @@ async fn is_running(cx: &Cx, session: &str) -> Result<bool> {
     }
 }
 
-/// A call that is still running has no end.
-async fn periods(cx: &Cx, session: &str) -> Result<Vec<Period>> {
-    let (mut periods, mut in_ended_turns, mut turn_start) = (Vec::<Period>::new(), 0, 0);
-    for event in cx.logged(session, &["turn/start", "tool/started", "tool/result", "turn/end"]).await? {
-        let time = event.time as i64;
-        match (event.kind.as_str(), periods.last_mut().filter(|last| last.end == i64::MAX)) {
-            ("turn/start", _) => turn_start = time,
-            ("tool/started", None) => {
-                let earliest = (time - SLACK_MS).max(time.midpoint(turn_start));
-                periods.push(Period { start: time, end: i64::MAX, earliest, latest: i64::MAX });
-            }
-            ("tool/result", Some(open)) => (open.end, open.latest) = (time, time + SLACK_MS),
-            ("turn/end", _) => {
-                for period in &mut periods[in_ended_turns..] {
-                    period.end = period.end.min(time);
-                    period.latest = period.latest.min(period.end.midpoint(time));
-                }
-                in_ended_turns = periods.len();
-            }
-            _ => {}
+/// A session's calls. One that is still running has no end.
+#[derive(Clone, Default)]
+struct Periods {
+    all: Vec<Period>,
+    in_ended_turns: usize,
+    turn_start: i64,
+    has_turn_acted: bool,
+}
+
+impl Fold for Periods {
+    fn declare(on: &mut Handlers<Self>) {
+        on.event(|this, _: TurnStart, event| {
+            (this.turn_start, this.has_turn_acted) = (event.time as i64, false)
+        });
+        on.event(|this, _: ToolStarted, event| this.start_call(event.time as i64));
+        on.event(|this, _: ToolResult, event| this.end_call(event.time as i64));
+        on.event(|this, _: TurnEnd, event| this.end_turn(event.time as i64));
+    }
+}
+
+impl Periods {
+    fn open(&mut self) -> Option<&mut Period> {
+        self.all.last_mut().filter(|last| last.end == i64::MAX)
+    }
+
+    fn start_call(&mut self, time: i64) {
+        self.has_turn_acted = true;
+        if self.open().is_none() {
+            let earliest = (time - SLACK_MS).max(time.midpoint(self.turn_start));
+            self.all.push(Period { start: time, end: i64::MAX, earliest, latest: i64::MAX });
         }
     }
-    Ok(periods)
+
+    fn end_call(&mut self, time: i64) {
+        if let Some(open) = self.open() {
+            (open.end, open.latest) = (time, time + SLACK_MS);
+        }
+    }
+
+    fn end_turn(&mut self, time: i64) {
+        for period in &mut self.all[self.in_ended_turns..] {
+            period.end = period.end.min(time);
+            period.latest = period.latest.min(period.end.midpoint(time));
+        }
+        self.in_ended_turns = self.all.len();
+    }
 }
 
 #[cfg(test)]

@@ -77,7 +77,7 @@ async fn run_forget(at: &Workspace<'_>, forget: Forget) -> Result<()> {
 async fn snapshots_of(cx: &Cx, is_wanted: impl Fn(&Summary) -> bool) -> Result<Vec<(String, Vec<String>)>> {
     let mut found = Vec::new();
     for session in cx.call(List {}).await?.into_iter().filter(is_wanted) {
-        match Past::read(cx, &session.id).await {
+        match cx.fold::<Past>(&session.id).await {
             Err(error) if error.code == Code::NOT_FOUND => {}
             past => found.push((session.id, past?.snapshot_ids())),
         }

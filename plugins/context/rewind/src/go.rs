@@ -55,7 +55,7 @@ impl Rewind {
             _ => Err(Error::new(Code::CONFLICT, "a turn is running; cancel it or wait, then rewind")),
         };
         self.finish(&locked, session, idle().await?.turns).await?;
-        let target = find(&Past::read(&cx, session).await?)?;
+        let target = find(&cx.fold::<Past>(session).await?)?;
         let has_files = !target.marks.is_empty();
         let plan = if has_files { plan(&locked, &target, options).await } else { Ok(Plan::default()) };
         let mut plan = plan.context("the files cannot be rewound, so nothing was changed")?;

@@ -121,11 +121,11 @@ struct Locked<'a> {
 
 impl Rewind {
     async fn turns(&self, cx: Cx, ListTurns { session }: ListTurns) -> Result<Vec<PastTurn>> {
-        Ok(Past::read(&cx, &session).await?.turns.into_iter().map(|turn| turn.summary).collect())
+        Ok(cx.fold::<Past>(&session).await?.turns.into_iter().map(|turn| turn.summary).collect())
     }
 
     async fn rewinds(&self, cx: Cx, ListRewinds { session }: ListRewinds) -> Result<Vec<PastRewind>> {
-        Ok(Past::read(&cx, &session).await?.rewinds.into_iter().map(|rewind| rewind.summary).collect())
+        Ok(cx.fold::<Past>(&session).await?.rewinds.into_iter().map(|rewind| rewind.summary).collect())
     }
 
     async fn diff(&self, cx: Cx, GetDiff { session, turn }: GetDiff) -> Result<TurnDiff> {
@@ -133,7 +133,7 @@ impl Rewind {
         let locked = self.enter(&cx).await?;
         let state = cx.call(GetState { session: session.clone() }).await?;
         self.finish(&locked, &session, state.ended.map_or(0, |end| end.turn)).await?;
-        let past = Past::read(&cx, &session).await?;
+        let past = cx.fold::<Past>(&session).await?;
         let index = turn.map(|turn| past.index_of(turn)).transpose()?;
         let index = index.or_else(|| past.turns.iter().rposition(|turn| turn.summary.acted));
         let Some(index) = index.filter(|index| past.turns[*index].summary.acted) else {

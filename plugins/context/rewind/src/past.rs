@@ -3,20 +3,16 @@
 use std::collections::HashMap;
 
 use dshd_sdk::{
-    Code, Cx, Error, Json, Result,
+    Code, Error, Fold, Handlers, Result,
     api::{
         content::text_of,
-        log::{Event, NewEvent, Record},
+        log::{Event, Input, LogEvent, ToolStarted, TurnStart},
         rewind::{PastRewind, PastTurn, RewindPart},
     },
     wire,
 };
 
 use crate::job::{Activity, Mark, Snapshot};
-
-const TAKEN: &str = "rewind/snapshot";
-const MISSED: &str = "rewind/missed";
-const LEFT: &str = "rewind/from";
 
 /// The files before a call of a turn or a subagent, or after the last of them has ended.
 #[wire]
@@ -26,10 +22,22 @@ pub struct Taken {
     pub files: Snapshot,
 }
 
+impl LogEvent for Taken {
+    const TYPE: &str = "rewind/snapshot";
+}
+
 /// A turn or one of its subagents acted, and the snapshot before that failed.
 #[wire]
 pub struct Missed {
     pub turn: u32,
+}
+
+impl LogEvent for Missed {
+    const TYPE: &str = "rewind/missed";
+
+    fn key(&self) -> Option<String> {
+        Some(format!("{}:{}", Self::TYPE, self.turn))
+    }
 }
 
 /// The state that a rewind left, in the parts that it changed.
@@ -43,6 +51,10 @@ pub struct Left {
     pub to: Option<String>,
 }
 
+impl LogEvent for Left {
+    const TYPE: &str = "rewind/from";
+}
+
 /// A state to go to.
 pub struct Target {
     pub name: String,
@@ -53,13 +65,16 @@ pub struct Target {
     pub time: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Past {
     pub turns: Vec<Turn>,
     pub rewinds: Vec<Rewind>,
     marks: Vec<Mark>,
+    /// The text of each input that has started no turn, by its key.
+    inputs: HashMap<String, String>,
 }
 
+#[derive(Clone)]
 pub struct Turn {
     pub summary: PastTurn,
     /// The position and the time of its `turn/start`.
@@ -70,6 +85,7 @@ pub struct Turn {
     has_snapshot: bool,
 }
 
+#[derive(Clone)]
 pub struct Rewind {
     pub summary: PastRewind,
     position: Option<u64>,
@@ -77,37 +93,18 @@ pub struct Rewind {
     mark: Option<usize>,
 }
 
-impl Past {
-    pub async fn read(cx: &Cx, session: &str) -> Result<Self> {
-        let types = ["input/queued", "turn/start", "tool/started", TAKEN, MISSED, LEFT];
-        let (mut past, mut inputs) = (Self::default(), HashMap::new());
-        for event in cx.logged(session, &types).await? {
-            match (event.record()?, past.turns.last_mut()) {
-                (Some(Record::InputQueued(input)), _) => {
-                    _ = inputs.insert(input.key, text_of(&input.content))
-                }
-                (Some(Record::TurnStart(start)), _) => {
-                    let input = inputs.remove(&start.input).unwrap_or_default();
-                    let (summary, marks) =
-                        (PastTurn { turn: start.turn, input, acted: false }, past.marks.len());
-                    past.turns.push(Turn {
-                        summary,
-                        start: event.seq,
-                        time: event.time,
-                        marks,
-                        has_snapshot: false,
-                    });
-                }
-                (Some(_), Some(turn)) => turn.summary.acted = true,
-                (None, Some(turn)) if event.kind == MISSED => turn.summary.acted = true,
-                (None, _) if event.kind == LEFT => past.note_rewind(&event)?,
-                (None, _) if event.kind == TAKEN => past.note_snapshot(event.data.parse()?),
-                _ => {}
-            }
-        }
-        Ok(past)
+impl Fold for Past {
+    fn declare(on: &mut Handlers<Self>) {
+        on.event(|past, input: Input, _| _ = past.inputs.insert(input.key, text_of(&input.content)));
+        on.event(Self::note_turn);
+        on.event(|past, _: ToolStarted, _| past.note_action());
+        on.event(|past, _: Missed, _| past.note_action());
+        on.event(|past, taken, _| past.note_snapshot(taken));
+        on.event(Self::note_rewind);
     }
+}
 
+impl Past {
     pub fn index_of(&self, turn: u32) -> Result<usize> {
         self.turns.iter().position(|past| past.summary.turn == turn).ok_or_else(|| {
             Error::new(
@@ -177,6 +174,18 @@ impl Past {
         self.marks.iter().map(|mark| mark.snapshot.tree.clone()).collect()
     }
 
+    fn note_turn(&mut self, start: TurnStart, event: &Event) {
+        let input = self.inputs.remove(&start.input).unwrap_or_default();
+        let (summary, marks) = (PastTurn { turn: start.turn, input, acted: false }, self.marks.len());
+        self.turns.push(Turn { summary, start: event.seq, time: event.time, marks, has_snapshot: false });
+    }
+
+    fn note_action(&mut self) {
+        if let Some(turn) = self.turns.last_mut() {
+            turn.summary.acted = true;
+        }
+    }
+
     fn note_snapshot(&mut self, Taken { turn, after, files }: Taken) {
         let Some(index) = self.turns.iter().rposition(|past| past.summary.turn == turn) else { return };
         let turn = &mut self.turns[index];
@@ -190,8 +199,7 @@ impl Past {
         }
     }
 
-    fn note_rewind(&mut self, event: &Event) -> Result<()> {
-        let Left { position, files, made, to } = event.data.parse()?;
+    fn note_rewind(&mut self, Left { position, files, made, to }: Left, event: &Event) {
         let only = match (position, &files) {
             (None, _) => Some(RewindPart::Files),
             (_, None) => Some(RewindPart::Conversation),
@@ -201,28 +209,5 @@ impl Past {
         self.rewinds.push(Rewind { summary, position, mark: files.is_some().then_some(self.marks.len()) });
         self.marks.extend(files.map(|snapshot| Mark { snapshot, then: Activity::Rewind }));
         self.marks.extend(made.map(|snapshot| Mark { snapshot, then: Activity::Idle }));
-        Ok(())
-    }
-}
-
-impl From<Taken> for NewEvent {
-    fn from(taken: Taken) -> Self {
-        Self { kind: TAKEN.to_owned(), data: Json::of(&taken), key: None }
-    }
-}
-
-impl From<Missed> for NewEvent {
-    fn from(missed: Missed) -> Self {
-        Self {
-            kind: MISSED.to_owned(),
-            data: Json::of(&missed),
-            key: Some(format!("{MISSED}:{}", missed.turn)),
-        }
-    }
-}
-
-impl From<Left> for NewEvent {
-    fn from(left: Left) -> Self {
-        Self { kind: LEFT.to_owned(), data: Json::of(&left), key: None }
     }
 }

@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use dshd_sdk::{
-    Cx, Result,
+    Cx, Fold, Handlers, Result,
     api::{
         agents::{Cancel, TurnCancelling},
         log::{Delivery, Input, InputDropped, NewEvent, Outcome, TurnEnd},
@@ -92,8 +92,16 @@ impl Agents {
 }
 
 pub async fn was_cancelled(cx: &Cx, session: &str, turn: u32) -> Result<bool> {
-    let last = cx.logged(session, &[TurnCancelling::KIND]).await?.pop();
-    Ok(last.is_some_and(|event| event.data.parse::<TurnCancelling>().is_ok_and(|last| last.turn == turn)))
+    Ok(cx.fold::<LastCancelled>(session).await?.0 == Some(turn))
+}
+
+#[derive(Clone, Default)]
+struct LastCancelled(Option<u32>);
+
+impl Fold for LastCancelled {
+    fn declare(on: &mut Handlers<Self>) {
+        on.event(|Self(last), TurnCancelling { turn }, _| *last = Some(turn));
+    }
 }
 
 /// For a session that is not open, as after the daemon's death. Tells whether it had an open turn.

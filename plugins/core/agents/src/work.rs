@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use dshd_sdk::{
-    Cx, Result,
+    Cx, Fold, Handlers, Result,
     api::{
         agents::{ListWork, Work, WorkSource, scope_of},
-        log::{Notice, Record},
+        log::{Notice, SessionCreated},
         sessions::{Append, GetState},
-        subagents::{Delegate, ListSubagents},
+        subagents::{Delegate, ListSubagents, SubagentEnded},
     },
     kernel::Level,
     spawn,
@@ -109,15 +109,22 @@ async fn contributed_work(cx: &Cx, session: &str) -> Vec<Work> {
 
 /// The tasks that the session has given to subagents, and whose end is not logged.
 pub async fn unfinished_tasks(cx: &Cx, session: &str) -> Result<Vec<Delegate>> {
-    let (mut tasks, mut copied) = (Vec::<Delegate>::new(), 0);
-    for event in cx.logged(session, &["session/created", "subagent/started", "subagent/ended"]).await? {
-        match event.record()? {
-            Some(Record::SessionCreated(first)) => copied = first.forked_from.map_or(0, |at| at.position),
-            // The subagents in the copied part of a fork are its source's.
-            Some(Record::SubagentStarted(task)) if event.seq > copied => tasks.push(task),
-            Some(Record::SubagentEnded(end)) => tasks.retain(|task| task.key != end.key),
-            _ => {}
-        }
+    Ok(cx.fold::<Unfinished>(session).await?.tasks)
+}
+
+#[derive(Clone, Default)]
+struct Unfinished {
+    tasks: Vec<Delegate>,
+    /// The end of the copied part of a fork. The subagents in that part are its source's.
+    copied: u64,
+}
+
+impl Fold for Unfinished {
+    fn declare(on: &mut Handlers<Self>) {
+        on.event(|this, first: SessionCreated, _| {
+            this.copied = first.forked_from.map_or(0, |at| at.position)
+        });
+        on.event(|this, task: Delegate, event| this.tasks.extend((event.seq > this.copied).then_some(task)));
+        on.event(|this, end: SubagentEnded, _| this.tasks.retain(|task| task.key != end.key));
     }
-    Ok(tasks)
 }

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use dshd_sdk::{
-    Code, Cx, Error, Result,
+    Code, Cx, Error, Fold, Handlers, Result,
     api::{
         agents::{Open, SessionData},
-        log::{Record, SessionTitled, Settings},
+        log::{RequestStart, SessionTitled, Settings, TurnEnd},
         sessions::{Append, Delete, Fork},
         subagents::Delegate,
     },
@@ -95,7 +95,7 @@ impl Subagents {
             Settings { preset: named(&asked.preset), model: named(&asked.model), ..Settings::default() };
         let parent_id = Some(parent.session.clone());
         if asked.fork {
-            let position = last_request(cx, &parent.session).await?;
+            let position = cx.fold::<LastRequest>(&parent.session).await?.0;
             cx.call(Fork {
                 session: parent.session.clone(),
                 into: id.clone(),
@@ -122,11 +122,16 @@ impl Subagents {
 }
 
 /// A fork from here has no call without a result, and shares the provider's cache with its parent.
-async fn last_request(cx: &Cx, session: &str) -> Result<Option<u64>> {
-    let starts = cx.logged(session, &["request/start", "turn/end"]).await?;
-    let position = starts.iter().rev().find_map(|event| match event.record() {
-        Ok(Some(Record::RequestStart(start))) => start.purpose.is_none().then_some(start.position),
-        _ => Some(event.seq),
-    });
-    Ok(position)
+#[derive(Clone, Default)]
+struct LastRequest(Option<u64>);
+
+impl Fold for LastRequest {
+    fn declare(on: &mut Handlers<Self>) {
+        on.event(|Self(position), _: TurnEnd, event| *position = Some(event.seq));
+        on.event(|Self(position), start: RequestStart, _| {
+            if start.purpose.is_none() {
+                *position = Some(start.position);
+            }
+        });
+    }
 }

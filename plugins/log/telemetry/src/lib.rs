@@ -3,11 +3,11 @@
 
 mod spans;
 
-use std::{cell::RefCell, time::Duration};
+use std::{cell::RefCell, collections::BTreeMap, time::Duration};
 
 use dshd_model_http::Clients;
 use dshd_sdk::{
-    Context, Cx, Declare, Error, Plugin, Result,
+    Context, Cx, Declare, Error, Fold, Handlers, Plugin, Result,
     api::{agents::TurnEnded, llm::Endpoint, log::TurnStart, sessions::Read},
     kernel::{Initialize, Level, ROOT, Reason},
     wire,
@@ -112,12 +112,22 @@ impl Telemetry {
     }
 }
 
+/// The position of each turn's start, by the turn's number.
+#[derive(Clone, Default)]
+struct Starts(BTreeMap<u32, u64>);
+
+impl Fold for Starts {
+    fn declare(on: &mut Handlers<Self>) {
+        on.event(|Self(starts), start: TurnStart, event| _ = starts.insert(start.turn, event.seq));
+    }
+}
+
 async fn read_turn(cx: &Cx, session: &str, number: u32) -> Result<Turn> {
-    let starts = cx.logged(session, &["turn/start"]).await?;
-    let mut starts = starts.iter().filter_map(|event| Some((event, event.data.parse::<TurnStart>().ok()?)));
-    let found = starts.rfind(|(_, start)| start.turn == number);
-    let (event, start) = found.ok_or_else(|| Error::failed("its start is not in the log"))?;
-    let (mut turn, mut next) = (Turn::new(session, event.seq, event.time, &start), Some(event.seq));
+    let missing = || Error::failed("its start is not in the log");
+    let from = *cx.fold::<Starts>(session).await?.0.get(&number).ok_or_else(missing)?;
+    let first = Read { session: session.to_owned(), from, limit: Some(1), ..Read::default() };
+    let event = cx.call(first).await?.events.pop().ok_or_else(missing)?;
+    let (mut turn, mut next) = (Turn::new(session, from, event.time, &event.data.parse()?), Some(from));
     while let Some(from) = next {
         let types = spans::TYPES.iter().map(ToString::to_string).collect();
         let page = cx.call(Read { session: session.to_owned(), from, types, limit: None }).await?;

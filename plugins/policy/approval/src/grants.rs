@@ -10,10 +10,10 @@ use std::{
 };
 
 use dshd_sdk::{
-    Context, Cx, Json, Result,
+    Context, Cx, Fold, Handlers, Json, Result,
     api::{
         agents::SessionData,
-        log::{NewEvent, Permission},
+        log::{LogEvent, Permission},
         sessions::Append,
         tools::PreExecute,
     },
@@ -24,8 +24,19 @@ use serde_json::{Map, Value};
 /// The arguments that say what a call acts on. The others may differ between the calls of one grant.
 const SUBJECT: [&str; 5] = ["command", "workdir", "file_path", "path", "url"];
 
-const GRANTED: &str = "approval/granted";
-const FORGOTTEN: &str = "approval/forgotten";
+#[wire]
+struct Granted(Grant);
+
+impl LogEvent for Granted {
+    const TYPE: &str = "approval/granted";
+}
+
+#[wire]
+struct Forgotten(Grant);
+
+impl LogEvent for Forgotten {
+    const TYPE: &str = "approval/forgotten";
+}
 
 #[wire]
 pub struct Grant {
@@ -78,16 +89,11 @@ impl Grant {
     }
 
     pub async fn keep_for_session(&self, cx: &Cx, data: &SessionData) -> Result<()> {
-        self.log(cx, data, GRANTED).await
+        cx.call(Append::new(users_session(data), [Granted(self.clone())]).synced()).await.map(drop)
     }
 
     pub async fn forget_for_session(&self, cx: &Cx, data: &SessionData) -> Result<()> {
-        self.log(cx, data, FORGOTTEN).await
-    }
-
-    async fn log(&self, cx: &Cx, data: &SessionData, kind: &str) -> Result<()> {
-        let event = NewEvent { kind: kind.into(), data: Json::of(self), key: None };
-        cx.call(Append::new(users_session(data), [event]).synced()).await.map(drop)
+        cx.call(Append::new(users_session(data), [Forgotten(self.clone())]).synced()).await.map(drop)
     }
 }
 
@@ -99,13 +105,20 @@ impl Display for Grant {
 }
 
 pub async fn of_session(cx: &Cx, data: &SessionData) -> Result<Vec<Grant>> {
-    let mut grants = Vec::new();
-    for event in cx.logged(users_session(data), &[GRANTED, FORGOTTEN]).await? {
-        let grant: Grant = event.data.parse()?;
-        grants.retain(|earlier| !grant.is_like(earlier));
-        grants.extend((event.kind == GRANTED).then_some(grant));
+    Ok(cx.fold::<Logged>(users_session(data)).await?.0)
+}
+
+#[derive(Clone, Default)]
+struct Logged(Vec<Grant>);
+
+impl Fold for Logged {
+    fn declare(on: &mut Handlers<Self>) {
+        on.event(|Self(grants), Granted(grant), _| {
+            grants.retain(|earlier| !grant.is_like(earlier));
+            grants.push(grant);
+        });
+        on.event(|Self(grants), Forgotten(grant), _| grants.retain(|earlier| !grant.is_like(earlier)));
     }
-    Ok(grants)
 }
 
 /// A session shares its grants with its subagents.

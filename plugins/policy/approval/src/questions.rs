@@ -3,16 +3,15 @@
 use std::{collections::HashSet, time::Duration};
 
 use dshd_sdk::{
-    Code, Cx, Error, Json, Result,
+    Code, Cx, Error, Fold, Handlers, Json, Result,
     api::{
         agents::SessionData,
         approval::{Answer, Answered, Ask, GiveAnswer, OpenQuestion, Question, UNATTENDED},
-        log::{Event, NewEvent},
+        log::NewEvent,
         sessions::Append,
     },
     draining,
 };
-use serde_json::Value;
 
 use crate::{Approval, desk::again};
 
@@ -38,7 +37,7 @@ impl Approval {
         let ask = async {
             // After the daemon's death, the turn may be back a moment before its frontend is.
             let attended = self.desk.is_attended(&audience, Duration::ZERO).await
-                || (was_left_open(cx, &open).await?
+                || (cx.fold::<Unanswered>(session).await?.0.contains(&open.id)
                     && self
                         .desk
                         .is_attended(&audience, Duration::from_millis(self.config.reconnect_ms))
@@ -109,10 +108,15 @@ fn fitted(Answer { chosen, text }: Answer, question: &Question) -> Result<Answer
     Ok(Answer { chosen, text })
 }
 
-async fn was_left_open(cx: &Cx, open: &OpenQuestion) -> Result<bool> {
-    let events = cx.logged(&open.session, &["approval/asked", "approval/answered"]).await?;
-    let is_about_it = |event: &&Event| event.data.parse::<Value>().is_ok_and(|data| data["id"] == *open.id);
-    Ok(events.iter().rfind(is_about_it).is_some_and(|event| event.kind == "approval/asked"))
+/// The ids of the questions that were asked and not answered.
+#[derive(Clone, Default)]
+struct Unanswered(HashSet<String>);
+
+impl Fold for Unanswered {
+    fn declare(on: &mut Handlers<Self>) {
+        on.event(|Self(ids), asked: OpenQuestion, _| _ = ids.insert(asked.id));
+        on.event(|Self(ids), answered: Answered, _| _ = ids.remove(&answered.id));
+    }
 }
 
 fn unattended() -> Error {

@@ -3,13 +3,12 @@
 use std::{rc::Rc, time::Duration};
 
 use dshd_sdk::{
-    Call, Code, Cx, Declare, Error, Result, Shown,
+    Call, Code, Cx, Declare, Error, Fold, Handlers, Result, Shown,
     api::{
         agents::{self, ListWork, Work, WorkSource},
         content::Block,
         log::{Delivery, TurnStart},
         scope::AnyScope,
-        sessions::Read,
         subprocess::{Activity, Command, Exit, Spawn, Stdin},
     },
     kernel::{Level, Reason, ScopeClosed},
@@ -194,7 +193,7 @@ impl Bash {
         let cx = &job.cx;
         let send = async {
             let AnyScope { session: Some(session), .. } = cx.scope_data().await? else { return Ok(()) };
-            let may_wake = wakes && self_wakes(cx, &session).await? < self.config.max_self_wakes;
+            let may_wake = wakes && cx.fold::<SelfWakes>(&session).await?.0 < self.config.max_self_wakes;
             let (content, key, source) = (vec![Block::text(text)], Some(key), Some("jobs".into()));
             let delivery = if may_wake { Delivery::Steer } else { Delivery::Inject };
             cx.call(agents::Send { session, content, key, delivery, source }).await
@@ -216,17 +215,15 @@ impl Bash {
 }
 
 /// How many turns in a row the end of a job has started.
-async fn self_wakes(cx: &Cx, session: &str) -> Result<u32> {
-    let (mut wakes, mut next) = (0, Some(0));
-    while let Some(from) = next {
-        let types = vec!["turn/start".into()];
-        let page = cx.call(Read { session: session.to_owned(), from, types, limit: None }).await?;
-        for event in page.events {
-            wakes = if event.data.parse::<TurnStart>()?.input.starts_with(PREFIX) { wakes + 1 } else { 0 };
-        }
-        next = page.next;
+#[derive(Clone, Default)]
+struct SelfWakes(u32);
+
+impl Fold for SelfWakes {
+    fn declare(on: &mut Handlers<Self>) {
+        on.event(|Self(wakes), start: TurnStart, _| {
+            *wakes = if start.input.starts_with(PREFIX) { *wakes + 1 } else { 0 };
+        });
     }
-    Ok(wakes)
 }
 
 impl Job {

@@ -7,11 +7,11 @@ mod driver;
 
 pub use driver::GoalDriver;
 use dshd_sdk::{
-    Code, Cx, Declare, Error, Plugin, Result, Shown,
+    Code, Cx, Declare, Error, Fold, Handlers, Plugin, Result, Shown,
     api::{
         agents::{Configure, SessionData},
         commands::{Command, CommandLine, CommandOutcome},
-        log::{Outcome, Record, Settings},
+        log::{Outcome, Settings, TurnEnd},
         sessions::Append,
         tasks::{Goal, GoalStatus},
     },
@@ -142,6 +142,7 @@ async fn current(cx: &Cx) -> Result<Option<Goal>> {
 }
 
 /// The last `goal/changed` of a log.
+#[derive(Clone)]
 struct Change {
     goal: Goal,
     key: Option<String>,
@@ -158,19 +159,23 @@ impl Change {
 
 async fn last_change(cx: &Cx) -> Result<Option<Change>> {
     let SessionData { session, .. } = cx.scope_data().await?;
-    let mut last: Option<Change> = None;
-    for event in cx.logged(&session, &["goal/changed", "turn/end"]).await? {
-        match (event.record()?, &mut last) {
-            (Some(Record::Goal(goal)), last) => {
-                *last = Some(Change { goal, key: event.key, is_cancelled: false });
-            }
-            (Some(Record::TurnEnd(end)), Some(last)) if end.outcome == Outcome::Cancelled => {
+    Ok(cx.fold::<LastChange>(&session).await?.0)
+}
+
+#[derive(Clone, Default)]
+struct LastChange(Option<Change>);
+
+impl Fold for LastChange {
+    fn declare(on: &mut Handlers<Self>) {
+        on.event(|Self(last), goal: Goal, event| {
+            *last = Some(Change { goal, key: event.key.clone(), is_cancelled: false });
+        });
+        on.event(|Self(last), end: TurnEnd, _| {
+            if let Some(last) = last.as_mut().filter(|_| end.outcome == Outcome::Cancelled) {
                 last.is_cancelled = last.goal.status == GoalStatus::Active;
             }
-            _ => {}
-        }
+        });
     }
-    Ok(last)
 }
 
 /// The goal with the status that an action gives it.
