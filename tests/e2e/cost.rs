@@ -84,3 +84,77 @@ fn many_calls_in_one_reply_cost_as_much_each_as_a_few() {
     let (few, many) = (cost(10), cost(40));
     assert!(many < 5 * few, "{few} bytes for 10 calls, and {many} for 40");
 }
+
+#[test]
+fn a_delete_reads_no_unrelated_log_and_finds_a_subagent_that_is_new() {
+    let dshd = Dshd::with(&Model::plays([]));
+    let daemon = dshd.start();
+    let create = |id: &str, parent: Option<&str>| {
+        daemon.call("sessions.create", json!({"session": id, "cwd": "/".repeat(1000), "parent": parent}));
+    };
+    let delete = |id: &str| _ = daemon.call("sessions.delete", json!({"session": id}));
+    (0..100).for_each(|number| create(&format!("s{number}"), None));
+    let listing = bytes_read_by(&dshd, "store", || _ = daemon.call("sessions.list", json!({})));
+
+    let read = bytes_read_by(&dshd, "store", || delete("s0"));
+    assert!(read < listing / 5, "{read} bytes, and {listing} for a list");
+
+    create("s0", Some("s1"));
+    create("deeper", Some("s0"));
+    delete("s1");
+    assert_eq!(daemon.call("sessions.list", json!({})).as_array().unwrap().len(), 98);
+}
+
+#[test]
+fn a_fold_reads_only_new_events_and_starts_again_when_its_session_is_replaced() {
+    let dshd = Dshd::with(&Model::plays([]));
+    dshd.write(
+        dshd.home.join("plugins/total.ts"),
+        r#"import { Fold } from "dshd";
+        const total = new Fold(0, { "test/text": (sum, text) => sum + text.length });
+        export default (plugin) => {
+          plugin.inject("sessions").serve("total.get", ({ session }, cx) => total.of(cx, session));
+        };"#,
+    );
+    dshd.start();
+    let agent = dshd.agent();
+    let add =
+        |count: usize| agent.append((0..count).map(|_| ("test/text", json!("x".repeat(1000))))).unwrap();
+    add(200);
+    assert_eq!(agent.call("total.get", json!({})), 200_000);
+    add(1);
+    let read = bytes_read_by(&dshd, "total", || assert_eq!(agent.call("total.get", json!({})), 201_000));
+    assert!(read < 20_000, "{read}");
+
+    for count in [300, 2] {
+        recreate(&agent);
+        add(count);
+        assert_eq!(agent.call("total.get", json!({})), count * 1000);
+    }
+}
+
+#[test]
+fn a_goal_is_read_without_its_earlier_versions_and_does_not_outlive_its_session() {
+    let dshd = Dshd::with(&Model::plays([]));
+    dshd.start();
+    let agent = dshd.agent();
+    let goal = |objective: String| {
+        ("goal/changed", json!({"objective": objective, "status": "paused", "rounds": 0, "maxRounds": 1}))
+    };
+    let shown = || agent.call("commands.run", json!({"line": "/goal"}))["text"].to_string();
+    agent.append((0..200).map(|_| goal("x".repeat(1000)))).unwrap();
+    assert_has(&shown(), "xxx");
+    agent.append([goal("the newest".into())]).unwrap();
+    let read = bytes_read_by(&dshd, "goal", || assert_has(&shown(), "the newest"));
+    assert!(read < 20_000, "{read}");
+
+    recreate(&agent);
+    assert_has(&shown(), "There is no goal");
+}
+
+/// Deletes the session, and opens a new one with its id.
+fn recreate(agent: &Agent) {
+    agent.call("agents.close", json!({}));
+    agent.call("sessions.delete", json!({}));
+    agent.call("agents.open", json!({"create": true, "cwd": "/"}));
+}

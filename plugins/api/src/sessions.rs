@@ -12,6 +12,7 @@ use crate::{
 contracts! {
     method(idempotent) "sessions.create": Create => ();
     method(idempotent) "sessions.list": List => Vec<Summary>;
+    method(idempotent) "sessions.children": ListChildren => Vec<Summary>;
     method(idempotent) "sessions.append": Append => Appended;
     method(idempotent) "sessions.state": GetState => State;
     method(idempotent) "sessions.read": Read => Page;
@@ -52,6 +53,12 @@ pub struct Create {
 #[wire]
 #[derive(Default)]
 pub struct List {}
+
+/// A session's own subagents and forks, in the order of `sessions.list`. The session itself may be deleted.
+#[wire]
+pub struct ListChildren {
+    pub session: String,
+}
 
 #[wire]
 pub struct Summary {

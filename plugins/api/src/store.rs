@@ -46,7 +46,11 @@ pub struct StoreRead {
 
 /// Every log, in any order.
 #[wire]
-pub struct StoreList {}
+#[derive(Default)]
+pub struct StoreList {
+    /// The store may leave out the logs whose first event does not name this session as `parent` or `forkedFrom`.
+    pub children_of: Option<String>,
+}
 
 #[wire]
 pub struct StoredLog {

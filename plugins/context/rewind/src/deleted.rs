@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf};
 
 use dshd_sdk::{
     Code, Cx, Result,
-    api::sessions::{Deleted, List, Summary, Workplace},
+    api::sessions::{Deleted, List, ListChildren, Summary, Workplace},
 };
 
 use crate::{
@@ -26,7 +26,8 @@ impl Rewind {
             let _lock = self.lock(&workspace.name).lock_owned().await;
             let is_fork =
                 |other: &Summary| other.forked_from.as_ref().is_some_and(|from| from.session == session);
-            let forks = snapshots_of(&cx, is_fork).await?;
+            let children = cx.call(ListChildren { session: session.clone() }).await?;
+            let forks = snapshots_of(&cx, children.into_iter().filter(is_fork)).await?;
             let forget = Forget { session: session.clone(), cwd, workspace: workspace.name.clone(), forks };
             match &workspace.remote {
                 None => run_forget(&workspace, forget).await?,
@@ -69,14 +70,19 @@ async fn run_forget(at: &Workspace<'_>, forget: Forget) -> Result<()> {
     let (cwd, workspace) = (forget.cwd.clone(), forget.workspace.clone());
     let Some(users): Option<Vec<String>> = at.run(Task::Forget(forget)).await? else { return Ok(()) };
     // A store of format 1 does not know who needs what, so the logs are asked.
-    let needed = snapshots_of(at.cx, |other| other.cwd == cwd || users.contains(&other.id)).await?;
+    let all = at.cx.call(List {}).await?.into_iter();
+    let needed =
+        snapshots_of(at.cx, all.filter(|other| other.cwd == cwd || users.contains(&other.id))).await?;
     at.run(Task::PruneFormat1 { workspace, keep: needed.into_iter().flat_map(|(_, ids)| ids).collect() })
         .await
 }
 
-async fn snapshots_of(cx: &Cx, is_wanted: impl Fn(&Summary) -> bool) -> Result<Vec<(String, Vec<String>)>> {
+async fn snapshots_of(
+    cx: &Cx,
+    sessions: impl Iterator<Item = Summary>,
+) -> Result<Vec<(String, Vec<String>)>> {
     let mut found = Vec::new();
-    for session in cx.call(List {}).await?.into_iter().filter(is_wanted) {
+    for session in sessions {
         match cx.fold::<Past>(&session.id).await {
             Err(error) if error.code == Code::NOT_FOUND => {}
             past => found.push((session.id, past?.snapshot_ids())),

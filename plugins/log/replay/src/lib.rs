@@ -11,7 +11,7 @@ use dshd_sdk::{
         content::Block,
         llm::{Adapter, Generate, NO_MODEL, REFUSED, Reply, Usage},
         log::{Delivery, Input, Record},
-        sessions::{GetState, List, Read},
+        sessions::{GetState, ListChildren, Read},
     },
     kernel::Initialize,
 };
@@ -103,9 +103,10 @@ async fn counterpart(cx: &Cx, session: &str, recorded: &str) -> Result<String> {
     let Some(parent) = cx.call(GetState { session: session.to_owned() }).await?.parent else {
         return Ok(recorded.to_owned());
     };
-    let parent = Some(Box::pin(counterpart(cx, &parent, recorded)).await?);
+    let parent = Box::pin(counterpart(cx, &parent, recorded)).await?;
+    let children = cx.call(ListChildren { session: parent.clone() }).await?;
     let wanted = inputs(cx, session).await?;
-    for child in cx.call(List {}).await?.into_iter().rev().filter(|child| child.parent == parent) {
+    for child in children.into_iter().rev().filter(|child| child.parent.as_ref() == Some(&parent)) {
         if inputs(cx, &child.id).await?.starts_with(&wanted) {
             return Ok(child.id);
         }

@@ -4,7 +4,6 @@
 //! `session/deleted` has succeeded. So neither a crash nor a plugin that is down leaves anything behind.
 
 use std::{
-    collections::HashMap,
     fs, io,
     path::{Path, PathBuf},
     time::Duration,
@@ -15,7 +14,7 @@ use dshd_sdk::{
     api::{
         content::image_ids,
         log::{Event, Record},
-        sessions::{DAMAGED, Delete, Deleted, LEFT_BEHIND, List, Summary, Workplace},
+        sessions::{DAMAGED, Delete, Deleted, LEFT_BEHIND, ListChildren, Summary, Workplace},
         store::{StoreLock, StoreRead, StoreRemove},
     },
     kernel::Level,
@@ -43,7 +42,7 @@ impl Sessions {
     pub(crate) async fn delete(&'static self, cx: Cx, Delete { session }: Delete) -> Result<()> {
         cx.handle_cancel();
         let cx = self.own.get().cloned().unwrap_or_else(|| cx.detached());
-        let family = family(self.list(cx.clone(), List {}).await?, &session);
+        let family = self.family(&cx, &session).await?;
         for member in &family {
             self.require_closed(&cx, member).await?;
         }
@@ -73,6 +72,18 @@ impl Sessions {
                 wait = FIRST_RETRY;
             }
         }
+    }
+
+    /// A session and its subagents at every depth, each after its parent.
+    async fn family(&'static self, cx: &Cx, session: &str) -> Result<Vec<String>> {
+        let (mut family, mut next) = (vec![session.to_owned()], 0);
+        while let Some(parent) = family.get(next).cloned() {
+            let children = self.children(cx.clone(), ListChildren { session: parent.clone() }).await?;
+            let is_subagent = |child: &Summary| child.parent.as_ref() == Some(&parent) && child.id != session;
+            family.extend(children.into_iter().filter(is_subagent).map(|child| child.id));
+            next += 1;
+        }
+        Ok(family)
     }
 
     /// Refuses a session that is open, here or in another daemon.
@@ -186,23 +197,6 @@ async fn refuse_if_open(cx: &Cx, session: &str) -> Result<()> {
         return Err(Error::new(Code::CONFLICT, message));
     }
     Ok(())
-}
-
-/// A session and its subagents at every depth, each after its parent.
-fn family(all: Vec<Summary>, session: &str) -> Vec<String> {
-    let mut subagents = HashMap::<String, Vec<String>>::new();
-    for found in all.into_iter().filter(|found| found.id != session) {
-        if let Some(parent) = found.parent {
-            subagents.entry(parent).or_default().push(found.id);
-        }
-    }
-    let (mut family, mut next) = (vec![session.to_owned()], 0);
-    while let Some(parent) = family.get(next) {
-        let found = subagents.remove(parent).unwrap_or_default();
-        family.extend(found);
-        next += 1;
-    }
-    family
 }
 
 /// What listeners need to know of a log, from as much of it as can be read.

@@ -74,7 +74,7 @@ impl Plugin for Sessions {
         declare.serve(Self::read).serve(Self::follow).serve(Self::publish);
         declare.serve(Self::seal).serve(Self::history).serve(Self::request).serve(Self::verify);
         declare.serve(Self::create).serve(Self::list).serve(Self::rename).serve(Self::archive);
-        declare.serve(Self::fork).serve(Self::delete).define::<Deleted>();
+        declare.serve(Self::children).serve(Self::fork).serve(Self::delete).define::<Deleted>();
         declare.listen("relock", Self::relock);
     }
 

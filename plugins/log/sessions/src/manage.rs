@@ -9,7 +9,7 @@ use dshd_sdk::{
             Event, FORMAT, ForkPoint, InputDropped, NewEvent, Outcome, SessionArchived, SessionCreated,
             SessionTitled, TurnEnd,
         },
-        sessions::{Append, Archive, Create, Fork, List, Rename, Summary},
+        sessions::{Append, Archive, Create, Fork, List, ListChildren, Rename, Summary},
         store::{StoreList, StoreRead, StoreUnlock, StoreWrite, StoredLog},
     },
 };
@@ -35,9 +35,16 @@ impl Sessions {
     }
 
     pub(crate) async fn list(&'static self, cx: Cx, _: List) -> Result<Vec<Summary>> {
-        let mut all: Vec<_> = cx.call(StoreList {}).await?.into_iter().map(summary).collect();
-        all.sort_by_key(|summary| Reverse((summary.updated, summary.created)));
-        Ok(all)
+        summaries(&cx, StoreList::default()).await
+    }
+
+    pub(crate) async fn children(&'static self, cx: Cx, list: ListChildren) -> Result<Vec<Summary>> {
+        let is_child = |found: &Summary| {
+            found.parent.as_ref() == Some(&list.session)
+                || found.forked_from.as_ref().is_some_and(|from| from.session == list.session)
+        };
+        let found = summaries(&cx, StoreList { children_of: Some(list.session.clone()) }).await?;
+        Ok(found.into_iter().filter(is_child).collect())
     }
 
     pub(crate) async fn rename(&'static self, cx: Cx, Rename { session, title }: Rename) -> Result<()> {
@@ -136,6 +143,12 @@ pub async fn first_event(cx: &Cx, session: &str) -> Result<Option<Event>> {
 
 async fn write(cx: &Cx, session: &str, events: Vec<Event>) -> Result<()> {
     cx.call(StoreWrite { session: session.to_owned(), events, sync: false, label: None }).await
+}
+
+async fn summaries(cx: &Cx, list: StoreList) -> Result<Vec<Summary>> {
+    let mut all: Vec<_> = cx.call(list).await?.into_iter().map(summary).collect();
+    all.sort_by_key(|summary| Reverse((summary.updated, summary.created)));
+    Ok(all)
 }
 
 fn summary(StoredLog { session, first, damage, label, updated }: StoredLog) -> Summary {

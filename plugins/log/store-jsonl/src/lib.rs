@@ -1,6 +1,7 @@
 //! Keeps each session's log as a file of JSON lines: `ID.jsonl`, with its label in `ID.label`.
 
 mod file;
+mod list;
 #[cfg(test)]
 mod tests;
 
@@ -11,7 +12,7 @@ use std::{
     io::{self, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
-    time::UNIX_EPOCH,
+    sync::Arc,
 };
 
 use dshd_sdk::{
@@ -23,10 +24,10 @@ use dshd_sdk::{
     kernel::{Initialize, Reason},
     wire,
 };
-use dshd_store_locks::{
-    Lock, check_order, checked, folder, is_shortage, not_found, read_failed, write_failed,
-};
+use dshd_store_locks::{Lock, check_order, checked, folder, not_found, write_failed};
 use file::LogFile;
+use list::Sources;
+use tokio::sync::Mutex;
 
 /// How many logs can be paged through at once, with each scanned once. Each keeps a descriptor open.
 const BROWSED_LOGS: usize = 16;
@@ -36,6 +37,7 @@ pub struct JsonlStore {
     held: RefCell<HashMap<String, (LogFile, Lock)>>,
     /// The logs that were last read without their locks, the newest first.
     browsed: RefCell<VecDeque<(String, LogFile)>>,
+    sources: Arc<Mutex<Sources>>,
 }
 
 #[wire(config)]
@@ -62,7 +64,7 @@ impl Plugin for JsonlStore {
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
         let dir = folder(&init.home, &config.dir)?;
-        Ok(Self { dir, held: RefCell::default(), browsed: RefCell::default() })
+        Ok(Self { dir, held: RefCell::default(), browsed: RefCell::default(), sources: Arc::default() })
     }
 
     async fn deactivate(&'static self, _: Cx, _: Reason) -> Result<()> {
@@ -108,15 +110,9 @@ impl JsonlStore {
         page
     }
 
-    async fn list(&self, _: Cx, _: StoreList) -> Result<Vec<StoredLog>> {
-        let dir = self.dir.clone();
-        tokio::task::spawn_blocking(move || {
-            let failed = |error| read_failed(&dir, error);
-            let paths = fs::read_dir(&dir).map_err(failed)?.map(|entry| entry.map(|entry| entry.path()));
-            let paths = paths.collect::<io::Result<Vec<_>>>().map_err(failed)?;
-            paths.iter().filter_map(|path| describe(path).transpose()).collect()
-        })
-        .await?
+    async fn list(&self, _: Cx, StoreList { children_of }: StoreList) -> Result<Vec<StoredLog>> {
+        let (dir, mut sources) = (self.dir.clone(), self.sources.clone().lock_owned().await);
+        tokio::task::spawn_blocking(move || sources.list(&dir, children_of.as_deref())).await?
     }
 
     async fn lock(&self, _: Cx, StoreLock { session }: StoreLock) -> Result<()> {
@@ -140,6 +136,7 @@ impl JsonlStore {
         for beside in ["label", "label~", "torn"] {
             _ = fs::remove_file(path.with_extension(beside));
         }
+        self.sources.lock().await.forget(&path);
         Ok(())
     }
 
@@ -163,35 +160,6 @@ impl JsonlStore {
 
     fn path(&self, session: &str) -> Result<PathBuf> {
         Ok(self.dir.join(format!("{}.jsonl", checked(session)?)))
-    }
-}
-
-/// `None` for a file that is not a log, or is one whose first event is yet to be written. A shortage is
-/// an error, since a list that hid a session or called it damaged would be believed.
-fn describe(path: &Path) -> Result<Option<StoredLog>> {
-    let name = path.file_name().and_then(|name| checked(name.to_str()?.strip_suffix(".jsonl")?).ok());
-    let Some(session) = name.map(str::to_owned) else { return Ok(None) };
-    let metadata = unless_shortage(path, path.metadata())?;
-    let Some(metadata) = metadata.filter(|metadata| metadata.is_file() && metadata.len() > 0) else {
-        return Ok(None);
-    };
-    let updated = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
-    let label = unless_shortage(path, fs::read(path.with_extension("label")))?;
-    let label = label.and_then(|label| serde_json::from_slice(&label).ok()).unwrap_or_default();
-    let (first, damage) = match file::first(path) {
-        Ok(first) => (Some(first), None),
-        Err(error) if error.code == Code::UNAVAILABLE => return Err(error),
-        // It was deleted meanwhile.
-        Err(_) if matches!(path.try_exists(), Ok(false)) => return Ok(None),
-        Err(error) => (None, Some(error.message)),
-    };
-    Ok(Some(StoredLog { session, first, damage, label, updated }))
-}
-
-fn unless_shortage<T>(path: &Path, read: io::Result<T>) -> Result<Option<T>> {
-    match read {
-        Err(error) if is_shortage(&error) => Err(read_failed(path, error)),
-        read => Ok(read.ok()),
     }
 }
 

@@ -102,13 +102,14 @@ impl Database {
         Ok(Page { events, next: None })
     }
 
-    pub fn list(&self) -> Result<Vec<StoredLog>> {
+    pub fn list(&self, children_of: Option<String>) -> Result<Vec<StoredLog>> {
         let failed = |error| failure(&self.path, error);
         let mut select = self
             .connection
             .prepare(
                 "SELECT seq, type, time, data, key, logs.session, label, updated
-             FROM logs LEFT JOIN events ON events.session = logs.session AND seq = 0",
+             FROM logs LEFT JOIN events ON events.session = logs.session AND seq = 0
+             WHERE ?1 IS NULL OR instr(data, ?1)",
             )
             .map_err(failed)?;
         let describe = |row: &Row| {
@@ -124,7 +125,7 @@ impl Database {
                 updated: updated as u64,
             })
         };
-        select.query_map([], describe).map_err(failed)?.collect::<Result<_, _>>().map_err(failed)
+        select.query_map([children_of], describe).map_err(failed)?.collect::<Result<_, _>>().map_err(failed)
     }
 
     pub fn remove(&mut self, session: &str) -> Result<()> {

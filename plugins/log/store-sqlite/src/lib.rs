@@ -83,8 +83,8 @@ impl SqliteStore {
         self.query(move |database| database.page(checked(&session)?, from, bytes)).await
     }
 
-    async fn list(&self, _: Cx, _: StoreList) -> Result<Vec<StoredLog>> {
-        self.query(|database| database.list()).await
+    async fn list(&self, _: Cx, StoreList { children_of }: StoreList) -> Result<Vec<StoredLog>> {
+        self.query(|database| database.list(children_of)).await
     }
 
     async fn lock(&self, _: Cx, StoreLock { session }: StoreLock) -> Result<()> {

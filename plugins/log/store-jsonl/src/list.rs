@@ -1,0 +1,85 @@
+//! Listing the logs in the folder.
+
+use std::{
+    collections::HashMap, ffi::OsString, fs, io, os::unix::fs::DirEntryExt, path::Path, time::UNIX_EPOCH,
+};
+
+use dshd_sdk::{
+    Code, Result,
+    api::{log::SessionCreated, store::StoredLog},
+};
+use dshd_store_locks::{checked, is_shortage, read_failed};
+
+use crate::file;
+
+/// Which sessions each log comes from, as a subagent or a fork. A log's first event never changes, so a search
+/// for a session's children opens only those, and the files that are new since the last list.
+#[derive(Default)]
+pub struct Sources(HashMap<OsString, Known>);
+
+struct Known {
+    /// Another daemon may have replaced the file.
+    inode: u64,
+    sources: Vec<String>,
+}
+
+impl Sources {
+    pub fn list(&mut self, dir: &Path, children_of: Option<&str>) -> Result<Vec<StoredLog>> {
+        let mut before = std::mem::take(&mut self.0);
+        let (mut logs, failed) = (Vec::new(), |error| read_failed(dir, error));
+        for entry in fs::read_dir(dir).map_err(failed)? {
+            let entry = entry.map_err(failed)?;
+            let (name, inode) = (entry.file_name(), entry.ino());
+            let is_unwanted = |known: &Known| {
+                known.inode == inode && children_of.is_some_and(|id| known.sources.iter().all(|it| it != id))
+            };
+            if let Some(known) = before.remove(&name).filter(is_unwanted) {
+                self.0.insert(name, known);
+            } else if let Some(log) = describe(&entry.path())? {
+                self.0.extend(sources_of(&log).map(|sources| (name, Known { inode, sources })));
+                logs.push(log);
+            }
+        }
+        Ok(logs)
+    }
+
+    /// A new log may get both the name and the inode of one that was removed.
+    pub fn forget(&mut self, log: &Path) {
+        self.0.remove(log.file_name().unwrap_or_default());
+    }
+}
+
+/// `None` for a damaged log, which may yet be repaired.
+fn sources_of(log: &StoredLog) -> Option<Vec<String>> {
+    let SessionCreated { parent, forked_from, .. } = log.first.as_ref()?.data.parse().ok()?;
+    Some(parent.into_iter().chain(forked_from.map(|from| from.session)).collect())
+}
+
+/// `None` for a file that is not a log, or is one whose first event is yet to be written. A shortage is
+/// an error, since a list that hid a session or called it damaged would be believed.
+fn describe(path: &Path) -> Result<Option<StoredLog>> {
+    let name = path.file_name().and_then(|name| checked(name.to_str()?.strip_suffix(".jsonl")?).ok());
+    let Some(session) = name.map(str::to_owned) else { return Ok(None) };
+    let metadata = unless_shortage(path, path.metadata())?;
+    let Some(metadata) = metadata.filter(|metadata| metadata.is_file() && metadata.len() > 0) else {
+        return Ok(None);
+    };
+    let updated = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+    let label = unless_shortage(path, fs::read(path.with_extension("label")))?;
+    let label = label.and_then(|label| serde_json::from_slice(&label).ok()).unwrap_or_default();
+    let (first, damage) = match file::first(path) {
+        Ok(first) => (Some(first), None),
+        Err(error) if error.code == Code::UNAVAILABLE => return Err(error),
+        // It was deleted meanwhile.
+        Err(_) if matches!(path.try_exists(), Ok(false)) => return Ok(None),
+        Err(error) => (None, Some(error.message)),
+    };
+    Ok(Some(StoredLog { session, first, damage, label, updated }))
+}
+
+fn unless_shortage<T>(path: &Path, read: io::Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(error) if is_shortage(&error) => Err(read_failed(path, error)),
+        read => Ok(read.ok()),
+    }
+}
