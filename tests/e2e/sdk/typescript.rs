@@ -97,7 +97,7 @@ fn a_schema_that_is_not_valid_is_named_and_kept_from_the_provider() {
     let daemon = dshd.start();
     assert_has(&reason(&daemon, "config", "schema"), "strng");
     assert_has(text_of(&execute(&daemon, "t", json!({}))), "`tool` gives it a broken schema");
-    assert_has(&dshd.run(["run", "go"]).ok().stderr, "The tool `t` is left out until `tool` mends");
+    assert_has(&dshd.run(["run", "go"]).ok().stderr, "The tool `t` is left out until `tool` fixes");
     assert!(!model.request(0).text.contains("strng"));
 }
 

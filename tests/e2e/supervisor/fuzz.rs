@@ -1,4 +1,4 @@
-//! Spoilt messages, for the parser and for a daemon.
+//! Corrupted messages, for the parser and for a daemon.
 
 use dshd_protocol::Message;
 

@@ -96,7 +96,7 @@ impl Said {
         let is_context = matches!(event, Event::SessionStart | Event::UserPromptSubmit);
         match ran.exit.code {
             _ if ran.exit.timed_out => {
-                return Err("it ran out of time; mend it, or raise its `timeout`".into());
+                return Err("it ran out of time; fix it, or raise its `timeout`".into());
             }
             Some(BLOCK) if event != Event::SessionStart => join(&mut self.block, Some(stderr)),
             Some(0) if stdout.starts_with('{') => {

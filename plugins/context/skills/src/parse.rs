@@ -111,7 +111,7 @@ impl Skill {
     }
 }
 
-/// People write `description: Use when: ...`, `description: Mends #12` and `argument-hint: [a] [b]`. YAML
+/// People write `description: Use when: ...`, `description: Fixes #12` and `argument-hint: [a] [b]`. YAML
 /// refuses or cuts these, and each can mean only one thing. The entry keeps its number of lines.
 fn quoted(entry: &str) -> Option<String> {
     let (key, value) =

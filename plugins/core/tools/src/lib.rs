@@ -76,7 +76,7 @@ impl Plugin for Tools {
 async fn report_left_out(cx: &Cx, Offered { name, entry, .. }: &Offered<Tool>, fault: Error) -> Result<()> {
     let AnyScope { session: Some(session), .. } = cx.scope_data().await? else { return Ok(()) };
     let text =
-        format!("The tool `{name}` is left out until `{entry}` mends the schema of its input: {fault}");
+        format!("The tool `{name}` is left out until `{entry}` fixes the schema of its input: {fault}");
     let notice = NewEvent { key: Some(format!("broken-schema:{name}")), ..Notice { text }.into() };
     cx.call(Append::new(&session, [notice])).await.map(drop)
 }

@@ -128,7 +128,7 @@ impl Chat {
         let text = self.composer.take().trim_end().to_owned();
         self.completion = None;
         self.history.add(&text);
-        // A blank before the slash makes it a message, as in " /tmp is full".
+        // A space before the slash makes it a message, as in " /tmp is full".
         if text.starts_with('/') && commands::parse(&text).is_some() {
             return self.command(text, delivery);
         }

@@ -171,7 +171,7 @@ impl<F: Format> Transcript<F> {
     }
 }
 
-/// Mends what a server would refuse in the history for ever after. False if the block has to go.
+/// Fixes what a server would refuse in the history for ever after. False if the block has to go.
 fn fit_for_replay(block: &mut Block, foreign: bool) -> bool {
     match block {
         Block::Reasoning { .. } => !foreign,

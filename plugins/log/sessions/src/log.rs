@@ -185,7 +185,7 @@ pub fn created(session: &str, first: &Event) -> Result<SessionCreated> {
             format!("has format {format}, and this dshd reads up to {FORMAT}; upgrade dshd")
         }
         (_, Ok(Some(Record::SessionCreated(created)))) => return Ok(created),
-        _ => "does not start with a valid `session/created`; mend its first event, or delete it".to_owned(),
+        _ => "does not start with a valid `session/created`; fix its first event, or delete it".to_owned(),
     };
     Err(Error::new(DAMAGED, format!("the log of session `{session}` {fault}")))
 }
@@ -197,7 +197,7 @@ fn stored_record(session: &str, event: &Event) -> Result<Option<Record>> {
     event.record().map_err(|error| {
         let (seq, kind, before) = (event.seq, &event.kind, event.seq.saturating_sub(1));
         let remedy = format!(
-            "mend it, or keep what precedes it with `dshd session fork {session} --position {before}`"
+            "fix it, or keep what precedes it with `dshd session fork {session} --position {before}`"
         );
         Error::new(
             DAMAGED,

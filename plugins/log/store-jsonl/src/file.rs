@@ -259,7 +259,7 @@ fn cause(text: &[u8], error: &serde_json::Error) -> String {
 
 fn damaged(path: &Path, line: u64, fault: &str, whole: usize) -> Error {
     let remedy = rescue(&path.file_stem().unwrap_or_default().to_string_lossy(), whole as u64);
-    Error::new(DAMAGED, format!("{}, line {line}: {fault}; mend that line, or {remedy}", path.display()))
+    Error::new(DAMAGED, format!("{}, line {line}: {fault}; fix that line, or {remedy}", path.display()))
 }
 
 impl From<Line<'_>> for Event {

@@ -163,7 +163,7 @@ impl Database {
         let (path, remedy) = (self.path.display(), rescue(session, seq));
         Error::new(
             DAMAGED,
-            format!("{path}, event {seq} of session `{session}`: {cause}; mend it, or {remedy}"),
+            format!("{path}, event {seq} of session `{session}`: {cause}; fix it, or {remedy}"),
         )
     }
 }

@@ -139,7 +139,7 @@ impl Saved {
             read => read.context(path.display())?,
         };
         serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .context(format_args!("mend or remove {}", path.display()))
+            .context(format_args!("fix or remove {}", path.display()))
     }
 
     pub fn change(&self, change: impl FnOnce(&mut Vec<Grant>)) -> Result<()> {

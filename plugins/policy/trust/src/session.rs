@@ -90,7 +90,7 @@ impl Trust {
                 }
                 Err(error) if required => {
                     return Err(error).context(format_args!(
-                        "the workspace's `[plugins.{id}]` cannot be loaded; mend .dshd/config.toml and run `dshd trust`"
+                        "the workspace's `[plugins.{id}]` cannot be loaded; fix .dshd/config.toml and run `dshd trust`"
                     ));
                 }
                 Err(error)

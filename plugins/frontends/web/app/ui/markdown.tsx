@@ -19,7 +19,7 @@ export function Markdown({ text }: { text: string }): VNode {
   );
 }
 
-/** CommonMark wants a blank after `**注意：**`, and Chinese has none. */
+/** CommonMark wants a space after `**注意：**`, and Chinese has none. */
 class Lenient extends Tokenizer {
   override emStrong(source: string, masked: string, before?: string): Tokens.Em | Tokens.Strong | undefined {
     const [raw, text] = /^\*\*(?!\s)([^*`\n]+)(?<!\s)\*\*(?!\*)/.exec(source) ?? [];

@@ -24,7 +24,7 @@ fn render_within(source: &str, width: Option<usize>) -> Vec<Line> {
     page.lines
 }
 
-/// CommonMark wants a blank after `**注意：**`, and Chinese has none.
+/// CommonMark wants a space after `**注意：**`, and Chinese has none.
 fn padded(source: &str) -> String {
     let is_mark = |c| "，。、；：！？（）“”「」《》【】".contains(c);
     let pad = |is_needed: bool| if is_needed { FILLER.to_string() } else { String::new() };
