@@ -70,7 +70,7 @@ pub(crate) async fn end() {
 impl Cx {
     /// Adds a child entry in this scope, until the plugin deactivates. Gives its full id, for `entry/unmount`.
     pub async fn mount(&self, id: &str, entry: EntryConfig) -> Result<String> {
-        self.call(EntryMount { id: id.to_owned(), entry, keep: false, untrusted: None }).await
+        self.call(EntryMount::new(id, entry)).await
     }
 
     /// Adds services, contributions or listeners that the manifest could not know of. They last
@@ -82,7 +82,7 @@ impl Cx {
         CURRENT.with_borrow_mut(|current| current.handlers.extend(handlers.clone()));
         let mut added = Added { cx: self.detached(), effects: Vec::new(), handlers };
         for effect in effects {
-            match self.call(EffectAdd { effect }).await {
+            match self.call(EffectAdd::new(effect)).await {
                 Ok(id) => added.effects.push(id),
                 Err(error) => return added.remove().await.and(Err(error)),
             }
@@ -101,7 +101,7 @@ pub struct Added {
 impl Added {
     pub async fn remove(self) -> Result<()> {
         for id in self.effects.into_iter().rev() {
-            self.cx.call(EffectRemove { id }).await?;
+            self.cx.call(EffectRemove::new(id)).await?;
         }
         // A later `add` may have taken a name over.
         let is_ours = |route: &Route, handler: &Handler| {

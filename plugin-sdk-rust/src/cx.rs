@@ -58,6 +58,7 @@ struct Served {
 }
 
 /// A contribution as a scope sees it.
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Offered<T> {
     pub name: String,
     /// The entry that contributes it.
@@ -97,8 +98,7 @@ impl Cx {
 
     /// Calls the handler of a contribution.
     pub fn invoke<T: Point>(&self, name: &str, input: &T::Input) -> Call<T::Output, T::Progress> {
-        let call =
-            ContributionCall { point: T::NAME.to_owned(), name: name.to_owned(), input: Json::of(input) };
+        let call = ContributionCall::new(T::NAME, name).with_input(Json::of(input));
         Call::start(&self.peer, ContributionCall::NAME, self.meta.clone(), Json::of(&call), false)
     }
 
@@ -113,8 +113,8 @@ impl Cx {
     }
 
     async fn contributions_named<T: Point>(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<Offered<T>>> {
-        let all = self.cached(ContributionList { point: T::NAME.to_owned() }).await?;
-        let read = |Contributed { name, entry, data }: &Contributed| match data.parse() {
+        let all = self.cached(ContributionList::new(T::NAME)).await?;
+        let read = |Contributed { name, entry, data, .. }: &Contributed| match data.parse() {
             Ok(data) => Some(Offered { name: name.clone(), entry: entry.clone(), data }),
             Err(error) => {
                 let point = T::NAME;
@@ -130,7 +130,7 @@ impl Cx {
 
     /// The scope's data, as one of the types in [`api::scope`](crate::api::scope).
     pub async fn scope_data<T: DeserializeOwned>(&self) -> Result<T> {
-        self.cached(ScopeData {})
+        self.cached(ScopeData::new())
             .await?
             .parse()
             .context(format_args!("the data of the scope `{}`", self.scope()))
@@ -150,7 +150,7 @@ impl Cx {
 
     /// Writes to the daemon's log, with the trace id. A plain print gets there too, perhaps without it.
     pub fn log(&self, level: Level, message: impl Display) {
-        _ = self.detached().notify(LogWrite { level, message: message.to_string() });
+        _ = self.detached().notify(LogWrite::new(message.to_string()).with_level(level));
     }
 
     pub fn scope(&self) -> &str {
@@ -219,7 +219,7 @@ impl Cx {
         if let Ok(outcome) = tokio::time::timeout(BRIEF_WAIT, &mut wait).await {
             return outcome;
         }
-        let _suspended = self.call(DeadlineSuspend {});
+        let _suspended = self.call(DeadlineSuspend::new());
         wait.await
     }
 

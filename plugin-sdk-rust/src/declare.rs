@@ -108,7 +108,7 @@ impl<P> Declare<P> {
     /// States that the plugin emits this event.
     pub fn define<E: Event>(&mut self) -> &mut Self {
         let payload = Some(schema_of::<E>());
-        self.manifest.defines.push(Definition { event: E::NAME.to_owned(), mode: E::Mode::MODE, payload });
+        self.manifest.defines.push(Definition::new(E::NAME, E::Mode::MODE).with_payload(payload));
         self
     }
 
@@ -119,7 +119,7 @@ impl<P> Declare<P> {
             _ => Map::new(),
         };
         let items = self.manifest.contributes.entry(T::NAME.to_owned()).or_default();
-        items.push(Contribution { name: name.to_owned(), data });
+        items.push(Contribution::new(name, data));
         self
     }
 
@@ -142,7 +142,7 @@ impl<P> Declare<P> {
     ) -> ListenerOptions<'_> {
         let (event, name) = (E::NAME.to_owned(), name.to_owned());
         self.route(Route::Listener { event: event.clone(), name: name.clone() }, handler);
-        ListenerOptions(self.manifest.listens.push_mut(Listener { event, name, ..Listener::default() }))
+        ListenerOptions(self.manifest.listens.push_mut(Listener::new(event).with_name(name)))
     }
 
     /// Listens to a waterfall, around the rest of it.

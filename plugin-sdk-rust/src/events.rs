@@ -45,7 +45,7 @@ impl Cx {
         if self.no_listeners.as_of(changes, |events| events.contains(&key)) {
             return action(self.clone(), event).await;
         }
-        let params = Json::of(&EventDispatch { watch: true, ..dispatch(&event) });
+        let params = Json::of(&dispatch(&event).with_watch(true));
         let mut pending = self.peer.call(EventDispatch::NAME, self.meta.clone(), params);
         let (mut action, mut running) = (Some(action), None);
         let dispatched: Dispatched = loop {
@@ -79,7 +79,7 @@ impl Cx {
 }
 
 fn dispatch<E: Event>(event: &E) -> EventDispatch {
-    EventDispatch { event: E::NAME.to_owned(), mode: E::Mode::MODE, payload: Json::of(event), watch: false }
+    EventDispatch::new(E::NAME, E::Mode::MODE, Json::of(event))
 }
 
 /// The waterfalls that nobody listens to, as most of a step's are. They cost no message.
@@ -129,7 +129,7 @@ impl<E: Event> Next<E> {
             &self.cx.peer,
             EventNext::NAME,
             self.cx.meta.clone(),
-            Json::of(&EventNext { changes }),
+            Json::of(&EventNext::new().with_changes(changes)),
             false,
         )
     }

@@ -117,7 +117,7 @@ impl Cx {
 }
 
 fn read<'a>(session: &str, from: u64, types: impl Iterator<Item = &'a &'a str>) -> Read {
-    Read { session: session.to_owned(), from, types: types.map(ToString::to_string).collect(), limit: None }
+    Read::new(session).with_from(from).with_types(types.map(ToString::to_string).collect())
 }
 
 #[derive(Clone, Default)]

@@ -61,7 +61,7 @@ impl Definition {
     }
 
     pub fn manifest(&self, name: &str) -> Manifest {
-        Manifest { name: name.to_owned(), ..(self.manifest)() }
+        (self.manifest)().with_name(name)
     }
 
     /// Prints the manifest if the program was given `--manifest`, and otherwise serves.
@@ -86,7 +86,7 @@ impl Definition {
 }
 
 fn manifest<P: Plugin>() -> Manifest {
-    Manifest { concurrent: true, config: Some(schema_of::<P::Config>()), ..Declare::by(P::declare).manifest }
+    Declare::by(P::declare).manifest.with_concurrent(true).with_config(schema_of::<P::Config>())
 }
 
 async fn initialize<P: Plugin>(init: Initialize) -> Result<Instance> {

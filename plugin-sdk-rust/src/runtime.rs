@@ -79,7 +79,7 @@ impl Runtime {
             Initialize::NAME => {
                 let instance = (self.definition.initialize)(params.parse()?).await?;
                 self.instance.get_or_init(|| instance);
-                return Ok(Json::of(&Initialized { protocol: Some(PROTOCOL) }));
+                return Ok(Json::of(&Initialized::new().with_protocol(PROTOCOL)));
             }
             Activate::NAME => {
                 if let Err(error) = self.instance()?.plugin.activate(cx.detached()).await {
@@ -101,7 +101,7 @@ impl Runtime {
                 return self.handle(Route::Listener { event, name: listener }, cx, payload).await;
             }
             ContributionCall::NAME => {
-                let ContributionCall { point, name, input } = params.parse()?;
+                let ContributionCall { point, name, input, .. } = params.parse()?;
                 return self.handle(Route::Contribution { point, name }, cx, input).await;
             }
             _ => return self.handle(Route::Method(method), cx, params).await,

@@ -36,7 +36,7 @@ impl Spool {
         self.write(false).await;
         self.written().await;
         match &self.file {
-            Some(Ok(SpillFile { path, capped: false })) => format!("The whole output is in {path}"),
+            Some(Ok(SpillFile { path, capped: false, .. })) => format!("The whole output is in {path}"),
             Some(Ok(SpillFile { path, .. })) => format!("The first part of the output is in {path}"),
             Some(Err(error)) => format!("The output could not be saved: {error}"),
             None => unreachable!("a write has ended"),
@@ -54,7 +54,7 @@ impl Spool {
         let mut data = std::mem::take(&mut self.unwritten);
         let path = match &self.file {
             None => None,
-            Some(Ok(SpillFile { path, capped: false })) => Some(path.clone()),
+            Some(Ok(SpillFile { path, capped: false, .. })) => Some(path.clone()),
             // It takes no more, so one byte keeps the answer `capped`.
             Some(Ok(SpillFile { path, .. })) if !hold => {
                 data = vec![b'\n'];
@@ -62,7 +62,8 @@ impl Spool {
             }
             Some(_) => return,
         };
-        self.writing = Some(self.cx.call(AppendSpill { path, data: data.into(), hold }).into_future());
+        self.writing =
+            Some(self.cx.call(AppendSpill::new(data.into()).with_path(path).with_hold(hold)).into_future());
     }
 
     async fn written(&mut self) {

@@ -20,11 +20,12 @@ impl<T: Serialize + JsonSchema> ToolReturn for T {
     type Value = T;
 
     fn into_output(self) -> Result<Output> {
-        Ok(Output { value: serde_json::to_value(self)?, ..Output::default() })
+        Ok(Output::new().with_value(serde_json::to_value(self)?))
     }
 }
 
 /// A tool's value, with its own text for the model.
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Shown<T> {
     pub value: T,
     pub content: Vec<Block>,
@@ -49,7 +50,11 @@ impl<T: Serialize + JsonSchema> ToolReturn for Shown<T> {
 
     fn into_output(self) -> Result<Output> {
         let Self { value, content, detail, error } = self;
-        Ok(Output { value: serde_json::to_value(value)?, content: Some(content), detail, error })
+        Ok(Output::new()
+            .with_value(serde_json::to_value(value)?)
+            .with_content(content)
+            .with_detail(detail)
+            .with_error(error))
     }
 }
 
@@ -61,12 +66,10 @@ impl<P> Declare<P> {
         description: &str,
         handler: impl AsyncFn(&'static P, Cx, A) -> Result<R> + 'static,
     ) -> ToolOptions<'_> {
-        let tool = Tool {
-            description: description.to_owned(),
-            input: Some(for_model(schema_of::<A>())),
-            output: Some(schema_of::<R::Value>()),
-            ..Tool::default()
-        };
+        let tool = Tool::new()
+            .with_description(description)
+            .with_input(for_model(schema_of::<A>()))
+            .with_output(schema_of::<R::Value>());
         self.contribute(name, tool, async move |plugin, cx, call: Invocation| {
             let arguments = serde_json::from_value(call.arguments).map_err(Error::invalid)?;
             handler(plugin, cx.answering(&call.call_id, call.whole), arguments).await?.into_output()

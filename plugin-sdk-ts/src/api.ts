@@ -72,6 +72,7 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "llm.login",
   "sessions.create",
   "sessions.list",
+  "sessions.children",
   "sessions.append",
   "sessions.state",
   "sessions.read",
@@ -515,6 +516,12 @@ export interface Methods {
   /** All sessions, archived ones and subagents too, most recently changed first. It reads no log's body. */
   "sessions.list": {
     input: object;
+    output: Summary[];
+    progress: never;
+  };
+  /** A session's own subagents and forks, in the order of `sessions.list`. The session itself may be deleted. */
+  "sessions.children": {
+    input: { session: string };
     output: Summary[];
     progress: never;
   };
@@ -1029,7 +1036,10 @@ export interface Methods {
   };
   /** Every log, in any order. */
   "store.list": {
-    input: object;
+    input: {
+      /** The store may leave out the logs whose first event does not name this session as `parent` or `forkedFrom`. */
+      childrenOf?: string;
+    };
     output: StoredLog[];
     progress: never;
   };

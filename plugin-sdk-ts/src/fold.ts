@@ -45,7 +45,11 @@ export class Fold<State> {
     let expected = last;
     let from: number | undefined = last?.seq ?? 0;
     while (from !== undefined) {
-      const page: Page = await cx.call("sessions.read", { session, from, types: Object.keys(this.#handlers) });
+      const page: Page = await cx.call("sessions.read", {
+        session,
+        from,
+        types: Object.keys(this.#handlers),
+      });
       for (const event of page.events) {
         const { seq, time, key } = event;
         const handler = this.#handlers[event.type];

@@ -70,7 +70,7 @@ contracts! {
 }
 
 /// The first request. Acquire and validate here; no service can be called yet.
-#[wire]
+#[wire(public)]
 pub struct Initialize {
     pub protocol: u32,
     pub release: String,
@@ -85,7 +85,7 @@ pub struct Initialize {
     pub home: PathBuf,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Initialized {
     /// The version of the wire that the plugin speaks. Left out, it is the daemon's.
@@ -93,16 +93,16 @@ pub struct Initialized {
 }
 
 /// All that the plugin injects is there. Its effects become visible when it answers.
-#[wire]
+#[wire(public)]
 pub struct Activate {}
 
 /// The plugin's effects are undone. It can still call what it injects. `activate` may follow.
-#[wire]
+#[wire(public)]
 pub struct Deactivate {
     pub reason: Reason,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq)]
 pub enum Reason {
     /// The daemon is stopping.
@@ -118,22 +118,22 @@ pub enum Reason {
 }
 
 /// The last request. End of input follows.
-#[wire]
+#[wire(public)]
 pub struct Shutdown {
     /// The entry is going for good, so it may clear up what it stored.
     pub removed: bool,
 }
 
 /// Any answer will do, an error too.
-#[wire]
+#[wire(public)]
 pub struct Ping {}
 
 /// No new calls will come. End endless ones with the code `AGAIN`. Sent to `concurrent` plugins.
-#[wire]
+#[wire(public)]
 pub struct Drain {}
 
 /// An event, for one of the plugin's listeners.
-#[wire]
+#[wire(public)]
 pub struct EventHandle {
     pub event: String,
     pub mode: Mode,
@@ -143,7 +143,7 @@ pub struct EventHandle {
 }
 
 /// Asks the emitter of a waterfall to run its own action.
-#[wire]
+#[wire(public)]
 pub struct EventAction {
     /// The id of the emitter's `event/dispatch`.
     pub call: Id,
@@ -151,7 +151,7 @@ pub struct EventAction {
 }
 
 /// Sends an event to the listeners on the path of the call's scope.
-#[wire]
+#[wire(public)]
 pub struct EventDispatch {
     pub event: String,
     pub mode: Mode,
@@ -164,10 +164,10 @@ pub struct EventDispatch {
 }
 
 /// Events that had no listener may have one now. It comes before any message that depends on the change.
-#[wire]
+#[wire(public)]
 pub struct EventChanged {}
 
-#[wire]
+#[wire(public)]
 pub struct Dispatched {
     /// If nobody listens to a waterfall, the emitter runs its action unasked.
     pub heard: bool,
@@ -177,7 +177,7 @@ pub struct Dispatched {
 }
 
 /// Runs the rest of a waterfall, at most once. Its parent is the `event/handle` being answered.
-#[wire]
+#[wire(public)]
 pub struct EventNext {
     /// New values for fields of the payload that the listener declared it writes.
     #[serde(default)]
@@ -186,24 +186,24 @@ pub struct EventNext {
 
 /// Says that its parent call waits for the user, or for work that has a time limit of its own. The
 /// listeners that wait for that call have no deadline until this is cancelled or the parent ends.
-#[wire]
+#[wire(public)]
 pub struct DeadlineSuspend {}
 
 /// Adds an effect in the caller's own scope, until it deactivates. Answers with the effect's id. A
 /// guard belongs in the manifest, where it holds its place while the plugin is down.
-#[wire]
+#[wire(public)]
 pub struct EffectAdd {
     pub effect: Effect,
 }
 
-#[wire]
+#[wire(public)]
 pub struct EffectRemove {
     pub id: u64,
 }
 
 /// Adds an entry in the call's scope, or changes the one added before. Answers with its full id,
 /// on acceptance: `scope/settle` waits for it to load.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct EntryMount {
     pub id: String,
@@ -216,7 +216,7 @@ pub struct EntryMount {
 
 /// The terms of a plugin that the user has not vouched for. It adds only new names, and its
 /// listeners can neither skip nor follow a guard.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Untrusted {
     /// A program and its arguments, put before the plugin's command whenever that is run.
@@ -234,13 +234,13 @@ pub struct Untrusted {
 }
 
 /// Removes a mounted entry, by its full id. Answers when it is gone.
-#[wire]
+#[wire(public)]
 pub struct EntryUnmount {
     pub id: String,
 }
 
 /// One `[plugins.ID]` table of a config file.
-#[wire(config)]
+#[wire(config, public)]
 #[derive(Default)]
 pub struct EntryConfig {
     /// A built-in or installed plugin. The default is the entry's id.
@@ -257,12 +257,12 @@ pub struct EntryConfig {
 }
 
 /// The contributions to a point that the call's scope sees, in config order.
-#[wire]
+#[wire(public)]
 pub struct ContributionList {
     pub point: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Contributed {
     pub name: String,
     pub entry: String,
@@ -270,7 +270,7 @@ pub struct Contributed {
 }
 
 /// Calls a contribution's handler. Its plugin receives the same request.
-#[wire]
+#[wire(public)]
 pub struct ContributionCall {
     pub point: String,
     pub name: String,
@@ -280,7 +280,7 @@ pub struct ContributionCall {
 
 /// Opens a scope. If it is open already, `data`, `allow` and `hide` are laid over what it has, key
 /// by key. To move it beneath another preset, close it first.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct ScopeOpen {
     pub name: String,
@@ -300,7 +300,7 @@ pub struct ScopeOpen {
 
 /// Binds a scope to one on another path. That scope's guards apply in it too, and it closes when
 /// that scope does.
-#[wire]
+#[wire(public)]
 pub struct Tie {
     pub scope: String,
     /// Services that are looked up from that scope instead.
@@ -308,19 +308,19 @@ pub struct Tie {
 }
 
 /// Closes a scope and those beneath it: their calls are cancelled and their entries removed.
-#[wire]
+#[wire(public)]
 pub struct ScopeClose {
     pub name: String,
 }
 
 /// The data of the call's scope, laid over that of the scopes above it.
-#[wire]
+#[wire(public)]
 pub struct ScopeData {}
 
-#[wire]
+#[wire(public)]
 pub struct ScopeList {}
 
-#[wire]
+#[wire(public)]
 pub struct ScopeInfo {
     pub name: String,
     pub parent: Option<String>,
@@ -328,7 +328,7 @@ pub struct ScopeInfo {
 
 /// Waits, within a deadline, until nothing on the scope's path is loading, unloading or waiting to
 /// restart.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct ScopeSettle {
     /// Also wait for the retries of entries that have never worked.
@@ -336,7 +336,7 @@ pub struct ScopeSettle {
     pub strict: bool,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Settled {
     /// False if the deadline passed first.
     pub settled: bool,
@@ -344,32 +344,32 @@ pub struct Settled {
     pub revision: u64,
 }
 
-#[wire]
+#[wire(public)]
 pub struct PresetList {}
 
 /// Fails with the first fault that a preset's file would have if it were saved. It runs nothing that the
 /// text names, so a plugin that is given by `path` need only be there.
-#[wire]
+#[wire(public)]
 pub struct PresetCheck {
     pub name: String,
     pub text: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct PresetInfo {
     pub name: String,
     pub description: String,
 }
 
 /// Every entry, in config order.
-#[wire]
+#[wire(public)]
 pub struct PluginList {}
 
 /// Streams the list of entries: now, and after each change. It leaves `memory` out.
-#[wire]
+#[wire(public)]
 pub struct PluginWatch {}
 
-#[wire]
+#[wire(public)]
 pub struct EntryStatus {
     pub id: String,
     /// The plugin's name.
@@ -399,7 +399,7 @@ pub struct EntryStatus {
 /// An option that `#[wire]` writes as null, and does not leave out.
 type Nullable<T> = Option<T>;
 
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq)]
 pub enum State {
     Disabled,
@@ -414,12 +414,12 @@ pub enum State {
     Failed,
 }
 
-#[wire]
+#[wire(public)]
 pub struct PluginInfo {
     pub id: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct EntryDetails {
     pub status: EntryStatus,
     pub manifest: Manifest,
@@ -428,20 +428,20 @@ pub struct EntryDetails {
 }
 
 /// Replaces an entry's process, or gives a failed entry a new start. Answers on acceptance.
-#[wire]
+#[wire(public)]
 pub struct PluginReload {
     pub id: String,
 }
 
 /// One value or table of the merged config. References stay as written, and secrets are hidden.
-#[wire]
+#[wire(public)]
 pub struct ConfigGet {
     /// As in `config/set`.
     pub key: String,
 }
 
 /// Changes one value in the home's `config.toml`, and applies the file. Null removes the value.
-#[wire]
+#[wire(public)]
 pub struct ConfigSet {
     /// A dotted TOML key, such as `plugins.greeter.disabled`.
     pub key: String,
@@ -450,18 +450,18 @@ pub struct ConfigSet {
 }
 
 /// Reads the config and the plugins' files again now, without waiting for the watcher.
-#[wire]
+#[wire(public)]
 pub struct ConfigReload {}
 
 /// Adds a line to the daemon's log, under the caller's name and the call's trace id.
-#[wire]
+#[wire(public)]
 pub struct LogWrite {
     #[serde(default)]
     pub level: Level,
     pub message: String,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq, Default)]
 pub enum Level {
     #[default]
@@ -470,10 +470,10 @@ pub enum Level {
     Error,
 }
 
-#[wire]
+#[wire(public)]
 pub struct DaemonStatus {}
 
-#[wire]
+#[wire(public)]
 pub struct Status {
     pub pid: u32,
     pub socket: PathBuf,
@@ -493,7 +493,7 @@ pub struct Status {
 }
 
 /// Where the values of config keys such as `api_key` and `token` are. It holds none of the values.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct SecretPlaces {
     /// Those that `${env:...}` names, or a key such as `api_key_env`.
@@ -503,26 +503,26 @@ pub struct SecretPlaces {
 }
 
 /// Unloads every entry and exits. Answers on acceptance; the connection closes at the exit.
-#[wire]
+#[wire(public)]
 pub struct DaemonStop {}
 
 /// The stop is deliberate, so the client should not start the daemon again.
-#[wire]
+#[wire(public)]
 pub struct DaemonStopping {}
 
-#[wire]
+#[wire(public)]
 pub struct ScopeClosed {
     pub scope: String,
 }
 
 /// An entry's activation has ended, cleanly or by a fault. Let go of what was kept for it.
-#[wire]
+#[wire(public)]
 pub struct EntryDeactivated {
     pub entry: String,
 }
 
 /// An event in this scope went on without a listener, which failed, met its deadline or is not running.
-#[wire]
+#[wire(public)]
 pub struct ListenerSkipped {
     pub entry: String,
     pub event: String,
@@ -530,6 +530,6 @@ pub struct ListenerSkipped {
 }
 
 /// Gives the values of `${NAME:KEY}` in config. Its handler takes the key.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Scheme {}

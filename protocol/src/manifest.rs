@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use crate::wire;
 
 /// A plugin's `plugin.toml`, or what its program prints as JSON when it is run with `--manifest`.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 #[serde(default)]
 pub struct Manifest {
@@ -41,7 +41,7 @@ pub struct Manifest {
     pub contributes: IndexMap<String, Vec<Contribution>>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Definition {
     pub event: String,
     pub mode: Mode,
@@ -49,7 +49,7 @@ pub struct Definition {
     pub payload: Option<Value>,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq)]
 pub enum Mode {
     /// Listeners are told, and not waited for.
@@ -62,7 +62,7 @@ pub enum Mode {
     Waterfall,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Listener {
     pub event: String,
@@ -83,7 +83,7 @@ pub struct Listener {
     pub timeout_ms: Option<u64>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Contribution {
     pub name: String,
     /// What the point asks for, such as a tool's description and schema.
@@ -93,7 +93,7 @@ pub struct Contribution {
 
 /// Something that a plugin adds, and that the daemon takes away when the plugin goes. The fourth
 /// kind, a child entry, is added with `entry/mount`.
-#[wire]
+#[wire(public)]
 pub enum Effect {
     Provide(String),
     Contribute { point: String, item: Contribution },

@@ -22,7 +22,7 @@ impl Attendance {
     /// The call is sent before this returns, so it is ahead of the caller's next.
     pub fn begin(&self, connection: &Connection, session: Option<String>) {
         let (connection, questions, attach) =
-            (connection.clone(), self.questions.clone(), Attach { session });
+            (connection.clone(), self.questions.clone(), Attach::new().with_session(session));
         let mut call = connection.call(attach.clone());
         self.replace(Some(tokio::spawn(async move {
             loop {

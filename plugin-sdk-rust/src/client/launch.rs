@@ -8,6 +8,7 @@ use tokio::{
 
 /// How to start a daemon.
 #[derive(Debug, Clone)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Launch {
     /// The `dshd` executable.
     pub program: PathBuf,
@@ -19,6 +20,10 @@ pub struct Launch {
 }
 
 impl Launch {
+    pub fn of(program: PathBuf, home: Home) -> Self {
+        Self { program, home, profile: None, patches: Vec::new(), safe_mode: false }
+    }
+
     /// The `dshd` on the `PATH`, in the home that the environment names.
     pub fn from_env() -> Result<Self> {
         let home = Home::from_env()?;

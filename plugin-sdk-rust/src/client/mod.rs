@@ -8,7 +8,7 @@
 //!
 //! # async fn ask() -> dshd_sdk::Result<()> {
 //! let client = Client::service(Launch::from_env()?).await?;
-//! let session = client.open(Open { cwd: Some("/srv/app".into()), ..Open::default() }).await?;
+//! let session = client.open(Open::new().with_cwd("/srv/app".to_owned())).await?;
 //! let turn = session.prompt(vec![Block::text("Do the tests pass?")], session.opened_at()).await?;
 //! println!("{}", turn.end().await?.reply.unwrap_or_default());
 //! session.close().await

@@ -28,7 +28,7 @@ impl Session {
     /// before that.
     pub async fn own(&self) -> Owner {
         let (session, input, pid) = (self.id().to_owned(), new_key(), Some(std::process::id()));
-        let own = Own { session, input: input.clone(), resumed: self.0.opened.resumed, pid };
+        let own = Own::new(session, &input).with_resumed(self.0.opened.resumed).with_pid(pid);
         let (known, is_known) = oneshot::channel();
         let task = tokio::spawn(keep_owning(self.0.client.clone(), own, known));
         let mut owner = Owner { session: self.clone(), input, is_known: false, task };
@@ -52,7 +52,7 @@ impl Owner {
     pub async fn send(&self, content: Vec<Block>) -> Result<()> {
         let (session, key) = (self.session.id().to_owned(), Some(self.input.clone()));
         self.session
-            .call(agents::Send { session, content, key, delivery: Delivery::Queue, source: None })
+            .call(agents::Send::new(session, content).with_key(key).with_delivery(Delivery::Queue))
             .await
     }
 
@@ -71,7 +71,7 @@ impl Owner {
         // This client must not count as that other frontend.
         self.session.0.attendance.end().await;
         let (session, input) = (self.session.id().to_owned(), self.input.clone());
-        match self.session.call(Leave { session, input, cancel }).await {
+        match self.session.call(Leave::new(session, input).with_cancel(cancel)).await {
             Err(error) if error.code == Code::UNKNOWN_METHOD && !self.is_known => {
                 self.session.close().await.map(|()| Left::default())
             }

@@ -52,9 +52,9 @@ impl Client {
 
     /// Joins a session where it is. If it is open, it keeps the environment that it has.
     pub async fn attach(&self, id: &str) -> Result<Session> {
-        let is_open = self.call(ListAgents {}).await?.iter().any(|agent| agent.session == id);
+        let is_open = self.call(ListAgents::new()).await?.iter().any(|agent| agent.session == id);
         let env = if is_open { IndexMap::new() } else { environment() };
-        self.open_with(environment(), Open { session: Some(id.to_owned()), env, ..Open::default() }).await
+        self.open_with(environment(), Open::new().with_session(id.to_owned()).with_env(env)).await
     }
 
     /// `env` is for when the session has to be opened again.
@@ -62,7 +62,7 @@ impl Client {
         let attendance = Attendance::default();
         let (connection, opened) = self.open_through(&open, &attendance, Duration::ZERO).await?;
         // The log has the directory and the settings, which may change before the next opening.
-        let reopen = Open { session: open.session, env, parent: open.parent, ..Open::default() };
+        let reopen = Open::new().with_session(open.session).with_env(env).with_parent(open.parent);
         Ok(Session(Arc::new(Shared {
             client: self.clone(),
             opened,
@@ -112,7 +112,7 @@ impl Session {
     /// Puts input in the inbox, once. Returns its key when it is on the disk.
     pub async fn send(&self, content: Vec<Block>, delivery: Delivery) -> Result<String> {
         let (session, key) = (self.id().to_owned(), new_key());
-        self.call(agents::Send { session, content, key: Some(key.clone()), delivery, source: None }).await?;
+        self.call(agents::Send::new(session, content).with_key(key.clone()).with_delivery(delivery)).await?;
         Ok(key)
     }
 
@@ -133,7 +133,7 @@ impl Session {
                     Ok(connection) => connection,
                     Err(error) => break error,
                 };
-                let mut call = connection.call(Follow { session: session.id().to_owned(), from });
+                let mut call = connection.call(Follow::new(session.id()).with_from(from));
                 while let Some(items) = call.next().await {
                     for item in items {
                         if let Followed::Event(event) = &item {
@@ -160,7 +160,7 @@ impl Session {
 
     /// False if the question is no longer open, as when another frontend has answered it.
     pub async fn answer(&self, question: &str, answer: Answer) -> Result<bool> {
-        match self.call(GiveAnswer { id: question.to_owned(), answer }).await {
+        match self.call(GiveAnswer::new(question, answer)).await {
             Err(error) if error.code == Code::NOT_FOUND => Ok(false),
             given => given.map(|()| true),
         }
@@ -169,7 +169,7 @@ impl Session {
     /// Ends the running turn and its commands.
     pub async fn cancel(&self) -> Result<()> {
         // After the daemon's death the session is not opened for this, since that would resume the turn.
-        let cancel = agents::Cancel { session: self.id().to_owned() };
+        let cancel = agents::Cancel::new(self.id());
         match self.0.client.call(cancel.clone()).await {
             // The dead daemon still has the lock, or the daemon is of an older release.
             Err(error) if matches!(error.code, Code::CONFLICT | Code::SCOPE_CLOSED) => {
@@ -183,7 +183,7 @@ impl Session {
     pub async fn close(&self) -> Result<()> {
         self.0.attendance.end().await;
         let connection = self.0.connection.lock().await.clone();
-        connection.call(agents::Close { session: self.id().to_owned() }).await
+        connection.call(agents::Close::new(self.id())).await
     }
 
     /// Calls a method while the session is open. An idempotent one is made again if the daemon dies.
@@ -255,9 +255,8 @@ impl Turn {
         }
         let item = self.feed.next().await.map_err(|error| self.end = Some(Err(error))).ok()?;
         self.end = self.stall.check(&item).err().map(Err);
-        match &item {
-            Followed::Live(_) => {}
-            Followed::Event(event) => match event.record() {
+        if let Followed::Event(event) = &item {
+            match event.record() {
                 Ok(Some(Record::TurnStart(start))) => self.taken |= start.input == self.key,
                 Ok(Some(Record::UserMessage(message))) => {
                     self.taken |= message.input.as_ref() == Some(&self.key)
@@ -268,7 +267,7 @@ impl Turn {
                     self.end = Some(Err(Error::new(Code::CANCELLED, message)));
                 }
                 _ => {}
-            },
+            }
         }
         Some(item)
     }

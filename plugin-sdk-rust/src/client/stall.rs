@@ -23,7 +23,7 @@ impl Stall {
                     return Err(error.clone());
                 }
             }
-            Followed::Live(_) => {}
+            _ => {}
         }
         Ok(())
     }

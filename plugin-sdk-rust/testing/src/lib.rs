@@ -68,6 +68,7 @@ impl Reply {
 }
 
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct ToolOutcome {
     pub value: Value,
     /// What the model is told.
@@ -77,6 +78,7 @@ pub struct ToolOutcome {
 }
 
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct TurnOutcome {
     pub end: TurnEnd,
     /// What the model was told of each tool call.
@@ -96,7 +98,7 @@ impl Kit {
         fs::create_dir(&workspace)?;
         let program = options.dshd.or(env::var_os("DSHD_BIN").map(PathBuf::from)).unwrap_or("dshd".into());
         let home = Home::at(root.path().join("home"))?;
-        let launch = Launch { program, home, profile: None, patches: Vec::new(), safe_mode: false };
+        let launch = Launch::of(program, home);
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let client = runtime.block_on(Client::private(launch))?;
         let id = path
@@ -131,21 +133,15 @@ impl Kit {
 
     /// The entry's state, with the services, listeners and contributions that it has now.
     pub fn registered(&self) -> Result<EntryStatus> {
-        Ok(self.call(PluginInfo { id: self.id.clone() })?.status)
+        Ok(self.call(PluginInfo::new(&self.id))?.status)
     }
 
     /// Calls a tool through the whole pipeline, in a session.
     pub fn tool(&self, name: &str, arguments: Value) -> Result<ToolOutcome> {
-        let call = ToolCall {
-            id: self.unique("call"),
-            name: name.into(),
-            arguments: arguments.to_string(),
-            replay: None,
-        };
-        let execute = async {
-            self.client.connection().await?.within(&self.scope).call(Execute { call, whole: false }).await
-        };
-        let Executed { result, value } = self.runtime.block_on(execute)?;
+        let call = ToolCall::new(self.unique("call"), name, arguments.to_string());
+        let execute =
+            async { self.client.connection().await?.within(&self.scope).call(Execute::new(call)).await };
+        let Executed { result, value, .. } = self.runtime.block_on(execute)?;
         Ok(ToolOutcome { value, text: text_of(&result.content), error: result.error })
     }
 
@@ -184,7 +180,7 @@ impl Kit {
 
     fn session(&self, model: Option<String>) -> Open {
         let cwd = Some(self.workspace.display().to_string());
-        Open { cwd, settings: Settings { model, ..Settings::default() }, ..Open::default() }
+        Open::new().with_cwd(cwd).with_settings(Settings::new().with_model(model))
     }
 
     fn unique(&self, kind: &str) -> String {
@@ -192,13 +188,14 @@ impl Kit {
     }
 
     fn set(&self, key: &str, value: Value) -> Result<()> {
-        self.call(ConfigSet { key: format!("plugins.{key}"), value })?;
+        self.call(ConfigSet::new(format!("plugins.{key}")).with_value(value))?;
         self.call(ScopeSettle::default()).map(drop)
     }
 
     fn registry(&self) -> Result<Vec<String>> {
-        let entries = self.call(PluginList {})?.into_iter().filter(|entry| entry.id != self.id);
-        let scopes = self.call(ScopeList {})?.into_iter().map(|scope| format!("the scope {}", scope.name));
+        let entries = self.call(PluginList::new())?.into_iter().filter(|entry| entry.id != self.id);
+        let scopes =
+            self.call(ScopeList::new())?.into_iter().map(|scope| format!("the scope {}", scope.name));
         Ok(entries.map(|entry| format!("the entry {}", entry.id)).chain(scopes).collect())
     }
 

@@ -52,7 +52,7 @@ pub fn new_session_id() -> String {
 }
 
 /// Gives a session a live agent. If its log has an open turn, the turn goes on.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Open {
     /// Left out, a new session is made.
@@ -76,7 +76,7 @@ pub struct Open {
     pub paused: bool,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Opened {
     pub session: String,
     /// Follow from here to see all that comes of this call, and of later ones.
@@ -88,7 +88,7 @@ pub struct Opened {
 
 /// Puts input in an open session's inbox. Answers once it is on the disk. For a session that is not
 /// open, the error is `SCOPE_CLOSED`.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Send {
     pub session: String,
@@ -102,31 +102,31 @@ pub struct Send {
 }
 
 /// Takes input out of the inbox, unless a turn has taken it.
-#[wire]
+#[wire(public)]
 pub struct Withdraw {
     pub session: String,
     pub key: String,
 }
 
 /// Changes an open session's settings, from its next step on. A new preset is refused during a turn.
-#[wire]
+#[wire(public)]
 pub struct Configure {
     pub session: String,
     pub settings: Settings,
 }
 
 /// Waits until an open session has no turn to run. Answers with the end of its last.
-#[wire]
+#[wire(public)]
 pub struct Wait {
     pub session: String,
 }
 
 /// The sessions that are open in this daemon.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct ListAgents {}
 
-#[wire]
+#[wire(public)]
 pub struct LiveAgent {
     pub session: String,
     pub parent: Option<String>,
@@ -134,14 +134,14 @@ pub struct LiveAgent {
 }
 
 /// What is under way, and would end if its session were closed or the daemon stopped.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct ListWork {
     /// That session and its subagents. Left out, all open sessions.
     pub session: Option<String>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Work {
     pub session: String,
     /// Such as `turn`, `subagent`, `job` or `terminal`.
@@ -172,14 +172,14 @@ impl Display for Work {
 
 /// Lists what a plugin keeps running for a session, so that the user is told before it is ended. Its
 /// handler is called in the session's scope. It must not wait for `agents`.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct WorkSource {}
 
 /// Ties what comes of an input to the caller. The call stays open, and streams one item once the tie
 /// holds; send the input after that. If the call is cancelled or the caller dies, that counts as
 /// `agents.leave`. After an interruption, call again.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Own {
     pub session: String,
@@ -192,13 +192,13 @@ pub struct Own {
     pub pid: Option<u32>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Owned {}
 
 /// The owner of an input leaves. Its turns and subagents end, and the session closes with its jobs,
 /// unless that would end another client's work. Nothing ends if a frontend is attached to the session's
 /// questions.
-#[wire]
+#[wire(public)]
 pub struct Leave {
     pub session: String,
     pub input: String,
@@ -208,7 +208,7 @@ pub struct Leave {
 }
 
 /// What became of the work that was under way.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Left {
     pub ended: Vec<Work>,
@@ -217,13 +217,13 @@ pub struct Left {
 
 /// Ends the running turn, with its commands and the subagents that it waits for, and drops the input
 /// that would start another. Answers once `turn/end` is on the disk. The session need not be open.
-#[wire]
+#[wire(public)]
 pub struct Cancel {
     pub session: String,
 }
 
 /// The data of the log's `turn/cancelling`. A turn that has one is not resumed after a fault.
-#[wire]
+#[wire(public)]
 pub struct TurnCancelling {
     pub turn: u32,
 }
@@ -238,7 +238,7 @@ impl LogEvent for TurnCancelling {
 
 /// Lets go of a session once it is idle: its scope closes, and another daemon can open it. What that
 /// ends, such as a job, is named in a `session/notice`.
-#[wire]
+#[wire(public)]
 pub struct Close {
     pub session: String,
 }
@@ -248,12 +248,12 @@ pub struct Close {
 ///
 /// `agents` logs `turn/start` before it and `turn/end` after it, and calls again after an
 /// interruption. So a loop logs the steps, and nothing more.
-#[wire]
+#[wire(public)]
 pub struct Run {
     pub session: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Finished {
     /// The answer for the user.
     pub reply: String,
@@ -262,13 +262,13 @@ pub struct Finished {
 /// A session's scope was opened, opened again or configured. It is emitted in that scope, where a
 /// listener may mount entries, and no new turn runs until it is over. So a listener must not wait for
 /// a turn of that session, nor open, configure or close it.
-#[wire]
+#[wire(public)]
 pub struct AgentOpened {
     pub session: String,
 }
 
 /// Before each step, with the input that the step takes from the inbox, if any.
-#[wire]
+#[wire(public)]
 pub struct PreStep {
     pub session: String,
     /// The step that is about to start.
@@ -280,7 +280,7 @@ pub struct PreStep {
     pub input: Vec<Input>,
 }
 
-#[wire]
+#[wire(public)]
 #[serde(tag = "action")]
 pub enum Admission {
     /// These become the step's `user/message` events.
@@ -290,7 +290,7 @@ pub enum Admission {
 }
 
 /// Before each model request. The header that comes out is logged, if it differs from the last.
-#[wire]
+#[wire(public)]
 pub struct Request {
     pub session: String,
     pub step: u32,
@@ -299,7 +299,7 @@ pub struct Request {
 
 /// The next request nearly fills the model's window, or was refused as too long. Listeners make room by
 /// replacing parts of the history, the gentlest first, until one has made enough.
-#[wire]
+#[wire(public)]
 pub struct Crowded {
     pub session: String,
     /// The size of the window, and the size to get the request under, in the bytes of `State.size`.
@@ -308,18 +308,18 @@ pub struct Crowded {
 }
 
 /// There is enough room now.
-#[wire]
+#[wire(public)]
 pub struct Relieved {}
 
 /// The turn is about to make its first call with side effects. After a fault it may come again.
-#[wire]
+#[wire(public)]
 pub struct Acting {
     pub session: String,
     pub turn: u32,
 }
 
 /// The request has failed for good, and the turn will too unless a listener fixes the cause.
-#[wire]
+#[wire(public)]
 pub struct RequestError {
     pub session: String,
     pub step: u32,
@@ -327,11 +327,11 @@ pub struct RequestError {
 }
 
 /// Sends the request again, as the log has it now.
-#[wire]
+#[wire(public)]
 pub struct Retry {}
 
 /// The model has replied, and the reply is not yet logged.
-#[wire]
+#[wire(public)]
 pub struct Response {
     pub session: String,
     pub step: u32,
@@ -339,14 +339,14 @@ pub struct Response {
 }
 
 /// The answer on its way to the user. Changing it does not change the model's history.
-#[wire]
+#[wire(public)]
 pub struct FinalReply {
     pub session: String,
     pub text: String,
 }
 
 /// The turn is about to end.
-#[wire]
+#[wire(public)]
 pub struct TurnStopping {
     pub session: String,
     pub reply: String,
@@ -354,14 +354,14 @@ pub struct TurnStopping {
 
 /// `turn/end` is logged. It is emitted in the session's scope. The next turn does not wait for its
 /// listeners, but the closing of the session does, for a short while.
-#[wire]
+#[wire(public)]
 pub struct TurnEnded {
     pub session: String,
     pub end: TurnEnd,
 }
 
 /// Keeps the turn going, with a message for the model.
-#[wire]
+#[wire(public)]
 pub struct Continue {
     pub content: Vec<Block>,
 }

@@ -25,13 +25,13 @@ pub const DENY: &str = "deny";
 /// Asks the user of the call's session, and waits for the answer. Cancelling the call takes the
 /// question back. With no frontend attached it fails with `UNATTENDED`. A tool that asks should keep
 /// its own time, with `timeoutMs` 0.
-#[wire]
+#[wire(public)]
 pub struct Ask {
     pub question: Question,
 }
 
 /// All of its text may be the model's, so a frontend shows it as text.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 #[serde(default)]
 pub struct Question {
@@ -48,13 +48,13 @@ pub struct Question {
     pub call_id: Option<String>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Exhibit {
     pub format: ExhibitFormat,
     pub text: String,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq)]
 pub enum ExhibitFormat {
     Text,
@@ -67,7 +67,7 @@ pub enum ExhibitFormat {
     Code,
 }
 
-#[wire]
+#[wire(public, own_new)]
 #[derive(Default)]
 pub struct Choice {
     pub id: String,
@@ -89,7 +89,7 @@ impl Choice {
 }
 
 /// With neither choice nor text, the user dismissed the question.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 #[serde(default)]
 pub struct Answer {
@@ -108,20 +108,20 @@ impl Answer {
 /// first: now, and after each change. The session need not be open yet, so attach before
 /// `agents.open`. After an interruption, call again. Cancel the call before leaving, or the next
 /// question waits a little for the caller to come back.
-#[wire]
+#[wire(public)]
 pub struct Attach {
     /// Left out, the questions of all sessions are streamed, and the caller is a frontend of none.
     pub session: Option<String>,
 }
 
 /// Whether a frontend is attached to the session at this moment. One whose connection broke is not.
-#[wire]
+#[wire(public)]
 pub struct IsAttended {
     pub session: String,
 }
 
 /// Also the data of the log's `approval/asked`.
-#[wire]
+#[wire(public)]
 pub struct OpenQuestion {
     /// The same when the question is asked again after a fault.
     pub id: String,
@@ -134,14 +134,14 @@ pub struct OpenQuestion {
 
 /// Only a client of the socket may answer, or an entry that `approval` names in its config. The
 /// error is `NOT_FOUND` if the question is no longer open.
-#[wire]
+#[wire(public)]
 pub struct GiveAnswer {
     pub id: String,
     pub answer: Answer,
 }
 
 /// The data of the log's `approval/answered`.
-#[wire]
+#[wire(public)]
 pub struct Answered {
     pub id: String,
     /// Absent if nobody was there to answer.
@@ -158,6 +158,6 @@ impl LogEvent for Answered {
 
 /// Shows the user what a call would do, before they approve it. It has the name of a tool of the
 /// same entry. For a tool without one, the arguments are shown.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Preview {}

@@ -13,7 +13,7 @@ contracts! {
 }
 
 /// A slash command. Its handler is called in the session's scope.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 #[serde(default)]
 pub struct Command {
@@ -23,12 +23,12 @@ pub struct Command {
 }
 
 /// The commands of an open session, by name.
-#[wire]
+#[wire(public)]
 pub struct List {
     pub session: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct ListedCommand {
     /// Without the slash.
     pub name: String,
@@ -38,7 +38,7 @@ pub struct ListedCommand {
 
 /// Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with
 /// `NOT_FOUND`.
-#[wire]
+#[wire(public)]
 pub struct Run {
     pub session: String,
     pub line: String,
@@ -46,13 +46,13 @@ pub struct Run {
 
 /// A listener adds the commands that differ from session to session, such as a project's skills,
 /// and answers for them in `commands/run`.
-#[wire]
+#[wire(public)]
 pub struct Listing {
     pub session: String,
 }
 
 /// A command as the user typed it.
-#[wire]
+#[wire(public)]
 pub struct CommandLine {
     pub session: String,
     /// Without the slash.
@@ -61,7 +61,7 @@ pub struct CommandLine {
     pub arguments: String,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct CommandOutcome {
     /// The frontend shows it to the user. The model does not see it.

@@ -4,7 +4,7 @@ use dshd_protocol::{Json, wire};
 use serde_json::Value;
 
 /// One message of the model's history.
-#[wire]
+#[wire(public)]
 #[serde(tag = "role")]
 pub enum Message {
     User {
@@ -23,7 +23,7 @@ pub enum Message {
     },
 }
 
-#[wire]
+#[wire(public)]
 #[serde(tag = "type")]
 pub enum Block {
     Text {
@@ -40,7 +40,7 @@ pub enum Block {
 }
 
 /// It has either `data` or `id`. `images.put` turns the first into the second.
-#[wire]
+#[wire(public)]
 pub struct Image {
     pub media_type: String,
     /// Base64.
@@ -49,7 +49,7 @@ pub struct Image {
     pub id: Option<String>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct ToolCall {
     pub id: String,
     pub name: String,

@@ -23,7 +23,7 @@ contracts! {
 }
 
 /// Any bytes. On the wire they are a string if they are text, and otherwise `{"base64": ...}`.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 #[serde(into = "Encoded", try_from = "Encoded")]
 pub struct Bytes(pub Vec<u8>);
@@ -70,12 +70,12 @@ impl TryFrom<Encoded> for Bytes {
 
 /// Looks at many paths in one call. One that is missing or hidden gives null. A symlink to such a path
 /// gives its own path, as `other`.
-#[wire]
+#[wire(public)]
 pub struct Stat {
     pub paths: Vec<String>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Info {
     pub path: String,
     pub kind: FileKind,
@@ -84,7 +84,7 @@ pub struct Info {
     pub modified: u64,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq)]
 pub enum FileKind {
     File,
@@ -94,18 +94,18 @@ pub enum FileKind {
 }
 
 /// What a directory holds, by name. A symlink has its own path, and all else of its target.
-#[wire]
+#[wire(public)]
 pub struct ListDir {
     pub path: String,
 }
 
 /// A whole file. One that passes the limit on a file's size fails with `LIMIT`.
-#[wire]
+#[wire(public)]
 pub struct ReadFile {
     pub path: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Contents {
     pub path: String,
     pub data: Bytes,
@@ -114,7 +114,7 @@ pub struct Contents {
 }
 
 /// Some lines of a text file of any size, without a BOM or line ends.
-#[wire]
+#[wire(public)]
 pub struct ReadLines {
     pub path: String,
     /// From 1.
@@ -125,7 +125,7 @@ pub struct ReadLines {
     pub max_bytes: usize,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Lines {
     pub path: String,
     pub lines: Vec<Line>,
@@ -134,7 +134,7 @@ pub struct Lines {
     pub version: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Line {
     /// From 1.
     pub number: u64,
@@ -145,7 +145,7 @@ pub struct Line {
 
 /// Makes or replaces a file, and the directories above it. A file that is replaced keeps its mode,
 /// and a symlink is written through.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct WriteFile {
     pub path: String,
@@ -157,7 +157,7 @@ pub struct WriteFile {
     pub permission: Option<Permission>,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub enum Expect {
     #[default]
@@ -166,14 +166,14 @@ pub enum Expect {
     Version(String),
 }
 
-#[wire]
+#[wire(public)]
 pub struct Written {
     pub path: String,
     pub version: String,
 }
 
 /// Removes a file, a symlink or an empty directory.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Remove {
     pub path: String,
@@ -182,7 +182,7 @@ pub struct Remove {
 }
 
 /// The files that match, newest first. Ignore files are honoured.
-#[wire]
+#[wire(public)]
 pub struct Glob {
     /// One without a slash matches a file's name at any depth.
     pub pattern: String,
@@ -190,7 +190,7 @@ pub struct Glob {
     pub limit: usize,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Globbed {
     /// Those within the scope's directory are relative to it.
     pub paths: Vec<String>,
@@ -199,7 +199,7 @@ pub struct Globbed {
 
 /// The lines that match a regular expression, by path and number. Ignore files are honoured, and
 /// binary files skipped.
-#[wire]
+#[wire(public)]
 pub struct Grep {
     pub pattern: String,
     /// A directory or a file.
@@ -211,13 +211,13 @@ pub struct Grep {
     pub max_line_chars: usize,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Grepped {
     pub matches: Vec<Match>,
     pub total: usize,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Match {
     /// One within the scope's directory is relative to it.
     pub path: String,
@@ -225,13 +225,13 @@ pub struct Match {
 }
 
 /// Keeps text that is too long for the model in a capped, expiring file. Answers with its path.
-#[wire]
+#[wire(public)]
 pub struct Spill {
     pub text: String,
 }
 
 /// Adds to a spill file, for output that comes in parts.
-#[wire]
+#[wire(public)]
 pub struct AppendSpill {
     /// From an earlier answer. Without it, a new file is made.
     pub path: Option<String>,
@@ -242,7 +242,7 @@ pub struct AppendSpill {
     pub hold: bool,
 }
 
-#[wire]
+#[wire(public)]
 pub struct SpillFile {
     pub path: String,
     /// The file reached its cap, so it has not taken all of the data.

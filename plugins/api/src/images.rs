@@ -10,13 +10,13 @@ contracts! {
 }
 
 /// Checks a PNG, JPEG, WebP or GIF, scales it down to what models take, and stores it by content.
-#[wire]
+#[wire(public)]
 pub struct PutImage {
     /// Base64.
     pub data: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct StoredImage {
     /// With `id`, and without `data`.
     pub image: Image,
@@ -27,7 +27,7 @@ pub struct StoredImage {
 }
 
 /// Answers with the image's `data`.
-#[wire]
+#[wire(public)]
 pub struct GetImage {
     pub id: String,
 }

@@ -39,7 +39,7 @@ pub const NO_IMAGES: Code = Code(1106);
 pub const OVERSIZED: Code = Code(1107);
 
 /// The `data` of an adapter's error.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Hints {
     /// How long the server asks to be left alone.
@@ -49,7 +49,7 @@ pub struct Hints {
 }
 
 /// Finds the model that a name means in the call's scope.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Resolve {
     /// `PROVIDER/MODEL`, or a model of the default provider. Left out, the default model.
@@ -58,7 +58,7 @@ pub struct Resolve {
     pub env: Option<IndexMap<String, String>>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Model {
     /// `PROVIDER/MODEL`.
     pub name: String,
@@ -69,7 +69,7 @@ pub struct Model {
 }
 
 /// The models of each provider that is set up: those in config, and those that its server lists.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct ListModels {
     /// Only this provider's.
@@ -78,7 +78,7 @@ pub struct ListModels {
     pub env: Option<IndexMap<String, String>>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Listing {
     pub provider: String,
     pub models: Vec<Model>,
@@ -88,13 +88,13 @@ pub struct Listing {
 
 /// A provider's address and key in the call's scope, for its other services, such as search. Only a
 /// plugin may ask.
-#[wire]
+#[wire(public)]
 pub struct GetEndpoint {
     pub provider: String,
 }
 
 /// Stores a provider's key where only the user can read it. Answers with the file's path.
-#[wire]
+#[wire(public)]
 pub struct Login {
     pub provider: String,
     /// Left out, the stored key is removed.
@@ -103,7 +103,7 @@ pub struct Login {
 
 /// Sends the request that the log holds at a position, with retries. The caller logs the reply.
 /// The stream has the deltas of every attempt, failed ones too.
-#[wire]
+#[wire(public)]
 pub struct Stream {
     pub session: String,
     pub position: u64,
@@ -111,14 +111,14 @@ pub struct Stream {
 
 /// Ends the session's `llm.stream` early. That call answers with the reply so far, as `stopped`, or is
 /// cancelled if nothing has come. The answer is false if no such call is open.
-#[wire]
+#[wire(public)]
 pub struct StopStream {
     pub session: String,
 }
 
 /// Asks a model something outside the session's history, and logs both the request and the reply.
 /// The header's model is a name as in [`Resolve`]. Left empty, it is the session's.
-#[wire]
+#[wire(public)]
 pub struct Complete {
     pub session: String,
     pub request: SideRequest,
@@ -126,7 +126,7 @@ pub struct Complete {
 
 /// A request outside the model's history, as for a title or a summary. Append it, give its position
 /// to `llm.stream`, and log the answer as `side/reply`.
-#[wire]
+#[wire(public)]
 pub struct SideRequest {
     /// Such as `title` or `summary`.
     pub purpose: String,
@@ -138,7 +138,7 @@ pub struct SideRequest {
 
 /// A range of the history, with both its ends. A message's place is the position of the event that
 /// logged it, so places never go down along the history, and stay put when others are replaced.
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq)]
 pub struct Places {
     pub from: u64,
@@ -146,7 +146,7 @@ pub struct Places {
 }
 
 /// One attempt, around the adapter's call.
-#[wire]
+#[wire(public)]
 pub struct Streaming {
     pub session: String,
     pub position: u64,
@@ -155,7 +155,7 @@ pub struct Streaming {
 }
 
 /// All of a request but its messages.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Header {
     /// `PROVIDER/MODEL`.
@@ -168,7 +168,7 @@ pub struct Header {
     pub max_tokens: Option<u64>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct ToolSchema {
     pub name: String,
     pub description: String,
@@ -176,13 +176,13 @@ pub struct ToolSchema {
 }
 
 /// A piece of a reply.
-#[wire]
+#[wire(public)]
 pub enum Delta {
     Text(String),
     Reasoning(String),
 }
 
-#[wire]
+#[wire(public)]
 pub struct Reply {
     pub content: Vec<Block>,
     /// `PROVIDER/MODEL`. An adapter may leave it for `llm` to fill in.
@@ -194,7 +194,7 @@ pub struct Reply {
     pub usage: Usage,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq, Default)]
 pub enum Stop {
     /// The model finished, with or without calls.
@@ -209,7 +209,7 @@ pub enum Stop {
     Oversized,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy, Default)]
 #[serde(default)]
 pub struct Usage {
@@ -227,7 +227,7 @@ pub struct Usage {
 
 /// An adapter speaks one wire format. A provider in `llm`'s config names it; with none, its models
 /// are called `ADAPTER/MODEL`.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Adapter {
     #[serde(default)]
@@ -235,11 +235,11 @@ pub struct Adapter {
 }
 
 /// Asks a server for its models. It has the name of the adapter for that server's format.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Catalog {}
 
-#[wire]
+#[wire(public)]
 pub struct Served {
     /// The model's name at its provider.
     pub model: String,
@@ -247,7 +247,7 @@ pub struct Served {
 }
 
 /// Asks an adapter for one reply. It gets the messages from `sessions.history`, and never retries.
-#[wire]
+#[wire(public)]
 pub struct Generate {
     pub session: String,
     pub position: u64,
@@ -259,7 +259,7 @@ pub struct Generate {
 }
 
 /// How to reach a model. It holds secrets, so it must never be logged.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 #[serde(default)]
 pub struct Endpoint {

@@ -20,7 +20,7 @@ pub use crate::{
 pub const FORMAT: u32 = 1;
 
 /// An event as it is stored. Its `data` is described by [`Record`], unless a plugin made up its type.
-#[wire]
+#[wire(public)]
 pub struct Event {
     /// Its position in the log, from 0, with no gaps.
     pub seq: u64,
@@ -34,7 +34,7 @@ pub struct Event {
 }
 
 /// An event that is yet to be appended.
-#[wire]
+#[wire(public)]
 pub struct NewEvent {
     #[serde(rename = "type")]
     pub kind: String,
@@ -63,7 +63,7 @@ impl<T: LogEvent> From<T> for NewEvent {
 macro_rules! records {
     ($($kind:literal: $variant:ident($data:ty),)*) => {
         /// The built-in types of event.
-        #[wire]
+        #[wire(public)]
         #[serde(tag = "type", content = "data")]
         pub enum Record {
             $(#[serde(rename = $kind)] $variant($data),)*
@@ -120,7 +120,7 @@ records! {
 }
 
 /// The first event of every log.
-#[wire]
+#[wire(public)]
 pub struct SessionCreated {
     pub format: u32,
     pub id: String,
@@ -131,32 +131,32 @@ pub struct SessionCreated {
     pub forked_from: Option<ForkPoint>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct ForkPoint {
     pub session: String,
     pub position: u64,
 }
 
 /// The session was opened in another directory.
-#[wire]
+#[wire(public)]
 pub struct SessionMoved {
     pub cwd: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct SessionTitled {
     pub title: String,
     /// The plugin that made it up. Absent for the user, whose title no plugin's replaces.
     pub source: Option<String>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct SessionArchived {
     pub archived: bool,
 }
 
 /// Something that a plugin tells the user. Frontends show it, and the model does not see it.
-#[wire]
+#[wire(public)]
 pub struct Notice {
     pub text: String,
 }
@@ -170,7 +170,7 @@ impl Notice {
 }
 
 /// Input in the inbox. It leaves as a `user/message`, or by `input/dropped`.
-#[wire]
+#[wire(public)]
 pub struct Input {
     /// Chosen by the sender, so that sending again is safe.
     pub key: String,
@@ -180,7 +180,7 @@ pub struct Input {
     pub source: Option<String>,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq, Default)]
 pub enum Delivery {
     /// It starts a turn of its own, after the running one.
@@ -192,13 +192,13 @@ pub enum Delivery {
     Inject,
 }
 
-#[wire]
+#[wire(public)]
 pub struct InputDropped {
     pub key: String,
     pub reason: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct TurnStart {
     /// From 1.
     pub turn: u32,
@@ -209,19 +209,19 @@ pub struct TurnStart {
 }
 
 /// The turn was picked up from the log after a fault.
-#[wire]
+#[wire(public)]
 pub struct TurnResumed {
     pub cause: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct StepStart {
     /// From 1, counted through the whole session.
     pub step: u32,
 }
 
 /// It is refused while a call waits for its result. Input that is injected waits instead.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct UserMessage {
     pub content: Vec<Block>,
@@ -234,7 +234,7 @@ pub struct UserMessage {
 }
 
 /// The model, prompt and tools of the requests from here on. Any but the first breaks the prefix.
-#[wire]
+#[wire(public)]
 pub struct RequestHeader {
     pub header: Header,
     /// The fields that differ from the header before.
@@ -245,7 +245,7 @@ pub struct RequestHeader {
 }
 
 /// One attempt at a model request. The log is synced up to here before it is sent.
-#[wire]
+#[wire(public)]
 pub struct RequestStart {
     /// The request is made of the events up to and including this one.
     pub position: u64,
@@ -257,7 +257,7 @@ pub struct RequestStart {
     pub purpose: Option<String>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct RequestFailed {
     pub error: Error,
     /// Absent when no further attempt follows.
@@ -268,19 +268,19 @@ pub struct RequestFailed {
 
 /// The call has passed policy and may have side effects from here on, so it is never run again:
 /// a second `tool/started` for an open call is refused.
-#[wire]
+#[wire(public)]
 pub struct ToolStarted {
     pub id: String,
     /// The final arguments, if a listener changed the model's.
     pub arguments: Option<serde_json::Value>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct StepEnd {
     pub step: u32,
 }
 
-#[wire]
+#[wire(public)]
 pub struct TurnEnd {
     pub turn: u32,
     pub outcome: Outcome,
@@ -291,14 +291,14 @@ pub struct TurnEnd {
 
 /// Changes what the model sees from here on, as pruning and compaction do. It is refused if it would
 /// part a call from its result.
-#[wire]
+#[wire(public)]
 pub struct HistoryReplaced {
     /// Such as `pruning` or `compaction`.
     pub reason: String,
     pub edits: Vec<Edit>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Edit {
     pub range: Places,
     /// They all get the place `range.from`.
@@ -307,12 +307,12 @@ pub struct Edit {
 
 /// The history is again what it was at a position. Rewinding to the position before this event
 /// undoes it. It is refused while a step is open.
-#[wire]
+#[wire(public)]
 pub struct HistoryRewound {
     pub position: u64,
 }
 
-#[wire]
+#[wire(public)]
 pub struct SideReply {
     /// The position of the `side/request`.
     pub request: u64,
@@ -320,14 +320,14 @@ pub struct SideReply {
 }
 
 /// A call that a running tool made, as a program does. The model's history has neither it nor its result.
-#[wire]
+#[wire(public)]
 pub struct NestedCall {
     /// The id of the call that made it.
     pub parent: String,
     pub call: ToolCall,
 }
 
-#[wire]
+#[wire(public)]
 pub struct NestedResult {
     pub parent: String,
     pub result: ToolResult,

@@ -2,7 +2,7 @@
 
 use dshd_protocol::wire;
 
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq)]
 pub enum Outcome {
     Completed,

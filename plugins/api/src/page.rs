@@ -14,7 +14,7 @@ contracts! {
 }
 
 /// Serves the page on 127.0.0.1, from now on and whenever the background service starts.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct ServePage {
     /// 0 takes a free one. Left out, the one that it had last, or 3080.
@@ -26,7 +26,7 @@ pub struct ServePage {
     pub env: IndexMap<String, String>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct PageAddress {
     pub port: u16,
     /// It carries the token.
@@ -37,13 +37,13 @@ pub struct PageAddress {
 
 /// A panel beside the chat. Its handler is called in the session's scope: when the panel is opened,
 /// when a button is pressed, and after each turn. To keep the panel live, it streams views.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Panel {
     pub title: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct PanelRequest {
     pub session: String,
     /// The button that was pressed.
@@ -51,18 +51,18 @@ pub struct PanelRequest {
 }
 
 /// Draws the results of the tool whose name it has.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Card {}
 
-#[wire]
+#[wire(public)]
 pub struct CardRequest {
     pub arguments: Value,
     pub result: ToolResult,
 }
 
 /// What a panel or a card shows. It is data, so a plugin runs no code in the page.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct View {
     pub markdown: String,

@@ -10,12 +10,12 @@ contracts! {
 }
 
 /// Joins the sections that the call's scope sees.
-#[wire]
+#[wire(public)]
 pub struct Build {
     pub session: String,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 #[serde(default)]
 pub struct Prompt {
@@ -26,7 +26,7 @@ pub struct Prompt {
 
 /// A part of the system prompt. Sections are asked for at the start of each turn, and when the scope's
 /// plugins or data change. A new text breaks the provider's cache, unless the section is `changing`.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 #[serde(default)]
 pub struct Section {

@@ -18,12 +18,12 @@ contracts! {
 }
 
 /// Every turn of the log, those that a rewind has taken back too.
-#[wire]
+#[wire(public)]
 pub struct ListTurns {
     pub session: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct PastTurn {
     pub turn: u32,
     /// The text of the input that started it.
@@ -33,12 +33,12 @@ pub struct PastTurn {
 }
 
 /// Every rewind and undo of the log. `rewind.undo` goes back to the state that any of them left.
-#[wire]
+#[wire(public)]
 pub struct ListRewinds {
     pub session: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct PastRewind {
     /// From 1.
     pub rewind: u32,
@@ -51,7 +51,7 @@ pub struct PastRewind {
 }
 
 /// Goes back to just before a turn. It is refused while another session's turn writes in the directory.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct RewindTo {
     pub session: String,
@@ -66,7 +66,7 @@ pub struct RewindTo {
     pub preview: bool,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq)]
 pub enum RewindPart {
     Conversation,
@@ -74,7 +74,7 @@ pub enum RewindPart {
 }
 
 /// Goes back to just before a rewind. An undo counts as one, so a second takes back the first.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct UndoRewind {
     pub session: String,
@@ -88,7 +88,7 @@ pub struct UndoRewind {
     pub preview: bool,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Rewound {
     /// What was done, in a line for the user.
     pub summary: String,
@@ -103,13 +103,13 @@ pub struct Rewound {
     pub kept: Vec<KeptFile>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct KeptFile {
     pub path: String,
     pub reason: KeptReason,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq)]
 pub enum KeptReason {
     /// The user, another session or another program changed it. `all` takes that back too.
@@ -160,14 +160,14 @@ impl Display for PastRewind {
     }
 }
 
-#[wire]
+#[wire(public)]
 pub struct GetDiff {
     pub session: String,
     /// Left out, the last turn that made a call with side effects.
     pub turn: Option<u32>,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct TurnDiff {
     /// A unified diff, as git writes it. Empty if nothing changed.

@@ -14,12 +14,12 @@ pub const NO_SANDBOX: Code = Code(1300);
 
 /// The policy of the call's scope. Callers keep it while the scope's revision stays the same, so it
 /// must follow from the scope's data and from config alone.
-#[wire]
+#[wire(public)]
 pub struct GetPolicy {}
 
 /// A program and its arguments which, put before a command, run it on this machine under the policy
 /// that the call's scope has now. It is for what the daemon starts, such as an untrusted plugin.
-#[wire]
+#[wire(public)]
 pub struct GetWrapper {
     /// In place of the scope's.
     pub permission: Option<Permission>,
@@ -27,7 +27,7 @@ pub struct GetWrapper {
 
 /// Its paths are as `fs` takes them, and each covers what is beneath it, up to the next that is
 /// named. The permission `full` lifts all that it says of paths and the network.
-#[wire]
+#[wire(public)]
 pub struct Policy {
     /// The scope that it is for, which has a temp directory of its own.
     pub scope: String,

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use crate::settings::Permission;
 
 /// The data of a session's scope. Secrets are in it, so it is held in memory only.
-#[wire]
+#[wire(public)]
 pub struct SessionData {
     pub session: String,
     pub cwd: String,
@@ -29,10 +29,9 @@ pub struct SessionData {
 
 /// The data of any scope, for a plugin that is also called outside a session. The fields are those of
 /// [`SessionData`]. The root scope has none of them, and one that a client opened has those that it gave.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct AnyScope {
     pub session: Option<String>,
     pub cwd: Option<String>,

@@ -9,7 +9,7 @@ contracts! {
 }
 
 /// The sessions that hold every term, best first: in their titles, messages, calls or results.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct FindSessions {
     /// Words, or phrases in double quotes. Case and accents are ignored, and a word's start is enough.
@@ -21,7 +21,7 @@ pub struct FindSessions {
     pub rebuild: bool,
 }
 
-#[wire]
+#[wire(public)]
 pub struct FoundSession {
     pub session: Summary,
     /// The position of the event that matches best, and its text around the match.

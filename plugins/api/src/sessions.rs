@@ -40,7 +40,7 @@ pub const UNWRITABLE: Code = Code(1001);
 pub const LEFT_BEHIND: Code = Code(1002);
 
 /// Starts a log with `session/created`, unless it exists.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Create {
     pub session: String,
@@ -50,17 +50,17 @@ pub struct Create {
 }
 
 /// All sessions, archived ones and subagents too, most recently changed first. It reads no log's body.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct List {}
 
 /// A session's own subagents and forks, in the order of `sessions.list`. The session itself may be deleted.
-#[wire]
+#[wire(public)]
 pub struct ListChildren {
     pub session: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Summary {
     pub id: String,
     pub cwd: String,
@@ -79,7 +79,7 @@ pub struct Summary {
 /// Appends events, all or none. It is safe to repeat if they have keys. A built-in event that does not
 /// fit the session's state, such as a second result for a call, is refused with `CONFLICT`.
 /// A `turn/end` first closes what its turn left open: its calls, its step and its input.
-#[wire]
+#[wire(public, own_new)]
 #[derive(Default)]
 pub struct Append {
     pub session: String,
@@ -114,20 +114,20 @@ pub fn new_key() -> String {
     std::iter::repeat_with(fastrand::alphanumeric).take(10).collect()
 }
 
-#[wire]
+#[wire(public)]
 pub struct Appended {
     /// The position of the last of these events, also if it was logged before.
     pub seq: u64,
     pub state: Option<State>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct GetState {
     pub session: String,
 }
 
 /// Where a session stands. It follows from the log alone, so any process can pick the work up.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct State {
     /// The position of the last event.
@@ -157,7 +157,7 @@ pub struct State {
 }
 
 /// How large the next request is.
-#[wire]
+#[wire(public)]
 #[derive(Copy, Default)]
 pub struct Size {
     /// The header and the messages, as JSON.
@@ -172,14 +172,14 @@ pub struct Size {
     pub input: Option<InputSize>,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy)]
 pub struct InputSize {
     pub place: u64,
     pub bytes: u64,
 }
 
-#[wire]
+#[wire(public)]
 pub struct OpenTurn {
     pub trace: String,
     /// The key of the input that started it.
@@ -193,7 +193,7 @@ pub struct OpenTurn {
     pub phase: Phase,
 }
 
-#[wire]
+#[wire(public)]
 #[serde(tag = "at")]
 pub enum Phase {
     /// No step is open, and the model has yet to see something: the input, or tool results.
@@ -210,7 +210,7 @@ pub enum Phase {
     },
 }
 
-#[wire]
+#[wire(public)]
 pub struct OpenCall {
     pub call: ToolCall,
     /// `tool/started` is logged, so it must not be run again.
@@ -218,7 +218,7 @@ pub struct OpenCall {
 }
 
 /// A page of events, bounded in bytes. It works on a session that another daemon holds.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Read {
     pub session: String,
@@ -231,7 +231,7 @@ pub struct Read {
     pub limit: Option<u32>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Page {
     pub events: Vec<Event>,
     /// Where the next page starts. Absent at the end of the log.
@@ -240,21 +240,21 @@ pub struct Page {
 
 /// Streams the events from a position on, without end, and what is published meanwhile. After an
 /// interruption, call again from the position after the last event seen.
-#[wire]
+#[wire(public)]
 pub struct Follow {
     pub session: String,
     #[serde(default)]
     pub from: u64,
 }
 
-#[wire]
+#[wire(public)]
 pub enum Followed {
     Event(Event),
     Live(Live),
 }
 
 /// What is shown as it happens and is not logged, because the log gets the whole afterwards.
-#[wire]
+#[wire(public)]
 pub enum Live {
     /// A piece of the reply to the last `request/start`.
     Delta(Delta),
@@ -265,7 +265,7 @@ pub enum Live {
 }
 
 /// Passes something live to the session's followers. Send it as a notification.
-#[wire]
+#[wire(public)]
 pub struct Publish {
     pub session: String,
     #[serde(deserialize_with = "known_items")]
@@ -280,7 +280,7 @@ fn known_items<'de, D: wire::serde::Deserializer<'de>>(list: D) -> Result<Vec<Li
 
 /// Logs `request/start` with the request's digest, and syncs the log. It refuses a position that
 /// is not in the log, or that has no header.
-#[wire]
+#[wire(public)]
 pub struct Seal {
     pub session: String,
     pub position: u64,
@@ -289,7 +289,7 @@ pub struct Seal {
     pub key: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Sealed {
     /// The header's model.
     pub model: String,
@@ -300,7 +300,7 @@ pub struct Sealed {
 }
 
 /// What the model sees at a position. At a `side/request`, it is that request.
-#[wire]
+#[wire(public)]
 pub struct GetHistory {
     pub session: String,
     pub position: u64,
@@ -308,7 +308,7 @@ pub struct GetHistory {
     pub since: Option<Json>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct History {
     /// Present when the history starts afresh: drop what was kept.
     pub header: Option<Header>,
@@ -322,14 +322,14 @@ pub struct History {
 }
 
 /// The last request that was sent in a step, rebuilt from the log.
-#[wire]
+#[wire(public)]
 pub struct GetRequest {
     pub session: String,
     /// From 1, counted through the whole session.
     pub step: u32,
 }
 
-#[wire]
+#[wire(public)]
 pub struct ModelRequest {
     pub position: u64,
     pub digest: String,
@@ -338,12 +338,12 @@ pub struct ModelRequest {
 }
 
 /// Rebuilds every request from the stored log, and checks it against the digest logged with it.
-#[wire]
+#[wire(public)]
 pub struct Verify {
     pub session: String,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Verified {
     pub events: u64,
@@ -354,7 +354,7 @@ pub struct Verified {
     pub breaks: Vec<PrefixBreak>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct PrefixBreak {
     /// The position of the `request/start`.
     pub seq: u64,
@@ -364,24 +364,24 @@ pub struct PrefixBreak {
 
 /// Makes this daemon the session's one writer, until it is released.
 /// If another daemon holds it, the error is `CONFLICT` and names that daemon.
-#[wire]
+#[wire(public)]
 pub struct Hold {
     pub session: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Release {
     pub session: String,
 }
 
 /// Logs the user's title.
-#[wire]
+#[wire(public)]
 pub struct Rename {
     pub session: String,
     pub title: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Archive {
     pub session: String,
     /// False brings it back.
@@ -390,7 +390,7 @@ pub struct Archive {
 
 /// Starts a new session with a copy of a log. A turn that is open in the copy is closed as cancelled,
 /// and its inbox is emptied.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Fork {
     pub session: String,
@@ -404,7 +404,7 @@ pub struct Fork {
 
 /// Removes a session and its subagents' sessions, and spares its forks. If one of them is open, it is
 /// refused and nothing changes. It answers once the listeners of `session/deleted` have.
-#[wire]
+#[wire(public)]
 pub struct Delete {
     pub session: String,
 }
@@ -414,7 +414,7 @@ pub struct Delete {
 ///
 /// A listener that is a guard never misses it. Until every guard has succeeded it is emitted again, also
 /// after a restart, so a listener may hear it more than once.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Deleted {
     pub session: String,
@@ -432,7 +432,7 @@ pub struct Deleted {
     pub images: IndexMap<String, u64>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Workplace {
     pub cwd: String,
     pub remote: Option<String>,

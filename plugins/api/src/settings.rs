@@ -4,7 +4,7 @@ use dshd_protocol::{kernel::EntryConfig, wire};
 use indexmap::IndexMap;
 
 /// The user's choices. Each field that is present replaces the earlier one.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Settings {
     /// As the user named it.
@@ -35,7 +35,7 @@ impl Settings {
 }
 
 /// What the model's tools may change, from the narrowest to the widest.
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq, PartialOrd, Ord, Default)]
 pub enum Permission {
     ReadOnly,

@@ -8,7 +8,7 @@ contracts! {
 
 /// Instructions that the model loads when it needs them. It has no handler. A skill in a file wins
 /// over one of the same name here.
-#[wire]
+#[wire(public)]
 pub struct Skill {
     /// When to use it. The model sees this up front.
     pub description: String,

@@ -15,7 +15,7 @@ contracts! {
 
 /// Adds events, all or none, also in a crash. It takes the log's lock, and keeps it. The first event
 /// must follow the log's last, or the error is `CONFLICT`; at position 0 it makes the log.
-#[wire]
+#[wire(public)]
 pub struct StoreWrite {
     pub session: String,
     pub events: Vec<Event>,
@@ -26,7 +26,7 @@ pub struct StoreWrite {
 }
 
 /// What a list shows of a log's body. It is kept beside the log, so that a list need not read it.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 #[serde(default)]
 pub struct Label {
@@ -36,7 +36,7 @@ pub struct Label {
 }
 
 /// Events from a position on, with or without the lock. A log that is not there is `NOT_FOUND`.
-#[wire]
+#[wire(public)]
 pub struct StoreRead {
     pub session: String,
     pub from: u64,
@@ -45,14 +45,14 @@ pub struct StoreRead {
 }
 
 /// Every log, in any order.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct StoreList {
     /// The store may leave out the logs whose first event does not name this session as `parent` or `forkedFrom`.
     pub children_of: Option<String>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct StoredLog {
     pub session: String,
     /// Its first event, or why that cannot be read.
@@ -64,18 +64,18 @@ pub struct StoredLog {
 }
 
 /// Takes the lock of a log that exists. If another daemon has it, the error is `CONFLICT` and names it.
-#[wire]
+#[wire(public)]
 pub struct StoreLock {
     pub session: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct StoreUnlock {
     pub session: String,
 }
 
 /// Removes a log, damaged or not, unless another daemon has its lock.
-#[wire]
+#[wire(public)]
 pub struct StoreRemove {
     pub session: String,
 }

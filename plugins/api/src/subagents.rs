@@ -14,7 +14,7 @@ contracts! {
 /// the parent has its full number of subagents at work, the call waits for a place.
 ///
 /// Also the data of `subagent/started` in the parent's log, where `subagent` is always present.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Delegate {
     /// Unique in the parent's session. A repeated call joins the task of the first.
@@ -38,13 +38,13 @@ pub struct Delegate {
 }
 
 /// Cancels a subagent's task, and answers once it has ended.
-#[wire]
+#[wire(public)]
 pub struct Interrupt {
     pub subagent: String,
 }
 
 /// The session's subagents, oldest first.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct ListSubagents {
     /// First wait until none is at work.
@@ -52,7 +52,7 @@ pub struct ListSubagents {
     pub wait: bool,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Subagent {
     /// Its session.
     pub id: String,
@@ -62,7 +62,7 @@ pub struct Subagent {
 }
 
 /// The data of `subagent/ended`, in the parent's log.
-#[wire]
+#[wire(public)]
 pub struct SubagentEnded {
     /// That of the `subagent/started`.
     pub key: String,

@@ -17,7 +17,7 @@ contracts! {
     method(idempotent) "subprocess.resize": Resize => ();
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Command {
     /// The program and its arguments. A program that is not there fails with `NOT_FOUND`.
@@ -41,7 +41,7 @@ pub struct Command {
 
 /// Runs a command to its end, and keeps a bounded part of its output. The stream is a preview of
 /// both outputs, which skips when the command writes fast.
-#[wire]
+#[wire(public)]
 pub struct RunCommand {
     pub command: Command,
     /// All of its standard input.
@@ -51,7 +51,7 @@ pub struct RunCommand {
     pub keep_bytes: usize,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Ran {
     pub exit: Exit,
     pub stdout: Captured,
@@ -60,7 +60,7 @@ pub struct Ran {
     pub permission: Permission,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy)]
 pub struct Exit {
     /// Absent if a signal ended it.
@@ -69,7 +69,7 @@ pub struct Exit {
     pub timed_out: bool,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Captured {
     /// The whole output, unless there is an `overflow`.
@@ -77,7 +77,7 @@ pub struct Captured {
     pub overflow: Option<Overflow>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Overflow {
     /// How many bytes lie between the head and the tail.
     pub omitted: u64,
@@ -100,7 +100,7 @@ impl std::fmt::Display for Captured {
 }
 
 /// Runs a command and streams all of its output. The call lasts as long as the process.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Spawn {
     pub command: Command,
@@ -110,7 +110,7 @@ pub struct Spawn {
 
 /// When the service is reloaded, a process with no input runs on. Any other is ended, and its call
 /// fails with `AGAIN`.
-#[wire]
+#[wire(public)]
 #[derive(Copy, Default)]
 pub enum Stdin {
     #[default]
@@ -120,7 +120,7 @@ pub enum Stdin {
     Terminal(Size),
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy)]
 pub struct Size {
     pub rows: u16,
@@ -128,7 +128,7 @@ pub struct Size {
 }
 
 /// A chunk of output may end within a character.
-#[wire]
+#[wire(public)]
 pub enum Activity {
     /// It comes first. The other methods know the process by this name, in the same scope.
     Started {
@@ -139,7 +139,7 @@ pub enum Activity {
 }
 
 /// Answers once the process's input has taken the data. Writes arrive in the order of the calls.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct WriteInput {
     pub process: String,
@@ -151,14 +151,14 @@ pub struct WriteInput {
 }
 
 /// Signals the process's group or, in a terminal, the group in the foreground.
-#[wire]
+#[wire(public)]
 pub struct SendSignal {
     pub process: String,
     /// Such as `SIGINT`.
     pub signal: String,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Resize {
     pub process: String,
     pub size: Size,

@@ -12,18 +12,18 @@ pub fn is_planning(settings: &Settings) -> bool {
 }
 
 /// The data of `todo/written`. It replaces the list.
-#[wire]
+#[wire(public)]
 pub struct Todos {
     pub todos: Vec<Todo>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Todo {
     pub content: String,
     pub status: TodoStatus,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq)]
 pub enum TodoStatus {
     Pending,
@@ -33,7 +33,7 @@ pub enum TodoStatus {
 }
 
 /// The data of `goal/changed`. It replaces the session's goal.
-#[wire]
+#[wire(public)]
 pub struct Goal {
     pub objective: String,
     pub status: GoalStatus,
@@ -42,7 +42,7 @@ pub struct Goal {
     pub max_rounds: u32,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq)]
 pub enum GoalStatus {
     Active,

@@ -34,7 +34,7 @@ pub const WHOLE_BYTES: usize = 8 << 20;
 pub const WHOLE_ITEMS: usize = 250_000;
 
 /// A tool's contract.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 #[serde(default)]
 pub struct Tool {
@@ -55,7 +55,7 @@ pub struct Tool {
 }
 
 /// What a tool's handler takes.
-#[wire]
+#[wire(public)]
 pub struct Invocation {
     pub call_id: String,
     /// Checked against the tool's schema.
@@ -66,7 +66,7 @@ pub struct Invocation {
 }
 
 /// What a tool's handler gives. It may also fail: the model is then told the error's message.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 #[serde(default)]
 pub struct Output {
@@ -81,10 +81,10 @@ pub struct Output {
 }
 
 /// The tools of the call's scope, in a stable order.
-#[wire]
+#[wire(public)]
 pub struct List {}
 
-#[wire]
+#[wire(public)]
 pub struct Listed {
     /// As the model is shown it.
     pub schema: ToolSchema,
@@ -96,7 +96,7 @@ pub struct Listed {
 ///
 /// Whatever goes wrong with the tool or its policy is a result. The call itself fails only if it
 /// was cancelled or the log could not be written.
-#[wire]
+#[wire(public)]
 pub struct Execute {
     pub call: ToolCall,
     /// For a program: the limits that are meant for the model do not cut the value.
@@ -104,14 +104,14 @@ pub struct Execute {
     pub whole: bool,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Executed {
     pub result: ToolResult,
     pub value: Value,
 }
 
 /// The data of `tool/result`.
-#[wire]
+#[wire(public)]
 pub struct ToolResult {
     /// The call's id.
     pub id: String,
@@ -123,7 +123,7 @@ pub struct ToolResult {
 
 /// Policy. The tool runs only if every listener calls `next` and the answer is `allow`, and it runs
 /// with the arguments that came through.
-#[wire]
+#[wire(public)]
 pub struct PreExecute {
     pub session: Option<String>,
     pub call_id: String,
@@ -145,7 +145,7 @@ pub fn asked_permission(arguments: &Value) -> Option<Permission> {
 }
 
 /// The type of the argument `sandbox_permissions`.
-#[wire]
+#[wire(public)]
 #[derive(Copy)]
 pub enum Wider {
     WorkspaceWrite,
@@ -162,7 +162,7 @@ impl From<Wider> for Permission {
 }
 
 /// The `detail` of a call that has shown the model a file, or changed one.
-#[wire]
+#[wire(public)]
 pub struct FileDetail {
     /// As `fs` gave it.
     pub path: String,
@@ -173,14 +173,14 @@ pub struct FileDetail {
 }
 
 /// A call has ended with a [`FileDetail`]. Its result is logged after the listeners have answered.
-#[wire]
+#[wire(public)]
 pub struct FileUsed {
     pub session: Option<String>,
     /// As `fs` gave it.
     pub path: String,
 }
 
-#[wire]
+#[wire(public)]
 #[serde(tag = "action")]
 pub enum Verdict {
     Allow,
@@ -191,14 +191,14 @@ pub enum Verdict {
 }
 
 /// A call with side effects has passed policy. It starts once the listeners have answered.
-#[wire]
+#[wire(public)]
 pub struct Starting {
     pub session: String,
     pub call_id: String,
 }
 
 /// Around the tool's handler. Policy has seen the arguments, so a change to them has no effect.
-#[wire]
+#[wire(public)]
 pub struct Executing {
     pub session: Option<String>,
     pub call_id: String,
@@ -207,7 +207,7 @@ pub struct Executing {
 }
 
 /// The tool has ended, well or not, and the result is not yet logged. Its `content` is filled in.
-#[wire]
+#[wire(public)]
 pub struct PostExecute {
     pub session: Option<String>,
     pub call_id: String,
@@ -218,7 +218,7 @@ pub struct PostExecute {
 
 /// A result is too long for the model. The emitter's own action answers with its head, its tail and
 /// the path of a file that has it; a listener may shorten it in another way.
-#[wire]
+#[wire(public)]
 pub struct Spilling {
     pub call_id: String,
     pub name: String,

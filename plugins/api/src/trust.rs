@@ -14,14 +14,14 @@ contracts! {
 }
 
 /// The trusted files of the workspace that a directory is in. Null if the user has trusted none.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct GetSnapshot {
     /// Left out, the directory of the call's session. A remote session has no snapshot.
     pub cwd: Option<PathBuf>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct TrustedSnapshot {
     pub workspace: PathBuf,
     /// A folder on the daemon's machine. It holds the files as they were when trusted, each at its
@@ -30,12 +30,12 @@ pub struct TrustedSnapshot {
 }
 
 /// What `trust.grant` would trust.
-#[wire]
+#[wire(public)]
 pub struct Review {
     pub cwd: PathBuf,
 }
 
-#[wire]
+#[wire(public)]
 pub struct Reviewed {
     pub workspace: PathBuf,
     /// Of the files as they are now.
@@ -43,7 +43,7 @@ pub struct Reviewed {
     pub files: Vec<ReviewedFile>,
 }
 
-#[wire]
+#[wire(public)]
 pub struct ReviewedFile {
     /// From the workspace.
     pub path: PathBuf,
@@ -52,7 +52,7 @@ pub struct ReviewedFile {
     pub diff: Option<String>,
 }
 
-#[wire]
+#[wire(public)]
 #[derive(Copy, Eq)]
 pub enum TrustChange {
     Same,
@@ -63,17 +63,17 @@ pub enum TrustChange {
 
 /// Takes the snapshot. Only a client of the socket may. The error is `CONFLICT` if the files are no
 /// longer those that were reviewed.
-#[wire]
+#[wire(public)]
 pub struct Grant {
     pub cwd: PathBuf,
     pub digest: String,
 }
 
 /// Removes the snapshot. Answers whether there was one.
-#[wire]
+#[wire(public)]
 pub struct Revoke {
     pub cwd: PathBuf,
 }
 
-#[wire]
+#[wire(public)]
 pub struct ListTrusted {}

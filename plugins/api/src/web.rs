@@ -8,18 +8,18 @@ contracts! {
 
 /// A search provider. Its handler is called in the session's scope. It fails with `UNAVAILABLE` if
 /// it is not set up, saying how to do that, and the next provider is tried.
-#[wire]
+#[wire(public)]
 #[derive(Default)]
 pub struct Searcher {}
 
-#[wire]
+#[wire(public)]
 pub struct WebQuery {
     pub query: String,
     /// Further hits are dropped.
     pub limit: usize,
 }
 
-#[wire]
+#[wire(public)]
 pub struct WebHit {
     pub title: String,
     pub url: String,

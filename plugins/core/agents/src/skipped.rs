@@ -4,7 +4,7 @@ use dshd_sdk::{
     Cx, Result,
     api::{log::Notice, scope::AnyScope, sessions::Append},
     kernel::ListenerSkipped,
-    listener, wire,
+    listener,
 };
 
 #[listener]

@@ -21,7 +21,6 @@ use dshd_sdk::{
     },
     did_you_mean,
     kernel::{Initialize, ROOT, ScopeClosed},
-    wire,
 };
 use futures_util::future::try_join_all;
 use indexmap::IndexMap;

@@ -20,7 +20,6 @@ use dshd_sdk::{
         sandbox::{GetPolicy, Policy},
         scope::AnyScope,
     },
-    wire,
 };
 pub use files::{Files, FilesConfig};
 use indexmap::IndexMap;

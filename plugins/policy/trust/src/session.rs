@@ -10,7 +10,7 @@ use dshd_sdk::{
         trust::{GetSnapshot, TrustedSnapshot},
     },
     kernel::{EntryMount, EntryUnmount, PluginInfo, ScopeList, ScopeOpen},
-    saved, wire,
+    saved,
 };
 use indexmap::IndexMap;
 

@@ -13,7 +13,6 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result, Shown,
     api::{
         fs::{Contents, ReadFile},
-        log::Permission,
         scope::AnyScope,
     },
     kernel::{Initialize, ScopeClosed},

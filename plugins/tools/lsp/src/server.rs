@@ -14,7 +14,6 @@ use dshd_sdk::{
         scope::AnyScope,
         subprocess::Command,
     },
-    wire,
 };
 use indexmap::IndexMap;
 use serde_json::{Value, json};

@@ -20,7 +20,6 @@ use dshd_sdk::{
     Cx, Declare, Plugin, Result,
     api::{
         commands::{Command, CommandOutcome},
-        log::Permission,
         sandbox::GetWrapper,
         scope::AnyScope,
     },

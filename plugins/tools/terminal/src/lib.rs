@@ -9,7 +9,6 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result, Shown,
     api::{
         agents::{ListWork, Work, WorkSource},
-        log::Permission,
         scope::AnyScope,
         subprocess::Command,
     },

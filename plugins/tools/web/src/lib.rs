@@ -16,7 +16,6 @@ use dshd_sdk::{
     kernel::Initialize,
     wire,
 };
-use indexmap::IndexMap;
 use reqwest::Response;
 
 pub struct Web {
