@@ -36,6 +36,7 @@ pub use client::Connection;
 pub use cx::{Cx, Offered};
 pub use declare::{Declare, ListenerOptions};
 pub use dshd_api as api;
+pub use dshd_api::tools::{ResultFormat, Role, ToolKind};
 pub use dshd_protocol::{
     Code, Context, Data, Error, Event, Json, Method, Point, Result, contracts, did_you_mean, home, kernel,
     manifest, open_files, peer::Cancellation, saved, socket, wire,

@@ -2,11 +2,11 @@
 
 use dshd_api::{
     content::Block,
-    tools::{Invocation, Output, Tool},
+    tools::{Invocation, Output, ResultFormat, Role, Tool, ToolKind},
 };
 use dshd_protocol::{Code, Error, Point, Result, schema_of, wire::schemars::JsonSchema};
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::{Cx, Declare};
 
@@ -41,6 +41,11 @@ impl<T> Shown<T> {
 
     pub fn with_detail(self, detail: &impl Serialize) -> Self {
         Self { detail: serde_json::to_value(detail).ok(), ..self }
+    }
+
+    /// Frontends show this unified diff of the file at an absolute path, in place of the text.
+    pub fn with_diff(self, path: &str, diff: &str) -> Self {
+        self.with_detail(&json!({"path": path, "diff": diff}))
     }
 }
 
@@ -114,6 +119,45 @@ impl ToolOptions<'_> {
     /// It has no side effects, so it may run beside others, and again after a crash.
     pub fn read_only(self) -> Self {
         self.set("readOnly", true)
+    }
+
+    pub fn kind(self, kind: ToolKind) -> Self {
+        self.set("kind", json!(kind))
+    }
+
+    /// Says what an argument is. The name is the one that the model writes.
+    pub fn role(self, argument: &str, role: Role) -> Self {
+        self.0.entry("roles").or_insert(Value::Null)[argument] = json!(role);
+        self
+    }
+
+    /// The argument is a line of shell.
+    pub fn command(self, argument: &str) -> Self {
+        self.role(argument, Role::Command)
+    }
+
+    /// The argument is the directory in which a command runs.
+    pub fn directory(self, argument: &str) -> Self {
+        self.role(argument, Role::Directory)
+    }
+
+    /// The argument is a path, or a list of paths.
+    pub fn path(self, argument: &str) -> Self {
+        self.role(argument, Role::Path)
+    }
+
+    /// The argument is a URL, or a list of URLs.
+    pub fn url(self, argument: &str) -> Self {
+        self.role(argument, Role::Url)
+    }
+
+    /// The arguments that frontends show after the tool's name.
+    pub fn heading(self, arguments: &[&str]) -> Self {
+        self.set("heading", arguments)
+    }
+
+    pub fn result_format(self, format: ResultFormat) -> Self {
+        self.set("resultFormat", json!(format))
     }
 
     pub fn category(self, category: &str) -> Self {

@@ -1170,7 +1170,7 @@ export interface Events {
     output: void;
     progress: never;
   };
-  /** Policy. The tool runs only if every listener calls `next` and the answer is `allow`, and it runs with the arguments that came through. */
+  /** Policy. The tool runs only if every listener calls `next` and the answer is `allow`, and it runs with the arguments that came through. A change to `name`, `readOnly` or `traits` denies the call. */
   "tools/pre-execute": {
     mode: "waterfall";
     input: {
@@ -1179,6 +1179,8 @@ export interface Events {
       name: string;
       arguments: unknown;
       readOnly: boolean;
+      /** The tool's, with the defaults filled in. */
+      traits?: ToolTraits;
       /** A listener writes this when the user has allowed the call a wider permission. Without it, a call that asks for more than its scope has is denied. */
       granted?: Permission;
       /** A listener writes this to have `approval` ask the user, and it says why. `approval` takes it out once the user agrees. A call that still has it at the end is denied. */
@@ -1209,6 +1211,8 @@ export interface Events {
       callId: string;
       name: string;
       arguments: unknown;
+      /** The tool's, with the defaults filled in. */
+      traits?: ToolTraits;
       output: Output;
     };
     output: Output;
@@ -1389,6 +1393,12 @@ export interface Points {
       examples?: unknown[];
       /** It has no side effects, so it may run beside others, and again after a crash. */
       readOnly?: boolean;
+      kind?: ToolKind;
+      /** What each argument is, by its name. */
+      roles?: { [key: string]: Role };
+      /** The arguments that are shown after the tool's name. An empty list shows the name alone. */
+      heading?: string[];
+      resultFormat?: ResultFormat;
     };
     input: Invocation;
     output: Output;
@@ -1717,9 +1727,59 @@ export type Listed = {
   /** As the model is shown it. */
   schema: ToolSchema;
   readOnly: boolean;
+  /** To log with each `tool/call`. Absent if the tool declares none. */
+  traits?: ToolTraits;
 };
 
 export type ToolSchema = { name: string; description: string; input: unknown };
+
+/** What a tool does, what its arguments are, and how it is shown. The model sees none of it. */
+export type ToolTraits = {
+  kind?: ToolKind;
+  /** What each argument is, by its name. */
+  roles?: { [key: string]: Role };
+  /** The arguments that are shown after the tool's name. An empty list shows the name alone. */
+  heading?: string[];
+  resultFormat?: ResultFormat;
+};
+
+/** What a tool does, as in the Agent Client Protocol. It grants nothing. */
+export type ToolKind =
+  | "read" | "edit" | "delete" | "move" | "search" | "think" | "fetch"
+  /** It runs commands, code or agents. */
+  | "execute"
+  /** Also any kind that the reader does not know. */
+  | "other";
+
+/** What an argument is. */
+export type Role =
+  /** A line of shell. */
+  | "command"
+  /** The directory in which a command runs. */
+  | "directory"
+  /** A path, or a list of paths. */
+  | "path"
+  /** A URL, or a list of URLs. */
+  | "url"
+  /** A program, shown as code. */
+  | "code"
+  /** A long text, shown as Markdown. */
+  | "markdown"
+  /** A list of `{content, status}`, shown as a checklist. */
+  | "todos"
+  /** A few words about the call, shown if it has no argument of the heading. */
+  | "description"
+  /** Any role that the reader does not know. It is skipped. */
+  | "other";
+
+/** What the text of a successful result is. */
+export type ResultFormat =
+  /** Lines of the file that the call names. */
+  | "file"
+  /** Lines of `PATH:NUMBER:TEXT`. */
+  | "matches"
+  /** Plain text. Also any format that the reader does not know. */
+  | "text";
 
 export type ToolCall = {
   id: string;
@@ -1778,7 +1838,7 @@ export type Output = {
   value?: unknown;
   /** For the model. Left out, it is the value as text. */
   content?: Block[];
-  /** For frontends and plugins, such as a diff. It is logged, and the model does not see it. */
+  /** For frontends and plugins. It is logged, and the model does not see it. Its field `diff` is shown as a unified diff of the file at the absolute `path`. */
   detail?: unknown;
   /** Present if the call failed. */
   error?: KernelCode;
@@ -2159,7 +2219,7 @@ export type Record =
   | { type: "request/start"; data: RequestStart }
   | { type: "request/failed"; data: RequestFailed }
   | { type: "assistant/message"; data: Reply }
-  | { type: "tool/call"; data: ToolCall }
+  | { type: "tool/call"; data: LoggedCall }
   | { type: "tool/started"; data: ToolStarted }
   | { type: "tool/result"; data: ToolResult }
   | { type: "step/end"; data: StepEnd }
@@ -2259,6 +2319,17 @@ export type RequestFailed = {
   purpose?: string;
 };
 
+/** A call, with what a frontend needs to show it. The model's history has its own copy, without the traits. */
+export type LoggedCall = {
+  id: string;
+  name: string;
+  /** As the model wrote them, so perhaps not JSON. */
+  arguments: string;
+  replay?: unknown;
+  /** Absent if the tool declared none. */
+  traits?: ToolTraits;
+};
+
 /** The call has passed policy and may have side effects from here on, so it is never run again: a second `tool/started` for an open call is refused. */
 export type ToolStarted = {
   id: string;
@@ -2294,7 +2365,7 @@ export type SideReply = {
 export type NestedCall = {
   /** The id of the call that made it. */
   parent: string;
-  call: ToolCall;
+  call: LoggedCall;
 };
 
 export type NestedResult = { parent: string; result: ToolResult };
@@ -2488,6 +2559,8 @@ export type ListedCommand = {
 export type CommandOutcome = {
   /** The frontend shows it to the user. The model does not see it. */
   text?: string;
+  /** The text is a unified diff. */
+  isDiff?: boolean;
   /** The frontend sends it to the agent, as if the user had typed it. */
   prompt?: string;
 };

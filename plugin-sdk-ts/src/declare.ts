@@ -82,6 +82,10 @@ const TOOL_KEYS: Record<keyof ToolDefinition<Shape>, 0> = {
   category: 0,
   examples: 0,
   errors: 0,
+  kind: 0,
+  roles: 0,
+  heading: 0,
+  resultFormat: 0,
 };
 const LISTENER_KEYS: Record<keyof WrapOptions<never>, 0> = {
   name: 0,

@@ -14,7 +14,7 @@ type Options = Punctuated<Meta, Token![,]>;
 ///
 /// Its doc comment is the description, and its parameters are the arguments, with their own doc
 /// comments and serde attributes. It may take `&self` and a `Cx` before them. The options are the
-/// methods of `ToolOptions`: `#[tool(read_only, category = "files")]`.
+/// methods of `ToolOptions`: `#[tool(read_only, kind = ToolKind::Read, path = "file")]`.
 #[proc_macro_attribute]
 pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
     let options = parse_macro_input!(options with Options::parse_terminated);

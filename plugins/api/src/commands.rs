@@ -66,13 +66,16 @@ pub struct CommandLine {
 pub struct CommandOutcome {
     /// The frontend shows it to the user. The model does not see it.
     pub text: Option<String>,
+    /// The text is a unified diff.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_diff: bool,
     /// The frontend sends it to the agent, as if the user had typed it.
     pub prompt: Option<String>,
 }
 
 impl CommandOutcome {
     pub fn text(text: impl Into<String>) -> Self {
-        Self { text: Some(text.into()), prompt: None }
+        Self { text: Some(text.into()), ..Self::default() }
     }
 }
 

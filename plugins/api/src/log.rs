@@ -8,7 +8,7 @@ use crate::{
     llm::{Header, Reply},
     subagents::{Delegate, SubagentEnded},
     tasks::{Goal, Todos},
-    tools::ToolResult,
+    tools::{ToolResult, ToolTraits},
 };
 
 /// The version of the log's format.
@@ -82,7 +82,7 @@ records! {
     "request/start": RequestStart(RequestStart),
     "request/failed": RequestFailed(RequestFailed),
     "assistant/message": AssistantMessage(Reply),
-    "tool/call": ToolCall(ToolCall),
+    "tool/call": ToolCall(LoggedCall),
     "tool/started": ToolStarted(ToolStarted),
     "tool/result": ToolResult(ToolResult),
     "step/end": StepEnd(StepEnd),
@@ -310,6 +310,35 @@ pub struct RequestFailed {
     pub purpose: Option<String>,
 }
 
+/// A call, with what a frontend needs to show it. The model's history has its own copy, without the traits.
+#[wire]
+#[non_exhaustive]
+pub struct LoggedCall {
+    #[serde(flatten)]
+    pub call: ToolCall,
+    /// Absent if the tool declared none.
+    pub traits: Option<ToolTraits>,
+}
+
+impl LoggedCall {
+    pub fn new(call: ToolCall, traits: Option<ToolTraits>) -> Self {
+        Self { call, traits }
+    }
+
+    /// The defaults, if the log has none.
+    pub fn traits(&self) -> ToolTraits {
+        ToolTraits::resolve(self.traits.as_ref(), &self.name)
+    }
+}
+
+impl std::ops::Deref for LoggedCall {
+    type Target = ToolCall;
+
+    fn deref(&self) -> &ToolCall {
+        &self.call
+    }
+}
+
 /// The call has passed policy and may have side effects from here on, so it is never run again:
 /// a second `tool/started` for an open call is refused.
 #[wire]
@@ -397,7 +426,7 @@ pub struct SideReply {
 pub struct NestedCall {
     /// The id of the call that made it.
     pub parent: String,
-    pub call: ToolCall,
+    pub call: LoggedCall,
 }
 
 #[wire]

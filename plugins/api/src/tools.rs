@@ -1,7 +1,10 @@
 //! The `tools` service with its pipeline, and the `tools` point.
 
+mod traits;
+
 use dshd_protocol::{Code, contracts, wire};
 use serde_json::Value;
+pub use traits::{ResultFormat, Role, ToolKind, ToolTraits};
 
 use crate::{
     content::{Block, ToolCall},
@@ -52,6 +55,29 @@ pub struct Tool {
     pub examples: Vec<Value>,
     /// It has no side effects, so it may run beside others, and again after a crash.
     pub read_only: bool,
+    #[serde(flatten)]
+    pub traits: ToolTraits,
+}
+
+impl Tool {
+    /// The traits to log with each of its calls, without the arguments that it does not have. `None` if it
+    /// declares nothing, since a reader then takes the defaults.
+    pub fn logged_traits(&self, name: &str) -> Option<ToolTraits> {
+        if self.traits == ToolTraits::default() {
+            return None;
+        }
+        let mut traits = ToolTraits::resolve(Some(&self.traits), name);
+        let known = self.input.as_ref().and_then(|schema| schema["properties"].as_object());
+        if let Some(known) = known.filter(|known| !known.is_empty()) {
+            let has = |name: &String| known.contains_key(name) || self.traits.roles.contains_key(name);
+            traits.roles.retain(|name, _| has(name));
+            if self.traits.heading.is_none() {
+                let names = traits.heading.take().into_iter().flatten().filter(has).collect::<Vec<_>>();
+                traits.heading = Some(names).filter(|names| !names.is_empty());
+            }
+        }
+        Some(traits)
+    }
 }
 
 /// What a tool's handler takes.
@@ -74,7 +100,8 @@ pub struct Output {
     pub value: Value,
     /// For the model. Left out, it is the value as text.
     pub content: Option<Vec<Block>>,
-    /// For frontends and plugins, such as a diff. It is logged, and the model does not see it.
+    /// For frontends and plugins. It is logged, and the model does not see it. Its field `diff` is shown as a
+    /// unified diff of the file at the absolute `path`.
     pub detail: Option<Value>,
     /// Present if the call failed.
     pub error: Option<Code>,
@@ -89,6 +116,8 @@ pub struct Listed {
     /// As the model is shown it.
     pub schema: ToolSchema,
     pub read_only: bool,
+    /// To log with each `tool/call`. Absent if the tool declares none.
+    pub traits: Option<ToolTraits>,
 }
 
 /// Runs one call through the pipeline, in the call's scope. In a session's scope it logs
@@ -121,8 +150,15 @@ pub struct ToolResult {
     pub error: Option<Code>,
 }
 
+impl ToolResult {
+    /// The change that the tool says it made, as a unified diff.
+    pub fn diff(&self) -> Option<&str> {
+        self.detail.as_ref()?["diff"].as_str()
+    }
+}
+
 /// Policy. The tool runs only if every listener calls `next` and the answer is `allow`, and it runs
-/// with the arguments that came through.
+/// with the arguments that came through. A change to `name`, `readOnly` or `traits` denies the call.
 #[wire]
 pub struct PreExecute {
     pub session: Option<String>,
@@ -130,12 +166,21 @@ pub struct PreExecute {
     pub name: String,
     pub arguments: Value,
     pub read_only: bool,
+    /// The tool's, with the defaults filled in.
+    pub traits: Option<ToolTraits>,
     /// A listener writes this when the user has allowed the call a wider permission. Without it, a
     /// call that [asks](asked_permission) for more than its scope has is denied.
     pub granted: Option<Permission>,
     /// A listener writes this to have `approval` ask the user, and it says why. `approval` takes it
     /// out once the user agrees. A call that still has it at the end is denied.
     pub ask: Option<String>,
+}
+
+impl PreExecute {
+    /// The defaults, if the emitter sent none.
+    pub fn traits(&self) -> ToolTraits {
+        ToolTraits::resolve(self.traits.as_ref(), &self.name)
+    }
 }
 
 /// The permission that a call asks for. Any tool may take it, as the argument `sandbox_permissions`,
@@ -213,7 +258,16 @@ pub struct PostExecute {
     pub call_id: String,
     pub name: String,
     pub arguments: Value,
+    /// The tool's, with the defaults filled in.
+    pub traits: Option<ToolTraits>,
     pub output: Output,
+}
+
+impl PostExecute {
+    /// The defaults, if the emitter sent none.
+    pub fn traits(&self) -> ToolTraits {
+        ToolTraits::resolve(self.traits.as_ref(), &self.name)
+    }
 }
 
 /// A result is too long for the model. The emitter's own action answers with its head, its tail and

@@ -5,7 +5,12 @@ use std::{env, fs, io, path::PathBuf, process::Command};
 fn main() -> io::Result<()> {
     let (here, out) = (env::current_dir()?, PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it")));
     let root = here.join("../../..");
-    for source in ["app", "../../../plugin-sdk-ts/src", "../../../package-lock.json"] {
+    for source in [
+        "app",
+        "../../api/src/tools/defaults.json",
+        "../../../plugin-sdk-ts/src",
+        "../../../package-lock.json",
+    ] {
         println!("cargo::rerun-if-changed={source}");
     }
 

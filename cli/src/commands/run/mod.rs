@@ -124,7 +124,7 @@ impl Run {
                 // `/tmp is full` is a task.
                 Err(error) if error.code == Code::NOT_FOUND && Path::new("/").join(name).exists() => {}
                 outcome => {
-                    let CommandOutcome { text, prompt } = outcome?;
+                    let CommandOutcome { text, prompt, .. } = outcome?;
                     text.into_iter().for_each(|text| if self.json { complain(text) } else { say(text) });
                     let Some(prompt) = prompt else { return Ok(None) };
                     content[0] = Block::text(prompt);

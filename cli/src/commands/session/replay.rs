@@ -179,7 +179,7 @@ impl Course {
                     facts.push(("the input".to_owned(), text_of(&message.content)));
                 }
                 Some(Record::AssistantMessage(_)) => whole_steps = step,
-                Some(Record::ToolCall(call)) => _ = calls.insert(call.id, call.name),
+                Some(Record::ToolCall(call)) => _ = calls.insert(call.call.id, call.call.name),
                 Some(Record::ToolResult(result))
                     if matches!(result.error, Some(Code::CANCELLED | Code::OUTCOME_UNKNOWN)) =>
                 {

@@ -68,9 +68,10 @@ async fn diff(plugin: &'static Rewind, cx: Cx, line: CommandLine) -> Result<Comm
     let turn = Some(line.arguments).filter(|turn| !turn.is_empty()).map(|turn| turn.parse()).transpose();
     let turn = turn.map_err(|_| Error::invalid("use /diff [TURN]"))?;
     let diff = plugin.diff(cx, GetDiff { session: line.session, turn }).await?;
-    Ok(CommandOutcome::text(match (diff.text.trim_end(), diff.cut) {
-        ("", _) => "No file was changed.".to_owned(),
+    let text = match (diff.text.trim_end(), diff.cut) {
+        ("", _) => return Ok(CommandOutcome::text("No file was changed.")),
         (text, true) => format!("{text}\n[The rest is left out.]"),
         (text, false) => text.to_owned(),
-    }))
+    };
+    Ok(CommandOutcome { is_diff: true, ..CommandOutcome::text(text) })
 }

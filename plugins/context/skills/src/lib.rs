@@ -131,9 +131,10 @@ impl Skills {
             return next.run(line).await;
         }
         match self.find(&cx).await?.get(&line.name) {
-            Ok(Some(skill)) if skill.for_user => {
-                Ok(CommandOutcome { text: None, prompt: Some(skill.instructions(&line.arguments)) })
-            }
+            Ok(Some(skill)) if skill.for_user => Ok(CommandOutcome {
+                prompt: Some(skill.instructions(&line.arguments)),
+                ..CommandOutcome::default()
+            }),
             Ok(_) => next.run(line).await,
             // A listener that fails is skipped, and the user would hear only that there is no such command.
             Err(broken) => Ok(CommandOutcome::text(broken.message)),

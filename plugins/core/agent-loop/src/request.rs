@@ -6,9 +6,9 @@ use dshd_sdk::{
     Code, Error, Result,
     api::{
         agents::{Request, RequestError, Response},
-        content::{Block, calls_of},
+        content::{Block, ToolCall, calls_of},
         llm::{Header, OVERFLOW, Reply, Resolve, StopStream, Stream},
-        log::{NewEvent, Record, RequestHeader, StepEnd, UserMessage},
+        log::{LoggedCall, NewEvent, Record, RequestHeader, StepEnd, UserMessage},
         prompt::{Build, Prompt},
         sessions::{Phase, Read, new_key},
         tools::{self, Listed},
@@ -85,7 +85,11 @@ impl Turn {
             }
         }
         give_calls_ids(&mut reply);
-        let calls: Vec<NewEvent> = calls_of(&reply.content).cloned().map(Into::into).collect();
+        let logged = |call: &ToolCall| {
+            let tool = self.setup.tools.iter().find(|tool| tool.schema.name == call.name);
+            LoggedCall::new(call.clone(), tool.and_then(|tool| tool.traits.clone())).into()
+        };
+        let calls: Vec<NewEvent> = calls_of(&reply.content).map(logged).collect();
         let end = calls.is_empty().then(|| StepEnd { step }.into());
         self.log([reply.into()].into_iter().chain(calls).chain(end).collect()).await
     }

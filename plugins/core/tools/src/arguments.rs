@@ -10,24 +10,34 @@ use serde_json::{Map, Value};
 const FAULTS_SHOWN: usize = 5;
 
 /// With these a schema can have more arguments than its `properties`.
-const OPENERS: [&str; 6] = ["additionalProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf"];
+const EXTENDING_KEYWORDS: [&str; 6] =
+    ["additionalProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf"];
 
 /// What is known of the schemas, by entry and tool.
 #[derive(Default)]
 pub struct Schemas {
-    sound: RefCell<HashMap<(String, String), Value>>,
+    /// Those that are known to be valid.
+    valid: RefCell<HashMap<(String, String), Value>>,
     /// Each with its source.
     compiled: RefCell<HashMap<(String, String), (Value, Validator)>>,
 }
 
 impl Schemas {
-    /// Fails if the tool's input is not a JSON Schema.
+    /// Fails if the tool's input is not a JSON Schema, or lacks an argument that is declared as a command, a
+    /// path or a URL. With a misspelt name, rules would not see the real argument.
     pub fn check_schema(&self, tool: &Offered<Tool>) -> Result<()> {
-        let Offered { name, entry, data: Tool { input: Some(schema), .. } } = tool else { return Ok(()) };
-        let (key, mut sound) = ((entry.clone(), name.clone()), self.sound.borrow_mut());
-        if sound.get(&key) != Some(schema) {
+        let Offered { name, entry, data: Tool { input: Some(schema), traits, .. } } = tool else {
+            return Ok(());
+        };
+        let is_missing = |name: &str| all_arguments(schema).is_some_and(|known| !known.contains_key(name));
+        if let Some((name, _)) = traits.roles.iter().find(|(name, role)| role.is_target() && is_missing(name))
+        {
+            return Err(Error::invalid(format!("it has no argument `{name}`, which `roles` names")));
+        }
+        let (key, mut valid) = ((entry.clone(), name.clone()), self.valid.borrow_mut());
+        if valid.get(&key) != Some(schema) {
             jsonschema::meta::validate(schema).map_err(Error::invalid)?;
-            sound.insert(key, schema.clone());
+            valid.insert(key, schema.clone());
         }
         Ok(())
     }
@@ -77,11 +87,15 @@ impl Schemas {
 }
 
 /// A note on arguments that the schema lets pass and does not name, such as `cwd` for `workdir`.
-pub fn strays(tool: &Offered<Tool>, arguments: &Value) -> Option<String> {
-    let schema = tool.data.input.as_ref()?;
-    let is_plain = OPENERS.iter().all(|keyword| schema.get(keyword).is_none());
-    let known = schema["properties"].as_object().filter(|known| is_plain && !known.is_empty())?;
-    let stray = arguments.as_object()?.keys().find(|name| !known.contains_key(*name))?;
+pub fn note_on_unknown(tool: &Offered<Tool>, arguments: &Value) -> Option<String> {
+    let known = all_arguments(tool.data.input.as_ref()?)?;
+    let unknown = arguments.as_object()?.keys().find(|name| !known.contains_key(*name))?;
     let known = known.keys().cloned().collect::<Vec<_>>().join(", ");
-    Some(format!("[`{}` has no argument `{stray}`. It has {known}.]", tool.name))
+    Some(format!("[`{}` has no argument `{unknown}`. It has {known}.]", tool.name))
+}
+
+/// `None` if the schema may have arguments that it does not list.
+fn all_arguments(schema: &Value) -> Option<&Map<String, Value>> {
+    let is_plain = EXTENDING_KEYWORDS.iter().all(|keyword| schema.get(keyword).is_none());
+    schema["properties"].as_object().filter(|known| is_plain && !known.is_empty())
 }

@@ -19,7 +19,7 @@ use dshd_sdk::{
         sessions::Append,
         tools::{
             DENIED, Execute, Executed, Executing, FileDetail, FileUsed, Invocation, List, Listed, Output,
-            PostExecute, PreExecute, Spilling, Starting, TIMED_OUT, Tool, ToolResult, Verdict,
+            PostExecute, PreExecute, Spilling, Starting, TIMED_OUT, Tool, ToolResult, ToolTraits, Verdict,
             asked_permission,
         },
     },
@@ -100,10 +100,11 @@ impl Tools {
         }
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         let listed = tools.into_iter().map(|Offered { name, data: tool, .. }| {
+            let traits = tool.logged_traits(&name);
             let examples = tool.examples.iter().map(|example| format!("\nExample: {example}"));
             let description = std::iter::once(tool.description).chain(examples).collect();
             let input = tool.input.unwrap_or_else(|| json!({ "type": "object", "properties": {} }));
-            Listed { schema: ToolSchema { name, description, input }, read_only: tool.read_only }
+            Listed { schema: ToolSchema { name, description, input }, read_only: tool.read_only, traits }
         });
         Ok(listed.collect())
     }
@@ -114,6 +115,7 @@ impl Tools {
             let refusal = unknown(&call.name, &cx.contributions().await?);
             return self.finish(&cx, call, failure(refusal)?).await;
         };
+        let traits = Some(ToolTraits::resolve(Some(&tool.data.traits), &tool.name));
         let admitted = async {
             let asked = PreExecute {
                 session: session.clone(),
@@ -121,6 +123,7 @@ impl Tools {
                 name: call.name.clone(),
                 arguments: self.schemas.read(tool, &call.arguments)?,
                 read_only: tool.data.read_only,
+                traits: traits.clone(),
                 granted: None,
                 ask: None,
             };
@@ -150,8 +153,8 @@ impl Tools {
         };
 
         let Executing { session, call_id, name, arguments } = event;
-        let strays = arguments::strays(tool, &arguments);
-        let event = PostExecute { session: session.clone(), call_id, name, arguments, output };
+        let note = arguments::note_on_unknown(tool, &arguments);
+        let event = PostExecute { session: session.clone(), call_id, name, arguments, traits, output };
         let output = cx.waterfall(event, async |_, event| Ok(event.output)).await.or_else(|error| {
             failure(Error::new(
                 error.code,
@@ -169,7 +172,7 @@ impl Tools {
             // The text stands in for the value, and is about to be cut for the model.
             output.value = text_of(output.content.as_deref().unwrap_or_default()).into();
         }
-        output.content.get_or_insert_default().extend(strays.map(Block::text));
+        output.content.get_or_insert_default().extend(note.map(Block::text));
         self.finish(&cx, call, output).await
     }
 
@@ -197,6 +200,12 @@ impl Tools {
         let PreExecute { arguments, granted, .. } = match answer {
             (Ok(Verdict::Allow), Some(PreExecute { ask: Some(why), .. })) => {
                 return Err(denied(&format!("the user has not approved it: {why}")));
+            }
+            // The guards after that listener have judged a tool other than the one that would run.
+            (Ok(Verdict::Allow), Some(PreExecute { name, read_only, traits, .. }))
+                if (&name, read_only, &traits) != (&asked.name, asked.read_only, &asked.traits) =>
+            {
+                return Err(denied("a listener changed its `name`, `readOnly` or `traits`"));
             }
             (Ok(Verdict::Allow), Some(passed)) => passed,
             (Ok(Verdict::Allow), None) => return Err(denied("a listener allowed it without calling `next`")),
@@ -251,7 +260,7 @@ fn was_interrupted(error: &Error) -> bool {
     error.is_interruption() || cause.is_some_and(|cause| cause.is_interruption())
 }
 
-/// Tells the model of an error. A cancel is not one to tell.
+/// Turns an error into a result for the model. A cancel stays an error.
 fn failure(error: Error) -> Result<Output> {
     let text = match error.code {
         Code::CANCELLED => return Err(error),

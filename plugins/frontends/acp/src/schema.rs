@@ -1,6 +1,6 @@
 //! The part of ACP's version 1 that dshd speaks.
 
-use dshd_sdk::{api::tasks::TodoStatus, wire};
+use dshd_sdk::{ToolKind, api::tasks::TodoStatus, wire};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -117,7 +117,7 @@ pub enum Update {
 pub struct Call {
     pub tool_call_id: String,
     pub title: Option<String>,
-    pub kind: Option<String>,
+    pub kind: Option<ToolKind>,
     pub status: Option<String>,
     pub content: Option<Vec<CallContent>>,
     pub locations: Option<Vec<Location>>,

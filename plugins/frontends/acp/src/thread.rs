@@ -93,7 +93,10 @@ impl Thread {
                 Err(error) if error.code == Code::NOT_FOUND => {}
                 outcome => {
                     let outcome = outcome?;
-                    outcome.text.into_iter().for_each(|text| self.send(translate::reported(&text)));
+                    outcome
+                        .text
+                        .into_iter()
+                        .for_each(|text| self.send(translate::reported(&text, outcome.is_diff)));
                     let Some(prompt) = outcome.prompt else { return Ok("end_turn") };
                     content.retain(|block| matches!(block, Block::Image(_)));
                     content.insert(0, Block::text(prompt));

@@ -6,14 +6,15 @@ use dshd_frontend::{terminal::one_line, view::subject};
 use dshd_markdown::fenced;
 use dshd_sdk::api::{
     approval::{self, Exhibit, ExhibitFormat, OpenQuestion},
-    content::{Block, Image, ToolCall, text_of},
+    content::{Block, Image, text_of},
     llm::{Delta, Reply, Stop},
-    log::{Event, Record},
+    log::{Event, LoggedCall, Record},
     sessions::{Followed, Live},
     tasks::Todo,
-    tools::{FileDetail, ToolResult},
+    tools::{FileDetail, ToolKind, ToolResult},
 };
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::schema::{Call, CallContent, Content, Location, PermissionOption, PlanEntry, Update};
 
@@ -124,8 +125,9 @@ impl Translator {
 }
 
 /// What a slash command says is plain text, in which lines and columns matter.
-pub fn reported(text: &str) -> Update {
-    said(if text.trim_end().contains('\n') { fenced("", text) } else { text.to_owned() } + "\n\n")
+pub fn reported(text: &str, is_diff: bool) -> Update {
+    let language = if is_diff { "diff" } else { "" };
+    said(if text.trim_end().contains('\n') { fenced(language, text) } else { text.to_owned() } + "\n\n")
 }
 
 fn said(text: String) -> Update {
@@ -136,20 +138,11 @@ fn thought(text: String) -> Update {
     Update::AgentThoughtChunk { content: Content::Text { text } }
 }
 
-fn called(call: &ToolCall) -> Update {
-    let kind = match call.name.as_str() {
-        "read" | "read_image" => "read",
-        "edit" | "write" | "str_replace_editor" => "edit",
-        "glob" | "grep" | "lsp" | "web_search" => "search",
-        "bash" | "run_code" => "execute",
-        "web_fetch" => "fetch",
-        "todo_write" => "think",
-        _ => "other",
-    };
+fn called(call: &LoggedCall) -> Update {
     Update::ToolCall(Call {
         tool_call_id: call.id.clone(),
         title: Some(one_line(&format!("{} {}", call.name, subject(call))).chars().take(200).collect()),
-        kind: Some(kind.into()),
+        kind: Some(call.traits().kind.unwrap_or(ToolKind::Other)),
         status: Some("pending".into()),
         raw_input: serde_json::from_str(&call.arguments).ok(),
         ..Call::default()
@@ -157,16 +150,18 @@ fn called(call: &ToolCall) -> Update {
 }
 
 fn finished(result: ToolResult) -> Update {
-    let file = result.detail.and_then(|detail| FileDetail::deserialize(detail).ok());
-    let content = match &file {
-        Some(FileDetail { path, diff: Some(diff), .. }) => hunks(path, diff),
-        _ => vec![verbatim("", &text_of(&result.content))],
+    let names_file = |detail: &&Value| result.diff().is_some() || FileDetail::deserialize(*detail).is_ok();
+    let path = result.detail.as_ref().filter(names_file).and_then(|detail| detail["path"].as_str());
+    let content = match (result.diff(), path) {
+        (Some(diff), Some(path)) => hunks(path, diff),
+        (Some(diff), None) => vec![verbatim("diff", diff)],
+        (None, _) => vec![verbatim("", &text_of(&result.content))],
     };
     Update::CallChanged(Call {
-        tool_call_id: result.id,
+        tool_call_id: result.id.clone(),
         status: Some(if result.error.is_some() { "failed" } else { "completed" }.into()),
         content: Some(content),
-        locations: file.map(|file| vec![Location { path: file.path }]),
+        locations: path.map(|path| vec![Location { path: path.to_owned() }]),
         ..Call::default()
     })
 }
@@ -183,7 +178,8 @@ fn hunks(path: &str, diff: &str) -> Vec<CallContent> {
         }
         text
     };
-    let starts: Vec<_> = diff.match_indices("\n@@").map(|(at, _)| at + 1).chain([diff.len()]).collect();
+    let starts: Vec<_> =
+        format!("\n{diff}").match_indices("\n@@").map(|(at, _)| at).chain([diff.len()]).collect();
     let pair = |bounds: &[usize]| {
         let hunk = &diff[bounds[0]..bounds[1]];
         let old_text = (!diff.starts_with("--- /dev/null")).then(|| side(hunk, '-'));

@@ -127,7 +127,7 @@ impl Chat {
                         chat.on.transcript.block(Line::marked(Line::new("› ", ACCENT), &draft, DIM));
                     }
                     match &outcome.text {
-                        Some(text) if text.starts_with("diff --git ") => chat.on.transcript.block(diff(text)),
+                        Some(text) if outcome.is_diff => chat.on.transcript.block(diff(text)),
                         Some(text) => chat.on.transcript.note(text, PLAIN),
                         None => {}
                     }

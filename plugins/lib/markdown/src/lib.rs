@@ -1,13 +1,13 @@
 //! A log as Markdown, in which the text of users, models and tools stays text.
 
 use dshd_sdk::api::{
-    content::{Block, ToolCall, text_of},
+    content::{Block, text_of},
     llm::Stop,
-    log::{Outcome, Record},
+    log::{LoggedCall, Outcome, Record},
 };
 
 /// The blocks of Markdown for one event. `subject` says what is shown of a call.
-pub fn markdown(record: Record, subject: fn(&ToolCall) -> String) -> Vec<String> {
+pub fn markdown(record: Record, subject: fn(&LoggedCall) -> String) -> Vec<String> {
     match record {
         Record::UserMessage(message) if message.source.is_none() => {
             let parts = message.content.iter().filter_map(prose);
@@ -24,8 +24,7 @@ pub fn markdown(record: Record, subject: fn(&ToolCall) -> String) -> Vec<String>
         Record::ToolCall(call) => {
             vec![format!("**{}**", inline(&call.name)), fenced("", &subject(&call))]
         }
-        Record::ToolResult(result) => match result.detail.as_ref().and_then(|detail| detail["diff"].as_str())
-        {
+        Record::ToolResult(result) => match result.diff() {
             Some(diff) => vec![fenced("diff", diff)],
             None => vec![fenced("text", &text_of(&result.content))],
         },

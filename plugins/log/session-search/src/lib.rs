@@ -121,7 +121,7 @@ fn text(event: &Event) -> Option<String> {
         Record::UserMessage(message) if message.source.is_none() => text_of(&message.content),
         Record::AssistantMessage(reply) => text_of(&reply.content),
         Record::ToolCall(call) => {
-            serde_json::from_str(&call.arguments).map_or(call.arguments, |value| strings(&value))
+            serde_json::from_str(&call.arguments).map_or(call.call.arguments, |value| strings(&value))
         }
         Record::ToolResult(result) => text_of(&result.content),
         _ => return None,

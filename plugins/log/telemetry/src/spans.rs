@@ -91,8 +91,8 @@ impl Turn {
                 let key = self.side(|position, _| position == side.request);
                 key.into_iter().for_each(|key| self.reply(&key, &side.reply));
             }
-            Record::ToolCall(call) => self.call(seq, call, None),
-            Record::NestedCall(nested) => self.call(seq, nested.call, Some(nested.parent)),
+            Record::ToolCall(logged) => self.call(seq, logged.call, None),
+            Record::NestedCall(nested) => self.call(seq, nested.call.call, Some(nested.parent)),
             Record::ToolResult(result) => self.end(&Key::Call(result.id), result.error),
             Record::NestedResult(nested) => self.end(&Key::Call(nested.result.id), nested.result.error),
             Record::TurnEnd(end) => {

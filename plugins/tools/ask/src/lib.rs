@@ -62,7 +62,7 @@ impl Plugin for AskUser {
 
 impl AskUser {
     /// Ask what only the user can decide.
-    #[tool(read_only, category = "user", timeout_ms = 0, error = UNATTENDED)]
+    #[tool(read_only, category = "user", timeout_ms = 0, error = UNATTENDED, heading = &[])]
     async fn ask_user_question(&self, cx: Cx, questions: Vec<Asked>) -> Result<Shown<Vec<Answered>>> {
         let limit = self.config.max_questions;
         if questions.len() > limit {

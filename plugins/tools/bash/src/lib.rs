@@ -11,7 +11,7 @@ use std::{
 };
 
 use dshd_sdk::{
-    Code, Cx, Declare, Error, Plugin, Result, Shown,
+    Code, Cx, Declare, Error, Plugin, Result, Shown, ToolKind,
     api::{
         sandbox::NO_SANDBOX,
         subprocess::{Command, Exit, Ran, RunCommand},
@@ -138,7 +138,10 @@ impl Plugin for Bash {
 impl Bash {
     /// Run a command in a fresh bash, with no input and no terminal. The directory and variables do
     /// not carry over between calls. Put scratch files in $TMPDIR.
-    #[tool(category = "shell", timeout_ms = 0, error = TIMED_OUT, error = NO_SANDBOX)]
+    #[tool(
+        kind = ToolKind::Execute, command = "command", directory = "workdir",
+        category = "shell", timeout_ms = 0, error = TIMED_OUT, error = NO_SANDBOX
+    )]
     async fn bash(
         &'static self,
         cx: Cx,

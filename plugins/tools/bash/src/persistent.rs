@@ -3,7 +3,7 @@
 use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
 use dshd_sdk::{
-    Call, Cx, Declare, Error, Plugin, Result, Shown,
+    Call, Cx, Declare, Error, Plugin, Result, Shown, ToolKind,
     api::{
         log::Permission,
         sandbox::{GetPolicy, NO_SANDBOX},
@@ -86,7 +86,10 @@ impl Plugin for PersistentShell {
 impl PersistentShell {
     /// Run a command in bash, with no input and no terminal. The directory, variables and functions
     /// carry over between calls.
-    #[tool(category = "shell", timeout_ms = 0, error = TIMED_OUT, error = NO_SANDBOX)]
+    #[tool(
+        kind = ToolKind::Execute, command = "command",
+        category = "shell", timeout_ms = 0, error = TIMED_OUT, error = NO_SANDBOX
+    )]
     async fn bash(
         &self,
         cx: Cx,

@@ -2,7 +2,7 @@
 //! not ask that a file was read first, since the model there reads with the shell as often.
 
 use dshd_sdk::{
-    Code, Cx, Declare, Error, Plugin, Result, Shown,
+    Code, Cx, Declare, Error, Plugin, Result, Shown, ToolKind,
     api::fs::{FileKind, ListDir, ReadFile, Stat},
     kernel::Initialize,
     tool, wire,
@@ -38,7 +38,10 @@ impl Plugin for Editor {
 
 impl Editor {
     /// View a file or a directory, create a file, or change one.
-    #[tool(category = "files", error = Code::CONFLICT, error = Code::NOT_FOUND, error = Code::FORBIDDEN)]
+    #[tool(
+        kind = ToolKind::Edit, path = "path",
+        category = "files", error = Code::CONFLICT, error = Code::NOT_FOUND, error = Code::FORBIDDEN
+    )]
     async fn str_replace_editor(
         &self,
         cx: Cx,

@@ -9,7 +9,7 @@ mod text;
 use std::time::Duration;
 
 use dshd_sdk::{
-    Code, Cx, Declare, Error, Plugin, Result, Shown,
+    Code, Cx, Declare, Error, Plugin, Result, ResultFormat, Shown, ToolKind,
     api::{
         fs::{Contents, Expect, Line, Lines, ReadFile, ReadLines, WriteFile, Written},
         tools::{FileDetail, WHOLE_BYTES, WHOLE_ITEMS, Wider},
@@ -76,7 +76,10 @@ impl Plugin for Files {
 
 impl Files {
     /// Read a text file. Each line comes after its number and a tab.
-    #[tool(read_only, category = "files", error = Code::NOT_FOUND, error = Code::FORBIDDEN)]
+    #[tool(
+        kind = ToolKind::Read, path = "file_path", result_format = ResultFormat::File,
+        read_only, category = "files", error = Code::NOT_FOUND, error = Code::FORBIDDEN
+    )]
     async fn read(
         &self,
         cx: Cx,
@@ -125,7 +128,10 @@ impl Files {
     }
 
     /// Create a file, or replace the whole of one that you have read.
-    #[tool(category = "files", error = Code::CONFLICT, error = Code::FORBIDDEN)]
+    #[tool(
+        kind = ToolKind::Edit, path = "file_path",
+        category = "files", error = Code::CONFLICT, error = Code::FORBIDDEN
+    )]
     async fn write(
         &self,
         cx: Cx,
@@ -149,7 +155,10 @@ impl Files {
     }
 
     /// Replace exact text in a file that you have read.
-    #[tool(category = "files", error = Code::CONFLICT, error = Code::NOT_FOUND, error = Code::FORBIDDEN)]
+    #[tool(
+        kind = ToolKind::Edit, path = "file_path",
+        category = "files", error = Code::CONFLICT, error = Code::NOT_FOUND, error = Code::FORBIDDEN
+    )]
     async fn edit(
         &self,
         cx: Cx,

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dshd_sdk::{
-    Context, Cx, Declare, NoConfig, Plugin, Result, Shown,
+    Context, Cx, Declare, NoConfig, Plugin, Result, Shown, ToolKind,
     api::{
         content::Block,
         fs::ReadFile,
@@ -27,7 +27,7 @@ impl Plugin for ReadImage {
 }
 
 /// Look at a PNG, JPEG, WebP or GIF file.
-#[tool(read_only, category = "files")]
+#[tool(read_only, category = "files", kind = ToolKind::Read, path = "file_path")]
 async fn read_image(cx: Cx, file_path: String) -> Result<Shown<StoredImage>> {
     let file = cx.call(ReadFile { path: file_path.clone() }).await?;
     let stored = cx.call(PutImage { data: BASE64_STANDARD.encode(file.data.0) }).await.context(&file_path)?;

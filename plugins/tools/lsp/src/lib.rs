@@ -10,7 +10,7 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc};
 use answers::Finding;
 use config::Config;
 use dshd_sdk::{
-    Code, Cx, Declare, Error, Plugin, Result, Shown,
+    Code, Cx, Declare, Error, Plugin, Result, Shown, ToolKind,
     api::{
         fs::{Contents, ReadFile},
         log::Permission,
@@ -67,7 +67,10 @@ impl Plugin for Lsp {
 
 impl Lsp {
     /// Ask a language server about the symbol at a place in a file, or for the file's diagnostics.
-    #[tool(read_only, category = "search")]
+    #[tool(
+        kind = ToolKind::Search, path = "file_path", heading = &["operation", "file_path"],
+        read_only, category = "search"
+    )]
     async fn lsp(
         &self,
         cx: Cx,

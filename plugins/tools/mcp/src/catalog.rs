@@ -8,11 +8,11 @@ use dshd_sdk::{
         commands::{Command, CommandLine, CommandOutcome},
         content::text_of,
         log::Permission,
-        tools::{Invocation, Output, Tool},
+        tools::{Invocation, Output, Tool, ToolKind, ToolTraits},
     },
     wire,
 };
-use rmcp::{Peer, RoleClient, ServiceError};
+use rmcp::{Peer, RoleClient, ServiceError, model::ToolAnnotations};
 use serde_json::{Map, Value, from_value, json, to_value};
 
 use crate::{Mcp, Place, content, server::Server};
@@ -72,6 +72,7 @@ impl Catalog {
                 category: Some("mcp".into()),
                 input: Some(input),
                 output: tool.output_schema.map(|schema| Map::clone(&schema).into()),
+                traits: tool.annotations.as_ref().and_then(kind).map(ToolTraits::new).unwrap_or_default(),
                 read_only: tool.annotations.is_some_and(|hints| hints.read_only_hint == Some(true)),
                 timeout_ms: Some(0),
                 ..Tool::default()
@@ -143,8 +144,18 @@ impl Catalog {
             let server = server.clone();
             let read = async move |_, cx, Address { uri }| server.read_resource(&cx, uri).await;
             let tool = declare.tool(&full("read_resource"), "Read one of this server's resources.", read);
-            tool.read_only().category("mcp").timeout_ms(0);
+            tool.kind(ToolKind::Read).heading(&["uri"]).read_only().category("mcp").timeout_ms(0);
         }
+    }
+}
+
+/// MCP's defaults for these hints assume the worst, so only the hints that a server states count.
+fn kind(hints: &ToolAnnotations) -> Option<ToolKind> {
+    match (hints.read_only_hint, hints.open_world_hint, hints.destructive_hint) {
+        (Some(true), Some(true), _) => Some(ToolKind::Fetch),
+        (Some(true), _, _) => Some(ToolKind::Read),
+        (_, _, Some(_)) => Some(ToolKind::Edit),
+        _ => None,
     }
 }
 
@@ -205,7 +216,10 @@ impl Server {
             .into_iter()
             .flatten()
             .map(|message| content::text(&message["content"]));
-        Ok(CommandOutcome { text: None, prompt: Some(texts.collect::<Vec<_>>().join("\n\n")) })
+        Ok(CommandOutcome {
+            prompt: Some(texts.collect::<Vec<_>>().join("\n\n")),
+            ..CommandOutcome::default()
+        })
     }
 
     async fn list_resources(&self) -> Result<String> {
@@ -245,4 +259,22 @@ fn full_name(server: &str, name: &str) -> String {
     }
     let hash = &blake3::hash(exact.as_bytes()).to_hex()[..8];
     format!("{}_{hash}", &plain[..plain.len().min(NAME_BYTES - hash.len() - 1)])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kind_follows_from_the_hints_that_are_stated() {
+        for (hints, expected) in [
+            (json!({}), None),
+            (json!({"readOnlyHint": false, "openWorldHint": true}), None),
+            (json!({"readOnlyHint": true, "destructiveHint": true}), Some(ToolKind::Read)),
+            (json!({"readOnlyHint": true, "openWorldHint": true}), Some(ToolKind::Fetch)),
+            (json!({"destructiveHint": false}), Some(ToolKind::Edit)),
+        ] {
+            assert_eq!(kind(&from_value(hints.clone()).unwrap()), expected, "{hints}");
+        }
+    }
 }

@@ -6,7 +6,7 @@
 mod mode;
 
 use dshd_sdk::{
-    Code, Cx, Declare, Error, Json, Plugin, Result,
+    Code, Cx, Declare, Error, Json, Plugin, Result, Role,
     api::{
         agents::{Configure, SessionData},
         approval::{Ask, Choice, Exhibit, ExhibitFormat, Question, UNATTENDED},
@@ -78,7 +78,10 @@ impl Plan {
     }
 
     /// In plan mode, ask the user to approve your plan.
-    #[tool(read_only, category = "tasks", timeout_ms = 0, error = UNATTENDED, error = Code::CONFLICT)]
+    #[tool(
+        role("plan", Role::Markdown), heading = &[],
+        read_only, category = "tasks", timeout_ms = 0, error = UNATTENDED, error = Code::CONFLICT
+    )]
     async fn exit_plan_mode(&self, cx: Cx, plan: String) -> Result<String> {
         let SessionData { session, plugins, .. } = cx.scope_data().await?;
         if plugins.get(PLAN_MODE).is_none_or(|entry| entry.disabled) {

@@ -8,9 +8,9 @@ use dshd_sdk::{
         agents::{Request, SessionData},
         content::{Block, ToolCall, text_of},
         llm::Header,
-        log::{NestedCall, NestedResult},
+        log::{LoggedCall, NestedCall, NestedResult},
         sessions::Append,
-        tools::{Execute, Executed, Invocation, Tool, ToolResult},
+        tools::{Execute, Executed, Invocation, Role, Tool, ToolKind, ToolResult, ToolTraits},
     },
     kernel::Initialize,
     listener, wire,
@@ -75,8 +75,16 @@ impl Plugin for Ptc {
         let text = json!({"type": "string"});
         let input = json!({"type": "object", "properties": {"code": text, "description": text}, "required": ["code"]});
         let timeout_ms = Some(self.config.timeout_ms);
-        let tool =
-            Tool { description: DESCRIPTION.into(), input: Some(input), timeout_ms, ..Tool::default() };
+        let traits = ToolTraits::new(ToolKind::Execute)
+            .with_role("code", Role::Code)
+            .with_role("description", Role::Description);
+        let tool = Tool {
+            description: DESCRIPTION.into(),
+            input: Some(input),
+            timeout_ms,
+            traits,
+            ..Tool::default()
+        };
         let run = async |this: &Self, cx, call| this.run_code(cx, call).await?.into_output();
         cx.add(self, |declare| _ = declare.contribute(RUN_CODE, tool, run)).await.map(drop)
     }
@@ -125,10 +133,11 @@ impl Ptc {
         // First come, first served: a call with side effects takes every place, so it runs alone and in order.
         let places = Semaphore::new(self.config.max_parallel_calls as usize);
         let call = async |asked: Asked| {
-            let is_read_only = tools.iter().any(|tool| tool.name == asked.name && tool.data.read_only);
+            let tool = tools.iter().find(|tool| tool.name == asked.name);
+            let is_read_only = tool.is_some_and(|tool| tool.data.read_only);
             let _place =
                 places.acquire_many(if is_read_only { 1 } else { self.config.max_parallel_calls }).await?;
-            nested.execute(asked).await
+            nested.execute(asked, tool.and_then(|tool| tool.data.logged_traits(&tool.name))).await
         };
         let names = Some(tools.iter().map(|tool| tool.name.clone()).collect());
         let program = Program { source: code, tools: names, args: Value::Null, limits: &self.config.limits };
@@ -149,16 +158,19 @@ struct Nested<'a> {
 }
 
 impl Nested<'_> {
-    async fn execute(&self, Asked { number, name, input }: Asked) -> Result<Value> {
+    async fn execute(
+        &self,
+        Asked { number, name, input }: Asked,
+        traits: Option<ToolTraits>,
+    ) -> Result<Value> {
         if name == RUN_CODE {
             return Err(Error::invalid("a program cannot call `run_code`"));
         }
         let (parent, id) = (self.parent.clone(), format!("{}.{number}", self.parent));
         let call = ToolCall { id: id.clone(), name, arguments: input, replay: None };
         self.open.borrow_mut().push(id.clone());
-        self.cx
-            .call(Append::new(&self.session, [NestedCall { parent: parent.clone(), call: call.clone() }]))
-            .await?;
+        let logged = NestedCall { parent: parent.clone(), call: LoggedCall::new(call.clone(), traits) };
+        self.cx.call(Append::new(&self.session, [logged])).await?;
         let Executed { result, value } = self.cx.call(Execute { call, whole: true }).await?;
         self.open.borrow_mut().retain(|open| *open != id);
         self.cx.call(Append::new(&self.session, [NestedResult { parent, result: result.clone() }])).await?;

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use dshd_sdk::{
-    Code, Context, Cx, Declare, Error, Plugin, Result, Shown,
+    Code, Context, Cx, Declare, Error, Plugin, Result, Role, Shown, ToolKind,
     api::{
         sessions::new_key,
         subagents::{Delegate, SubagentEnded},
@@ -67,7 +67,7 @@ impl Workflow {
     /// Run an async TypeScript body that directs many subagents. It has `args`,
     /// `agent(prompt, {schema?, model?, preset?})` (the reply; JSON if a JSON Schema is given), `parallel(thunks)`,
     /// `pipeline(items, ...stages)` (a failed item is null), `phase(title)` and `log`. You see what it logs and returns.
-    #[tool(category = "subagents", timeout_ms = 0)]
+    #[tool(category = "subagents", timeout_ms = 0, kind = ToolKind::Execute, role("script", Role::Code))]
     async fn workflow(
         &self,
         cx: Cx,

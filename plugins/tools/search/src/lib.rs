@@ -1,7 +1,7 @@
 //! The `glob` and `grep` tools. The search itself runs in `fs`, beside the files.
 
 use dshd_sdk::{
-    Code, Cx, Declare, Error, Plugin, Result, Shown,
+    Code, Cx, Declare, Error, Plugin, Result, ResultFormat, Shown, ToolKind,
     api::{
         fs::{Glob, Globbed, Grep, Grepped, Match},
         tools::{WHOLE_BYTES, WHOLE_ITEMS},
@@ -47,7 +47,10 @@ impl Plugin for Search {
 
 impl Search {
     /// Find files by path, newest first. Skips what .gitignore names.
-    #[tool(read_only, category = "search")]
+    #[tool(
+        kind = ToolKind::Search, path = "path", heading = &["pattern", "path"],
+        read_only, category = "search"
+    )]
     async fn glob(
         &self,
         cx: Cx,
@@ -67,7 +70,10 @@ impl Search {
     }
 
     /// Find the lines of files that match a regular expression. Skips what .gitignore names.
-    #[tool(read_only, category = "search")]
+    #[tool(
+        kind = ToolKind::Search, path = "path", heading = &["pattern", "path"], result_format = ResultFormat::Matches,
+        read_only, category = "search"
+    )]
     async fn grep(
         &self,
         cx: Cx,

@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 
 use dshd_sdk::{
-    Code, Cx, Declare, NoConfig, Plugin, Result, Shown,
+    Code, Cx, Declare, NoConfig, Plugin, Result, Role, Shown, ToolKind,
     api::{
         agents::SessionData,
         log::Outcome,
@@ -41,7 +41,10 @@ impl Plugin for SubagentTools {
 impl SubagentTools {
     /// Give a task to a new agent that knows only `prompt`, and get its answer. Calls in one reply run
     /// together. A background answer comes as a message.
-    #[tool(read_only, category = "agents", timeout_ms = 0, error = Code::LIMIT)]
+    #[tool(
+        kind = ToolKind::Execute, role("description", Role::Description), role("prompt", Role::Markdown),
+        read_only, category = "agents", timeout_ms = 0, error = Code::LIMIT
+    )]
     async fn subagent(
         &self,
         cx: Cx,
@@ -57,7 +60,10 @@ impl SubagentTools {
     }
 
     /// As subagent, but it knows this conversation.
-    #[tool(read_only, category = "agents", timeout_ms = 0, error = Code::LIMIT)]
+    #[tool(
+        kind = ToolKind::Execute, role("description", Role::Description), role("prompt", Role::Markdown),
+        read_only, category = "agents", timeout_ms = 0, error = Code::LIMIT
+    )]
     async fn subagent_fork(
         &self,
         cx: Cx,

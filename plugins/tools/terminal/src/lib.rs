@@ -6,7 +6,7 @@ mod terminal;
 use std::{cell::RefCell, num::NonZeroU16, rc::Rc, time::Duration};
 
 use dshd_sdk::{
-    Code, Cx, Declare, Error, Plugin, Result, Shown,
+    Code, Cx, Declare, Error, Plugin, Result, Shown, ToolKind,
     api::{
         agents::{ListWork, Work, WorkSource},
         log::Permission,
@@ -97,7 +97,7 @@ impl Plugin for Terminals {
 
 impl Terminals {
     /// Open a terminal, for a program that is interactive or takes the whole screen.
-    #[tool(category = "terminal")]
+    #[tool(category = "terminal", kind = ToolKind::Execute, command = "command", directory = "workdir")]
     async fn terminal_open(
         &self,
         cx: Cx,

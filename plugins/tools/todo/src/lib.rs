@@ -1,7 +1,7 @@
 //! The `todo_write` tool. The list is an event in the log, where frontends find it.
 
 use dshd_sdk::{
-    Code, Cx, Declare, Error, Plugin, Result,
+    Code, Cx, Declare, Error, Plugin, Result, Role, ToolKind,
     api::{
         agents::SessionData,
         sessions::Append,
@@ -43,7 +43,10 @@ impl Plugin for TodoList {
 
 impl TodoList {
     /// Replace the todo list that the user sees. Keep one for a long task.
-    #[tool(read_only, category = "tasks", error = Code::LIMIT)]
+    #[tool(
+        kind = ToolKind::Think, role("todos", Role::Todos),
+        read_only, category = "tasks", error = Code::LIMIT
+    )]
     async fn todo_write(&self, cx: Cx, todos: Vec<Todo>) -> Result<String> {
         let (total, limit) = (todos.len(), self.config.max_todos);
         if total > limit {

@@ -1,7 +1,7 @@
 //! `web_search`, on top of the `searchers` point.
 
 use dshd_sdk::{
-    Code, Context, Cx, Error, Result, Shown,
+    Code, Context, Cx, Error, Result, Shown, ToolKind,
     api::web::{Searcher, WebHit, WebQuery},
     did_you_mean, tool, wire,
 };
@@ -19,7 +19,10 @@ pub struct Searched {
 
 impl Web {
     /// Search the web. Gives titles, URLs and snippets.
-    #[tool(read_only, category = "web", timeout_ms = 0, error = Code::FORBIDDEN, error = Code::UNAVAILABLE)]
+    #[tool(
+        kind = ToolKind::Search, heading = &["queries"],
+        read_only, category = "web", timeout_ms = 0, error = Code::FORBIDDEN, error = Code::UNAVAILABLE
+    )]
     pub(crate) async fn web_search(&self, cx: Cx, queries: Vec<String>) -> Result<Shown<Vec<Searched>>> {
         require_network(&cx).await?;
         let most = self.config.max_queries;

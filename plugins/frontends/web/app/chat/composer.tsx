@@ -114,9 +114,9 @@ export function Composer({ session }: { session: Session }): VNode {
 
   return (
     <>
-      {said.value && (
+      {said.value?.text && (
         <div class="said row spread" role="status">
-          {said.value.startsWith("diff --git ") ? <Diff text={said.value} named /> : <pre>{said.value}</pre>}
+          {said.value.isDiff ? <Diff text={said.value.text} named /> : <pre>{said.value.text}</pre>}
           <IconButton icon="close" label={t("Close")} onClick={() => (said.value = undefined)} />
         </div>
       )}

@@ -4,6 +4,7 @@ import type { api } from "dshd/client";
 import type { ComponentChildren, VNode } from "preact";
 import { useMemo } from "preact/hooks";
 
+import defaults from "../../../../api/src/tools/defaults.json" with { type: "json" };
 import { contributed, summaryOf } from "../state/catalog.ts";
 import { href } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
@@ -15,27 +16,23 @@ import { Fold } from "../ui/parts.tsx";
 import { duration, t } from "../ui/text.ts";
 import { Pictures } from "./messages.tsx";
 
-/** The arguments that say what a call is about. A command is shown itself, never its description. */
-const SUBJECTS = ["command", "operation", "pattern", "file_path", "path", "url", "queries", "name"];
-
-/** Long arguments that are shown whole above the result, and as what. */
-const TEXTS = { code: "typescript", script: "typescript", plan: "markdown", prompt: "markdown" };
-
-/** Tools whose card starts open, besides those that change a file. */
-const TELLING = new Set(["bash", "run_code", "workflow", "subagent", "subagent_fork"]);
+/** For a call that is logged without traits: by its tool's name, and under `*` for every tool. */
+const DEFAULTS = defaults as Record<string, api.ToolTraits>;
 
 type Arguments = Record<string, unknown>;
 
 export function ToolCard({ session, tool }: { session: Session; tool: Tool }): VNode {
   const { call, result, began, ended } = tool;
   const given = useMemo(() => parse(call.arguments), [call.arguments]);
+  const traits = call.traits ?? { ...DEFAULTS["*"], ...DEFAULTS[call.name] };
+  const about = subject(traits, given);
   const { diff, code } = (result?.detail ?? {}) as Arguments;
   const failed = result?.error !== undefined || (typeof code === "number" && code !== 0);
   const custom = useCustomCard(session, call.name, given, result);
   const summary = (
     <>
       <b>{call.name}</b>
-      <code class={`clip ${fitsHeading(subject(given)) ? "whole" : ""}`}>{subject(given)}</code>
+      <code class={`clip ${fitsHeading(about) ? "whole" : ""}`}>{about}</code>
       {typeof diff === "string" && <DiffSize text={diff} />}
       {failed && <small class="bad">{typeof code === "number" ? t("exit {}", code) : t("Failed")}</small>}
       {ended === undefined ? (
@@ -45,19 +42,23 @@ export function ToolCard({ session, tool }: { session: Session; tool: Tool }): V
       )}
     </>
   );
-  const open = TELLING.has(call.name) || typeof diff === "string" || failed || !!custom || !!tool.output;
+  const open = traits.kind === "execute" || typeof diff === "string" || failed || !!custom || !!tool.output;
   return (
     <Fold class="tool" summary={summary} open={open}>
       {() => (
         <>
-          {custom ? <Markdown text={custom.markdown} /> : <Request given={given} raw={call.arguments} />}
+          {custom ? (
+            <Markdown text={custom.markdown} />
+          ) : (
+            <Request traits={traits} given={given} raw={call.arguments} />
+          )}
           {tool.nested?.map((inner) => (
             <ToolCard key={inner.call.id} session={session} tool={inner} />
           ))}
           {tool.subagents?.map((id) => (
             <SubagentLink key={id} id={id} />
           ))}
-          {!custom && outcome(tool, given, diff)}
+          {!custom && outcome(tool, traits, given, diff)}
         </>
       )}
     </Fold>
@@ -86,9 +87,22 @@ function parse(text: string): Arguments | undefined {
   }
 }
 
-function subject(given: Arguments = {}): string {
-  const telling = SUBJECTS.flatMap((name) => given[name] ?? []);
-  const shown = telling.length > 0 ? telling : [given.description ?? ""];
+/** The call's arguments that have this role and are strings. */
+function texts({ roles = {} }: api.ToolTraits, given: Arguments | undefined, role: api.Role): string[] {
+  const values = Object.keys(roles).map((name) => roles[name] === role && given?.[name]);
+  return values.filter((value) => typeof value === "string");
+}
+
+/** The arguments of the heading, except code, which is shown below it. */
+function headingValues({ heading = [], roles }: api.ToolTraits, given: Arguments = {}): unknown[] {
+  return heading.flatMap((name) => (roles?.[name] === "code" ? [] : (given[name] ?? [])));
+}
+
+/** What a call is about, such as its command or its file. */
+function subject(traits: api.ToolTraits, given?: Arguments): string {
+  const values = headingValues(traits, given);
+  const shown =
+    values.length > 0 || traits.heading?.length === 0 ? values : texts(traits, given, "description");
   return shown.map((part) => (typeof part === "string" ? part : JSON.stringify(part))).join(" ");
 }
 
@@ -97,38 +111,46 @@ function fitsHeading(subject: string): boolean {
 }
 
 /** What the heading has no room for. */
-function Request({ given, raw }: { given: Arguments | undefined; raw: string }): ComponentChildren {
+function Request({
+  traits,
+  given,
+  raw,
+}: {
+  traits: api.ToolTraits;
+  given: Arguments | undefined;
+  raw: string;
+}): ComponentChildren {
   if (!given) return raw && <CodeBlock text={raw} />;
-  const { command } = given;
-  if (typeof command === "string")
-    return !fitsHeading(subject(given)) && <CodeBlock text={command} language="bash" />;
-  for (const [name, language] of Object.entries(TEXTS)) {
-    const text = given[name];
-    if (typeof text === "string")
-      return language === "markdown" ? (
-        <Markdown text={text} />
-      ) : (
-        <CodeBlock text={text} language={language} />
-      );
-  }
-  return !SUBJECTS.some((name) => name in given) && Object.keys(given).length > 0 && <Json value={given} />;
+  const inHeading = headingValues(traits, given);
+  const isShown = (command: string): boolean =>
+    inHeading.includes(command) && fitsHeading(subject(traits, given));
+  const blocks = [
+    ...texts(traits, given, "command").map(
+      (text) => !isShown(text) && <CodeBlock text={text} language="bash" />,
+    ),
+    ...texts(traits, given, "code").map((text) => <CodeBlock text={text} language="typescript" />),
+    ...texts(traits, given, "markdown").map((text) => <Markdown text={text} />),
+  ];
+  if (blocks.length > 0) return blocks;
+  return inHeading.length === 0 && Object.keys(given).length > 0 && <Json value={given} />;
 }
 
 function outcome(
-  { call, result, output }: Tool,
+  { result, output }: Tool,
+  traits: api.ToolTraits,
   given: Arguments | undefined,
   diff: unknown,
 ): ComponentChildren {
   if (!result) return output && <Output text={output} />;
   if (typeof diff === "string") return <Diff text={diff} />;
   const text = textOf(result.content);
-  const isSound = result.error === undefined;
+  const format = result.error === undefined ? traits.resultFormat : undefined;
   return (
     <>
-      {isSound && call.name === "grep" ? (
+      {format === "matches" ? (
         <Matches text={text} />
-      ) : isSound && call.name === "read" ? (
-        <CodeBlock text={text} language={String(given?.file_path).split(".").pop()} />
+      ) : format === "file" ? (
+        <CodeBlock text={text} language={texts(traits, given, "path")[0]?.split(".").pop()} />
       ) : (
         text && <Output text={text} />
       )}

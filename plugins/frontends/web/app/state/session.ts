@@ -26,7 +26,7 @@ export class Session {
   readonly draft: Signal<string>;
   readonly images = signal<api.Image[]>([]);
   /** What the last slash command had to say. */
-  readonly said = signal<string | undefined>(undefined);
+  readonly said = signal<api.CommandOutcome | undefined>(undefined);
   /** How many messages this page has sent. */
   readonly sent = signal(0);
 
@@ -122,9 +122,9 @@ export class Session {
 
   async command(line: string): Promise<void> {
     await this.open();
-    const { text, prompt } = await call("commands.run", { session: this.id, line });
-    if (prompt) await this.send([{ type: "text", text: prompt }]);
-    else this.said.value = text;
+    const outcome = await call("commands.run", { session: this.id, line });
+    if (outcome.prompt) await this.send([{ type: "text", text: outcome.prompt }]);
+    else this.said.value = outcome.text ? outcome : undefined;
   }
 
   /** Puts a message back in the composer, before what is there. */

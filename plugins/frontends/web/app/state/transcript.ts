@@ -13,7 +13,7 @@ type Added =
   | { type: "rewind/from"; data: { position?: number } };
 
 export interface Tool {
-  call: api.ToolCall;
+  call: api.LoggedCall;
   /** Milliseconds since 1970. */
   began: number;
   ended?: number;

@@ -2,8 +2,9 @@
 
 use anstyle::Style;
 use dshd_sdk::api::{
-    content::{Block, ToolCall, text_of},
-    tools::ToolResult,
+    content::{Block, text_of},
+    log::LoggedCall,
+    tools::{ResultFormat, Role, ToolResult},
 };
 use serde_json::Value;
 
@@ -12,10 +13,6 @@ use super::{
     text::{ACCENT, BAD, BOLD, DIM, GOOD, Line, PLAIN},
 };
 
-/// The arguments that say what a call is about, in the order in which they are shown.
-const SUBJECTS: &[&str] =
-    &["command", "operation", "pattern", "file_path", "path", "url", "queries", "name", "code"];
-
 /// How many lines are shown of a call, a result and a diff, unless all is asked for.
 const CALL_LINES: usize = 8;
 const RESULT_LINES: usize = 6;
@@ -23,20 +20,21 @@ const DIFF_LINES: usize = 60;
 const LINE_WIDTH: usize = 300;
 
 /// What a call is about, such as its command or its file.
-pub fn subject(call: &ToolCall) -> String {
+pub fn subject(call: &LoggedCall) -> String {
     let Ok(Value::Object(arguments)) = serde_json::from_str(&call.arguments) else {
         return call.arguments.clone();
     };
-    if let Some(Value::Array(todos)) = arguments.get("todos") {
+    let traits = call.traits();
+    let with_role = |role| traits.arguments(role).find_map(|name| arguments.get(name));
+    if let Some(Value::Array(todos)) = with_role(Role::Todos) {
         return todos.iter().map(todo).collect::<Vec<_>>().join("\n");
     }
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let telling: Vec<_> = SUBJECTS.iter().filter_map(|name| arguments.get(*name)).map(text).collect();
-    match arguments.get("description") {
-        _ if !telling.is_empty() => telling.join(" "),
+    let names = traits.heading.as_deref().unwrap_or_default();
+    let shown: Vec<_> = names.iter().filter_map(|name| arguments.get(name)).map(text).collect();
+    match with_role(Role::Description) {
+        _ if !shown.is_empty() || names.is_empty() || arguments.is_empty() => shown.join(" "),
         Some(description) => text(description),
-        // A question or a plan is shown when it is asked.
-        None if arguments.keys().all(|name| name == "questions" || name == "plan") => String::new(),
         None => call.arguments.clone(),
     }
 }
@@ -50,7 +48,7 @@ fn todo(item: &Value) -> String {
     format!("[{mark}] {}", item["content"].as_str().unwrap_or_default())
 }
 
-pub fn heading(call: &ToolCall, full: bool) -> Vec<Line> {
+pub fn heading(call: &LoggedCall, full: bool) -> Vec<Line> {
     let mark = Line::new("• ", ACCENT).with(&call.name, BOLD).with(" ", PLAIN);
     let subject = subject(call);
     match Line::marked(mark.clone(), &subject, PLAIN) {
@@ -60,12 +58,12 @@ pub fn heading(call: &ToolCall, full: bool) -> Vec<Line> {
     }
 }
 
-pub fn result(name: &str, result: &ToolResult, full: bool) -> Vec<Line> {
+pub fn result(call: &LoggedCall, result: &ToolResult, full: bool) -> Vec<Line> {
     let text = text_of(&result.content);
-    let changes = result.detail.as_ref().and_then(|detail| detail["diff"].as_str());
-    let (mut lines, limit) = match changes {
+    let is_file = call.traits().result_format == Some(ResultFormat::File);
+    let (mut lines, limit) = match result.diff() {
         Some(changes) => (diff(changes), DIFF_LINES),
-        None if name == "read" && result.error.is_none() && !full => {
+        None if is_file && result.error.is_none() && !full => {
             (vec![indented(&plural(text.lines().count(), "line"), DIM)], RESULT_LINES)
         }
         None if result.error.is_some() => {
@@ -115,4 +113,33 @@ fn abridged(mut lines: Vec<Line>, limit: usize) -> Vec<Line> {
         .into_iter()
         .map(|line| if line.width() > LINE_WIDTH { line.clipped(LINE_WIDTH) } else { line })
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_call_is_shown_as_its_tool_declares_or_else_by_the_defaults() {
+        let todos = json!([{"content": "a", "status": "completed"}]);
+        for (name, traits, arguments, expected) in [
+            ("any", json!({"roles": {"run": "command"}}), json!({"run": "ls", "description": "d"}), "ls"),
+            ("any", json!({"heading": ["b", "a"]}), json!({"a": 1, "b": "x", "path": "p"}), "x 1"),
+            ("any", json!({"heading": []}), json!({"path": "p"}), ""),
+            ("any", json!({"roles": {"why": "description"}}), json!({"why": "d", "a": 1}), "d"),
+            ("any", json!({"roles": {"steps": "todos"}}), json!({"steps": todos}), "[x] a"),
+            // A tool that declares nothing, or a log of an earlier release.
+            ("grep", json!(null), json!({"path": "src", "pattern": "x"}), "x src"),
+            ("subagent", json!(null), json!({"description": "d", "prompt": "p"}), "d"),
+            ("todo_write", json!(null), json!({"todos": todos}), "[x] a"),
+            ("exit_plan_mode", json!(null), json!({"plan": "p"}), ""),
+            ("any", json!(null), json!({"a": 1}), r#"{"a":1}"#),
+            ("any", json!(null), json!({}), ""),
+        ] {
+            let call = json!({"id": "1", "name": name, "arguments": arguments.to_string(), "traits": traits});
+            assert_eq!(subject(&from_value(call.clone()).unwrap()), expected, "{call}");
+        }
+    }
 }

@@ -4,9 +4,9 @@ use std::collections::{HashSet, VecDeque};
 
 use dshd_sdk::api::{
     approval::{Answered, OpenQuestion},
-    content::{Block, ToolCall, calls_of, text_of},
+    content::{Block, calls_of, text_of},
     llm::{Delta, Reply, Stop},
-    log::{Input, Outcome, Record, Settings, TurnEnd},
+    log::{Input, LoggedCall, Outcome, Record, Settings, TurnEnd},
     sessions::{Followed, Live},
     tasks::{Goal, GoalStatus, Todo, TodoStatus},
 };
@@ -61,7 +61,7 @@ pub struct Transcript {
     /// The last reply that made no call.
     answer: String,
     /// Results are logged in the order of the calls, so only the first has its heading printed.
-    calls: VecDeque<(ToolCall, String)>,
+    calls: VecDeque<(LoggedCall, String)>,
     asked: Vec<OpenQuestion>,
 }
 
@@ -272,7 +272,7 @@ impl Transcript {
                 if at != Some(0) {
                     self.block(calls::heading(&call, self.detail.full));
                 }
-                self.add(calls::result(&call.name, &result, self.detail.full), true);
+                self.add(calls::result(&call, &result, self.detail.full), true);
                 if let (Some(0), Some((next, _))) = (at, self.calls.front()) {
                     self.block(calls::heading(next, self.detail.full));
                 }
