@@ -9,8 +9,8 @@ use crate::paths::goes_up;
 /// arguments to another shell.
 const OPERATORS: [char; 10] = [';', '&', '|', '\n', '(', ')', '`', '$', '<', '>'];
 
-pub struct CommandLine<'a> {
-    text: &'a str,
+pub struct CommandLine {
+    text: String,
     line: Line,
     /// Each way to write each of its commands.
     spellings: Vec<String>,
@@ -18,8 +18,8 @@ pub struct CommandLine<'a> {
     known_starts: Vec<String>,
 }
 
-impl<'a> CommandLine<'a> {
-    pub fn parse(text: &'a str) -> Self {
+impl CommandLine {
+    pub fn parse(text: &str) -> Self {
         let line = Line::parse(text);
         let (mut spellings, mut known_starts) = (vec![normal(text)], Vec::new());
         for command in &line.commands {
@@ -36,13 +36,13 @@ impl<'a> CommandLine<'a> {
                 known_starts.extend(known.map(|end| whole[..end].to_lowercase()));
             }
         }
-        Self { text, line, spellings, known_starts }
+        Self { text: text.to_owned(), line, spellings, known_starts }
     }
 
     /// Whether the whole line matches, or any command in it.
     pub fn runs(&self, pattern: &str) -> bool {
         let spaced = WildMatch::new(&normal(pattern));
-        WildMatch::new_case_insensitive(pattern).matches(self.text)
+        WildMatch::new_case_insensitive(pattern).matches(&self.text)
             || self.spellings.iter().any(|command| spaced.matches(command))
     }
 
@@ -73,7 +73,7 @@ impl<'a> CommandLine<'a> {
                 || (is_plain && wildcards.iter().any(|pattern| pattern.matches(source)))
         };
         let Line { commands, is_complete, is_simple } = &self.line;
-        patterns.contains(&self.text)
+        patterns.contains(&self.text.as_str())
             || (*is_complete
                 && *is_simple
                 && !commands.is_empty()

@@ -2,15 +2,11 @@
 //! where there are rules. Each layer of scope may have an entry, and all of them apply.
 
 mod commands;
+mod matching;
 mod paths;
-mod slips;
+mod typos;
 
-use std::{
-    borrow::Cow,
-    cell::{LazyCell, RefCell},
-    collections::HashSet,
-    path::{Path, PathBuf},
-};
+use std::{cell::RefCell, collections::HashSet, path::PathBuf};
 
 use dshd_sdk::{
     Cx, Declare, Error, Next, Plugin, Result,
@@ -22,21 +18,14 @@ use dshd_sdk::{
     wire,
 };
 use indexmap::IndexMap;
-use serde_json::Value;
 use wildmatch::WildMatch;
 
-use crate::{
-    commands::CommandLine,
-    paths::{PATHS, RealPaths, absolute, goes_up},
-};
-
-/// The argument that holds a line of shell.
-const COMMAND: &str = "command";
+use crate::{matching::Call, paths::RealPaths};
 
 pub struct Rules {
     config: Config,
     /// The sessions whose tools this process has checked the rules against.
-    told: RefCell<HashSet<String>>,
+    checked: RefCell<HashSet<String>>,
 }
 
 #[wire(config)]
@@ -92,7 +81,7 @@ impl Plugin for Rules {
                 "`{tool}` is not one tool's name; a rule is written {example}"
             )));
         }
-        Ok(Self { config, told: RefCell::default() })
+        Ok(Self { config, checked: RefCell::default() })
     }
 }
 
@@ -113,52 +102,30 @@ impl Rules {
         if all.is_empty() {
             return next.run(call).await;
         }
+        let traits = call.traits();
         for rule in deny.iter().chain(&ask) {
-            rule.check_arguments(&cx, &call).await?;
+            rule.check_arguments(&cx, &call, &traits).await?;
         }
         let Place { cwd, permission } = cx.scope_data().await?;
-        let real =
-            RealPaths::of(&cx, &all.iter().flat_map(|rule| rule.paths(&call)).collect::<Vec<_>>()).await?;
-        let command = argument(&call, COMMAND).unwrap_or_default().into_owned();
-        let line = LazyCell::new(|| CommandLine::parse(&command));
-        let touches = |name: &str, pattern: &str, value: &str| match name {
-            COMMAND => line.runs(pattern),
-            _ => touches(&cwd, &real, name, pattern, value),
-        };
-        let may_touch = |name: &str, pattern: &str, value: &str| match name {
-            COMMAND => line.may_run(pattern),
-            _ => touches(name, pattern, value),
-        };
-        // Each command of a line may have its own rule, so the patterns for commands are judged together.
-        let stays = |name: &str, pattern: &str, value: &str| {
-            name == COMMAND
-                || (is_only(pattern, value)
-                    && (!PATHS.contains(&name) || stays_within(&real, pattern, value)))
-        };
-        let is_allowed = || {
-            let rules = allow.iter().filter(|rule| rule.matches(&call, stays));
-            let patterns: Option<Vec<&str>> =
-                rules.map(|rule| rule.arguments.get(COMMAND).map(String::as_str)).collect();
-            // A rule that has no pattern for the command allows any.
-            patterns.is_none_or(|patterns| !patterns.is_empty() && line.is_allowed_by(&patterns))
-        };
-        if let Some(rule) = deny.iter().find(|rule| rule.matches(&call, touches)) {
+        let mut judged = Call::new(&call.arguments, &traits, cwd);
+        let paths: Vec<_> = all.iter().flat_map(|rule| judged.paths(rule)).collect();
+        judged.real = RealPaths::of(&cx, &paths).await?;
+        if let Some(rule) = deny.iter().find(|rule| judged.matches(rule)) {
             let why = rule.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             return Ok(Verdict::Deny { reason: format!("a rule of the user's forbids it{why}") });
         }
-        if let Some(Rule { tool, .. }) = misspelt.iter().find(|rule| rule.matches(&call, touches)) {
+        if let Some(Rule { tool, .. }) = misspelt.iter().find(|rule| judged.matches(rule)) {
             let why = format!("A rule names the tool `{tool}`, which may be a slip for `{}`.", call.name);
             call.ask.get_or_insert(why);
-        } else if let Some(rule) = ask.iter().find(|rule| rule.matches(&call, touches)) {
+        } else if let Some(rule) = ask.iter().find(|rule| judged.matches(rule)) {
             call.ask.get_or_insert(
                 rule.reason.clone().unwrap_or_else(|| "A rule in the config asks for it.".into()),
             );
-        } else if let Some(rule) = deny.iter().chain(&ask).find(|rule| rule.matches(&call, may_touch)) {
-            let pattern = &rule.arguments[COMMAND];
+        } else if let Some(pattern) = deny.iter().chain(&ask).find_map(|rule| judged.may_match(rule)) {
             call.ask.get_or_insert(format!(
                 "A rule names `{pattern}`, and dshd cannot tell whether this command runs that."
             ));
-        } else if permission > Some(Permission::ReadOnly) && is_allowed() {
+        } else if permission > Some(Permission::ReadOnly) && judged.is_allowed_by(&allow) {
             call.granted = Some(Permission::Full);
         }
         next.run(call).await
@@ -169,53 +136,4 @@ impl Rule {
     fn names(&self, tool: &str) -> bool {
         WildMatch::new_case_insensitive(&self.tool).matches(tool)
     }
-
-    /// Each of its patterns for a path, with the call's path.
-    fn paths<'a>(&'a self, call: &'a PreExecute) -> impl Iterator<Item = (&'a str, &'a str)> {
-        PATHS
-            .into_iter()
-            .filter_map(|name| Some((self.arguments.get(name)?.as_str(), call.arguments[name].as_str()?)))
-    }
-
-    /// Whether the call's arguments match. `fits` takes an argument's name, its pattern and its value.
-    fn matches(&self, call: &PreExecute, fits: impl Fn(&str, &str, &str) -> bool) -> bool {
-        self.arguments
-            .iter()
-            .all(|(name, pattern)| argument(call, name).is_some_and(|it| fits(name, pattern, &it)))
-    }
-}
-
-fn argument<'a>(call: &'a PreExecute, name: &str) -> Option<Cow<'a, str>> {
-    match &call.arguments[name] {
-        Value::Null => None,
-        Value::String(text) => Some(text.into()),
-        other => Some(other.to_string().into()),
-    }
-}
-
-/// The value matches as it is, or in another spelling of its path.
-fn touches(cwd: &Path, real: &RealPaths, name: &str, pattern: &str, value: &str) -> bool {
-    let matches = |pattern: &str, value: &str| WildMatch::new_case_insensitive(pattern).matches(value);
-    if !PATHS.contains(&name) {
-        return matches(pattern, value);
-    }
-    let patterns = [Some(pattern.to_owned()), Some(absolute(cwd, pattern)), real.pattern(pattern)];
-    matches(pattern, value)
-        || matches(&absolute(cwd, pattern), &absolute(cwd, value))
-        || real.path(value).is_some_and(|path| patterns.iter().flatten().any(|it| matches(it, path)))
-}
-
-/// No symlink leads the path out of what the pattern names.
-fn stays_within(real: &RealPaths, pattern: &str, value: &str) -> bool {
-    let matches = |pattern: &str, path: &str| WildMatch::new(pattern).matches(path);
-    match (real.pattern(pattern), real.path(value)) {
-        (within, Some(path)) => matches(pattern, path) || within.is_some_and(|within| matches(&within, path)),
-        // A hidden file is allowed only by a rule for a hidden place, or for every path.
-        (within, None) => within.is_none() || pattern == "*",
-    }
-}
-
-/// The value matches, and no wildcard stands for a way out of a directory.
-fn is_only(pattern: &str, value: &str) -> bool {
-    value == pattern || (!goes_up(value) && WildMatch::new(pattern).matches(value))
 }

@@ -11,10 +11,7 @@ use dshd_sdk::{
     home::expand_tilde,
 };
 
-/// The arguments that hold a path.
-pub const PATHS: [&str; 3] = ["file_path", "path", "workdir"];
-
-/// By its text alone.
+/// Makes a path absolute without looking at the file system.
 pub fn absolute(cwd: &Path, path: &str) -> String {
     let mut absolute = PathBuf::new();
     for part in cwd.join(expand_tilde(path.as_ref())).components() {
@@ -29,6 +26,7 @@ pub fn goes_up(text: &str) -> bool {
 }
 
 /// What `fs` says that some paths lead to, since they may be on another machine. It tells nothing of a hidden one.
+#[derive(Default)]
 pub struct RealPaths(HashMap<String, String>);
 
 impl RealPaths {

@@ -5,18 +5,18 @@ use dshd_sdk::{
     api::{
         log::Notice,
         sessions::Append,
-        tools::{PreExecute, Tool},
+        tools::{PreExecute, Tool, ToolTraits},
     },
     did_you_mean,
     kernel::ContributionList,
 };
 
-use crate::{Rule, Rules};
+use crate::{Rule, Rules, matching::meant_by};
 
 impl Rules {
     /// Tells a session, at its first call, of each rule that names none of its tools.
     pub(crate) async fn report_unknown_tools(&self, cx: &Cx, call: &PreExecute) -> Result<()> {
-        let Some(session) = call.session.as_ref().filter(|it| !self.told.borrow().contains(*it)) else {
+        let Some(session) = call.session.as_ref().filter(|it| !self.checked.borrow().contains(*it)) else {
             return Ok(());
         };
         let tools = tools(cx).await?;
@@ -29,7 +29,7 @@ impl Rules {
         if !notices.is_empty() {
             cx.call(Append::new(session, notices)).await?;
         }
-        self.told.borrow_mut().insert(session.clone());
+        self.checked.borrow_mut().insert(session.clone());
         Ok(())
     }
 
@@ -53,7 +53,12 @@ async fn tools(cx: &Cx) -> Result<Vec<String>> {
 
 impl Rule {
     /// Fails if the rule is for this tool, and names an argument that the tool does not take.
-    pub(crate) async fn check_arguments(&self, cx: &Cx, call: &PreExecute) -> Result<()> {
+    pub(crate) async fn check_arguments(
+        &self,
+        cx: &Cx,
+        call: &PreExecute,
+        traits: &ToolTraits,
+    ) -> Result<()> {
         let mut absent = self.arguments.keys().filter(|name| call.arguments.get(name).is_none()).peekable();
         if !self.tool.eq_ignore_ascii_case(&call.name) || absent.peek().is_none() {
             return Ok(());
@@ -61,12 +66,15 @@ impl Rule {
         let tool = cx.contribution::<Tool>(&call.name).await?;
         let schema = tool.and_then(|tool| tool.data.input).unwrap_or_default();
         let Some(known) = schema["properties"].as_object() else { return Ok(()) };
-        absent.find(|name| !known.contains_key(*name)).map_or(Ok(()), |name| {
-            let known = known.keys().cloned().collect::<Vec<_>>().join(", ");
-            Err(Error::invalid(format!(
-                "a rule in the config of `rules` names the argument `{name}`, and `{}` has only {known}",
-                call.name
-            )))
-        })
+        absent.find(|key| !meant_by(traits, key).any(|name| known.contains_key(name))).map_or(
+            Ok(()),
+            |name| {
+                let known = known.keys().cloned().collect::<Vec<_>>().join(", ");
+                Err(Error::invalid(format!(
+                    "a rule in the config of `rules` names the argument `{name}`, and `{}` has only {known}",
+                    call.name
+                )))
+            },
+        )
     }
 }
