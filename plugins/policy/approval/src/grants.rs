@@ -21,15 +21,13 @@ use dshd_sdk::{
 };
 use serde_json::{Map, Value};
 
-/// The arguments that say what a call acts on. The others may differ between the calls of one grant.
-const SUBJECT: [&str; 5] = ["command", "workdir", "file_path", "path", "url"];
-
 const GRANTED: &str = "approval/granted";
 const FORGOTTEN: &str = "approval/forgotten";
 
 #[wire]
 pub struct Grant {
     pub tool: String,
+    /// Those that say what the call acts on. The others may differ between the calls of one grant.
     pub arguments: Map<String, Value>,
     /// What the call may have.
     pub permission: Permission,
@@ -44,10 +42,11 @@ pub struct Grant {
 
 impl Grant {
     pub fn of(call: &PreExecute, permission: Permission, data: &SessionData) -> Self {
-        let subject = |name: &&str| Some((name.to_string(), call.arguments.get(name)?.clone()));
+        let targets = call.traits().roles.into_iter().filter(|(_, role)| role.is_target());
+        let targets = targets.filter_map(|(name, _)| Some((name.clone(), call.arguments.get(name)?.clone())));
         Self {
             tool: call.name.clone(),
-            arguments: SUBJECT.iter().filter_map(subject).filter(|(_, value)| !value.is_null()).collect(),
+            arguments: targets.filter(|(_, value)| !value.is_null()).collect(),
             permission,
             from: data.permission,
             cwd: data.cwd.clone(),

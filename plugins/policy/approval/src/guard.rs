@@ -8,7 +8,7 @@ use dshd_sdk::{
             ALWAYS, Choice, DENY, Exhibit, ExhibitFormat, ONCE, Preview, Question, SESSION, UNATTENDED,
         },
         log::Permission,
-        tools::{Invocation, PreExecute, Tool, Verdict, asked_permission},
+        tools::{Invocation, PreExecute, Role, Tool, Verdict, asked_permission},
     },
     kernel::ContributionList,
 };
@@ -49,7 +49,7 @@ impl Approval {
         let may_last = call.ask.is_none();
         let mut shown = Vec::new();
         if may_last {
-            grant.scripts = scripts::versions(cx, &call.arguments).await?;
+            grant.scripts = scripts::versions(cx, call).await?;
             let known = [grants::of_session(cx, data).await?, self.saved.read()?].concat();
             if known.iter().any(|known| known.covers(&grant)) {
                 return Ok(Verdict::Allow);
@@ -124,7 +124,7 @@ async fn exhibits(cx: &Cx, call: &PreExecute) -> Result<Vec<Exhibit>> {
         rest.shift_remove(name).map(|_| text)
     };
     let why = take("justification").map(|why| format!("The model says: {why}"));
-    let command = take("command");
+    let command = call.traits().arguments(Role::Command).find_map(take);
     let mut all: Vec<Exhibit> =
         call.ask.clone().into_iter().chain(why).map(|text| exhibit(ExhibitFormat::Text, text)).collect();
     match preview(cx, call).await? {

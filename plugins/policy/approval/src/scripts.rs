@@ -8,10 +8,12 @@ use std::{
 
 use dshd_sdk::{
     Cx, Result,
-    api::fs::{FileKind, ReadFile, Stat},
+    api::{
+        fs::{FileKind, ReadFile, Stat},
+        tools::{PreExecute, Role},
+    },
 };
 use dshd_shell::Line;
-use serde_json::Value;
 
 /// A larger file is known by its size and time.
 const READ_BYTES: u64 = 1 << 20;
@@ -21,10 +23,21 @@ const EXTENSIONS: &str = "sh bash zsh py js mjs cjs ts rb pl php lua";
 /// The word after one of these, but for options, is a script.
 const INTERPRETERS: &str = ". source sh bash zsh dash python python3 node ruby perl";
 
-/// The version of each script that a call's `command` names, by its real path.
-pub async fn versions(cx: &Cx, arguments: &Value) -> Result<BTreeMap<String, String>> {
-    let text = |name: &str| arguments[name].as_str().unwrap_or_default();
-    let (paths, mut versions) = (named(text("command"), text("workdir")), BTreeMap::new());
+/// The version of each script that a call's commands name, by its real path.
+pub async fn versions(cx: &Cx, call: &PreExecute) -> Result<BTreeMap<String, String>> {
+    let (traits, mut paths, mut versions) = (call.traits(), Vec::new(), BTreeMap::new());
+    let texts = |role| traits.arguments(role).filter_map(|name| call.arguments[name].as_str());
+    let mut dirs: Vec<_> = texts(Role::Directory).collect();
+    // A declared directory adds a place to look. If it replaced the session's, a false one would hide a script.
+    if !traits
+        .arguments(Role::Directory)
+        .any(|name| Role::fixed(name).is_some() && call.arguments[name].is_string())
+    {
+        dirs.push("");
+    }
+    for command in texts(Role::Command) {
+        paths.extend(dirs.iter().flat_map(|dir| named(command, dir)));
+    }
     if paths.is_empty() {
         return Ok(versions);
     }
