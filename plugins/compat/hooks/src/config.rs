@@ -4,7 +4,11 @@ use std::path::{Path, PathBuf};
 
 use dshd_sdk::{
     Context, Error, Result,
-    api::{jsonc, log::Permission},
+    api::{
+        jsonc,
+        log::Permission,
+        tools::{Role, ToolKind},
+    },
     did_you_mean,
     home::expand_tilde,
     wire,
@@ -194,7 +198,7 @@ fn matcher(text: Option<&str>) -> Result<Option<Regex>> {
 }
 
 /// Claude Code's name for a tool, which existing hooks test for.
-pub fn their_name(tool: &str) -> &str {
+pub fn claude_name(tool: &str) -> &str {
     match tool {
         "bash" => "Bash",
         "read" | "read_image" => "Read",
@@ -211,4 +215,15 @@ pub fn their_name(tool: &str) -> &str {
         "exit_plan_mode" => "ExitPlanMode",
         other => other,
     }
+}
+
+/// Claude Code's tools of a kind, the role of their main argument, and its name.
+pub fn claude_equivalent(kind: ToolKind) -> Option<(&'static [&'static str], Role, &'static str)> {
+    Some(match kind {
+        ToolKind::Execute => (&["Bash"], Role::Command, "command"),
+        ToolKind::Read => (&["Read"], Role::Path, "file_path"),
+        ToolKind::Edit | ToolKind::Delete | ToolKind::Move => (&["Edit", "Write"], Role::Path, "file_path"),
+        ToolKind::Fetch => (&["WebFetch"], Role::Url, "url"),
+        _ => return None,
+    })
 }

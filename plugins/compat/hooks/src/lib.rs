@@ -2,13 +2,14 @@
 
 mod config;
 mod run;
+mod tools;
 
 use std::{cell::RefCell, collections::HashMap};
 
 use dshd_sdk::{
     Cx, Declare, Next, Plugin, Result,
     api::{
-        agents::{Admission, Cancel, Continue, PreStep, SessionData, TurnStopping},
+        agents::{Admission, Continue, PreStep, SessionData, TurnStopping},
         content::{Block, text_of},
         log::{Delivery, Input},
         sessions::new_key,
@@ -17,11 +18,12 @@ use dshd_sdk::{
     kernel::{Initialize, Level, ScopeClosed},
     listener,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
-    config::{Config, Event, Hook, their_name},
-    run::{Said, notice},
+    config::{Config, Event, Hook},
+    run::notice,
+    tools::Call,
 };
 
 pub struct Hooks {
@@ -70,21 +72,21 @@ impl Hooks {
         }
         if is_new {
             let source = if step.step == 1 { "startup" } else { "resume" };
-            let said = self.fire(&cx, Event::SessionStart, &[source], json!({"source": source})).await?;
-            step.input.splice(..0, context(said.context));
+            let answers = self.fire(&cx, Event::SessionStart, &[source], json!({"source": source})).await?;
+            step.input.splice(..0, context(answers.context));
         }
         let prompts =
             step.input.iter().filter(|input| input.source.is_none()).map(|input| text_of(&input.content));
         for prompt in prompts.collect::<Vec<_>>() {
-            let said = self.fire(&cx, Event::UserPromptSubmit, &[], json!({"prompt": prompt})).await?;
-            if let Some(reason) = said.halt.or(said.block) {
+            let answers = self.fire(&cx, Event::UserPromptSubmit, &[], json!({"prompt": prompt})).await?;
+            if let Some(reason) = answers.halt.or(answers.block) {
                 if is_new {
                     // What SessionStart gave is dropped with the prompt, so it has to run again.
                     self.blocked.borrow_mut().remove(cx.scope());
                 }
                 return Ok(Admission::Reject { reason: format!("a hook refused the prompt: {reason}") });
             }
-            step.input.extend(context(said.context));
+            step.input.extend(context(answers.context));
         }
         next.run(step).await
     }
@@ -92,28 +94,28 @@ impl Hooks {
     /// It comes before approval, so that the user approves the arguments that a hook has changed.
     #[listener(guard, priority = 200, writes = "arguments", writes = "ask")]
     async fn before_tool(&self, cx: Cx, mut call: PreExecute, next: Next<PreExecute>) -> Result<Verdict> {
-        let said = self
-            .fire_for_tool(&cx, Event::PreToolUse, &call.name, &call.call_id, &call.arguments, None)
-            .await?;
-        if let Some(reason) = said.halt.or(said.block) {
+        let PreExecute { name, call_id, arguments, .. } = &call;
+        let hooked = Call { name, id: call_id, arguments, traits: call.traits(), result: None };
+        let answers = self.fire_for_tool(&cx, Event::PreToolUse, hooked).await?;
+        if let Some(reason) = answers.halt.or(answers.block) {
             return Ok(Verdict::Deny { reason: format!("a hook refused it: {reason}") });
         }
-        call.arguments = said.arguments.unwrap_or(call.arguments);
-        call.ask = call.ask.or(said.ask.map(|why| format!("A hook asks: {why}")));
+        call.arguments = answers.arguments.unwrap_or(call.arguments);
+        call.ask = call.ask.or(answers.ask.map(|why| format!("A hook asks: {why}")));
         next.run(call).await
     }
 
     #[listener(writes = "output")]
     async fn after_tool(&self, cx: Cx, mut call: PostExecute, next: Next<PostExecute>) -> Result<Output> {
         if call.output.error.is_none() {
-            let result = Some(&call.output.value);
-            let said = self
-                .fire_for_tool(&cx, Event::PostToolUse, &call.name, &call.call_id, &call.arguments, result)
-                .await?;
-            let notes = said
+            let PostExecute { name, call_id, arguments, output, .. } = &call;
+            let hooked =
+                Call { name, id: call_id, arguments, traits: call.traits(), result: Some(&output.value) };
+            let answers = self.fire_for_tool(&cx, Event::PostToolUse, hooked).await?;
+            let notes = answers
                 .block
                 .into_iter()
-                .chain(said.context)
+                .chain(answers.context)
                 .map(|note| Block::text(format!("A hook says: {note}")));
             call.output.content.get_or_insert_default().extend(notes);
         }
@@ -125,8 +127,8 @@ impl Hooks {
         let event = if is_subagent(&cx).await? { Event::SubagentStop } else { Event::Stop };
         let blocked = self.blocked.borrow().get(cx.scope()).copied().unwrap_or_default();
         let fields = json!({"stop_hook_active": blocked > 0, "last_assistant_message": stopping.reply});
-        let said = self.fire(&cx, event, &[], fields).await?;
-        let Some(reason) = said.block.filter(|_| said.halt.is_none()) else { return Ok(None) };
+        let answers = self.fire(&cx, event, &[], fields).await?;
+        let Some(reason) = answers.block.filter(|_| answers.halt.is_none()) else { return Ok(None) };
         if blocked >= self.config.stop_blocks {
             let text = format!(
                 "A {event:?} hook has kept this turn going {blocked} times (`stop_blocks`), so it ends now."
@@ -143,29 +145,6 @@ impl Hooks {
     async fn forget(&self, closed: ScopeClosed) -> Result<()> {
         self.blocked.borrow_mut().remove(&closed.scope);
         Ok(())
-    }
-
-    async fn fire_for_tool(
-        &self,
-        cx: &Cx,
-        event: Event,
-        name: &str,
-        id: &str,
-        arguments: &Value,
-        result: Option<&Value>,
-    ) -> Result<Said> {
-        let mut fields = json!({"tool_name": their_name(name), "tool_use_id": id, "tool_input": arguments});
-        if let Some(result) = result {
-            fields["tool_response"] = result.clone();
-        }
-        let said = self.fire(cx, event, &[name, their_name(name)], fields).await?;
-        if let Some(reason) = &said.halt {
-            let session = cx.scope_data::<SessionData>().await?.session;
-            notice(cx, &session, format!("A {event:?} hook stopped the turn: {reason}")).await?;
-            // The cancel ends this call too, and answers only after that.
-            cx.detached().call(Cancel { session }).await?;
-        }
-        Ok(said)
     }
 }
 

@@ -13,14 +13,17 @@ use futures_util::future::try_join_all;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use crate::{Hooks, config::Event};
+use crate::{
+    Hooks,
+    config::{Event, Hook},
+};
 
 /// The exit code by which a hook says no.
 const BLOCK: i32 = 2;
 
 /// What the hooks of one event say together.
 #[derive(Default)]
-pub struct Said {
+pub struct Answers {
     /// Why the prompt or the call is refused, or the turn may not end.
     pub block: Option<String>,
     /// Why the agent is to stop altogether.
@@ -35,21 +38,31 @@ pub struct Said {
 }
 
 impl Hooks {
-    /// Runs the event's hooks that match one of the names, all at once. A command that fails is
-    /// reported and passed over. One that cannot be run at all fails the event.
-    pub(crate) async fn fire(
+    /// Runs the event's hooks that match one of the names.
+    pub(crate) async fn fire(&self, cx: &Cx, event: Event, names: &[&str], fields: Value) -> Result<Answers> {
+        let mut answers = Answers::default();
+        self.run(cx, event, &self.matching(event, names), fields, &mut answers).await?;
+        Ok(answers)
+    }
+
+    pub(crate) fn matching(&self, event: Event, names: &[&str]) -> Vec<&Hook> {
+        self.hooks.iter().filter(|hook| hook.event == event && hook.matches(names)).collect()
+    }
+
+    /// Runs hooks, all at once, and adds their answers to `answers`. A command that fails is reported
+    /// and skipped. One that cannot be run at all fails the event.
+    pub(crate) async fn run(
         &self,
         cx: &Cx,
         event: Event,
-        names: &[&str],
+        hooks: &[&Hook],
         mut fields: Value,
-    ) -> Result<Said> {
-        let hooks = self.hooks.iter().filter(|hook| hook.event == event && hook.matches(names));
+        answers: &mut Answers,
+    ) -> Result<()> {
         let commands: IndexMap<&str, u64> =
-            hooks.map(|hook| (hook.command.as_str(), hook.timeout_ms)).collect();
-        let mut said = Said::default();
+            hooks.iter().map(|hook| (hook.command.as_str(), hook.timeout_ms)).collect();
         if commands.is_empty() {
-            return Ok(said);
+            return Ok(());
         }
         let SessionData { session, cwd, permission, .. } = cx.scope_data().await?;
         fields["hook_event_name"] = json!(format!("{event:?}"));
@@ -74,14 +87,14 @@ impl Hooks {
             cx.call(RunCommand { command, input, keep_bytes: self.config.output_bytes }).into_future()
         };
         for (command, ran) in commands.keys().zip(try_join_all(commands.iter().map(run)).await?) {
-            if let Err(fault) = said.add(event, &ran) {
-                said.notices.push(format!("The {event:?} hook `{command}` is passed over: {fault}"));
+            if let Err(fault) = answers.add(event, &ran) {
+                answers.notices.push(format!("The {event:?} hook `{command}` is passed over: {fault}"));
             }
         }
-        for text in std::mem::take(&mut said.notices) {
+        for text in std::mem::take(&mut answers.notices) {
             notice(cx, &session, text).await?;
         }
-        Ok(said)
+        Ok(())
     }
 }
 
@@ -89,7 +102,7 @@ pub async fn notice(cx: &Cx, session: &str, text: String) -> Result<()> {
     cx.call(Append::new(session, [Notice { text }])).await.map(drop)
 }
 
-impl Said {
+impl Answers {
     fn add(&mut self, event: Event, ran: &Ran) -> Result<(), String> {
         let (stdout, stderr) = (ran.stdout.to_string(), ran.stderr.to_string());
         let (stdout, stderr) = (stdout.trim_start_matches('\u{feff}').trim(), stderr.trim());

@@ -1,0 +1,85 @@
+//! Which hooks a tool call reaches, and what they are told of it.
+
+use dshd_sdk::{
+    Cx, Result,
+    api::{
+        agents::{Cancel, SessionData},
+        tools::ToolTraits,
+    },
+};
+use serde_json::{Value, json};
+
+use crate::{
+    Hooks,
+    config::{Event, claude_equivalent, claude_name},
+    run::{Answers, notice},
+};
+
+pub struct Call<'a> {
+    pub name: &'a str,
+    pub id: &'a str,
+    pub arguments: &'a Value,
+    pub traits: ToolTraits,
+    pub result: Option<&'a Value>,
+}
+
+impl Call<'_> {
+    fn fields(&self, name: &str, arguments: &Value) -> Value {
+        let mut fields = json!({"tool_name": name, "tool_use_id": self.id, "tool_input": arguments});
+        if let Some(result) = self.result {
+            fields["tool_response"] = result.clone();
+        }
+        fields
+    }
+}
+
+impl Hooks {
+    pub(crate) async fn fire_for_tool(&self, cx: &Cx, event: Event, call: Call<'_>) -> Result<Answers> {
+        let name = claude_name(call.name);
+        let mut answers = self.fire(cx, event, &[call.name, name], call.fields(name, call.arguments)).await?;
+        if name == call.name {
+            self.fire_by_kind(cx, event, &call, &mut answers).await?;
+        }
+        if let Some(reason) = &answers.halt {
+            let session = cx.scope_data::<SessionData>().await?.session;
+            notice(cx, &session, format!("A {event:?} hook stopped the turn: {reason}")).await?;
+            // The cancel ends this call too, and answers only after that.
+            cx.detached().call(Cancel { session }).await?;
+        }
+        Ok(answers)
+    }
+
+    /// Runs the hooks for Claude Code's tool of the same kind. Such a hook looks at one command, path or
+    /// URL under a name that it knows, so it runs once for each that the call has, and may change that one.
+    async fn fire_by_kind(
+        &self,
+        cx: &Cx,
+        event: Event,
+        call: &Call<'_>,
+        answers: &mut Answers,
+    ) -> Result<()> {
+        let Some((names, role, key)) = call.traits.kind.and_then(claude_equivalent) else { return Ok(()) };
+        let mut hooks = self.matching(event, names);
+        hooks.retain(|hook| !hook.matches(&[call.name]));
+        if hooks.is_empty() {
+            return Ok(());
+        }
+        let mut arguments = answers.arguments.take().unwrap_or_else(|| call.arguments.clone());
+        let mut input = arguments.clone();
+        for name in call.traits.arguments(role) {
+            let values = match arguments.get_mut(name) {
+                Some(Value::Array(items)) => items.iter_mut().collect(),
+                value => Vec::from_iter(value),
+            };
+            for value in values.into_iter().filter(|value| value.is_string()) {
+                input[key] = value.clone();
+                self.run(cx, event, &hooks, call.fields(names[0], &input), answers).await?;
+                if let Some(changed) = answers.arguments.take().and_then(|input| input.get(key).cloned()) {
+                    *value = changed;
+                }
+            }
+        }
+        answers.arguments = Some(arguments);
+        Ok(())
+    }
+}
