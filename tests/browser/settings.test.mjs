@@ -76,6 +76,26 @@ scene(
 );
 
 scene(
+  "a call is shown as its tool declares, and only a declared diff is drawn as one",
+  { config: `[plugins.ship]\npath = "${REPOSITORY}/tests/e2e/traits/ship.ts"` },
+  async (s, page, model) => {
+    await s.send("Ship it");
+    (await model.next()).call("ship", { recipe: "show" });
+    await s.shows(".tool .summary code", /^show$/);
+    await s.shows(".tool .output", "diff --git");
+    (await model.next()).call("stamp", { sheets: ["a.txt"] });
+    await s.shows(".tool .diff .added", "inked");
+    (await model.next()).call("write", { file_path: "b.txt", content: "written" });
+    (await model.next()).end("Shipped.");
+    await s.ended(1);
+    await s.send("/diff 1");
+    await s.shows(".said .diff .added", "written");
+    await s.send("/quote it");
+    await s.shows(".said > pre", "diff --git");
+  },
+);
+
+scene(
   "a killed plugin comes back, and its panel and card come and go with it",
   { config: `[plugins.bookmarks]\npath = "${REPOSITORY}/plugins/examples/bookmarks.ts"` },
   async (s, page, model) => {

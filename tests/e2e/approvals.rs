@@ -73,7 +73,7 @@ fn runs(dshd: &Dshd) -> usize {
 }
 
 /// Makes a call, and has a frontend that then leaves answer its question.
-fn answered(world: &mut World, tool: &str, arguments: Value, choice: &str) -> (Value, Called) {
+pub fn answered(world: &mut World, tool: &str, arguments: Value, choice: &str) -> (Value, Called) {
     let mut frontend = Frontend::of(world);
     let call = world.begin_tool(tool, arguments);
     let mut open = frontend.choose(choice);

@@ -37,6 +37,7 @@ mod session_log;
 mod soak;
 mod store_shortage;
 mod supervisor;
+mod traits;
 mod trust;
 mod turns;
 mod web;

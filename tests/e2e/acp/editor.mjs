@@ -158,6 +158,21 @@ const scenarios = {
     });
   },
 
+  traits: () =>
+    editor(async (agent, seen) => {
+      const { sessionId } = await agent.request("session/new", { cwd, mcpServers: [] });
+      await agent.request("session/prompt", { sessionId, prompt: [text("ship it")] });
+      assert.deepEqual(
+        seen.of("tool_call").map(({ kind, title }) => `${kind}: ${title}`),
+        ["execute: ship show", 'edit: stamp ["a"]'],
+      );
+      const [printed, edited] = seen.of("tool_call_update").filter(({ status }) => status === "completed");
+      assert.match(printed.content[0].content.text, /^```\ndiff --git/);
+      assert.deepEqual(edited.content, [
+        { type: "diff", path: "/a", oldText: "blank\n", newText: "inked\n" },
+      ]);
+    }),
+
   mcp: () =>
     editor(async (agent) => {
       const args = [require.resolve("@modelcontextprotocol/server-everything/dist/index.js")];

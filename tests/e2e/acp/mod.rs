@@ -4,7 +4,7 @@ use std::{io::Write, process::Stdio};
 
 use crate::support::*;
 
-fn edit_with(dshd: &Dshd, scenario: &str) {
+pub fn edit_with(dshd: &Dshd, scenario: &str) {
     let script = format!("{REPOSITORY}/tests/e2e/acp/editor.mjs");
     let output = Running::spawn(dshd.program("node").args([&script, EXECUTABLE, scenario])).wait().ok();
     assert_eq!(output.stderr, "");

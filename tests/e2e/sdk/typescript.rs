@@ -94,10 +94,14 @@ fn a_schema_that_is_not_valid_is_named_and_kept_from_the_provider() {
             "plugin.tool({ name: 't', description: 'd', run: () => 1, input: { a: s.json({ type: 'strng' }) } });",
         ),
     );
+    let misspelt = "plugin.tool({ name: 'u', description: 'd', run: () => 1, input: { a: s.string() }, roles: { b: 'path' } });";
+    save(&dshd, "roles.ts", &plugin(misspelt));
     let daemon = dshd.start();
     assert_has(&reason(&daemon, "config", "schema"), "strng");
     assert_has(text_of(&execute(&daemon, "t", json!({}))), "`tool` gives it a broken schema");
-    assert_has(&dshd.run(["run", "go"]).ok().stderr, "The tool `t` is left out until `tool` mends");
+    let told = dshd.run(["run", "go"]).ok().stderr;
+    assert_has(&told, "The tool `t` is left out until `tool` mends");
+    assert_has(&told, "it has no argument `b`, which `roles` names");
     assert!(!model.request(0).text.contains("strng"));
 }
 
