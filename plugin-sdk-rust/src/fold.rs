@@ -15,7 +15,7 @@ use dshd_protocol::{Context, Result};
 use crate::Cx;
 
 /// Past this many kept states, all are dropped. Each is rebuilt from its log when it is next asked for.
-const KEPT_STATES: usize = 1024;
+const KEPT_STATES: usize = 512;
 
 /// State that is built from a session's events, so it survives crashes, reloads and forks. Get it with
 /// [`Cx::fold`].

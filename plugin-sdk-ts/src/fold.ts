@@ -2,7 +2,7 @@ import type { Event, Page } from "./api.ts";
 import type { Cx } from "./cx.ts";
 
 /** Past this many sessions, a fold's states are dropped. Each is rebuilt from its log when it is next asked for. */
-const KEPT_STATES = 1024;
+const KEPT_STATES = 512;
 
 /** How a fold takes each type of event that it reads. A handler returns the new state, and leaves the old as it is. */
 export type Handlers<State> = Record<string, (state: State, data: never, event: Event) => State>;

@@ -3,14 +3,29 @@
 use std::collections::{HashMap, HashSet};
 
 use dshd_sdk::{
-    Cx, Result,
+    Cx, Fold, Handlers, Result,
     api::{
         agents::Own,
-        log::{Delivery, Record},
+        log::{Delivery, Input, Record, TurnEnd},
+        subagents::{Delegate, SubagentEnded},
     },
 };
 
-const EVENTS: [&str; 5] = ["input/queued", "turn/start", "turn/end", "subagent/started", "subagent/ended"];
+/// The events that say whose work is whose, without their texts.
+#[derive(Clone, Default)]
+struct Activity(Vec<Record>);
+
+impl Fold for Activity {
+    fn declare(on: &mut Handlers<Self>) {
+        on.event(|Self(log), input, _| log.push(Record::InputQueued(Input { content: Vec::new(), ..input })));
+        on.event(|Self(log), start, _| log.push(Record::TurnStart(start)));
+        on.event(|Self(log), end, _| log.push(Record::TurnEnd(TurnEnd { reply: None, ..end })));
+        on.event(|Self(log), task, _| {
+            log.push(Record::SubagentStarted(Delegate { prompt: String::new(), ..task }))
+        });
+        on.event(|Self(log), end, _| log.push(Record::SubagentEnded(SubagentEnded { reply: None, ..end })));
+    }
+}
 
 #[derive(Default)]
 pub struct Share {
@@ -25,8 +40,8 @@ pub struct Share {
 impl Share {
     /// `found_work` says that something ran for the session already when the input came.
     pub async fn read(cx: &Cx, own: &Own, found_work: bool) -> Result<Self> {
-        let log = cx.logged(&own.session, &EVENTS).await?;
-        Ok(Self::of(own, found_work, log.iter().filter_map(|event| event.record().ok()?)))
+        let Activity(log) = cx.fold(&own.session).await?;
+        Ok(Self::of(own, found_work, log.into_iter()))
     }
 
     pub async fn is_sent(cx: &Cx, session: &str, input: &str) -> Result<bool> {
@@ -86,10 +101,7 @@ impl Share {
 
 #[cfg(test)]
 mod tests {
-    use dshd_sdk::api::{
-        log::{Input, Outcome, TurnEnd, TurnStart},
-        subagents::Delegate,
-    };
+    use dshd_sdk::api::log::{Outcome, TurnStart};
 
     use super::*;
 
