@@ -6,23 +6,35 @@
 
 mod calls;
 mod effects;
+#[path = "supervisor/entry.rs"]
 mod entry;
+#[path = "router/events.rs"]
 mod events;
+#[path = "supervisor/faults.rs"]
 mod faults;
 mod holds;
+#[path = "supervisor/lifecycle.rs"]
 mod lifecycle;
+#[path = "calls/timeouts.rs"]
 mod listeners;
 mod methods;
+#[path = "supervisor/mounts.rs"]
 mod mounts;
+#[path = "supervisor/needs.rs"]
 mod needs;
+#[path = "supervisor/process.rs"]
 mod process;
+#[path = "router/mod.rs"]
 mod route;
 mod scopes;
+#[path = "supervisor/secrets.rs"]
 mod secrets;
 #[cfg(test)]
 mod simulation;
 mod spec;
+#[path = "supervisor/status.rs"]
 mod status;
+#[path = "calls/streams.rs"]
 mod streams;
 mod untrusted;
 
