@@ -373,11 +373,11 @@ impl Server {
                 Ok(Json::of(&self.status()))
             }
             Question::List => {
-                let mut statuses = self.kernel.statuses();
+                let mut statuses = self.kernel.supervisor().statuses();
                 statuses.iter_mut().for_each(measure);
                 Ok(Json::of(&statuses))
             }
-            Question::Info(id) => match self.kernel.details(&id) {
+            Question::Info(id) => match self.kernel.supervisor().details(&id) {
                 Some(mut details) => {
                     measure(&mut details.status);
                     Ok(Json::of(&details))
@@ -402,7 +402,8 @@ impl Server {
         change: Option<dshd_protocol::kernel::ConfigSet>,
         reload: Option<String>,
     ) {
-        let mounted = self.kernel.mounted().map(|(id, mount)| (id.to_owned(), mount.clone())).collect();
+        let mounted =
+            self.kernel.supervisor().mounted().map(|(id, mount)| (id.to_owned(), mount.clone())).collect();
         self.reloader.submit(Job::Load { call, change, reload, mounted });
     }
 
@@ -415,7 +416,7 @@ impl Server {
             patches: self.setup.patches.clone(),
             safe_mode: self.setup.safe_mode,
             sources: self.sources.clone(),
-            secrets: self.kernel.secret_places(),
+            secrets: self.kernel.supervisor().secret_places(),
             release: RELEASE.to_owned(),
             protocol: PROTOCOL,
             uptime_seconds: self.now().as_secs(),

@@ -1,44 +1,97 @@
 //! The tree of scopes, and looking names up along a scope's path.
 
 use dshd_protocol::{
-    Code, Error, Json, Result, did_you_mean,
-    kernel::{Contributed, EventChanged, ROOT, ScopeClose, ScopeClosed, ScopeOpen, Tie},
-    manifest::Effect,
+    Result,
+    kernel::{ROOT, ScopeInfo, ScopeOpen, Tie},
 };
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use super::{
-    CallId, Filter, Kernel, Name, PeerId,
     effects::{Slot, Table},
-    untrusted,
+    io::{Io, Name},
+    spec::Filter,
 };
 
+/// The root comes first, and each scope after its parent.
+pub struct Scopes(IndexMap<Name, Scope, RandomState>);
+
 #[derive(Default)]
-pub(super) struct Scope {
-    pub parent: Option<Name>,
-    pub tie: Option<Tie>,
-    /// The preset that it was made for.
-    pub preset: Option<Name>,
-    pub data: Map<String, Value>,
-    pub filter: Filter,
-    pub table: Table,
-    /// The table has to be derived again.
-    pub stale: bool,
-    pub revision: i64,
+struct Scope {
+    parent: Option<Name>,
+    tie: Option<Tie>,
+    data: Map<String, Value>,
+    filter: Filter,
+    table: Table,
+    /// The table has to be built again.
+    stale: bool,
+    revision: i64,
     /// A closed scope stays until its entries have unloaded.
-    pub closed: bool,
+    closed: bool,
 }
 
-pub(super) fn preset_scope(preset: &str) -> Name {
-    format!("preset:{preset}").into()
+/// Begins the name of a preset's scope, and of no other.
+const PRESET: &str = "preset:";
+
+pub fn preset_scope(preset: &str) -> Name {
+    format!("{PRESET}{preset}").into()
 }
 
-impl Kernel {
+impl Default for Scopes {
+    fn default() -> Self {
+        Self(IndexMap::from_iter([(ROOT.into(), Scope::default())]))
+    }
+}
+
+impl Scopes {
+    pub fn root(&self) -> &Name {
+        self.0.keys().next().expect("the root is never removed")
+    }
+
+    pub fn contains(&self, scope: &str) -> bool {
+        self.0.contains_key(scope)
+    }
+
+    pub fn check_is_open(&self, name: &str) -> Result<&Name> {
+        match self.0.get_key_value(name) {
+            Some((name, scope)) if !scope.closed => Ok(name),
+            _ => bail!(SCOPE_CLOSED, "the scope `{name}` is not open"),
+        }
+    }
+
+    pub fn list(&self) -> Vec<ScopeInfo> {
+        let describe = |(name, scope): (&Name, &Scope)| ScopeInfo {
+            name: name.to_string(),
+            parent: scope.parent.as_deref().map(str::to_owned),
+        };
+        self.0.iter().filter(|(_, scope)| !scope.closed).map(describe).collect()
+    }
+
+    pub fn presets_in_use(&self) -> Vec<String> {
+        self.0.keys().filter_map(|name| Some(name.strip_prefix(PRESET)?.to_owned())).collect()
+    }
+
+    pub fn preset_above(&self, scope: &str) -> Option<&str> {
+        self.path(scope).find_map(|(name, _)| name.strip_prefix(PRESET))
+    }
+
+    pub fn table(&self, scope: &str) -> &Table {
+        &self.0[scope].table
+    }
+
     /// From the scope up to the root.
-    pub(super) fn path<'a>(&'a self, scope: &str) -> impl Iterator<Item = (&'a Name, &'a Scope)> + use<'a> {
-        let parent = |(_, scope): &(&Name, &'a Scope)| self.scopes.get_key_value(scope.parent.as_ref()?);
-        std::iter::successors(self.scopes.get_key_value(scope), parent)
+    pub fn tables<'a>(&'a self, scope: &str) -> impl Iterator<Item = (&'a Name, &'a Table)> + use<'a> {
+        self.path(scope).map(|(name, scope)| (name, &scope.table))
+    }
+
+    fn path<'a>(&'a self, scope: &str) -> impl Iterator<Item = (&'a Name, &'a Scope)> + use<'a> {
+        let parent = |(_, scope): &(&Name, &'a Scope)| self.0.get_key_value(scope.parent.as_ref()?);
+        std::iter::successors(self.0.get_key_value(scope), parent)
+    }
+
+    fn path_from_root(&self, scope: &str) -> impl Iterator<Item = &Scope> {
+        self.path(scope).map(|(_, scope)| scope).collect::<Vec<_>>().into_iter().rev()
     }
 
     /// The scopes on the paths of those that this one is tied to, directly or not.
@@ -59,44 +112,24 @@ impl Kernel {
         reached.split_off(own)
     }
 
-    pub(super) fn is_within(&self, scope: &str, outer: &str) -> bool {
+    pub fn is_within(&self, scope: &str, outer: &str) -> bool {
         self.path(scope).any(|(name, _)| &**name == outer)
     }
 
     /// Whether a plugin of the scope `own` may be asked to work in `scope`.
-    pub(super) fn reaches(&self, own: &str, scope: &str) -> bool {
+    pub fn reaches(&self, own: &str, scope: &str) -> bool {
         self.is_within(scope, own) || self.tied_paths(scope).iter().any(|(name, _)| &***name == own)
     }
 
-    pub(super) fn own_scope(&self, peer: Option<PeerId>) -> Name {
-        let process = peer.and_then(|peer| self.processes.get(&peer));
-        process.map_or_else(|| self.scopes.keys()[0].clone(), |process| process.scope.clone())
-    }
-
-    pub(super) fn open_scope_named(&self, name: &str) -> Result<Name> {
-        match self.scopes.get_key_value(name) {
-            Some((name, scope)) if !scope.closed => Ok(name.clone()),
-            _ => Err(Error::new(Code::SCOPE_CLOSED, format!("the scope `{name}` is not open"))),
-        }
-    }
-
-    /// Notes that the scope's data or table have changed.
-    pub(super) fn touch(&mut self, scope: &str) {
-        self.scopes[scope].revision = self.fresh();
-        std::mem::take(&mut self.told_no_listeners)
-            .into_iter()
-            .for_each(|peer| self.notify(peer, EventChanged {}));
-    }
-
-    pub(super) fn revision(&self, scope: &str) -> u64 {
+    pub fn revision(&self, scope: &str) -> u64 {
         let scopes = self.path(scope).chain(self.tied_paths(scope));
         scopes.map(|(_, scope)| scope.revision.cast_unsigned()).max().unwrap_or(0)
     }
 
     /// The nearest provider, or the nearest above the scope `above`. A trusted one beats any other.
-    pub(super) fn find_service(&self, scope: &str, service: &str, above: Option<&str>) -> Option<&Slot> {
+    pub fn find_service(&self, scope: &str, service: &str, above: Option<&str>) -> Option<&Slot> {
         let mut untrusted = None;
-        let mut next = self.scopes.get_key_value(scope);
+        let mut next = self.0.get_key_value(scope);
         let mut skipping = above.filter(|above| self.reaches(above, scope));
         while let Some((name, scope)) = next {
             let tie = scope.tie.as_ref().filter(|tie| tie.services.iter().any(|tied| tied == service));
@@ -110,15 +143,15 @@ impl Kernel {
                 return Some(slot);
             }
             let further = tie.map(|tie| tie.scope.as_str()).or(scope.parent.as_deref());
-            next = further.and_then(|further| self.scopes.get_key_value(further));
+            next = further.and_then(|further| self.0.get_key_value(further));
         }
         untrusted
     }
 
-    pub(super) fn find_contribution(&self, scope: &str, point: &str, name: &str) -> Option<&Slot> {
+    pub fn find_contribution(&self, scope: &str, point: &str, name: &str) -> Option<&Slot> {
         let mut untrusted = None;
         for (_, scope) in self.path(scope) {
-            match scope.table.points.get(point).and_then(|items| items.get(name)) {
+            match scope.table.contribution(point, name) {
                 Some(slot) if slot.trusted => return Some(slot),
                 slot => untrusted = untrusted.or(slot),
             }
@@ -130,9 +163,9 @@ impl Kernel {
     }
 
     /// Outer scopes come first. A contribution that shadows another takes its position.
-    pub(super) fn list_contributions(&self, scope: &str, point: &str) -> Vec<Contributed> {
+    pub fn contributions(&self, scope: &str, point: &str) -> impl Iterator<Item = &Slot> {
         let mut seen: IndexMap<&str, &Slot> = IndexMap::new();
-        for (_, scope) in self.path(scope).collect::<Vec<_>>().into_iter().rev() {
+        for scope in self.path_from_root(scope) {
             seen.retain(|name, _| scope.filter.passes(point, name));
             for (name, slot) in scope.table.points.get(point).into_iter().flatten() {
                 if slot.trusted || seen.get(name.as_str()).is_none_or(|held| !held.trusted) {
@@ -140,142 +173,132 @@ impl Kernel {
                 }
             }
         }
-        let listed = seen.into_values().filter(|slot| self.entries[&slot.entry].listed);
-        let describe = |slot: &Slot| match &*slot.effect {
-            Effect::Contribute { item, .. } => Some(Contributed {
-                name: item.name.clone(),
-                entry: slot.entry.to_string(),
-                data: Json::of(&item.data),
-            }),
-            _ => None,
-        };
-        listed.filter_map(describe).collect()
+        seen.into_values()
     }
 
-    /// In the order in which they run. Untrusted ones come before any guard, so they cannot undo its work.
-    pub(super) fn find_listeners(&self, scope: &str, event: &str) -> Vec<Slot> {
-        let slots =
-            |(_, scope): (&Name, &'_ Scope)| scope.table.listeners.get(event).cloned().unwrap_or_default();
-        let mut found: Vec<Slot> = self.path(scope).flat_map(slots).collect();
-        found.extend(self.tied_paths(scope).into_iter().flat_map(slots).filter(Slot::is_guard));
-        let guarded = found.iter().any(Slot::is_guard);
-        found.sort_by_key(|slot| {
-            let priority = slot.listener().map(|listener| listener.priority);
-            (guarded && slot.trusted, std::cmp::Reverse(priority), self.entries.get_index_of(&slot.entry))
-        });
-        found
+    /// Those on the scope's path, and the guards of the scopes that it is tied to.
+    pub fn listeners(&self, scope: &str, event: &str) -> Vec<Slot> {
+        let own = self.path(scope).flat_map(|(_, scope)| scope.table.listeners_of(event));
+        let tied = self.tied_paths(scope).into_iter().flat_map(|(_, scope)| scope.table.listeners_of(event));
+        own.chain(tied.filter(|slot| slot.is_guard())).cloned().collect()
     }
 
-    /// Scopes hold secrets, so an untrusted reader gets only the keys that its terms name.
-    pub(super) fn scope_data(&self, reader: PeerId, scope: &str) -> IndexMap<&String, &Value> {
-        let terms = self.processes.get(&reader).and_then(|process| process.version.untrusted());
-        let all = self.path(scope).collect::<Vec<_>>().into_iter().rev().flat_map(|(_, scope)| &scope.data);
-        all.filter(|(key, _)| terms.is_none_or(|terms| untrusted::matches(&terms.data, key))).collect()
+    /// Outer scopes come first.
+    pub fn data(&self, scope: &str) -> impl Iterator<Item = (&String, &Value)> {
+        self.path_from_root(scope).flat_map(|scope| &scope.data)
     }
 
-    pub(super) fn open_scope(&mut self, own: &str, from: &Name, open: ScopeOpen) -> Result<()> {
-        let ScopeOpen { name, preset, data, allow, hide, tie } = open;
+    /// Notes that what can be seen in the scope has changed.
+    pub fn bump_revision(&mut self, io: &mut Io, scope: &str) {
+        self.0[scope].revision = io.next_id();
+        io.listeners_changed();
+    }
+
+    pub fn mark_stale(&mut self, scope: &str) {
+        self.0[scope].stale = true;
+    }
+
+    pub fn stale(&self) -> Vec<Name> {
+        self.0.iter().filter(|(_, scope)| scope.stale).map(|(name, _)| name.clone()).collect()
+    }
+
+    pub fn set_table(&mut self, io: &mut Io, name: &str, table: Table) {
+        (self.0[name].table, self.0[name].stale) = (table, false);
+        self.bump_revision(io, name);
+    }
+
+    pub fn set_filter(&mut self, io: &mut Io, name: &str, filter: Filter) {
+        if self.0[name].filter != filter {
+            self.0[name].filter = filter;
+            self.bump_revision(io, name);
+        }
+    }
+
+    pub fn add_preset(&mut self, preset: &str) {
+        self.0.insert(preset_scope(preset), Scope { parent: Some(ROOT.into()), ..Scope::default() });
+    }
+
+    /// Whether a plugin of the scope `own` may open this scope. Returns true if it is not open yet.
+    pub fn check_may_open(&self, own: &str, ScopeOpen { name, preset, tie, .. }: &ScopeOpen) -> Result<bool> {
         let is_allowed = |c: char| c.is_alphanumeric() || "-_.:".contains(c);
-        if !(1..=128).contains(&name.len()) || !name.chars().all(is_allowed) || name.starts_with("preset:") {
-            return Err(Error::invalid(format!("`{name}` cannot be the name of a scope")));
+        if !(1..=128).contains(&name.len()) || !name.chars().all(is_allowed) || name.starts_with(PRESET) {
+            bail!(INVALID_PARAMS, "`{name}` cannot be the name of a scope");
         }
-        let parent = preset.as_deref().map_or_else(|| from.clone(), preset_scope);
-        let beneath_own = match self.scopes.get(name.as_str()).filter(|scope| !scope.closed) {
-            Some(scope) => scope.parent.as_ref().is_some_and(|parent| self.is_within(parent, own)),
-            None => preset.is_none() || own == ROOT || own == &*parent,
+        let (open, wanted) = (self.get_open(name), preset.as_deref().map(preset_scope));
+        let is_beneath_own = match open {
+            Some(scope) => self.is_beneath(scope, own),
+            None => wanted.as_deref().is_none_or(|wanted| own == ROOT || own == wanted),
         };
-        if !beneath_own {
-            return Err(Error::new(
-                Code::FORBIDDEN,
-                format!("the scope `{name}` is not beneath the caller's own"),
-            ));
+        if !is_beneath_own {
+            bail!(FORBIDDEN, "the scope `{name}` is not beneath the caller's own");
         }
-        match self.scopes.get(name.as_str()) {
-            Some(scope) if !scope.closed => {
-                if let Some(held) = scope.parent.as_ref().filter(|held| preset.is_some() && **held != parent)
-                {
-                    let message = format!("the scope `{name}` is open beneath `{held}`; close it first");
-                    return Err(Error::new(Code::CONFLICT, message));
-                }
+        match (open.and_then(|scope| scope.parent.as_ref()), wanted) {
+            (Some(parent), Some(wanted)) if *parent != wanted => {
+                bail!(CONFLICT, "the scope `{name}` is open beneath `{parent}`; close it first")
             }
-            _ => {
-                tie.iter().try_for_each(|tie| self.open_scope_named(&tie.scope).map(drop))?;
-                preset.iter().try_for_each(|preset| self.use_preset(preset))?;
-                // An entry of a closed scope still calls, and could otherwise make that its own parent.
-                self.open_scope_named(&parent)?;
-                // Entries that are still unloading from its last life keep their table.
-                let table = self.scopes.shift_remove(name.as_str()).map(|old| old.table).unwrap_or_default();
-                let scope = Scope { parent: Some(parent), tie, table, ..Scope::default() };
-                self.scopes.insert(name.as_str().into(), scope);
-            }
+            (Some(_), _) => Ok(false),
+            (None, _) => tie.as_ref().map_or(Ok(true), |tie| self.check_is_open(&tie.scope).map(|_| true)),
         }
-        let scope = &mut self.scopes[name.as_str()];
+    }
+
+    /// Opens a scope beneath its preset or else beneath `from`, or adds to one that is open.
+    pub fn open(&mut self, io: &mut Io, from: &Name, open: ScopeOpen) -> Result<()> {
+        let ScopeOpen { name, preset, data, allow, hide, tie } = open;
+        if self.get_open(&name).is_none() {
+            let parent = preset.as_deref().map_or_else(|| from.clone(), preset_scope);
+            // An entry of a closed scope still calls, and could otherwise make that scope its own parent.
+            self.check_is_open(&parent)?;
+            // If it was open before, the entries that are still unloading keep their table.
+            let table = self.0.shift_remove(name.as_str()).map(|old| old.table).unwrap_or_default();
+            self.0
+                .insert(name.as_str().into(), Scope { parent: Some(parent), tie, table, ..Scope::default() });
+        }
+        let scope = &mut self.0[name.as_str()];
         scope.data.extend(data);
         scope.filter.allow.extend(allow);
         scope.filter.hide.extend(hide);
-        self.touch(&name);
+        self.bump_revision(io, &name);
         Ok(())
     }
 
-    /// Mounts the preset, unless it has been used before.
-    fn use_preset(&mut self, name: &str) -> Result<()> {
-        let mounted = self.scopes.contains_key(&preset_scope(name));
-        match self.presets.get(name).map(|preset| &preset.problem) {
-            None => {
-                let hint = did_you_mean(name, self.presets.keys());
-                Err(Error::new(Code::NOT_FOUND, format!("there is no preset `{name}`{hint}")))
-            }
-            Some(_) if mounted => Ok(()),
-            Some(Some(problem)) => Err(Error::failed(format!("the preset `{name}` is broken: {problem}"))),
-            Some(None) => {
-                let scope =
-                    Scope { parent: Some(ROOT.into()), preset: Some(name.into()), ..Scope::default() };
-                self.scopes.insert(preset_scope(name), scope);
-                self.apply_preset(name);
-                Ok(())
-            }
+    /// The scopes that close if a plugin of the scope `own` closes this one, outermost first.
+    pub fn closed_with(&self, own: &str, name: &str) -> Result<Vec<Name>> {
+        let Some(scope) = self.get_open(name) else { return Ok(Vec::new()) };
+        if name.starts_with(PRESET) || !self.is_beneath(scope, own) {
+            bail!(FORBIDDEN, "the scope `{name}` is not the caller's to close");
         }
+        let closing = self.0.iter().filter(|(inner, scope)| !scope.closed && self.reaches(name, inner));
+        Ok(closing.map(|(name, _)| name.clone()).collect())
     }
 
-    pub(super) fn close_scope(&mut self, own: &str, ScopeClose { name }: ScopeClose) -> Result<()> {
-        let Some(scope) = self.scopes.get(name.as_str()).filter(|scope| !scope.closed) else { return Ok(()) };
-        if scope.preset.is_some() || !scope.parent.as_ref().is_some_and(|parent| self.is_within(parent, own))
-        {
-            return Err(Error::new(
-                Code::FORBIDDEN,
-                format!("the scope `{name}` is not the caller's to close"),
-            ));
-        }
-        let closes = |(inner, scope): &(&Name, &Scope)| !scope.closed && self.reaches(&name, inner);
-        let closing: Vec<Name> = self.scopes.iter().filter(closes).map(|(name, _)| name.clone()).collect();
-        let is_inside = |call: &CallId| closing.contains(&self.calls[call].context.scope);
-        let mut calls: Vec<CallId> = self.calls.keys().copied().filter(is_inside).collect();
-        calls.sort_unstable();
-        calls.into_iter().for_each(|call| self.cancel(call, false));
-        for name in closing.into_iter().rev() {
-            let scope = &mut self.scopes[&name];
-            scope.closed = true;
-            let parent = scope.parent.clone().unwrap_or_else(|| ROOT.into());
-            self.entries
-                .values_mut()
-                .filter(|entry| entry.scope == name)
-                .for_each(|entry| entry.removed = true);
-            self.announce(parent, ScopeClosed { scope: name.to_string() });
-        }
-        self.needs_reconcile = true;
-        Ok(())
+    /// Returns its parent.
+    pub fn close(&mut self, name: &str) -> Name {
+        self.0[name].closed = true;
+        self.0[name].parent.as_ref().unwrap_or(self.root()).clone()
     }
 
-    pub(super) fn sweep_scopes(&mut self) {
+    /// Forgets the closed scopes that are empty.
+    pub fn sweep(&mut self, has_entries: impl Fn(&Name) -> bool) {
         // Inner scopes were opened later, so they go first.
-        for index in (0..self.scopes.len()).rev() {
-            let name = &self.scopes.keys()[index];
-            if self.scopes[index].closed
-                && !self.entries.values().any(|entry| entry.scope == *name)
-                && !self.scopes.values().any(|inner| inner.parent.as_ref() == Some(name))
-            {
-                self.scopes.shift_remove_index(index);
+        for index in (0..self.0.len()).rev() {
+            let name = &self.0.keys()[index];
+            let has_inner = || self.0.values().any(|inner| inner.parent.as_ref() == Some(name));
+            if self.0[index].closed && !has_entries(name) && !has_inner() {
+                self.0.shift_remove_index(index);
             }
         }
+    }
+
+    fn get_open(&self, name: &str) -> Option<&Scope> {
+        self.0.get(name).filter(|scope| !scope.closed)
+    }
+
+    fn is_beneath(&self, scope: &Scope, outer: &str) -> bool {
+        scope.parent.as_ref().is_some_and(|parent| self.is_within(parent, outer))
+    }
+
+    #[cfg(test)]
+    pub fn all_tables(&self) -> impl ExactSizeIterator<Item = &Table> {
+        self.0.values().map(|scope| &scope.table)
     }
 }

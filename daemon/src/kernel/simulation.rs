@@ -346,18 +346,29 @@ impl World {
         }
         self.ask("scope/open", "root", json!({"name": "last", "preset": "p"}));
         // What has failed stays so until a command, by design.
-        while let Some(entry) = self.kernel.entries.values().find(|e| e.has_failed() || e.rejection.is_some())
-        {
-            self.configure(Some(entry.id.to_string()));
+        let failed = |kernel: &Kernel| {
+            Some(
+                kernel.supervisor.entries().find(|e| e.has_failed() || e.rejection.is_some())?.id.to_string(),
+            )
+        };
+        while let Some(id) = failed(&self.kernel) {
+            self.configure(Some(id));
             self.run_until(self.now + Duration::from_secs(1));
         }
         self.run_until(self.now + long);
         self.check_rest();
-        let mut view: Vec<String> = self.kernel.statuses().into_iter().map(checks::describe).collect();
+        let mut view: Vec<String> =
+            self.kernel.supervisor.statuses().into_iter().map(checks::describe).collect();
         view.extend(
-            self.kernel.list_contributions("last", "point").into_iter().map(|item| item.name + &item.entry),
+            self.kernel
+                .supervisor
+                .contributions("last", "point")
+                .into_iter()
+                .map(|item| item.name + &item.entry),
         );
-        view.extend(self.kernel.find_listeners("last", "event").iter().map(|slot| slot.entry.to_string()));
+        view.extend(
+            self.kernel.supervisor.listeners("last", "event").iter().map(|slot| slot.entry.to_string()),
+        );
         view
     }
 

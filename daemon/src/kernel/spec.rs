@@ -43,9 +43,13 @@ pub struct Filter {
 
 impl Filter {
     pub fn passes(&self, point: &str, name: &str) -> bool {
-        let matches = |patterns: &Vec<String>| patterns.iter().any(|p| WildMatch::new(p).matches(name));
+        let matches = |patterns: &Vec<String>| matches_any(patterns, name);
         self.allow.get(point).is_none_or(matches) && !self.hide.get(point).is_some_and(matches)
     }
+}
+
+pub fn matches_any(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
 }
 
 /// One entry. Any difference between two specs of it is a reason to reload.
@@ -88,7 +92,7 @@ pub enum Presence {
 }
 
 impl Spec {
-    pub(super) fn untrusted(&self) -> Option<&Untrusted> {
+    pub fn untrusted(&self) -> Option<&Untrusted> {
         self.mount.as_ref()?.untrusted.as_ref()
     }
 
@@ -100,7 +104,7 @@ impl Spec {
     }
 
     /// The scheme and the key of each reference in its templates.
-    pub(super) fn references(&self) -> impl Iterator<Item = (&str, &str)> {
+    pub fn references(&self) -> impl Iterator<Item = (&str, &str)> {
         self.templates.iter().flat_map(|template| &template.parts).filter_map(|part| match part {
             Part::Text(_) => None,
             Part::Reference { scheme, key } => Some((scheme.as_str(), key.as_str())),
@@ -115,7 +119,7 @@ pub struct Launch {
     pub arguments: Vec<String>,
     pub dir: PathBuf,
     pub wrapper: Vec<String>,
-    /// The program calls [`lead_tree`](crate::lead_tree) itself, before all else.
+    /// The program calls `lead_tree` itself, before all else.
     pub leads_itself: bool,
 }
 

@@ -2,21 +2,22 @@
 //! to the system later is out of its reach.
 
 use dshd_protocol::{
-    Code, Error, Method, Result,
+    Method, Result,
     kernel::{EffectAdd, EffectRemove, EventNext, LogWrite, Untrusted},
     manifest::Effect,
 };
-use wildmatch::WildMatch;
+
+use super::spec::matches_any;
 
 /// What it may call without a grant.
 const UNGRANTED: &[&str] = &[LogWrite::NAME, EventNext::NAME, EffectAdd::NAME, EffectRemove::NAME];
 
-pub(super) fn check_call(terms: &Untrusted, method: &str) -> Result<()> {
+pub fn check_call(terms: &Untrusted, method: &str) -> Result<()> {
     if UNGRANTED.contains(&method) { Ok(()) } else { check(&terms.grants, "call", method) }
 }
 
 /// A listener is sent its event's payload, and a contribution its point's input. Either may hold a secret.
-pub(super) fn check_effect(terms: &Untrusted, effect: &Effect) -> Result<()> {
+pub fn check_effect(terms: &Untrusted, effect: &Effect) -> Result<()> {
     match (effect, &terms.events, &terms.points) {
         (Effect::Listen(listener), Some(events), _) => check(events, "listen to", &listener.event),
         (Effect::Contribute { point, .. }, _, Some(points)) => check(points, "contribute to", point),
@@ -24,14 +25,9 @@ pub(super) fn check_effect(terms: &Untrusted, effect: &Effect) -> Result<()> {
     }
 }
 
-pub(super) fn matches(patterns: &[String], name: &str) -> bool {
-    patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
-}
-
 fn check(allowed: &[String], verb: &str, name: &str) -> Result<()> {
-    if matches(allowed, name) {
-        return Ok(());
+    if !matches_any(allowed, name) {
+        bail!(FORBIDDEN, "an untrusted plugin may not {verb} `{name}`; it has: {}", allowed.join(", "));
     }
-    let message = format!("an untrusted plugin may not {verb} `{name}`; it has: {}", allowed.join(", "));
-    Err(Error::new(Code::FORBIDDEN, message))
+    Ok(())
 }

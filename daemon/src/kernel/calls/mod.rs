@@ -1,60 +1,77 @@
-//! Open calls: how they begin, stream, are cancelled, and end exactly once.
+//! The table of open calls, with their deadlines and streams. It knows nothing of entries or scopes.
 
-use std::collections::BTreeSet;
+mod streams;
+mod timeouts;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
 use dshd_protocol::{
-    Code, Error, Id, Json, Message, Meta, Method, Request, Result,
-    kernel::{DaemonStopping, Level},
+    Id, Json,
+    kernel::{EventDispatch, Level},
 };
 use foldhash::HashMap;
 
 use super::{
-    Action, CallId, Kernel, Name, PeerId, Time, entry::Owner, events::Stage, listeners::Clock, route::Target,
+    effects::Target,
+    io::{Action, CallId, Io, Name, PeerId, Time},
+    stage::{Dispatch, Stage},
 };
 use crate::logs::{Span, SpanKind};
 
-/// A peer's side of the open calls.
 #[derive(Default)]
-pub(super) struct Link {
-    /// Its requests, by the ids that it gave them.
-    pub ids: HashMap<Id, CallId>,
-    /// Its requests and notifications.
-    pub made: BTreeSet<CallId>,
-    /// The size of their params.
-    pub bytes: usize,
-    pub served: BTreeSet<CallId>,
-    pub congested: bool,
-    /// It is a client that has ended its input.
-    finished: bool,
+pub struct Calls {
+    open: HashMap<CallId, Call>,
+    /// The calls that wait for the entries to change, oldest first.
+    parked: BTreeSet<CallId>,
+    deadlines: BTreeSet<(Time, CallId)>,
+    /// The calls whose callees were told to pause, with the bytes that they have streamed since.
+    paused: BTreeMap<CallId, usize>,
+    /// Those of them for which a plugin is blocked, and when to check whether others wait for that plugin.
+    blocked: BTreeMap<CallId, (PeerId, Time)>,
 }
 
-impl Link {
-    pub fn is_quiet(&self) -> bool {
-        self.made.is_empty() && self.served.is_empty()
-    }
-}
-
-pub(super) struct Call {
-    pub origin: Origin,
+pub struct Call {
     pub context: Context,
     pub state: State,
     pub children: BTreeSet<CallId>,
     pub cancelled: bool,
-    /// Its caller has paused its stream.
-    pub paused: bool,
-    /// Present if it runs a listener that has a deadline.
-    pub clock: Option<Clock>,
-    /// The listeners whose deadlines are suspended while it is open.
-    pub suspends: Vec<CallId>,
-    deadline: Option<Time>,
-    bytes: usize,
     /// Present if the call is traced.
     pub span: Option<Box<Span>>,
+    /// What it counts toward its caller's limit.
+    bytes: usize,
+    timers: Timers,
+    /// Its caller has paused its stream.
+    paused: bool,
 }
 
-/// Who hears of a call's stream and its end.
+#[derive(Default)]
+struct Timers {
+    deadline: Option<Time>,
+    /// If it runs a listener: for how long that may be silent.
+    timeout: Option<Time>,
+    /// How many open calls suspend that time-out.
+    suspensions: usize,
+    /// The listeners whose time-outs this call suspends.
+    suspends: Vec<CallId>,
+}
+
 #[derive(Clone)]
-pub(super) enum Origin {
+pub struct Context {
+    pub origin: Origin,
+    pub scope: Name,
+    pub trace: Option<Name>,
+    /// The call on whose behalf it is made.
+    pub parent: Option<CallId>,
+    pub depth: u32,
+    pub caller: Option<Name>,
+}
+
+/// Who gets a call's stream and its answer.
+#[derive(Clone)]
+pub enum Origin {
     /// With no id, it is a notification.
     Peer(PeerId, Option<Id>),
     /// It runs a listener, or the emitter's action, for this stage of an event.
@@ -65,39 +82,17 @@ pub(super) enum Origin {
     Reference(PeerId, usize),
 }
 
-impl Origin {
-    pub fn peer(&self) -> Option<PeerId> {
-        match self {
-            Self::Peer(peer, _) => Some(*peer),
-            _ => None,
-        }
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct Context {
-    pub scope: Name,
-    pub trace: Option<Name>,
-    /// The call on whose behalf it is made.
-    pub parent: Option<CallId>,
-    pub depth: u32,
-    pub caller: Option<Name>,
-}
-
-impl Context {
-    pub fn within(scope: Name) -> Self {
-        Self { scope, trace: None, parent: None, depth: 0, caller: None }
-    }
-}
-
-pub(super) enum State {
+pub enum State {
     /// Its callee is not there yet.
     Waiting(Target, Json),
     Sent(PeerId),
     Stage(Box<Stage>),
-    /// It is a [`Question`](super::Question).
+    /// It is a waterfall's action, about to be sent.
+    Action(Rc<Dispatch>),
+    /// It is an event that waits for a manifest, which may declare a guard.
+    Held(Box<EventDispatch>),
+    /// It waits for the answer to a `Question`.
     Asked,
-    Mounting(Owner),
     Unmounting(Name),
     Settling {
         strict: bool,
@@ -107,316 +102,171 @@ pub(super) enum State {
     Suspending,
 }
 
-impl Kernel {
-    pub(super) fn connect(&mut self, peer: PeerId) {
-        self.links.insert(peer, Link::default());
-        if self.stopping {
-            self.notify(peer, DaemonStopping {});
+impl Timers {
+    fn set_deadline(&mut self, all: &mut BTreeSet<(Time, CallId)>, id: CallId, deadline: Option<Time>) {
+        if let Some(old) = std::mem::replace(&mut self.deadline, deadline) {
+            all.remove(&(old, id));
+        }
+        all.extend(deadline.map(|deadline| (deadline, id)));
+    }
+}
+
+impl Context {
+    pub fn new(origin: Origin, scope: Name) -> Self {
+        Self { origin, scope, trace: None, parent: None, depth: 0, caller: None }
+    }
+
+    pub fn log(&self, io: &mut Io, level: Level, message: String) {
+        let owned = |name: &Option<Name>| name.as_deref().map(str::to_owned);
+        io.act(Action::Log { level, entry: owned(&self.caller), trace: owned(&self.trace), message });
+    }
+}
+
+impl State {
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Waiting(_, params) => params.text().len(),
+            Self::Stage(stage) => stage.payload.text().len(),
+            Self::Held(event) => event.payload.text().len(),
+            _ => 0,
         }
     }
 
-    pub(super) fn notify<M: Method>(&mut self, peer: PeerId, params: M) {
-        let request = Request {
-            id: None,
-            method: M::NAME.to_owned(),
-            meta: Meta::default(),
-            params: Json::of(&params),
-        };
-        self.send(peer, Message::Request(request));
-    }
-
-    pub(super) fn finish(&mut self, peer: PeerId) {
-        self.links.entry(peer).and_modify(|link| link.finished = true);
-        self.close_if_answered(peer);
-    }
-
-    fn close_if_answered(&mut self, peer: PeerId) {
-        if self.links.get(&peer).is_some_and(|link| link.finished && link.ids.is_empty()) {
-            self.actions.push(Action::Close(peer));
-        }
-    }
-
-    pub(super) fn disconnect(&mut self, peer: PeerId, message: &str) {
-        let Some(link) = self.links.remove(&peer) else { return };
-        self.told_no_listeners.remove(&peer);
-        // Failing a listener hands the rest of its waterfall on, which must not be cancelled with it.
-        for call in link.served {
-            self.end(call, Err(Error::new(Code::OUTCOME_UNKNOWN, message)));
-        }
-        self.orphan(peer, link.made);
-    }
-
-    pub(super) fn orphan_calls_of(&mut self, peer: PeerId) {
-        let made = self.links.get(&peer).map(|link| link.made.clone());
-        self.orphan(peer, made.unwrap_or_default());
-    }
-
-    /// Notifications go on: their sender never meant to hear of them again.
-    fn orphan(&mut self, peer: PeerId, made: BTreeSet<CallId>) {
-        for call in made {
-            if matches!(self.calls.get(&call), Some(Call { origin: Origin::Peer(from, Some(_)), .. }) if *from == peer)
-            {
-                self.cancel(call, true);
+    /// How a call that begins in this state appears in a trace, if it does.
+    fn span(&self) -> Option<(SpanKind, String)> {
+        Some(match self {
+            Self::Waiting(Target::Method { name, .. }, _) => (SpanKind::Call, name.clone()),
+            Self::Waiting(Target::Contribution { point, name }, _) => {
+                (SpanKind::Call, format!("{point}:{name}"))
             }
-        }
+            Self::Waiting(Target::Listener(slot), _) => (SpanKind::Hook, slot.listener_name().to_owned()),
+            Self::Stage(stage) if stage.outer.is_none() => (SpanKind::Dispatch, stage.dispatch.event.clone()),
+            Self::Action(dispatch) => (SpanKind::Action, dispatch.event.clone()),
+            _ => return None,
+        })
+    }
+}
+
+impl Call {
+    pub fn callee(&self) -> Option<PeerId> {
+        if let State::Sent(peer) = self.state { Some(peer) } else { None }
     }
 
-    pub(super) fn receive(&mut self, peer: PeerId, message: Message) {
-        let Some(link) = self.links.get(&peer) else { return };
-        match message {
-            Message::Request(request) => self.request_from(peer, request),
-            Message::Cancel { id, .. } => {
-                link.ids.get(&id).copied().into_iter().for_each(|c| self.cancel(c, false))
-            }
-            Message::Flow { id, paused } => {
-                link.ids.get(&id).copied().into_iter().for_each(|call| self.set_paused(call, paused))
-            }
-            Message::Progress { id: Id::Number(call), value } if link.served.contains(&call) => {
-                self.restart_clock(call);
-                self.progress(call, value)
-            }
-            Message::Response { id: Some(Id::Number(call)), outcome } if link.served.contains(&call) => {
-                self.end(call, outcome);
-            }
-            Message::Response { id: Some(Id::Number(id)), outcome } => {
-                let Some(process) = self.processes.get_mut(&peer) else { return };
-                process.ping.take_if(|(ping, _)| *ping == id);
-                if process.awaiting == Some(id) {
-                    self.answered(peer, outcome);
-                }
-            }
-            // It is late: the call has ended without it.
-            Message::Progress { .. } | Message::Response { .. } => {}
+    /// Stops counting the call as its caller's, and frees its id.
+    pub fn release(&self, io: &mut Io) {
+        if let Origin::Peer(peer, id) = &self.context.origin {
+            io.update_link(*peer, |link| link.remove(id.as_ref(), self.bytes));
         }
     }
+}
 
-    pub(super) fn begin(
-        &mut self,
-        origin: Origin,
-        context: Context,
-        state: State,
-        span: Option<(SpanKind, &str)>,
-        bytes: usize,
-    ) -> CallId {
-        let call = self.fresh();
-        let notification = matches!(origin, Origin::Peer(_, None));
-        if let Origin::Peer(peer, id) = &origin
-            && let Some(link) = self.links.get_mut(peer)
-        {
-            link.ids.extend(id.clone().map(|id| (id, call)));
-            link.made.insert(call);
-            link.bytes += bytes;
-        }
-        // Cancellation flows down to what is waited for, and no further.
-        let awaited = !notification && !matches!(origin, Origin::Unawaited);
-        if let Some(parent) =
-            context.parent.filter(|_| awaited).and_then(|parent| self.calls.get_mut(&parent))
-        {
-            parent.children.insert(call);
-        }
-        let span = span.filter(|(kind, _)| !notification || *kind == SpanKind::Dispatch);
-        let span = span.zip(context.trace.as_ref()).map(|((kind, name), trace)| {
-            Box::new(Span {
-                trace: trace.to_string(),
-                id: call.cast_unsigned(),
-                parent: self.traced_ancestor(context.parent),
-                name: name.to_owned(),
-                kind,
-                caller: context.caller.as_deref().map(str::to_owned),
-                start: self.now.as_micros() as u64,
-                ..Span::default()
-            })
-        });
-        let (children, cancelled, paused, clock, suspends, deadline) = Default::default();
-        self.calls.insert(
-            call,
-            Call {
-                origin,
-                context,
-                state,
-                children,
-                cancelled,
-                paused,
-                clock,
-                suspends,
-                deadline,
-                bytes,
-                span,
-            },
-        );
-        call
+impl Calls {
+    pub fn get(&self, id: CallId) -> Option<&Call> {
+        self.open.get(&id)
     }
 
-    fn traced_ancestor(&self, call: Option<CallId>) -> Option<u64> {
-        self.ancestry(call).find_map(|call| Some(call.span.as_ref()?.id))
+    pub fn get_mut(&mut self, id: CallId) -> Option<&mut Call> {
+        self.open.get_mut(&id)
+    }
+
+    pub fn stage_mut(&mut self, id: CallId) -> Option<&mut Stage> {
+        match &mut self.get_mut(id)?.state {
+            State::Stage(stage) => Some(stage),
+            _ => None,
+        }
     }
 
     /// The call, then the one on whose behalf it was made, and so on.
-    pub(super) fn ancestry(&self, call: Option<CallId>) -> impl Iterator<Item = &Call> {
-        std::iter::successors(call.and_then(|call| self.calls.get(&call)), |call| {
-            self.calls.get(&call.context.parent?)
-        })
+    pub fn ancestry(&self, first: Option<CallId>) -> impl Iterator<Item = (CallId, &Call)> {
+        let get = |id: Option<CallId>| Some((id?, self.get(id?)?));
+        std::iter::successors(get(first), move |(_, call)| get(call.context.parent))
     }
 
-    /// Sends a call to the peer that will answer it.
-    pub(super) fn deliver(&mut self, id: CallId, peer: PeerId, method: String, params: Json) {
-        self.parked.remove(&id);
-        self.set_deadline(id, None);
-        let Some(link) = self.links.get_mut(&peer) else {
-            return self.end(id, Err(Error::new(Code::UNAVAILABLE, "the emitter of the event is gone")));
-        };
-        link.served.insert(id);
-        self.resume_pings();
-        let Some(call) = self.calls.get_mut(&id) else { return };
-        call.state = State::Sent(peer);
-        if let Some(span) = &mut call.span {
-            span.callee = self.processes.get(&peer).map(|process| process.entry.to_string());
-        }
-        let Context { scope, trace, caller, .. } = call.context.clone();
-        let meta = Meta {
-            revision: Some(self.revision(&scope)),
-            scope: Some(scope.to_string()),
-            trace: trace.as_deref().map(str::to_owned),
-            caller: caller.as_deref().map(str::to_owned),
-            parent: None,
-        };
-        self.send(peer, Message::Request(Request { id: Some(Id::Number(id)), method, meta, params }));
-        self.restart_clock(id);
+    /// Oldest first.
+    pub fn in_scopes(&self, scopes: &[Name]) -> BTreeSet<CallId> {
+        self.open.iter().filter(|(_, call)| scopes.contains(&call.context.scope)).map(|(id, _)| *id).collect()
     }
 
-    /// Asks for a call and all beneath it to stop. One that was sent ends when its callee answers.
-    pub(super) fn cancel(&mut self, id: CallId, orphaned: bool) {
-        let Some(call) = self.calls.get_mut(&id).filter(|call| !call.cancelled) else { return };
-        call.cancelled = true;
-        let children = call.children.clone();
-        match call.state {
-            State::Sent(peer) => {
-                self.send(peer, Message::Cancel { id: Id::Number(id), orphaned });
-                self.set_deadline(id, Some(self.timing.cancel));
-                self.stop_holding(id);
-            }
-            // It ends with its listeners.
-            State::Stage(_) => {}
-            _ => self.end(id, Err(Error::cancelled())),
-        }
-        children.into_iter().for_each(|child| self.cancel(child, orphaned));
+    /// Oldest first.
+    pub fn parked(&self, is_wanted: impl Fn(&State) -> bool) -> Vec<CallId> {
+        self.parked.iter().copied().filter(|id| is_wanted(&self.open[id].state)).collect()
     }
 
-    /// Ends a call at once, and tells whoever works on it to stop.
-    pub(super) fn abandon(&mut self, id: CallId, error: Error) {
-        let Some(call) = self.calls.get(&id) else { return };
-        let children = call.children.clone();
-        if let State::Sent(peer) = call.state {
-            self.send(peer, Message::Cancel { id: Id::Number(id), orphaned: true });
+    pub fn begin(&mut self, io: &mut Io, context: Context, state: State) -> CallId {
+        let (id, bytes) = (io.next_id(), state.bytes());
+        if let Origin::Peer(peer, request) = &context.origin {
+            io.update_link(*peer, |link| link.add(id, request.as_ref(), bytes));
         }
-        self.end(id, Err(error));
-        for child in children {
-            // The rest of a waterfall may have been handed on.
-            if self.calls.get(&child).is_some_and(|child| child.context.parent == Some(id)) {
-                self.cancel(child, true);
-            }
+        // Cancellation flows down to what is waited for, and no further.
+        let is_notification = matches!(context.origin, Origin::Peer(_, None));
+        if !is_notification && !matches!(context.origin, Origin::Unawaited) {
+            self.children_of(context.parent).map(|children| children.insert(id));
         }
-    }
-
-    pub(super) fn end(&mut self, id: CallId, outcome: Result<Json>) {
-        self.set_deadline(id, None);
-        let Some(mut call) = self.calls.remove(&id) else { return };
-        self.parked.remove(&id);
-        if let Some(parent) = call.context.parent.and_then(|parent| self.calls.get_mut(&parent)) {
-            parent.children.remove(&id);
-        }
-        self.stream_ended(id, &call);
-        self.end_suspensions(&call);
-        let outcome = match &call.state {
-            State::Sent(peer) => {
-                self.served(*peer, id);
-                outcome
-            }
-            State::Stage(stage) => self.stage_ended(stage, outcome),
-            _ => outcome,
-        };
-        if let Some(mut span) = call.span.take() {
-            span.micros = self.now.as_micros() as u64 - span.start;
-            span.error = outcome.as_ref().err().map(|error| error.code);
-            span.answered = self.answers_in_place(&call, &outcome);
-            self.actions.push(Action::Span(span));
-        }
-        self.release(&call.origin, id, call.bytes);
-        match call.origin {
-            Origin::Stage(stage) => self.hook_ended(stage, id, outcome),
-            Origin::Reference(peer, position) => self.reference_resolved(peer, position, outcome),
-            origin => self.reply(&origin, &call.context, outcome),
-        }
-    }
-
-    /// Makes `stage` the one that waits for a call, in the place of the peer that made it.
-    pub(super) fn hand_over(&mut self, id: CallId, stage: CallId) {
-        let Some(call) = self.calls.get_mut(&id) else { return };
-        let (origin, bytes) = (std::mem::replace(&mut call.origin, Origin::Stage(stage)), call.bytes);
-        call.context.parent = Some(stage);
-        let context = call.context.clone();
-        self.calls.entry(stage).and_modify(|stage| _ = stage.children.insert(id));
-        self.release(&origin, id, bytes);
-        self.reply(&origin, &context, Err(Error::cancelled()));
-        self.set_paused(id, false);
-    }
-
-    fn release(&mut self, origin: &Origin, call: CallId, bytes: usize) {
-        if let Origin::Peer(peer, id) = origin
-            && let Some(link) = self.links.get_mut(peer)
-        {
-            id.iter().for_each(|id| _ = link.ids.remove(id));
-            link.made.remove(&call);
-            link.bytes -= bytes;
-        }
-    }
-
-    /// A failure that nobody waits to hear of goes to the log.
-    pub(super) fn reply(&mut self, origin: &Origin, context: &Context, outcome: Result<Json>) {
-        match (origin, outcome) {
-            (Origin::Peer(peer, Some(id)), outcome) => {
-                self.send(*peer, Message::Response { id: Some(id.clone()), outcome });
-                self.close_if_answered(*peer);
-            }
-            (_, Err(error)) if error.code != Code::CANCELLED && !self.stopping => {
-                self.log_in(context, Level::Warn, format!("a call that was not waited for failed: {error}"));
-            }
-            _ => {}
-        }
-    }
-
-    pub(super) fn log_in(&mut self, context: &Context, level: Level, message: String) {
-        let owned = |name: &Option<Name>| name.as_deref().map(str::to_owned);
-        self.actions.push(Action::Log {
-            level,
-            entry: owned(&context.caller),
-            trace: owned(&context.trace),
-            message,
+        let span = context.trace.as_ref().and_then(|trace| {
+            let (kind, name) =
+                state.span().filter(|(kind, _)| !is_notification || *kind == SpanKind::Dispatch)?;
+            Some(Box::new(Span {
+                trace: trace.to_string(),
+                id: id.cast_unsigned(),
+                parent: self.ancestry(context.parent).find_map(|(_, call)| Some(call.span.as_ref()?.id)),
+                name,
+                kind,
+                caller: context.caller.as_deref().map(str::to_owned),
+                start: io.now.as_micros() as u64,
+                ..Span::default()
+            }))
         });
+        let (children, cancelled, timers, paused) = Default::default();
+        self.open.insert(id, Call { context, state, children, cancelled, span, bytes, timers, paused });
+        id
     }
 
-    fn served(&mut self, peer: PeerId, call: CallId) {
-        self.links.entry(peer).and_modify(|link| _ = link.served.remove(&call));
-        if let Some(process) = self.processes.get(&peer) {
-            self.entries[&process.entry].last_used = self.now;
-            self.needs_reconcile |= process.phase == super::process::Phase::Draining;
-        }
+    /// Begins a call that waits for the entries to change, for at most `limit`.
+    pub fn park(&mut self, io: &mut Io, context: Context, state: State, limit: Option<Time>) -> CallId {
+        let id = self.begin(io, context, state);
+        self.parked.insert(id);
+        self.set_deadline(io, id, limit);
+        id
     }
 
-    pub(super) fn set_deadline(&mut self, id: CallId, limit: Option<Time>) {
-        let Some(call) = self.calls.get_mut(&id) else { return };
-        let deadline = limit.map(|limit| self.now + limit);
-        if let Some(old) = std::mem::replace(&mut call.deadline, deadline) {
-            self.call_deadlines.remove(&(old, id));
-        }
-        self.call_deadlines.extend(deadline.map(|deadline| (deadline, id)));
+    /// Notes that the call goes to this peer. `None` if the peer is gone.
+    pub fn assign(&mut self, io: &mut Io, id: CallId, peer: PeerId) -> Option<&mut Call> {
+        io.links.get_mut(&peer)?.served.insert(id);
+        self.parked.remove(&id);
+        let call = self.open.get_mut(&id)?;
+        call.state = State::Sent(peer);
+        call.timers.set_deadline(&mut self.deadlines, id, call.timers.timeout.map(|limit| io.now + limit));
+        Some(call)
     }
 
-    /// The trace of a plugin's open calls, if they have one and the same.
-    pub fn trace_of(&self, peer: PeerId) -> Option<&str> {
-        let served = self.links.get(&peer)?.served.iter();
-        let mut traces = served.filter_map(|call| self.calls[call].context.trace.as_deref());
-        let first = traces.next()?;
-        traces.all(|trace| trace == first).then_some(first)
+    /// Makes `stage` the one that waits for a call, in the place of the peer that made it. Returns the
+    /// context that it had.
+    pub fn hand_over(&mut self, io: &mut Io, id: CallId, stage: CallId) -> Option<Context> {
+        let call = self.get_mut(id)?;
+        call.release(io);
+        let old = call.context.clone();
+        (call.context.origin, call.context.parent) = (Origin::Stage(stage), Some(stage));
+        self.children_of(Some(stage)).map(|children| children.insert(id));
+        Some(old)
+    }
+
+    /// Takes the call out of the table. It counts as its caller's until [`Call::release`].
+    pub fn remove(&mut self, io: &mut Io, id: CallId) -> Option<Call> {
+        let mut call = self.open.remove(&id)?;
+        call.timers.set_deadline(&mut self.deadlines, id, None);
+        self.parked.remove(&id);
+        self.children_of(call.context.parent).map(|children| children.remove(&id));
+        self.end_stream(io, id, &call);
+        self.end_suspensions(io, &call);
+        Some(call)
+    }
+
+    fn children_of(&mut self, parent: Option<CallId>) -> Option<&mut BTreeSet<CallId>> {
+        Some(&mut self.get_mut(parent?)?.children)
+    }
+
+    #[cfg(test)]
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty() && self.parked.is_empty() && self.deadlines.is_empty()
     }
 }

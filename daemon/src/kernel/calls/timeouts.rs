@@ -1,136 +1,70 @@
-//! The deadline of a listener, and the news that one was skipped.
+//! The deadlines of calls, and the time-out of a listener.
 //!
-//! A listener's clock measures silence. It stands still during `next`, during a `deadline/suspend`
-//! beneath the listener, and while the listener's stream is paused. It starts afresh after each of
+//! A listener's time-out measures silence. It is stopped during `next`, during a `deadline/suspend`
+//! beneath the listener, and while the listener's stream is paused. It starts again after each of
 //! these, and with each item that the listener streams.
 
-use dshd_protocol::{
-    Code, Error, Event, Json, Result,
-    kernel::{Level, ListenerSkipped},
-};
-
-use super::{
-    CallId, Kernel, Time,
-    calls::{Call, Context, Origin, State},
+use super::{Call, Calls};
+use crate::kernel::{
     effects::Slot,
+    io::{CallId, Io, Time},
 };
-
-/// How much of a listener's error is passed on.
-const REASON_BYTES: usize = 500;
 
 /// A longer time-out is as good as none, and could overflow the clock.
 const LONGEST_MS: u64 = u32::MAX as u64;
 
-pub(super) struct Clock {
-    limit: Time,
-    suspensions: usize,
+impl Call {
+    /// `None` also for a call that is not yet sent or is cancelled, which has a deadline for that instead.
+    pub fn listener_timeout(&self) -> Option<Time> {
+        self.timers.timeout.filter(|_| self.callee().is_some() && !self.cancelled)
+    }
 }
 
-impl Kernel {
-    /// Gives a listener's call its deadline, which runs from when the call is sent.
-    pub(super) fn set_clock(&mut self, hook: CallId, slot: &Slot) {
+impl Calls {
+    pub fn next_deadline(&self) -> Option<Time> {
+        let stalls = self.blocked.values().map(|(_, time)| *time);
+        stalls.chain(self.deadlines.first().map(|(time, _)| *time)).min()
+    }
+
+    pub fn pop_overdue(&mut self, now: Time) -> Option<CallId> {
+        self.deadlines.first().filter(|(time, _)| *time <= now)?;
+        self.deadlines.pop_first().map(|(_, call)| call)
+    }
+
+    pub fn set_deadline(&mut self, io: &Io, id: CallId, limit: Option<Time>) {
+        let Some(call) = self.open.get_mut(&id) else { return };
+        call.timers.set_deadline(&mut self.deadlines, id, limit.map(|limit| io.now + limit));
+    }
+
+    /// Gives a listener's call its time-out, which runs from when the call is sent.
+    pub fn set_timeout(&mut self, io: &Io, id: CallId, slot: &Slot) {
         let stated = slot.listener().and_then(|listener| listener.timeout_ms).filter(|_| slot.trusted);
-        let limit = stated.map_or(self.timing.listener, |stated| Time::from_millis(stated.min(LONGEST_MS)));
-        let clock = (!limit.is_zero()).then_some(Clock { limit, suspensions: 0 });
-        self.calls.entry(hook).and_modify(|hook| hook.clock = clock);
+        let limit = stated.map_or(io.timing.listener, |stated| Time::from_millis(stated.min(LONGEST_MS)));
+        self.open.entry(id).and_modify(|call| call.timers.timeout = (!limit.is_zero()).then_some(limit));
     }
 
-    /// A call that is not yet sent, or is cancelled, keeps the deadline that it has for that.
-    pub(super) fn restart_clock(&mut self, hook: CallId) {
-        if let Some(clock) = self.running_clock(hook) {
-            let runs = clock.suspensions == 0 && !self.is_stream_paused(hook);
-            self.set_deadline(hook, runs.then_some(clock.limit));
+    pub fn restart_timeout(&mut self, io: &Io, id: CallId) {
+        if let Some(call) = self.get(id)
+            && let Some(limit) = call.listener_timeout()
+        {
+            let runs = call.timers.suspensions == 0 && !self.paused.contains_key(&id);
+            self.set_deadline(io, id, runs.then_some(limit));
         }
     }
 
-    /// Stops the clocks of `hooks` until `call` ends.
-    pub(super) fn suspend_clocks(&mut self, call: CallId, hooks: Vec<CallId>) {
-        for hook in &hooks {
-            self.change_suspensions(*hook, |count| count + 1);
+    /// Stops the time-outs of `listeners` until the call `id` ends.
+    pub fn suspend_timeouts(&mut self, io: &Io, id: CallId, listeners: Vec<CallId>) {
+        for listener in &listeners {
+            self.open.entry(*listener).and_modify(|call| call.timers.suspensions += 1);
+            self.restart_timeout(io, *listener);
         }
-        self.calls.entry(call).and_modify(|call| call.suspends = hooks);
+        self.open.entry(id).and_modify(|call| call.timers.suspends = listeners);
     }
 
-    /// `deadline/suspend`. Answers at once if no listener waits for its parent.
-    pub(super) fn suspend_deadlines(&mut self, origin: Origin, context: Context) -> Result<Option<Json>> {
-        if !matches!(origin, Origin::Peer(_, Some(_))) {
-            return Err(Error::invalid("`deadline/suspend` cannot be a notification"));
-        }
-        let above = std::iter::successors(context.parent, |call| self.calls.get(call)?.context.parent);
-        let hooks: Vec<CallId> = above.filter(|call| self.running_clock(*call).is_some()).collect();
-        if hooks.is_empty() {
-            return Ok(Some(Json::null()));
-        }
-        let call = self.begin(origin, context, State::Suspending, None, 0);
-        self.suspend_clocks(call, hooks);
-        Ok(None)
-    }
-
-    /// Ends the suspensions that an ended call was, or was the parent of.
-    pub(super) fn end_suspensions(&mut self, ended: &Call) {
-        for hook in &ended.suspends {
-            self.change_suspensions(*hook, |count| count - 1);
-        }
-        for child in &ended.children {
-            if self.calls.get(child).is_some_and(|child| matches!(child.state, State::Suspending)) {
-                self.end(*child, Ok(Json::null()));
-            }
-        }
-    }
-
-    /// False if the deadline that has passed is not a listener's.
-    pub(super) fn listener_timed_out(&mut self, hook: CallId) -> bool {
-        let Some(limit) = self.running_clock(hook).map(|clock| clock.limit) else { return false };
-        let State::Sent(peer) = self.calls[&hook].state else { return false };
-        let entry = &self.processes[&peer].entry;
-        let message = format!(
-            "`{entry}` did not answer within {limit:?}; if it needs longer, raise its listener's `timeoutMs`"
-        );
-        self.abandon(hook, Error::new(Code::LIMIT, message));
-        true
-    }
-
-    /// Logs that an event goes on without a listener, and tells the event's scope.
-    pub(super) fn skip_listener(&mut self, context: &Context, slot: &Slot, event: &str, error: &Error) {
-        let context = Context { caller: Some(slot.entry.clone()), ..context.clone() };
-        self.log_in(&context, Level::Warn, format!("its listener of `{event}` was skipped: {error}"));
-        self.announce_skip(&context, slot, event, &error.message);
-    }
-
-    /// Tells the scope of a listener that is left out because its entry cannot run. One that is
-    /// still starting for the first time is no news.
-    pub(super) fn announce_absence(&mut self, context: &Context, slot: &Slot, event: &str) {
-        let is_down = |entry: &&super::Entry| !entry.awaited && (!entry.viable || entry.failure.is_some());
-        if let Some(entry) = self.entries.get(&slot.entry).filter(is_down) {
-            let reason = format!("it is not active: {}", self.condition(entry).1.unwrap_or_default());
-            self.announce_skip(context, slot, event, &reason);
-        }
-    }
-
-    /// An entry that the user has switched off is not missed. A reason may quote anything, so
-    /// untrusted plugins do not hear it.
-    fn announce_skip(&mut self, context: &Context, slot: &Slot, event: &str, reason: &str) {
-        let Some(entry) = self.entries.get(&slot.entry).filter(|entry| entry.is_enabled()) else { return };
-        let reason = &reason[..reason.floor_char_boundary(2 * REASON_BYTES)];
-        let reason = self.mask_for(self.declared(entry)).apply(reason);
-        let reason = reason[..reason.floor_char_boundary(REASON_BYTES)].to_owned();
-        let skipped = ListenerSkipped { entry: slot.entry.to_string(), event: event.to_owned(), reason };
-        let mut hearers = self.find_listeners(&context.scope, ListenerSkipped::NAME);
-        hearers.retain(|hearer| hearer.trusted);
-        for call in self.tell_listeners(&context.scope, hearers, &skipped) {
-            self.resume(call);
-        }
-    }
-
-    fn running_clock(&self, hook: CallId) -> Option<&Clock> {
-        let call = self.calls.get(&hook)?;
-        call.clock.as_ref().filter(|_| matches!(call.state, State::Sent(_)) && !call.cancelled)
-    }
-
-    fn change_suspensions(&mut self, hook: CallId, change: fn(usize) -> usize) {
-        if let Some(clock) = self.calls.get_mut(&hook).and_then(|hook| hook.clock.as_mut()) {
-            clock.suspensions = change(clock.suspensions);
-            self.restart_clock(hook);
+    pub(super) fn end_suspensions(&mut self, io: &Io, ended: &Call) {
+        for listener in &ended.timers.suspends {
+            self.open.entry(*listener).and_modify(|call| call.timers.suspensions -= 1);
+            self.restart_timeout(io, *listener);
         }
     }
 }

@@ -1,293 +1,297 @@
-//! Admitting requests, and finding the process that answers each.
+//! Takes each call to its callee, and ends it exactly once.
+
+mod events;
+mod methods;
+
+use std::collections::BTreeSet;
 
 use dshd_protocol::{
-    Code, Error, Id, Json, Meta, Method, Request, Result, did_you_mean,
-    kernel::{ContributionCall, EventHandle, LogWrite},
-    limits,
+    Code, Error, Id, Json, Message, Meta, Method, Point, Request, Result,
+    kernel::{ContributionCall, EntryStatus, EventHandle, Level, Scheme, Settled},
 };
 
 use super::{
-    CallId, Kernel, Name, PeerId,
-    calls::{Context, Origin, State},
-    effects::Slot,
-    process::Phase,
-    untrusted,
+    calls::{Calls, Context, Origin, State},
+    effects::Target,
+    io::{Action, CallId, Io, PeerId},
+    stage::Next,
+    supervisor::{Process, Route, StopCalls, Supervisor},
 };
-use crate::logs::SpanKind;
 
-/// Whom a call is for. It is looked up again for as long as the call waits.
-pub(super) enum Target {
-    /// `above` is the scope of a caller that provides the service itself.
-    Method {
-        name: String,
-        above: Option<Name>,
-    },
-    Contribution {
-        point: String,
-        name: String,
-    },
-    Listener(Slot),
+#[derive(Default)]
+pub struct Router {
+    calls: Calls,
+    /// What `plugin/watch` streamed last.
+    watched: Vec<EntryStatus>,
 }
 
-enum Route {
-    To(PeerId),
-    WaitFor(Name),
+/// The rest of the kernel, as the router borrows it.
+pub struct Cx<'a> {
+    pub io: &'a mut Io,
+    pub supervisor: &'a mut Supervisor,
 }
 
-impl Kernel {
-    pub(super) fn request_from(&mut self, peer: PeerId, Request { id, method, meta, params }: Request) {
-        let origin = Origin::Peer(peer, id.clone());
-        let caller = self.processes.get(&peer).map(|process| process.entry.clone());
-        let mut context = Context { caller, ..Context::within(self.own_scope(Some(peer))) };
-        let admitted = self
-            .inherit(peer, &method, meta, &mut context)
-            .and_then(|()| self.admit(peer, &id, &method, &params));
-        let outcome =
-            admitted.and_then(|()| match method.split_once('.').filter(|_| !method.contains('/')) {
-                Some((service, _)) => {
-                    let above = self.check_declared(peer, service)?;
-                    self.call(
-                        origin.clone(),
-                        context.clone(),
-                        Target::Method { name: method, above },
-                        params,
-                    );
-                    Ok(None)
-                }
-                None => self.kernel_method(peer, origin.clone(), context.clone(), &method, params),
-            });
-        if let Some(outcome) = outcome.transpose() {
-            self.reply(&origin, &context, outcome);
+impl Cx<'_> {
+    /// A failure that nobody waits for goes to the log.
+    fn reply(&mut self, context: &Context, outcome: Result<Json>) {
+        match (&context.origin, outcome) {
+            (Origin::Peer(peer, Some(id)), outcome) => {
+                self.io.send(*peer, Message::Response { id: Some(id.clone()), outcome });
+                self.io.close_if_answered(*peer);
+            }
+            (_, Err(error)) if error.code != Code::CANCELLED && !self.supervisor.is_stopping() => {
+                context.log(self.io, Level::Warn, format!("a call that was not waited for failed: {error}"));
+            }
+            _ => {}
         }
     }
+}
 
-    /// Fills the context in from `_meta` and the parent call. A parent that has ended is as good as none.
-    fn inherit(&self, peer: PeerId, method: &str, meta: Meta, context: &mut Context) -> Result<()> {
-        let own = context.scope.clone();
-        let parent = match meta.parent {
-            Some(Id::Number(id)) if self.links[&peer].served.contains(&id) => Some((id, &self.calls[&id])),
-            _ => None,
-        };
-        if let Some((id, parent)) = parent {
-            let Context { scope, trace, depth, .. } = parent.context.clone();
-            *context =
-                Context { scope, trace, depth: depth + 1, parent: Some(id), caller: context.caller.take() };
-        }
-        context.trace = meta.trace.map(Name::from).or(context.trace.take());
-        if method == LogWrite::NAME {
-            return Ok(());
-        }
-        if parent.is_some_and(|(_, parent)| parent.cancelled) {
-            return Err(Error::cancelled());
-        }
-        if context.depth >= limits::CALL_DEPTH {
-            let limit = limits::CALL_DEPTH;
-            return Err(Error::new(
-                Code::LIMIT,
-                format!("calls nest deeper than {limit} at `{method}`; is there a loop?"),
-            ));
-        }
-        // An entry of a closed scope still has to deactivate.
-        let scope = meta.scope.as_deref().unwrap_or(&context.scope);
-        context.scope = if scope == &*own { own.clone() } else { self.open_scope_named(scope)? };
-        match self.reaches(&own, &context.scope) {
-            true => Ok(()),
-            false => Err(Error::new(
-                Code::FORBIDDEN,
-                format!("the scope `{}` is not beneath `{own}`", context.scope),
-            )),
-        }
-    }
-
-    fn admit(&self, peer: PeerId, id: &Option<Id>, method: &str, params: &Json) -> Result<()> {
-        let link = &self.links[&peer];
-        if id.as_ref().is_some_and(|id| link.ids.contains_key(id)) {
-            return Err(Error::new(Code::INVALID_REQUEST, "a call with this id is still open"));
-        }
-        // A flood of notifications must leave room for the calls that their sender makes for others.
-        let open = if id.is_some() { link.ids.len() } else { link.made.len() };
-        if open >= limits::OPEN_CALLS || link.bytes + params.text().len() > limits::QUEUED_BYTES {
-            let (calls, size) = (limits::OPEN_CALLS, limits::QUEUED_BYTES >> 20);
-            let message =
-                format!("a peer may have {calls} calls of {size} MiB in all open; wait for answers");
-            return Err(Error::new(Code::LIMIT, message));
-        }
-        if params.is_deeper_than(limits::NESTING) {
-            return Err(Error::new(
-                Code::LIMIT,
-                format!("params nest deeper than {} levels", limits::NESTING),
-            ));
-        }
-        let Some(process) = self.processes.get(&peer).filter(|_| method != LogWrite::NAME) else {
-            return Ok(());
-        };
-        if !process.live {
-            let message =
-                format!("`{}` called `{method}` while it was not active; wait for `activate`", process.entry);
-            return Err(Error::new(Code::UNAVAILABLE, message));
-        }
-        process.version.untrusted().map_or(Ok(()), |terms| untrusted::check_call(terms, method))
-    }
-
-    /// Returns the caller's scope if it provides the service itself.
-    fn check_declared(&self, peer: PeerId, service: &str) -> Result<Option<Name>> {
-        let Some(process) = self.processes.get(&peer) else { return Ok(None) };
-        let held = self.scopes[&process.scope].table.services.get(service);
-        if held.is_some_and(|slot| slot.entry == process.entry) {
-            return Ok(Some(process.scope.clone()));
-        }
-        if process.version.manifest.may_call(service) {
-            return Ok(None);
-        }
-        let (id, path) = (&process.entry, process.version.path.as_ref());
-        let place = path.map(|path| format!(" in {}", path.display())).unwrap_or_default();
-        let message = format!(
-            "`{id}` has not declared the service `{service}`; add it to `inject` or `optional`{place}"
-        );
-        Err(Error::new(Code::FORBIDDEN, message))
+impl Router {
+    pub fn calls(&self) -> &Calls {
+        &self.calls
     }
 
     /// Begins a call, and sends it if its callee is there.
-    pub(super) fn call(&mut self, origin: Origin, context: Context, target: Target, params: Json) {
-        let call = self.park(origin, context, target, params);
-        self.resume(call);
+    fn call(&mut self, cx: &mut Cx, context: Context, target: Target, params: Json) {
+        let call = self.park(cx.io, context, target, params);
+        self.resume(cx, call);
     }
 
-    /// Begins a call that is sent once the entries stand still.
-    pub(super) fn park(&mut self, origin: Origin, context: Context, target: Target, params: Json) -> CallId {
-        let name = context.trace.as_ref().map(|_| match &target {
-            Target::Method { name, .. } => name.clone(),
-            Target::Contribution { point, name } => format!("{point}:{name}"),
-            Target::Listener(slot) => {
-                slot.listener().map(|listener| listener.name.clone()).unwrap_or_default()
-            }
-        });
-        let kind = if matches!(target, Target::Listener(_)) { SpanKind::Hook } else { SpanKind::Call };
-        let bytes = params.text().len();
-        let span = name.as_deref().map(|name| (kind, name));
-        let call = self.begin(origin, context, State::Waiting(target, params), span, bytes);
-        self.parked.insert(call);
-        self.set_deadline(call, Some(self.timing.wait));
-        call
-    }
-
-    pub(super) fn resume_parked(&mut self) {
-        for call in self.parked.clone() {
-            self.resume(call);
+    /// Asks other plugins for the value of each `${scheme:key}` in the config of a new process.
+    pub fn fetch_references(&mut self, io: &mut Io, process: &Process) {
+        for (position, (scheme, key)) in process.version.references().enumerate() {
+            let (point, name) = (Scheme::NAME.to_owned(), scheme.to_owned());
+            let params = ContributionCall { point: point.clone(), name: name.clone(), input: Json::of(&key) };
+            let mut context = Context::new(Origin::Reference(process.peer, position), process.scope.clone());
+            context.caller = Some(process.entry.clone());
+            self.park(io, context, Target::Contribution { point, name }, Json::of(&params));
         }
     }
 
-    pub(super) fn resume(&mut self, id: CallId) {
-        // While a change is being worked through, the tables may be behind.
-        let Some(call) = self.calls.get(&id).filter(|_| !self.needs_reconcile) else { return };
+    pub fn tell_watchers(&mut self, cx: &mut Cx) {
+        let watchers = self.calls.parked(|state| matches!(state, State::Watching));
+        let statuses = if watchers.is_empty() { Vec::new() } else { cx.supervisor.statuses() };
+        if std::mem::replace(&mut self.watched, statuses) != self.watched {
+            let list = Json::of(&self.watched);
+            watchers.into_iter().for_each(|call| self.progress(cx, call, list.clone()));
+        }
+    }
+
+    /// Begins a call that is sent once the entries have stopped changing.
+    fn park(&mut self, io: &mut Io, context: Context, target: Target, params: Json) -> CallId {
+        self.calls.park(io, context, State::Waiting(target, params), Some(io.timing.wait))
+    }
+
+    pub fn resume_parked(&mut self, cx: &mut Cx) {
+        self.release_events(cx);
+        for call in self.calls.parked(|_| true) {
+            self.resume(cx, call);
+        }
+    }
+
+    fn resume(&mut self, cx: &mut Cx, id: CallId) {
+        // While a change is being worked through, the tables may be out of date.
+        let Some(call) = self.calls.get(id).filter(|_| !cx.io.needs_reconcile) else { return };
+        let Context { scope, parent, .. } = &call.context;
         match &call.state {
-            State::Waiting(target, params) => match self.route(target, &call.context) {
-                Ok(Route::To(peer)) => {
-                    let method = match target {
-                        Target::Method { name, .. } => name,
-                        Target::Contribution { .. } => ContributionCall::NAME,
-                        Target::Listener(_) => EventHandle::NAME,
-                    };
-                    self.deliver(id, peer, method.to_owned(), params.clone());
+            State::Waiting(target, params) => {
+                let is_beneath = |peer| self.calls.ancestry(*parent).any(|(_, it)| it.callee() == Some(peer));
+                let method = match target {
+                    Target::Method { name, .. } => name,
+                    Target::Contribution { .. } => ContributionCall::NAME,
+                    Target::Listener(_) => EventHandle::NAME,
+                };
+                match cx.supervisor.route(target, scope, is_beneath) {
+                    Ok(Route::To(peer)) => self.deliver(cx, id, peer, method.to_owned(), params.clone()),
+                    Ok(Route::WaitFor(entry)) => cx.supervisor.wake(cx.io, &entry),
+                    Err(_) if !cx.supervisor.is_stopping() && cx.supervisor.awaits_manifest(scope) => {}
+                    Err(error) => self.end(cx, id, Err(error)),
                 }
-                Ok(Route::WaitFor(entry)) => {
-                    let entry = &mut self.entries[&entry];
-                    self.needs_reconcile |= entry.viable && !std::mem::replace(&mut entry.woken, true);
-                }
-                Err(_) if !self.stopping && self.awaits_manifest(&call.context.scope) => {}
-                Err(error) => self.end(id, Err(error)),
-            },
-            State::Unmounting(entry) if !self.entries.get(entry).is_some_and(|entry| entry.removed) => {
-                self.end(id, Ok(Json::null()));
             }
-            State::Settling { strict } if self.has_settled(&call.context.scope, *strict) => {
-                self.answer_settle(id, true)
+            State::Unmounting(entry) if !cx.supervisor.entry(entry).is_some_and(|entry| entry.removed) => {
+                self.end(cx, id, Ok(Json::null()))
+            }
+            State::Settling { strict } if cx.supervisor.has_settled(scope, *strict) => {
+                self.end(cx, id, Ok(settled(cx, scope, true)));
             }
             _ => {}
         }
     }
 
-    fn route(&self, target: &Target, context: &Context) -> Result<Route> {
-        let slot = self.look_up(target, &context.scope)?;
-        let entry = &self.entries[&slot.entry];
-        // Every payload passes here, however the effect came into the table.
-        if let Some(terms) = self.declared(entry).untrusted() {
-            untrusted::check_effect(terms, &slot.effect)?;
-        }
-        if let Some(peer) = entry.current {
-            // A call that is being drained may need its own plugin once more in order to end.
-            let is_serving =
-                |peer| self.ancestry(context.parent).any(|c| matches!(c.state, State::Sent(p) if p == peer));
-            match self.processes[&peer].phase {
-                Phase::Active | Phase::Leaving => return Ok(Route::To(peer)),
-                Phase::Draining if is_serving(peer) => return Ok(Route::To(peer)),
-                _ => {}
-            }
-        }
-        // One that is being switched off is about to give its place up.
-        match entry.viable || (!entry.is_enabled() && !self.stopping) {
-            true => Ok(Route::WaitFor(entry.id.clone())),
-            false => Err(self.unavailable(&entry.id)),
-        }
-    }
-
-    fn look_up<'a>(&'a self, target: &'a Target, scope: &str) -> Result<&'a Slot> {
-        let unknown = |message: String| Error::new(Code::UNKNOWN_METHOD, message);
-        match target {
-            Target::Method { name, above } => {
-                let service = name.split_once('.').map_or(name.as_str(), |(service, _)| service);
-                self.find_service(scope, service, above.as_deref()).ok_or_else(|| match above {
-                    Some(_) => unknown(format!("nothing above the caller provides `{service}`")),
-                    None => {
-                        let known = self.path(scope).flat_map(|(_, scope)| scope.table.services.keys());
-                        unknown(format!(
-                            "nothing provides the service `{service}`{}",
-                            did_you_mean(service, known)
-                        ))
-                    }
-                })
-            }
-            Target::Contribution { point, name } => {
-                self.find_contribution(scope, point, name).ok_or_else(|| {
-                    let known = self.list_contributions(scope, point).into_iter().map(|item| item.name);
-                    unknown(format!("nothing contributes `{name}` to `{point}`{}", did_you_mean(name, known)))
-                })
-            }
-            Target::Listener(slot) => match self.still_listens(slot) {
-                true => Ok(slot),
-                false => {
-                    Err(Error::new(Code::UNAVAILABLE, format!("`{}` has stopped listening", slot.entry)))
-                }
-            },
-        }
-    }
-
-    fn still_listens(&self, slot: &Slot) -> bool {
-        let (Some(entry), Some(wanted)) = (self.entries.get(&slot.entry), slot.listener()) else {
-            return false;
+    /// Sends a call to the peer that will answer it.
+    fn deliver(&mut self, cx: &mut Cx, id: CallId, peer: PeerId, method: String, params: Json) {
+        let Some(call) = self.calls.assign(cx.io, id, peer) else {
+            return self.end(cx, id, Err(Error::new(Code::UNAVAILABLE, "the emitter of the event is gone")));
         };
-        let mut held = self.scopes[&entry.scope].table.listeners.get(&wanted.event).into_iter().flatten();
-        held.any(|held| {
-            held.entry == slot.entry && held.listener().is_some_and(|held| held.name == wanted.name)
-        })
+        cx.supervisor.call_began(cx.io);
+        if let Some(span) = &mut call.span {
+            span.callee = cx.supervisor.process(peer).map(|process| process.entry.to_string());
+        }
+        let Context { scope, trace, caller, .. } = &call.context;
+        let meta = Meta {
+            revision: Some(cx.supervisor.scopes().revision(scope)),
+            scope: Some(scope.to_string()),
+            trace: trace.as_deref().map(str::to_owned),
+            caller: caller.as_deref().map(str::to_owned),
+            parent: None,
+        };
+        cx.io.send(peer, Message::Request(Request { id: Some(Id::Number(id)), method, meta, params }));
     }
 
-    fn unavailable(&self, id: &str) -> Error {
-        let entry = &self.entries[id];
-        let why =
-            if self.stopping { Some("the daemon is stopping".to_owned()) } else { self.condition(entry).1 };
-        Error::new(Code::UNAVAILABLE, format!("`{id}` is not active: {}", why.unwrap_or_default()))
-    }
-
-    pub(super) fn call_timed_out(&mut self, id: CallId) {
-        let Some(call) = self.calls.get(&id) else { return };
-        match &call.state {
-            State::Waiting(target, _) => {
-                let found = self.look_up(target, &call.context.scope);
-                self.end(id, Err(found.map_or_else(|error| error, |slot| self.unavailable(&slot.entry))));
-            }
-            State::Settling { .. } => self.answer_settle(id, false),
-            _ => self.end(id, Err(Error::cancelled())),
+    pub fn progress(&mut self, cx: &mut Cx, call: CallId, value: Json) {
+        if !self.calls.forward(cx.io, call, value) {
+            self.break_off(cx, call);
         }
     }
+
+    pub fn set_paused(&mut self, io: &mut Io, call: CallId, paused: bool) {
+        self.calls.set_paused(io, call, paused);
+    }
+
+    pub fn set_congested(&mut self, io: &mut Io, peer: PeerId, congested: bool) {
+        io.update_link(peer, |link| link.congested = congested);
+        if !congested {
+            self.calls.resume_streams(io);
+        }
+    }
+
+    pub fn end(&mut self, cx: &mut Cx, id: CallId, mut outcome: Result<Json>) {
+        let Some(mut call) = self.calls.remove(cx.io, id) else { return };
+        // A `deadline/suspend` lasts no longer than its parent.
+        for child in &call.children {
+            if self.calls.get(*child).is_some_and(|child| matches!(child.state, State::Suspending)) {
+                self.end(cx, *child, Ok(Json::null()));
+            }
+        }
+        match &call.state {
+            State::Sent(peer) => {
+                cx.io.links.get_mut(peer).map(|link| link.served.remove(&id));
+                cx.supervisor.call_ended(cx.io, *peer);
+            }
+            State::Stage(stage) => {
+                outcome = outcome.map(|result| stage.answer(result));
+                if let Some(outer) = stage.outer.and_then(|outer| self.calls.stage_mut(outer)) {
+                    outer.next = Next::Done(outcome.clone());
+                }
+            }
+            _ => {}
+        }
+        if let Some(mut span) = call.span.take() {
+            span.micros = cx.io.now.as_micros() as u64 - span.start;
+            span.error = outcome.as_ref().err().map(|error| error.code);
+            if let (Origin::Stage(stage), Ok(answer)) = (&call.context.origin, &outcome) {
+                span.answered =
+                    self.calls.stage_mut(*stage).is_some_and(|stage| stage.is_overridden_by(answer));
+            }
+            cx.io.act(Action::Span(span));
+        }
+        call.release(cx.io);
+        match call.context.origin {
+            Origin::Stage(stage) => self.listener_ended(cx, stage, id, outcome),
+            Origin::Reference(peer, position) => cx.supervisor.set_value(cx.io, peer, position, outcome),
+            _ => cx.reply(&call.context, outcome),
+        }
+    }
+
+    /// Asks for a call and all beneath it to stop. One that was sent ends when its callee answers.
+    pub fn cancel(&mut self, cx: &mut Cx, id: CallId, orphaned: bool) {
+        let Some(call) = self.calls.get_mut(id).filter(|call| !call.cancelled) else { return };
+        call.cancelled = true;
+        let children = call.children.clone();
+        match call.state {
+            State::Sent(peer) => {
+                cx.io.send(peer, Message::Cancel { id: Id::Number(id), orphaned });
+                self.calls.set_deadline(cx.io, id, Some(cx.io.timing.cancel));
+                self.calls.unblock(cx.io, id);
+            }
+            // It ends with its listeners.
+            State::Stage(_) => {}
+            _ => self.end(cx, id, Err(Error::cancelled())),
+        }
+        children.into_iter().for_each(|child| self.cancel(cx, child, orphaned));
+    }
+
+    /// Ends a call at once, and tells whoever works on it to stop.
+    fn abandon(&mut self, cx: &mut Cx, id: CallId, error: Error) {
+        let Some(call) = self.calls.get(id) else { return };
+        let children = call.children.clone();
+        if let Some(peer) = call.callee() {
+            cx.io.send(peer, Message::Cancel { id: Id::Number(id), orphaned: true });
+        }
+        self.end(cx, id, Err(error));
+        for child in children {
+            // The rest of a waterfall may have been handed over to its stage.
+            if self.calls.get(child).is_some_and(|child| child.context.parent == Some(id)) {
+                self.cancel(cx, child, true);
+            }
+        }
+    }
+
+    fn break_off(&mut self, cx: &mut Cx, call: CallId) {
+        let error = match self.calls.get(call).is_some_and(|call| call.cancelled) {
+            true => Error::cancelled(),
+            false => Error::new(Code::AGAIN, "the stream was broken off because it was not being read"),
+        };
+        self.abandon(cx, call, error);
+    }
+
+    pub fn stop_calls_to(&mut self, cx: &mut Cx, peer: PeerId, how: StopCalls) {
+        for call in cx.io.links[&peer].served.clone() {
+            match &how {
+                StopCalls::Cancel => self.cancel(cx, call, false),
+                StopCalls::Abandon(error) => self.abandon(cx, call, error.clone()),
+            }
+        }
+    }
+
+    pub fn disconnect(&mut self, cx: &mut Cx, peer: PeerId, message: &str) {
+        let Some(link) = cx.io.disconnect(peer) else { return };
+        // Failing a listener hands the rest of its waterfall over, which must not be cancelled with it.
+        for call in &link.served {
+            self.end(cx, *call, Err(Error::new(Code::OUTCOME_UNKNOWN, message)));
+        }
+        self.cancel_orphans(cx, link.requests());
+    }
+
+    /// Cancels a peer's requests, except those that have been handed over to a stage. Its notifications
+    /// go on, since it never meant to hear of them again.
+    pub fn cancel_orphans(&mut self, cx: &mut Cx, requests: BTreeSet<CallId>) {
+        for call in requests {
+            if self.calls.get(call).is_some_and(|call| matches!(call.context.origin, Origin::Peer(..))) {
+                self.cancel(cx, call, true);
+            }
+        }
+    }
+
+    pub fn tick(&mut self, cx: &mut Cx) {
+        while let Some(call) = self.calls.pop_overdue(cx.io.now) {
+            self.time_out(cx, call);
+        }
+        while let Some(call) = self.calls.next_stalled(cx.io, |peer| cx.supervisor.is_active(peer)) {
+            self.break_off(cx, call);
+        }
+    }
+
+    fn time_out(&mut self, cx: &mut Cx, id: CallId) {
+        let Some(call) = self.calls.get(id) else { return };
+        let outcome = match (&call.state, call.listener_timeout()) {
+            (State::Sent(peer), Some(limit))
+                if let Some(Process { entry, .. }) = cx.supervisor.process(*peer) =>
+            {
+                let message = format!(
+                    "`{entry}` did not answer within {limit:?}; if it needs longer, raise its listener's `timeoutMs`"
+                );
+                return self.abandon(cx, id, Error::new(Code::LIMIT, message));
+            }
+            (State::Waiting(target, _), _) => Err(cx.supervisor.why_unreachable(target, &call.context.scope)),
+            (State::Settling { .. }, _) => Ok(settled(cx, &call.context.scope, false)),
+            _ => Err(Error::cancelled()),
+        };
+        self.end(cx, id, outcome);
+    }
+}
+
+fn settled(cx: &Cx, scope: &str, settled: bool) -> Json {
+    Json::of(&Settled { settled, revision: cx.supervisor.scopes().revision(scope) })
 }

@@ -8,18 +8,21 @@ use dshd_protocol::{
 use serde_json::Value;
 
 use super::{PeerId, World, plugins::Fake};
-use crate::kernel::{entry::Owner, process::Phase};
+use crate::kernel::{
+    Kernel,
+    io::Link,
+    supervisor::{Owner, Phase},
+};
 
 impl World {
     /// No effect outlives its owner.
     pub fn check_effects(&self) {
-        for scope in self.kernel.scopes.values() {
-            let contributions = scope.table.points.values().flat_map(|items| items.values());
-            for slot in contributions
-                .chain(scope.table.services.values())
-                .chain(scope.table.listeners.values().flatten())
+        let supervisor = &self.kernel.supervisor;
+        for table in supervisor.scopes().all_tables() {
+            let contributions = table.points.values().flat_map(|items| items.values());
+            for slot in contributions.chain(table.services.values()).chain(table.listeners.values().flatten())
             {
-                let entry = &self.kernel.entries[&slot.entry];
+                let entry = supervisor.entry(&slot.entry).unwrap();
                 let is_owner = |fake: &Fake| fake.spec.id == *slot.entry && fake.activated;
                 assert!(
                     entry.is_enabled() || self.fakes.values().any(is_owner),
@@ -38,9 +41,9 @@ impl World {
                 }
             }
         }
-        for entry in self.kernel.entries.values() {
+        for entry in supervisor.entries() {
             if let Owner::Process(owner) = entry.owner {
-                let phase = self.kernel.processes.get(&owner).map(|process| process.phase);
+                let phase = supervisor.process(owner).map(|process| process.phase);
                 let is_over = phase.is_none_or(|p| {
                     p < Phase::Active || matches!(p, Phase::Deactivating | Phase::ShuttingDown)
                 });
@@ -51,22 +54,20 @@ impl World {
 
     /// While a child is undone, what was added after it is gone and what was added before it is not.
     pub fn check_order_of_undo(&mut self) {
-        for child in self.kernel.entries.values().filter(|child| child.removed) {
+        let supervisor = &self.kernel.supervisor;
+        for child in supervisor.entries().filter(|child| child.removed) {
             let Owner::Process(owner) = child.owner else { continue };
             self.seen.insert("undo of a child");
             let position = if child.id.ends_with("child1") { 1 } else { 3 };
-            let ledger = &self.kernel.processes[&owner].ledger.items;
+            let ledger = &supervisor.process(owner).unwrap().ledger;
             let first_was_disposed = position == 3 && ledger.len() == 3;
             assert!(
                 ledger.len() == position + 1 || first_was_disposed,
                 "`{}` is undone out of turn",
                 child.id
             );
-            let mut siblings = self
-                .kernel
-                .entries
-                .values()
-                .filter(|other| other.owner == child.owner && other.id != child.id);
+            let mut siblings =
+                supervisor.entries().filter(|other| other.owner == child.owner && other.id != child.id);
             assert!(
                 siblings.all(|other| other.id < child.id && !other.removed),
                 "`{}` is not undone alone",
@@ -95,18 +96,14 @@ impl World {
     /// Nobody is activated without what it injects, nor beside its exclusive self.
     fn check_activation(&mut self, peer: PeerId) {
         self.seen.insert("activation");
-        let spec = &self.fakes[&peer].spec;
+        let (spec, supervisor) = (&self.fakes[&peer].spec, &self.kernel.supervisor);
         for service in &spec.manifest.inject {
             let runs = self
                 .fakes
                 .values()
                 .any(|fake| fake.activated && fake.spec.manifest.provides.contains(service));
-            let mut targets = self
-                .kernel
-                .entries
-                .values()
-                .filter(|entry| entry.is_enabled())
-                .map(|entry| &entry.target.manifest);
+            let mut targets =
+                supervisor.entries().filter(|entry| entry.is_enabled()).map(|entry| &entry.target.manifest);
             let is_lazy = targets.any(|manifest| manifest.lazy && manifest.provides.contains(service));
             assert!(runs || is_lazy, "`{}` was activated without `{service}`", spec.id);
         }
@@ -137,17 +134,17 @@ impl World {
 
     /// Every call has ended, and nothing is left over.
     pub fn check_rest(&self) {
-        let kernel = &self.kernel;
+        let Kernel { io, supervisor, router } = &self.kernel;
         assert!(self.open.is_empty(), "calls never ended: {:?}", self.open.keys());
-        assert!(kernel.calls.is_empty() && kernel.parked.is_empty() && kernel.call_deadlines.is_empty());
-        assert!(kernel.links.values().all(|link| link.is_quiet() && link.bytes == 0 && link.ids.is_empty()));
-        assert!(kernel.has_settled("last", true));
-        let current = kernel.entries.values().filter_map(|entry| entry.current).count();
+        assert!(router.calls().is_empty());
+        assert!(io.links.values().all(|link| *link == Link::default()));
+        assert!(supervisor.has_settled("last", true));
+        let current = supervisor.entries().filter_map(|entry| entry.current).count();
         assert_eq!(
-            (kernel.processes.len(), self.fakes.len(), kernel.links.len() - 1),
+            (supervisor.processes().len(), self.fakes.len(), io.links.len() - 1),
             (current, current, current)
         );
-        assert_eq!(kernel.scopes.len(), 3);
+        assert_eq!(supervisor.scopes().all_tables().len(), 3);
     }
 }
 

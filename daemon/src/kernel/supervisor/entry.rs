@@ -1,15 +1,40 @@
-//! Entries, and how config changes their targets.
+//! One entry: its target, the roles of its processes, and its record of faults.
 
-use std::{collections::HashSet, ops::Deref, rc::Rc};
+use std::{ops::Deref, rc::Rc};
 
-use dshd_protocol::{
-    kernel::{Level, ROOT},
-    manifest::Effect,
+use dshd_protocol::{kernel::Level, manifest::Effect};
+
+use crate::kernel::{
+    io::{Io, Name, PeerId, Time},
+    spec::{Presence, Spec},
 };
 
-use super::{Kernel, Name, PeerId, Presence, Spec, Time, Tree, effects::Shown, scopes::preset_scope};
+/// In units of the backoff, the wait before each new try during a shortage.
+const SHORTAGE_BACKOFFS: u32 = 20;
 
-pub(super) struct Entry {
+/// How the C library, Node, Python, Rust and SQLite say that descriptors, memory, processes or disk ran out.
+const SHORTAGES: [&str; 11] = [
+    "too many open files",
+    "cannot allocate memory",
+    "resource temporarily unavailable",
+    "no space left on device",
+    "disk quota exceeded",
+    "disk is full",
+    "out of memory",
+    "memory allocation of",
+    "memoryerror",
+    "emfile",
+    "enospc",
+];
+
+/// Whether an error is the machine's and may pass. A dead plugin leaves only text to judge by.
+pub fn is_shortage(error: &str) -> bool {
+    let error = error.to_lowercase();
+    SHORTAGES.iter().any(|sign| error.contains(sign))
+}
+
+#[derive(Default)]
+pub struct Entry {
     pub id: Name,
     pub scope: Name,
     pub owner: Owner,
@@ -20,8 +45,8 @@ pub(super) struct Entry {
     /// Why `target` is not `spec`.
     pub rejection: Option<String>,
     pub removed: bool,
-    /// Its newest spec waits for its manifest.
-    pub awaited: bool,
+    /// A newer spec follows once its manifest has been read.
+    pub awaits_manifest: bool,
 
     /// The process that serves, or will.
     pub current: Option<PeerId>,
@@ -36,38 +61,68 @@ pub(super) struct Entry {
     pub epoch: Option<i64>,
     /// It has been up since it became viable, so its contributions are listed.
     pub listed: bool,
-    pub shown: Shown,
+    /// `listed`, when the tables were last refreshed.
+    pub was_listed: bool,
+    pub published: Published,
 
     /// A lazy entry has been called, and has not been idle for long since.
     pub woken: bool,
     pub last_used: Time,
     pub failure: Option<Failure>,
-    /// When its recent faults were.
-    pub faults: Vec<Time>,
     pub restarts: u32,
     pub has_worked: bool,
+    /// When its recent faults were.
+    faults: Vec<Time>,
+    retry: Option<Retry>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Owner {
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Owner {
     /// A config file or a preset, which lists it at this position.
     Config(usize),
+    #[default]
     Scope,
     Process(PeerId),
 }
 
-pub(super) struct Failure {
+/// Which of an entry's effects are in its scope's table.
+#[derive(Default, PartialEq)]
+pub struct Published {
+    pub declared: Option<Version>,
+    /// A process, and the revision of its ledger.
+    pub added: Option<(PeerId, u64)>,
+}
+
+pub struct Failure {
     pub why: String,
     /// With none, it has failed for good.
     pub retry_at: Option<Time>,
 }
 
+/// Another try for a version that was given up, since a shortage may have been the cause.
+struct Retry {
+    at: Time,
+    version: Version,
+    /// The entry's spec at the time. An edit since makes the try needless.
+    spec: Rc<Spec>,
+}
+
 /// A spec that was accepted for running. Each is distinct, so a reload is a new version of the same spec.
-#[derive(Clone)]
-pub(super) struct Version {
+#[derive(Clone, Default)]
+pub struct Version {
     spec: Rc<Spec>,
     pub effects: Rc<[Rc<Effect>]>,
     number: i64,
+}
+
+impl Version {
+    fn new(io: &mut Io, spec: &Rc<Spec>) -> Self {
+        Self {
+            effects: spec.manifest.effects().map(Rc::new).collect(),
+            spec: spec.clone(),
+            number: io.next_id(),
+        }
+    }
 }
 
 impl PartialEq for Version {
@@ -85,13 +140,24 @@ impl Deref for Version {
 }
 
 impl Entry {
+    pub fn new(io: &mut Io, spec: Spec, scope: Name, owner: Owner) -> Self {
+        log_problem(io, &spec);
+        let (id, awaits_manifest, spec) =
+            (spec.id.as_str().into(), spec.presence == Presence::Awaited, Rc::new(spec));
+        let target = Version::new(io, &spec);
+        Self { id, scope, owner, spec, target, awaits_manifest, last_used: io.now, ..Self::default() }
+    }
+
     pub fn is_enabled(&self) -> bool {
         !self.removed && !self.spec.disabled
     }
 
     pub fn has_failed(&self) -> bool {
-        self.target.problem.is_some()
-            || self.failure.as_ref().is_some_and(|failure| failure.retry_at.is_none())
+        self.target.problem.is_some() || (self.failure.is_some() && self.restart_at().is_none())
+    }
+
+    pub fn restart_at(&self) -> Option<Time> {
+        self.failure.as_ref()?.retry_at
     }
 
     pub fn wants_process(&self) -> bool {
@@ -101,174 +167,119 @@ impl Entry {
     pub fn has_role_for(&self, peer: PeerId) -> bool {
         [self.current, self.candidate, self.fallback].contains(&Some(peer))
     }
-}
 
-impl Kernel {
-    pub(super) fn configure(&mut self, tree: Tree, reload: Option<&str>) {
-        self.timing = tree.timing;
-        self.next_ping = self.next_ping.min(self.now + self.timing.ping);
-        let secrets = self.secret_places();
-        (self.presets, self.secrets_in_files) = (tree.presets, tree.secrets);
-        self.entries.values_mut().for_each(|entry| entry.awaited = false);
-        self.set_entries(&ROOT.into(), tree.entries);
-        let in_use: Vec<Name> = self.scopes.values().filter_map(|scope| scope.preset.clone()).collect();
-        for name in in_use {
-            self.apply_preset(&name);
-        }
-        for (name, specs) in tree.kept {
-            let scope = preset_scope(&name);
-            if self.scopes.contains_key(&scope) {
-                self.set_entries(&scope, specs);
-            }
-        }
-        for spec in tree.mounted {
-            // It may have been mounted anew while its files were read.
-            if self.entries.get(spec.id.as_str()).is_some_and(|entry| entry.spec.mount == spec.mount) {
-                self.revise(self.with_problem_masked(spec));
-            }
-        }
-        // One that is awaited is reloaded when its manifest has come.
-        let reload = reload.and_then(|id| self.entries.get_index_of(id));
-        if let Some(index) = reload.filter(|index| !self.entries[*index].awaited) {
-            self.retarget(index);
-        }
-        // Plugins keep what they have learned of these until a scope's revision changes.
-        if self.secret_places() != secrets {
-            self.touch(ROOT);
-        }
-    }
-
-    /// A preset whose file is broken or gone keeps what it had, for the sake of the scopes beneath it.
-    pub(super) fn apply_preset(&mut self, name: &str) {
-        let Some(preset) = self.presets.get(name).filter(|preset| preset.problem.is_none()).cloned() else {
+    pub fn update(&mut self, io: &mut Io, spec: Spec) {
+        self.awaits_manifest = spec.presence == Presence::Awaited;
+        if self.awaits_manifest || *self.spec == spec {
             return;
-        };
-        let scope = preset_scope(name);
-        if self.scopes[&scope].filter != preset.filter {
-            self.scopes[&scope].filter = preset.filter;
-            self.touch(&scope);
         }
-        self.set_entries(&scope, preset.entries);
+        if self.spec.disabled {
+            return self.switch_on(io, spec);
+        }
+        self.spec = Rc::new(spec);
+        self.retarget(io);
     }
 
-    fn set_entries(&mut self, scope: &Name, specs: Vec<Spec>) {
-        let ids: HashSet<&str> = specs.iter().map(|spec| spec.id.as_str()).collect();
-        for entry in self.entries.values_mut() {
-            if entry.scope == *scope && matches!(entry.owner, Owner::Config(_)) && !ids.contains(&*entry.id) {
-                entry.removed = true;
-            }
-        }
-        for (position, spec) in specs.into_iter().enumerate() {
-            self.put(spec, scope, Owner::Config(position));
-        }
-        self.scopes[scope].stale = true;
-        self.needs_reconcile = true;
-    }
-
-    /// Adds an entry or changes it. One that is on its way out turns back.
-    pub(super) fn put(&mut self, spec: Spec, scope: &Name, owner: Owner) {
-        let spec = self.with_problem_masked(spec);
-        self.needs_reconcile = true;
-        if let Some((index, _, entry)) = self.entries.get_full_mut(spec.id.as_str()) {
-            entry.owner = owner;
-            if std::mem::take(&mut entry.removed) {
-                (entry.awaited, entry.spec) = (spec.presence == Presence::Awaited, Rc::new(spec));
-                self.forget_version(index);
-                return self.retarget(index);
-            }
-            return self.revise(spec);
-        }
-        let (id, spec): (Name, _) = (spec.id.as_str().into(), Rc::new(spec));
-        self.log_problem(&spec);
-        let entry = Entry {
-            id: id.clone(),
-            scope: scope.clone(),
-            owner,
-            target: self.version_of(spec.clone()),
-            awaited: spec.presence == Presence::Awaited,
-            spec,
-            rejection: None,
-            removed: false,
-            current: None,
-            candidate: None,
-            fallback: None,
-            viable: false,
-            epoch: None,
-            listed: false,
-            shown: Shown::default(),
-            woken: false,
-            last_used: self.now,
-            failure: None,
-            faults: Vec::new(),
-            restarts: 0,
-            has_worked: false,
-        };
-        self.entries.insert(id, entry);
-    }
-
-    pub(super) fn sort_entries(&mut self) {
-        let rank = |entry: &Entry| match entry.owner {
-            Owner::Config(position) => (&*entry.scope != ROOT, position),
-            _ => (true, usize::MAX),
-        };
-        let order = |a: &Entry, b: &Entry| rank(a).cmp(&rank(b)).then_with(|| a.id.cmp(&b.id));
-        if !self.entries.values().is_sorted_by(|a, b| order(a, b).is_le()) {
-            self.entries.sort_by(|_, a, _, b| order(a, b));
-        }
-    }
-
-    fn revise(&mut self, spec: Spec) {
-        let Some((index, _, entry)) = self.entries.get_full_mut(spec.id.as_str()) else { return };
-        entry.awaited = spec.presence == Presence::Awaited;
-        if !entry.awaited && *entry.spec != spec {
-            if std::mem::replace(&mut entry.spec, Rc::new(spec)).disabled {
-                self.forget_version(index);
-            }
-            self.retarget(index);
-        }
+    /// Takes its removal back.
+    pub fn restore(&mut self, io: &mut Io, spec: Spec) {
+        (self.removed, self.awaits_manifest) = (false, spec.presence == Presence::Awaited);
+        self.switch_on(io, spec);
     }
 
     /// An entry that was switched off has no old version to fall back on.
-    fn forget_version(&mut self, index: usize) {
-        self.entries[index].target = self.version_of(self.entries[index].spec.clone());
+    fn switch_on(&mut self, io: &mut Io, spec: Spec) {
+        self.spec = Rc::new(spec);
+        self.target = Version::new(io, &self.spec);
+        self.retarget(io);
     }
 
-    /// Aims the entry at a new version of its spec, with a clean record.
-    fn retarget(&mut self, index: usize) {
-        let spec = self.entries[index].spec.clone();
-        self.log_problem(&spec);
-        let version = self.version_of(spec);
-        let entry = &mut self.entries[index];
-        self.needs_reconcile = true;
-        if version.problem.is_some() && version.presence != Presence::Gone && entry.target.problem.is_none() {
-            entry.rejection.clone_from(&version.problem);
-            return;
+    /// Makes a new version of its spec the target, and forgets its faults.
+    pub fn retarget(&mut self, io: &mut Io) {
+        log_problem(io, &self.spec);
+        let version = Version::new(io, &self.spec);
+        io.needs_reconcile = true;
+        if version.problem.is_some() && version.presence != Presence::Gone && self.target.problem.is_none() {
+            return self.rejection.clone_from(&version.problem);
         }
-        entry.target = version;
-        (entry.rejection, entry.failure, entry.has_worked) = (None, None, false);
-        entry.faults.clear();
+        (self.target, self.rejection, self.failure, self.has_worked) = (version, None, None, false);
+        self.faults.clear();
     }
 
-    fn version_of(&mut self, spec: Rc<Spec>) -> Version {
-        Version { effects: spec.manifest.effects().map(Rc::new).collect(), spec, number: self.fresh() }
+    /// From now on its services satisfy `inject`, and its contributions are listed.
+    pub fn offer(&mut self, io: &mut Io) {
+        self.epoch.get_or_insert(io.next_id());
+        self.listed = true;
+        io.needs_reconcile = true;
     }
 
-    fn log_problem(&mut self, spec: &Spec) {
-        if let Some(problem) =
-            spec.problem.as_ref().filter(|_| !spec.disabled && spec.presence != Presence::Awaited)
-        {
-            self.log(Level::Error, &spec.id, problem.clone());
+    /// Takes a failed process's role away. False if it neither served nor was going to.
+    pub fn drop_role(&mut self, peer: PeerId) -> bool {
+        self.fallback.take_if(|fallback| *fallback == peer);
+        if self.current == Some(peer) {
+            self.current = self.fallback.take();
+            return true;
+        }
+        self.candidate.take_if(|candidate| *candidate == peer).is_some()
+    }
+
+    /// Its target has failed. The `old` version steps in if there is one, and otherwise the entry restarts or
+    /// fails. A fault that is `lasting` is not retried unless the entry has worked. One that comes from a
+    /// shortage does not count, and is retried for as long as it takes.
+    pub fn record_fault(&mut self, io: &mut Io, old: Option<&Version>, why: String, lasting: bool) {
+        let (now, timing) = (io.now, io.timing);
+        // That is how Linux ends a process when memory runs out.
+        let was_killed = why.starts_with("it was killed by SIGKILL");
+        let retry =
+            Retry { at: now + timing.restart_window, version: self.target.clone(), spec: self.spec.clone() };
+        if let Some(old) = old {
+            (self.target, self.rejection, self.has_worked) = (old.clone(), Some(why.clone()), true);
+            if was_killed || is_shortage(&why) {
+                self.retry = Some(retry);
+            }
+        } else if is_shortage(&why) {
+            let retry_at = Some(now + timing.backoff * SHORTAGE_BACKOFFS);
+            let earlier = self.failure.replace(Failure { why: why.clone(), retry_at });
+            if earlier.is_some_and(|earlier| earlier.why == why) {
+                return;
+            }
+        } else {
+            // Faults with no activation between them all count, however slowly they come.
+            let recovered = self.failure.is_none();
+            self.faults.retain(|time| !recovered || now < *time + timing.restart_window);
+            let earlier = self.faults.len();
+            self.faults.push(now);
+            let restarts = earlier < timing.restarts && (self.has_worked || !lasting);
+            let retry_at = restarts.then(|| now + timing.backoff * (1 << earlier.min(8)));
+            self.failure = Some(Failure { why: why.clone(), retry_at });
+            if was_killed && !restarts {
+                self.retry = Some(retry);
+            }
+        }
+        io.log(Level::Error, &self.id, why);
+    }
+
+    pub fn retry_if_due(&mut self, now: Time) {
+        let due = self.retry.take_if(|retry| retry.at <= now);
+        let Some(retry) = due.filter(|retry| Rc::ptr_eq(&self.spec, &retry.spec)) else { return };
+        if self.target != retry.version {
+            if self.rejection.take().is_some() {
+                self.target = retry.version;
+            }
+        } else if let Some(failure) = &mut self.failure {
+            failure.retry_at.get_or_insert(now);
         }
     }
 
-    /// The version whose manifest counts: that of the process that serves, or else the target.
-    pub(super) fn declared<'a>(&'a self, entry: &'a Entry) -> &'a Version {
-        entry.current.map_or(&entry.target, |peer| &self.processes[&peer].version)
+    pub fn next_deadline(&self, now: Time) -> Option<Time> {
+        let restart = self.restart_at().filter(|time| *time > now);
+        restart.into_iter().chain(self.retry.as_ref().map(|retry| retry.at)).min()
     }
+}
 
-    /// The entries that were mounted at run time.
-    pub fn mounted(&self) -> impl Iterator<Item = (&str, &super::Mount)> {
-        let enabled = self.entries.values().filter(|entry| !entry.removed);
-        enabled.filter_map(|entry| Some((&*entry.id, entry.spec.mount.as_ref()?)))
+fn log_problem(io: &mut Io, spec: &Spec) {
+    if let Some(problem) =
+        spec.problem.as_ref().filter(|_| !spec.disabled && spec.presence != Presence::Awaited)
+    {
+        io.log(Level::Error, &spec.id, problem.clone());
     }
 }

@@ -1,77 +1,52 @@
 //! Moves each entry toward its target, one step at a time.
+//!
+//! Every step that changes something sets `needs_reconcile`.
 
-use dshd_protocol::kernel::{DaemonStopping, Level, Reason};
+use dshd_protocol::kernel::{Activate, Level, Reason};
 
-use super::{
-    Action, Kernel, PeerId, Presence, Time,
-    entry::{Entry, Owner, Version},
-    process::Phase,
-};
+use super::{Entry, Owner, Phase, Process, Supervisor, entry::Version};
+use crate::kernel::io::{Action, Io, Name, PeerId, Time};
 
-impl Kernel {
-    /// Every step that changes something sets `needs_reconcile`.
-    pub(super) fn step_all(&mut self) {
-        for index in 0..self.entries.len() {
-            self.withdraw(index);
-        }
+impl Supervisor {
+    /// False if it stopped early, since the tables have to be refreshed before any other step.
+    pub fn step_entries(&mut self, io: &mut Io) -> bool {
+        (0..self.entries.len()).for_each(|index| self.withdraw(io, index));
         // An entry must not start on a provider that the same round takes away.
-        if self.needs_reconcile {
-            return;
-        }
-        for index in 0..self.entries.len() {
-            self.step_entry(index);
-            if self.is_shown_stale(&self.entries[index]) {
-                return;
-            }
-        }
-        for peer in self.processes.keys().copied().collect::<Vec<_>>() {
-            self.step_process(peer);
-        }
-        self.sweep();
+        !io.needs_reconcile
+            && (0..self.entries.len()).all(|index| {
+                self.step_entry(io, index);
+                self.to_publish(&self.entries[index]) == self.entries[index].published
+            })
     }
 
     /// Takes back what the entry can no longer offer.
-    fn withdraw(&mut self, index: usize) {
+    fn withdraw(&mut self, io: &mut Io, index: usize) {
         let entry = &self.entries[index];
         let version = self.declared(entry);
-        let active = entry.current.filter(|peer| self.processes[peer].phase == Phase::Active);
-        let reason = active.and_then(|peer| self.reason_to_leave(entry, peer));
+        let active = self.current(entry).filter(|process| process.phase == Phase::Active);
+        let reason = active.and_then(|process| self.reason_to_leave(io, entry, process));
         let lost = !entry.viable
             || match (active, reason) {
                 (Some(_), Some(Reason::Reload)) => !succeeds_seamlessly(version, &entry.target),
                 (Some(_), reason) => reason == Some(Reason::Dependency) && !version.manifest.seamless,
                 (None, _) if entry.epoch.is_none() => false,
-                (None, _) if *version != entry.target && entry.current.is_some() => {
-                    !succeeds_seamlessly(version, &entry.target)
-                }
+                (None, _) if *version != entry.target => !succeeds_seamlessly(version, &entry.target),
                 (None, _) => !version.manifest.seamless && self.bindings(entry, version).is_none(),
             };
         let entry = &mut self.entries[index];
-        self.needs_reconcile |= lost && entry.epoch.take().is_some();
+        io.needs_reconcile |= lost && entry.epoch.take().is_some();
         if !entry.viable {
             (entry.listed, entry.woken) = (false, false);
         }
-        if let (Some(peer), Some(reason)) = (active, reason) {
+        if let (Some(peer), Some(reason)) = (entry.current, reason) {
             entry.woken &= reason != Reason::Idle;
-            self.process_mut(peer).reason = reason;
-            // Dependents have deadlines of their own. This one ends a wait that has come to be circular.
-            self.enter(peer, Phase::Leaving, Some(self.timing.drain + 3 * self.timing.lifecycle));
+            self.processes[&peer].reason = reason;
+            // Dependents have deadlines of their own. This one ends a wait that has become circular.
+            self.processes[&peer].enter(io, Phase::Leaving, Some(io.timing.drain + 3 * io.timing.lifecycle));
         }
     }
 
-    /// Why the entry should have no process at all.
-    pub(super) fn reason_to_go(&self, entry: &Entry) -> Option<Reason> {
-        [
-            (self.stopping, Reason::Stop),
-            (entry.removed || entry.spec.presence == Presence::Gone, Reason::Removed),
-            (entry.spec.disabled, Reason::Disabled),
-        ]
-        .into_iter()
-        .find_map(|(applies, reason)| applies.then_some(reason))
-    }
-
-    fn reason_to_leave(&self, entry: &Entry, peer: PeerId) -> Option<Reason> {
-        let process = &self.processes[&peer];
+    fn reason_to_leave(&self, io: &Io, entry: &Entry, process: &Process) -> Option<Reason> {
         let candidate =
             entry.candidate.map(|peer| &self.processes[&peer]).filter(|new| new.version == entry.target);
         let yields = candidate.is_some_and(|new| match new.phase {
@@ -86,25 +61,23 @@ impl Kernel {
         self.reason_to_go(entry)
             .or_else(|| (!entry.viable || !self.bindings_hold(process)).then_some(Reason::Dependency))
             .or(yields.then_some(Reason::Reload))
-            .or_else(|| self.idle_from(entry).filter(|time| *time <= self.now).map(|_| Reason::Idle))
+            .or_else(|| self.idle_from(io, entry).filter(|time| *time <= io.now).map(|_| Reason::Idle))
     }
 
     /// When a lazy entry's process will have been unused for long enough, if nothing happens.
-    fn idle_from(&self, entry: &Entry) -> Option<Time> {
-        let peer = entry.current?;
-        let process = &self.processes[&peer];
+    pub(super) fn idle_from(&self, io: &Io, entry: &Entry) -> Option<Time> {
+        let process = self.current(entry)?;
         let stoppable =
             process.version.manifest.lazy && process.phase == Phase::Active && entry.candidate.is_none();
-        let busy = || !process.ledger.is_empty() || !self.links[&peer].is_quiet();
-        stoppable.then(|| if busy() { self.now } else { entry.last_used } + self.timing.idle)
+        let busy = || process.ledger.len() > 0 || !io.links[&process.peer].is_quiet();
+        stoppable.then(|| if busy() { io.now } else { entry.last_used } + io.timing.idle)
     }
 
-    fn step_entry(&mut self, index: usize) {
-        self.dismiss(index);
+    fn step_entry(&mut self, io: &mut Io, index: usize) {
+        self.retire_unwanted(io, index);
         let entry = &self.entries[index];
-        let Some(peer) = entry.current else { return self.step_vacant(index) };
-        let process = &self.processes[&peer];
-        let outdated = process.version != entry.target;
+        let Some(process) = self.current(entry) else { return self.step_without_process(io, index) };
+        let (peer, outdated) = (process.peer, process.version != entry.target);
         match process.phase {
             phase if phase <= Phase::Ready && outdated => {
                 let entry = &mut self.entries[index];
@@ -112,184 +85,152 @@ impl Kernel {
                     entry.fallback.get_or_insert(peer);
                 }
                 entry.current = entry.candidate.take();
-                self.needs_reconcile = true;
+                io.needs_reconcile = true;
             }
-            Phase::Ready if entry.viable => self.try_activate(index, peer),
-            Phase::Standby if entry.viable && self.bindings_hold(process) => self.commit(index, peer),
-            Phase::Standby => self.drain(peer, self.reason_to_go(entry).unwrap_or(Reason::Dependency)),
-            Phase::Active if outdated => self.step_candidate(index),
-            Phase::Leaving => self.step_leaving(index, peer),
+            Phase::Ready if entry.viable => self.try_activate(io, index, peer),
+            Phase::Standby if entry.viable && self.bindings_hold(process) => self.commit(io, index, peer),
+            Phase::Standby => self.drain(io, peer, self.reason_to_go(entry).unwrap_or(Reason::Dependency)),
+            Phase::Active if outdated => self.step_candidate(io, index),
+            Phase::Leaving => self.step_leaving(io, index, peer),
             _ => {}
         }
-        self.step_stranded_candidate(index);
-        self.offer_lazily(index);
+        // A candidate that has lost a provider must let go of it, like any dependent.
+        if let Some(new) = self.standby_candidate(&self.entries[index]).filter(|new| !self.bindings_hold(new))
+        {
+            self.drain(io, new.peer, Reason::Dependency);
+        }
+        self.offer_lazily(io, index);
+    }
+
+    fn standby_candidate(&self, entry: &Entry) -> Option<&Process> {
+        entry.candidate.map(|peer| &self.processes[&peer]).filter(|new| new.phase == Phase::Standby)
     }
 
     /// Takes their roles from the processes that the entry has no more use for.
-    fn dismiss(&mut self, index: usize) {
-        let entry = &self.entries[index];
-        let going = self.reason_to_go(entry).is_some();
-        let unwanted = going || !entry.wants_process();
-        let current = entry.current.filter(|peer| !unwanted || self.processes[peer].phase > Phase::Ready);
-        let candidate = entry.candidate.filter(|peer| !going && self.processes[peer].version == entry.target);
-        let fallback = entry.fallback.filter(|_| entry.viable && !unwanted);
+    fn retire_unwanted(&mut self, io: &mut Io, index: usize) {
+        let going = self.reason_to_go(&self.entries[index]).is_some();
         let entry = &mut self.entries[index];
-        self.needs_reconcile |=
-            (current, candidate, fallback) != (entry.current, entry.candidate, entry.fallback);
-        (entry.current, entry.candidate, entry.fallback) = (current, candidate, fallback);
+        let unwanted = going || !entry.wants_process();
+        let retired = [
+            entry.current.take_if(|peer| unwanted && self.processes[&*peer].phase <= Phase::Ready),
+            entry.candidate.take_if(|peer| going || self.processes[&*peer].version != entry.target),
+            entry.fallback.take_if(|_| unwanted || !entry.viable),
+        ];
+        io.needs_reconcile |= retired.iter().any(Option::is_some);
     }
 
-    fn step_vacant(&mut self, index: usize) {
-        let entry = &mut self.entries[index];
-        if entry.candidate.is_some() {
-            entry.current = entry.candidate.take();
-            self.needs_reconcile = true;
+    fn step_without_process(&mut self, io: &mut Io, index: usize) {
+        if let Some(candidate) = self.entries[index].candidate.take() {
+            self.entries[index].current = Some(candidate);
+            io.needs_reconcile = true;
             return;
         }
         let entry = &self.entries[index];
-        let retry_at = entry.failure.as_ref().and_then(|failure| failure.retry_at);
-        if self.reason_to_go(entry).is_some()
-            || entry.has_failed()
-            || retry_at.is_some_and(|time| self.now < time)
-        {
+        let restart_at = entry.restart_at();
+        if self.reason_to_go(entry).is_some() || entry.has_failed() || restart_at > Some(io.now) {
             return;
         }
         if !entry.wants_process() {
-            self.needs_reconcile |= self.entries[index].failure.take().is_some();
-            return self.offer_lazily(index);
+            io.needs_reconcile |= self.entries[index].failure.take().is_some();
+            return self.offer_lazily(io, index);
         }
         // What a faulty process holds, such as a port or a child entry, is free only when it is gone.
-        let lingers =
+        let has_dying_process =
             self.processes.values().any(|old| old.entry == entry.id && old.phase >= Phase::Terminated);
-        if !lingers && self.schemes_are_listed(entry, &entry.target) {
-            let peer = self.spawn(index);
-            let entry = &mut self.entries[index];
-            entry.restarts += u32::from(retry_at.is_some());
-            entry.current = Some(peer);
+        if !has_dying_process && self.schemes_are_listed(entry) {
+            self.entries[index].current = Some(self.spawn(io, index));
+            self.entries[index].restarts += u32::from(restart_at.is_some());
         }
     }
 
+    fn spawn(&mut self, io: &mut Io, index: usize) -> PeerId {
+        let process = Process::spawn(io, &self.entries[index]);
+        self.processes.entry(process.peer).or_insert(process).peer
+    }
+
     /// A lazy entry satisfies `inject` whenever it could be started.
-    fn offer_lazily(&mut self, index: usize) {
+    fn offer_lazily(&mut self, io: &mut Io, index: usize) {
         let entry = &self.entries[index];
-        let at_rest = entry.current.is_none_or(|peer| self.processes[&peer].phase <= Phase::Ready);
         if entry.epoch.is_none()
             && entry.viable
             && entry.target.manifest.lazy
             && entry.failure.is_none()
-            && at_rest
+            && self.phase_of(entry).is_none_or(|phase| phase <= Phase::Ready)
             && *self.declared(entry) == entry.target
             && self.bindings(entry, &entry.target).is_some()
         {
-            self.offer(index);
+            self.entries[index].offer(io);
         }
     }
 
-    fn offer(&mut self, index: usize) {
-        let epoch = self.fresh();
-        let entry = &mut self.entries[index];
-        entry.epoch.get_or_insert(epoch);
-        entry.listed = true;
-        self.needs_reconcile = true;
-    }
-
-    fn step_candidate(&mut self, index: usize) {
+    fn step_candidate(&mut self, io: &mut Io, index: usize) {
         let entry = &self.entries[index];
         match entry.candidate {
             // A spec with a problem is the target only of an entry that was switched off meanwhile.
-            None if entry.target.problem.is_some() || !self.schemes_are_listed(entry, &entry.target) => {}
-            None => self.entries[index].candidate = Some(self.spawn(index)),
-            Some(peer) if self.processes[&peer].phase == Phase::Ready => self.try_activate(index, peer),
+            None if entry.target.problem.is_some() || !self.schemes_are_listed(entry) => {}
+            None => self.entries[index].candidate = Some(self.spawn(io, index)),
+            Some(peer) if self.processes[&peer].phase == Phase::Ready => self.try_activate(io, index, peer),
             Some(_) => {}
         }
     }
 
-    /// A candidate that has lost a provider must let go of it, like any dependent.
-    fn step_stranded_candidate(&mut self, index: usize) {
-        let Some(peer) = self.entries[index].candidate else { return };
-        let process = &self.processes[&peer];
-        if process.phase == Phase::Standby && !self.bindings_hold(process) {
-            self.drain(peer, Reason::Dependency);
-        }
-    }
-
-    fn try_activate(&mut self, index: usize, peer: PeerId) {
-        let entry = &self.entries[index];
-        if self.obstacle(entry, peer).is_none()
-            && let Some(bindings) = self.bindings(entry, &self.processes[&peer].version)
+    fn try_activate(&mut self, io: &mut Io, index: usize, peer: PeerId) {
+        let (entry, version) = (&self.entries[index], &self.processes[&peer].version);
+        if self.obstacle(entry, version).is_none()
+            && let Some(bindings) = self.bindings(entry, version)
         {
-            self.activate(peer, bindings);
+            let process = &mut self.processes[&peer];
+            (process.live, process.bindings) = (true, bindings);
+            process.request(io, Phase::Activating, Activate {});
         }
     }
 
     /// Makes an activated process the one that serves, with all its effects at once.
-    fn commit(&mut self, index: usize, peer: PeerId) {
-        self.enter(peer, Phase::Active, None);
-        self.offer(index);
-        let entry = &mut self.entries[index];
+    fn commit(&mut self, io: &mut Io, index: usize, peer: PeerId) {
+        let (entry, process) = (&mut self.entries[index], &mut self.processes[&peer]);
+        process.enter(io, Phase::Active, None);
+        entry.offer(io);
         (entry.current, entry.fallback, entry.failure) = (Some(peer), None, None);
-        (entry.has_worked, entry.woken, entry.last_used) = (true, true, self.now);
+        (entry.has_worked, entry.woken, entry.last_used) = (true, true, io.now);
         entry.candidate.take_if(|candidate| *candidate == peer);
-        let (id, scope) = (entry.id.clone(), entry.scope.clone());
         // Schemes are asked again at each start, so the same version may now have another config.
-        if self.processes[&peer].version.references().next().is_some() {
-            self.touch(&scope);
+        if !process.values.is_empty() {
+            self.scopes.bump_revision(io, &entry.scope);
         }
-        self.log(Level::Info, &id, "active".to_owned());
-        self.mount_deferred(peer);
+        io.log(Level::Info, &entry.id, "active".to_owned());
+        self.mount_deferred(io, peer);
     }
 
-    fn step_leaving(&mut self, index: usize, peer: PeerId) {
-        let (entry, process) = (&self.entries[index], &self.processes[&peer]);
+    fn step_leaving(&mut self, io: &mut Io, index: usize, peer: PeerId) {
+        let (entry, &Process { reason, deadline, .. }) = (&self.entries[index], &self.processes[&peer]);
         let needed = self.has_stale_dependents(entry) || (self.stopping && self.has_followers(entry));
-        if needed && process.deadline.is_some_and(|deadline| self.now < deadline) {
+        if needed && deadline > Some(io.now) {
             return;
         }
-        let reason = process.reason;
-        let is_standing_by = |new: &PeerId| {
-            let new = &self.processes[new];
-            new.phase == Phase::Standby && self.bindings_hold(new)
-        };
-        if let Some(new) =
-            entry.candidate.filter(is_standing_by).filter(|_| reason == Reason::Reload && entry.viable)
+        if reason == Reason::Reload
+            && entry.viable
+            && let Some(new) = self.standby_candidate(entry).filter(|new| self.bindings_hold(new))
         {
-            self.commit(index, new);
+            self.commit(io, index, new.peer);
         }
-        self.drain(peer, reason);
+        self.drain(io, peer, reason);
     }
 
     /// Forgets the removed entries that have no process left, and the closed scopes that are empty.
-    fn sweep(&mut self) {
-        let is_gone = |entry: &Entry| {
-            entry.removed && entry.shown.is_nothing() && !self.processes.values().any(|p| p.entry == entry.id)
+    pub fn sweep(&mut self, io: &mut Io) {
+        let is_gone = |id: &Name, entry: &mut Entry| {
+            entry.removed
+                && entry.published.declared.is_none()
+                && !self.processes.values().any(|p| p.entry == *id)
         };
-        let gone: Vec<_> =
-            self.entries.values().filter(|entry| is_gone(entry)).map(|entry| entry.id.clone()).collect();
-        for id in gone {
-            if let Some(Entry { owner: Owner::Process(owner), .. }) = self.entries.shift_remove(&id) {
+        for (id, entry) in self.entries.extract_if(.., is_gone).collect::<Vec<_>>() {
+            if let Owner::Process(owner) = entry.owner {
                 self.forget_mount(owner, &id);
             }
-            self.actions.push(Action::Disposed(id.to_string()));
-            self.needs_reconcile = true;
+            io.act(Action::Disposed(id.to_string()));
+            io.needs_reconcile = true;
         }
-        self.sweep_scopes();
-    }
-
-    pub(super) fn lifecycle_deadline(&self) -> Option<Time> {
-        let phases = self.processes.values().filter_map(|process| process.deadline);
-        let retries = self.entries.values().filter_map(|entry| entry.failure.as_ref()?.retry_at);
-        let idling = self.entries.values().filter_map(|entry| self.idle_from(entry));
-        let ping = (!self.processes.is_empty()).then_some(self.next_ping.max(self.now));
-        phases.chain(retries.filter(|time| *time > self.now)).chain(idling).chain(ping).min()
-    }
-
-    pub(super) fn stop(&mut self) {
-        if !std::mem::replace(&mut self.stopping, true) {
-            let clients: Vec<PeerId> =
-                self.links.keys().copied().filter(|p| matches!(p, PeerId::Client(_))).collect();
-            clients.into_iter().for_each(|client| self.notify(client, DaemonStopping {}));
-        }
-        self.needs_reconcile = true;
+        self.scopes.sweep(|scope| self.entries.values().any(|entry| entry.scope == *scope));
     }
 }
 

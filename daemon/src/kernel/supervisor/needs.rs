@@ -1,19 +1,12 @@
 //! What entries need of each other: `inject`, `after`, schemes, and not running twice.
 
-use dshd_protocol::{Point, kernel::Scheme};
-
-use super::{
-    Kernel, Name, PeerId,
-    entry::{Entry, Version},
-    process::{Phase, Process},
+use dshd_protocol::{
+    Point,
+    kernel::{Reason, Scheme},
 };
 
-/// The provider that an injected service had when a process was activated.
-#[derive(PartialEq)]
-pub(super) struct Binding {
-    pub entry: Name,
-    pub epoch: i64,
-}
+use super::{Entry, Phase, Process, Supervisor, entry::Version, process::Binding};
+use crate::kernel::spec::Presence;
 
 /// What keeps an initialized process from being activated for now.
 pub(super) enum Obstacle<'a> {
@@ -26,14 +19,21 @@ pub(super) enum Obstacle<'a> {
     Predecessor(&'a str),
 }
 
-impl Kernel {
-    /// The least fixed point, so the entries of a cycle are not viable.
+impl Supervisor {
+    /// Why the entry should have no process at all.
+    pub(super) fn reason_to_go(&self, entry: &Entry) -> Option<Reason> {
+        let is_removed = entry.removed || entry.spec.presence == Presence::Gone;
+        let stop = self.stopping.then_some(Reason::Stop);
+        stop.or(is_removed.then_some(Reason::Removed)).or(entry.spec.disabled.then_some(Reason::Disabled))
+    }
+
+    /// Starts with no entry viable and adds those whose needs are, so the entries of a cycle never become so.
     pub(super) fn refresh_viability(&mut self) {
         self.entries.values_mut().for_each(|entry| entry.viable = false);
         let mut open: Vec<usize> = (0..self.entries.len()).collect();
         open.retain(|index| {
             let entry = &self.entries[*index];
-            self.reason_to_go(entry).is_none() && !entry.has_failed() && self.rival(entry).is_none()
+            self.reason_to_go(entry).is_none() && !entry.has_failed() && self.conflict(entry).is_none()
         });
         loop {
             let before = open.len();
@@ -50,9 +50,9 @@ impl Kernel {
     }
 
     /// A service of this entry's that another one in its scope has first claim to, and that entry.
-    pub(super) fn rival<'a>(&'a self, entry: &'a Entry) -> Option<(&'a str, &'a str)> {
+    pub(super) fn conflict<'a>(&'a self, entry: &'a Entry) -> Option<(&'a str, &'a str)> {
         self.declared(entry).manifest.provides.iter().find_map(|service| {
-            let table = &self.scopes[&entry.scope].table;
+            let table = self.scopes.table(&entry.scope);
             let holder = &table.services.get(service)?.entry;
             let is_wrapped = table.wrapped.get(service).is_some_and(|slot| slot.entry == entry.id);
             (*holder != entry.id && !is_wrapped).then_some((service.as_str(), &**holder))
@@ -68,15 +68,26 @@ impl Kernel {
 
     pub(super) fn provider(&self, entry: &Entry, version: &Version, service: &str) -> Option<&Entry> {
         let above = version.manifest.provides.iter().any(|own| own == service).then_some(&*entry.scope);
-        self.entries.get(&self.find_service(&entry.scope, service, above)?.entry)
+        self.entries.get(&self.scopes.find_service(&entry.scope, service, above)?.entry)
     }
 
-    pub(super) fn scheme(&self, entry: &Entry, name: &str) -> Option<&Entry> {
-        self.entries.get(&self.find_contribution(&entry.scope, Scheme::NAME, name)?.entry)
+    /// The providers of what the entry injects, as far as there are any.
+    pub(super) fn providers<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a Entry> {
+        let version = self.declared(entry);
+        version.manifest.inject.iter().filter_map(move |service| self.provider(entry, version, service))
     }
 
-    pub(super) fn schemes_are_listed(&self, entry: &Entry, version: &Version) -> bool {
-        version.references().all(|(name, _)| self.scheme(entry, name).is_some_and(|provider| provider.listed))
+    fn scheme(&self, entry: &Entry, name: &str) -> Option<&Entry> {
+        self.entries.get(&self.scopes.find_contribution(&entry.scope, Scheme::NAME, name)?.entry)
+    }
+
+    pub(super) fn schemes_are_listed(&self, entry: &Entry) -> bool {
+        self.missing_scheme(entry, &entry.target).is_none()
+    }
+
+    pub(super) fn missing_scheme<'a>(&self, entry: &Entry, version: &'a Version) -> Option<&'a str> {
+        let mut names = version.references().map(|(name, _)| name);
+        names.find(|name| !self.scheme(entry, name).is_some_and(|provider| provider.listed))
     }
 
     /// What a process of this version would be bound to, if all that it injects is there.
@@ -107,8 +118,7 @@ impl Kernel {
         })
     }
 
-    pub(super) fn obstacle<'a>(&'a self, entry: &'a Entry, peer: PeerId) -> Option<Obstacle<'a>> {
-        let version = &self.processes[&peer].version;
+    pub(super) fn obstacle<'a>(&'a self, entry: &'a Entry, version: &'a Version) -> Option<Obstacle<'a>> {
         let manifest = &version.manifest;
         for service in &manifest.inject {
             if let Some(provider) = self.provider(entry, version, service).filter(|p| !self.is_present(p)) {
@@ -126,7 +136,7 @@ impl Kernel {
                 other.scope == entry.scope && theirs.provides.iter().any(|s| manifest.provides.contains(s))
             };
             other.live && (manifest.exclusive || theirs.exclusive) && (other.entry == entry.id || shares())
-                // A rival that stays is dealt with once this one is declared.
+                // Another provider that stays is dealt with once this one is declared.
                 && (other.entry == entry.id || other.phase > Phase::Active)
         };
         self.processes.values().find(clashes).map(|other| Obstacle::Predecessor(&other.entry))
@@ -134,8 +144,7 @@ impl Kernel {
 
     /// Whether a call to it would be answered now, or would start it.
     fn is_present(&self, entry: &Entry) -> bool {
-        let active = entry.current.is_some_and(|peer| self.processes[&peer].phase == Phase::Active);
-        entry.epoch.is_some() && (active || entry.target.manifest.lazy)
+        entry.epoch.is_some() && (self.phase_of(entry) == Some(Phase::Active) || entry.target.manifest.lazy)
     }
 
     fn ordered_before<'a>(
@@ -144,11 +153,9 @@ impl Kernel {
         version: &'a Version,
     ) -> impl Iterator<Item = &'a Entry> {
         version.manifest.after.iter().filter_map(|name| {
-            let mut named = self
-                .path(&entry.scope)
-                .filter_map(|(scope, _)| self.entries.get(&*format!("{scope}/{name}")));
-            named
-                .next()
+            self.scopes
+                .tables(&entry.scope)
+                .find_map(|(scope, _)| self.entries.get(&*format!("{scope}/{name}")))
                 .or_else(|| self.entries.get(name.as_str()))
                 .or_else(|| self.provider(entry, version, name))
         })
@@ -161,10 +168,8 @@ impl Kernel {
         while let Some(&entry) = reached.get(visited) {
             visited += 1;
             let version = self.declared(entry);
-            let providers =
-                version.manifest.inject.iter().filter_map(|service| self.provider(entry, version, service));
             let schemes = version.references().filter_map(|(name, _)| self.scheme(entry, name));
-            for next in providers.chain(schemes).chain(self.ordered_before(entry, version)) {
+            for next in self.providers(entry).chain(schemes).chain(self.ordered_before(entry, version)) {
                 if !reached.iter().any(|seen| seen.id == next.id) {
                     reached.push(next);
                 }

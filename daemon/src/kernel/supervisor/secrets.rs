@@ -5,12 +5,13 @@ use dshd_protocol::kernel::SecretPlaces;
 use dshd_secrets::{Mask, key_of_item};
 use serde_json::Value;
 
-use super::{Kernel, PeerId, Spec};
+use super::Supervisor;
+use crate::kernel::{io::PeerId, spec::Spec};
 
 /// The rest of a longer reason is left out, so that masking it does not hold the daemon up.
 const REASON_BYTES: usize = 64 << 10;
 
-impl Kernel {
+impl Supervisor {
     /// Of every entry, also of those that are disabled or in a preset that nobody uses.
     pub fn secret_places(&self) -> SecretPlaces {
         let entries =
@@ -34,6 +35,11 @@ impl Kernel {
         mask.apply(&text[..text.floor_char_boundary(REASON_BYTES)])
     }
 
+    /// A text about an entry, without the secrets that the entry was given.
+    pub fn masked_for(&self, id: &str, text: &str) -> String {
+        self.mask_for(self.declared(&self.entries[id])).apply(text)
+    }
+
     /// A problem quotes what the program printed when it was asked for its manifest.
     pub(super) fn with_problem_masked(&self, spec: Spec) -> Spec {
         let problem = spec.problem.as_ref().map(|problem| self.mask_for(&spec).apply(problem));
@@ -41,7 +47,7 @@ impl Kernel {
     }
 
     /// The secrets in an entry's config and in the environment.
-    pub(super) fn mask_for(&self, spec: &Spec) -> Mask {
+    fn mask_for(&self, spec: &Spec) -> Mask {
         let (mut mask, named) = (Mask::default(), self.secret_places().variables);
         for (name, value) in &self.environment {
             if named.contains(name) { mask.add(name, value) } else { mask.add_variable(name, value) }

@@ -1,19 +1,14 @@
 //! What people are told of an entry: its state, and a reason that they can act on.
 
 use dshd_protocol::{
-    Json, did_you_mean,
+    did_you_mean,
     kernel::{EntryDetails, EntryStatus, Reason, State},
     manifest::Effect,
 };
 
-use super::{
-    CallId, Kernel, calls,
-    entry::{Entry, Failure},
-    needs::Obstacle,
-    process::Phase,
-};
+use super::{Entry, Phase, Supervisor, entry::Failure, needs::Obstacle};
 
-impl Kernel {
+impl Supervisor {
     pub fn statuses(&self) -> Vec<EntryStatus> {
         self.entries.values().map(|entry| self.status(entry)).collect()
     }
@@ -28,41 +23,36 @@ impl Kernel {
         })
     }
 
-    pub(super) fn tell_watchers(&mut self) {
-        let is_watching = |call: &CallId| matches!(self.calls[call].state, calls::State::Watching);
-        let watchers: Vec<CallId> = self.parked.iter().copied().filter(is_watching).collect();
-        let statuses = if watchers.is_empty() { Vec::new() } else { self.statuses() };
-        if std::mem::replace(&mut self.watched, statuses) != self.watched {
-            let list = Json::of(&self.watched);
-            watchers.into_iter().for_each(|call| self.progress(call, list.clone()));
-        }
+    /// Why the entry cannot run. `None` also for one that is only starting for the first time.
+    pub fn why_down(&self, id: &str) -> Option<String> {
+        let entry =
+            self.entries.get(id).filter(|it| !it.awaits_manifest && (!it.viable || it.failure.is_some()))?;
+        Some(self.condition(entry).1.unwrap_or_default())
     }
 
     /// An entry that has never worked does not hold the others up with its retries, unless `strict`.
-    pub(super) fn has_settled(&self, scope: &str, strict: bool) -> bool {
-        let is_moving = |entry: &Entry| match entry.current {
+    pub fn has_settled(&self, scope: &str, strict: bool) -> bool {
+        let is_moving = |entry: &Entry| match self.current(entry) {
             _ if entry.failure.is_some() && !strict && !entry.has_worked => false,
             None if !entry.is_enabled() || entry.has_failed() => false,
-            None => {
-                (entry.wants_process() || entry.failure.is_some())
-                    && self.schemes_are_listed(entry, &entry.target)
-            }
-            Some(peer) => match self.processes[&peer].phase {
+            None => (entry.wants_process() || entry.failure.is_some()) && self.schemes_are_listed(entry),
+            Some(process) => match process.phase {
                 Phase::Active => entry.candidate.is_some(),
                 // Whatever else it could wait for is moving itself.
                 Phase::Ready => {
-                    matches!(self.obstacle(entry, peer), Some(Obstacle::Predecessor(_))) && entry.viable
+                    matches!(self.obstacle(entry, &process.version), Some(Obstacle::Predecessor(_)))
+                        && entry.viable
                 }
                 _ => true,
             },
         };
-        !self.entries.values().any(|entry| is_moving(entry) && self.reaches(&entry.scope, scope))
+        !self.entries.values().any(|entry| is_moving(entry) && self.scopes.reaches(&entry.scope, scope))
             && !self.awaits_manifest(scope)
     }
 
     /// Whether an entry on the scope's path may yet turn out to provide anything at all.
-    pub(super) fn awaits_manifest(&self, scope: &str) -> bool {
-        self.entries.values().any(|entry| entry.awaited && self.reaches(&entry.scope, scope))
+    pub fn awaits_manifest(&self, scope: &str) -> bool {
+        self.entries.values().any(|entry| entry.awaits_manifest && self.scopes.reaches(&entry.scope, scope))
     }
 
     fn status(&self, entry: &Entry) -> EntryStatus {
@@ -74,9 +64,9 @@ impl Kernel {
             scope: entry.scope.to_string(),
             state,
             reason,
-            pid: entry.current.and_then(|peer| self.processes[&peer].pid),
+            pid: self.current(entry).and_then(|process| process.pid),
             restarts: entry.restarts,
-            reloading: entry.candidate.is_some() || (entry.awaited && entry.current.is_some()),
+            reloading: entry.candidate.is_some() || (entry.awaits_manifest && entry.current.is_some()),
             rejected: entry.rejection.is_some() && entry.is_enabled(),
             memory: None,
             provides: Vec::new(),
@@ -98,10 +88,10 @@ impl Kernel {
     }
 
     pub(super) fn condition(&self, entry: &Entry) -> (State, Option<String>) {
-        let process = entry.current.map(|peer| &self.processes[&peer]);
+        let process = self.current(entry);
         let rejection = entry.rejection.as_ref().map(|why| format!("its new version was not loaded: {why}"));
         let (state, reason) = match (process.map(|process| (process.phase, process.reason)), &entry.failure) {
-            (Some((Phase::Active, _)), _) if entry.candidate.is_some() || entry.awaited => {
+            (Some((Phase::Active, _)), _) if entry.candidate.is_some() || entry.awaits_manifest => {
                 (State::Active, "a new version is loading".into())
             }
             (Some((Phase::Active, _)), _) => return (State::Active, rejection),
@@ -110,7 +100,9 @@ impl Kernel {
                 (State::Unloading, if lacks { self.why_pending(entry) } else { unloading(reason).to_owned() })
             }
             (None, _) if entry.removed => (State::Unloading, unloading(Reason::Removed).to_owned()),
-            (None, _) if entry.awaited => (State::Loading, entry.spec.problem.clone().unwrap_or_default()),
+            (None, _) if entry.awaits_manifest => {
+                (State::Loading, entry.spec.problem.clone().unwrap_or_default())
+            }
             (None, _) if entry.spec.disabled => (State::Disabled, "it is disabled in the config".into()),
             (None, _) if let Some(problem) = &entry.target.problem => (State::Failed, problem.clone()),
             (None, Some(Failure { why, retry_at: None })) => (State::Failed, why.clone()),
@@ -138,7 +130,7 @@ impl Kernel {
         while let Some(entry) = provider {
             let id = &entry.id;
             let Some(next) = self.missing_service(entry).filter(|_| !entry.has_failed()) else {
-                let state = match (entry.awaited, entry.has_failed()) {
+                let state = match (entry.awaits_manifest, entry.has_failed()) {
                     (true, _) => "is loading",
                     (_, true) => "has failed",
                     _ => "cannot start",
@@ -153,9 +145,9 @@ impl Kernel {
     }
 
     /// The first service that it injects and cannot get, with the provider if there is one. `None` if the entry
-    /// has a rival or is in a cycle, since that has to be fixed first.
+    /// conflicts with another or is in a cycle, since that has to be fixed first.
     fn missing_service<'a>(&'a self, entry: &'a Entry) -> Option<(&'a str, Option<&'a Entry>)> {
-        if self.rival(entry).is_some() || self.cycle_through(entry).is_some() {
+        if self.conflict(entry).is_some() || self.cycle_through(entry).is_some() {
             return None;
         }
         let version = self.declared(entry);
@@ -167,22 +159,20 @@ impl Kernel {
     /// Why it is pending, when no missing service is the cause.
     fn why_held_back(&self, entry: &Entry) -> String {
         let version = self.declared(entry);
-        if let Some((service, rival)) = self.rival(entry) {
-            return format!("`{service}` is provided by `{rival}` already; disable one of the two");
+        if let Some((service, other)) = self.conflict(entry) {
+            return format!("`{service}` is provided by `{other}` already; disable one of the two");
         }
         if let Some(cycle) = self.cycle_through(entry) {
             return format!("cycle: {}; make one of these services `optional`", cycle.join(" → "));
         }
-        let is_missing =
-            |(name, _): &(&str, &str)| !self.scheme(entry, name).is_some_and(|provider| provider.listed);
-        match entry.current.and_then(|peer| self.obstacle(entry, peer)) {
+        match entry.current.and_then(|_| self.obstacle(entry, version)) {
             Some(Obstacle::Provider { service, entry }) => format!("waiting for `{service}` from `{entry}`"),
             Some(Obstacle::After(other)) => format!("it comes after `{other}`"),
             Some(Obstacle::Predecessor(other)) => {
                 format!("waiting for the old process of `{other}` to deactivate")
             }
-            None => match version.references().find(is_missing) {
-                Some((scheme, _)) => {
+            None => match self.missing_scheme(entry, version) {
+                Some(scheme) => {
                     format!("waiting for a plugin that gives the values of `${{{scheme}:...}}`")
                 }
                 None => "waiting for its turn to start".to_owned(),
@@ -206,10 +196,7 @@ impl Kernel {
         let mut visited = 0;
         while let Some((entry, chain)) = chains.get(visited).cloned() {
             visited += 1;
-            let version = self.declared(entry);
-            for next in
-                version.manifest.inject.iter().filter_map(|service| self.provider(entry, version, service))
-            {
+            for next in self.providers(entry) {
                 let chain = [chain.as_slice(), &[&next.id]].concat();
                 if next.id == start.id {
                     return Some(chain);
