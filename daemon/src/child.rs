@@ -4,41 +4,37 @@ use std::{
     cell::RefCell,
     collections::{HashSet, VecDeque},
     fs, io,
-    os::unix::process::{CommandExt, ExitStatusExt},
-    path::PathBuf,
-    process::{Command, ExitStatus, Stdio},
+    process::{ExitStatus, Stdio},
     rc::Rc,
-    sync::LazyLock,
     time::{Duration, Instant},
 };
 
 use dshd_protocol::{
     Error, Message,
-    kernel::{Level, TREE_VARIABLE},
+    kernel::Level,
     limits,
     link::{Line, Lines, Outbox},
-    open_files::{self, UserLimit},
 };
 use nix::{
     sys::{
-        prctl,
         signal::{Signal, kill, killpg},
         wait::{WaitPidFlag, waitpid},
     },
-    unistd::{Pid, setsid},
+    unistd::Pid,
 };
 use tokio::{
     io::AsyncRead,
-    process::Child,
+    process::{Child, ChildStdin},
     sync::{mpsc, watch},
     task::spawn_local,
     time::{sleep, timeout},
 };
 
 use crate::{
+    events::{Event, Events},
     garbled::Garbled,
     kernel::{Input, Launch, PeerId},
-    server::{Connection, Event, Events},
+    launch::{command, describe_exit},
 };
 
 const PRINTED_LINE_BYTES: usize = 4 << 10;
@@ -48,77 +44,6 @@ const TAIL_LINES: usize = 12;
 
 /// How long an exit and the end of the output may be apart.
 const LINGER: Duration = Duration::from_secs(1);
-
-/// Marks the processes that descend from this daemon.
-static TREE: LazyLock<String> = LazyLock::new(|| {
-    format!("{}-{}", std::process::id(), std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros())
-});
-
-/// Makes this process lead a session, out of reach of the terminal's signals, and adopt its orphaned
-/// descendants. So they come to the daemon only when it has ended.
-///
-/// Built-in plugins and the janitor call it themselves. Doing it for them would take a fork, and
-/// copying the daemon for each was a third of its boot.
-pub fn lead_tree() -> io::Result<()> {
-    Ok(setsid().and_then(|_| prctl::set_child_subreaper(true))?)
-}
-
-pub(crate) fn command(launch: &Launch) -> Command {
-    let mut command = match (&launch.program, launch.wrapper.split_first()) {
-        (Some(program), None) => Command::new(program),
-        (None, None) => {
-            // This names the running executable even after its file was replaced.
-            let mut command = Command::new("/proc/self/exe");
-            command.arg0("dshd");
-            command
-        }
-        (program, Some((wrapper, arguments))) => {
-            let mut command = Command::new(wrapper);
-            command.args(arguments).arg(program.clone().unwrap_or_else(own_path));
-            command
-        }
-    };
-    command.args(&launch.arguments).current_dir(&launch.dir).env(TREE_VARIABLE, &*TREE);
-    let limit = UserLimit::get();
-    if !launch.leads_itself || !launch.wrapper.is_empty() {
-        command.env_remove(open_files::VARIABLE);
-        #[allow(unsafe_code, reason = "both only make system calls, which is safe between fork and exec")]
-        unsafe {
-            command.pre_exec(move || lead_tree().and_then(|()| limit.apply()));
-        }
-    } else if let Some(limit) = limit.0 {
-        command.env(open_files::VARIABLE, limit.to_string());
-    }
-    command
-}
-
-fn own_path() -> PathBuf {
-    let path = std::env::current_exe().unwrap_or_default();
-    path.to_string_lossy().trim_end_matches(" (deleted)").into()
-}
-
-pub(crate) fn cannot_start(launch: &Launch, error: &io::Error) -> String {
-    let program =
-        launch.wrapper.first().map(PathBuf::from).or(launch.program.clone()).unwrap_or_else(own_path);
-    let remedy = match error.kind() {
-        io::ErrorKind::NotFound if program.is_file() => {
-            "; the interpreter on its `#!` line is missing, or that line ends in CRLF"
-        }
-        io::ErrorKind::NotFound => "; install or build it, or correct `command` in plugin.toml",
-        io::ErrorKind::PermissionDenied => "; make it executable with `chmod +x`",
-        _ => "",
-    };
-    format!("`{}` could not be started: {error}{remedy}", program.display())
-}
-
-pub(crate) fn describe_exit(status: ExitStatus, stderr: &str) -> String {
-    let how = match (status.code(), status.signal().and_then(|number| Signal::try_from(number).ok())) {
-        (Some(code), _) => format!("it exited with status {code}"),
-        (None, Some(signal)) => format!("it was killed by {signal}"),
-        (None, None) => format!("it ended with {status}"),
-    };
-    if stderr.is_empty() { how } else { format!("{how}: {stderr}") }
-}
 
 /// What the server can do to a plugin's process.
 pub(crate) struct Controls {
@@ -164,7 +89,7 @@ impl Family {
         entry: &str,
         launch: &Launch,
         events: Events,
-    ) -> io::Result<(u32, Connection)> {
+    ) -> io::Result<(u32, ChildStdin, Controls)> {
         let mut command = tokio::process::Command::from(command(launch));
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
@@ -194,7 +119,7 @@ impl Family {
             let how = status.map_or_else(|error| error.to_string(), |status| describe_exit(status, &stderr));
             events.input(Input::Gone { peer, how }).await;
         });
-        Ok((pid, Connection::new(Outbox::start(stdin), Some(controls))))
+        Ok((pid, stdin, controls))
     }
 
     pub fn set_janitor(&self, pid: Option<u32>, input: Option<Outbox>) {

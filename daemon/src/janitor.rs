@@ -15,11 +15,10 @@ use nix::{
 };
 use procfs::process::{Stat, all_processes};
 
-use crate::{
-    JANITOR,
-    child::{self, Family},
-    kernel::Launch,
-};
+use crate::{child::Family, kernel::Launch, launch};
+
+/// The argument with which the daemon starts its own executable to run [`janitor`].
+pub const JANITOR: &str = "janitor";
 
 /// Ends the processes that a daemon leaves behind, however it died. It is told the plugins' ids on
 /// its input, `+ID` or `-ID` a line, and acts when that ends.
@@ -28,7 +27,7 @@ pub fn janitor() -> ExitCode {
         eprintln!("This is a part of dshd that the daemon starts by itself.");
         return ExitCode::FAILURE;
     };
-    _ = child::lead_tree();
+    _ = launch::lead_tree();
     let mut leaders = HashSet::new();
     for id in io::stdin().lines().map_while(Result::ok).filter_map(|line| line.parse::<i32>().ok()) {
         _ = if id > 0 { leaders.insert(id) } else { leaders.remove(&-id) };
@@ -75,7 +74,7 @@ async fn run_one(family: &Family, lock: Option<&File>) -> io::Result<()> {
     let arguments = vec![JANITOR.to_owned()];
     let launch = Launch { arguments, dir: "/".into(), leads_itself: true, ..Launch::default() };
     let lock = lock.map(File::try_clone).transpose()?;
-    let mut command = child::command(&launch);
+    let mut command = launch::command(&launch);
     command.stdin(Stdio::piped()).stdout(lock.map_or_else(Stdio::null, Stdio::from)).stderr(Stdio::null());
     let mut janitor = tokio::process::Command::from(command).kill_on_drop(true).spawn()?;
     family.set_janitor(janitor.id(), janitor.stdin.take().map(|input| Outbox::start(input).0));

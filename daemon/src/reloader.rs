@@ -18,10 +18,10 @@ use foldhash::HashSet;
 use notify::{Config, ErrorKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::{
-    Setup,
     config::{Loaded, Loader, Watches},
+    events::{Event, Events},
     kernel::{CallId, Input, Mount, Presence, is_shortage},
-    server::{Event, Events},
+    setup::Setup,
 };
 
 /// A burst of changes is over after this much quiet, or after `LONGEST_BURST`.

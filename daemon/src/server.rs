@@ -1,9 +1,9 @@
 //! The task that owns the kernel: it feeds it what happens, and carries out what it decides.
 
-use std::{collections::VecDeque, fs, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::VecDeque, fs, path::PathBuf, time::Duration};
 
 use dshd_protocol::{
-    Code, Error, Id, Json, Message, PROTOCOL, RELEASE, Result,
+    Code, Error, Json, Message, PROTOCOL, RELEASE, Result,
     kernel::{EntryStatus, Level, Status},
     limits::{QUEUED_BYTES, STREAM_WINDOW},
     link::Outbox,
@@ -16,6 +16,7 @@ use nix::{
     unistd::close,
 };
 use tokio::{
+    io::AsyncWrite,
     runtime::{Builder, LocalOptions},
     signal::unix::{SignalKind, signal},
     sync::mpsc,
@@ -24,13 +25,15 @@ use tokio::{
 };
 
 use crate::{
-    Role, Setup,
     child::{self, Controls, Family},
-    config::{self, Loaded},
+    config::Loaded,
+    events::{Event, Events},
     janitor,
     kernel::{Action, CallId, Input, Kernel, Launch, PeerId, Question},
+    launch,
     logs::{self, SpanWriter},
     reloader::{Job, Mounting, Reloader},
+    setup::{self, Role, Setup},
     socket,
 };
 
@@ -38,7 +41,7 @@ use crate::{
 pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()> {
     let raised = open_files::raise();
     reserve_descriptors();
-    socket::prepare(&setup.home)?;
+    setup::prepare_home(&setup.home)?;
     let lock = (role == Role::Service).then(|| socket::lock(&setup.home)).transpose()?;
     logs::start(&setup.home)?;
     if let Err(error) = raised {
@@ -139,56 +142,25 @@ fn stop_on_request(role: Role, events: &Events) -> Result<()> {
     Ok(())
 }
 
-pub(crate) enum Event {
-    Input(Input),
-    /// A peer sent a line that is not a message, perhaps as the request with this id.
-    Unreadable(PeerId, Option<Id>, Error),
-    Printed {
-        peer: PeerId,
-        entry: Arc<str>,
-        level: Level,
-        text: String,
-    },
-    /// A peer that was congested has caught up.
-    CaughtUp(PeerId),
-    FilesChanged,
-    Loaded {
-        loaded: Box<Loaded>,
-        reload: Option<String>,
-    },
-}
-
-#[derive(Clone)]
-pub(crate) struct Events(mpsc::Sender<Event>);
-
-impl Events {
-    pub async fn send(&self, event: Event) {
-        _ = self.0.send(event).await;
-    }
-
-    pub async fn input(&self, input: Input) {
-        self.send(Event::Input(input)).await;
-    }
-
-    pub fn send_blocking(&self, event: Event) {
-        _ = self.0.blocking_send(event);
-    }
-}
-
 /// The daemon's end of a plugin's pipes or of a client's socket.
-pub(crate) struct Connection {
+struct Connection {
     /// `None` once it is closed.
     outbox: Option<Outbox>,
     writer: JoinHandle<()>,
-    pub reader: Option<JoinHandle<()>>,
+    reader: Option<JoinHandle<()>>,
     /// A client has none.
     controls: Option<Controls>,
     congested: bool,
 }
 
 impl Connection {
-    pub fn new((outbox, writer): (Outbox, JoinHandle<()>), controls: Option<Controls>) -> Self {
-        Self { outbox: Some(outbox), writer, reader: None, controls, congested: false }
+    fn new(
+        input: impl AsyncWrite + Unpin + Send + 'static,
+        reader: Option<JoinHandle<()>>,
+        controls: Option<Controls>,
+    ) -> Self {
+        let (outbox, writer) = Outbox::start(input);
+        Self { outbox: Some(outbox), writer, reader, controls, congested: false }
     }
 }
 
@@ -268,7 +240,9 @@ impl Server {
     fn accept(&mut self, stream: tokio::net::UnixStream) {
         self.clients += 1;
         let peer = PeerId::Client(self.clients);
-        self.connections.insert(peer, socket::attend(stream, peer, self.events.clone()));
+        let (output, input) = stream.into_split();
+        let reader = spawn_local(socket::read_client(output, peer, self.events.clone()));
+        self.connections.insert(peer, Connection::new(input, Some(reader), None));
         self.feed(Input::Connected(peer));
     }
 
@@ -308,7 +282,7 @@ impl Server {
             Action::Kill(peer) => self.control(peer, |process| process.signal(Signal::SIGKILL)),
             Action::Ask(call, question) => self.ask(call, question),
             // Only if the entry has stored nothing.
-            Action::Disposed(entry) => _ = fs::remove_dir(config::data_dir(&self.setup.home, &entry)),
+            Action::Disposed(entry) => _ = fs::remove_dir(setup::data_dir(&self.setup.home, &entry)),
             Action::Log { level, entry, trace, message } => {
                 logs::write(level, entry.as_deref(), trace.as_deref(), &message)
             }
@@ -340,17 +314,17 @@ impl Server {
     }
 
     fn spawn(&mut self, peer: PeerId, entry: &str, launch: &Launch) {
-        let data = config::data_dir(&self.setup.home, entry);
+        let data = setup::data_dir(&self.setup.home, entry);
         let spawned = fs::create_dir_all(&data)
             .map_err(|error| format!("making {}: {error}", data.display()))
             .and_then(|()| {
                 self.family
                     .spawn(peer, entry, launch, self.events.clone())
-                    .map_err(|error| child::cannot_start(launch, &error))
+                    .map_err(|error| launch::cannot_start(launch, &error))
             });
         self.inputs.push_back(match spawned {
-            Ok((pid, connection)) => {
-                self.connections.insert(peer, connection);
+            Ok((pid, input, controls)) => {
+                self.connections.insert(peer, Connection::new(input, None, Some(controls)));
                 Input::Spawned { peer, pid }
             }
             Err(why) => Input::SpawnFailed { peer, why },

@@ -1,8 +1,8 @@
 //! The Unix socket, and the lock that gives a home one service.
 
 use std::{
-    fs::{self, DirBuilder, File, Permissions, TryLockError},
-    os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
+    fs::{self, File, TryLockError},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -11,21 +11,19 @@ use dshd_protocol::{
     Code, Context, Error, Message, Result,
     home::Home,
     limits,
-    link::{Line, Lines, Outbox},
+    link::{Line, Lines},
     socket,
 };
-use nix::unistd::Uid;
 use tokio::{
-    net::{UnixListener, UnixStream},
-    task::spawn_local,
+    net::{UnixListener, UnixStream, unix::OwnedReadHalf},
     time::sleep,
 };
 
 use crate::{
-    Role,
+    events::{Event, Events},
     garbled::Garbled,
     kernel::{Input, PeerId},
-    server::{Connection, Event, Events},
+    setup::Role,
 };
 
 /// How long a dead daemon's processes may take to go, and another's socket to appear.
@@ -54,23 +52,6 @@ impl Drop for Socket {
             _ = fs::remove_file(&self.path);
         }
     }
-}
-
-/// Makes the home and the folder of the sockets, for their owner alone.
-pub(crate) fn prepare(home: &Home) -> Result<()> {
-    let dir = home.socket_dir();
-    for dir in [home.path(), &dir] {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(dir)
-            .context(format_args!("making {}", dir.display()))?;
-    }
-    let found = fs::symlink_metadata(&dir)?;
-    if !found.is_dir() || found.uid() != Uid::effective().as_raw() {
-        return Err(Error::failed(format!("{} is not a folder of yours; remove it", dir.display())));
-    }
-    Ok(fs::set_permissions(&dir, Permissions::from_mode(0o700))?)
 }
 
 pub(crate) fn lock(home: &Home) -> Result<File> {
@@ -113,33 +94,27 @@ pub(crate) fn listen(home: &Home, role: Role) -> Result<Socket> {
     Ok(Socket { inode: fs::metadata(&path)?.ino(), path, listener })
 }
 
-/// Starts reading a client.
-pub(crate) fn attend(stream: UnixStream, peer: PeerId, events: Events) -> Connection {
-    let (reader, writer) = stream.into_split();
-    let mut connection = Connection::new(Outbox::start(writer), None);
-    connection.reader = Some(spawn_local(async move {
-        let mut reader = reader;
-        let mut lines = Lines::new(&mut reader, limits::MESSAGE_BYTES);
-        while let Some(line) = lines.next().await {
-            let (line, message) = match &line {
-                Line::Whole(line) => (line, Message::decode(line)),
-                Line::Cut(line) => (line, Err(limits::too_large())),
-            };
-            let event = match message {
-                Ok(message) => Event::Input(Input::Message(peer, message)),
-                Err(error) => Event::Unreadable(peer, Garbled::read(line).asks(), error),
-            };
-            events.send(event).await;
-        }
-        // A client that has only closed its own direction, as `socat` does, still gets its answers.
-        // Writing nothing tells the two cases apart.
-        events.input(Input::Finished(peer)).await;
-        while reader.as_ref().writable().await.is_ok() && !is_broken(reader.as_ref()) {
-            sleep(Duration::from_millis(250)).await;
-        }
-        events.input(Input::Gone { peer, how: String::new() }).await;
-    }));
-    connection
+/// Reads a client until it has gone.
+pub(crate) async fn read_client(mut reader: OwnedReadHalf, peer: PeerId, events: Events) {
+    let mut lines = Lines::new(&mut reader, limits::MESSAGE_BYTES);
+    while let Some(line) = lines.next().await {
+        let (line, message) = match &line {
+            Line::Whole(line) => (line, Message::decode(line)),
+            Line::Cut(line) => (line, Err(limits::too_large())),
+        };
+        let event = match message {
+            Ok(message) => Event::Input(Input::Message(peer, message)),
+            Err(error) => Event::Unreadable(peer, Garbled::read(line).asks(), error),
+        };
+        events.send(event).await;
+    }
+    // A client that has only closed its own direction, as `socat` does, still gets its answers.
+    // Writing nothing tells the two cases apart.
+    events.input(Input::Finished(peer)).await;
+    while reader.as_ref().writable().await.is_ok() && !is_broken(reader.as_ref()) {
+        sleep(Duration::from_millis(250)).await;
+    }
+    events.input(Input::Gone { peer, how: String::new() }).await;
 }
 
 fn is_broken(stream: &UnixStream) -> bool {

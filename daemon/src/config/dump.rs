@@ -8,12 +8,14 @@ use serde_json::Value;
 use toml_edit::Key;
 
 use super::{
-    Pass, Watches, edit,
+    edit,
+    files::Watches,
     layers::{self, Layers},
-    node::{Node, Origin},
+    node::{Node, Origin, to_toml},
+    pass::Pass,
     plugins::Inspector,
 };
-use crate::{Setup, kernel::Timing};
+use crate::{kernel::Timing, setup::Setup};
 
 /// The merged tree as TOML, with the layer that each value came from, and what is wrong with it.
 pub fn dump(setup: &Setup) -> Result<(String, Vec<String>)> {
@@ -127,7 +129,7 @@ fn write_values(text: &mut String, key: &str, node: &Node) -> Result<()> {
     let is_noise = key == "disabled" && &*node.origin.layer == "default";
     if let Some(value) = node.value.as_ref().filter(|value| !value.is_null() && !is_noise) {
         let value = hidden_at(key, value.clone());
-        let shown = edit::to_toml(&value).map_or_else(|_| value.to_string(), |value| value.to_string());
+        let shown = to_toml(&value).map_or_else(|_| value.to_string(), |value| value.to_string());
         return Ok(writeln!(text, "{key} = {shown}  # {}", node.origins())?);
     }
     node.children

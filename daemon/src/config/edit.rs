@@ -7,7 +7,6 @@ use std::{
 };
 
 use dshd_protocol::{Code, Context, Error, Result, home::Home, kernel::ConfigSet, saved};
-use serde::Serialize;
 use serde_json::Value;
 use toml_edit::Key;
 
@@ -24,11 +23,6 @@ pub fn parse_key(key: &str) -> Result<Vec<Key>> {
         .map_err(|_| Error::invalid(format!("`{key}` is not a key; write one like plugins.ID.config.NAME")))
 }
 
-pub fn to_toml(value: &Value) -> Result<toml_edit::Value> {
-    let text = value.serialize(toml::ser::ValueSerializer::new(&mut String::new())).map(|text| text.clone());
-    Ok(text.context("TOML cannot hold the value")?.parse()?)
-}
-
 /// Gives the new text. `entries_of` gives the ids that the config would have with a text, and
 /// `accept` is given the text before and after the change.
 pub fn change(
@@ -37,7 +31,7 @@ pub fn change(
     entries_of: impl Fn(&str) -> Option<Vec<String>>,
     mut accept: impl FnMut(&str, &str) -> Result<()>,
 ) -> Result<String> {
-    crate::socket::prepare(home)?;
+    crate::setup::prepare_home(home)?;
     let lock = File::create(home.join("config.lock"))?;
     lock.lock()?;
     let (named, keys) = (home.join(CONFIG), parse_key(key)?);

@@ -17,10 +17,10 @@ use nix::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::plugins::{MANIFEST, Plugin, Terms};
 use crate::{
-    Setup, child,
     kernel::{Launch, Presence, is_shortage},
+    launch,
+    setup::Setup,
 };
 
 const OUTPUT_BYTES: u64 = 4 << 20;
@@ -28,6 +28,26 @@ const AT_ONCE: usize = 8;
 
 /// A program that takes longer gives its turn to the next, so those that hang hold up no others.
 const TURN: Duration = Duration::from_millis(500);
+
+pub const MANIFEST: &str = "plugin.toml";
+
+/// What is known of a plugin. With a problem, that may be its last good manifest or none.
+#[derive(Default)]
+pub struct Plugin {
+    pub manifest: Manifest,
+    pub launch: Launch,
+    pub fingerprint: String,
+    pub problem: Option<String>,
+    pub presence: Presence,
+}
+
+/// The terms on which a plugin is inspected.
+pub struct Terms<'a> {
+    pub setup: &'a Setup,
+    pub wrapper: &'a [String],
+    /// How long its program may take to print its manifest. With none, it is not run.
+    pub patience: Option<Duration>,
+}
 
 /// Is called, on another thread, when a program has answered or its turn is over.
 pub type Bell = Arc<dyn Fn() + Send + Sync>;
@@ -175,9 +195,9 @@ impl Inquiries {
 /// The program's output goes to files, which no stray child can hold open.
 fn ask(launch: &Launch, patience: Duration, mut is_wanted: impl FnMut() -> bool) -> Result<Manifest> {
     let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    let mut command = child::command(launch);
+    let mut command = launch::command(launch);
     command.arg("--manifest").stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let mut process = command.spawn().map_err(|error| Error::failed(child::cannot_start(launch, &error)))?;
+    let mut process = command.spawn().map_err(|error| Error::failed(launch::cannot_start(launch, &error)))?;
     let started = Instant::now();
     let is_modest = |file: &fs::File| file.metadata().is_ok_and(|file| file.len() < OUTPUT_BYTES);
     while process.try_wait()?.is_none()
@@ -199,7 +219,7 @@ fn ask(launch: &Launch, patience: Duration, mut is_wanted: impl FnMut() -> bool)
     let (printed, complaint) = (text_of(&mut stdout)?, text_of(&mut stderr)?);
     match finished {
         None => Err(too_slow(patience)),
-        Some(status) if !status.success() => Err(Error::failed(child::describe_exit(
+        Some(status) if !status.success() => Err(Error::failed(launch::describe_exit(
             status,
             &complaint[..complaint.floor_char_boundary(2000)],
         ))),

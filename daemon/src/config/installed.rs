@@ -15,7 +15,10 @@ use super::{
     plugins::launcher_for,
     restrictions::restricts,
 };
-use crate::{Setup, Shipped, kernel::is_name};
+use crate::{
+    kernel::is_name,
+    setup::{Setup, Shipped},
+};
 
 /// Files that lie beside plugins and presets, and that nobody expects to be loaded.
 const ACCESSORIES: &str = "README* LICENSE* package.json package-lock.json tsconfig.json *.d.* *.test.*";

@@ -2,18 +2,19 @@
 
 use std::{fs, path::PathBuf};
 
-use dshd_protocol::{Error, Result, did_you_mean};
+use dshd_protocol::{Error, Result, did_you_mean, kernel::EntryConfig};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
-    Watches,
+    files::Watches,
     installed::why_renamed,
-    names_plugin,
     node::{Node, Origin},
     restrictions::{self, Kind, LIFT},
-    slips::plugin_of,
 };
-use crate::{Setup, kernel::Timing};
+use crate::{
+    kernel::{Timing, is_name},
+    setup::Setup,
+};
 
 pub const CONFIG: &str = "config.toml";
 
@@ -126,9 +127,7 @@ pub fn names(setup: &Setup, kind: &str) -> IndexSet<String> {
     let own = fs::read_dir(setup.home.join(&folder)).into_iter().flatten().filter(|_| !setup.safe_mode);
     let mut own: Vec<String> = own.filter_map(|item| item.ok()?.file_name().into_string().ok()).collect();
     own.sort();
-    let stem = |file: String| {
-        Some(file.strip_suffix(".toml").filter(|name| crate::kernel::is_name(name))?.to_owned())
-    };
+    let stem = |file: String| Some(file.strip_suffix(".toml").filter(|name| is_name(name))?.to_owned());
     shipped.chain(own).filter_map(stem).collect()
 }
 
@@ -180,4 +179,44 @@ pub fn preset(setup: &Setup, name: &str, mut draft: Option<&str>, watches: &mut 
     files.into_iter().for_each(|file| lay_over(&mut merged, file));
     merged.children.extend(hidden.map(|hidden| ("hide".to_owned(), hidden)));
     Ok(merged)
+}
+
+pub fn names_plugin(entry: &Node) -> bool {
+    entry.children.contains_key("use") || entry.children.contains_key("path")
+}
+
+pub fn is_disabled(entry: &Node) -> bool {
+    matches!(entry.get("disabled"), Ok(Some(true)))
+}
+
+/// What can be read of a faulty table still says which plugin is meant.
+pub fn plugin_of(entry: &Node) -> EntryConfig {
+    EntryConfig {
+        plugin: entry.get("use").unwrap_or_default(),
+        path: entry.get("path").unwrap_or_default(),
+        ..EntryConfig::default()
+    }
+}
+
+pub fn written(id: &str, node: &Node) -> Result<EntryConfig> {
+    if !is_name(id) {
+        return Err(Error::failed(format!(
+            "{}: `{id}` cannot be an id; use letters, digits, `-` and `_`",
+            node.origin
+        )));
+    }
+    node.check_keys(&format!("`[plugins.{id}]`"), &["use", "path", "disabled", "lazy", "config"])?;
+    if node.children.contains_key("use") && node.children.contains_key("path") {
+        return Err(Error::failed(format!(
+            "{}: `[plugins.{id}]` has both `use` and `path`; keep one",
+            node.origin
+        )));
+    }
+    Ok(EntryConfig {
+        plugin: node.get("use")?,
+        path: node.get("path")?,
+        disabled: node.get("disabled")?.unwrap_or_default(),
+        lazy: node.get("lazy")?,
+        config: node.get("config")?.unwrap_or_default(),
+    })
 }

@@ -22,7 +22,7 @@ mod values;
 
 use std::{path::PathBuf, time::Duration};
 
-use dshd_protocol::{Context, Error, Result, home::Home, kernel::ConfigSet};
+use dshd_protocol::{Context, Error, Result, kernel::ConfigSet};
 use indexmap::IndexSet;
 
 pub use self::{
@@ -34,14 +34,13 @@ pub use self::{
 pub(crate) use self::{files::Watches, inquiries::Bell};
 use self::{
     layers::{CONFIG, Layers},
-    node::Node,
     pass::{Pass, Restrictions},
     plugins::Inspector,
     saves::Saves,
 };
 use crate::{
-    Setup,
     kernel::{Mount, Presence, Spec, Timing, Tree},
+    setup::Setup,
 };
 
 /// Changes one value in the home's `config.toml`, with no daemon.
@@ -77,10 +76,6 @@ pub fn unused(setup: &Setup) -> Result<Unused> {
         files: pass.skipped,
         lines: IndexSet::<String>::from_iter(watches.notes).into_iter().collect(),
     })
-}
-
-pub(crate) fn data_dir(home: &Home, id: &str) -> PathBuf {
-    home.join("data").join(id.replace('/', "+"))
 }
 
 pub(crate) struct Loaded {
@@ -232,8 +227,4 @@ impl Loader {
         self.saves.remember(&setup.home.join(CONFIG), Some(&text));
         Ok(())
     }
-}
-
-fn names_plugin(entry: &Node) -> bool {
-    entry.children.contains_key("use") || entry.children.contains_key("path")
 }

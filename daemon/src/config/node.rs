@@ -6,9 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use dshd_protocol::{Code, Error, Result, did_you_mean, home::expand_tilde, saved::Saved};
+use dshd_protocol::{Code, Context, Error, Result, did_you_mean, home::expand_tilde, saved::Saved};
 use indexmap::{IndexMap, IndexSet};
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use toml_edit::{Document, Item, Table, TableLike};
 
@@ -233,4 +233,9 @@ pub fn json(value: &toml_edit::Value) -> Value {
         Array(items) => items.iter().map(json).collect(),
         InlineTable(table) => table.iter().map(|(name, value)| (name, json(value))).collect(),
     }
+}
+
+pub fn to_toml(value: &Value) -> Result<toml_edit::Value> {
+    let text = value.serialize(toml::ser::ValueSerializer::new(&mut String::new())).map(|text| text.clone());
+    Ok(text.context("TOML cannot hold the value")?.parse()?)
 }

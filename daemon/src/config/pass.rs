@@ -6,19 +6,18 @@ use dshd_protocol::{Error, Result, kernel::EntryConfig};
 use indexmap::IndexMap;
 
 use super::{
-    Layers, Watches, data_dir,
+    files::Watches,
+    inquiries::Terms,
     installed::{self, Installed, Skipped},
-    layers,
+    layers::{self, Layers, plugin_of, written},
     node::{Node, Origin},
-    plugins::{self, Inspector, Terms},
+    plugins::{self, Inspector},
     restrictions::{self, LIFT, Restricting},
-    secrets,
-    slips::plugin_of,
-    values,
+    secrets, values,
 };
 use crate::{
-    Setup,
-    kernel::{Filter, Mount, Presence, Preset, Spec, Timing, Tree, is_name},
+    kernel::{Filter, Mount, Presence, Preset, Spec, Timing, Tree},
+    setup::{Setup, data_dir},
 };
 
 #[derive(Clone, Default)]
@@ -277,27 +276,4 @@ impl<'a> Pass<'a> {
             None => Ok(()),
         }
     }
-}
-
-pub fn written(id: &str, node: &Node) -> Result<EntryConfig> {
-    if !is_name(id) {
-        return Err(Error::failed(format!(
-            "{}: `{id}` cannot be an id; use letters, digits, `-` and `_`",
-            node.origin
-        )));
-    }
-    node.check_keys(&format!("`[plugins.{id}]`"), &["use", "path", "disabled", "lazy", "config"])?;
-    if node.children.contains_key("use") && node.children.contains_key("path") {
-        return Err(Error::failed(format!(
-            "{}: `[plugins.{id}]` has both `use` and `path`; keep one",
-            node.origin
-        )));
-    }
-    Ok(EntryConfig {
-        plugin: node.get("use")?,
-        path: node.get("path")?,
-        disabled: node.get("disabled")?.unwrap_or_default(),
-        lazy: node.get("lazy")?,
-        config: node.get("config")?.unwrap_or_default(),
-    })
 }

@@ -3,7 +3,6 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use dshd_protocol::{
@@ -20,25 +19,13 @@ use wildmatch::WildMatch;
 use super::{
     files::{Fingerprints, Watches, is_code},
     guards,
-    inquiries::{self, Inquiries},
+    inquiries::{self, Inquiries, MANIFEST, Plugin, Terms},
     node::{self, Node},
 };
 use crate::{
-    Setup,
     kernel::{Launch, Presence, is_name, too_many_listeners},
+    setup::Setup,
 };
-
-pub const MANIFEST: &str = "plugin.toml";
-
-/// What is known of a plugin. With a problem, that may be its last good manifest or none.
-#[derive(Default)]
-pub struct Plugin {
-    pub manifest: Manifest,
-    pub launch: Launch,
-    pub fingerprint: String,
-    pub problem: Option<String>,
-    pub presence: Presence,
-}
 
 pub fn launcher_for(setup: &Setup, file: &Path) -> Option<&'static str> {
     let name = file.file_name()?.to_str()?;
@@ -66,14 +53,6 @@ pub fn built_in(setup: &Setup, name: &str) -> Option<Plugin> {
 pub struct Inspector {
     fingerprints: Fingerprints,
     pub inquiries: Inquiries,
-}
-
-/// The terms on which a plugin is inspected.
-pub struct Terms<'a> {
-    pub setup: &'a Setup,
-    pub wrapper: &'a [String],
-    /// How long its program may take to print its manifest. With none, it is not run.
-    pub patience: Option<Duration>,
 }
 
 impl Inspector {

@@ -4,8 +4,13 @@ use dshd_protocol::{Context, Error, Result, did_you_mean, kernel::PresetCheck, m
 use indexmap::IndexMap;
 
 use super::{
-    Layers, Loader, Node, Pass, Watches, layers, names_plugin, pass::written, plugins::Terms, restrictions,
-    values,
+    Loader,
+    files::Watches,
+    inquiries::Terms,
+    layers::{self, Layers, is_disabled, names_plugin, written},
+    node::Node,
+    pass::Pass,
+    restrictions, values,
 };
 use crate::kernel::Spec;
 
@@ -48,7 +53,6 @@ impl Pass<'_> {
     pub(super) fn vain_lines(&mut self, preset: &Node) -> Vec<String> {
         let mut vain = Vec::new();
         let root = Layers::read(self.setup, None, self.watches).map(|layers| layers.merge(&self.installed));
-        let is_disabled = |entry: &Node| entry.get::<bool>("disabled").is_ok_and(|it| it == Some(true));
         for (id, entry) in
             preset.each("plugins").filter(|(_, entry)| is_disabled(entry) && !names_plugin(entry))
         {

@@ -6,18 +6,18 @@ use dshd_protocol::{Result, saved};
 use serde_json::Value;
 
 use super::{
-    Layers, Watches,
+    files::Watches,
+    inquiries::Plugin,
+    layers::{Layers, is_disabled, plugin_of},
     node::{self, Node, Origin},
     pass::Pass,
-    plugins::{self, Inspector, Plugin},
+    plugins::{self, Inspector},
     restrictions::{self, Kind, LIFT, Restricting},
-    secrets,
-    slips::{is_disabled, plugin_of},
-    values,
+    secrets, values,
 };
 use crate::{
-    Setup,
     kernel::{Part, Spec, Timing},
+    setup::Setup,
 };
 
 /// `workspace-NAME` is the entry of the built-in plugin NAME that reads the workspace's own files. It is

@@ -13,7 +13,7 @@ use super::{
     layers::CONFIG,
     node::{Node, Origin},
 };
-use crate::Setup;
+use crate::setup::Setup;
 
 /// Of an entry's table, as it was written.
 pub fn places(entry: &Node) -> SecretPlaces {

@@ -3,9 +3,9 @@
 use dshd_protocol::{did_you_mean, kernel::EntryConfig, manifest::Manifest, saved};
 
 use super::{
-    names_plugin,
+    layers::{is_disabled, names_plugin, plugin_of, written},
     node::Node,
-    pass::{Pass, written},
+    pass::Pass,
     restrictions::{self, Kind},
 };
 use crate::kernel::Spec;
@@ -121,19 +121,6 @@ impl Pass<'_> {
             format!("{}: there is no plugin `{name}`{remedy}", node.nearest(["use"]).origin),
             !hint.is_empty(),
         ))
-    }
-}
-
-pub fn is_disabled(entry: &Node) -> bool {
-    matches!(entry.get("disabled"), Ok(Some(true)))
-}
-
-/// What can be read of a faulty table still says which plugin is meant.
-pub fn plugin_of(entry: &Node) -> EntryConfig {
-    EntryConfig {
-        plugin: entry.get("use").unwrap_or_default(),
-        path: entry.get("path").unwrap_or_default(),
-        ..EntryConfig::default()
     }
 }
 

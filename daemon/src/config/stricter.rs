@@ -6,11 +6,11 @@
 use dshd_protocol::manifest::Manifest;
 
 use super::{
-    Watches, names_plugin,
+    files::Watches,
+    layers::{is_disabled, names_plugin},
     node::Node,
     pass::Pass,
     restrictions::{self, Kind, LIFT},
-    slips::is_disabled,
 };
 
 impl Pass<'_> {

@@ -7,7 +7,7 @@ use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
 use super::{
-    Watches,
+    files::Watches,
     node::{Node, Origin},
 };
 use crate::kernel::{Part, Template};

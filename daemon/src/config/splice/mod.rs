@@ -15,7 +15,7 @@ use serde_json::Value;
 use toml_edit::Key;
 
 use self::outline::{Item, Outline, Shape};
-use super::{edit::to_toml, node::Node};
+use super::node::{Node, to_toml};
 
 const BOM: &str = "\u{feff}";
 const SPACE: [char; 2] = [' ', '\t'];

@@ -1,0 +1,47 @@
+//! What other tasks and threads tell the task that owns the kernel.
+
+use std::sync::Arc;
+
+use dshd_protocol::{Error, Id, kernel::Level};
+use tokio::sync::mpsc;
+
+use crate::{
+    config::Loaded,
+    kernel::{Input, PeerId},
+};
+
+pub(crate) enum Event {
+    Input(Input),
+    /// A peer sent a line that is not a message, perhaps as the request with this id.
+    Unreadable(PeerId, Option<Id>, Error),
+    Printed {
+        peer: PeerId,
+        entry: Arc<str>,
+        level: Level,
+        text: String,
+    },
+    /// A peer that was congested has caught up.
+    CaughtUp(PeerId),
+    FilesChanged,
+    Loaded {
+        loaded: Box<Loaded>,
+        reload: Option<String>,
+    },
+}
+
+#[derive(Clone)]
+pub(crate) struct Events(pub mpsc::Sender<Event>);
+
+impl Events {
+    pub async fn send(&self, event: Event) {
+        _ = self.0.send(event).await;
+    }
+
+    pub async fn input(&self, input: Input) {
+        self.send(Event::Input(input)).await;
+    }
+
+    pub fn send_blocking(&self, event: Event) {
+        _ = self.0.blocking_send(event);
+    }
+}

@@ -1,0 +1,65 @@
+//! What a daemon runs, and its folders in the home.
+
+use std::{
+    fs::{self, DirBuilder, Permissions},
+    os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
+    path::PathBuf,
+};
+
+use dshd_protocol::{Context, Error, Result, home::Home, manifest::Manifest};
+use nix::unistd::Uid;
+
+/// What a daemon runs.
+#[derive(Clone)]
+pub struct Setup {
+    pub home: Home,
+    pub profile: String,
+    /// Config files that are laid over all others, in this order.
+    pub patches: Vec<PathBuf>,
+    /// Reads nothing that the user wrote, so only built-in plugins run.
+    pub safe_mode: bool,
+    pub shipped: Shipped,
+}
+
+/// What the executable carries.
+#[derive(Clone)]
+pub struct Shipped {
+    /// The built-in plugins. The `command` of each is the arguments for the executable itself,
+    /// which must then call `lead_tree`.
+    pub plugins: Vec<Manifest>,
+    /// Config files by path: `bundles/NAME.toml`, `profiles/NAME.toml` and `presets/NAME.toml`.
+    pub files: &'static [(&'static str, &'static str)],
+    /// How to run a plugin that has no `plugin.toml`: a pattern for its file's name (`*.ts`), or for
+    /// that of a file in its folder (`package.json`), and the argument that makes the executable its
+    /// launcher. The plugin's path follows, and then perhaps `--manifest`.
+    pub launchers: &'static [(&'static str, &'static str)],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// The one daemon of its home. If there is another, `serve` fails with `Code::CONFLICT`.
+    Service,
+    /// It has a socket of its own, watches no files, and stops when its standard input ends.
+    Private,
+}
+
+pub(crate) fn data_dir(home: &Home, id: &str) -> PathBuf {
+    home.join("data").join(id.replace('/', "+"))
+}
+
+/// Makes the home and the folder of the sockets, for their owner alone.
+pub(crate) fn prepare_home(home: &Home) -> Result<()> {
+    let dir = home.socket_dir();
+    for dir in [home.path(), &dir] {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(dir)
+            .context(format_args!("making {}", dir.display()))?;
+    }
+    let found = fs::symlink_metadata(&dir)?;
+    if !found.is_dir() || found.uid() != Uid::effective().as_raw() {
+        return Err(Error::failed(format!("{} is not a folder of yours; remove it", dir.display())));
+    }
+    Ok(fs::set_permissions(&dir, Permissions::from_mode(0o700))?)
+}
