@@ -13,7 +13,7 @@ use dshd_sdk::{
     client::{Client, Session},
 };
 
-use crate::faults::Faults;
+use crate::entries::Faults;
 
 /// The flags that choose a session and its settings.
 #[derive(clap::Args, Clone, Default)]

@@ -4,7 +4,7 @@ mod authoring;
 mod builtins;
 mod choice;
 mod commands;
-mod faults;
+mod entries;
 mod options;
 
 use std::{env, process::ExitCode};

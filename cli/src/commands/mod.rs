@@ -1,7 +1,6 @@
 //! The commands. Each is a file here and a line in the table below.
 
 mod acp;
-mod author;
 mod call;
 mod chat;
 mod completions;

@@ -12,8 +12,8 @@ use dshd_sdk::{
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::watch;
 
-use super::{install, project::Project};
-use crate::{commands::logs::Tail, options::Options};
+use super::install;
+use crate::{authoring::project::Project, commands::logs::Tail, options::Options};
 
 /// How often the log is read, and so how long a burst of saves may take and still be one build.
 const TICK: Duration = Duration::from_millis(100);

@@ -15,8 +15,11 @@ use dshd_sdk::{
     kernel::{ConfigReload, EntryStatus, PluginInfo, ScopeSettle, State},
 };
 
-use super::project::{self, Project};
-use crate::{builtins, commands::plugin::state_name};
+use crate::{
+    authoring::project::{self, Project},
+    builtins,
+    commands::plugin::state_name,
+};
 
 /// Installs a plugin where it is, so that edits to it take effect. Installing it again changes nothing.
 pub fn link(home: &Home, project: &Project) -> Result<()> {

@@ -1,5 +1,9 @@
 //! `dshd plugin`: the entries, their states, and switching them.
 
+mod author;
+mod dev;
+mod install;
+
 use std::process::ExitCode;
 
 use dshd_daemon::{Role, config};
@@ -12,7 +16,7 @@ use dshd_sdk::{
     },
 };
 
-use super::author::Author;
+use self::author::Author;
 use crate::options::Options;
 
 /// Show, switch, write and install plugins

@@ -10,11 +10,9 @@ use dshd_sdk::{
     kernel::{ConfigReload, ConfigSet, State},
 };
 
+use super::{dev, install};
 use crate::{
-    authoring::{
-        dev, install,
-        project::{Language, Project},
-    },
+    authoring::project::{Language, Project},
     options::Options,
 };
 
