@@ -1,4 +1,4 @@
-//! The entries that have failed. A session runs without them, which the user would otherwise not notice.
+//! Telling the user how entries stand.
 
 use dshd_frontend::terminal::complain;
 use dshd_sdk::{
@@ -8,6 +8,7 @@ use dshd_sdk::{
     kernel::{EntryStatus, PluginWatch, ROOT, State},
 };
 
+/// The entries that have failed. A session runs without them, which the user would otherwise not notice.
 pub struct Faults(Vec<EntryStatus>);
 
 impl Faults {
@@ -53,4 +54,13 @@ impl Faults {
             complain(format_args!("`{}` {how}: {}", entry.id, entry.reason.unwrap_or_default()));
         }
     }
+}
+
+/// It does not run as it is configured to.
+pub fn has_trouble(entry: &EntryStatus) -> bool {
+    matches!(entry.state, State::Failed | State::Pending) || entry.rejected
+}
+
+pub fn state_name(state: State) -> String {
+    format!("{state:?}").to_lowercase()
 }

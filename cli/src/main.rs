@@ -9,30 +9,10 @@ mod options;
 
 use std::{env, process::ExitCode};
 
-use clap::{CommandFactory, Parser};
 use dshd_frontend::terminal;
 use dshd_sdk::{Error, Result, did_you_mean};
 
-use crate::{authoring::node, commands::Command, options::Options};
-
-/// An agent harness in which every part is a plugin, and every plugin is a process
-#[derive(Parser)]
-#[command(
-    version,
-    after_help = "Examples:
-  dshd                           Talk with the agent in this directory
-  dshd demo                      See a task done, with no key and no network
-  dshd run 'fix the tests'       Do one task in this directory"
-)]
-struct Cli {
-    #[command(subcommand)]
-    command: Option<Command>,
-    /// Print the merged config, with the layer that each value came from
-    #[arg(long)]
-    dump_config: bool,
-    #[command(flatten)]
-    options: Options,
-}
+use crate::authoring::node;
 
 fn main() -> ExitCode {
     // Roles come before the parser is built, because a daemon starts dozens of them at once.
@@ -48,7 +28,7 @@ fn main() -> ExitCode {
         dshd_tool_scripts::engine::ROLE => dshd_tool_scripts::engine::run(),
         node::LAUNCHER => node::launch(argument(2).as_ref(), argument(3) == "--manifest"),
         node::STRIPPER => node::strip(argument(2).as_ref()),
-        _ => command(Cli::parse()),
+        _ => commands::run(),
     };
     outcome.unwrap_or_else(|error| {
         terminal::complain(error);
@@ -66,15 +46,4 @@ fn builtin(name: &str) -> Result<ExitCode> {
             Err(Error::failed(format!("there is no built-in plugin `{name}`{hint}")))
         }
     }
-}
-
-fn command(Cli { command, dump_config, options }: Cli) -> Result<ExitCode> {
-    if dump_config {
-        return commands::block_on(commands::config::dump(&options));
-    }
-    if command.is_none() && !dshd_chat::has_terminal() {
-        eprint!("{}", Cli::command().render_help());
-        return Ok(ExitCode::from(2));
-    }
-    command.unwrap_or_default().run(&options)
 }

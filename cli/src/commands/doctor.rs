@@ -15,8 +15,7 @@ use dshd_sdk::{
 };
 use serde_json::json;
 
-use super::plugin::has_trouble;
-use crate::options::Options;
+use crate::{entries::has_trouble, options::Options};
 
 /// Check the set-up, and say how to mend what is wrong. It sends nothing to a model
 #[derive(clap::Args)]

@@ -18,7 +18,7 @@ use dshd_sdk::{
 use crate::{
     authoring::project::{self, Project},
     builtins,
-    commands::plugin::state_name,
+    entries::state_name,
 };
 
 /// Installs a plugin where it is, so that edits to it take effect. Installing it again changes nothing.

@@ -17,7 +17,10 @@ use dshd_sdk::{
 };
 
 use self::author::Author;
-use crate::options::Options;
+use crate::{
+    entries::{has_trouble, state_name},
+    options::Options,
+};
 
 /// Show, switch, write and install plugins
 #[derive(clap::Args)]
@@ -272,15 +275,6 @@ fn report(entry: &EntryStatus) -> Result<()> {
             Ok(())
         }
     }
-}
-
-/// It does not run as it is configured to.
-pub fn has_trouble(entry: &EntryStatus) -> bool {
-    matches!(entry.state, State::Failed | State::Pending) || entry.rejected
-}
-
-pub fn state_name(state: State) -> String {
-    format!("{state:?}").to_lowercase()
 }
 
 fn size(bytes: u64) -> String {

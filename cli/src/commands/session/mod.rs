@@ -1,10 +1,11 @@
 //! `dshd session`.
 
+mod delete;
 mod export;
 mod replay;
 mod rewind;
 
-use std::{iter::successors, process::ExitCode};
+use std::process::ExitCode;
 
 use dshd_frontend::{
     sessions::{each_event, is_listed, local_time, pick},
@@ -17,13 +18,14 @@ use dshd_frontend::{
 use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
-        agents::{Close, ListAgents, LiveAgent, new_session_id},
+        agents::{ListAgents, new_session_id},
         log::Record,
         search::{FindSessions, FoundSession},
-        sessions::{Archive, Delete, Followed, Fork, GetRequest, LEFT_BEHIND, List, Rename, Summary, Verify},
+        sessions::{Archive, Followed, Fork, GetRequest, LEFT_BEHIND, List, Rename, Summary, Verify},
     },
 };
 
+use self::delete::delete;
 use crate::options::Options;
 
 /// List, read, search, check and manage sessions
@@ -335,23 +337,4 @@ async fn fork(cx: &Cx, session: String, turn: Option<u32>, mut position: Option<
     let into = new_session_id();
     cx.call(Fork { session, into: into.clone(), position, parent: None }).await?;
     Ok(into)
-}
-
-/// Closes the session and deletes it. One of its subagents may have been opened by itself, and is closed too.
-async fn delete(cx: &Cx, all: &[Summary], session: String) -> Result<()> {
-    let parent = |id: &String| all.iter().find(|found| found.id == *id)?.parent.clone();
-    let mut open = cx.call(ListAgents {}).await.unwrap_or_default();
-    open.retain(|agent| {
-        successors(Some(agent.session.clone()), parent).take(all.len() + 1).any(|id| id == session)
-    });
-    // A subagent that is open under its parent ends when that closes.
-    open.retain(|agent| agent.session == session || agent.parent.is_none());
-    if let Some(LiveAgent { session, .. }) = open.iter().find(|agent| agent.running) {
-        let message = format!("`{session}` is running a turn; interrupt it in `dshd attach {session}` first");
-        return Err(Error::new(Code::CONFLICT, message));
-    }
-    for agent in open {
-        cx.call(Close { session: agent.session }).await?;
-    }
-    cx.call(Delete { session }).await
 }

@@ -108,7 +108,7 @@ impl Replay {
                 "the replay departs in {places}; `dshd session show {id}` has it all"
             )));
         }
-        super::delete(&daemon, &[], id).await?;
+        super::delete::delete(&daemon, &[], id).await?;
         say(format_args!("no departure in {}", plural(recorded.turns.len(), "turn")));
         Ok(ExitCode::SUCCESS)
     }
