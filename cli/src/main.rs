@@ -6,6 +6,7 @@ mod choice;
 mod commands;
 mod entries;
 mod options;
+mod sys;
 
 use std::{env, process::ExitCode};
 

@@ -3,7 +3,7 @@
 use std::{
     cell::RefCell,
     collections::{HashSet, VecDeque},
-    fs, io,
+    io,
     process::{ExitStatus, Stdio},
     rc::Rc,
     time::{Duration, Instant},
@@ -35,6 +35,7 @@ use crate::{
     garbled::Garbled,
     kernel::{Input, Launch, PeerId},
     launch::{command, describe_exit},
+    sys,
 };
 
 const PRINTED_LINE_BYTES: usize = 4 << 10;
@@ -154,22 +155,16 @@ impl Family {
 
     fn orphans(&self) -> Vec<Pid> {
         let members = self.0.borrow();
-        let is_known = |pid: &u32| {
-            members.plugins.contains(pid) || members.janitor.as_ref().is_some_and(|j| j.0 == *pid)
-        };
-        let children = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
-        let children = children.split_whitespace().filter_map(|pid| pid.parse().ok());
-        children.filter(|pid| !is_known(pid)).map(|pid: u32| Pid::from_raw(pid.cast_signed())).collect()
+        let is_known =
+            |pid: u32| members.plugins.contains(&pid) || members.janitor.as_ref().is_some_and(|j| j.0 == pid);
+        sys::children_of_thread().into_iter().filter(|pid| !is_known(pid.as_raw().cast_unsigned())).collect()
     }
 }
 
 /// Kills the programs that other threads are still asking for their manifests.
 pub(crate) fn end_inquiries() {
-    for thread in fs::read_dir("/proc/self/task").into_iter().flatten().flatten() {
-        let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
-        for child in children.split_whitespace().filter_map(|pid| pid.parse().ok()) {
-            _ = killpg(Pid::from_raw(child), Signal::SIGKILL);
-        }
+    for child in sys::children_of_all_threads() {
+        _ = killpg(child, Signal::SIGKILL);
     }
 }
 
@@ -275,11 +270,4 @@ impl Printer {
         };
         self.events.send(Event::Printed { peer: self.peer, entry: self.entry.clone(), level, text }).await;
     }
-}
-
-/// The proportional set size of a process, in bytes.
-pub(crate) fn memory(pid: u32) -> Option<u64> {
-    let sums = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
-    let kibibytes = sums.lines().find_map(|line| line.strip_prefix("Pss:"))?.split_whitespace().next()?;
-    Some(kibibytes.parse::<u64>().ok()? << 10)
 }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    fs::{self, File},
+    fs::File,
     io,
     process::{ExitCode, Stdio},
     time::Duration,
@@ -13,9 +13,8 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
-use procfs::process::{Stat, all_processes};
 
-use crate::{child::Family, kernel::Launch, launch};
+use crate::{child::Family, kernel::Launch, launch, sys};
 
 /// The argument with which the daemon starts its own executable to run [`janitor`].
 pub const JANITOR: &str = "janitor";
@@ -27,14 +26,14 @@ pub fn janitor() -> ExitCode {
         eprintln!("This is a part of dshd that the daemon starts by itself.");
         return ExitCode::FAILURE;
     };
-    _ = launch::lead_tree();
+    _ = sys::lead_tree();
     let mut leaders = HashSet::new();
     for id in io::stdin().lines().map_while(Result::ok).filter_map(|line| line.parse::<i32>().ok()) {
         _ = if id > 0 { leaders.insert(id) } else { leaders.remove(&-id) };
     }
     let mark = format!("{TREE_VARIABLE}={tree}");
     for _ in 0..400 {
-        let left = left_behind(&leaders, mark.as_bytes());
+        let left = sys::find_processes(&leaders, mark.as_bytes());
         if left.is_empty() {
             return ExitCode::SUCCESS;
         }
@@ -42,22 +41,6 @@ pub fn janitor() -> ExitCode {
         std::thread::sleep(Duration::from_millis(5));
     }
     ExitCode::FAILURE
-}
-
-/// The processes in a plugin's session or with the daemon's mark, and their descendants.
-fn left_behind(leaders: &HashSet<i32>, mark: &[u8]) -> HashSet<i32> {
-    let all = all_processes().into_iter().flatten().flatten().filter_map(|process| process.stat().ok());
-    let living: Vec<Stat> = all.filter(|p| p.state != 'Z' && p.pid != Pid::this().as_raw()).collect();
-    let is_marked = |id| {
-        fs::read(format!("/proc/{id}/environ"))
-            .is_ok_and(|all| all.split(|byte| *byte == 0).any(|one| one == mark))
-    };
-    let mut ours: HashSet<i32> =
-        living.iter().filter(|p| leaders.contains(&p.session) || is_marked(p.pid)).map(|p| p.pid).collect();
-    while let Some(child) = living.iter().find(|p| ours.contains(&p.ppid) && !ours.contains(&p.pid)) {
-        ours.insert(child.pid);
-    }
-    ours
 }
 
 /// Keeps a janitor running until this is dropped. The janitor holds the service's lock too, so the

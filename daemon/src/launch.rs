@@ -12,33 +12,23 @@ use dshd_protocol::{
     kernel::TREE_VARIABLE,
     open_files::{self, UserLimit},
 };
-use nix::{
-    sys::{prctl, signal::Signal},
-    unistd::setsid,
-};
+use nix::sys::signal::Signal;
 
-use crate::kernel::Launch;
+use crate::{
+    kernel::Launch,
+    sys::{OWN_EXECUTABLE, lead_tree, own_path},
+};
 
 /// Marks the processes that descend from this daemon.
 static TREE: LazyLock<String> = LazyLock::new(|| {
     format!("{}-{}", std::process::id(), std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros())
 });
 
-/// Makes this process lead a session, out of reach of the terminal's signals, and adopt its orphaned
-/// descendants. So they come to the daemon only when it has ended.
-///
-/// Built-in plugins and the janitor call it themselves. Doing it for them would take a fork, and
-/// copying the daemon for each was a third of its boot.
-pub fn lead_tree() -> io::Result<()> {
-    Ok(setsid().and_then(|_| prctl::set_child_subreaper(true))?)
-}
-
 pub(crate) fn command(launch: &Launch) -> Command {
     let mut command = match (&launch.program, launch.wrapper.split_first()) {
         (Some(program), None) => Command::new(program),
         (None, None) => {
-            // This names the running executable even after its file was replaced.
-            let mut command = Command::new("/proc/self/exe");
+            let mut command = Command::new(OWN_EXECUTABLE);
             command.arg0("dshd");
             command
         }
@@ -60,11 +50,6 @@ pub(crate) fn command(launch: &Launch) -> Command {
         command.env(open_files::VARIABLE, limit.to_string());
     }
     command
-}
-
-fn own_path() -> PathBuf {
-    let path = std::env::current_exe().unwrap_or_default();
-    path.to_string_lossy().trim_end_matches(" (deleted)").into()
 }
 
 pub(crate) fn cannot_start(launch: &Launch, error: &io::Error) -> String {

@@ -12,9 +12,10 @@ mod reloader;
 mod server;
 mod setup;
 mod socket;
+mod sys;
 
 pub use janitor::{JANITOR, janitor};
 pub use kernel::is_name;
-pub use launch::lead_tree;
 pub use server::serve;
 pub use setup::{Role, Setup, Shipped};
+pub use sys::lead_tree;

@@ -10,11 +10,7 @@ use dshd_protocol::{
     open_files,
 };
 use foldhash::HashMap;
-use nix::{
-    fcntl::{FcntlArg, fcntl},
-    sys::{prctl, signal::Signal},
-    unistd::close,
-};
+use nix::sys::signal::Signal;
 use tokio::{
     io::AsyncWrite,
     runtime::{Builder, LocalOptions},
@@ -34,20 +30,20 @@ use crate::{
     logs::{self, SpanWriter},
     reloader::{Job, Mounting, Reloader},
     setup::{self, Role, Setup},
-    socket,
+    socket, sys,
 };
 
 /// Runs a daemon until it is stopped. `ready` is called once the socket listens.
 pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()> {
     let raised = open_files::raise();
-    reserve_descriptors();
+    sys::reserve_descriptors();
     setup::prepare_home(&setup.home)?;
     let lock = (role == Role::Service).then(|| socket::lock(&setup.home)).transpose()?;
     logs::start(&setup.home)?;
     if let Err(error) = raised {
         tracing::warn!("the limit of open files could not be raised: {error}");
     }
-    prctl::set_child_subreaper(true)?;
+    sys::adopt_orphans()?;
     // Readers wait their turn here, so a peer that floods slows only itself.
     let (sender, mut inbox) = mpsc::channel(64);
     let events = Events(sender);
@@ -113,12 +109,6 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
         server.finish().await;
         Ok(())
     })
-}
-
-/// Once a process has a second thread, Linux stalls it for some 15 ms whenever its table of
-/// descriptors doubles, as it would in every boot. So the table is grown before there is one.
-fn reserve_descriptors() {
-    _ = fcntl(std::io::stderr(), FcntlArg::F_DUPFD_CLOEXEC(512)).and_then(close);
 }
 
 const ACCEPT_RETRY: Duration = Duration::from_millis(20);
@@ -340,7 +330,7 @@ impl Server {
     }
 
     fn ask(&mut self, call: CallId, question: Question) {
-        let measure = |status: &mut EntryStatus| status.memory = status.pid.and_then(child::memory);
+        let measure = |status: &mut EntryStatus| status.memory = status.pid.and_then(sys::memory);
         let answer = match question {
             Question::Status => {
                 self.spans.flush();

@@ -24,6 +24,7 @@ use crate::{
     garbled::Garbled,
     kernel::{Input, PeerId},
     setup::Role,
+    sys,
 };
 
 /// How long a dead daemon's processes may take to go, and another's socket to appear.
@@ -82,9 +83,7 @@ pub(crate) fn listen(home: &Home, role: Role) -> Result<Socket> {
     let private = |pid: &str| home.socket_dir().join(format!("{pid}.sock"));
     for item in fs::read_dir(home.socket_dir())?.flatten().map(|item| item.path()) {
         let pid = item.file_stem().and_then(|stem| stem.to_str()).filter(|stem| stem.parse::<u32>().is_ok());
-        if pid.is_some_and(|pid| {
-            item == private(pid) && !Path::new("/proc").join(pid).exists() && !is_answered(&item)
-        }) {
+        if pid.is_some_and(|pid| item == private(pid) && !sys::process_exists(pid) && !is_answered(&item)) {
             _ = fs::remove_file(item);
         }
     }

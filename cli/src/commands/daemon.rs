@@ -18,7 +18,7 @@ use dshd_sdk::{
 };
 use nix::unistd;
 
-use crate::options::Options;
+use crate::{options::Options, sys};
 
 /// Run the daemon in the foreground
 #[derive(clap::Args)]
@@ -128,8 +128,7 @@ impl Stop {
         if let Ok(Process { pid }) = process {
             // The connection closes just before the exit.
             let began = Instant::now();
-            let process = procfs::process::Process::new(pid.cast_signed());
-            while process.as_ref().is_ok_and(|process| process.is_alive()) && began.elapsed() < EXIT {
+            while sys::is_alive(pid) && began.elapsed() < EXIT {
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }
         }

@@ -1,6 +1,6 @@
 //! `dshd doctor`.
 
-use std::{fmt::Display, path::Path, process::ExitCode};
+use std::{fmt::Display, process::ExitCode};
 
 use dshd_daemon::config;
 use dshd_frontend::terminal::say;
@@ -15,7 +15,7 @@ use dshd_sdk::{
 };
 use serde_json::json;
 
-use crate::{entries::has_trouble, options::Options};
+use crate::{entries::has_trouble, options::Options, sys};
 
 /// Check the set-up, and say how to mend what is wrong. It sends nothing to a model
 #[derive(clap::Args)]
@@ -62,7 +62,7 @@ impl Doctor {
             }
             None => line("ok", "daemon", "not running; commands start their own"),
         }
-        if !Path::new("/proc/thread-self/children").exists() {
+        if !sys::can_list_children() {
             report.fail("kernel", "it lacks CONFIG_PROC_CHILDREN, so a plugin's stray children outlive it");
         }
         let readable = config::dump(&setup).map(|(_, problems)| problems);

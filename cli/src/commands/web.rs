@@ -14,7 +14,7 @@ use dshd_sdk::{
     kernel::{EntryMount, PluginList, State},
 };
 
-use crate::{choice::current_directory, options::Options};
+use crate::{choice::current_directory, options::Options, sys};
 
 /// Open the web page, with this directory as its workspace
 ///
@@ -73,7 +73,7 @@ async fn serve(daemon: &Connection, page: &ServePage) -> Result<PageAddress> {
 }
 
 fn open_browser(url: &str) {
-    let browser = std::env::var("BROWSER").unwrap_or_else(|_| "xdg-open".to_owned());
+    let browser = std::env::var("BROWSER").unwrap_or_else(|_| sys::OPENER.to_owned());
     let mut command = Command::new(&browser);
     // In a group of its own, the browser outlives a Ctrl-C here.
     command.arg(url).process_group(0).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
