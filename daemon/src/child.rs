@@ -168,7 +168,8 @@ pub(crate) fn end_inquiries() {
     }
 }
 
-/// Signals are sent from here, where the process is known not to have been reaped.
+/// Signals are sent from here, where the process is known not to have been reaped. One fails only if
+/// nothing is left to receive it.
 async fn wait(
     child: &mut Child,
     pid: u32,

@@ -29,6 +29,7 @@ pub(crate) enum Event {
     },
 }
 
+/// Sending fails only once the daemon has stopped, and is then ignored.
 #[derive(Clone)]
 pub(crate) struct Events(pub mpsc::Sender<Event>);
 

@@ -16,6 +16,7 @@ pub(crate) struct Garbled {
 impl Garbled {
     pub fn read(line: &[u8]) -> Self {
         let mut garbled = Self::default();
+        // It is known to fail. What was read until then stays.
         _ = serde_json::Deserializer::from_slice(line).deserialize_map(&mut garbled);
         garbled
     }

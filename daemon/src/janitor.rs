@@ -26,6 +26,7 @@ pub fn janitor() -> ExitCode {
         eprintln!("This is a part of dshd that the daemon starts by itself.");
         return ExitCode::FAILURE;
     };
+    // It can do its work without leading a session.
     _ = sys::lead_tree();
     let mut leaders = HashSet::new();
     for id in io::stdin().lines().map_while(Result::ok).filter_map(|line| line.parse::<i32>().ok()) {
@@ -46,10 +47,15 @@ pub fn janitor() -> ExitCode {
 /// Keeps a janitor running until this is dropped. The janitor holds the service's lock too, so the
 /// next daemon starts only once the last one's processes are gone.
 pub(crate) async fn employ(family: Family, lock: Option<File>) {
+    let mut is_failing = false;
     loop {
         // It cannot be started while descriptors or memory are short, and that passes.
-        let pause = if run_one(&family, lock.as_ref()).await.is_ok() { 100 } else { 1000 };
-        tokio::time::sleep(Duration::from_millis(pause)).await;
+        let outcome = run_one(&family, lock.as_ref()).await;
+        if let (Err(error), false) = (&outcome, is_failing) {
+            tracing::warn!("the janitor could not be started, and is tried each second: {error}");
+        }
+        is_failing = outcome.is_err();
+        tokio::time::sleep(Duration::from_millis(if is_failing { 1000 } else { 100 })).await;
     }
 }
 

@@ -134,7 +134,9 @@ impl SpanWriter {
     }
 
     pub fn flush(&mut self) {
-        _ = self.file.write_all(self.unwritten.as_bytes());
+        if let Err(error) = self.file.write_all(self.unwritten.as_bytes()) {
+            tracing::warn!("some traced calls could not be written to {SPANS}: {error}");
+        }
         self.unwritten.clear();
     }
 }

@@ -269,6 +269,7 @@ impl Worker {
             }
         };
         let wanted = self.watches.folders();
+        // A folder that is gone has lost its watch already.
         self.watched.extract_if(|dir| !wanted.contains(dir)).for_each(|dir| _ = watcher.unwatch(&dir));
         let (known, mut outcome) = (self.watched.len(), Ok(()));
         for dir in wanted.into_iter().filter(|dir| !self.watched.contains(dir)).collect::<Vec<_>>() {

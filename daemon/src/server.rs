@@ -125,6 +125,7 @@ fn stop_on_request(role: Role, events: &Events) -> Result<()> {
     if role == Role::Private {
         let events = events.clone();
         std::thread::spawn(move || {
+            // An error ends the input too.
             _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
             events.send_blocking(Event::Input(Input::Stop));
         });
@@ -264,14 +265,12 @@ impl Server {
         match action {
             Action::Send(peer, message) => self.send(peer, &message),
             Action::Spawn { peer, entry, launch } => self.spawn(peer, &entry, &launch),
-            Action::Close(peer) => {
-                _ = self.connections.get_mut(&peer).map(|connection| connection.outbox.take())
-            }
+            Action::Close(peer) => _ = self.connections.entry(peer).and_modify(|it| it.outbox = None),
             Action::Read(peer, on) => self.control(peer, |process| process.read(on)),
             Action::Terminate(peer) => self.control(peer, |process| process.signal(Signal::SIGTERM)),
             Action::Kill(peer) => self.control(peer, |process| process.signal(Signal::SIGKILL)),
             Action::Ask(call, question) => self.ask(call, question),
-            // Only if the entry has stored nothing.
+            // It fails, as it should, if the entry has stored anything.
             Action::Disposed(entry) => _ = fs::remove_dir(setup::data_dir(&self.setup.home, &entry)),
             Action::Log { level, entry, trace, message } => {
                 logs::write(level, entry.as_deref(), trace.as_deref(), &message)

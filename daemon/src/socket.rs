@@ -30,7 +30,7 @@ use crate::{
 /// How long a dead daemon's processes may take to go, and another's socket to appear.
 const LOCK_WAIT: Duration = Duration::from_secs(10);
 
-/// Its file is removed when it is dropped.
+/// Its file is removed when it is dropped. If that fails, the next daemon removes it.
 pub(crate) struct Socket {
     pub path: PathBuf,
     pub listener: UnixListener,
@@ -88,6 +88,7 @@ pub(crate) fn listen(home: &Home, role: Role) -> Result<Socket> {
         }
     }
     let path = if role == Role::Service { home.socket() } else { private(&std::process::id().to_string()) };
+    // If a stale socket stays, binding says so.
     _ = fs::remove_file(&path);
     let listener = socket::bind(&path).context(format_args!("listening on {}", path.display()))?;
     Ok(Socket { inode: fs::metadata(&path)?.ino(), path, listener })

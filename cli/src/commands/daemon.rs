@@ -54,6 +54,7 @@ fn serve_detached(setup: Setup, role: Role) -> Result<()> {
         if role == Role::Service
             && let Ok(file) = File::options().append(true).create(true).open(panics)
         {
+            // If this fails, only the text of a panic is lost.
             _ = unistd::dup2_stderr(file);
         }
         report(Ok(status));

@@ -101,6 +101,7 @@ impl Tail {
         text.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
     }
 
+    /// After an error, the next call goes on from the same place.
     fn take_in(&mut self) {
         _ = self.file.as_mut().map(|file| file.read_to_end(&mut self.unread));
     }

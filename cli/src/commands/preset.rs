@@ -80,7 +80,8 @@ impl Preset {
             Command::New { name, from } => {
                 let default = find(&presets, &name).map_or("standard", |same| &same.name);
                 create(&setup, &name, find(&presets, from.as_deref().unwrap_or(default))?)?;
-                // The next command may use it before the watcher has seen it.
+                // The next command may use it before the watcher has seen it. A reload that is refused for
+                // another file does not undo the new preset.
                 if let Some(daemon) = options.running().await? {
                     _ = daemon.call(ConfigReload {}).await;
                 }

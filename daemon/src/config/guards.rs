@@ -19,6 +19,7 @@ pub fn presumed(plugin: &Path) -> Vec<Listener> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut bytes = Vec::new();
         if !name.contains(".d.") && !name.contains(".test.") {
+            // A file that cannot be read names no event.
             _ = File::open(&path).and_then(|file| file.take(FILE_BYTES).read_to_end(&mut bytes));
         }
         events.extend(guarded_events(&String::from_utf8_lossy(&bytes)).into_iter().map(str::to_owned));

@@ -88,9 +88,10 @@ impl Cached {
     }
 
     fn write(&self, file: &Path) {
-        // Without the cache, the next boot only takes longer.
-        _ = file.parent().map(fs::create_dir_all);
-        _ = fs::write(file, Json::of(self).text());
+        let made = file.parent().map_or(Ok(()), fs::create_dir_all);
+        if let Err(error) = made.and_then(|()| fs::write(file, Json::of(self).text())) {
+            tracing::warn!("a manifest could not be cached in {}: {error}", file.display());
+        }
     }
 }
 
@@ -209,6 +210,7 @@ fn ask(launch: &Launch, patience: Duration, mut is_wanted: impl FnMut() -> bool)
         std::thread::sleep(Duration::from_millis(2));
     }
     let finished = process.try_wait()?;
+    // It fails if the program and its children have all ended.
     _ = killpg(Pid::from_raw(process.id().cast_signed()), Signal::SIGKILL);
     process.wait()?;
     let text_of = |file: &mut fs::File| {

@@ -55,6 +55,7 @@ impl Leaver<'_> {
             if let Some(launch) = launch
                 && let Ok(Some(client)) = Client::running(launch).await
             {
+                // The program is about to exit, and cannot print.
                 _ = client.call(leave).await;
             }
         }
