@@ -38,7 +38,7 @@ impl Options {
         if !self.is_custom()
             && let Some(client) = Client::running(self.launch()?).await?
         {
-            return Ok(mention_gap(client));
+            return Ok(warn_of_version_gap(client));
         }
         Client::private(self.launch()?).await
     }
@@ -69,7 +69,7 @@ impl Options {
             let message = "dshd is already running with another set-up; run `dshd stop` first";
             return Err(Error::new(Code::CONFLICT, message));
         }
-        Ok(mention_gap(client))
+        Ok(warn_of_version_gap(client))
     }
 
     /// The background service, if it is running. It may be of any version.
@@ -101,7 +101,7 @@ impl Options {
     }
 }
 
-fn mention_gap(client: Client) -> Client {
+fn warn_of_version_gap(client: Client) -> Client {
     if let Some(gap) = client.version_gap() {
         terminal::complain(gap);
     }

@@ -32,9 +32,9 @@ use tokio::{
 
 use crate::{
     events::{Event, Events},
-    garbled::Garbled,
     kernel::{Input, Launch, PeerId},
     launch::{command, describe_exit},
+    malformed::Malformed,
     sys,
 };
 
@@ -43,8 +43,8 @@ const PRINTED_LINES_A_SECOND: u32 = 500;
 const LARGE_LINE_BYTES: usize = 64 << 10;
 const TAIL_LINES: usize = 12;
 
-/// How long an exit and the end of the output may be apart.
-const LINGER: Duration = Duration::from_secs(1);
+/// How long to wait for the exit once the output has ended, and the other way round.
+const EXIT_GRACE: Duration = Duration::from_secs(1);
 
 /// What the server can do to a plugin's process.
 pub(crate) struct Controls {
@@ -74,15 +74,15 @@ impl Controls {
 
 /// The daemon's own children. Any other child that it has is an orphan of a plugin that has ended.
 #[derive(Clone, Default)]
-pub(crate) struct Family(Rc<RefCell<Members>>);
+pub(crate) struct Children(Rc<RefCell<Pids>>);
 
 #[derive(Default)]
-struct Members {
+struct Pids {
     plugins: HashSet<u32>,
     janitor: Option<(u32, Outbox)>,
 }
 
-impl Family {
+impl Children {
     /// Returns the process's id, and the way to write to it and to signal it.
     pub fn spawn(
         &self,
@@ -103,17 +103,17 @@ impl Family {
         let (signals, requested) = mpsc::unbounded_channel();
         let printer =
             Printer { peer, entry: entry.into(), events: events.clone(), since: Instant::now(), lines: 0 };
-        let (family, reading) = (self.clone(), watch::Sender::new(Reading::On));
+        let (children, reading) = (self.clone(), watch::Sender::new(Reading::On));
         let controls = Controls { signals, reading: reading.clone() };
         spawn_local(async move {
             let mut messages = spawn_local(read_messages(stdout, printer.clone(), reading.subscribe()));
             let mut tail = spawn_local(read_stderr(stderr, printer));
             let status = wait(&mut child, pid, requested).await;
             reading.send_replace(Reading::ToTheEnd);
-            family.note(pid, false);
-            family.end_orphans().await;
-            // What it said before it ended comes before the news of its end.
-            let output = timeout(LINGER, async { tokio::join!(&mut messages, &mut tail).1 }).await;
+            children.note(pid, false);
+            children.kill_orphans().await;
+            // The kernel must get its last messages before `Gone`.
+            let output = timeout(EXIT_GRACE, async { tokio::join!(&mut messages, &mut tail).1 }).await;
             messages.abort();
             tail.abort();
             let stderr = output.ok().and_then(Result::ok).unwrap_or_default();
@@ -124,23 +124,23 @@ impl Family {
     }
 
     pub fn set_janitor(&self, pid: Option<u32>, input: Option<Outbox>) {
-        let mut members = self.0.borrow_mut();
-        input.iter().for_each(|input| members.plugins.iter().for_each(|pid| input.send(format!("+{pid}\n"))));
-        members.janitor = pid.zip(input);
+        let mut pids = self.0.borrow_mut();
+        input.iter().for_each(|input| pids.plugins.iter().for_each(|pid| input.send(format!("+{pid}\n"))));
+        pids.janitor = pid.zip(input);
     }
 
     fn note(&self, pid: u32, alive: bool) {
-        let mut members = self.0.borrow_mut();
-        _ = if alive { members.plugins.insert(pid) } else { members.plugins.remove(&pid) };
-        if let Some((_, input)) = &members.janitor {
+        let mut pids = self.0.borrow_mut();
+        _ = if alive { pids.plugins.insert(pid) } else { pids.plugins.remove(&pid) };
+        if let Some((_, input)) = &pids.janitor {
             input.send(format!("{}{pid}\n", if alive { '+' } else { '-' }));
         }
     }
 
     /// Each one that ends passes its own children on to the daemon, so this goes on until none is left.
-    async fn end_orphans(&self) {
+    async fn kill_orphans(&self) {
         let started = Instant::now();
-        while started.elapsed() < 2 * LINGER {
+        while started.elapsed() < 2 * EXIT_GRACE {
             let orphans = self.orphans();
             if orphans.is_empty() {
                 return;
@@ -154,15 +154,15 @@ impl Family {
     }
 
     fn orphans(&self) -> Vec<Pid> {
-        let members = self.0.borrow();
+        let pids = self.0.borrow();
         let is_known =
-            |pid: u32| members.plugins.contains(&pid) || members.janitor.as_ref().is_some_and(|j| j.0 == pid);
+            |pid: u32| pids.plugins.contains(&pid) || pids.janitor.as_ref().is_some_and(|j| j.0 == pid);
         sys::children_of_thread().into_iter().filter(|pid| !is_known(pid.as_raw().cast_unsigned())).collect()
     }
 }
 
 /// Kills the programs that other threads are still asking for their manifests.
-pub(crate) fn end_inquiries() {
+pub(crate) fn kill_manifest_probes() {
     for child in sys::children_of_all_threads() {
         _ = killpg(child, Signal::SIGKILL);
     }
@@ -204,14 +204,14 @@ async fn read_messages(
                 Ok(message) => events.input(Input::Message(peer, message)).await,
                 Err(error) => {
                     printer.print(&line).await;
-                    // It ended in the middle of a line. That is no answer: its end settles the call.
+                    // It ended in the middle of a line. The call then fails with the exit, not with this.
                     if !line.ends_with(b"\n") {
                         continue;
                     }
-                    let garbled = Garbled::read(&line);
-                    if let id @ Some(_) = garbled.asks() {
+                    let malformed = Malformed::read(&line);
+                    if let id @ Some(_) = malformed.request_id() {
                         events.send(Event::Unreadable(peer, id, error)).await;
-                    } else if let id @ Some(_) = garbled.answers() {
+                    } else if let id @ Some(_) = malformed.response_id() {
                         let outcome =
                             Err(Error::failed(format!("the answer of `{}` is {error}", printer.entry)));
                         events.input(Input::Message(peer, Message::Response { id, outcome })).await;
@@ -222,7 +222,7 @@ async fn read_messages(
     }
     // An exit closes the output too, and is the better explanation. A fault after it is ignored.
     spawn_local(async move {
-        sleep(LINGER).await;
+        sleep(EXIT_GRACE).await;
         events.input(Input::Fault { peer, why: "it closed its stdout, which is the wire".to_owned() }).await;
     });
 }

@@ -14,7 +14,7 @@ use nix::{
     unistd::Pid,
 };
 
-use crate::{child::Family, kernel::Launch, launch, sys};
+use crate::{child::Children, kernel::Launch, launch, sys};
 
 /// The argument with which the daemon starts its own executable to run [`janitor`].
 pub const JANITOR: &str = "janitor";
@@ -46,11 +46,11 @@ pub fn janitor() -> ExitCode {
 
 /// Keeps a janitor running until this is dropped. The janitor holds the service's lock too, so the
 /// next daemon starts only once the last one's processes are gone.
-pub(crate) async fn employ(family: Family, lock: Option<File>) {
+pub(crate) async fn keep_running(children: Children, lock: Option<File>) {
     let mut is_failing = false;
     loop {
         // It cannot be started while descriptors or memory are short, and that passes.
-        let outcome = run_one(&family, lock.as_ref()).await;
+        let outcome = run_one(&children, lock.as_ref()).await;
         if let (Err(error), false) = (&outcome, is_failing) {
             tracing::warn!("the janitor could not be started, and is tried each second: {error}");
         }
@@ -59,13 +59,13 @@ pub(crate) async fn employ(family: Family, lock: Option<File>) {
     }
 }
 
-async fn run_one(family: &Family, lock: Option<&File>) -> io::Result<()> {
+async fn run_one(children: &Children, lock: Option<&File>) -> io::Result<()> {
     let arguments = vec![JANITOR.to_owned()];
     let launch = Launch { arguments, dir: "/".into(), leads_itself: true, ..Launch::default() };
     let lock = lock.map(File::try_clone).transpose()?;
     let mut command = launch::command(&launch);
     command.stdin(Stdio::piped()).stdout(lock.map_or_else(Stdio::null, Stdio::from)).stderr(Stdio::null());
     let mut janitor = tokio::process::Command::from(command).kill_on_drop(true).spawn()?;
-    family.set_janitor(janitor.id(), janitor.stdin.take().map(|input| Outbox::start(input).0));
+    children.set_janitor(janitor.id(), janitor.stdin.take().map(|input| Outbox::start(input).0));
     janitor.wait().await.map(drop)
 }

@@ -3,11 +3,11 @@
 mod child;
 pub mod config;
 mod events;
-mod garbled;
 mod janitor;
 mod kernel;
 mod launch;
 pub mod logs;
+mod malformed;
 mod reloader;
 mod server;
 mod setup;

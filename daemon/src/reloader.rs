@@ -51,9 +51,9 @@ pub(crate) enum Job {
         call: CallId,
         key: String,
     },
-    Noticed(notify::Result<notify::Event>),
+    FileEvent(notify::Result<notify::Event>),
     /// A program has answered `--manifest`.
-    Learnt,
+    ManifestRead,
 }
 
 pub(crate) struct Mounting {
@@ -69,17 +69,17 @@ impl Reloader {
     /// Also returns the first reading of the files.
     pub fn start(setup: Setup, watching: bool, events: Events) -> Result<(Self, Loaded)> {
         let (jobs, queue) = mpsc::channel();
-        let learnt = jobs.clone();
-        let mut loader = Loader::new(setup, Some(Arc::new(move || _ = learnt.send(Job::Learnt))));
+        let sender = jobs.clone();
+        let mut loader = Loader::new(setup, Some(Arc::new(move || _ = sender.send(Job::ManifestRead))));
         let loaded = loader.load([], true)?;
-        let (noticed, watches) = (watching.then(|| jobs.clone()), loaded.watches.clone());
-        let retry = met_shortage(&loaded).then(|| Instant::now() + SHORTAGE_RETRY);
+        let (file_events, watches) = (watching.then(|| jobs.clone()), loaded.watches.clone());
+        let retry = has_shortage(&loaded).then(|| Instant::now() + SHORTAGE_RETRY);
         std::thread::spawn(move || {
             let (watcher, watched, warned, mountings, resolved, burst) = Default::default();
             let mut worker = Worker {
                 loader,
                 events,
-                noticed,
+                file_events,
                 watcher,
                 watches,
                 watched,
@@ -104,7 +104,7 @@ struct Worker {
     loader: Loader,
     events: Events,
     /// Where the watcher reports. With none, no files are watched.
-    noticed: Option<mpsc::Sender<Job>>,
+    file_events: Option<mpsc::Sender<Job>>,
     watcher: Option<RecommendedWatcher>,
     watches: Watches,
     watched: HashSet<PathBuf>,
@@ -141,7 +141,7 @@ impl Worker {
                 }
             }
             if self.retry.take_if(|due| *due <= Instant::now()).is_some() {
-                self.loader.forgive_shortages();
+                self.loader.retry_shortages();
                 self.schedule_reload();
             }
             if self.burst.take_if(|(_, over)| *over <= Instant::now()).is_some() {
@@ -159,7 +159,7 @@ impl Worker {
                 self.resolved.retain(|(time, ..)| time.elapsed() < LONGEST_BURST);
                 mounted.extend(self.resolved.iter().map(|(_, id, mount)| (id.clone(), mount.clone())));
                 if call.is_some() && change.is_none() {
-                    self.loader.forgive();
+                    self.loader.retry_failures();
                 }
                 let changed = change.as_ref().map_or(Ok(()), |change| self.loader.set(change));
                 let outcome = changed.and_then(|()| self.load(mounted, call.is_some())).and_then(|loaded| {
@@ -173,7 +173,7 @@ impl Worker {
                 });
             }
             Job::Resolve(mounting) => self.resolve(*mounting),
-            Job::Learnt => {
+            Job::ManifestRead => {
                 self.resolve_waiting();
                 self.events.send_blocking(Event::FilesChanged);
             }
@@ -185,7 +185,7 @@ impl Worker {
                 let value = self.loader.get(&key).map(|value| Json::of(&value));
                 self.events.send_blocking(Event::Input(Input::Answer(call, value)));
             }
-            Job::Noticed(Ok(event)) if !event.need_rescan() => {
+            Job::FileEvent(Ok(event)) if !event.need_rescan() => {
                 if event.kind.is_remove()
                     || matches!(event.kind, notify::EventKind::Modify(notify::event::ModifyKind::Name(_)))
                 {
@@ -197,7 +197,7 @@ impl Worker {
                 }
                 return;
             }
-            Job::Noticed(_) => return self.schedule_reload(),
+            Job::FileEvent(_) => return self.schedule_reload(),
         }
         self.rewatch();
     }
@@ -208,7 +208,7 @@ impl Worker {
         let can_open = || File::open("/dev/null").map(drop).context("the config cannot be read for now");
         let loaded = can_open().and_then(|()| self.loader.load(mounted, is_asked));
         let loaded = loaded.and_then(|loaded| can_open().map(|()| loaded));
-        if loaded.as_ref().map_or_else(|error| is_shortage(&error.message), met_shortage) {
+        if loaded.as_ref().map_or_else(|error| is_shortage(&error.message), has_shortage) {
             self.retry_soon();
         }
         loaded
@@ -225,7 +225,7 @@ impl Worker {
     fn resolve(&mut self, mounting: Mounting) {
         let spec = self.loader.resolve(mounting.id.clone(), mounting.mount.clone(), &mut self.watches);
         // A program that changes its own code whenever it is asked would be asked for ever.
-        if spec.presence == Presence::Awaited && mounting.since.elapsed() < 2 * self.loader.patience() {
+        if spec.presence == Presence::Awaited && mounting.since.elapsed() < 2 * self.loader.timeout() {
             return self.mountings.push(mounting);
         }
         if spec.problem.as_deref().is_some_and(is_shortage) {
@@ -259,12 +259,12 @@ impl Worker {
 
     /// Fails only for a shortage.
     fn try_rewatch(&mut self) -> notify::Result<()> {
-        let Some(noticed) = self.noticed.clone() else { return Ok(()) };
+        let Some(file_events) = self.file_events.clone() else { return Ok(()) };
         let watcher = match &mut self.watcher {
             Some(watcher) => watcher,
             None => {
                 let changes = Config::default().with_event_kinds(EventKindMask::CORE);
-                let report = move |event| _ = noticed.send(Job::Noticed(event));
+                let report = move |event| _ = file_events.send(Job::FileEvent(event));
                 self.watcher.insert(RecommendedWatcher::new(report, changes)?)
             }
         };
@@ -295,7 +295,7 @@ impl Worker {
     }
 }
 
-fn met_shortage(Loaded { tree, problems, .. }: &Loaded) -> bool {
+fn has_shortage(Loaded { tree, problems, .. }: &Loaded) -> bool {
     let in_presets = tree.presets.values().flat_map(|preset| &preset.entries);
     let specs = tree.entries.iter().chain(&tree.mounted).chain(in_presets);
     let of_presets = tree.presets.values().filter_map(|preset| preset.problem.as_ref());

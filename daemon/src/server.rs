@@ -21,7 +21,7 @@ use tokio::{
 };
 
 use crate::{
-    child::{self, Controls, Family},
+    child::{self, Children, Controls},
     config::Loaded,
     events::{Event, Events},
     janitor,
@@ -54,8 +54,8 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
         let socket = socket::listen(&setup.home, role)?;
         stop_on_request(role, &events)?;
         let mut server = Server::new(setup, socket.path.clone(), reloader, events);
-        let janitor = spawn_local(janitor::employ(
-            server.family.clone(),
+        let janitor = spawn_local(janitor::keep_running(
+            server.children.clone(),
             lock.as_ref().and_then(|l| l.try_clone().ok()),
         ));
         tokio::task::yield_now().await;
@@ -70,14 +70,14 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
                 server.feed(Input::Stop);
             }
         };
-        let mut alarm = std::pin::pin!(sleep(Duration::ZERO));
+        let mut timer = std::pin::pin!(sleep(Duration::ZERO));
         let (mut accepting, mut accept_again) = (true, std::pin::pin!(sleep(Duration::ZERO)));
         while !server.stopped {
             // A later deadline is left to the next tick, which saves moving the timer for each call.
             let deadline = server.started
                 + server.kernel.next_deadline().unwrap_or(Duration::MAX).min(server.now() + DAY);
-            if alarm.is_elapsed() || deadline < alarm.deadline() {
-                alarm.as_mut().reset(deadline);
+            if timer.is_elapsed() || deadline < timer.deadline() {
+                timer.as_mut().reset(deadline);
             }
             tokio::select! {
                 Some(event) = inbox.recv() => {
@@ -95,7 +95,7 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
                     }
                 },
                 () = &mut accept_again, if !accepting => accepting = true,
-                () = &mut alarm => {
+                () = &mut timer => {
                     server.tick();
                     stop_if_unreachable(&mut server);
                 }
@@ -105,7 +105,7 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
         drop(socket);
         janitor.abort();
         _ = janitor.await;
-        child::end_inquiries();
+        child::kill_manifest_probes();
         server.finish().await;
         Ok(())
     })
@@ -167,7 +167,7 @@ struct Server {
     inputs: VecDeque<Input>,
     connections: HashMap<PeerId, Connection>,
     clients: u64,
-    family: Family,
+    children: Children,
     reloader: Reloader,
     events: Events,
     spans: SpanWriter,
@@ -187,7 +187,7 @@ impl Server {
             inputs: VecDeque::new(),
             connections: HashMap::default(),
             clients: 0,
-            family: Family::default(),
+            children: Children::default(),
             reloader,
             events,
             spans: SpanWriter::new(&setup.home),
@@ -307,7 +307,7 @@ impl Server {
         let spawned = fs::create_dir_all(&data)
             .map_err(|error| format!("making {}: {error}", data.display()))
             .and_then(|()| {
-                self.family
+                self.children
                     .spawn(peer, entry, launch, self.events.clone())
                     .map_err(|error| launch::cannot_start(launch, &error))
             });

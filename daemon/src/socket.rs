@@ -21,8 +21,8 @@ use tokio::{
 
 use crate::{
     events::{Event, Events},
-    garbled::Garbled,
     kernel::{Input, PeerId},
+    malformed::Malformed,
     setup::Role,
     sys,
 };
@@ -104,7 +104,7 @@ pub(crate) async fn read_client(mut reader: OwnedReadHalf, peer: PeerId, events:
         };
         let event = match message {
             Ok(message) => Event::Input(Input::Message(peer, message)),
-            Err(error) => Event::Unreadable(peer, Garbled::read(line).asks(), error),
+            Err(error) => Event::Unreadable(peer, Malformed::read(line).request_id(), error),
         };
         events.send(event).await;
     }

@@ -70,7 +70,7 @@ pub fn launch(path: &Path, manifest_only: bool) -> Result<ExitCode> {
     unistd::dup2_stdout(io::stderr())?;
     let launched = Launched { name, file, input, output };
     let job = if manifest_only { Job::Manifest(launched) } else { Job::Serve(launched) };
-    Err(become_node(&mut node(&job)?)).context(path.display())
+    Err(exec_node(&mut node(&job)?)).context(path.display())
 }
 
 /// Runs the files in one process. Their tests, if they have any, report in words.
@@ -78,7 +78,7 @@ pub fn run_scripts(files: Vec<PathBuf>, arguments: &[String]) -> Result<ExitCode
     // Node takes the first for the script's name, so the others are where a script looks for them.
     let first = files.first().cloned().unwrap_or_default();
     let mut node = node(&Job::Scripts { files })?;
-    Err(become_node(node.args(["--test-reporter=spec", "--"]).arg(first).args(arguments)))
+    Err(exec_node(node.args(["--test-reporter=spec", "--"]).arg(first).args(arguments)))
 }
 
 pub fn strip(file: &Path) -> Result<ExitCode> {
@@ -127,7 +127,7 @@ fn node(job: &Job) -> Result<Command> {
 }
 
 /// Returns only if it failed.
-fn become_node(node: &mut Command) -> Error {
+fn exec_node(node: &mut Command) -> Error {
     match node.exec() {
         error if error.kind() == io::ErrorKind::NotFound => Error::failed(
             "TypeScript needs Node 20.6 or later, and there is no `node` on the PATH; install it, then start dshd again",

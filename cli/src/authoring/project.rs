@@ -19,7 +19,7 @@ static TYPESCRIPT: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/ts");
 static RUST: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/rust");
 
 /// A folder is a plugin if it has one of these.
-const MARKS: [&str; 3] = ["plugin.toml", "package.json", "index.ts"];
+const MARKER_FILES: [&str; 3] = ["plugin.toml", "package.json", "index.ts"];
 
 pub struct Project {
     /// Canonical.
@@ -72,7 +72,7 @@ impl Project {
     pub fn at(path: &Path) -> Result<Self> {
         let path = expand_tilde(path).canonicalize().context(path.display())?;
         let is_plugin = if path.is_dir() {
-            MARKS.iter().any(|mark| path.join(mark).exists())
+            MARKER_FILES.iter().any(|mark| path.join(mark).exists())
         } else {
             path.extension().is_some_and(|it| it == "ts")
                 || nix::unistd::access(&path, nix::unistd::AccessFlags::X_OK).is_ok()
@@ -81,7 +81,7 @@ impl Project {
             return Err(Error::invalid(format!(
                 "{} is not a plugin, which is a .ts file, an executable, or a folder with one of {}; `dshd plugin new` makes one",
                 path.display(),
-                MARKS.join(", ")
+                MARKER_FILES.join(", ")
             )));
         }
         let id = id_of(

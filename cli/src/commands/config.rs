@@ -82,7 +82,7 @@ pub async fn dump(options: &Options) -> Result<ExitCode> {
 }
 
 /// Names the files in a folder of the home that are not loaded. `dshd doctor` says if the config is broken.
-pub fn name_skipped(setup: &Setup, folder: &str) {
+pub fn report_skipped(setup: &Setup, folder: &str) {
     let folder = setup.home.join(folder).to_string_lossy().into_owned();
     let files = config::unused(setup).into_iter().flat_map(|unused| unused.files);
     files.filter(|file| file.message.starts_with(&folder)).for_each(|file| complain(file.message));

@@ -65,7 +65,7 @@ impl Demo {
             return outcome;
         }
 
-        // A script says the same whatever happened, so its word is no proof.
+        // The scripted model reports success whatever happened, so run the test here.
         if !Command::new("sh").arg("test.sh").output()?.status.success() {
             return Err(Error::failed("the test still fails; `dshd doctor` may show why"));
         }

@@ -17,7 +17,7 @@ use serde_json::json;
 
 use crate::{entries::has_trouble, options::Options, sys};
 
-/// Check the set-up, and say how to mend what is wrong. It sends nothing to a model
+/// Check the set-up, and say how to fix what is wrong. It sends nothing to a model
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   dshd doctor")]

@@ -92,17 +92,17 @@ impl Tail {
     pub fn read(&mut self) -> Vec<Line> {
         let inode = |file: std::io::Result<fs::Metadata>| file.ok().map(|file| file.ino());
         if self.file.as_ref().and_then(|file| inode(file.metadata())) != inode(fs::metadata(&self.path)) {
-            self.take_in();
+            self.read_more();
             self.file = File::open(&self.path).ok();
         }
-        self.take_in();
+        self.read_more();
         let whole = self.unread.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
         let text: Vec<u8> = self.unread.drain(..whole).collect();
         text.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
     }
 
     /// After an error, the next call goes on from the same place.
-    fn take_in(&mut self) {
+    fn read_more(&mut self) {
         _ = self.file.as_mut().map(|file| file.read_to_end(&mut self.unread));
     }
 }

@@ -135,7 +135,7 @@ async fn list(options: &Options, json: bool) -> Result<()> {
     let asked = options
         .with_daemon(async |daemon| Ok((statuses(daemon, true).await?, daemon.call(PluginList {}).await?)));
     let (mut servers, entries) = asked.await?;
-    // An entry that could not read its config has no servers to speak for it.
+    // An entry that could not read its config reports no servers, so it is listed itself.
     let stuck = entries.into_iter().filter(|entry| entry.plugin == "mcp" && entry.state != State::Active);
     servers.extend(stuck.map(|entry| Status {
         name: entry.id.strip_prefix("mcp-").unwrap_or(&entry.id).to_owned(),

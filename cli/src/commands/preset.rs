@@ -74,7 +74,7 @@ impl Preset {
         match self.command {
             Command::List { json } => {
                 list(presets, json)?;
-                super::config::name_skipped(&setup, "presets");
+                super::config::report_skipped(&setup, "presets");
             }
             Command::Show { name } => return show(options, find(&presets, &name)?).await,
             Command::New { name, from } => {

@@ -51,15 +51,15 @@ pub fn presets(setup: &Setup) -> Result<Vec<PresetFile>> {
     // A fault of the root's config is not a preset's.
     if let Ok(root) = Layers::read(setup, None, pass.watches) {
         let root = root.merge(&pass.installed);
-        pass.inspector.inquiries.runs_nothing = true;
+        pass.inspector.probes.cache_only = true;
         pass.entries(&root, None);
-        pass.inspector.inquiries.runs_nothing = false;
+        pass.inspector.probes.cache_only = false;
     }
     let read = |name: String| {
         let (checked, mut merged) = (pass.preset(&name), String::new());
-        let mut vain = Vec::new();
+        let mut ineffective = Vec::new();
         if let Ok(file) = layers::preset(setup, &name, None, pass.watches) {
-            vain = pass.vain_lines(&file);
+            ineffective = pass.ineffective_lines(&file);
             let mut settings = file.children.iter().filter(|(key, _)| *key != "plugins");
             settings.try_for_each(|(key, node)| write_values(&mut merged, key, node))?;
             for (id, entry) in file.each("plugins") {
@@ -70,7 +70,7 @@ pub fn presets(setup: &Setup) -> Result<Vec<PresetFile>> {
         let (description, problems) = match checked {
             Ok(preset) => {
                 let enabled = preset.entries.into_iter().filter(|entry| !entry.disabled);
-                (preset.description, enabled.filter_map(|entry| entry.problem).chain(vain).collect())
+                (preset.description, enabled.filter_map(|entry| entry.problem).chain(ineffective).collect())
             }
             Err(error) => (String::new(), vec![error.message]),
         };

@@ -18,7 +18,7 @@ use super::saves::Saves;
 const IGNORED: &str = ".* node_modules target __pycache__ venv *~ #*# 4913 *.sw? *.tmp *.tmp.* *.bak *.orig *.crswap \
     *___jb_* *.kate-swp sed?????? *.pyc *.log *.pid *.sock *.db *.db-* *.sqlite *.sqlite-* nohup.out";
 
-/// A change to any other file may be the plugin's own doing.
+/// The extensions of source files. Any other file may be data that the plugin itself writes.
 const CODE: &[&str] =
     &["cjs", "go", "js", "lua", "mjs", "mts", "php", "pl", "py", "rb", "rs", "sh", "toml", "ts"];
 
@@ -151,16 +151,16 @@ impl Fingerprints {
             let stamp = format!("{} {}.{} {:o}", file.len(), file.mtime(), file.mtime_nsec(), file.mode());
             let (digest, stamp) = match is_code(&path) || file.mode() & 0o111 != 0 {
                 true => (&mut code, stamp),
-                false => (&mut data, self.steady(&path, stamp, Self::STREAK)),
+                false => (&mut data, self.stable_stamp(&path, stamp, Self::STREAK)),
             };
             digest.update(path.as_os_str().as_encoded_bytes()).update(stamp.as_bytes());
         }
-        let data = self.steady(&plugin.join("*"), data.finalize().to_string(), Self::FOLDER_STREAK);
+        let data = self.stable_stamp(&plugin.join("*"), data.finalize().to_string(), Self::FOLDER_STREAK);
         (code.update(data.as_bytes()).finalize().to_hex()[..24].to_owned(), unfinished)
     }
 
-    /// The stamp of some data, which stays as it is once that has proved restless.
-    fn steady(&mut self, path: &Path, stamp: String, streak: u32) -> String {
+    /// The stamp of some data, which stops changing once the data has changed `streak` times in quick succession.
+    fn stable_stamp(&mut self, path: &Path, stamp: String, streak: u32) -> String {
         let fresh = || History { stamp: stamp.clone(), changed: Instant::now(), streak: 0 };
         let history = self.0.entry(path.to_owned()).or_insert_with(fresh);
         if history.stamp != stamp && history.streak < streak {

@@ -1,4 +1,4 @@
-//! What a broken plugin was meant to guard, when no manifest says so.
+//! Guessing which events a broken plugin was meant to guard, when it has no manifest to say so.
 //!
 //! To refuse every event for a plugin that only adds a tool would be needless, and to refuse none would
 //! turn a guard off by a typing error. So its source decides.

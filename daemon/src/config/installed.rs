@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Files that lie beside plugins and presets, and that nobody expects to be loaded.
-const ACCESSORIES: &str = "README* LICENSE* package.json package-lock.json tsconfig.json *.d.* *.test.*";
+const NOT_PLUGINS: &str = "README* LICENSE* package.json package-lock.json tsconfig.json *.d.* *.test.*";
 
 /// What editors add to the name of a file that they move aside.
 const BACKUP_SUFFIXES: [&str; 5] = ["~", ".bak", ".orig", ".tmp", "___jb_old___"];
@@ -47,8 +47,8 @@ pub struct Skipped {
 impl Skipped {
     pub(super) fn new(path: &Path, why: &str) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let is_accessory = ACCESSORIES.split(' ').any(|pattern| WildMatch::new(pattern).matches(&name));
-        let is_expected = is_accessory || (is_ignored(path) && path.to_str().is_some());
+        let is_listed = NOT_PLUGINS.split(' ').any(|pattern| WildMatch::new(pattern).matches(&name));
+        let is_expected = is_listed || (is_ignored(path) && path.to_str().is_some());
         Self { message: format!("{} is not loaded: {why}", path.display()), is_expected }
     }
 }

@@ -4,9 +4,10 @@ mod dump;
 mod edit;
 mod files;
 mod guards;
-mod inquiries;
 mod installed;
 mod layers;
+mod manifests;
+mod mistakes;
 mod node;
 mod pass;
 mod plugins;
@@ -15,7 +16,6 @@ mod restrictions;
 mod review;
 mod saves;
 mod secrets;
-mod slips;
 mod splice;
 mod stricter;
 mod values;
@@ -31,7 +31,7 @@ pub use self::{
     installed::{Skipped, installed_id},
     review::widenings,
 };
-pub(crate) use self::{files::Watches, inquiries::Bell};
+pub(crate) use self::{files::Watches, manifests::Callback};
 use self::{
     layers::{CONFIG, Layers},
     pass::{Pass, Restrictions},
@@ -68,7 +68,7 @@ pub struct Unused {
 /// It waits for no plugin's manifest.
 pub fn unused(setup: &Setup) -> Result<Unused> {
     let (mut inspector, mut watches) = (Inspector::default(), Watches::default());
-    inspector.inquiries.runs_nothing = true;
+    inspector.probes.cache_only = true;
     let mut pass = Pass::new(setup, &mut inspector, &mut watches, Timing::default())?;
     let layers = Layers::read(setup, None, pass.watches)?;
     pass.tree(&layers)?;
@@ -99,26 +99,26 @@ pub(crate) struct Loader {
 }
 
 impl Loader {
-    /// With a `bell`, it waits for no plugin's manifest: load again when that rings.
-    pub fn new(setup: Setup, bell: Option<Bell>) -> Self {
+    /// With `on_answer`, it waits for no plugin's manifest: load again when that is called.
+    pub fn new(setup: Setup, on_answer: Option<Callback>) -> Self {
         let mut inspector = Inspector::default();
-        inspector.inquiries.bell = bell;
+        inspector.probes.on_answer = on_answer;
         let (timing, saves, restrictions) = Default::default();
         Self { setup, inspector, good: None, timing, saves, restrictions }
     }
 
     /// Lets the programs that failed to print their manifests try again at the next load.
-    pub fn forgive(&mut self) {
-        self.inspector.inquiries.forget_failures(|_| true);
+    pub fn retry_failures(&mut self) {
+        self.inspector.probes.forget_failures(|_| true);
     }
 
-    /// Asks again the programs that could not print their manifests for want of descriptors, memory or disk.
-    pub fn forgive_shortages(&mut self) {
-        self.inspector.inquiries.forget_shortages();
+    /// Asks again the programs that could not print their manifests for lack of descriptors, memory or disk.
+    pub fn retry_shortages(&mut self) {
+        self.inspector.probes.forget_shortages();
     }
 
     /// How long a program may take to print its manifest.
-    pub fn patience(&self) -> Duration {
+    pub fn timeout(&self) -> Duration {
         self.timing.lifecycle
     }
 
@@ -132,14 +132,16 @@ impl Loader {
         let mut watches = Watches::after(&self.saves);
         let mut pass = Pass::new(&self.setup, &mut self.inspector, &mut watches, self.timing)?;
         pass.restrictions.clone_from(&self.restrictions);
-        // At the start a slip costs only its entry, unless that leaves a restriction off. Later it may be
+        // At the start a mistake costs only its entry, unless that leaves a restriction off. Later it may be
         // an edit half done, which must not undo what the entry had.
         let read = Layers::read(&self.setup, None, pass.watches).and_then(|layers| {
             let merged = layers.merge(&pass.installed);
             let good = self.good.as_ref().map(|good| good.merge(&pass.installed));
-            let (slips, lost) = (pass.slips(&merged), pass.lost_restrictions(&merged));
+            let (mistakes, lost) = (pass.mistakes(&merged), pass.lost_restrictions(&merged));
             match good {
-                Some(good) if slips.len() > pass.slips(&good).len() => Err(Error::failed(slips.join("\n"))),
+                Some(good) if mistakes.len() > pass.mistakes(&good).len() => {
+                    Err(Error::failed(mistakes.join("\n")))
+                }
                 Some(good) if lost.is_empty() || lost.len() <= pass.lost_restrictions(&good).len() => {
                     Ok(layers)
                 }
@@ -196,7 +198,7 @@ impl Loader {
         };
         watches.notes.clear();
         if spec.presence != Presence::Awaited {
-            self.inspector.inquiries.forget_failures(|path| spec.path.as_deref() == Some(path));
+            self.inspector.probes.forget_failures(|path| spec.path.as_deref() == Some(path));
         }
         spec
     }

@@ -7,9 +7,9 @@ use indexmap::IndexMap;
 
 use super::{
     files::Watches,
-    inquiries::Terms,
     installed::{self, Installed, Skipped},
     layers::{self, Layers, plugin_of, written},
+    manifests::Inspection,
     node::{Node, Origin},
     plugins::{self, Inspector},
     restrictions::{self, LIFT, Restricting},
@@ -96,8 +96,9 @@ impl<'a> Pass<'a> {
 
     pub fn preset(&mut self, name: &str) -> Result<Preset> {
         let mut merged = layers::preset(self.setup, name, None, self.watches)?;
-        if let Some(slip) = self.slips(&merged).pop().or_else(|| self.lost_restrictions(&merged).pop()) {
-            return Err(Error::failed(slip));
+        if let Some(mistake) = self.mistakes(&merged).pop().or_else(|| self.lost_restrictions(&merged).pop())
+        {
+            return Err(Error::failed(mistake));
         }
         if let Some(on_disk) =
             self.as_on_disk().and_then(|mut it| layers::preset(self.setup, name, None, &mut it).ok())
@@ -168,7 +169,7 @@ impl<'a> Pass<'a> {
         let (name, merged) = (mount.name.clone(), Node::table(Origin::default()));
         let mut spec = self.entry(id, &name, &node, &merged, Some(mount), &outer).spec;
         if spec.problem.is_none() || spec.manifest.config.is_some() {
-            spec.problem = self.namesake(&spec, &node).or(spec.problem);
+            spec.problem = self.clash_with_built_in(&spec, &node).or(spec.problem);
         }
         spec
     }
@@ -193,14 +194,14 @@ impl<'a> Pass<'a> {
             ..Spec::default()
         };
         let written = written(name, node);
-        let slip = written.as_ref().err().map(|error| error.message.clone());
+        let mistake = written.as_ref().err().map(|error| error.message.clone());
         let entry = written.unwrap_or_else(|_| plugin_of(node));
         self.find_plugin(&mut spec, name, &entry, node);
         spec.restricts = restrictions::restricts(&spec.manifest);
         let mut config =
             values::with_defaults(spec.manifest.config.as_ref(), node.children.get("config"), &node.origin);
-        let (fault, serious) = match (slip, self.unknown(name, &entry, node, merged)) {
-            (Some(slip), _) => (Some(slip), true),
+        let (fault, serious) = match (mistake, self.unknown(name, &entry, node, merged)) {
+            (Some(mistake), _) => (Some(mistake), true),
             (_, Some((why, misspelt))) => {
                 // A wrong `use` is a broken edit, and leaves the old version serving.
                 spec.presence = if entry.plugin.is_none() { Presence::Gone } else { Presence::Found };
@@ -235,13 +236,13 @@ impl<'a> Pass<'a> {
             .as_ref()
             .and_then(|mount| mount.untrusted.as_ref())
             .map_or(&[][..], |terms| &terms.wrapper);
-        let terms = Terms {
+        let inspection = Inspection {
             setup: self.setup,
             wrapper,
-            patience: (!entry.disabled).then_some(self.timing.lifecycle),
+            timeout: (!entry.disabled).then_some(self.timing.lifecycle),
         };
         let plugin = match &spec.path {
-            Some(path) => Some(self.inspector.inspect(path, &terms, self.watches)),
+            Some(path) => Some(self.inspector.inspect(path, &inspection, self.watches)),
             None => plugins::built_in(self.setup, name),
         };
         let Some(mut plugin) = plugin else { return };
@@ -270,7 +271,7 @@ impl<'a> Pass<'a> {
                 true => (config.to_json(), Vec::new()),
                 false => values::expand(config, self.watches)?,
             };
-        // Compiling a schema is the dearest part of a boot, and defaults alone need no check.
+        // Compiling a schema is the slowest part of a boot, and defaults alone need no check.
         match spec.manifest.config.as_ref().filter(|schema| is_written || schema.get("required").is_some()) {
             Some(schema) => values::check(name, schema, &spec.config, config, &spec.templates),
             None => Ok(()),

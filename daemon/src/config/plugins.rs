@@ -19,7 +19,7 @@ use wildmatch::WildMatch;
 use super::{
     files::{Fingerprints, Watches, is_code},
     guards,
-    inquiries::{self, Inquiries, MANIFEST, Plugin, Terms},
+    manifests::{self, Inspection, MANIFEST, Plugin, Probes},
     node::{self, Node},
 };
 use crate::{
@@ -52,12 +52,12 @@ pub fn built_in(setup: &Setup, name: &str) -> Option<Plugin> {
 #[derive(Default)]
 pub struct Inspector {
     fingerprints: Fingerprints,
-    pub inquiries: Inquiries,
+    pub probes: Probes,
 }
 
 impl Inspector {
-    pub fn inspect(&mut self, path: &Path, terms: &Terms, watches: &mut Watches) -> Plugin {
-        let described = describe(terms.setup, path);
+    pub fn inspect(&mut self, path: &Path, inspection: &Inspection, watches: &mut Watches) -> Plugin {
+        let described = describe(inspection.setup, path);
         let unfinished = match &described {
             Err(error) if error.code == Code::CONFLICT => Some(path.join(MANIFEST)),
             Err(_) => Some(path.to_owned()).filter(|path| saved::is_unfinished(path)),
@@ -67,7 +67,7 @@ impl Inspector {
             Ok((manifest, launch)) => (manifest, launch, None),
             Err(error) => (Manifest::default(), Launch::default(), Some(error.message)),
         };
-        launch.wrapper = terms.wrapper.to_vec();
+        launch.wrapper = inspection.wrapper.to_vec();
         // A script outside the folder, or a program in an ignored part of it, is the plugin's code too.
         let scripts = launch.arguments.iter().map(|argument| launch.dir.join(argument));
         let is_script = |path: &PathBuf| is_code(path) && path.is_file();
@@ -76,16 +76,17 @@ impl Inspector {
         let (fingerprint, unfinished_code) = self.fingerprints.of(path, &programs, watches);
         let mut plugin = Plugin { manifest, launch, fingerprint, problem, presence: Presence::Found };
         // Half of a program may run, and lack its guard.
-        if let Some((file, patience)) = unfinished.or(unfinished_code).zip(terms.patience) {
-            if watches.saves.waits_for(&file, patience) {
+        if let Some((file, timeout)) = unfinished.or(unfinished_code).zip(inspection.timeout) {
+            if watches.saves.waits_for(&file, timeout) {
                 plugin.presence = Presence::Awaited;
             }
             plugin.problem = Some(format!("{} is still being written", file.display()));
         }
-        let terms = &Terms { patience: terms.patience.filter(|_| plugin.problem.is_none()), ..*terms };
+        let inspection =
+            &Inspection { timeout: inspection.timeout.filter(|_| plugin.problem.is_none()), ..*inspection };
         let prints_manifest = plugin.manifest.introspect;
         if prints_manifest {
-            match self.inquiries.complete(path, &mut plugin, terms).context(path.display()) {
+            match self.probes.complete(path, &mut plugin, inspection).context(path.display()) {
                 Ok(true) => {}
                 Ok(false) => {
                     plugin.presence = Presence::Awaited;
@@ -97,14 +98,14 @@ impl Inspector {
         if plugin.manifest.name.is_empty() {
             plugin.manifest.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         }
-        if !prints_manifest && terms.wrapper.is_empty() {
-            inquiries::keep_guards(path, &mut plugin, terms.setup);
+        if !prints_manifest && inspection.wrapper.is_empty() {
+            manifests::keep_guards(path, &mut plugin, inspection.setup);
         }
         plugin.problem = plugin
             .problem
             .or_else(|| check(&plugin.manifest).context(path.display()).err().map(|e| e.message));
         let is_broken = plugin.problem.is_some() && plugin.presence != Presence::Awaited;
-        if is_broken && terms.wrapper.is_empty() && !plugin.manifest.listens.iter().any(|it| it.guard) {
+        if is_broken && inspection.wrapper.is_empty() && !plugin.manifest.listens.iter().any(|it| it.guard) {
             plugin.manifest.listens.extend(guards::presumed(path));
         }
         plugin
@@ -145,7 +146,7 @@ fn describe(setup: &Setup, path: &Path) -> Result<(Manifest, Launch)> {
     Ok((Manifest { introspect: true, ..Manifest::default() }, launch))
 }
 
-/// Unknown keys are for later releases, unless they look like slips: `gaurd` must not pass for one.
+/// Unknown keys are for later releases, unless they look like mistakes: `gaurd` must not pass for one.
 fn parse(file: &str, text: &str) -> Result<Manifest> {
     let keys = |schema: Value| {
         schema["properties"].as_object().into_iter().flatten().map(|(key, _)| key.clone()).collect()

@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use super::{
     Loader,
     files::Watches,
-    inquiries::Terms,
     layers::{self, Layers, is_disabled, names_plugin, written},
+    manifests::Inspection,
     node::Node,
     pass::Pass,
     restrictions, values,
@@ -44,14 +44,17 @@ impl Loader {
             }
         }
         let lost = pass.lost_restrictions(&merged);
-        lost.into_iter().chain(pass.vain_lines(&merged)).next().map_or(Ok(()), |why| Err(Error::failed(why)))
+        lost.into_iter()
+            .chain(pass.ineffective_lines(&merged))
+            .next()
+            .map_or(Ok(()), |why| Err(Error::failed(why)))
     }
 }
 
 impl Pass<'_> {
     /// The lines of a preset that do nothing, though their author likely thinks otherwise.
-    pub(super) fn vain_lines(&mut self, preset: &Node) -> Vec<String> {
-        let mut vain = Vec::new();
+    pub(super) fn ineffective_lines(&mut self, preset: &Node) -> Vec<String> {
+        let mut ineffective = Vec::new();
         let root = Layers::read(self.setup, None, self.watches).map(|layers| layers.merge(&self.installed));
         for (id, entry) in
             preset.each("plugins").filter(|(_, entry)| is_disabled(entry) && !names_plugin(entry))
@@ -62,35 +65,38 @@ impl Pass<'_> {
                 .any(|(other, it)| other == id && !is_disabled(it))
             {
                 let origin = &entry.origin;
-                vain.push(format!(
+                ineffective.push(format!(
                     "{origin}: a preset cannot disable the root's `{id}`; list its tools under `[hide]`"
                 ));
             }
         }
 
-        let terms = Terms { setup: self.setup, wrapper: &[], patience: None };
-        let installed =
-            self.installed.values().map(|path| self.inspector.inspect(path, &terms, self.watches).manifest);
+        let inspection = Inspection { setup: self.setup, wrapper: &[], timeout: None };
+        let installed = self
+            .installed
+            .values()
+            .map(|path| self.inspector.inspect(path, &inspection, self.watches).manifest);
         let installed: Vec<Manifest> = installed.collect();
         let offers = || self.setup.shipped.plugins.iter().chain(&installed).flat_map(|it| &it.contributes);
-        // A name that nothing has may belong to a plugin that is not there yet, unless it looks like a slip.
-        let slip = |name: &String, known: Vec<&String>| {
+        // A name that nothing has may belong to a plugin that is not there yet, unless it looks like a mistake.
+        let mistake = |name: &String, known: Vec<&String>| {
             let hint = did_you_mean(name, &known);
             (!hint.is_empty() && !known.contains(&name) && !name.contains(['*', '?'])).then_some(hint)
         };
         for (point, node) in preset.each("allow").chain(preset.each("hide")) {
-            let hint = slip(point, offers().map(|(point, _)| point).collect());
-            vain.extend(hint.map(|hint| format!("{}: there is no point `{point}`{hint}", node.origin)));
+            let hint = mistake(point, offers().map(|(point, _)| point).collect());
+            ineffective
+                .extend(hint.map(|hint| format!("{}: there is no point `{point}`{hint}", node.origin)));
             for name in serde_json::from_value::<Vec<String>>(node.to_json()).unwrap_or_default() {
                 let items = offers().filter(|(other, _)| *other == point).flat_map(|(_, items)| items);
-                let hint = slip(&name, items.map(|item| &item.name).collect());
-                vain.extend(
+                let hint = mistake(&name, items.map(|item| &item.name).collect());
+                ineffective.extend(
                     hint.map(|hint| {
                         format!("{}: nothing contributes `{name}` to `{point}`{hint}", node.origin)
                     }),
                 );
             }
         }
-        vain
+        ineffective
     }
 }

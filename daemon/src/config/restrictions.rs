@@ -322,7 +322,7 @@ mod tests {
     }
 
     #[test]
-    fn a_slip_is_an_error_whichever_layer_has_it() {
+    fn a_mistake_is_an_error_whichever_layer_has_it() {
         for (layers, expected) in [
             ("hidden = 'b' | hidden = ['c']", "`hidden` must be a list"),
             ("hooks = []", "`hooks` must be a table"),

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{
     files::Watches,
-    inquiries::Plugin,
     layers::{Layers, is_disabled, plugin_of},
+    manifests::Plugin,
     node::{self, Node, Origin},
     pass::Pass,
     plugins::{self, Inspector},

@@ -77,8 +77,8 @@ impl Saves {
     }
 
     /// Whether to go on waiting for a save that is under way.
-    pub fn waits_for(&mut self, path: &Path, patience: Duration) -> bool {
-        let goes_on = self.wait(path, Some(patience), true);
+    pub fn waits_for(&mut self, path: &Path, timeout: Duration) -> bool {
+        let goes_on = self.wait(path, Some(timeout), true);
         if !goes_on {
             // Its end still calls for a load.
             self.wait(path, None, true);

@@ -39,7 +39,7 @@ pub async fn run(options: &Options, project: &Project) -> Result<()> {
             tokio::select! {
                 entries = changes.next() => {
                     let Some(entries) = entries else { break };
-                    // Saving Rust restarts the old executable too, which is no news.
+                    // Saving Rust restarts the old executable too, which is not worth reporting.
                     entries.iter().filter(|entry| entry.id == *id).for_each(|entry| shown.update(entry, !project.is_rust()));
                 }
                 _ = ticks.tick() => {

@@ -28,7 +28,7 @@ pub fn link(home: &Home, project: &Project) -> Result<()> {
     {
         return Ok(());
     }
-    let link = vacancy(home, &project.id)?.with_file_name(project.path.file_name().unwrap_or_default());
+    let link = free_path(home, &project.id)?.with_file_name(project.path.file_name().unwrap_or_default());
     symlink(&project.path, &link).context(link.display())
 }
 
@@ -46,7 +46,7 @@ pub fn clone(home: &Home, url: &str) -> Result<Project> {
         .rsplit(['/', ':'])
         .next();
     let id = project::id_of(name.unwrap_or_default().replace('.', "-").as_ref())?;
-    let place = vacancy(home, &id)?;
+    let place = free_path(home, &id)?;
     let staging = tempfile::Builder::new().prefix(".clone-").tempdir_in(home.path())?;
     let clone = staging.path().join(id);
     project::run(Command::new("git").args(["clone", "--quiet", "--", url]).arg(&clone))?;
@@ -55,7 +55,7 @@ pub fn clone(home: &Home, url: &str) -> Result<Project> {
     Project::at(&place)
 }
 
-/// Takes away a link. Anything else may be the only copy, so it is moved, and its new place is returned.
+/// Removes a link. Anything else may be the only copy, so it is moved, and its new place is returned.
 pub fn remove(home: &Home, installed: &Path) -> Result<Option<PathBuf>> {
     if installed.is_symlink() {
         return fs::remove_file(installed).context(installed.display()).map(|()| None);
@@ -67,7 +67,7 @@ pub fn remove(home: &Home, installed: &Path) -> Result<Option<PathBuf>> {
     Ok(Some(kept))
 }
 
-/// Has the daemon take the plugin's files in now, and gives what came of it.
+/// Makes the daemon read the plugin's files now, and returns the entry's status after that.
 pub async fn load(daemon: &Cx, id: &str) -> Result<EntryStatus> {
     daemon.call(ConfigReload {}).await?;
     daemon.call(ScopeSettle::default()).await?;
@@ -104,7 +104,7 @@ pub fn find(home: &Home, id: &str) -> Option<PathBuf> {
     all(home).find(|(name, _)| name == id || entry_id(name) == id).map(|(_, path)| path)
 }
 
-fn vacancy(home: &Home, id: &str) -> Result<PathBuf> {
+fn free_path(home: &Home, id: &str) -> Result<PathBuf> {
     if let Some(installed) = find(home, id) {
         let installed = installed.read_link().unwrap_or(installed);
         let message = format!(

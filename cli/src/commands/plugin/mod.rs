@@ -87,7 +87,7 @@ impl Plugin {
                 } else {
                     list(entries)
                 }
-                super::config::name_skipped(&super::config::setup(options).await?, "plugins");
+                super::config::report_skipped(&super::config::setup(options).await?, "plugins");
                 if options.running().await?.is_none() {
                     complain("not running; this is what a command boots for itself");
                 }
@@ -106,7 +106,7 @@ impl Plugin {
                     .await?
                     .ok_or_else(|| Error::failed("not running; start it with `dshd start`"))?;
                 daemon.call(PluginReload { id: id.clone() }).await?;
-                report(&at_rest(&daemon, &id).await?)?;
+                report(&settled_status(&daemon, &id).await?)?;
             }
             Command::Author(command) => return command.run(options).await,
         }
@@ -233,7 +233,7 @@ async fn switch(options: &Options, id: &str, disabled: bool) -> Result<()> {
     match running.filter(|_| !setup.safe_mode) {
         Some(daemon) => {
             daemon.call(change).await?;
-            let entry = at_rest(&daemon, id).await?;
+            let entry = settled_status(&daemon, id).await?;
             if (entry.state == State::Disabled) != disabled {
                 return Err(Error::failed(format!(
                     "config.toml is changed, but a --patch file overrides it for `{id}`"
@@ -253,7 +253,7 @@ async fn switch(options: &Options, id: &str, disabled: bool) -> Result<()> {
 }
 
 /// The entry's status once it has stopped loading and unloading.
-async fn at_rest(daemon: &Connection, id: &str) -> Result<EntryStatus> {
+async fn settled_status(daemon: &Connection, id: &str) -> Result<EntryStatus> {
     let status = async || daemon.call(PluginInfo { id: id.to_owned() }).await.map(|details| details.status);
     let scope = status().await?.scope;
     while !daemon.within(&scope).call(ScopeSettle { strict: true }).await?.settled {

@@ -12,14 +12,14 @@ use crate::kernel::Spec;
 
 impl Pass<'_> {
     /// Misspelt keys and ids.
-    pub fn slips(&self, merged: &Node) -> Vec<String> {
-        let slip = |(id, node): (&String, &Node)| match written(id, node) {
+    pub fn mistakes(&self, merged: &Node) -> Vec<String> {
+        let mistake = |(id, node): (&String, &Node)| match written(id, node) {
             Ok(entry) => {
                 self.unknown(id, &entry, node, merged).filter(|(_, misspelt)| *misspelt).map(|(why, _)| why)
             }
             Err(error) => Some(error.message),
         };
-        merged.each("plugins").filter_map(slip).collect()
+        merged.each("plugins").filter_map(mistake).collect()
     }
 
     /// The entries that are meant to restrict, and would neither do that nor hold their place.
@@ -29,7 +29,8 @@ impl Pass<'_> {
         let mut lost = Vec::new();
         for (at, (id, node)) in enabled.iter().enumerate() {
             lost.extend(
-                self.without_plugin(id, node, merged).or_else(|| self.second(id, node, &enabled[..at])),
+                self.without_plugin(id, node, merged)
+                    .or_else(|| self.duplicate_provider(id, node, &enabled[..at])),
             );
         }
         lost
@@ -62,7 +63,7 @@ impl Pass<'_> {
     }
 
     /// A second entry of a plugin that provides a service never runs, since the first keeps the service.
-    fn second(&mut self, id: &str, node: &Node, earlier: &[(&String, &Node)]) -> Option<String> {
+    fn duplicate_provider(&mut self, id: &str, node: &Node, earlier: &[(&String, &Node)]) -> Option<String> {
         let source = |id: &str, node: &Node| {
             let entry = plugin_of(node);
             let name = entry.plugin.unwrap_or_else(|| id.to_owned());
@@ -82,7 +83,7 @@ impl Pass<'_> {
     }
 
     /// A mounted file that has the name of a built-in plugin, and is given that plugin's restrictions.
-    pub fn namesake(&self, spec: &Spec, node: &Node) -> Option<String> {
+    pub fn clash_with_built_in(&self, spec: &Spec, node: &Node) -> Option<String> {
         let path = spec.path.as_ref()?;
         let built_in =
             self.setup.shipped.plugins.iter().find(|it| path.file_stem() == Some(it.name.as_ref()))?;

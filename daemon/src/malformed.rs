@@ -5,34 +5,34 @@ use std::fmt;
 use dshd_protocol::Id;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 
-/// What can be read of a line before its fault, such as a `NaN` or a byte that is not UTF-8.
+/// What can be read of a line before its syntax error, such as a `NaN` or a byte that is not UTF-8.
 #[derive(Default)]
-pub(crate) struct Garbled {
+pub(crate) struct Malformed {
     id: Option<Id>,
     has_method: bool,
     has_outcome: bool,
 }
 
-impl Garbled {
+impl Malformed {
     pub fn read(line: &[u8]) -> Self {
-        let mut garbled = Self::default();
+        let mut malformed = Self::default();
         // It is known to fail. What was read until then stays.
-        _ = serde_json::Deserializer::from_slice(line).deserialize_map(&mut garbled);
-        garbled
+        _ = serde_json::Deserializer::from_slice(line).deserialize_map(&mut malformed);
+        malformed
     }
 
     /// Its id, if it is a request.
-    pub fn asks(&self) -> Option<Id> {
+    pub fn request_id(&self) -> Option<Id> {
         self.id.clone().filter(|_| self.has_method)
     }
 
     /// Its id, if it is a reply.
-    pub fn answers(&self) -> Option<Id> {
+    pub fn response_id(&self) -> Option<Id> {
         self.id.clone().filter(|_| self.has_outcome && !self.has_method)
     }
 }
 
-impl<'de> Visitor<'de> for &mut Garbled {
+impl<'de> Visitor<'de> for &mut Malformed {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -1,4 +1,4 @@
-//! Asking programs for their manifests, with `--manifest`, and remembering what they said.
+//! Running programs with `--manifest`, and caching what they print. One such run is a *probe*.
 
 use std::{
     collections::HashMap,
@@ -26,7 +26,7 @@ use crate::{
 const OUTPUT_BYTES: u64 = 4 << 20;
 const AT_ONCE: usize = 8;
 
-/// A program that takes longer gives its turn to the next, so those that hang hold up no others.
+/// A probe that runs for longer stops counting toward `AT_ONCE`, so programs that hang delay no others.
 const TURN: Duration = Duration::from_millis(500);
 
 pub const MANIFEST: &str = "plugin.toml";
@@ -41,28 +41,28 @@ pub struct Plugin {
     pub presence: Presence,
 }
 
-/// The terms on which a plugin is inspected.
-pub struct Terms<'a> {
+/// How a plugin is to be inspected.
+pub struct Inspection<'a> {
     pub setup: &'a Setup,
     pub wrapper: &'a [String],
     /// How long its program may take to print its manifest. With none, it is not run.
-    pub patience: Option<Duration>,
+    pub timeout: Option<Duration>,
 }
 
 /// Is called, on another thread, when a program has answered or its turn is over.
-pub type Bell = Arc<dyn Fn() + Send + Sync>;
+pub type Callback = Arc<dyn Fn() + Send + Sync>;
 
 #[derive(Default)]
-pub struct Inquiries {
+pub struct Probes {
     /// With one, no program is waited for.
-    pub bell: Option<Bell>,
-    /// Only what programs have said before is known.
-    pub runs_nothing: bool,
-    by_path: HashMap<PathBuf, Inquiry>,
+    pub on_answer: Option<Callback>,
+    /// Use only the cache.
+    pub cache_only: bool,
+    by_path: HashMap<PathBuf, Probe>,
 }
 
 /// Dropping it ends the program.
-struct Inquiry {
+struct Probe {
     fingerprint: String,
     began: Instant,
     answer: Arc<OnceLock<Result<Manifest>>>,
@@ -74,7 +74,7 @@ struct Cached {
     manifest: Manifest,
     fingerprint: String,
     /// The fingerprint with which it last took too long.
-    stuck: Option<String>,
+    timed_out: Option<String>,
 }
 
 impl Cached {
@@ -108,42 +108,42 @@ pub fn keep_guards(path: &Path, plugin: &mut Plugin, setup: &Setup) {
     }
 }
 
-impl Inquiries {
+impl Probes {
     /// Gives the plugin its manifest, or else the last one that it had. False if the answer is still to come.
-    pub fn complete(&mut self, path: &Path, plugin: &mut Plugin, terms: &Terms) -> Result<bool> {
-        let file = Cached::file(terms.setup, path);
+    pub fn complete(&mut self, path: &Path, plugin: &mut Plugin, inspection: &Inspection) -> Result<bool> {
+        let file = Cached::file(inspection.setup, path);
         let cached = Cached::read(&file);
         let command = plugin.manifest.command.clone();
         if !cached.fingerprint.is_empty() {
             plugin.manifest = Manifest { command: command.clone(), ..cached.manifest.clone() };
         }
-        // A launcher's SDK comes with the release, and has its say in the manifest.
+        // A launcher's SDK comes with the release, and affects the manifest.
         let fingerprint = format!("{RELEASE} {}", plugin.fingerprint);
-        let Some(patience) =
-            terms.patience.filter(|_| cached.fingerprint != fingerprint && !self.runs_nothing)
+        let Some(timeout) =
+            inspection.timeout.filter(|_| cached.fingerprint != fingerprint && !self.cache_only)
         else {
             return Ok(true);
         };
 
-        // One that has hung is not waited for again. A daemon gives it another try on the side.
-        let has_hung = cached.stuck.as_ref() == Some(&fingerprint);
-        let asks = !has_hung || self.bell.is_some();
-        let answer = match asks.then(|| self.answer(path, &fingerprint, &plugin.launch, patience)).flatten() {
+        // One that has hung is not waited for again. A daemon tries it again in the background.
+        let has_hung = cached.timed_out.as_ref() == Some(&fingerprint);
+        let asks = !has_hung || self.on_answer.is_some();
+        let answer = match asks.then(|| self.answer(path, &fingerprint, &plugin.launch, timeout)).flatten() {
             Some(answer) => answer,
             None if has_hung => {
                 plugin.presence = Presence::Retried;
-                Err(too_slow(patience))
+                Err(too_slow(timeout))
             }
             None => return Ok(false),
         };
-        let learnt = match &answer {
-            Ok(manifest) => Cached { manifest: manifest.clone(), fingerprint, stuck: None },
+        let updated = match &answer {
+            Ok(manifest) => Cached { manifest: manifest.clone(), fingerprint, timed_out: None },
             Err(error) => {
-                Cached { stuck: (error.code == Code::LIMIT).then_some(fingerprint), ..cached.clone() }
+                Cached { timed_out: (error.code == Code::LIMIT).then_some(fingerprint), ..cached.clone() }
             }
         };
-        if learnt != cached {
-            learnt.write(&file);
+        if updated != cached {
+            updated.write(&file);
         }
         plugin.manifest = Manifest { command, ..answer? };
         Ok(true)
@@ -151,13 +151,13 @@ impl Inquiries {
 
     /// A program may fail for a cause outside its own files, such as a package that is not installed.
     pub fn forget_failures(&mut self, of: impl Fn(&Path) -> bool) {
-        self.by_path.retain(|path, inquiry| !(of(path) && inquiry.answer.get().is_some_and(Result::is_err)));
+        self.by_path.retain(|path, probe| !(of(path) && probe.answer.get().is_some_and(Result::is_err)));
     }
 
     pub fn forget_shortages(&mut self) {
         let is_short =
             |answer: &Result<Manifest>| answer.as_ref().is_err_and(|error| is_shortage(&error.message));
-        self.by_path.retain(|_, inquiry| !inquiry.answer.get().is_some_and(is_short));
+        self.by_path.retain(|_, probe| !probe.answer.get().is_some_and(is_short));
     }
 
     fn answer(
@@ -165,46 +165,46 @@ impl Inquiries {
         path: &Path,
         fingerprint: &str,
         launch: &Launch,
-        patience: Duration,
+        timeout: Duration,
     ) -> Option<Result<Manifest>> {
-        if self.by_path.get(path).is_none_or(|inquiry| inquiry.fingerprint != fingerprint) {
+        if self.by_path.get(path).is_none_or(|probe| probe.fingerprint != fingerprint) {
             self.by_path.remove(path);
-            let has_turn =
-                |inquiry: &&Inquiry| inquiry.answer.get().is_none() && inquiry.began.elapsed() < TURN;
-            if self.by_path.values().filter(has_turn).count() >= AT_ONCE {
+            let is_recent = |probe: &&Probe| probe.answer.get().is_none() && probe.began.elapsed() < TURN;
+            if self.by_path.values().filter(is_recent).count() >= AT_ONCE {
                 return None;
             }
-            let (answer, launch, bell) = (Arc::new(OnceLock::new()), launch.clone(), self.bell.clone());
+            let (answer, launch, on_answer) =
+                (Arc::new(OnceLock::new()), launch.clone(), self.on_answer.clone());
             let began = Instant::now();
-            let inquiry = Inquiry { fingerprint: fingerprint.to_owned(), began, answer: answer.clone() };
-            self.by_path.insert(path.to_owned(), inquiry);
+            let probe = Probe { fingerprint: fingerprint.to_owned(), began, answer: answer.clone() };
+            self.by_path.insert(path.to_owned(), probe);
             std::thread::spawn(move || {
-                let mut turn_bell = bell.as_ref();
+                let mut on_turn_end = on_answer.as_ref();
                 let is_wanted = || {
-                    turn_bell.take_if(|_| began.elapsed() >= TURN).into_iter().for_each(|ring| ring());
+                    on_turn_end.take_if(|_| began.elapsed() >= TURN).into_iter().for_each(|call| call());
                     Arc::strong_count(&answer) > 1
                 };
-                _ = answer.set(ask(&launch, patience, is_wanted));
-                bell.iter().for_each(|ring| ring());
+                _ = answer.set(ask(&launch, timeout, is_wanted));
+                on_answer.iter().for_each(|call| call());
             });
         }
         let answer = &self.by_path[path].answer;
-        if self.bell.is_some() { answer.get().cloned() } else { Some(answer.wait().clone()) }
+        if self.on_answer.is_some() { answer.get().cloned() } else { Some(answer.wait().clone()) }
     }
 }
 
 /// The program's output goes to files, which no stray child can hold open.
-fn ask(launch: &Launch, patience: Duration, mut is_wanted: impl FnMut() -> bool) -> Result<Manifest> {
+fn ask(launch: &Launch, timeout: Duration, mut is_wanted: impl FnMut() -> bool) -> Result<Manifest> {
     let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     let mut command = launch::command(launch);
     command.arg("--manifest").stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let mut process = command.spawn().map_err(|error| Error::failed(launch::cannot_start(launch, &error)))?;
     let started = Instant::now();
-    let is_modest = |file: &fs::File| file.metadata().is_ok_and(|file| file.len() < OUTPUT_BYTES);
+    let is_small = |file: &fs::File| file.metadata().is_ok_and(|file| file.len() < OUTPUT_BYTES);
     while process.try_wait()?.is_none()
-        && started.elapsed() < patience
-        && is_modest(&stdout)
-        && is_modest(&stderr)
+        && started.elapsed() < timeout
+        && is_small(&stdout)
+        && is_small(&stderr)
         && is_wanted()
     {
         std::thread::sleep(Duration::from_millis(2));
@@ -218,13 +218,12 @@ fn ask(launch: &Launch, patience: Duration, mut is_wanted: impl FnMut() -> bool)
         file.rewind().and_then(|()| file.take(OUTPUT_BYTES).read_to_end(&mut bytes))?;
         Ok::<_, Error>(String::from_utf8_lossy(&bytes).trim().to_owned())
     };
-    let (printed, complaint) = (text_of(&mut stdout)?, text_of(&mut stderr)?);
+    let (printed, errors) = (text_of(&mut stdout)?, text_of(&mut stderr)?);
     match finished {
-        None => Err(too_slow(patience)),
-        Some(status) if !status.success() => Err(Error::failed(launch::describe_exit(
-            status,
-            &complaint[..complaint.floor_char_boundary(2000)],
-        ))),
+        None => Err(too_slow(timeout)),
+        Some(status) if !status.success() => {
+            Err(Error::failed(launch::describe_exit(status, &errors[..errors.floor_char_boundary(2000)])))
+        }
         // A banner may come first.
         Some(_) => serde_json::from_str(&printed)
             .or_else(|_| serde_json::from_str(printed.lines().last().unwrap_or_default()))
@@ -234,7 +233,7 @@ fn ask(launch: &Launch, patience: Duration, mut is_wanted: impl FnMut() -> bool)
     }
 }
 
-fn too_slow(patience: Duration) -> Error {
-    let message = format!("run with `--manifest`, it did not print a manifest and exit within {patience:?}");
+fn too_slow(timeout: Duration) -> Error {
+    let message = format!("run with `--manifest`, it did not print a manifest and exit within {timeout:?}");
     Error::new(Code::LIMIT, message)
 }
