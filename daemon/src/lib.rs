@@ -1,5 +1,12 @@
 //! The supervisor: it loads and unloads plugins, and routes their messages. It knows nothing of agents.
 
+/// Returns an error with this code and a formatted message.
+macro_rules! bail {
+    ($code:ident, $($message:tt)+) => {
+        return Err(dshd_protocol::Error::new(dshd_protocol::Code::$code, format_args!($($message)+)))
+    };
+}
+
 mod child;
 pub mod config;
 mod events;

@@ -42,15 +42,13 @@ pub(crate) enum Job {
         reload: Option<String>,
         mounted: Vec<(String, Mount)>,
     },
+    /// Makes the spec of an entry that is being mounted.
     Resolve(Box<Mounting>),
-    Check {
-        call: CallId,
-        draft: PresetCheck,
-    },
-    Get {
-        call: CallId,
-        key: String,
-    },
+    /// Answers `preset/check`.
+    Check { call: CallId, draft: PresetCheck },
+    /// Answers `config/get`.
+    Get { call: CallId, key: String },
+    /// From the watcher.
     FileEvent(notify::Result<notify::Event>),
     /// A program has answered `--manifest`.
     ManifestRead,
@@ -168,9 +166,9 @@ impl Worker {
                     self.events.send_blocking(Event::Loaded { loaded: Box::new(loaded), reload });
                     refusal.map_or(Ok(Json::null()), |refusal| Err(Error::failed(refusal)))
                 });
-                call.into_iter().for_each(|call| {
-                    self.events.send_blocking(Event::Input(Input::Answer(call, outcome.clone())))
-                });
+                if let Some(call) = call {
+                    self.answer(call, outcome);
+                }
             }
             Job::Resolve(mounting) => self.resolve(*mounting),
             Job::ManifestRead => {
@@ -179,11 +177,11 @@ impl Worker {
             }
             Job::Check { call, draft } => {
                 let checked = self.loader.check_preset(&draft).map(|()| Json::null());
-                self.events.send_blocking(Event::Input(Input::Answer(call, checked)));
+                self.answer(call, checked);
             }
             Job::Get { call, key } => {
                 let value = self.loader.get(&key).map(|value| Json::of(&value));
-                self.events.send_blocking(Event::Input(Input::Answer(call, value)));
+                self.answer(call, value);
             }
             Job::FileEvent(Ok(event)) if !event.need_rescan() => {
                 if event.kind.is_remove()
@@ -200,6 +198,10 @@ impl Worker {
             Job::FileEvent(_) => return self.schedule_reload(),
         }
         self.rewatch();
+    }
+
+    fn answer(&self, call: CallId, outcome: Result<Json>) {
+        self.events.send_blocking(Event::Input(Input::Answer(call, outcome)));
     }
 
     /// With no descriptors a folder looks empty, and its plugins would be taken for removed. So such

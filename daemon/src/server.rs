@@ -4,7 +4,7 @@ use std::{collections::VecDeque, fs, path::PathBuf, time::Duration};
 
 use dshd_protocol::{
     Code, Error, Json, Message, PROTOCOL, RELEASE, Result,
-    kernel::{EntryStatus, Level, Status},
+    kernel::{ConfigSet, EntryStatus, Level, Status},
     limits::{QUEUED_BYTES, STREAM_WINDOW},
     link::Outbox,
     open_files,
@@ -321,9 +321,7 @@ impl Server {
     }
 
     fn control(&self, peer: PeerId, act: impl FnOnce(&Controls)) {
-        if let Some(controls) =
-            self.connections.get(&peer).and_then(|connection| connection.controls.as_ref())
-        {
+        if let Some(Connection { controls: Some(controls), .. }) = self.connections.get(&peer) {
             act(controls);
         }
     }
@@ -359,12 +357,7 @@ impl Server {
         self.inputs.push_back(Input::Answer(call, answer));
     }
 
-    fn load(
-        &self,
-        call: Option<CallId>,
-        change: Option<dshd_protocol::kernel::ConfigSet>,
-        reload: Option<String>,
-    ) {
+    fn load(&self, call: Option<CallId>, change: Option<ConfigSet>, reload: Option<String>) {
         let mounted =
             self.kernel.supervisor().mounted().map(|(id, mount)| (id.to_owned(), mount.clone())).collect();
         self.reloader.submit(Job::Load { call, change, reload, mounted });

@@ -6,7 +6,7 @@ use std::{
     path::PathBuf,
 };
 
-use dshd_protocol::{Context, Error, Result, home::Home, manifest::Manifest};
+use dshd_protocol::{Context, Result, home::Home, manifest::Manifest};
 use nix::unistd::Uid;
 
 /// What a daemon runs.
@@ -59,7 +59,7 @@ pub(crate) fn prepare_home(home: &Home) -> Result<()> {
     }
     let found = fs::symlink_metadata(&dir)?;
     if !found.is_dir() || found.uid() != Uid::effective().as_raw() {
-        return Err(Error::failed(format!("{} is not a folder of yours; remove it", dir.display())));
+        bail!(FAILED, "{} is not a folder of yours; remove it", dir.display());
     }
     Ok(fs::set_permissions(&dir, Permissions::from_mode(0o700))?)
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use dshd_protocol::{
-    Code, Context, Error, Message, Result,
+    Context, Message, Result,
     home::Home,
     limits,
     link::{Line, Lines},
@@ -67,7 +67,7 @@ pub(crate) fn lock(home: &Home) -> Result<File> {
             }
             Err(TryLockError::WouldBlock) if is_answered(&home.socket()) || started.elapsed() > LOCK_WAIT => {
                 let home = home.path().display();
-                return Err(Error::new(Code::CONFLICT, format!("a daemon is already running in {home}")));
+                bail!(CONFLICT, "a daemon is already running in {home}");
             }
             Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
         }

@@ -159,7 +159,7 @@ pub fn preset(setup: &Setup, name: &str, mut draft: Option<&str>, watches: &mut 
         let seen = chain.iter().filter(|(earlier, _)| *earlier == name).count();
         if seen > usize::from(own_name) {
             let names: Vec<&str> = chain.iter().map(|(name, _)| name.as_str()).collect();
-            return Err(Error::failed(format!("presets extend each other: {} → {name}", names.join(" → "))));
+            bail!(FAILED, "presets extend each other: {} → {name}", names.join(" → "));
         }
         let file = match draft.take() {
             Some(text) => {
@@ -200,17 +200,11 @@ pub fn plugin_of(entry: &Node) -> EntryConfig {
 
 pub fn written(id: &str, node: &Node) -> Result<EntryConfig> {
     if !is_name(id) {
-        return Err(Error::failed(format!(
-            "{}: `{id}` cannot be an id; use letters, digits, `-` and `_`",
-            node.origin
-        )));
+        bail!(FAILED, "{}: `{id}` cannot be an id; use letters, digits, `-` and `_`", node.origin);
     }
     node.check_keys(&format!("`[plugins.{id}]`"), &["use", "path", "disabled", "lazy", "config"])?;
     if node.children.contains_key("use") && node.children.contains_key("path") {
-        return Err(Error::failed(format!(
-            "{}: `[plugins.{id}]` has both `use` and `path`; keep one",
-            node.origin
-        )));
+        bail!(FAILED, "{}: `[plugins.{id}]` has both `use` and `path`; keep one", node.origin);
     }
     Ok(EntryConfig {
         plugin: node.get("use")?,

@@ -200,7 +200,7 @@ impl Node {
     /// Fails unless this is a table with none but these keys.
     pub fn check_keys(&self, what: &str, known: &[&str]) -> Result<()> {
         if self.value.is_some() {
-            return Err(Error::failed(format!("{}: {what} must be a table", self.origin)));
+            bail!(FAILED, "{}: {what} must be a table", self.origin);
         }
         let Some((key, node)) = self.children.iter().find(|(key, _)| !known.contains(&key.as_str())) else {
             return Ok(());

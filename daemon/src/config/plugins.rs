@@ -123,10 +123,7 @@ fn describe(setup: &Setup, path: &Path) -> Result<(Manifest, Launch)> {
     {
         let manifest = parse(&file.to_string_lossy(), &text)?;
         let Some((program, arguments)) = manifest.command.split_first() else {
-            return Err(Error::failed(format!(
-                r#"{}: it needs a `command`, such as ["python3", "main.py"]"#,
-                file.display()
-            )));
+            bail!(FAILED, r#"{}: it needs a `command`, such as ["python3", "main.py"]"#, file.display());
         };
         let is_path = program.contains('/') || dir.join(program).is_file();
         launch.program = Some(if is_path {
@@ -141,7 +138,7 @@ fn describe(setup: &Setup, path: &Path) -> Result<(Manifest, Launch)> {
     match [path.to_owned()].into_iter().chain(inside).find_map(|file| launcher_for(setup, &file)) {
         Some(role) => launch.arguments = vec![role.to_owned(), path.to_string_lossy().into_owned()],
         None if found.is_file() => launch.program = Some(path.to_owned()),
-        None => return Err(Error::failed(format!("{} has no {MANIFEST}", path.display()))),
+        None => bail!(FAILED, "{} has no {MANIFEST}", path.display()),
     }
     Ok((Manifest { introspect: true, ..Manifest::default() }, launch))
 }
@@ -164,7 +161,7 @@ fn parse(file: &str, text: &str) -> Result<Manifest> {
     for (key, node, known) in top.chain(listeners).filter(|(key, _, known)| !known.contains(key)) {
         let hint = did_you_mean(key, known);
         if !hint.is_empty() {
-            return Err(Error::failed(format!("{}: a manifest has no key `{key}`{hint}", node.origin)));
+            bail!(FAILED, "{}: a manifest has no key `{key}`{hint}", node.origin);
         }
     }
     serde_json::from_value(table.to_json()).map_err(|error| {

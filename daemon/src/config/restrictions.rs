@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use dshd_protocol::{Error, Result, did_you_mean, manifest::Manifest};
+use dshd_protocol::{Result, did_you_mean, manifest::Manifest};
 use serde_json::Value;
 
 use super::node::{Node, Origin};
@@ -103,17 +103,19 @@ pub fn apply(
         let (id, is_strict) = (&outer.id, has_restrictions(&outer.manifest));
         if (&outer.manifest.name, &outer.path) == (&spec.manifest.name, &spec.path) {
             if let Some(fault) = outer.fault.as_ref().filter(|_| is_strict) {
-                return Err(Error::failed(format!("it takes its restrictions from `{id}`: {fault}")));
+                bail!(FAILED, "it takes its restrictions from `{id}`: {fault}");
             }
             inherited.extend(&outer.layers);
         } else if is_strict && !outer.manifest.provides.iter().any(|service| spec.wraps(service)) {
             owns_lift = true;
             if config.children.get(LIFT).is_none_or(|lift| lift.value != Some(true.into())) {
-                return Err(Error::failed(format!(
+                bail!(
+                    FAILED,
                     "{}: `{}` would take the place of `{id}`, and so lift its restrictions; if you mean that, \
                     write `{LIFT} = true` in its config, or if it calls that service, list it in `optional`",
-                    config.origin, spec.plugin
-                )));
+                    config.origin,
+                    spec.plugin
+                );
             }
         }
     }
@@ -152,10 +154,7 @@ pub fn check_lifts(layers: &[Node], keys: &[&str]) -> Result<()> {
     for lift in layers.iter().filter_map(|layer| layer.children.get(LIFT)) {
         if let Some((key, node)) = lift.children.iter().find(|(key, _)| !keys.contains(&key.as_str())) {
             let hint = did_you_mean(key, keys);
-            return Err(Error::failed(format!(
-                "{}: there is no restriction `{key}` to lift{hint}",
-                node.origin
-            )));
+            bail!(FAILED, "{}: there is no restriction `{key}` to lift{hint}", node.origin);
         }
     }
     Ok(())
@@ -220,7 +219,7 @@ fn add(key: &str, held: &mut Node, written: &Node, notes: &mut Vec<String>) -> R
             let wrong = if list.is_none() && held.value.is_some() { &*held } else { written };
             let shape =
                 if list.is_some() || (more.is_some() && held.value.is_some()) { "list" } else { "table" };
-            return Err(Error::failed(format!("{}: `{key}` must be a {shape}", wrong.origin)));
+            bail!(FAILED, "{}: `{key}` must be a {shape}", wrong.origin);
         }
     }
     Ok(())
@@ -251,7 +250,7 @@ fn take_back(key: &str, kind: Kind, held: &mut Node, lift: &Node, notes: &mut Ve
         }
         _ => {
             let or = if kind == Kind::Adds { ", or a list of the items to lift" } else { "" };
-            return Err(Error::failed(format!("{origin}: `{LIFT}.{key}` must be `true`{or}")));
+            bail!(FAILED, "{origin}: `{LIFT}.{key}` must be `true`{or}");
         }
     }
     Ok(())

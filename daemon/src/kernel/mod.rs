@@ -5,13 +5,6 @@
 //! moves every entry toward its target, which is why the result does not depend on the order of events.
 //! The supervisor does not know the router, so [`Kernel`] joins the two where an input concerns both.
 
-/// Returns an error with this code and a formatted message.
-macro_rules! bail {
-    ($code:ident, $($message:tt)+) => {
-        return Err(dshd_protocol::Error::new(dshd_protocol::Code::$code, format_args!($($message)+)))
-    };
-}
-
 mod calls;
 mod effects;
 mod io;
