@@ -302,3 +302,41 @@ impl Scopes {
         self.0.values().map(|scope| &scope.table)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::rc::Rc;
+
+    use dshd_protocol::manifest::Effect;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_nearest_trusted_provider_wins_unless_the_service_is_tied() {
+        let (mut scopes, io) = (Scopes::default(), &mut Io::default());
+        for (parent, open) in [
+            (ROOT, json!({"name": "outer"})),
+            ("outer", json!({"name": "inner"})),
+            ("outer", json!({"name": "untrusted"})),
+            (ROOT, json!({"name": "tied", "tie": {"scope": "outer", "services": ["fs"]}})),
+        ] {
+            scopes.open(io, &parent.into(), serde_json::from_value(open).unwrap()).unwrap();
+        }
+        for name in [ROOT, "outer", "untrusted", "tied"] {
+            let effect = Rc::new(Effect::Provide("fs".into()));
+            let slot = Slot { entry: name.into(), effect, trusted: name != "untrusted" };
+            scopes.0[name].table.services.insert("fs".into(), slot);
+        }
+        for (scope, above, expected) in [
+            ("inner", None, Some("outer")),
+            ("untrusted", None, Some("outer")),
+            ("tied", None, Some("outer")),
+            ("inner", Some("outer"), Some(ROOT)),
+            ("inner", Some(ROOT), None),
+        ] {
+            let found = scopes.find_service(scope, "fs", above).map(|slot| &*slot.entry);
+            assert_eq!(found, expected, "in {scope}, above {above:?}");
+        }
+    }
+}

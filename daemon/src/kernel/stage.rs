@@ -201,3 +201,54 @@ fn changed(payload: &Json, changes: &IndexMap<String, Json>) -> Json {
     fields.extend(changes.clone());
     Json::of(&fields)
 }
+
+#[cfg(test)]
+mod tests {
+    use dshd_protocol::manifest::{Effect, Listener};
+
+    use super::*;
+
+    /// Each word is a listener's answer, or `fail`. A guard's begins with `!`.
+    fn run(mode: Mode, listeners: &str) -> String {
+        let words: Vec<&str> = listeners.split(' ').collect();
+        let slot = |word: &&str| {
+            let effect =
+                Rc::new(Effect::Listen(Listener { guard: word.starts_with('!'), ..Listener::default() }));
+            Slot { entry: "entry".into(), effect, trusted: true }
+        };
+        let (listeners, emitter) =
+            (words.iter().map(slot).collect(), Some((PeerId::Client(1), Id::Number(1))));
+        let mut stage =
+            Stage::new(Rc::new(Dispatch { event: "event".into(), mode, listeners, emitter }), Json::null());
+        let mut step = stage.advance(false);
+        while let Step::Listeners(positions) = &step {
+            positions.iter().for_each(|at| stage.wait_for(*at as CallId, Some(*at)));
+            for at in positions.clone() {
+                let outcome = serde_json::from_str(words[at].trim_start_matches('!')).map_err(Error::failed);
+                step = stage.call_ended(at as CallId, outcome, false, |_| true).0;
+            }
+        }
+        match step {
+            Step::End(outcome) => outcome.map_or("fail".into(), |answer| answer.text().to_owned()),
+            Step::Action(..) => "action".into(),
+            _ => panic!("the stage waits for nothing"),
+        }
+    }
+
+    #[test]
+    fn a_listener_that_fails_is_skipped_and_a_guard_never_is() {
+        for (mode, listeners, expected) in [
+            (Mode::Serial, "null fail 1 2", "1"),
+            (Mode::Serial, "1 !null", "1"),
+            (Mode::Serial, "1 !2", "2"),
+            (Mode::Serial, "1 !fail", "fail"),
+            (Mode::Parallel, "1 fail !2", "null"),
+            (Mode::Parallel, "!fail 1", "fail"),
+            (Mode::Waterfall, "fail fail", "action"),
+            (Mode::Waterfall, "fail 1", "1"),
+            (Mode::Waterfall, "!fail 1", "fail"),
+        ] {
+            assert_eq!(run(mode, listeners), expected, "{mode:?}: {listeners}");
+        }
+    }
+}

@@ -283,3 +283,24 @@ fn log_problem(io: &mut Io, spec: &Spec) {
         io.log(Level::Error, &spec.id, problem.clone());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn restarts_back_off_and_run_out_except_in_a_shortage() {
+        for (why, lasting, faults, expected_ms) in [
+            ("it exited", false, 1, Some(50)),
+            ("it exited", false, 5, Some(800)),
+            ("it exited", false, 6, None),
+            ("`initialize` failed", true, 1, None),
+            ("Too many open files", true, 9, Some(1000)),
+        ] {
+            let io = &mut Io::default();
+            let mut entry = Entry::new(io, Spec::default(), "root".into(), Owner::Scope);
+            (0..faults).for_each(|_| entry.record_fault(io, None, why.into(), lasting));
+            assert_eq!(entry.restart_at(), expected_ms.map(Time::from_millis), "{faults} times: {why}");
+        }
+    }
+}
