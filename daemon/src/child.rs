@@ -3,42 +3,39 @@
 use std::{
     cell::RefCell,
     collections::{HashSet, VecDeque},
-    fs, io,
-    os::unix::process::{CommandExt, ExitStatusExt},
-    path::PathBuf,
-    process::{Command, ExitStatus, Stdio},
+    io,
+    process::{ExitStatus, Stdio},
     rc::Rc,
-    sync::LazyLock,
     time::{Duration, Instant},
 };
 
 use dshd_protocol::{
     Error, Message,
-    kernel::{Level, TREE_VARIABLE},
+    kernel::Level,
     limits,
     link::{Line, Lines, Outbox},
-    open_files::{self, UserLimit},
 };
 use nix::{
     sys::{
-        prctl,
         signal::{Signal, kill, killpg},
         wait::{WaitPidFlag, waitpid},
     },
-    unistd::{Pid, setsid},
+    unistd::Pid,
 };
 use tokio::{
     io::AsyncRead,
-    process::Child,
+    process::{Child, ChildStdin},
     sync::{mpsc, watch},
     task::spawn_local,
     time::{sleep, timeout},
 };
 
 use crate::{
-    garbled::Garbled,
+    events::{Event, Events},
     kernel::{Input, Launch, PeerId},
-    server::{Connection, Event, Events},
+    launch::{command, describe_exit},
+    malformed::Malformed,
+    sys,
 };
 
 const PRINTED_LINE_BYTES: usize = 4 << 10;
@@ -46,79 +43,8 @@ const PRINTED_LINES_A_SECOND: u32 = 500;
 const LARGE_LINE_BYTES: usize = 64 << 10;
 const TAIL_LINES: usize = 12;
 
-/// How long an exit and the end of the output may be apart.
-const LINGER: Duration = Duration::from_secs(1);
-
-/// Marks the processes that descend from this daemon.
-static TREE: LazyLock<String> = LazyLock::new(|| {
-    format!("{}-{}", std::process::id(), std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros())
-});
-
-/// Makes this process lead a session, out of reach of the terminal's signals, and adopt its orphaned
-/// descendants. So they come to the daemon only when it has ended.
-///
-/// Built-in plugins and the janitor call it themselves. Doing it for them would take a fork, and
-/// copying the daemon for each was a third of its boot.
-pub fn lead_tree() -> io::Result<()> {
-    Ok(setsid().and_then(|_| prctl::set_child_subreaper(true))?)
-}
-
-pub(crate) fn command(launch: &Launch) -> Command {
-    let mut command = match (&launch.program, launch.wrapper.split_first()) {
-        (Some(program), None) => Command::new(program),
-        (None, None) => {
-            // This names the running executable even after its file was replaced.
-            let mut command = Command::new("/proc/self/exe");
-            command.arg0("dshd");
-            command
-        }
-        (program, Some((wrapper, arguments))) => {
-            let mut command = Command::new(wrapper);
-            command.args(arguments).arg(program.clone().unwrap_or_else(own_path));
-            command
-        }
-    };
-    command.args(&launch.arguments).current_dir(&launch.dir).env(TREE_VARIABLE, &*TREE);
-    let limit = UserLimit::get();
-    if !launch.leads_itself || !launch.wrapper.is_empty() {
-        command.env_remove(open_files::VARIABLE);
-        #[allow(unsafe_code, reason = "both only make system calls, which is safe between fork and exec")]
-        unsafe {
-            command.pre_exec(move || lead_tree().and_then(|()| limit.apply()));
-        }
-    } else if let Some(limit) = limit.0 {
-        command.env(open_files::VARIABLE, limit.to_string());
-    }
-    command
-}
-
-fn own_path() -> PathBuf {
-    let path = std::env::current_exe().unwrap_or_default();
-    path.to_string_lossy().trim_end_matches(" (deleted)").into()
-}
-
-pub(crate) fn cannot_start(launch: &Launch, error: &io::Error) -> String {
-    let program =
-        launch.wrapper.first().map(PathBuf::from).or(launch.program.clone()).unwrap_or_else(own_path);
-    let remedy = match error.kind() {
-        io::ErrorKind::NotFound if program.is_file() => {
-            "; the interpreter on its `#!` line is missing, or that line ends in CRLF"
-        }
-        io::ErrorKind::NotFound => "; install or build it, or correct `command` in plugin.toml",
-        io::ErrorKind::PermissionDenied => "; make it executable with `chmod +x`",
-        _ => "",
-    };
-    format!("`{}` could not be started: {error}{remedy}", program.display())
-}
-
-pub(crate) fn describe_exit(status: ExitStatus, stderr: &str) -> String {
-    let how = match (status.code(), status.signal().and_then(|number| Signal::try_from(number).ok())) {
-        (Some(code), _) => format!("it exited with status {code}"),
-        (None, Some(signal)) => format!("it was killed by {signal}"),
-        (None, None) => format!("it ended with {status}"),
-    };
-    if stderr.is_empty() { how } else { format!("{how}: {stderr}") }
-}
+/// How long to wait for the exit once the output has ended, and the other way round.
+const EXIT_GRACE: Duration = Duration::from_secs(1);
 
 /// What the server can do to a plugin's process.
 pub(crate) struct Controls {
@@ -148,15 +74,15 @@ impl Controls {
 
 /// The daemon's own children. Any other child that it has is an orphan of a plugin that has ended.
 #[derive(Clone, Default)]
-pub(crate) struct Family(Rc<RefCell<Members>>);
+pub(crate) struct Children(Rc<RefCell<Pids>>);
 
 #[derive(Default)]
-struct Members {
+struct Pids {
     plugins: HashSet<u32>,
     janitor: Option<(u32, Outbox)>,
 }
 
-impl Family {
+impl Children {
     /// Returns the process's id, and the way to write to it and to signal it.
     pub fn spawn(
         &self,
@@ -164,7 +90,7 @@ impl Family {
         entry: &str,
         launch: &Launch,
         events: Events,
-    ) -> io::Result<(u32, Connection)> {
+    ) -> io::Result<(u32, ChildStdin, Controls)> {
         let mut command = tokio::process::Command::from(command(launch));
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
@@ -177,44 +103,44 @@ impl Family {
         let (signals, requested) = mpsc::unbounded_channel();
         let printer =
             Printer { peer, entry: entry.into(), events: events.clone(), since: Instant::now(), lines: 0 };
-        let (family, reading) = (self.clone(), watch::Sender::new(Reading::On));
+        let (children, reading) = (self.clone(), watch::Sender::new(Reading::On));
         let controls = Controls { signals, reading: reading.clone() };
         spawn_local(async move {
             let mut messages = spawn_local(read_messages(stdout, printer.clone(), reading.subscribe()));
             let mut tail = spawn_local(read_stderr(stderr, printer));
             let status = wait(&mut child, pid, requested).await;
             reading.send_replace(Reading::ToTheEnd);
-            family.note(pid, false);
-            family.end_orphans().await;
-            // What it said before it ended comes before the news of its end.
-            let output = timeout(LINGER, async { tokio::join!(&mut messages, &mut tail).1 }).await;
+            children.note(pid, false);
+            children.kill_orphans().await;
+            // The kernel must get its last messages before `Gone`.
+            let output = timeout(EXIT_GRACE, async { tokio::join!(&mut messages, &mut tail).1 }).await;
             messages.abort();
             tail.abort();
             let stderr = output.ok().and_then(Result::ok).unwrap_or_default();
             let how = status.map_or_else(|error| error.to_string(), |status| describe_exit(status, &stderr));
             events.input(Input::Gone { peer, how }).await;
         });
-        Ok((pid, Connection::new(Outbox::start(stdin), Some(controls))))
+        Ok((pid, stdin, controls))
     }
 
     pub fn set_janitor(&self, pid: Option<u32>, input: Option<Outbox>) {
-        let mut members = self.0.borrow_mut();
-        input.iter().for_each(|input| members.plugins.iter().for_each(|pid| input.send(format!("+{pid}\n"))));
-        members.janitor = pid.zip(input);
+        let mut pids = self.0.borrow_mut();
+        input.iter().for_each(|input| pids.plugins.iter().for_each(|pid| input.send(format!("+{pid}\n"))));
+        pids.janitor = pid.zip(input);
     }
 
     fn note(&self, pid: u32, alive: bool) {
-        let mut members = self.0.borrow_mut();
-        _ = if alive { members.plugins.insert(pid) } else { members.plugins.remove(&pid) };
-        if let Some((_, input)) = &members.janitor {
+        let mut pids = self.0.borrow_mut();
+        _ = if alive { pids.plugins.insert(pid) } else { pids.plugins.remove(&pid) };
+        if let Some((_, input)) = &pids.janitor {
             input.send(format!("{}{pid}\n", if alive { '+' } else { '-' }));
         }
     }
 
     /// Each one that ends passes its own children on to the daemon, so this goes on until none is left.
-    async fn end_orphans(&self) {
+    async fn kill_orphans(&self) {
         let started = Instant::now();
-        while started.elapsed() < 2 * LINGER {
+        while started.elapsed() < 2 * EXIT_GRACE {
             let orphans = self.orphans();
             if orphans.is_empty() {
                 return;
@@ -228,27 +154,22 @@ impl Family {
     }
 
     fn orphans(&self) -> Vec<Pid> {
-        let members = self.0.borrow();
-        let is_known = |pid: &u32| {
-            members.plugins.contains(pid) || members.janitor.as_ref().is_some_and(|j| j.0 == *pid)
-        };
-        let children = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
-        let children = children.split_whitespace().filter_map(|pid| pid.parse().ok());
-        children.filter(|pid| !is_known(pid)).map(|pid: u32| Pid::from_raw(pid.cast_signed())).collect()
+        let pids = self.0.borrow();
+        let is_known =
+            |pid: u32| pids.plugins.contains(&pid) || pids.janitor.as_ref().is_some_and(|j| j.0 == pid);
+        sys::children_of_thread().into_iter().filter(|pid| !is_known(pid.as_raw().cast_unsigned())).collect()
     }
 }
 
 /// Kills the programs that other threads are still asking for their manifests.
-pub(crate) fn end_inquiries() {
-    for thread in fs::read_dir("/proc/self/task").into_iter().flatten().flatten() {
-        let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
-        for child in children.split_whitespace().filter_map(|pid| pid.parse().ok()) {
-            _ = killpg(Pid::from_raw(child), Signal::SIGKILL);
-        }
+pub(crate) fn kill_manifest_probes() {
+    for child in sys::children_of_all_threads() {
+        _ = killpg(child, Signal::SIGKILL);
     }
 }
 
-/// Signals are sent from here, where the process is known not to have been reaped.
+/// Signals are sent from here, where the process is known not to have been reaped. One fails only if
+/// nothing is left to receive it.
 async fn wait(
     child: &mut Child,
     pid: u32,
@@ -283,14 +204,14 @@ async fn read_messages(
                 Ok(message) => events.input(Input::Message(peer, message)).await,
                 Err(error) => {
                     printer.print(&line).await;
-                    // It ended in the middle of a line. That is no answer: its end settles the call.
+                    // It ended in the middle of a line. The call then fails with the exit, not with this.
                     if !line.ends_with(b"\n") {
                         continue;
                     }
-                    let garbled = Garbled::read(&line);
-                    if let id @ Some(_) = garbled.asks() {
+                    let malformed = Malformed::read(&line);
+                    if let id @ Some(_) = malformed.request_id() {
                         events.send(Event::Unreadable(peer, id, error)).await;
-                    } else if let id @ Some(_) = garbled.answers() {
+                    } else if let id @ Some(_) = malformed.response_id() {
                         let outcome =
                             Err(Error::failed(format!("the answer of `{}` is {error}", printer.entry)));
                         events.input(Input::Message(peer, Message::Response { id, outcome })).await;
@@ -301,7 +222,7 @@ async fn read_messages(
     }
     // An exit closes the output too, and is the better explanation. A fault after it is ignored.
     spawn_local(async move {
-        sleep(LINGER).await;
+        sleep(EXIT_GRACE).await;
         events.input(Input::Fault { peer, why: "it closed its stdout, which is the wire".to_owned() }).await;
     });
 }
@@ -350,11 +271,4 @@ impl Printer {
         };
         self.events.send(Event::Printed { peer: self.peer, entry: self.entry.clone(), level, text }).await;
     }
-}
-
-/// The proportional set size of a process, in bytes.
-pub(crate) fn memory(pid: u32) -> Option<u64> {
-    let sums = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
-    let kibibytes = sums.lines().find_map(|line| line.strip_prefix("Pss:"))?.split_whitespace().next()?;
-    Some(kibibytes.parse::<u64>().ok()? << 10)
 }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    fs::{self, File},
+    fs::File,
     io,
     process::{ExitCode, Stdio},
     time::Duration,
@@ -13,13 +13,11 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
-use procfs::process::{Stat, all_processes};
 
-use crate::{
-    JANITOR,
-    child::{self, Family},
-    kernel::Launch,
-};
+use crate::{child::Children, kernel::Launch, launch, sys};
+
+/// The argument with which the daemon starts its own executable to run [`janitor`].
+pub const JANITOR: &str = "janitor";
 
 /// Ends the processes that a daemon leaves behind, however it died. It is told the plugins' ids on
 /// its input, `+ID` or `-ID` a line, and acts when that ends.
@@ -28,14 +26,15 @@ pub fn janitor() -> ExitCode {
         eprintln!("This is a part of dshd that the daemon starts by itself.");
         return ExitCode::FAILURE;
     };
-    _ = child::lead_tree();
+    // It can do its work without leading a session.
+    _ = sys::lead_tree();
     let mut leaders = HashSet::new();
     for id in io::stdin().lines().map_while(Result::ok).filter_map(|line| line.parse::<i32>().ok()) {
         _ = if id > 0 { leaders.insert(id) } else { leaders.remove(&-id) };
     }
     let mark = format!("{TREE_VARIABLE}={tree}");
     for _ in 0..400 {
-        let left = left_behind(&leaders, mark.as_bytes());
+        let left = sys::find_processes(&leaders, mark.as_bytes());
         if left.is_empty() {
             return ExitCode::SUCCESS;
         }
@@ -45,39 +44,28 @@ pub fn janitor() -> ExitCode {
     ExitCode::FAILURE
 }
 
-/// The processes in a plugin's session or with the daemon's mark, and their descendants.
-fn left_behind(leaders: &HashSet<i32>, mark: &[u8]) -> HashSet<i32> {
-    let all = all_processes().into_iter().flatten().flatten().filter_map(|process| process.stat().ok());
-    let living: Vec<Stat> = all.filter(|p| p.state != 'Z' && p.pid != Pid::this().as_raw()).collect();
-    let is_marked = |id| {
-        fs::read(format!("/proc/{id}/environ"))
-            .is_ok_and(|all| all.split(|byte| *byte == 0).any(|one| one == mark))
-    };
-    let mut ours: HashSet<i32> =
-        living.iter().filter(|p| leaders.contains(&p.session) || is_marked(p.pid)).map(|p| p.pid).collect();
-    while let Some(child) = living.iter().find(|p| ours.contains(&p.ppid) && !ours.contains(&p.pid)) {
-        ours.insert(child.pid);
-    }
-    ours
-}
-
 /// Keeps a janitor running until this is dropped. The janitor holds the service's lock too, so the
 /// next daemon starts only once the last one's processes are gone.
-pub(crate) async fn employ(family: Family, lock: Option<File>) {
+pub(crate) async fn keep_running(children: Children, lock: Option<File>) {
+    let mut is_failing = false;
     loop {
         // It cannot be started while descriptors or memory are short, and that passes.
-        let pause = if run_one(&family, lock.as_ref()).await.is_ok() { 100 } else { 1000 };
-        tokio::time::sleep(Duration::from_millis(pause)).await;
+        let outcome = run_one(&children, lock.as_ref()).await;
+        if let (Err(error), false) = (&outcome, is_failing) {
+            tracing::warn!("the janitor could not be started, and is tried each second: {error}");
+        }
+        is_failing = outcome.is_err();
+        tokio::time::sleep(Duration::from_millis(if is_failing { 1000 } else { 100 })).await;
     }
 }
 
-async fn run_one(family: &Family, lock: Option<&File>) -> io::Result<()> {
+async fn run_one(children: &Children, lock: Option<&File>) -> io::Result<()> {
     let arguments = vec![JANITOR.to_owned()];
     let launch = Launch { arguments, dir: "/".into(), leads_itself: true, ..Launch::default() };
     let lock = lock.map(File::try_clone).transpose()?;
-    let mut command = child::command(&launch);
+    let mut command = launch::command(&launch);
     command.stdin(Stdio::piped()).stdout(lock.map_or_else(Stdio::null, Stdio::from)).stderr(Stdio::null());
     let mut janitor = tokio::process::Command::from(command).kill_on_drop(true).spawn()?;
-    family.set_janitor(janitor.id(), janitor.stdin.take().map(|input| Outbox::start(input).0));
+    children.set_janitor(janitor.id(), janitor.stdin.take().map(|input| Outbox::start(input).0));
     janitor.wait().await.map(drop)
 }

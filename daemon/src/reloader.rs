@@ -18,10 +18,10 @@ use foldhash::HashSet;
 use notify::{Config, ErrorKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::{
-    Setup,
     config::{Loaded, Loader, Watches},
+    events::{Event, Events},
     kernel::{CallId, Input, Mount, Presence, is_shortage},
-    server::{Event, Events},
+    setup::Setup,
 };
 
 /// A burst of changes is over after this much quiet, or after `LONGEST_BURST`.
@@ -42,18 +42,16 @@ pub(crate) enum Job {
         reload: Option<String>,
         mounted: Vec<(String, Mount)>,
     },
+    /// Makes the spec of an entry that is being mounted.
     Resolve(Box<Mounting>),
-    Check {
-        call: CallId,
-        draft: PresetCheck,
-    },
-    Get {
-        call: CallId,
-        key: String,
-    },
-    Noticed(notify::Result<notify::Event>),
+    /// Answers `preset/check`.
+    Check { call: CallId, draft: PresetCheck },
+    /// Answers `config/get`.
+    Get { call: CallId, key: String },
+    /// From the watcher.
+    FileEvent(notify::Result<notify::Event>),
     /// A program has answered `--manifest`.
-    Learnt,
+    ManifestRead,
 }
 
 pub(crate) struct Mounting {
@@ -69,17 +67,17 @@ impl Reloader {
     /// Also returns the first reading of the files.
     pub fn start(setup: Setup, watching: bool, events: Events) -> Result<(Self, Loaded)> {
         let (jobs, queue) = mpsc::channel();
-        let learnt = jobs.clone();
-        let mut loader = Loader::new(setup, Some(Arc::new(move || _ = learnt.send(Job::Learnt))));
+        let sender = jobs.clone();
+        let mut loader = Loader::new(setup, Some(Arc::new(move || _ = sender.send(Job::ManifestRead))));
         let loaded = loader.load([], true)?;
-        let (noticed, watches) = (watching.then(|| jobs.clone()), loaded.watches.clone());
-        let retry = met_shortage(&loaded).then(|| Instant::now() + SHORTAGE_RETRY);
+        let (file_events, watches) = (watching.then(|| jobs.clone()), loaded.watches.clone());
+        let retry = has_shortage(&loaded).then(|| Instant::now() + SHORTAGE_RETRY);
         std::thread::spawn(move || {
             let (watcher, watched, warned, mountings, resolved, burst) = Default::default();
             let mut worker = Worker {
                 loader,
                 events,
-                noticed,
+                file_events,
                 watcher,
                 watches,
                 watched,
@@ -104,7 +102,7 @@ struct Worker {
     loader: Loader,
     events: Events,
     /// Where the watcher reports. With none, no files are watched.
-    noticed: Option<mpsc::Sender<Job>>,
+    file_events: Option<mpsc::Sender<Job>>,
     watcher: Option<RecommendedWatcher>,
     watches: Watches,
     watched: HashSet<PathBuf>,
@@ -141,7 +139,7 @@ impl Worker {
                 }
             }
             if self.retry.take_if(|due| *due <= Instant::now()).is_some() {
-                self.loader.forgive_shortages();
+                self.loader.retry_shortages();
                 self.schedule_reload();
             }
             if self.burst.take_if(|(_, over)| *over <= Instant::now()).is_some() {
@@ -159,7 +157,7 @@ impl Worker {
                 self.resolved.retain(|(time, ..)| time.elapsed() < LONGEST_BURST);
                 mounted.extend(self.resolved.iter().map(|(_, id, mount)| (id.clone(), mount.clone())));
                 if call.is_some() && change.is_none() {
-                    self.loader.forgive();
+                    self.loader.retry_failures();
                 }
                 let changed = change.as_ref().map_or(Ok(()), |change| self.loader.set(change));
                 let outcome = changed.and_then(|()| self.load(mounted, call.is_some())).and_then(|loaded| {
@@ -168,24 +166,24 @@ impl Worker {
                     self.events.send_blocking(Event::Loaded { loaded: Box::new(loaded), reload });
                     refusal.map_or(Ok(Json::null()), |refusal| Err(Error::failed(refusal)))
                 });
-                call.into_iter().for_each(|call| {
-                    self.events.send_blocking(Event::Input(Input::Answer(call, outcome.clone())))
-                });
+                if let Some(call) = call {
+                    self.answer(call, outcome);
+                }
             }
             Job::Resolve(mounting) => self.resolve(*mounting),
-            Job::Learnt => {
+            Job::ManifestRead => {
                 self.resolve_waiting();
                 self.events.send_blocking(Event::FilesChanged);
             }
             Job::Check { call, draft } => {
                 let checked = self.loader.check_preset(&draft).map(|()| Json::null());
-                self.events.send_blocking(Event::Input(Input::Answer(call, checked)));
+                self.answer(call, checked);
             }
             Job::Get { call, key } => {
                 let value = self.loader.get(&key).map(|value| Json::of(&value));
-                self.events.send_blocking(Event::Input(Input::Answer(call, value)));
+                self.answer(call, value);
             }
-            Job::Noticed(Ok(event)) if !event.need_rescan() => {
+            Job::FileEvent(Ok(event)) if !event.need_rescan() => {
                 if event.kind.is_remove()
                     || matches!(event.kind, notify::EventKind::Modify(notify::event::ModifyKind::Name(_)))
                 {
@@ -197,9 +195,13 @@ impl Worker {
                 }
                 return;
             }
-            Job::Noticed(_) => return self.schedule_reload(),
+            Job::FileEvent(_) => return self.schedule_reload(),
         }
         self.rewatch();
+    }
+
+    fn answer(&self, call: CallId, outcome: Result<Json>) {
+        self.events.send_blocking(Event::Input(Input::Answer(call, outcome)));
     }
 
     /// With no descriptors a folder looks empty, and its plugins would be taken for removed. So such
@@ -208,7 +210,7 @@ impl Worker {
         let can_open = || File::open("/dev/null").map(drop).context("the config cannot be read for now");
         let loaded = can_open().and_then(|()| self.loader.load(mounted, is_asked));
         let loaded = loaded.and_then(|loaded| can_open().map(|()| loaded));
-        if loaded.as_ref().map_or_else(|error| is_shortage(&error.message), met_shortage) {
+        if loaded.as_ref().map_or_else(|error| is_shortage(&error.message), has_shortage) {
             self.retry_soon();
         }
         loaded
@@ -225,7 +227,7 @@ impl Worker {
     fn resolve(&mut self, mounting: Mounting) {
         let spec = self.loader.resolve(mounting.id.clone(), mounting.mount.clone(), &mut self.watches);
         // A program that changes its own code whenever it is asked would be asked for ever.
-        if spec.presence == Presence::Awaited && mounting.since.elapsed() < 2 * self.loader.patience() {
+        if spec.presence == Presence::Awaited && mounting.since.elapsed() < 2 * self.loader.timeout() {
             return self.mountings.push(mounting);
         }
         if spec.problem.as_deref().is_some_and(is_shortage) {
@@ -259,16 +261,17 @@ impl Worker {
 
     /// Fails only for a shortage.
     fn try_rewatch(&mut self) -> notify::Result<()> {
-        let Some(noticed) = self.noticed.clone() else { return Ok(()) };
+        let Some(file_events) = self.file_events.clone() else { return Ok(()) };
         let watcher = match &mut self.watcher {
             Some(watcher) => watcher,
             None => {
                 let changes = Config::default().with_event_kinds(EventKindMask::CORE);
-                let report = move |event| _ = noticed.send(Job::Noticed(event));
+                let report = move |event| _ = file_events.send(Job::FileEvent(event));
                 self.watcher.insert(RecommendedWatcher::new(report, changes)?)
             }
         };
         let wanted = self.watches.folders();
+        // A folder that is gone has lost its watch already.
         self.watched.extract_if(|dir| !wanted.contains(dir)).for_each(|dir| _ = watcher.unwatch(&dir));
         let (known, mut outcome) = (self.watched.len(), Ok(()));
         for dir in wanted.into_iter().filter(|dir| !self.watched.contains(dir)).collect::<Vec<_>>() {
@@ -294,7 +297,7 @@ impl Worker {
     }
 }
 
-fn met_shortage(Loaded { tree, problems, .. }: &Loaded) -> bool {
+fn has_shortage(Loaded { tree, problems, .. }: &Loaded) -> bool {
     let in_presets = tree.presets.values().flat_map(|preset| &preset.entries);
     let specs = tree.entries.iter().chain(&tree.mounted).chain(in_presets);
     let of_presets = tree.presets.values().filter_map(|preset| preset.problem.as_ref());

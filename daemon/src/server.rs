@@ -1,21 +1,18 @@
 //! The task that owns the kernel: it feeds it what happens, and carries out what it decides.
 
-use std::{collections::VecDeque, fs, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::VecDeque, fs, path::PathBuf, time::Duration};
 
 use dshd_protocol::{
-    Code, Error, Id, Json, Message, PROTOCOL, RELEASE, Result,
-    kernel::{EntryStatus, Level, Status},
+    Code, Error, Json, Message, PROTOCOL, RELEASE, Result,
+    kernel::{ConfigSet, EntryStatus, Level, Status},
     limits::{QUEUED_BYTES, STREAM_WINDOW},
     link::Outbox,
     open_files,
 };
 use foldhash::HashMap;
-use nix::{
-    fcntl::{FcntlArg, fcntl},
-    sys::{prctl, signal::Signal},
-    unistd::close,
-};
+use nix::sys::signal::Signal;
 use tokio::{
+    io::AsyncWrite,
     runtime::{Builder, LocalOptions},
     signal::unix::{SignalKind, signal},
     sync::mpsc,
@@ -24,27 +21,29 @@ use tokio::{
 };
 
 use crate::{
-    Role, Setup,
-    child::{self, Controls, Family},
-    config::{self, Loaded},
+    child::{self, Children, Controls},
+    config::Loaded,
+    events::{Event, Events},
     janitor,
     kernel::{Action, CallId, Input, Kernel, Launch, PeerId, Question},
+    launch,
     logs::{self, SpanWriter},
     reloader::{Job, Mounting, Reloader},
-    socket,
+    setup::{self, Role, Setup},
+    socket, sys,
 };
 
 /// Runs a daemon until it is stopped. `ready` is called once the socket listens.
 pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()> {
     let raised = open_files::raise();
-    reserve_descriptors();
-    socket::prepare(&setup.home)?;
+    sys::reserve_descriptors();
+    setup::prepare_home(&setup.home)?;
     let lock = (role == Role::Service).then(|| socket::lock(&setup.home)).transpose()?;
     logs::start(&setup.home)?;
     if let Err(error) = raised {
         tracing::warn!("the limit of open files could not be raised: {error}");
     }
-    prctl::set_child_subreaper(true)?;
+    sys::adopt_orphans()?;
     // Readers wait their turn here, so a peer that floods slows only itself.
     let (sender, mut inbox) = mpsc::channel(64);
     let events = Events(sender);
@@ -55,8 +54,8 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
         let socket = socket::listen(&setup.home, role)?;
         stop_on_request(role, &events)?;
         let mut server = Server::new(setup, socket.path.clone(), reloader, events);
-        let janitor = spawn_local(janitor::employ(
-            server.family.clone(),
+        let janitor = spawn_local(janitor::keep_running(
+            server.children.clone(),
             lock.as_ref().and_then(|l| l.try_clone().ok()),
         ));
         tokio::task::yield_now().await;
@@ -71,14 +70,14 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
                 server.feed(Input::Stop);
             }
         };
-        let mut alarm = std::pin::pin!(sleep(Duration::ZERO));
+        let mut timer = std::pin::pin!(sleep(Duration::ZERO));
         let (mut accepting, mut accept_again) = (true, std::pin::pin!(sleep(Duration::ZERO)));
         while !server.stopped {
             // A later deadline is left to the next tick, which saves moving the timer for each call.
             let deadline = server.started
                 + server.kernel.next_deadline().unwrap_or(Duration::MAX).min(server.now() + DAY);
-            if alarm.is_elapsed() || deadline < alarm.deadline() {
-                alarm.as_mut().reset(deadline);
+            if timer.is_elapsed() || deadline < timer.deadline() {
+                timer.as_mut().reset(deadline);
             }
             tokio::select! {
                 Some(event) = inbox.recv() => {
@@ -96,7 +95,7 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
                     }
                 },
                 () = &mut accept_again, if !accepting => accepting = true,
-                () = &mut alarm => {
+                () = &mut timer => {
                     server.tick();
                     stop_if_unreachable(&mut server);
                 }
@@ -106,16 +105,10 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
         drop(socket);
         janitor.abort();
         _ = janitor.await;
-        child::end_inquiries();
+        child::kill_manifest_probes();
         server.finish().await;
         Ok(())
     })
-}
-
-/// Once a process has a second thread, Linux stalls it for some 15 ms whenever its table of
-/// descriptors doubles, as it would in every boot. So the table is grown before there is one.
-fn reserve_descriptors() {
-    _ = fcntl(std::io::stderr(), FcntlArg::F_DUPFD_CLOEXEC(512)).and_then(close);
 }
 
 const ACCEPT_RETRY: Duration = Duration::from_millis(20);
@@ -132,6 +125,7 @@ fn stop_on_request(role: Role, events: &Events) -> Result<()> {
     if role == Role::Private {
         let events = events.clone();
         std::thread::spawn(move || {
+            // An error ends the input too.
             _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
             events.send_blocking(Event::Input(Input::Stop));
         });
@@ -139,56 +133,25 @@ fn stop_on_request(role: Role, events: &Events) -> Result<()> {
     Ok(())
 }
 
-pub(crate) enum Event {
-    Input(Input),
-    /// A peer sent a line that is not a message, perhaps as the request with this id.
-    Unreadable(PeerId, Option<Id>, Error),
-    Printed {
-        peer: PeerId,
-        entry: Arc<str>,
-        level: Level,
-        text: String,
-    },
-    /// A peer that was congested has caught up.
-    CaughtUp(PeerId),
-    FilesChanged,
-    Loaded {
-        loaded: Box<Loaded>,
-        reload: Option<String>,
-    },
-}
-
-#[derive(Clone)]
-pub(crate) struct Events(mpsc::Sender<Event>);
-
-impl Events {
-    pub async fn send(&self, event: Event) {
-        _ = self.0.send(event).await;
-    }
-
-    pub async fn input(&self, input: Input) {
-        self.send(Event::Input(input)).await;
-    }
-
-    pub fn send_blocking(&self, event: Event) {
-        _ = self.0.blocking_send(event);
-    }
-}
-
 /// The daemon's end of a plugin's pipes or of a client's socket.
-pub(crate) struct Connection {
+struct Connection {
     /// `None` once it is closed.
     outbox: Option<Outbox>,
     writer: JoinHandle<()>,
-    pub reader: Option<JoinHandle<()>>,
+    reader: Option<JoinHandle<()>>,
     /// A client has none.
     controls: Option<Controls>,
     congested: bool,
 }
 
 impl Connection {
-    pub fn new((outbox, writer): (Outbox, JoinHandle<()>), controls: Option<Controls>) -> Self {
-        Self { outbox: Some(outbox), writer, reader: None, controls, congested: false }
+    fn new(
+        input: impl AsyncWrite + Unpin + Send + 'static,
+        reader: Option<JoinHandle<()>>,
+        controls: Option<Controls>,
+    ) -> Self {
+        let (outbox, writer) = Outbox::start(input);
+        Self { outbox: Some(outbox), writer, reader, controls, congested: false }
     }
 }
 
@@ -204,7 +167,7 @@ struct Server {
     inputs: VecDeque<Input>,
     connections: HashMap<PeerId, Connection>,
     clients: u64,
-    family: Family,
+    children: Children,
     reloader: Reloader,
     events: Events,
     spans: SpanWriter,
@@ -224,7 +187,7 @@ impl Server {
             inputs: VecDeque::new(),
             connections: HashMap::default(),
             clients: 0,
-            family: Family::default(),
+            children: Children::default(),
             reloader,
             events,
             spans: SpanWriter::new(&setup.home),
@@ -268,7 +231,9 @@ impl Server {
     fn accept(&mut self, stream: tokio::net::UnixStream) {
         self.clients += 1;
         let peer = PeerId::Client(self.clients);
-        self.connections.insert(peer, socket::attend(stream, peer, self.events.clone()));
+        let (output, input) = stream.into_split();
+        let reader = spawn_local(socket::read_client(output, peer, self.events.clone()));
+        self.connections.insert(peer, Connection::new(input, Some(reader), None));
         self.feed(Input::Connected(peer));
     }
 
@@ -300,15 +265,13 @@ impl Server {
         match action {
             Action::Send(peer, message) => self.send(peer, &message),
             Action::Spawn { peer, entry, launch } => self.spawn(peer, &entry, &launch),
-            Action::Close(peer) => {
-                _ = self.connections.get_mut(&peer).map(|connection| connection.outbox.take())
-            }
+            Action::Close(peer) => _ = self.connections.entry(peer).and_modify(|it| it.outbox = None),
             Action::Read(peer, on) => self.control(peer, |process| process.read(on)),
             Action::Terminate(peer) => self.control(peer, |process| process.signal(Signal::SIGTERM)),
             Action::Kill(peer) => self.control(peer, |process| process.signal(Signal::SIGKILL)),
             Action::Ask(call, question) => self.ask(call, question),
-            // Only if the entry has stored nothing.
-            Action::Disposed(entry) => _ = fs::remove_dir(config::data_dir(&self.setup.home, &entry)),
+            // It fails, as it should, if the entry has stored anything.
+            Action::Disposed(entry) => _ = fs::remove_dir(setup::data_dir(&self.setup.home, &entry)),
             Action::Log { level, entry, trace, message } => {
                 logs::write(level, entry.as_deref(), trace.as_deref(), &message)
             }
@@ -340,17 +303,17 @@ impl Server {
     }
 
     fn spawn(&mut self, peer: PeerId, entry: &str, launch: &Launch) {
-        let data = config::data_dir(&self.setup.home, entry);
+        let data = setup::data_dir(&self.setup.home, entry);
         let spawned = fs::create_dir_all(&data)
             .map_err(|error| format!("making {}: {error}", data.display()))
             .and_then(|()| {
-                self.family
+                self.children
                     .spawn(peer, entry, launch, self.events.clone())
-                    .map_err(|error| child::cannot_start(launch, &error))
+                    .map_err(|error| launch::cannot_start(launch, &error))
             });
         self.inputs.push_back(match spawned {
-            Ok((pid, connection)) => {
-                self.connections.insert(peer, connection);
+            Ok((pid, input, controls)) => {
+                self.connections.insert(peer, Connection::new(input, None, Some(controls)));
                 Input::Spawned { peer, pid }
             }
             Err(why) => Input::SpawnFailed { peer, why },
@@ -358,26 +321,24 @@ impl Server {
     }
 
     fn control(&self, peer: PeerId, act: impl FnOnce(&Controls)) {
-        if let Some(controls) =
-            self.connections.get(&peer).and_then(|connection| connection.controls.as_ref())
-        {
+        if let Some(Connection { controls: Some(controls), .. }) = self.connections.get(&peer) {
             act(controls);
         }
     }
 
     fn ask(&mut self, call: CallId, question: Question) {
-        let measure = |status: &mut EntryStatus| status.memory = status.pid.and_then(child::memory);
+        let measure = |status: &mut EntryStatus| status.memory = status.pid.and_then(sys::memory);
         let answer = match question {
             Question::Status => {
                 self.spans.flush();
                 Ok(Json::of(&self.status()))
             }
             Question::List => {
-                let mut statuses = self.kernel.statuses();
+                let mut statuses = self.kernel.supervisor().statuses();
                 statuses.iter_mut().for_each(measure);
                 Ok(Json::of(&statuses))
             }
-            Question::Info(id) => match self.kernel.details(&id) {
+            Question::Info(id) => match self.kernel.supervisor().details(&id) {
                 Some(mut details) => {
                     measure(&mut details.status);
                     Ok(Json::of(&details))
@@ -396,13 +357,9 @@ impl Server {
         self.inputs.push_back(Input::Answer(call, answer));
     }
 
-    fn load(
-        &self,
-        call: Option<CallId>,
-        change: Option<dshd_protocol::kernel::ConfigSet>,
-        reload: Option<String>,
-    ) {
-        let mounted = self.kernel.mounted().map(|(id, mount)| (id.to_owned(), mount.clone())).collect();
+    fn load(&self, call: Option<CallId>, change: Option<ConfigSet>, reload: Option<String>) {
+        let mounted =
+            self.kernel.supervisor().mounted().map(|(id, mount)| (id.to_owned(), mount.clone())).collect();
         self.reloader.submit(Job::Load { call, change, reload, mounted });
     }
 
@@ -415,7 +372,7 @@ impl Server {
             patches: self.setup.patches.clone(),
             safe_mode: self.setup.safe_mode,
             sources: self.sources.clone(),
-            secrets: self.kernel.secret_places(),
+            secrets: self.kernel.supervisor().secret_places(),
             release: RELEASE.to_owned(),
             protocol: PROTOCOL,
             uptime_seconds: self.now().as_secs(),

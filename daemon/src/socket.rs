@@ -1,37 +1,36 @@
 //! The Unix socket, and the lock that gives a home one service.
 
 use std::{
-    fs::{self, DirBuilder, File, Permissions, TryLockError},
-    os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
+    fs::{self, File, TryLockError},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
 use dshd_protocol::{
-    Code, Context, Error, Message, Result,
+    Context, Message, Result,
     home::Home,
     limits,
-    link::{Line, Lines, Outbox},
+    link::{Line, Lines},
     socket,
 };
-use nix::unistd::Uid;
 use tokio::{
-    net::{UnixListener, UnixStream},
-    task::spawn_local,
+    net::{UnixListener, UnixStream, unix::OwnedReadHalf},
     time::sleep,
 };
 
 use crate::{
-    Role,
-    garbled::Garbled,
+    events::{Event, Events},
     kernel::{Input, PeerId},
-    server::{Connection, Event, Events},
+    malformed::Malformed,
+    setup::Role,
+    sys,
 };
 
 /// How long a dead daemon's processes may take to go, and another's socket to appear.
 const LOCK_WAIT: Duration = Duration::from_secs(10);
 
-/// Its file is removed when it is dropped.
+/// Its file is removed when it is dropped. If that fails, the next daemon removes it.
 pub(crate) struct Socket {
     pub path: PathBuf,
     pub listener: UnixListener,
@@ -56,23 +55,6 @@ impl Drop for Socket {
     }
 }
 
-/// Makes the home and the folder of the sockets, for their owner alone.
-pub(crate) fn prepare(home: &Home) -> Result<()> {
-    let dir = home.socket_dir();
-    for dir in [home.path(), &dir] {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(dir)
-            .context(format_args!("making {}", dir.display()))?;
-    }
-    let found = fs::symlink_metadata(&dir)?;
-    if !found.is_dir() || found.uid() != Uid::effective().as_raw() {
-        return Err(Error::failed(format!("{} is not a folder of yours; remove it", dir.display())));
-    }
-    Ok(fs::set_permissions(&dir, Permissions::from_mode(0o700))?)
-}
-
 pub(crate) fn lock(home: &Home) -> Result<File> {
     let path = home.join("dshd.lock");
     let file = File::create(&path).context(path.display())?;
@@ -85,7 +67,7 @@ pub(crate) fn lock(home: &Home) -> Result<File> {
             }
             Err(TryLockError::WouldBlock) if is_answered(&home.socket()) || started.elapsed() > LOCK_WAIT => {
                 let home = home.path().display();
-                return Err(Error::new(Code::CONFLICT, format!("a daemon is already running in {home}")));
+                bail!(CONFLICT, "a daemon is already running in {home}");
             }
             Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
         }
@@ -101,45 +83,38 @@ pub(crate) fn listen(home: &Home, role: Role) -> Result<Socket> {
     let private = |pid: &str| home.socket_dir().join(format!("{pid}.sock"));
     for item in fs::read_dir(home.socket_dir())?.flatten().map(|item| item.path()) {
         let pid = item.file_stem().and_then(|stem| stem.to_str()).filter(|stem| stem.parse::<u32>().is_ok());
-        if pid.is_some_and(|pid| {
-            item == private(pid) && !Path::new("/proc").join(pid).exists() && !is_answered(&item)
-        }) {
+        if pid.is_some_and(|pid| item == private(pid) && !sys::process_exists(pid) && !is_answered(&item)) {
             _ = fs::remove_file(item);
         }
     }
     let path = if role == Role::Service { home.socket() } else { private(&std::process::id().to_string()) };
+    // If a stale socket stays, binding says so.
     _ = fs::remove_file(&path);
     let listener = socket::bind(&path).context(format_args!("listening on {}", path.display()))?;
     Ok(Socket { inode: fs::metadata(&path)?.ino(), path, listener })
 }
 
-/// Starts reading a client.
-pub(crate) fn attend(stream: UnixStream, peer: PeerId, events: Events) -> Connection {
-    let (reader, writer) = stream.into_split();
-    let mut connection = Connection::new(Outbox::start(writer), None);
-    connection.reader = Some(spawn_local(async move {
-        let mut reader = reader;
-        let mut lines = Lines::new(&mut reader, limits::MESSAGE_BYTES);
-        while let Some(line) = lines.next().await {
-            let (line, message) = match &line {
-                Line::Whole(line) => (line, Message::decode(line)),
-                Line::Cut(line) => (line, Err(limits::too_large())),
-            };
-            let event = match message {
-                Ok(message) => Event::Input(Input::Message(peer, message)),
-                Err(error) => Event::Unreadable(peer, Garbled::read(line).asks(), error),
-            };
-            events.send(event).await;
-        }
-        // A client that has only closed its own direction, as `socat` does, still gets its answers.
-        // Writing nothing tells the two cases apart.
-        events.input(Input::Finished(peer)).await;
-        while reader.as_ref().writable().await.is_ok() && !is_broken(reader.as_ref()) {
-            sleep(Duration::from_millis(250)).await;
-        }
-        events.input(Input::Gone { peer, how: String::new() }).await;
-    }));
-    connection
+/// Reads a client until it has gone.
+pub(crate) async fn read_client(mut reader: OwnedReadHalf, peer: PeerId, events: Events) {
+    let mut lines = Lines::new(&mut reader, limits::MESSAGE_BYTES);
+    while let Some(line) = lines.next().await {
+        let (line, message) = match &line {
+            Line::Whole(line) => (line, Message::decode(line)),
+            Line::Cut(line) => (line, Err(limits::too_large())),
+        };
+        let event = match message {
+            Ok(message) => Event::Input(Input::Message(peer, message)),
+            Err(error) => Event::Unreadable(peer, Malformed::read(line).request_id(), error),
+        };
+        events.send(event).await;
+    }
+    // A client that has only closed its own direction, as `socat` does, still gets its answers.
+    // Writing nothing tells the two cases apart.
+    events.input(Input::Finished(peer)).await;
+    while reader.as_ref().writable().await.is_ok() && !is_broken(reader.as_ref()) {
+        sleep(Duration::from_millis(250)).await;
+    }
+    events.input(Input::Gone { peer, how: String::new() }).await;
 }
 
 fn is_broken(stream: &UnixStream) -> bool {

@@ -74,13 +74,14 @@ impl Preset {
         match self.command {
             Command::List { json } => {
                 list(presets, json)?;
-                super::config::name_skipped(&setup, "presets");
+                super::config::report_skipped(&setup, "presets");
             }
             Command::Show { name } => return show(options, find(&presets, &name)?).await,
             Command::New { name, from } => {
                 let default = find(&presets, &name).map_or("standard", |same| &same.name);
                 create(&setup, &name, find(&presets, from.as_deref().unwrap_or(default))?)?;
-                // The next command may use it before the watcher has seen it.
+                // The next command may use it before the watcher has seen it. A reload that is refused for
+                // another file does not undo the new preset.
                 if let Some(daemon) = options.running().await? {
                     _ = daemon.call(ConfigReload {}).await;
                 }

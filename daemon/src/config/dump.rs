@@ -8,12 +8,14 @@ use serde_json::Value;
 use toml_edit::Key;
 
 use super::{
-    Pass, Watches, edit,
+    edit,
+    files::Watches,
     layers::{self, Layers},
-    node::{Node, Origin},
+    node::{Node, Origin, to_toml},
+    pass::Pass,
     plugins::Inspector,
 };
-use crate::{Setup, kernel::Timing};
+use crate::{kernel::Timing, setup::Setup};
 
 /// The merged tree as TOML, with the layer that each value came from, and what is wrong with it.
 pub fn dump(setup: &Setup) -> Result<(String, Vec<String>)> {
@@ -49,15 +51,15 @@ pub fn presets(setup: &Setup) -> Result<Vec<PresetFile>> {
     // A fault of the root's config is not a preset's.
     if let Ok(root) = Layers::read(setup, None, pass.watches) {
         let root = root.merge(&pass.installed);
-        pass.inspector.inquiries.runs_nothing = true;
+        pass.inspector.probes.cache_only = true;
         pass.entries(&root, None);
-        pass.inspector.inquiries.runs_nothing = false;
+        pass.inspector.probes.cache_only = false;
     }
     let read = |name: String| {
         let (checked, mut merged) = (pass.preset(&name), String::new());
-        let mut vain = Vec::new();
+        let mut ineffective = Vec::new();
         if let Ok(file) = layers::preset(setup, &name, None, pass.watches) {
-            vain = pass.vain_lines(&file);
+            ineffective = pass.ineffective_lines(&file);
             let mut settings = file.children.iter().filter(|(key, _)| *key != "plugins");
             settings.try_for_each(|(key, node)| write_values(&mut merged, key, node))?;
             for (id, entry) in file.each("plugins") {
@@ -68,7 +70,7 @@ pub fn presets(setup: &Setup) -> Result<Vec<PresetFile>> {
         let (description, problems) = match checked {
             Ok(preset) => {
                 let enabled = preset.entries.into_iter().filter(|entry| !entry.disabled);
-                (preset.description, enabled.filter_map(|entry| entry.problem).chain(vain).collect())
+                (preset.description, enabled.filter_map(|entry| entry.problem).chain(ineffective).collect())
             }
             Err(error) => (String::new(), vec![error.message]),
         };
@@ -127,7 +129,7 @@ fn write_values(text: &mut String, key: &str, node: &Node) -> Result<()> {
     let is_noise = key == "disabled" && &*node.origin.layer == "default";
     if let Some(value) = node.value.as_ref().filter(|value| !value.is_null() && !is_noise) {
         let value = hidden_at(key, value.clone());
-        let shown = edit::to_toml(&value).map_or_else(|_| value.to_string(), |value| value.to_string());
+        let shown = to_toml(&value).map_or_else(|_| value.to_string(), |value| value.to_string());
         return Ok(writeln!(text, "{key} = {shown}  # {}", node.origins())?);
     }
     node.children

@@ -12,8 +12,8 @@ use dshd_sdk::{
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::watch;
 
-use super::{install, project::Project};
-use crate::{commands::logs::Tail, options::Options};
+use super::install;
+use crate::{authoring::project::Project, commands::logs::Tail, options::Options};
 
 /// How often the log is read, and so how long a burst of saves may take and still be one build.
 const TICK: Duration = Duration::from_millis(100);
@@ -39,7 +39,7 @@ pub async fn run(options: &Options, project: &Project) -> Result<()> {
             tokio::select! {
                 entries = changes.next() => {
                     let Some(entries) = entries else { break };
-                    // Saving Rust restarts the old executable too, which is no news.
+                    // Saving Rust restarts the old executable too, which is not worth reporting.
                     entries.iter().filter(|entry| entry.id == *id).for_each(|entry| shown.update(entry, !project.is_rust()));
                 }
                 _ = ticks.tick() => {
