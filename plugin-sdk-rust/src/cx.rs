@@ -153,6 +153,13 @@ impl Cx {
         _ = self.detached().notify(LogWrite::new(message.to_string()).with_level(level));
     }
 
+    /// For an error that nobody can be given, as that of clean-up after another error.
+    pub fn warn_on_error<T>(&self, what: &str, outcome: Result<T, impl Display>) {
+        if let Err(error) = outcome {
+            self.log(Level::Warn, format_args!("{what}: {error}"));
+        }
+    }
+
     pub fn scope(&self) -> &str {
         self.meta.scope.as_deref().unwrap_or(ROOT)
     }

@@ -32,7 +32,8 @@ struct Runtime {
 }
 
 thread_local! {
-    /// The last panic, for the caller of the handler that it ended. What unwinds has lost its place.
+    /// The last panic's message and source line, for the caller of the handler that it ended. The payload that
+    /// `catch_unwind` gives has no source line.
     static PANIC: Cell<String> = Cell::default();
 }
 

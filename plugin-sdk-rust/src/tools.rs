@@ -87,7 +87,7 @@ impl<P> Declare<P> {
 /// Drops what costs tokens and tells the model nothing: that an optional argument may be null, and
 /// the width of an integer.
 fn for_model(mut schema: Value) -> Value {
-    fn tidy(schema: &mut Value) {
+    fn simplify(schema: &mut Value) {
         let Some(schema) = schema.as_object_mut() else { return };
         if let Some(Value::Array(types)) = schema.get("type")
             && let [only, null] = types.as_slice()
@@ -109,10 +109,10 @@ fn for_model(mut schema: Value) -> Value {
             .and_then(Value::as_object_mut)
             .into_iter()
             .flat_map(Map::values_mut)
-            .for_each(tidy);
-        schema.get_mut("items").into_iter().for_each(tidy);
+            .for_each(simplify);
+        schema.get_mut("items").into_iter().for_each(simplify);
     }
-    tidy(&mut schema);
+    simplify(&mut schema);
     schema
 }
 

@@ -285,3 +285,11 @@ fn the_index_forgets_a_session_that_was_deleted_while_its_plugin_was_down() {
     delete(&dshd, &doomed);
     until("no file has the text", || holders(&dshd).is_empty());
 }
+
+#[test]
+fn a_file_beside_the_log_that_cannot_be_removed_is_named() {
+    let dshd = Dshd::with(&Model::plays([]));
+    dshd.start().call("sessions.create", json!({"session": "gone", "cwd": "/"}));
+    dshd.write(dshd.home.join("sessions/gone.torn/in-the-way"), "");
+    dshd.run(["session", "delete", "gone"]).fails("gone.torn is not");
+}

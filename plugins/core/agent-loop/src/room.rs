@@ -17,7 +17,7 @@ use crate::turn::Turn;
 const GOAL: f64 = 0.75;
 
 /// If asking did not help, it waits until the request has grown by this share of the window.
-const PATIENCE: f64 = 0.05;
+const GROWTH_BEFORE_RETRY: f64 = 0.05;
 
 /// An input that is a smaller share of a request than this is not why that was refused.
 const BLAMED: f64 = 0.1;
@@ -27,7 +27,7 @@ impl Turn {
         let Some(window) = self.setup.window.map(|window| window as f64) else { return Ok(()) };
         let tokens = self.state.size.tokens as f64;
         if tokens >= window * self.config.crowded_at
-            && tokens >= self.crowded_tokens as f64 + window * PATIENCE
+            && tokens >= self.crowded_tokens as f64 + window * GROWTH_BEFORE_RETRY
             && self.input_past_window().is_none()
         {
             self.make_room(window / tokens).await?;

@@ -21,8 +21,8 @@ const OVERSIZED_REPLY: &str = "the model's reply was cut, because it passed `max
     adapter's `stream_bytes`; the log has its text up to there. Set `max_tokens` for a model that does not stop";
 
 /// How long a reply or a result waits for room in the log. After that it is lost, as in a crash.
-const ROOM_PATIENCE: Duration = Duration::from_secs(5);
-const ROOM_PAUSE: Duration = Duration::from_millis(200);
+const DISK_WAIT: Duration = Duration::from_secs(5);
+const DISK_RETRY: Duration = Duration::from_millis(200);
 
 pub struct Turn {
     pub config: &'static Config,
@@ -115,9 +115,9 @@ impl Turn {
         }
         events.push(StepStart { step }.into());
         events.extend(self.changed_facts());
-        let mut unspent = taken;
+        let mut unused = taken;
         events.extend(accepted.into_iter().map(|Input { key, content, source, .. }| {
-            let input = unspent.iter().position(|taken| *taken == key).map(|index| unspent.remove(index));
+            let input = unused.iter().position(|taken| *taken == key).map(|index| unused.remove(index));
             UserMessage { content, source, input, fact: None }.into()
         }));
         self.log(events).await.map(|()| None)
@@ -174,9 +174,7 @@ pub async fn append(cx: &Cx, session: &str, events: Vec<NewEvent>) -> Result<Sta
     let (append, began) = (Append::new(session, events).with_state(), Instant::now());
     let appended = loop {
         match cx.call(append.clone()).await {
-            Err(error) if error.code == UNWRITABLE && began.elapsed() < ROOM_PATIENCE => {
-                sleep(ROOM_PAUSE).await
-            }
+            Err(error) if error.code == UNWRITABLE && began.elapsed() < DISK_WAIT => sleep(DISK_RETRY).await,
             appended => break appended?,
         }
     };

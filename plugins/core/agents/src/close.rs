@@ -35,7 +35,7 @@ impl Agents {
         // An agent that was only woken to look at its inbox is about to be idle.
         let state = self.cx().call(GetState { session: agent.session.clone() }).await;
         if state.is_ok_and(|state| !agent.has_work(&state)) {
-            _ = agent.until(|_| false).await;
+            agent.wait_until_idle().await;
         }
         self.close_if_due(agent).await
     }
@@ -62,7 +62,7 @@ impl Agents {
         drop(gate);
         self.note_work(agent, &format!("Closing session {}", agent.session)).await;
         let closed = self.close_subagents(&agent.session).await;
-        let_go(self.cx(), &agent.session).await.and(closed)
+        release_session(self.cx(), &agent.session).await.and(closed)
     }
 
     /// Someone else may close a session's scope, or one above it.
@@ -96,12 +96,12 @@ impl Agents {
         agent.cancel.borrow().cancel();
         drop(gate);
         let closed = self.close_subagents(&agent.session).await;
-        _ = agent.until(|_| false).await;
-        let_go(self.cx(), &agent.session).await.and(closed)
+        agent.wait_until_idle().await;
+        release_session(self.cx(), &agent.session).await.and(closed)
     }
 }
 
-pub async fn let_go(cx: &Cx, session: &str) -> Result<()> {
+pub async fn release_session(cx: &Cx, session: &str) -> Result<()> {
     close_scope(cx, session).await?;
     cx.call(Release { session: session.to_owned() }).await
 }

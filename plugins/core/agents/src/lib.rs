@@ -155,7 +155,7 @@ impl Plugin for Agents {
             let agents = self.all();
             agents.iter().for_each(|agent| agent.cancel.borrow().cancel());
             for agent in agents {
-                _ = agent.until(|_| false).await;
+                agent.wait_until_idle().await;
             }
         }
         Ok(())
@@ -226,6 +226,11 @@ impl Agent {
 
     fn is_running(&self) -> bool {
         self.activity.borrow().running
+    }
+
+    /// A stall ends the wait too. Its cause is published to the session's followers.
+    async fn wait_until_idle(&self) {
+        _ = self.until(|_| false).await;
     }
 
     /// Waits until it is idle, or `enough` says so. It fails if the agent is stalled.

@@ -15,7 +15,7 @@ use futures_util::future::join_all;
 
 use crate::{
     Agent, Agents,
-    close::{close_scope, let_go},
+    close::{close_scope, release_session},
 };
 
 /// How often `agent/opened` is emitted again because a guard was restarted under it.
@@ -50,7 +50,10 @@ impl Agents {
                 let (data, found) = match established {
                     Ok(established) => established,
                     Err(error) => {
-                        _ = let_go(&cx, &session).await;
+                        cx.warn_on_error(
+                            "cannot release the session that did not open",
+                            release_session(&cx, &session).await,
+                        );
                         return Err(error);
                     }
                 };

@@ -31,7 +31,7 @@ const RECONNECT: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(200);
 
 /// An `approval` that is silent for this long has no frontend that could use it.
-const PATIENCE: Duration = Duration::from_secs(5);
+const MAX_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Owner {
     own: Own,
@@ -236,7 +236,7 @@ impl Owner {
 }
 
 async fn is_attended(cx: &Cx, session: &str) -> bool {
-    matches!(timeout(PATIENCE, cx.call(IsAttended { session: session.to_owned() })).await, Ok(Ok(true)))
+    matches!(timeout(MAX_WAIT, cx.call(IsAttended { session: session.to_owned() })).await, Ok(Ok(true)))
 }
 
 fn mark_of(session: &str, input: &str) -> String {

@@ -198,7 +198,10 @@ fn announce(agent: Rc<Agent>, turn: &Turn, end: TurnEnd) {
     let cx = turn.cx.within(scope_of(&agent.session));
     agent.activity.send_modify(|now| now.observed += 1);
     spawn(async move {
-        _ = cx.parallel(TurnEnded { session: agent.session.clone(), end }).await;
+        cx.warn_on_error(
+            "a guard of `agent/turn-ended` failed",
+            cx.parallel(TurnEnded { session: agent.session.clone(), end }).await,
+        );
         agent.activity.send_modify(|now| now.observed -= 1);
     });
 }

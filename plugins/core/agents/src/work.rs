@@ -19,7 +19,7 @@ use tokio::time::timeout;
 use crate::{Agent, Agents};
 
 /// How long the list waits for a plugin.
-const PATIENCE: Duration = Duration::from_secs(2);
+const MAX_WAIT: Duration = Duration::from_secs(2);
 
 impl Agents {
     pub(crate) async fn work(&'static self, _: Cx, ListWork { session }: ListWork) -> Result<Vec<Work>> {
@@ -77,7 +77,7 @@ impl Agents {
             if kind == Work::TURN && !agent.is_running() {
                 return None;
             }
-            let state = timeout(PATIENCE, self.cx().call(GetState { session: session.clone() })).await;
+            let state = timeout(MAX_WAIT, self.cx().call(GetState { session: session.clone() })).await;
             let state = state.ok().and_then(Result::ok);
             if kind == Work::TURN && state.as_ref().is_some_and(|state| !agent.has_work(state)) {
                 return None;
@@ -93,7 +93,7 @@ impl Agents {
 async fn contributed_work(cx: &Cx, session: &str) -> Vec<Work> {
     let (cx, ask) = (cx.within(scope_of(session)), ListWork { session: Some(session.to_owned()) });
     let list =
-        async |name: String, entry: String| match timeout(PATIENCE, cx.invoke::<WorkSource>(&name, &ask))
+        async |name: String, entry: String| match timeout(MAX_WAIT, cx.invoke::<WorkSource>(&name, &ask))
             .await
         {
             // A plugin that is gone has nothing running.

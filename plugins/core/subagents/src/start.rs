@@ -110,7 +110,10 @@ impl Subagents {
         let open =
             Open { session: Some(id.clone()), create: true, parent: parent_id, settings, ..Open::default() };
         if let Err(error) = cx.call(open).await {
-            _ = cx.call(Delete { session: id }).await;
+            cx.warn_on_error(
+                "cannot delete the subagent that did not open",
+                cx.call(Delete { session: id }).await,
+            );
             return Err(error);
         }
         if !asked.description.is_empty() {

@@ -27,7 +27,7 @@ const FORKED: &str = "You are a subagent, forked from the conversation above. Do
     The agent that sent it sees only your last message, so make it complete.";
 
 /// Between attempts while the log cannot be written.
-const ROOM_PAUSE: Duration = Duration::from_millis(500);
+const DISK_RETRY: Duration = Duration::from_millis(500);
 
 impl Subagents {
     pub(crate) fn watch(&'static self, cx: Cx, parent: Rc<Parent>, task: Rc<Task>) {
@@ -71,7 +71,10 @@ impl Subagents {
                 Some(quiet) => quiet?,
                 None => {
                     // At once, since the gate may be held for a sibling that is slow to open.
-                    _ = cx.call(Cancel { session: session.clone() }).await;
+                    cx.warn_on_error(
+                        "cannot cancel the subagent",
+                        cx.call(Cancel { session: session.clone() }).await,
+                    );
                     // And again, for a message that came meanwhile.
                     let gate = parent.gate.lock().await;
                     return cx.call(Cancel { session: session.clone() }).await.map(|()| (gate, None));
@@ -152,7 +155,7 @@ impl Subagents {
 async fn with_room<T>(step: impl AsyncFn() -> Result<T>) -> Result<T> {
     loop {
         match step().await {
-            Err(error) if error.code == UNWRITABLE => sleep(ROOM_PAUSE).await,
+            Err(error) if error.code == UNWRITABLE => sleep(DISK_RETRY).await,
             outcome => return outcome,
         }
     }

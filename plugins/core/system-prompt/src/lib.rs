@@ -113,7 +113,7 @@ impl SystemPrompt {
                 cx.log(Level::Warn, format!("{error}; it is left out"));
                 let notice = Notice::once(format!("The model does not get {error}"));
                 // The turn can go on without it. The cause may quote a secret, so the model gets only the name.
-                _ = cx.call(Append::new(&build.session, [notice])).await;
+                cx.warn_on_error("cannot log a notice", cx.call(Append::new(&build.session, [notice])).await);
                 Ok(format!("[The section `{}` of this prompt is left out, because it failed.]", section.name))
             }
             text => text,

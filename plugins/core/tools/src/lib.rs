@@ -159,7 +159,10 @@ impl Tools {
             output.detail.as_ref().map(|detail| Json::of(detail).parse())
         {
             // The tool has run, so its result stands whatever becomes of this.
-            _ = cx.parallel(FileUsed { session, path }).await;
+            cx.warn_on_error(
+                "cannot report the file that a tool used",
+                cx.parallel(FileUsed { session, path }).await,
+            );
         }
         let mut output = with_content(output);
         if whole && output.value.is_null() {

@@ -62,7 +62,7 @@ fn try_lock(path: &Path) -> io::Result<Option<File>> {
             // The last holder removed the file between our opening and our locking it.
             Ok(()) if file.metadata()?.nlink() == 0 => {}
             Ok(()) => {
-                // The name is a courtesy. On a full disk, one must still be able to delete a session.
+                // The holder's id is only for messages, so a failure is ignored. On a full disk, one must still be able to delete a session.
                 _ = file.set_len(0).and_then(|()| file.write_all(getppid().to_string().as_bytes()));
                 return Ok(Some(file));
             }

@@ -91,7 +91,9 @@ impl Images {
 
     /// The note only matters after a change of store, so a full disk does not fail the call.
     fn note_use(&self, cx: &Cx, image: &str) {
-        _ = cx.scope().strip_prefix(&scope_of("")).map(|session| self.users.note(session, image));
+        if let Some(session) = cx.scope().strip_prefix(&scope_of("")) {
+            cx.warn_on_error("cannot note who uses an image", self.users.note(session, image));
+        }
     }
 
     async fn get(&self, cx: Cx, GetImage { id }: GetImage) -> Result<Image> {

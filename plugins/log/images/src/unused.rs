@@ -85,7 +85,7 @@ impl Uses {
             }
             // A fork may need an image that it has never asked for.
             for image in images.extract_if(|image| self.0[&id].images.contains(image)) {
-                _ = users.note(&id, &image);
+                cx.warn_on_error("cannot note who uses an image", users.note(&id, &image));
             }
             if images.is_empty() {
                 return Ok(images);

@@ -25,7 +25,7 @@ use crate::{
     Sessions,
     log::SCAN_BYTES,
     manage::first_event,
-    slot::{News, is_open},
+    slot::{Update, is_open},
 };
 
 /// The wait before unfinished deletions are announced again doubles between these.
@@ -109,7 +109,7 @@ impl Sessions {
         // A full disk must not keep a session from being deleted. `announce` tries again.
         _ = self.unfinished.add(&deleted);
         let removed = cx.call(StoreRemove { session: session.to_owned() }).await;
-        _ = slot.news.send(News::Unknown);
+        _ = slot.updates.send(Update::Unknown);
         match removed {
             Err(error) if error.code != LEFT_BEHIND => {
                 // The log may be gone all the same. `finish_deletions` looks.
@@ -138,7 +138,7 @@ impl Sessions {
         let mut outcome = Ok(());
         for deleted in self.unfinished.all()? {
             let slot = self.slot(&deleted.session);
-            let turn = slot.log.lock().await;
+            let guard = slot.log.lock().await;
             let exists = match first_event(cx, &deleted.session).await {
                 Err(error) if error.code == DAMAGED => true,
                 first => first?.is_some(),
@@ -146,7 +146,7 @@ impl Sessions {
             if exists {
                 self.unfinished.remove(&deleted.session)?;
             } else {
-                drop(turn);
+                drop(guard);
                 outcome = outcome.and(self.announce(cx, deleted).await);
             }
         }

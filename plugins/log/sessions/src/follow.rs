@@ -12,7 +12,7 @@ use tokio::sync::broadcast::{Receiver, error::TryRecvError};
 
 use crate::{
     Sessions,
-    slot::{Lease, News},
+    slot::{Lease, Update},
 };
 
 /// What is read from the store for an event whose position is known. The next ones that are wanted are often in it.
@@ -95,18 +95,20 @@ struct Follower {
 
 impl Follower {
     async fn run(&mut self) -> Result<()> {
-        let mut news = self.join().await?;
+        let mut updates = self.join().await?;
         loop {
             loop {
-                let items: Vec<_> = match news.recv().await {
-                    Ok(News::Events(events)) if events.first().is_none_or(|first| first.seq <= self.next) => {
+                let items: Vec<_> = match updates.recv().await {
+                    Ok(Update::Events(events))
+                        if events.first().is_none_or(|first| first.seq <= self.next) =>
+                    {
                         let fresh: Vec<_> = events.iter().filter(|event| event.seq >= self.next).collect();
                         self.next += fresh.len() as u64;
                         fresh.into_iter().cloned().map(Followed::Event).collect()
                     }
                     // A delta must not come after the whole message, which the store may have given us.
-                    Ok(News::Live { next, .. }) if next.is_some_and(|next| next < self.next) => continue,
-                    Ok(News::Live { live, .. }) => live.iter().cloned().map(Followed::Live).collect(),
+                    Ok(Update::Live { next, .. }) if next.is_some_and(|next| next < self.next) => continue,
+                    Ok(Update::Live { live, .. }) => live.iter().cloned().map(Followed::Live).collect(),
                     _ => break,
                 };
                 if !items.is_empty() {
@@ -117,16 +119,16 @@ impl Follower {
         }
     }
 
-    /// Sends the log and then what is under way, and gives the news from that instant on.
-    async fn join(&mut self) -> Result<Receiver<News>> {
-        let mut news = self.slot.news.subscribe();
+    /// Sends the log and then what is under way, and gives the updates from that instant on.
+    async fn join(&mut self) -> Result<Receiver<Update>> {
+        let mut updates = self.slot.updates.subscribe();
         self.catch_up().await?;
         loop {
-            match news.try_recv() {
-                Ok(News::Live { .. }) => {}
+            match updates.try_recv() {
+                Ok(Update::Live { .. }) => {}
                 Err(TryRecvError::Empty) => break,
                 _ => {
-                    news = news.resubscribe();
+                    updates = updates.resubscribe();
                     self.catch_up().await?;
                 }
             }
@@ -135,7 +137,7 @@ impl Follower {
         if !underway.is_empty() {
             self.cx.progress(&underway.into_iter().map(Followed::Live).collect::<Vec<_>>()).await?;
         }
-        Ok(news)
+        Ok(updates)
     }
 
     async fn catch_up(&mut self) -> Result<()> {
@@ -143,9 +145,9 @@ impl Follower {
             let read =
                 StoreRead { session: self.slot.session.clone(), from: self.next, bytes: self.page_bytes };
             // Not during a write, which may yet be taken back.
-            let turn = self.slot.log.lock().await;
+            let guard = self.slot.log.lock().await;
             let Page { events, next } = self.cx.call(read).await?;
-            drop(turn);
+            drop(guard);
             if !events.is_empty() {
                 self.next += events.len() as u64;
                 self.cx.progress(&events.into_iter().map(Followed::Event).collect::<Vec<_>>()).await?;

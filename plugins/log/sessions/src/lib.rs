@@ -117,7 +117,7 @@ impl Sessions {
         slot.held.set(true);
         let state = slot.load(&cx, &mut kept).await.map(|log| log.view.state.clone());
         if state.is_err() {
-            _ = slot.release(&cx, &mut kept).await;
+            cx.warn_on_error("cannot unlock a log", slot.release(&cx, &mut kept).await);
         }
         state
     }

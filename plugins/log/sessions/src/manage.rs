@@ -24,7 +24,7 @@ impl Sessions {
     pub(crate) async fn create(&'static self, cx: Cx, Create { session, cwd, parent }: Create) -> Result<()> {
         cx.handle_cancel();
         let (cx, slot) = (cx.detached(), self.slot(&session));
-        let _turn = slot.log.lock().await;
+        let _guard = slot.log.lock().await;
         if first_event(&cx, &session).await?.is_none() {
             let created =
                 SessionCreated { format: FORMAT, id: session.clone(), cwd, parent, forked_from: None };
@@ -64,22 +64,22 @@ impl Sessions {
     pub(crate) async fn fork(&'static self, cx: Cx, fork: Fork) -> Result<()> {
         cx.handle_cancel();
         let (cx, slot) = (cx.detached(), self.slot(&fork.into));
-        let turn = slot.log.lock().await;
+        let guard = slot.log.lock().await;
         let copied = copy(&cx, &fork).await;
         if !is_open(&cx, &fork.into).await? {
             cx.call(StoreUnlock { session: fork.into.clone() }).await?;
         }
         let position = copied?;
-        drop(turn);
-        let tidy = async |cx: &Cx, log: &mut Log| {
+        drop(guard);
+        let close = async |cx: &Cx, log: &mut Log| {
             if log.view.state.seq == position {
-                for event in loose_ends(log) {
+                for event in closing_events(log) {
                     log.stage(cx, event, &self.config).await?;
                 }
             }
             Ok(())
         };
-        self.change(&cx, &fork.into, true, tidy, |(), _| ()).await
+        self.change(&cx, &fork.into, true, close, |(), _| ()).await
     }
 }
 
@@ -118,7 +118,7 @@ async fn copy(cx: &Cx, Fork { session, into, position, parent }: &Fork) -> Resul
 }
 
 /// What a fork must not carry on with: its source's turn, inbox and place in the archive.
-fn loose_ends(log: &Log) -> Vec<NewEvent> {
+fn closing_events(log: &Log) -> Vec<NewEvent> {
     let state = &log.view.state;
     let dropped =
         |key: &String| InputDropped { key: key.clone(), reason: "the session was forked".to_owned() };

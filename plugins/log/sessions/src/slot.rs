@@ -25,7 +25,7 @@ use tokio::{
 use crate::{Sessions, log::Log, underway::Underway};
 
 /// A follower that falls further behind reads from the store.
-const NEWS_BACKLOG: usize = 128;
+const UPDATE_BACKLOG: usize = 128;
 
 pub struct Slot {
     pub session: String,
@@ -33,8 +33,8 @@ pub struct Slot {
     pub log: Mutex<Option<Log>>,
     /// The session is open, so its lock outlasts a call.
     pub held: Cell<bool>,
-    pub news: broadcast::Sender<News>,
-    /// The position after the last event in the news, unless the store may have more.
+    pub updates: broadcast::Sender<Update>,
+    /// The position after the last event in the updates, unless the store may have more.
     pub announced: Cell<Option<u64>>,
     pub underway: RefCell<Underway>,
     used: Cell<Instant>,
@@ -43,7 +43,7 @@ pub struct Slot {
 }
 
 #[derive(Clone)]
-pub enum News {
+pub enum Update {
     Events(Rc<[Event]>),
     /// With the slot's `announced` at the time.
     Live {
@@ -66,7 +66,7 @@ impl Sessions {
             session: session.to_owned(),
             log: Mutex::default(),
             held: Cell::default(),
-            news: broadcast::Sender::new(NEWS_BACKLOG),
+            updates: broadcast::Sender::new(UPDATE_BACKLOG),
             announced: Cell::default(),
             underway: RefCell::default(),
             used: Cell::new(Instant::now()),
@@ -84,7 +84,10 @@ impl Sessions {
             for scope in cx.call(ScopeList {}).await.unwrap_or_default() {
                 if let Some(session) = scope.name.strip_prefix(&scope_of("")) {
                     // In the session's scope, so that it fails if the session has closed since.
-                    _ = cx.within(&scope.name).call(StoreLock { session: session.to_owned() }).await;
+                    let locked = cx.within(&scope.name).call(StoreLock { session: session.to_owned() }).await;
+                    if !locked.as_ref().is_err_and(|error| error.code == Code::SCOPE_CLOSED) {
+                        cx.warn_on_error(&format!("cannot lock session `{session}` again"), locked);
+                    }
                 }
             }
         });
@@ -116,7 +119,7 @@ impl Sessions {
         stage: impl AsyncFnOnce(&Cx, &mut Log) -> Result<S>,
         answer: impl FnOnce(S, &Log) -> T,
     ) -> Result<T> {
-        // A write that was broken off would leave memory and the store at odds.
+        // A write that was broken off would leave memory and the store different.
         cx.handle_cancel();
         let (cx, slot) = (&cx.detached(), self.slot(session));
         let mut kept = slot.log.lock().await;
@@ -133,17 +136,17 @@ impl Sessions {
             })?;
             slot.announced.set(Some(log.view.state.seq + 1));
             events.iter().for_each(|event| slot.underway.borrow_mut().logged(event));
-            _ = slot.news.send(News::Events(events.into()));
+            _ = slot.updates.send(Update::Events(events.into()));
             Ok(answer(staged, log))
         };
         let outcome = write.await;
         if kept.take_if(|log| !log.is_stored()).is_some() {
             slot.announced.set(None);
             slot.underway.take();
-            _ = slot.news.send(News::Unknown);
+            _ = slot.updates.send(Update::Unknown);
         }
         if !slot.held.get() {
-            _ = slot.release(cx, &mut kept).await;
+            cx.warn_on_error("cannot unlock a log", slot.release(cx, &mut kept).await);
         }
         outcome
     }
@@ -153,7 +156,7 @@ impl Slot {
     pub fn publish(&self, live: Vec<Live>) {
         self.used.set(Instant::now());
         live.iter().for_each(|item| self.underway.borrow_mut().add(item));
-        _ = self.news.send(News::Live { live: live.into(), next: self.announced.get() });
+        _ = self.updates.send(Update::Live { live: live.into(), next: self.announced.get() });
     }
 }
 

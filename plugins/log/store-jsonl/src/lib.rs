@@ -16,9 +16,9 @@ use std::{
 };
 
 use dshd_sdk::{
-    Code, Context, Cx, Declare, Json, Plugin, Result,
+    Code, Context, Cx, Declare, Error, Json, Plugin, Result,
     api::{
-        sessions::Page,
+        sessions::{LEFT_BEHIND, Page},
         store::{Label, StoreList, StoreLock, StoreRead, StoreRemove, StoreUnlock, StoreWrite, StoredLog},
     },
     kernel::{Initialize, Reason},
@@ -74,7 +74,7 @@ impl Plugin for JsonlStore {
 }
 
 impl JsonlStore {
-    async fn write(&self, _: Cx, StoreWrite { session, events, sync, label }: StoreWrite) -> Result<()> {
+    async fn write(&self, cx: Cx, StoreWrite { session, events, sync, label }: StoreWrite) -> Result<()> {
         let path = self.path(&session)?;
         self.hold(&session, events.first().is_some_and(|first| first.seq == 0)).await?;
         let len = self.with_held(&session, |log| Ok(log.len()))?;
@@ -87,7 +87,8 @@ impl JsonlStore {
             // On a thread, so that the syncs of many sessions overlap.
             let sync = self.with_held(&session, |log| Ok(log.syncer()))?;
             if let Err(error) = tokio::task::spawn_blocking(sync).await? {
-                self.with_held(&session, |log| Ok(log.cut_to(len)))?.ok();
+                let cut = self.with_held(&session, |log| Ok(log.cut_to(len)))?;
+                cx.warn_on_error("cannot take back the events that were not synced", cut);
                 return Err(write_failed(&path, error));
             }
         }
@@ -133,10 +134,17 @@ impl JsonlStore {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(not_found(&session)),
             removed => removed.context(format_args!("cannot remove {}", path.display()))?,
         }
-        for beside in ["label", "label~", "torn"] {
-            _ = fs::remove_file(path.with_extension(beside));
-        }
         self.sources.lock().await.forget(&path);
+        // These hold the session's title and perhaps some of its text.
+        for beside in ["label", "label~", "torn"].map(|extension| path.with_extension(extension)) {
+            if let Some(error) =
+                fs::remove_file(&beside).err().filter(|error| error.kind() != io::ErrorKind::NotFound)
+            {
+                let message =
+                    format!("session `{session}` is deleted, but {} is not: {error}", beside.display());
+                return Err(Error::new(LEFT_BEHIND, message));
+            }
+        }
         Ok(())
     }
 
@@ -154,7 +162,7 @@ impl JsonlStore {
     fn with_held<T>(&self, session: &str, work: impl FnOnce(&mut LogFile) -> Result<T>) -> Result<T> {
         match self.held.borrow_mut().get_mut(session) {
             Some((log, _)) => work(log),
-            None => Err(dshd_sdk::Error::new(Code::AGAIN, format!("`{session}` was unlocked in mid-write"))),
+            None => Err(Error::new(Code::AGAIN, format!("`{session}` was unlocked in mid-write"))),
         }
     }
 
