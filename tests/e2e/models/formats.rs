@@ -56,32 +56,29 @@ fn each_format_carries_calls_reasoning_and_usage_through_a_restart() {
             (&reply["model"], &reply["content"][0]["text"]),
             (&json!(name(format)), &json!("I need a tool"))
         );
+        check_strictness(format, &model);
     }
 }
 
-#[test]
-fn the_strict_servers_refuse_an_unpaired_call_missing_reasoning_and_a_changed_prefix() {
-    for format in Format::ALL {
-        let model = strict::server(format, [two_reads(), Said::text("done")]);
-        served(format, &model).run(["run", "read both"]).ok();
-        let refusal = |corrupt: &dyn Fn(&mut Vec<Value>)| {
-            let mut request = model.request(1);
-            let field = if format == Format::Responses { "input" } else { "messages" };
-            corrupt(request.body[field].as_array_mut().unwrap());
-            strict::check(format, &request).unwrap_err()
-        };
-        let user = history(&model.request(0)).last().unwrap().clone();
-        assert_eq!(refusal(&|items| *items.last_mut().unwrap() = user.clone()), "unpaired call");
-        let reply = history(&model.request(0)).len();
-        let without_reasoning = |items: &mut Vec<Value>| match format {
-            Format::Chat => items[reply]["reasoning_content"] = json!(""),
-            Format::Messages => drop(items[reply]["content"].as_array_mut().unwrap().remove(0)),
-            Format::Responses => drop(items.remove(reply)),
-        };
-        assert_eq!(refusal(&without_reasoning), "missing reasoning");
-        if format == Format::Messages {
-            assert_has(&refusal(&|items| items[0]["content"][0]["text"] = json!("other")), "prefix");
-        }
+/// The mock is really strict: it refuses an unpaired call, missing reasoning and a changed prefix.
+fn check_strictness(format: Format, model: &Model) {
+    let refusal = |corrupt: &dyn Fn(&mut Vec<Value>)| {
+        let mut request = model.request(1);
+        let field = if format == Format::Responses { "input" } else { "messages" };
+        corrupt(request.body[field].as_array_mut().unwrap());
+        strict::check(format, &request).unwrap_err()
+    };
+    let user = history(&model.request(0)).last().unwrap().clone();
+    assert_eq!(refusal(&|items| *items.last_mut().unwrap() = user.clone()), "unpaired call");
+    let reply = history(&model.request(0)).len();
+    let without_reasoning = |items: &mut Vec<Value>| match format {
+        Format::Chat => items[reply]["reasoning_content"] = json!(""),
+        Format::Messages => drop(items[reply]["content"].as_array_mut().unwrap().remove(0)),
+        Format::Responses => drop(items.remove(reply)),
+    };
+    assert_eq!(refusal(&without_reasoning), "missing reasoning");
+    if format == Format::Messages {
+        assert_has(&refusal(&|items| items[0]["content"][0]["text"] = json!("other")), "prefix");
     }
 }
 
@@ -133,76 +130,4 @@ fn what_a_model_got_wrong_does_not_corrupt_later_requests() {
         assert_has(&agent.ask("go")["error"].to_string(), "limit of output tokens");
         assert_eq!(agent.ask("go on")["reply"], "fine", "{format:?}");
     }
-}
-
-#[test]
-fn effort_is_sent_as_each_format_spells_it() {
-    let cases = [
-        (Format::Chat, "max", json!({"thinking": {"type": "enabled"}, "reasoning_effort": "max"})),
-        (Format::Chat, "off", json!({"thinking": {"type": "disabled"}, "reasoning_effort": null})),
-        (Format::Messages, "high", json!({"output_config": {"effort": "high"}})),
-        (Format::Messages, "off", json!({"thinking": {"type": "disabled"}, "output_config": null})),
-        (Format::Responses, "low", json!({"reasoning": {"effort": "low"}})),
-        (Format::Responses, "off", json!({"reasoning": {"effort": "none"}})),
-    ];
-    for (format, effort, fields) in cases {
-        let model = strict::server(format, [Said::text("done")]);
-        served(format, &model).run(["run", "--effort", effort, "go"]).ok();
-        for (field, value) in fields.as_object().unwrap() {
-            assert_eq!(&model.request(0).body[field], value, "{format:?} at {effort}");
-        }
-    }
-}
-
-#[test]
-fn messages_asks_for_caching_and_sends_redacted_thinking_back() {
-    let block = json!({"type": "redacted_thinking", "data": "opaque"});
-    let call = json!({"type": "tool_use", "id": "t1", "name": "glob"});
-    let first = Response::stream()
-        .data(json!({"type": "content_block_start", "index": 0, "content_block": block}))
-        .data(json!({"type": "some_future_event"}))
-        .data(json!({"type": "content_block_start", "index": 1, "content_block": {"type": "some_future_block"}}))
-        .data(json!({"type": "content_block_start", "index": 2, "content_block": call}))
-        .data(json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}));
-    let model = Model::plays([first, Format::Messages.response(&Said::text("done"), "s")]);
-    served(Format::Messages, &model).run(["run", "go"]).ok();
-    let request = model.request(1);
-    let [.., reply, results] = request.messages() else { panic!("{}", request.text) };
-    assert_eq!(
-        reply["content"],
-        json!([block, {"type": "tool_use", "id": "t1", "name": "glob", "input": {}}])
-    );
-    assert_eq!(results["content"][0]["is_error"], true);
-    assert_eq!(request.body["cache_control"], json!({"type": "ephemeral"}));
-}
-
-#[test]
-fn a_passing_fault_inside_a_stream_is_retried_in_each_format() {
-    let faults = [
-        json!({"choices": [{"delta": {}, "finish_reason": "insufficient_system_resource"}]}),
-        json!({"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}),
-        json!({"type": "response.failed", "response": {"error": {"code": "server_error", "message": "Oops"}}}),
-    ];
-    for (format, fault) in Format::ALL.into_iter().zip(faults) {
-        let model = Model::plays([Response::stream().data(fault), format.response(&Said::text("done"), "s")]);
-        let dshd = served(format, &model);
-        assert_eq!(dshd.run(["run", "go"]).ok().stdout, "done\n");
-        assert_eq!(logged(&dshd, "request/failed")[0]["error"]["code"], 1104);
-    }
-}
-
-#[test]
-fn responses_keeps_the_text_of_a_reply_that_was_cut_short() {
-    let end = json!({"incomplete_details": {"reason": "max_output_tokens"}, "output": []});
-    let cut = Response::stream()
-        .data(json!({"type": "response.output_text.delta", "delta": "half a"}))
-        .data(json!({"type": "response.incomplete", "response": end}));
-    let model = Model::plays([cut]);
-    let dshd = served(Format::Responses, &model);
-    dshd.run(["run", "go"]);
-    let reply = &logged(&dshd, "assistant/message")[0];
-    assert_eq!(
-        (&reply["stop"], &reply["content"]),
-        (&json!("length"), &json!([{"type": "text", "text": "half a"}]))
-    );
 }

@@ -130,13 +130,15 @@ fn what_is_not_a_usable_image_never_reaches_the_model() {
         (png()[..60].to_vec(), "damaged"),
         (picture(11, 10, ImageFormat::Png), "`input_pixels`"),
     ];
+    let model = Model::plays(cases.iter().flat_map(|_| [look(), Response::text("done")]));
+    let dshd = Dshd::with(&model);
+    dshd.config("[plugins.images.config]\ninput_pixels = 100");
+    dshd.start();
     for (bytes, message) in cases {
-        let model = Model::plays([look(), Response::text("done")]);
-        let dshd = Dshd::with(&model);
-        dshd.config("[plugins.images.config]\ninput_pixels = 100");
         dshd.write("a.png", bytes);
         dshd.run(["run", "--image", "a.png", "look"]).fails(message);
         dshd.run(["run", "look"]).ok();
         assert_has(&model.request(1).last_result(), message);
+        model.forget();
     }
 }

@@ -92,12 +92,9 @@ fn a_deepseek_key_alone_is_a_set_up_and_goes_to_no_other_server() {
 #[test]
 fn a_base_url_is_taken_as_people_paste_it() {
     let model = echoing();
-    for end in ["/", "/chat/completions", " \r", "?api-version=1"] {
-        Dshd::with(&model).env("DSHD_BASE_URL", model.url() + end).run(["run", "go"]).ok();
-    }
-    let paths: Vec<_> = model.requests().into_iter().map(|request| request.path).collect();
-    assert_eq!(paths[..3], ["/v1/chat/completions"; 3]);
-    assert_eq!(paths[3], "/v1/chat/completions?api-version=1");
+    let pasted = model.url() + "/chat/completions?api-version=1 \r";
+    Dshd::with(&model).env("DSHD_BASE_URL", pasted).run(["run", "go"]).ok();
+    assert_eq!(model.request(0).path, "/v1/chat/completions?api-version=1");
 }
 
 #[test]

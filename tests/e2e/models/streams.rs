@@ -14,79 +14,25 @@ fn assistant(request: &Request) -> Vec<&Value> {
 }
 
 #[test]
-fn reasoning_goes_back_unchanged_and_in_the_field_that_it_came_in() {
-    let details = |more: Value| json!({"reasoning_details": [more]});
-    let routed = Response::stream()
-        .delta(json!({"reasoning": "why"}))
-        .delta(details(json!({"type": "reasoning.text", "index": 0, "text": "w"})))
-        .delta(details(json!({"type": "reasoning.text", "index": 0, "text": "hy", "signature": "sig"})));
-    let model = Model::plays([
-        routed.say("zero").finish("stop"),
-        Response::stream().think(" so…\n").think("yes ").say("one").finish("stop"),
-        Response::text("two"),
-        Response::text("three"),
-    ]);
-    let dshd = quick(&model);
-    dshd.run(["run", "go"]).ok();
-    (0..3).for_each(|_| drop(dshd.run(["run", "--continue", "go on"]).ok()));
-    let signed = json!([{"type": "reasoning.text", "index": 0, "text": "why", "signature": "sig"}]);
-    assert_eq!(
-        json!(assistant(&model.request(3))),
-        json!([
-            {"role": "assistant", "content": "zero", "reasoning": "why", "reasoning_details": signed},
-            {"role": "assistant", "content": "one", "reasoning_content": " so…\nyes "},
-            {"role": "assistant", "content": "two", "reasoning_content": ""},
-        ])
-    );
-}
-
-#[test]
-fn calls_are_assembled_however_a_server_labels_their_pieces() {
-    let piece = |index: Value, id: Value, name: Value, arguments: Value| json!({"index": index, "id": id, "function": {"name": name, "arguments": arguments}});
-    let cases = json!([
-        ["blanks later", [[0, "a", "one", "{\"n\""], [0, "", "", ":1"], [0, null, null, "}"]], ["one"]],
-        ["a late name", [[0, "b", null, "{\"n\":"], [0, null, "one", "1}"]], ["one"]],
-        ["no ids", [[0, null, "one", "{\"n\":1}"], [1, null, "two", "{\"n\":1}"]], ["one", "two"]],
-        ["repeated labels", [[0, "c", "one", "{\"n\":"], [0, "c", "one", "1}"], [0, "c", "one", ""]], ["one"]],
-        ["an id for each piece", [[0, "d", "one", "{\"n\":"], [0, "e", "one", "1}"]], ["one"]],
-        ["one index", [[0, "f", "one", "{\"n\":1}"], [0, "g", "two", "{\"n\":1}"]], ["one", "two"]],
-        ["no index", [[null, "h", "one", "{\"n\":"], [null, null, null, "1}"], [null, "i", "two", {"n": 1}]], ["one", "two"]],
-        ["interleaved", [[0, "j", "one", "{\"n\""], [1, "k", "two", "{\"n\":1}"], [0, null, null, ":1}"]], ["one", "two"]],
-        ["odd types", [[-1, 7, "one", "{\"n\":"], [-1, null, null, "1}"]], ["one"]],
-        ["ids used before", [[0, "a", "one", "{\"n\":1}"], [1, "a", "two", "{\"n\":1}"]], ["one", "two"]],
-    ]);
-    let cases = cases.as_array().unwrap();
-    let response = |case: &Value| {
-        let pieces = case[1].as_array().unwrap().iter();
-        let pieces = pieces.map(|p| piece(p[0].clone(), p[1].clone(), p[2].clone(), p[3].clone()));
-        pieces
-            .fold(Response::stream(), |stream, piece| stream.delta(json!({"tool_calls": [piece]})))
+fn a_call_whose_id_is_missing_or_was_used_before_gets_a_new_one() {
+    let reply = |ids: &[&str]| {
+        let call =
+            |(index, id)| json!({"index": index, "id": id, "function": {"name": "one", "arguments": "{}"}});
+        Response::stream()
+            .delta(json!({"tool_calls": ids.iter().enumerate().map(call).collect::<Value>()}))
             .finish("stop")
     };
-    let model = Model::plays(cases.iter().map(response).chain([Response::text("done")]));
+    let model = Model::plays([reply(&["a", "b", "b", "", ""]), reply(&["a"]), Response::text("done")]);
     quick(&model).run(["run", "go"]).ok();
 
-    let (last, mut ids) = (model.request(cases.len()), Vec::new());
-    for (case, message) in cases.iter().zip(assistant(&last)) {
-        let calls = message["tool_calls"].as_array().unwrap();
-        assert_eq!(
-            calls.iter().map(|call| call["function"]["name"].clone()).collect::<Value>(),
-            case[2],
-            "{}",
-            case[0]
-        );
-        assert!(
-            calls.iter().all(|call| call["function"]["arguments"] == "{\"n\":1}"),
-            "{}: {message}",
-            case[0]
-        );
-        ids.extend(calls.iter().map(|call| call["id"].as_str().unwrap()));
-    }
+    let last = model.request(2);
+    let calls = assistant(&last).into_iter().flat_map(|message| message["tool_calls"].as_array().unwrap());
+    let ids: Vec<_> = calls.map(|call| call["id"].as_str().unwrap()).collect();
     let answered: Vec<_> =
         last.messages().iter().filter_map(|message| message["tool_call_id"].as_str()).collect();
     assert_eq!((&ids, &ids[..2]), (&answered, &["a", "b"][..]));
     let distinct: std::collections::BTreeSet<_> = ids.iter().filter(|id| !id.is_empty()).collect();
-    assert_eq!(distinct.len(), 15);
+    assert_eq!(distinct.len(), 6);
 }
 
 #[test]
@@ -101,18 +47,6 @@ fn a_call_whose_arguments_are_cut_is_not_run_and_later_requests_carry_valid_json
     assert_has(&model.request(1).last_result(), "JSON");
     assert_eq!(assistant(&model.request(1))[0]["tool_calls"][0]["function"]["arguments"], "{}");
     assert_eq!(logged(&dshd, "assistant/message")[0]["content"][0]["arguments"], function["arguments"]);
-}
-
-#[test]
-fn usage_in_a_last_chunk_with_no_choices_is_counted() {
-    let usage = json!({"prompt_tokens": 70, "completion_tokens": 7, "prompt_cache_hit_tokens": 64});
-    let end = json!({"choices": [{"finish_reason": "stop"}]});
-    let model =
-        Model::plays([Response::stream().say("hi").data(end).data(json!({"choices": [], "usage": usage}))]);
-    let dshd = quick(&model);
-    dshd.run(["run", "go"]).ok();
-    let usage = json!({"input": 70, "cached": 64, "cacheWritten": 0, "output": 7});
-    assert_eq!(logged(&dshd, "assistant/message")[0]["usage"], usage);
 }
 
 /// A server that sends a comment every 20 ms, and then an answer. Time is what it is there to test.
@@ -160,11 +94,6 @@ fn a_200_that_holds_no_whole_reply_is_never_a_success() {
         (Response::stream().raw(error.to_string()), "the prompt was flagged", 1),
         (Response::stream().say("half").data(error).finish("stop"), "the prompt was flagged", 1),
         (Response::stream().data(json!({"error": {"code": 502, "message": "upstream"}})), "upstream", 6),
-        (
-            Response::stream().data(json!({"object": "error", "message": "no room", "code": 400})),
-            "no room",
-            1,
-        ),
         (Response::stream().say("half"), "ended before the reply", 6),
         (Response::stream().say("half").raw("data: [DONE]\n\n"), "ended before the reply", 6),
         (Response::stream().say("half").cut(), "connection broke", 6),
@@ -175,10 +104,14 @@ fn a_200_that_holds_no_whole_reply_is_never_a_success() {
         (Response::stream().raw("error: {\"code\":503,\"message\":\"busy\"}\n\n"), "busy", 6),
         (Response::stream().raw("<html>\n<title>Sign in</title>"), "check the base URL", 1),
     ];
-    for (response, message, attempts) in cases {
-        let model = Model::answers(move |_| response.clone());
-        let output = quick(&model).run(["run", "go"]).fails(message);
+    let attempts = cases.iter().flat_map(|(response, _, attempts)| vec![response.clone(); *attempts]);
+    let model = Model::plays(attempts);
+    let dshd = quick(&model);
+    dshd.start();
+    for (_, message, attempts) in cases {
+        let output = dshd.run(["run", "go"]).fails(message);
         assert_eq!((output.stdout.as_str(), model.requests().len()), ("", attempts), "{message}");
+        model.forget();
     }
 }
 

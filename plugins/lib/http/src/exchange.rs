@@ -47,12 +47,7 @@ impl<'a> Exchange<'a> {
             let provider = &endpoint.provider;
             return Err(Error::new(NO_MODEL, format!("`{provider}` is not a provider with a `base_url`")));
         };
-        let mut base = Url::parse(base)?;
-        // People often paste the URL of the request itself.
-        let path = base.path().trim_end_matches('/');
-        let path = path.strip_suffix(&format!("/{}", F::PATH)).unwrap_or(path).to_owned();
-        base.set_path(&path);
-
+        let base = base_url(base, F::PATH)?;
         let own = F::headers(endpoint.api_key.as_deref());
         let configured = endpoint.headers.iter().map(|(name, value)| (name.as_str(), value));
         let mut headers = HeaderMap::new();
@@ -74,14 +69,14 @@ impl<'a> Exchange<'a> {
         reader: impl Reader,
         has_images: bool,
     ) -> Result<Reply> {
-        let request = self.client.post(self.url(path)).header(CONTENT_TYPE, "application/json");
+        let request = self.client.post(join(&self.base, path)).header(CONTENT_TYPE, "application/json");
         let request = request.header(ACCEPT, "text/event-stream").body(body);
         let outcome = self.in_time(async { self.read(cx, self.send(request).await?, reader).await }).await;
         outcome.map_err(|error| failure::presentable(error, self.endpoint, has_images))
     }
 
     pub async fn list(&self, query: Option<&str>) -> Result<Vec<Served>> {
-        let mut url = self.url("models");
+        let mut url = join(&self.base, "models");
         url.set_query(self.base.query().or(query));
         let listed = self.in_time(async {
             let body = start_of(self.send(self.client.get(url)).await?, self.config.stream_bytes).await;
@@ -90,12 +85,6 @@ impl<'a> Exchange<'a> {
             Ok(models.ok_or_else(|| failure::unexpected(&body))?.iter().filter_map(served).collect())
         });
         listed.await.map_err(|error| failure::presentable(error, self.endpoint, false))
-    }
-
-    fn url(&self, path: &str) -> Url {
-        let mut url = self.base.clone();
-        url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
-        url
     }
 
     async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -222,6 +211,20 @@ impl<'a> Exchange<'a> {
     }
 }
 
+/// People often paste the URL of the request itself, so its `path` is removed.
+fn base_url(configured: &str, path: &str) -> Result<Url> {
+    let mut url = Url::parse(configured)?;
+    let whole = url.path().trim_end_matches('/').to_owned();
+    url.set_path(whole.strip_suffix(&format!("/{path}")).unwrap_or(&whole));
+    Ok(url)
+}
+
+fn join(base: &Url, path: &str) -> Url {
+    let mut url = base.clone();
+    url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
+    url
+}
+
 /// As much of a body as arrives, up to about `limit`.
 async fn start_of(mut response: Response, limit: usize) -> Vec<u8> {
     let mut body = Vec::new();
@@ -254,4 +257,18 @@ fn served(model: &Value) -> Option<Served> {
         model: model.get("id")?.as_str()?.to_owned(),
         context_window: WINDOW.iter().find_map(|field| model.pointer(field)?.as_u64()),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_base_url_is_taken_as_people_paste_it() {
+        const PATH: &str = "chat/completions";
+        for (end, query) in [("/", ""), ("/chat/completions", ""), (" \r", ""), ("?v=1", "?v=1")] {
+            let base = base_url(&format!("http://host/v1{end}"), PATH).unwrap();
+            assert_eq!(join(&base, PATH).as_str(), format!("http://host/v1/chat/completions{query}"));
+        }
+    }
 }

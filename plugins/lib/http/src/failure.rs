@@ -200,3 +200,61 @@ fn plain(body: &[u8]) -> String {
         text => text.to_owned(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn http(status: u16, headers: &[(&'static str, &str)], body: Value) -> Error {
+        let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        let (status, url) = (StatusCode::from_u16(status).unwrap(), "http://host/v1/chat/completions");
+        refused(status, &headers.collect(), url, body.to_string().as_bytes())
+    }
+
+    fn saying(message: &str) -> Value {
+        json!({"error": {"message": message}})
+    }
+
+    /// The user gets one short line that has `part`.
+    #[track_caller]
+    fn check(error: Error, code: Code, part: &str) {
+        let endpoint = Endpoint { api_key: Some("test-key".into()), ..Endpoint::default() };
+        let Error { code: found, message, .. } = presentable(error, &endpoint, false);
+        assert!(found == code && message.contains(part), "{found:?}: {message}");
+        assert!(!message.contains(char::is_control) && message.chars().count() <= MESSAGE_CHARS + 1);
+    }
+
+    #[test]
+    fn a_failed_request_is_classified_by_its_status_its_headers_and_its_words() {
+        let typed = |kind: &str, message: &str| json!({"error": {"type": kind, "message": message}});
+        for (status, headers, body, code, part) in [
+            (401, &[][..], saying("Wrong key\ntest-key"), UNAUTHORIZED, "Wrong key [key] (HTTP 401)"),
+            (402, &[], saying("Insufficient Balance"), UNAUTHORIZED, "Insufficient Balance"),
+            (429, &[], typed("insufficient_quota", "Check your plan"), UNAUTHORIZED, "Check your plan"),
+            (429, &[], saying("slow down"), TRANSIENT, "slow down"),
+            (400, &[], saying("Model Not Exist"), NO_MODEL, "Model Not Exist"),
+            (404, &[], json!({"error": "no such model"}), NO_MODEL, "/v1/chat/completions"),
+            (404, &[], json!({"detail": "Not Found"}), REFUSED, "mostly ends in /v1"),
+            (422, &[], json!({"detail": "bad \u{1b}[2Jfield"}), REFUSED, "bad [2Jfield"),
+            (400, &[], json!([saying(&"你".repeat(5000))]), REFUSED, "你…"),
+            (500, &[], saying("broken"), TRANSIENT, "broken (HTTP 500)"),
+            (500, &[("x-should-retry", "false")], saying("broken"), REFUSED, "broken"),
+            (400, &[("x-should-retry", "true")], saying("odd"), TRANSIENT, "odd"),
+            (308, &[("location", "/v2")], json!({}), REFUSED, "has moved to /v2"),
+            (400, &[], typed("exceed_context_size_error", "too much"), OVERFLOW, "too much"),
+        ] {
+            check(http(status, headers, body), code, part);
+        }
+    }
+
+    #[test]
+    fn a_200_whose_body_is_no_reply_is_classified_by_that_body() {
+        for (body, code, part) in [
+            (r#"{"error": {"message": "the prompt was flagged"}}"#, REFUSED, "the prompt was flagged"),
+            ("error: {\"code\":503,\"message\":\"busy\"}\n\n", TRANSIENT, "busy"),
+            ("<html>\n<title>Sign in</title>", REFUSED, "check the base URL"),
+        ] {
+            check(unexpected(body.as_bytes()), code, part);
+        }
+    }
+}

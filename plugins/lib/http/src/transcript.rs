@@ -21,7 +21,7 @@ const ID_BYTES: usize = 40;
 const NAME_BYTES: usize = 64;
 
 /// A request's body, up to the end of the history so far.
-pub struct Items(Vec<u8>);
+pub struct Items(pub Vec<u8>);
 
 impl Items {
     /// Answers with the bytes that it added.

@@ -155,3 +155,138 @@ fn user_content(content: &[Block]) -> Value {
     };
     content.iter().filter_map(part).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use dshd_model_http::{Live, Reader};
+    use dshd_sdk::api::llm::{REFUSED, Reply, Stop, TRANSIENT, Usage};
+
+    use super::*;
+
+    /// The reply that a reader makes of these events.
+    fn read(mut reader: impl Reader, events: &[Value]) -> dshd_sdk::Result<Option<Reply>> {
+        for event in events {
+            reader.read(&event.to_string(), &mut Live::default())?;
+        }
+        Ok(reader.finish())
+    }
+
+    fn delta(delta: Value) -> Value {
+        json!({"choices": [{"delta": delta}]})
+    }
+
+    fn finish(reason: &str) -> Value {
+        json!({"choices": [{"finish_reason": reason}]})
+    }
+
+    fn content_of(deltas: impl IntoIterator<Item = Value>) -> Vec<Block> {
+        let events: Vec<_> = deltas.into_iter().map(delta).chain([finish("stop")]).collect();
+        read(ChatReader::default(), &events).unwrap().unwrap().content
+    }
+
+    #[test]
+    fn calls_are_assembled_however_a_server_labels_their_pieces() {
+        // A piece is an index, an id, a name and arguments. A call is `ID NAME`.
+        let cases = json!([
+            ["empty later", [[0, "a", "one", "{\"n\""], [0, "", "", ":1"], [0, null, null, "}"]], ["a one"]],
+            ["a late name", [[0, "b", null, "{\"n\":"], [0, null, "one", "1}"]], ["b one"]],
+            ["no ids", [[0, null, "one", "{\"n\":1}"], [1, null, "two", "{\"n\":1}"]], [" one", " two"]],
+            ["repeated labels", [[0, "c", "one", "{\"n\":"], [0, "c", "one", "1}"], [0, "c", "one", ""]], ["c one"]],
+            ["an id for each piece", [[0, "d", "one", "{\"n\":"], [0, "e", "one", "1}"]], ["d one"]],
+            ["one index", [[0, "f", "one", "{\"n\":1}"], [0, "g", "two", "{\"n\":1}"]], ["f one", "g two"]],
+            ["no index", [[null, "h", "one", "{\"n\":"], [null, null, null, "1}"], [null, "i", "two", {"n": 1}]], ["h one", "i two"]],
+            ["interleaved", [[0, "j", "one", "{\"n\""], [1, "k", "two", "{\"n\":1}"], [0, null, null, ":1}"]], ["j one", "k two"]],
+            ["odd types", [[-1, 7, "one", "{\"n\":"], [-1, null, null, "1}"]], ["7 one"]],
+            ["one id", [[0, "a", "one", "{\"n\":1}"], [1, "a", "two", "{\"n\":1}"]], ["a one", "a two"]],
+        ]);
+        let piece = |p: &Value| json!({"tool_calls": [{"index": p[0], "id": p[1], "function": {"name": p[2], "arguments": p[3]}}]});
+        for case in cases.as_array().unwrap() {
+            let content = content_of(case[1].as_array().unwrap().iter().map(piece));
+            let calls: Value = calls_of(&content).map(|call| format!("{} {}", call.id, call.name)).collect();
+            assert_eq!(calls, case[2], "{}", case[0]);
+            assert!(calls_of(&content).all(|call| call.arguments == "{\"n\":1}"), "{}: {content:?}", case[0]);
+        }
+    }
+
+    #[test]
+    fn reasoning_goes_back_unchanged_and_in_the_field_that_it_came_in() {
+        let detail = |text: &str, signature: &str| json!([{"type": "reasoning.text", "index": 0, "text": text, "signature": signature}]);
+        let mut format = Chat::new(Options::default(), "mock");
+        // These are the replies of one history, in order.
+        for (deltas, expected) in [
+            (
+                vec![
+                    json!({"reasoning": "why"}),
+                    json!({"reasoning_details": [{"type": "reasoning.text", "index": 0, "text": "w"}]}),
+                    json!({"reasoning_details": detail("hy", "sig")}),
+                    json!({"content": "zero"}),
+                ],
+                json!({"role": "assistant", "content": "zero", "reasoning": "why", "reasoning_details": detail("why", "sig")}),
+            ),
+            (
+                vec![
+                    json!({"reasoning_content": " so…\n"}),
+                    json!({"reasoning_content": "yes "}),
+                    json!({"content": "one"}),
+                ],
+                json!({"role": "assistant", "content": "one", "reasoning_content": " so…\nyes "}),
+            ),
+            (
+                vec![json!({"content": "two"})],
+                json!({"role": "assistant", "content": "two", "reasoning_content": ""}),
+            ),
+        ] {
+            let mut items = Items(b"[".to_vec());
+            format.assistant(&content_of(deltas), &mut items);
+            assert_eq!(serde_json::from_slice::<Value>(&items.0[1..]).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn usage_in_a_last_chunk_with_no_choices_is_counted() {
+        let usage = json!({"prompt_tokens": 70, "completion_tokens": 7, "prompt_cache_hit_tokens": 64});
+        let events =
+            [delta(json!({"content": "hi"})), finish("stop"), json!({"choices": [], "usage": usage})];
+        let reply = read(ChatReader::default(), &events).unwrap().unwrap();
+        assert_eq!(reply.usage, Usage { input: 70, cached: 64, output: 7, ..Usage::default() });
+    }
+
+    #[test]
+    fn the_last_event_gives_a_reason_to_stop_or_an_error_or_leaves_the_reply_unfinished() {
+        for (last, expected) in [
+            (finish("stop"), Ok(Some(Stop::End))),
+            (finish("MAX_TOKENS"), Ok(Some(Stop::Length))),
+            (finish("SAFETY"), Ok(Some(Stop::Refusal))),
+            (finish(""), Ok(None)),
+            (
+                finish("insufficient_system_resource"),
+                Err((TRANSIENT, "the server broke the reply off: insufficient_system_resource")),
+            ),
+            (
+                json!({"error": {"message": "the prompt was flagged"}}),
+                Err((REFUSED, "the prompt was flagged")),
+            ),
+            (json!({"error": {"code": 502, "message": "upstream"}}), Err((TRANSIENT, "upstream"))),
+            (json!({"object": "error", "message": "no room", "code": 400}), Err((REFUSED, "no room"))),
+        ] {
+            let found = read(ChatReader::default(), &[delta(json!({"content": "half"})), last]);
+            let found = found.as_ref().map_err(|error| (error.code, error.message.as_str()));
+            assert_eq!(found.map(|reply| reply.as_ref().map(|reply| reply.stop)), expected);
+        }
+    }
+
+    #[test]
+    fn effort_is_sent_as_the_format_spells_it() {
+        for (effort, expected) in [
+            ("max", json!({"thinking": {"type": "enabled"}, "reasoning_effort": "max"})),
+            ("off", json!({"thinking": {"type": "disabled"}, "reasoning_effort": null})),
+        ] {
+            let header = Header { effort: Some(effort.into()), ..Header::default() };
+            let fields =
+                Chat::new(Options::default(), "deepseek-test").fields("session", "deepseek-test", &header);
+            for (name, value) in expected.as_object().unwrap() {
+                assert_eq!(&fields[name], value, "{name} at {effort}");
+            }
+        }
+    }
+}

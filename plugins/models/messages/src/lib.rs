@@ -177,3 +177,76 @@ fn plain_block(block: &Block) -> Option<Value> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use dshd_model_http::{Live, Reader};
+    use dshd_sdk::api::llm::{Reply, TRANSIENT};
+
+    use super::*;
+
+    /// The reply that a reader makes of these events.
+    fn read(mut reader: impl Reader, events: &[Value]) -> dshd_sdk::Result<Option<Reply>> {
+        for event in events {
+            reader.read(&event.to_string(), &mut Live::default())?;
+        }
+        Ok(reader.finish())
+    }
+
+    fn format() -> Anthropic {
+        Anthropic::new(Options::default(), "test")
+    }
+
+    #[test]
+    fn redacted_thinking_goes_back_and_unknown_events_and_blocks_are_skipped() {
+        let start = |index: u64, block: &Value| json!({"type": "content_block_start", "index": index, "content_block": block});
+        let redacted = json!({"type": "redacted_thinking", "data": "opaque"});
+        let events = [
+            start(0, &redacted),
+            json!({"type": "some_future_event"}),
+            start(1, &json!({"type": "some_future_block"})),
+            start(2, &json!({"type": "tool_use", "id": "t1", "name": "glob"})),
+            json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
+        ];
+        let mut items = Items(b"[".to_vec());
+        format().assistant(&read(format().reader(), &events).unwrap().unwrap().content, &mut items);
+        assert_eq!(
+            serde_json::from_slice::<Value>(&items.0[1..]).unwrap()["content"],
+            json!([redacted, {"type": "tool_use", "id": "t1", "name": "glob", "input": {}}])
+        );
+    }
+
+    #[test]
+    fn the_result_of_a_failed_call_is_marked() {
+        let result = Message::Tool { call_id: "t1".into(), content: vec![Block::text("no")], is_error: true };
+        let mut items = Items(b"[".to_vec());
+        format().inputs(&[result], &mut items);
+        assert_eq!(serde_json::from_slice::<Value>(&items.0[1..]).unwrap()["content"][0]["is_error"], true);
+    }
+
+    #[test]
+    fn a_request_asks_for_caching() {
+        let fields = format().fields("session", "test", &Header::default());
+        assert_eq!(fields["cache_control"], json!({"type": "ephemeral"}));
+    }
+
+    #[test]
+    fn an_overload_inside_a_stream_is_transient() {
+        let event = json!({"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}});
+        assert_eq!(read(format().reader(), &[event]).unwrap_err().code, TRANSIENT);
+    }
+
+    #[test]
+    fn effort_is_sent_as_the_format_spells_it() {
+        for (effort, expected) in [
+            ("high", json!({"output_config": {"effort": "high"}})),
+            ("off", json!({"thinking": {"type": "disabled"}, "output_config": null})),
+        ] {
+            let header = Header { effort: Some(effort.into()), ..Header::default() };
+            let fields = Anthropic::new(Options::default(), "test").fields("session", "test", &header);
+            for (name, value) in expected.as_object().unwrap() {
+                assert_eq!(&fields[name], value, "{name} at {effort}");
+            }
+        }
+    }
+}

@@ -125,3 +125,51 @@ fn parts(content: &[Block]) -> Value {
     };
     content.iter().filter_map(part).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use dshd_model_http::{Live, Reader};
+    use dshd_sdk::api::llm::{Reply, Stop, TRANSIENT};
+
+    use super::*;
+
+    /// The reply that a reader makes of these events.
+    fn read(mut reader: impl Reader, events: &[Value]) -> dshd_sdk::Result<Option<Reply>> {
+        for event in events {
+            reader.read(&event.to_string(), &mut Live::default())?;
+        }
+        Ok(reader.finish())
+    }
+
+    #[test]
+    fn the_text_of_a_reply_that_was_cut_short_is_kept() {
+        let end = json!({"incomplete_details": {"reason": "max_output_tokens"}, "output": []});
+        let events = [
+            json!({"type": "response.output_text.delta", "delta": "half a"}),
+            json!({"type": "response.incomplete", "response": end}),
+        ];
+        let reply = read(ResponsesReader::default(), &events).unwrap().unwrap();
+        assert_eq!((reply.stop, reply.content), (Stop::Length, vec![Block::text("half a")]));
+    }
+
+    #[test]
+    fn a_server_error_inside_a_stream_is_transient() {
+        let response = json!({"error": {"code": "server_error", "message": "Oops"}});
+        let event = json!({"type": "response.failed", "response": response});
+        assert_eq!(read(ResponsesReader::default(), &[event]).unwrap_err().code, TRANSIENT);
+    }
+
+    #[test]
+    fn effort_is_sent_as_the_format_spells_it() {
+        for (effort, expected) in [
+            ("low", json!({"reasoning": {"effort": "low"}})),
+            ("off", json!({"reasoning": {"effort": "none"}})),
+        ] {
+            let header = Header { effort: Some(effort.into()), ..Header::default() };
+            let fields = OpenAi::new(Options::default(), "test").fields("session", "test", &header);
+            for (name, value) in expected.as_object().unwrap() {
+                assert_eq!(&fields[name], value, "{name} at {effort}");
+            }
+        }
+    }
+}
