@@ -205,36 +205,10 @@ fn a_hook_that_hangs_or_fails_is_reported_to_the_user_and_the_rest_works() {
 
 #[test]
 fn hooks_that_cannot_be_read_stop_the_turn_with_the_cause() {
-    let cases = [
-        (json!({"PreTooluse": []}), "did you mean `PreToolUse`?"),
-        (json!({"PreToolUse": [on("(", "true")]}), "a `matcher` of `PreToolUse`"),
-        (json!({"Stop": [{"command": "true"}]}), "missing field `hooks`"),
-        (json!({"Stop": [{"hooks": [{"cmd": "true"}]}]}), "has no `command`"),
-        (json!({"PreToolUse": [on("", " ")]}), "a `PreToolUse` hook has no `command`, or an empty one"),
-        (json!({"Stop": [{"hooks": [{"type": "Command", "command": "true"}]}]}), "did you mean `command`?"),
-    ];
-    for (hooks, cause) in cases {
-        let model = Model::plays([]);
-        hooked(&model, hooks).run(["run", "go"]).fails(cause).fails("settings.json");
-        assert!(model.requests().is_empty());
-    }
-}
-
-#[test]
-fn a_file_may_have_comments_and_none_of_its_hooks_is_lost_in_silence() {
-    let model = Model::answers(|_| Response::text("done"));
-    let dshd = hooked(&model, json!({}));
-    let run = |text: &str| {
-        let stop = r#""Stop": [{"hooks": [{"command": "echo a//b >> ran"},]}]"#;
-        dshd.write(dshd.user.join("settings.json"), text.replace("STOP", stop));
-        dshd.run(["run", "go"])
-    };
-    run("// mine\n{\"hooks\": {STOP, /* more to come */}}").ok();
-    run(r#"{"hooks": {STOP}, "disableAllHooks": true}"#).ok();
-    run(r#"{"hooks": null}"#).ok();
-    run("{\"hooks\": {STOP,\nSTOP}}").fails("duplicate field `Stop` at line 2");
-    run("{STOP}").fails("`Stop` must be inside the object `hooks`");
-    assert_eq!(dshd.read("ran"), "a//b\n");
+    let model = Model::plays([]);
+    let dshd = hooked(&model, json!({"PreTooluse": []}));
+    dshd.run(["run", "go"]).fails("did you mean `PreToolUse`?").fails("settings.json");
+    assert!(model.requests().is_empty());
 }
 
 #[test]

@@ -62,54 +62,10 @@ fn a_new_skill_reaches_a_running_session_without_breaking_the_prefix() {
 }
 
 #[test]
-fn front_matter_as_people_write_it_is_read() {
-    let (model, dshd, _) = started("");
-    let files = [
-        (
-            "a",
-            "\u{feff}---\r\nname: a\r\ndescription: Saved on Windows\r\n---\r\nBody",
-            "a: Saved on Windows",
-        ),
-        ("b", "\n--- \ndescription: >\n  Two\n  lines\nmetadata:\n  x: [1]\n---", "b: Two lines"),
-        (
-            "c",
-            "---\ndescription: Use when: it \"breaks\"\nargument-hint: [a] [b]\n---\n",
-            "c: Use when: it \"breaks\"",
-        ),
-        ("d", "---\nname: PDF Tools\ndescription: '你好: yes'\n---\n---\n", "d: 你好: yes"),
-        ("e", "---\nname: renamed\ndescription: Named # note\n---\n", "renamed: Named"),
-        ("f", "---\nname: 2048\ndescription: yes\n---\n", "2048: yes"),
-        (
-            "g",
-            "---\ndescription: Mends #12. Use\n  when: asked\n\nname: g\n---\n",
-            "g: Mends #12. Use when: asked",
-        ),
-        ("h", "---\ndescription: `git` *tips*\n---\n", "h: `git` *tips*"),
-        ("i", "---\ndescription: \"Ship it\" means release\n---\n", "i: \"Ship it\" means release"),
-        ("j", "---\ndescription:[Beta] Lints\n---\n", "j: [Beta] Lints"),
-        ("k", "---\ndescription:\n  \"One # two\n  \\\"three\\\"\"\n---\n", "k: One # two \"three\""),
-    ];
-    files
-        .iter()
-        .for_each(|(folder, text, _)| _ = dshd.write(format!(".dshd/skills/{folder}/SKILL.md"), text));
-    let agent = dshd.agent();
-    agent.ask("hello");
-    assert_eq!(agent.logged("session/notice"), [] as [Value; 0]);
-    assert_eq!(listed(&model), files.map(|(_, _, line)| line));
-}
-
-#[test]
 fn a_broken_skill_is_reported_once_with_its_cause_and_the_rest_work() {
     let (model, dshd, _) = started("[plugins.skills.config]\nmax_skill_bytes = 100");
-    let files: [(&[u8], &str); 7] = [
-        (b"---\nname: x\ndescription: \"open\n---\n", "line 3"),
-        (b"---\ndescription: x\n", "no closing `---`"),
-        (b"# Title\n", "must start with front matter"),
-        (b"---\n---\nBody", "needs a `description`"),
-        (b"---\ndescription: [a, b]\n---\n", "line 2"),
-        (b"\xFF\xFE-\0-\0-\0", "not UTF-8"),
-        (&[b'x'; 101], "`max_skill_bytes`"),
-    ];
+    let files: [(&[u8], &str); 2] =
+        [(&[b'x'; 101], "`max_skill_bytes`"), (b"---\ndescription: x\n", "no closing `---`")];
     for (number, (text, _)) in files.iter().enumerate() {
         dshd.write(format!(".dshd/skills/bad{number}/SKILL.md"), text);
     }

@@ -227,3 +227,52 @@ pub fn claude_equivalent(kind: ToolKind) -> Option<(&'static [&'static str], Rol
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The commands of a settings file's hooks. In its text, `STOP` stands for one Stop hook.
+    fn load(text: &str) -> Result<Vec<String>> {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("settings.json");
+        let stop = r#""Stop": [{"hooks": [{"command": "echo a//b"},]}]"#;
+        std::fs::write(&path, text.replace("STOP", stop)).unwrap();
+        let (hooks, _) = Config { files: vec![path], ..Config::default() }.load()?;
+        Ok(hooks.into_iter().map(|hook| hook.command).collect())
+    }
+
+    #[test]
+    fn a_file_may_have_comments_or_no_hooks() {
+        for (text, commands) in [
+            ("// mine\n{\"hooks\": {STOP, /* more to come */}}", &["echo a//b"][..]),
+            (r#"{"hooks": {STOP}, "disableAllHooks": true}"#, &[]),
+            (r#"{"hooks": null}"#, &[]),
+        ] {
+            assert_eq!(load(text).unwrap(), commands, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_an_error_that_names_the_file_and_the_cause() {
+        for (text, cause) in [
+            (r#"{"hooks": {"PreTooluse": []}}"#, "did you mean `PreToolUse`?"),
+            (r#"{"hooks": {"PreToolUse": [{"matcher": "(", "hooks": []}]}}"#, "a `matcher` of `PreToolUse`"),
+            (r#"{"hooks": {"Stop": [{"command": "true"}]}}"#, "missing field `hooks`"),
+            (r#"{"hooks": {"Stop": [{"hooks": [{"cmd": "true"}]}]}}"#, "has no `command`"),
+            (
+                r#"{"hooks": {"PreToolUse": [{"hooks": [{"command": " "}]}]}}"#,
+                "a `PreToolUse` hook has no `command`, or an empty one",
+            ),
+            (
+                r#"{"hooks": {"Stop": [{"hooks": [{"type": "Command", "command": "true"}]}]}}"#,
+                "did you mean `command`?",
+            ),
+            ("{\"hooks\": {STOP,\nSTOP}}", "duplicate field `Stop` at line 2"),
+            ("{STOP}", "`Stop` must be inside the object `hooks`"),
+        ] {
+            let message = load(text).unwrap_err().message;
+            assert!(message.contains(cause) && message.contains("settings.json"), "{text}: {message}");
+        }
+    }
+}

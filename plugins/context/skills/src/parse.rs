@@ -131,3 +131,57 @@ fn quoted(entry: &str) -> Option<String> {
 fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `NAME: DESCRIPTION` of the skill in a folder named `folder`.
+    fn parse(text: &[u8]) -> Result<String> {
+        let skill = Skill::parse(Path::new("skills/folder"), text.to_vec())?;
+        Ok(format!("{}: {}", skill.name, skill.description))
+    }
+
+    #[test]
+    fn front_matter_as_people_write_it_is_read() {
+        for (text, expected) in [
+            (
+                "\u{feff}---\r\nname: folder\r\ndescription: Saved on Windows\r\n---\r\nBody",
+                "folder: Saved on Windows",
+            ),
+            ("\n--- \ndescription: >\n  Two\n  lines\nmetadata:\n  x: [1]\n---", "folder: Two lines"),
+            (
+                "---\ndescription: Use when: it \"breaks\"\nargument-hint: [a] [b]\n---\n",
+                "folder: Use when: it \"breaks\"",
+            ),
+            ("---\nname: PDF Tools\ndescription: '你好: yes'\n---\n---\n", "folder: 你好: yes"),
+            ("---\nname: renamed\ndescription: Named # note\n---\n", "renamed: Named"),
+            ("---\nname: 2048\ndescription: yes\n---\n", "2048: yes"),
+            (
+                "---\ndescription: Fixes #12. Use\n  when: asked\n\nname: folder\n---\n",
+                "folder: Fixes #12. Use when: asked",
+            ),
+            ("---\ndescription: `git` *tips*\n---\n", "folder: `git` *tips*"),
+            ("---\ndescription: \"Ship it\" means release\n---\n", "folder: \"Ship it\" means release"),
+            ("---\ndescription:[Beta] Lints\n---\n", "folder: [Beta] Lints"),
+            ("---\ndescription:\n  \"One # two\n  \\\"three\\\"\"\n---\n", "folder: One # two \"three\""),
+        ] {
+            assert_eq!(parse(text.as_bytes()).unwrap(), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_broken_skill_is_refused_with_its_cause() {
+        for (text, cause) in [
+            (&b"---\nname: x\ndescription: \"open\n---\n"[..], "line 3"),
+            (b"---\ndescription: x\n", "no closing `---`"),
+            (b"# Title\n", "must start with front matter"),
+            (b"---\n---\nBody", "needs a `description`"),
+            (b"---\ndescription: [a, b]\n---\n", "line 2"),
+            (b"\xFF\xFE-\0-\0-\0", "not UTF-8"),
+        ] {
+            let message = parse(text).unwrap_err().message;
+            assert!(message.contains(cause), "{cause}: {message}");
+        }
+    }
+}
