@@ -42,7 +42,7 @@ impl Skills {
         let mut found = Found::default();
         for (file, content) in self.in_project(cx, &data.cwd).await?.into_iter().chain(self.at_home(&data)) {
             let folder = file.parent().unwrap_or(&file);
-            match content.and_then(|bytes| Skill::parse(folder, bytes)) {
+            match content.and_then(|bytes| Skill::parse(folder, &bytes)) {
                 Ok(skill) => match found.skills.get(&skill.name) {
                     // The same skill is often there for several programs, or is reached by two ways.
                     Some(first) if first.has_text_of(&skill) => {}

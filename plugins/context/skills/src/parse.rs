@@ -37,10 +37,11 @@ impl Skill {
         (&self.description, &self.body) == (&other.description, &other.body)
     }
 
-    pub fn parse(folder: &Path, bytes: Vec<u8>) -> Result<Self> {
-        let text =
-            String::from_utf8(bytes).map_err(|_| Error::invalid("it is not UTF-8; save it as that"))?;
-        let mut lines = text.trim_start_matches('\u{feff}').lines().peekable();
+    pub fn parse(folder: &Path, bytes: &[u8]) -> Result<Self> {
+        let (text, false) = encoding_rs::UTF_8.decode_with_bom_removal(bytes) else {
+            return Err(Error::invalid("it is not UTF-8; save it as that"));
+        };
+        let mut lines = text.lines().peekable();
         // Blank lines stand in for what comes before the YAML, so that an error has the file's line number.
         let mut yaml = String::new();
         if lines.by_ref().inspect(|_| yaml.push('\n')).map(str::trim).find(|line| !line.is_empty())
@@ -138,7 +139,7 @@ mod tests {
 
     /// `NAME: DESCRIPTION` of the skill in a folder named `folder`.
     fn parse(text: &[u8]) -> Result<String> {
-        let skill = Skill::parse(Path::new("skills/folder"), text.to_vec())?;
+        let skill = Skill::parse(Path::new("skills/folder"), text)?;
         Ok(format!("{}: {}", skill.name, skill.description))
     }
 

@@ -25,12 +25,11 @@ pub async fn piped() -> Result<String> {
     input.read_to_end(&mut bytes).await.context("standard input")?;
     reminder.abort();
     within_limit(bytes.len() as u64).context("standard input")?;
-    let text = String::from_utf8(bytes).map_err(|_| {
-        Error::invalid(
-            "standard input is not UTF-8 text; convert it with iconv, or name its file in the task",
-        )
-    })?;
-    Ok(text.trim_start_matches('\u{feff}').trim_end().replace("\r\n", "\n"))
+    let (text, false) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes) else {
+        let why = "standard input is not UTF-8 text; convert it with iconv, or name its file in the task";
+        return Err(Error::invalid(why));
+    };
+    Ok(text.trim_end().replace("\r\n", "\n"))
 }
 
 /// An image file, as a part of a message.

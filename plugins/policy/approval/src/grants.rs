@@ -5,7 +5,7 @@ use std::{
     collections::BTreeMap,
     fmt::{self, Display},
     fs::{self, File},
-    io::{self, Write},
+    io,
     path::PathBuf,
 };
 
@@ -17,8 +17,9 @@ use dshd_sdk::{
         sessions::Append,
         tools::PreExecute,
     },
-    wire,
+    saved, wire,
 };
+use encoding_rs::UTF_8;
 use serde_json::{Map, Value};
 
 #[wire]
@@ -133,11 +134,11 @@ pub struct Saved {
 impl Saved {
     pub fn read(&self) -> Result<Vec<Grant>> {
         let path = self.path();
-        let text = match fs::read_to_string(&path) {
+        let bytes = match fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             read => read.context(path.display())?,
         };
-        serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        serde_json::from_str(&UTF_8.decode(&bytes).0)
             .context(format_args!("fix or remove {}", path.display()))
     }
 
@@ -146,14 +147,8 @@ impl Saved {
         lock.lock()?;
         let mut grants = self.read()?;
         change(&mut grants);
-        let replace = || -> io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
-            writeln!(file, "{}", serde_json::to_string_pretty(&grants)?)?;
-            file.as_file().sync_all()?;
-            file.persist(self.path())?;
-            Ok(())
-        };
-        replace().context(format_args!("cannot write {}", self.path().display()))
+        let (path, text) = (self.path(), serde_json::to_string_pretty(&grants)? + "\n");
+        saved::replace(&path, text, 0o600).context(format_args!("cannot write {}", path.display()))
     }
 
     fn path(&self) -> PathBuf {
