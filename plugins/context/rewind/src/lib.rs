@@ -9,6 +9,7 @@ mod deleted;
 mod go;
 mod job;
 mod past;
+mod sys;
 pub mod worker;
 mod workspace;
 
@@ -85,7 +86,7 @@ impl Default for Config {
             max_diff_bytes: 2 << 20,
             keep_days: 30,
             path: "/usr/local/bin:/usr/bin:/bin".to_owned(),
-            dshd: "/proc/self/exe".to_owned(),
+            dshd: sys::OWN_EXECUTABLE.to_owned(),
         }
     }
 }

@@ -6,14 +6,16 @@ use std::{
     fs::{self, File, Metadata},
     io::{self, Read},
     os::{
-        fd::{AsRawFd, OwnedFd},
+        fd::OwnedFd,
         unix::{ffi::OsStringExt, fs::MetadataExt},
     },
     path::{Path, PathBuf},
 };
 
 use dshd_sdk::Result;
-use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
+use nix::fcntl::OFlag;
+
+use crate::sys;
 
 pub struct Folder {
     dir: File,
@@ -43,8 +45,7 @@ impl Folder {
 
     /// For listing a folder, or changing a mode. It fails for a link.
     pub fn itself(&self, path: &Path) -> io::Result<Place> {
-        let open = self.open_at(path, OFlag::O_PATH)?;
-        Ok(Place { path: format!("/proc/self/fd/{}", open.as_raw_fd()).into(), _open: open })
+        sys::pin_beneath(&self.dir, path).map(|(_open, path)| Place { _open, path })
     }
 
     /// `None` if nothing is there.
@@ -79,15 +80,9 @@ impl Folder {
             return Ok(fs::read_link(&self.place(path)?.path)?.into_os_string().into_vec());
         }
         let mut bytes = Vec::with_capacity(metadata.len() as usize);
-        let file = File::from(self.open_at(path, OFlag::O_NONBLOCK)?);
+        let file = File::from(sys::open_beneath(&self.dir, path, OFlag::O_NONBLOCK)?);
         file.take(metadata.len()).read_to_end(&mut bytes)?;
         Ok(bytes)
-    }
-
-    fn open_at(&self, path: &Path, flags: OFlag) -> io::Result<OwnedFd> {
-        let resolve = ResolveFlag::RESOLVE_NO_SYMLINKS | ResolveFlag::RESOLVE_BENEATH;
-        let how = OpenHow::new().flags(flags | OFlag::O_CLOEXEC).resolve(resolve);
-        Ok(openat2(&self.dir, &Path::new(".").join(path), how)?)
     }
 }
 
