@@ -112,11 +112,8 @@ impl Hooks {
             let hooked =
                 Call { name, id: call_id, arguments, traits: call.traits(), result: Some(&output.value) };
             let answers = self.fire_for_tool(&cx, Event::PostToolUse, hooked).await?;
-            let notes = answers
-                .block
-                .into_iter()
-                .chain(answers.context)
-                .map(|note| Block::text(format!("A hook says: {note}")));
+            let notes = answers.block.into_iter().chain(answers.context);
+            let notes = notes.map(|note| Block::text(format!("A hook says: {note}")));
             call.output.content.get_or_insert_default().extend(notes);
         }
         next.run(call).await

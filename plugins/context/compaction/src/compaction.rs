@@ -77,12 +77,8 @@ impl Plugin for Compaction {
     fn declare(declare: &mut Declare<Self>) {
         declare.describe("Makes room in the model's window by summarising the older history");
         declare.seamless().lazy().inject(&["sessions", "llm"]).listen("compact", Self::crowded);
-        let description = "Replace the conversation with a summary".to_owned();
-        declare.contribute(
-            "compact",
-            Command { description, usage: Some("[WHAT TO KEEP]".into()) },
-            Self::command,
-        );
+        let command = Command::new().with_description("Replace the conversation with a summary");
+        declare.contribute("compact", command.with_usage("[WHAT TO KEEP]".to_owned()), Self::command);
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {

@@ -76,11 +76,8 @@ impl Instructions {
         let project = self.find(&cx, &dirs).await?;
         let mut files = self.in_home();
         files.extend(try_join_all(project.iter().map(|info| self.read(&cx, info))).await?);
-        Ok(self
-            .render(&cx, &session, &files)
-            .await?
-            .map(|files| format!("{PREFACE}\n\n{files}"))
-            .unwrap_or_default())
+        let rendered = self.render(&cx, &session, &files).await?;
+        Ok(rendered.map(|files| format!("{PREFACE}\n\n{files}")).unwrap_or_default())
     }
 
     async fn tell_deeper(&self, cx: Cx, FileUsed { session, path }: FileUsed) -> Result<()> {

@@ -2,7 +2,7 @@
 //! The prompt lists each by its first line, and the model reads those that it needs.
 
 use std::{
-    fs, io,
+    fs,
     path::{Path, PathBuf},
 };
 
@@ -17,7 +17,7 @@ use dshd_sdk::{
     did_you_mean,
     home::expand_tilde,
     kernel::Initialize,
-    tool, wire,
+    saved, tool, wire,
 };
 
 const PREFACE: &str = "You have notes that last across sessions. Save what a later session should know and \
@@ -116,7 +116,9 @@ impl Notes {
                 format!("there are {max_notes} notes; merge or remove some"),
             ));
         }
-        write(&folder, &path, &text).context(format_args!("cannot write {}", path.display()))?;
+        fs::create_dir_all(&folder)
+            .and_then(|()| saved::replace(&path, format!("{}\n", text.trim_end()), 0o666))
+            .context(format_args!("cannot write {}", path.display()))?;
         Ok(format!("Saved {}", path.display()))
     }
 
@@ -167,14 +169,10 @@ fn brief(line: &str) -> String {
 
 fn path_of(folder: &Path, name: &str) -> Result<PathBuf> {
     let name = name.strip_suffix(".md").unwrap_or(name);
-    if name.is_empty()
-        || name.len() > 200
-        || name.starts_with('.')
-        || name.contains(|c: char| c == '/' || c.is_control())
-    {
-        return Err(Error::invalid(
-            "a note's name is a short file name with no slash, such as build-commands",
-        ));
+    let is_forbidden = |c: char| c == '/' || c.is_control();
+    if name.is_empty() || name.len() > 200 || name.starts_with('.') || name.contains(is_forbidden) {
+        let rule = "a note's name is a short file name with no slash, such as build-commands";
+        return Err(Error::invalid(rule));
     }
     Ok(folder.join(format!("{name}.md")))
 }
@@ -190,10 +188,4 @@ fn names_in(folder: &Path) -> Vec<String> {
 fn read(path: &Path) -> Result<String> {
     let bytes = fs::read(path).context(format_args!("cannot read {}", path.display()))?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.lines().collect::<Vec<_>>().join("\n"))
-}
-
-/// Whole or not at all, since another daemon may be reading it.
-fn write(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    dshd_sdk::saved::replace(path, format!("{}\n", text.trim_end()), 0o666)
 }

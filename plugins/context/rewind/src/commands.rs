@@ -13,10 +13,7 @@ use crate::Rewind;
 const USAGE: &str = "[TURN [conversation|files] | undo [N]] [all] [preview]";
 
 pub fn declare(declare: &mut Declare<Rewind>) {
-    let command = |description: &str, usage: &str| Command {
-        description: description.into(),
-        usage: Some(usage.into()),
-    };
+    let command = |text, usage: &str| Command::new().with_description(text).with_usage(usage.to_owned());
     declare.contribute("rewind", command("Go back to before a turn", USAGE), rewind);
     declare.contribute("diff", command("Show what a turn did to the files", "[TURN]"), diff);
 }

@@ -109,13 +109,10 @@ fn report(
     Plan { files, removed, kept, .. }: Plan,
     Options { preview, .. }: Options,
 ) -> Rewound {
-    let count = |count: usize| match (count, preview) {
-        (0, true) => "No file would be".to_owned(),
-        (0, false) => "No file was".to_owned(),
-        (1, true) => "1 file would be".to_owned(),
-        (1, false) => "1 file was".to_owned(),
-        (many, true) => format!("{many} files would be"),
-        (many, false) => format!("{many} files were"),
+    let count = |count: usize| match count {
+        0 => format!("No file {}", if preview { "would be" } else { "was" }),
+        1 => format!("1 file {}", if preview { "would be" } else { "was" }),
+        _ => format!("{count} files {}", if preview { "would be" } else { "were" }),
     };
     let verb = if preview { "would go" } else { "is" };
     let conversation =

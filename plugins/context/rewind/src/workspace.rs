@@ -2,7 +2,7 @@
 //! beside the files.
 
 use dshd_sdk::{
-    Code, Cx, Error, Json, Result,
+    Cx, Error, Json, Result,
     api::{
         log::Permission,
         sandbox::GetPolicy,
@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use crate::{
     Rewind,
     job::{Job, Snapshot, Task, now_ms},
-    worker::{ROLE, over_limit},
+    worker::{ROLE, over_limit, timed_out},
 };
 
 /// dshd's usual home, and always the one on another machine.
@@ -79,12 +79,10 @@ impl<'a> Workspace<'a> {
         let input = Json::of(&job).text().to_owned().into();
         let ran = self.cx.call(RunCommand { command, input, keep_bytes: ANSWER_BYTES }).await?;
         match (ran.exit.code, ran.exit.signal) {
-            _ if ran.exit.timed_out => Err(over_limit("more than can be read in time", "timeout_ms")),
+            _ if ran.exit.timed_out => Err(timed_out()),
             _ if ran.stdout.overflow.is_some() => Err(over_limit("too many changes to list", "exclude")),
             (Some(0), _) => serde_json::from_str(&ran.stdout.head)?,
-            (_, Some(signal)) => {
-                Err(Error::new(Code::FAILED, format!("the work was ended by signal {signal}")))
-            }
+            (_, Some(signal)) => Err(Error::failed(format!("the work was ended by signal {signal}"))),
             _ => Err(Error::failed(format!("`{} {ROLE}` failed: {}", config.dshd, ran.stderr.head.trim()))),
         }
     }

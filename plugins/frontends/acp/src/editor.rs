@@ -87,10 +87,8 @@ impl Editor {
         self.last_id.update(|id| id + 1);
         let (asked, (sender, result)) = (Asked(self, Id::Number(self.last_id.get())), oneshot::channel());
         self.asked.borrow_mut().insert(asked.1.clone(), sender);
-        self.outbox.send(format!(
-            "{}\n",
-            json!({"jsonrpc": "2.0", "id": asked.1, "method": method, "params": params})
-        ));
+        let request = json!({"jsonrpc": "2.0", "id": asked.1, "method": method, "params": params});
+        self.outbox.send(format!("{request}\n"));
         result.await.ok()?.parse().ok()
     }
 

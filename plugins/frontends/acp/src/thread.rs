@@ -5,11 +5,11 @@ use std::{
     rc::Rc,
 };
 
-use dshd_frontend::sessions::each_event;
+use dshd_frontend::sessions::{each_event, in_scope};
 use dshd_sdk::{
     Code, Error, Result,
     api::{
-        agents::{Configure, scope_of},
+        agents::Configure,
         approval::Answer,
         commands,
         content::{Block, text_of},
@@ -93,10 +93,9 @@ impl Thread {
                 Err(error) if error.code == Code::NOT_FOUND => {}
                 outcome => {
                     let outcome = outcome?;
-                    outcome
-                        .text
-                        .into_iter()
-                        .for_each(|text| self.send(translate::reported(&text, outcome.is_diff)));
+                    if let Some(text) = &outcome.text {
+                        self.send(translate::reported(text, outcome.is_diff));
+                    }
                     let Some(prompt) = outcome.prompt else { return Ok("end_turn") };
                     content.retain(|block| matches!(block, Block::Image(_)));
                     content.insert(0, Block::text(prompt));
@@ -204,10 +203,7 @@ impl Thread {
         self.session
             .call(Configure { session: self.session.id().to_owned(), settings: Settings::default() })
             .await?;
-        let scope = self.session.connection().await?.within(scope_of(self.session.id()));
-        scope
-            .call(EntryMount { id: "editor-mcp".to_owned(), entry, keep: true, untrusted: None })
-            .await
-            .map(drop)
+        let mount = EntryMount { id: "editor-mcp".to_owned(), entry, keep: true, untrusted: None };
+        in_scope(&self.session).await?.call(mount).await.map(drop)
     }
 }

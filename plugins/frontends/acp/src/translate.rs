@@ -201,14 +201,10 @@ pub fn asked(open: &OpenQuestion, session: &str) -> (Call, Vec<PermissionOption>
         ExhibitFormat::Diff => verbatim("diff", text),
         ExhibitFormat::Text | ExhibitFormat::Code => verbatim("", text),
     };
+    // The editor does not know a subagent's calls.
+    let call_id = open.question.call_id.as_ref().filter(|_| open.session == session);
     let call = Call {
-        // The editor has not heard of a subagent's calls.
-        tool_call_id: open
-            .question
-            .call_id
-            .clone()
-            .filter(|_| open.session == session)
-            .unwrap_or(open.id.clone()),
+        tool_call_id: call_id.unwrap_or(&open.id).clone(),
         title: Some(open.question.title.clone()),
         content: Some(open.question.exhibits.iter().map(exhibit).collect()),
         ..Call::default()

@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyEvent;
 use dshd_frontend::{
-    sessions::{Leaving, is_listed, leave, local_time, pick},
+    sessions::{Leaving, in_scope, is_listed, leave, local_time, pick},
     view::{
         diff,
         text::{ACCENT, DIM, Line, NOTICE, PLAIN},
@@ -11,7 +11,7 @@ use dshd_frontend::{
 use dshd_sdk::{
     Error, Result,
     api::{
-        agents::{Configure, ListAgents, Open, scope_of},
+        agents::{Configure, ListAgents, Open},
         commands,
         llm::{ListModels, Resolve},
         log::{Delivery, Permission, Settings},
@@ -41,6 +41,8 @@ const OWN: &[(&str, &str)] = &[
     ("/detach", "Leave, and keep the session open with its jobs"),
     ("/quit", "Leave; a running turn goes on"),
 ];
+
+const EFFORTS: [&str; 6] = ["default", "off", "low", "medium", "high", "max"];
 
 /// A menu that has the keyboard to itself.
 pub struct Picker {
@@ -76,9 +78,7 @@ impl Chat {
             "new" | "clear" => self.start_afresh(),
             "rename" => self.spawn(
                 async move { session.call(Rename { session: id, title: argument }).await },
-                |chat, ()| {
-                    chat.on.transcript.note("Renamed", DIM);
-                },
+                |chat, ()| chat.on.transcript.note("Renamed", DIM),
             ),
             "resume" => self.choose("Sessions", argument, sessions(session), Self::resume),
             "model" => self.choose("Models", argument, models(session), |chat, model| {
@@ -87,26 +87,15 @@ impl Chat {
             "preset" => self.choose("Presets", argument, presets(session), |chat, preset| {
                 chat.configure(Settings { preset: Some(preset), ..Settings::default() });
             }),
-            "effort" => self.choose(
-                "Effort",
-                argument,
-                fixed(["default", "off", "low", "medium", "high", "max"]),
-                |chat, effort| {
-                    chat.forward(format!("/effort {effort}"), Delivery::Queue);
-                },
-            ),
+            "effort" => self.choose("Effort", argument, fixed(EFFORTS), |chat, effort| {
+                chat.forward(format!("/effort {effort}"), Delivery::Queue);
+            }),
             "permission" => {
-                self.choose(
-                    "Permission",
-                    argument,
-                    fixed(Permission::ALL.map(Permission::name)),
-                    |chat, name| match name.parse() {
-                        Ok(permission) => {
-                            chat.configure(Settings { permission: Some(permission), ..Settings::default() })
-                        }
-                        Err(message) => chat.complain(&Error::invalid(message)),
-                    },
-                );
+                let names = fixed(Permission::ALL.map(Permission::name));
+                self.choose("Permission", argument, names, |chat, name| match name.parse::<Permission>() {
+                    Ok(permission) => chat.configure(Settings::default().with_permission(permission)),
+                    Err(message) => chat.complain(&Error::invalid(message)),
+                });
             }
             _ => self.forward(line, delivery),
         }
@@ -203,14 +192,7 @@ impl Chat {
 
     pub(super) fn resolve_model(&mut self) {
         let (session, model) = (self.session(), self.on.transcript.settings.model.clone());
-        let resolving = async move {
-            session
-                .connection()
-                .await?
-                .within(scope_of(session.id()))
-                .call(Resolve { model, env: None })
-                .await
-        };
+        let resolving = async move { in_scope(&session).await?.call(Resolve { model, env: None }).await };
         self.spawn_or(resolving, |chat, resolved| {
             chat.model = resolved.map_err(|error| chat.on.transcript.note(&error.message, NOTICE)).ok();
         });
@@ -274,8 +256,7 @@ async fn sessions(current: Session) -> Result<Vec<Item>> {
 }
 
 async fn models(session: Session) -> Result<Vec<Item>> {
-    let listings =
-        session.connection().await?.within(scope_of(session.id())).call(ListModels::default()).await?;
+    let listings = in_scope(&session).await?.call(ListModels::default()).await?;
     let models = listings.into_iter().flat_map(|listing| listing.models);
     let window = |tokens| format!("{} tokens", dshd_frontend::view::count(tokens));
     Ok(models

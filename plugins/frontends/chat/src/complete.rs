@@ -1,10 +1,7 @@
 //! Completion of `/commands` and `@files`.
 
-use dshd_sdk::{
-    Result,
-    api::{agents::scope_of, fs::Glob},
-    client::Session,
-};
+use dshd_frontend::sessions::in_scope;
+use dshd_sdk::{Result, api::fs::Glob, client::Session};
 
 use crate::{
     Chat, commands,
@@ -73,8 +70,7 @@ impl Chat {
 
 /// They come through `fs`, so a remote session's are those of its own machine.
 async fn files(session: &Session) -> Result<Vec<Item>> {
-    let cx = session.connection().await?.within(scope_of(session.id()));
-    let found = cx.call(Glob { pattern: "*".to_owned(), path: None, limit: FILES }).await?;
+    let found = in_scope(session).await?.call(Glob { pattern: "*".into(), path: None, limit: FILES }).await?;
     let item = |path: String| {
         let value =
             if path.contains(char::is_whitespace) { format!("@\"{path}\"") } else { format!("@{path}") };

@@ -56,12 +56,8 @@ impl History {
     }
 
     fn append(&self, text: &str) -> io::Result<()> {
-        File::options()
-            .append(true)
-            .create(true)
-            .mode(0o600)
-            .open(&self.path)?
-            .write_all(line(text).as_bytes())
+        let mut file = File::options().append(true).create(true).mode(0o600).open(&self.path)?;
+        file.write_all(line(text).as_bytes())
     }
 }
 

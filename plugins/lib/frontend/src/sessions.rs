@@ -3,7 +3,7 @@
 use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
-        agents::{ListWork, Work},
+        agents::{ListWork, Work, scope_of},
         log::{Delivery, Event},
         sessions::{Delete, GetState, Read, Summary},
     },
@@ -20,6 +20,11 @@ pub enum Leaving {
     CloseIfUnused,
     /// It is closed, and the user has been told what that ends.
     Close,
+}
+
+/// For calls that are made in the session's scope.
+pub async fn in_scope(session: &Session) -> Result<Cx> {
+    Ok(session.connection().await?.within(scope_of(session.id())))
 }
 
 /// What runs for a session. A daemon that cannot list it is taken to have none.

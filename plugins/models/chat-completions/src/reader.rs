@@ -206,9 +206,7 @@ impl ChatReader {
             !(name.is_some() && !last.name.is_empty() && starts_anew())
         });
         let at = continued.unwrap_or_else(|| {
-            let blank =
-                ToolCall { id: String::new(), name: String::new(), arguments: String::new(), replay: None };
-            self.calls.push((piece.index, blank));
+            self.calls.push((piece.index, ToolCall::new("", "", "")));
             self.calls.len() - 1
         });
         let call = &mut self.calls[at].1;

@@ -128,10 +128,9 @@ impl Format for Anthropic {
         };
         let mut blocks: Vec<Value> = content.iter().filter_map(block).collect();
         // A message may not end in thinking, as one does that was cut short.
-        while blocks
-            .pop_if(|last| last["type"] == "thinking" || last["type"] == "redacted_thinking")
-            .is_some()
-        {}
+        let is_thinking =
+            |last: &mut Value| last["type"] == "thinking" || last["type"] == "redacted_thinking";
+        while blocks.pop_if(is_thinking).is_some() {}
         self.push("assistant", blocks, items);
     }
 

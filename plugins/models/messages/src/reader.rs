@@ -128,10 +128,8 @@ impl Reader for MessagesReader {
             }
             "content_block_start" => drop(self.blocks.insert(index, part)),
             "content_block_delta" => {
-                let block = self
-                    .blocks
-                    .entry(index)
-                    .or_insert_with(|| Part { kind: "text".into(), ..Part::default() });
+                let new_text = || Part { kind: "text".into(), ..Part::default() };
+                let block = self.blocks.entry(index).or_insert_with(new_text);
                 for (whole, piece) in [
                     (&mut block.text, part.text),
                     (&mut block.thinking, part.thinking),

@@ -97,12 +97,7 @@ impl Scripted {
         }
         content.extend(line.calls.into_iter().enumerate().map(|(index, Call { name, arguments })| {
             let id = format!("call_{}_{index}", request.position);
-            Block::ToolCall(ToolCall {
-                id,
-                name,
-                arguments: Value::from(arguments).to_string(),
-                replay: None,
-            })
+            Block::ToolCall(ToolCall::new(id, name, Value::from(arguments).to_string()))
         }));
         Ok(Reply { content, model: String::new(), stop: Stop::End, usage: Usage::default() })
     }

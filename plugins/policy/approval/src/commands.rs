@@ -13,10 +13,7 @@ use dshd_sdk::{
 use crate::{Approval, grants};
 
 pub fn declare(declare: &mut Declare<Approval>) {
-    let command = |description: &str, usage: &str| Command {
-        description: description.into(),
-        usage: Some(usage.into()),
-    };
+    let command = |text, usage: &str| Command::new().with_description(text).with_usage(usage.to_owned());
     let usage = "[read-only|workspace-write|full]";
     declare.contribute("permission", command("Show or change what the agent may change", usage), permission);
     let usage = "[forget NUMBER|all]";

@@ -71,8 +71,14 @@ impl Grant {
         self.covers_call(wanted) && self.scripts == wanted.scripts
     }
 
+    /// It replaces the same grant for other versions of its scripts.
+    pub fn add_to(self, grants: &mut Vec<Self>) {
+        grants.retain(|earlier| !self.is_like(earlier));
+        grants.push(self);
+    }
+
     /// Whether it is the same grant, perhaps for other versions of its scripts.
-    pub fn is_like(&self, other: &Self) -> bool {
+    fn is_like(&self, other: &Self) -> bool {
         self.covers_call(other) && other.covers_call(self)
     }
 
@@ -113,10 +119,7 @@ struct Logged(Vec<Grant>);
 
 impl Fold for Logged {
     fn declare(on: &mut Handlers<Self>) {
-        on.event(|Self(grants), Granted(grant), _| {
-            grants.retain(|earlier| !grant.is_like(earlier));
-            grants.push(grant);
-        });
+        on.event(|Self(grants), Granted(grant), _| grant.add_to(grants));
         on.event(|Self(grants), Forgotten(grant), _| grants.retain(|earlier| !grant.is_like(earlier)));
     }
 }

@@ -55,9 +55,8 @@ impl Approval {
                 return Ok(Verdict::Allow);
             }
             if known.iter().any(|known| known.covers_call(&grant)) {
-                let text =
-                    "You allowed this before, but a script that it names has changed since.".to_owned();
-                shown.push(Exhibit { format: ExhibitFormat::Text, text });
+                let text = "You allowed this before, but a script that it names has changed since.";
+                shown.push(Exhibit::new(ExhibitFormat::Text, text));
             }
         }
         shown.extend(exhibits(cx, call).await?);
@@ -85,10 +84,7 @@ impl Approval {
         match answer.chosen.first().map(String::as_str) {
             Some(ONCE) => {}
             Some(SESSION) => grant.keep_for_session(cx, data).await?,
-            Some(ALWAYS) => self.saved.change(|grants| {
-                grants.retain(|earlier| !grant.is_like(earlier));
-                grants.push(grant);
-            })?,
+            Some(ALWAYS) => self.saved.change(|grants| grant.add_to(grants))?,
             _ => {
                 let note = answer.text.map(|note| format!(", and says: {note}")).unwrap_or_default();
                 return Ok(Verdict::Deny { reason: format!("the user denied it{note}") });
@@ -116,7 +112,6 @@ fn choices(lasting: Option<&Grant>) -> Vec<Choice> {
 
 /// The reasons, and then the tool's own preview or else every argument.
 async fn exhibits(cx: &Cx, call: &PreExecute) -> Result<Vec<Exhibit>> {
-    let exhibit = |format, text| Exhibit { format, text };
     let mut rest = call.arguments.as_object().cloned().unwrap_or_default();
     rest.retain(|name, value| name != "sandbox_permissions" && !value.is_null());
     let mut take = |name: &str| {
@@ -126,13 +121,14 @@ async fn exhibits(cx: &Cx, call: &PreExecute) -> Result<Vec<Exhibit>> {
     let why = take("justification").map(|why| format!("The model says: {why}"));
     let command = call.traits().arguments(Role::Command).find_map(take);
     let mut all: Vec<Exhibit> =
-        call.ask.clone().into_iter().chain(why).map(|text| exhibit(ExhibitFormat::Text, text)).collect();
+        call.ask.clone().into_iter().chain(why).map(|text| Exhibit::new(ExhibitFormat::Text, text)).collect();
     match preview(cx, call).await? {
         Some(preview) => all.push(preview),
         None => {
-            all.extend(command.map(|command| exhibit(ExhibitFormat::Command, command)));
+            all.extend(command.map(|command| Exhibit::new(ExhibitFormat::Command, command)));
             all.extend(
-                (!rest.is_empty()).then(|| exhibit(ExhibitFormat::Code, format!("{:#}", Value::from(rest)))),
+                (!rest.is_empty())
+                    .then(|| Exhibit::new(ExhibitFormat::Code, format!("{:#}", Value::from(rest)))),
             );
         }
     }

@@ -36,12 +36,10 @@ impl Approval {
         let log = |event: NewEvent| cx.call(Append::new(session, [event]));
         let ask = async {
             // After the daemon's death, the turn may be back a moment before its frontend is.
+            let reconnect = Duration::from_millis(self.config.reconnect_ms);
             let attended = self.desk.is_attended(&audience, Duration::ZERO).await
                 || (cx.fold::<Unanswered>(session).await?.0.contains(&open.id)
-                    && self
-                        .desk
-                        .is_attended(&audience, Duration::from_millis(self.config.reconnect_ms))
-                        .await);
+                    && self.desk.is_attended(&audience, reconnect).await);
             if !attended {
                 return log(open.clone().into()).await.map(|_| None);
             }

@@ -66,15 +66,11 @@ impl Rule {
         let tool = cx.contribution::<Tool>(&call.name).await?;
         let schema = tool.and_then(|tool| tool.data.input).unwrap_or_default();
         let Some(known) = schema["properties"].as_object() else { return Ok(()) };
-        absent.find(|key| !meant_by(traits, key).any(|name| known.contains_key(name))).map_or(
-            Ok(()),
-            |name| {
-                let known = known.keys().cloned().collect::<Vec<_>>().join(", ");
-                Err(Error::invalid(format!(
-                    "a rule in the config of `rules` names the argument `{name}`, and `{}` has only {known}",
-                    call.name
-                )))
-            },
-        )
+        let is_unknown = |key: &&String| !meant_by(traits, key).any(|name| known.contains_key(name));
+        let Some(name) = absent.find(is_unknown) else { return Ok(()) };
+        let (tool, known) = (&call.name, known.keys().cloned().collect::<Vec<_>>().join(", "));
+        Err(Error::invalid(format!(
+            "a rule in the config of `rules` names the argument `{name}`, and `{tool}` has only {known}"
+        )))
     }
 }

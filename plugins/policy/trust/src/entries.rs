@@ -30,13 +30,9 @@ struct Layer {
 /// The plugins in the folder, with the config laid over them, by id.
 pub fn read(files: &Files) -> Result<IndexMap<String, Entry>> {
     let (installed, _) = installed(files);
-    let text = files
-        .0
-        .get(Path::new(CONFIG))
-        .map(|file| str::from_utf8(&file.content))
-        .transpose()
-        .context(CONFIG)?;
-    let layer: Layer = toml::from_str(&text.unwrap_or_default().replace("\r\n", "\n")).context(CONFIG)?;
+    let bytes = files.0.get(Path::new(CONFIG)).map_or(&[][..], |file| &file.content);
+    let text = str::from_utf8(bytes).context(CONFIG)?.replace("\r\n", "\n");
+    let layer: Layer = toml::from_str(&text).context(CONFIG)?;
 
     // A plugin that is there to be named by another entry's `use` does not also run by itself.
     let is_used = |name: &String| layer.plugins.values().any(|entry| entry.plugin.as_ref() == Some(name));

@@ -225,12 +225,8 @@ impl Workspaces {
 }
 
 fn only_the_user(cx: &Cx) -> Result<()> {
-    cx.caller().map_or(Ok(()), |entry| {
-        Err(Error::new(
-            Code::FORBIDDEN,
-            format!("`{entry}` may not decide what is trusted; run `dshd trust`"),
-        ))
-    })
+    let Some(entry) = cx.caller() else { return Ok(()) };
+    Err(Error::new(Code::FORBIDDEN, format!("`{entry}` may not decide what is trusted; run `dshd trust`")))
 }
 
 fn names(paths: &[PathBuf]) -> String {

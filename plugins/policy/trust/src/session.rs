@@ -102,12 +102,8 @@ impl Trust {
                     ));
                 }
                 Err(error) => {
-                    left_out::tell(
-                        cx,
-                        data,
-                        vec![format!("The workspace's plugin `{id}` is not loaded: {error}")],
-                    )
-                    .await?
+                    let notice = format!("The workspace's plugin `{id}` is not loaded: {error}");
+                    left_out::tell(cx, data, vec![notice]).await?;
                 }
             }
         }

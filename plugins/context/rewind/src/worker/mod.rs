@@ -100,15 +100,17 @@ impl Worker {
             return Err(Error::cancelled());
         }
         if self.began.elapsed() > Duration::from_millis(self.job.config.timeout_ms) {
-            return Err(over_limit("more than can be read in time", "timeout_ms"));
+            return Err(timed_out());
         }
         Ok(())
     }
 }
 
+pub fn timed_out() -> Error {
+    over_limit("more than can be read in time", "timeout_ms")
+}
+
 pub fn over_limit(what: impl std::fmt::Display, setting: &str) -> Error {
-    Error::new(
-        Code::LIMIT,
-        format!("the directory has {what}; ignore some in .gitignore, or see `{setting}` of `rewind`"),
-    )
+    let remedy = format!("ignore some in .gitignore, or see `{setting}` of `rewind`");
+    Error::new(Code::LIMIT, format!("the directory has {what}; {remedy}"))
 }

@@ -42,11 +42,8 @@ impl Origins {
             self.lost |= by_agent && !is_saved(origin) && is(old, Kind::TooLarge);
         } else if !is_saved(old) {
             // It may have been there all along, so it is not taken for a new file.
-            self.of.entry(new).or_insert(if author != Author::Other && is_saved(origin) {
-                origin
-            } else {
-                new
-            });
+            let can_go_back = author != Author::Other && is_saved(origin);
+            self.of.entry(new).or_insert(if can_go_back { origin } else { new });
             self.lost |= by_agent && !is_saved(origin) && (new.is_none() || is(old, Kind::TooLarge));
         } else if by_agent {
             self.of.insert(new, origin);

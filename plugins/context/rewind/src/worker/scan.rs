@@ -220,14 +220,8 @@ fn readable<T>(attempt: io::Result<T>, path: &Path) -> Result<Option<T>> {
 }
 
 fn stamp(file: &Metadata) -> String {
-    format!(
-        "{:x} {:x} {:x} {:x}.{:x}",
-        file.ino(),
-        file.size(),
-        file.mtime(),
-        file.ctime(),
-        file.ctime_nsec()
-    )
+    let (inode, size, modified) = (file.ino(), file.size(), file.mtime());
+    format!("{inode:x} {size:x} {modified:x} {:x}.{:x}", file.ctime(), file.ctime_nsec())
 }
 
 /// The time of the last change to the inode. Unlike the modification time, no program can set it.

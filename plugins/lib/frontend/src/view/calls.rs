@@ -98,7 +98,7 @@ pub fn diff_style(line: &str) -> Style {
     }
 }
 
-fn indented(text: &str, style: Style) -> Line {
+pub fn indented(text: &str, style: Style) -> Line {
     Line::new("  ", PLAIN).with(text, style)
 }
 

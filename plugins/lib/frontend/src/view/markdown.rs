@@ -123,11 +123,8 @@ impl Page {
             Tag::BlockQuote(_) => self.margins.push(Margin::Quote),
             Tag::List(first) => self.lists.push(first),
             Tag::Item => {
-                let number = self
-                    .lists
-                    .last_mut()
-                    .and_then(Option::as_mut)
-                    .map(|next| std::mem::replace(next, *next + 1));
+                let next = self.lists.last_mut().and_then(Option::as_mut);
+                let number = next.map(|next| std::mem::replace(next, *next + 1));
                 let mark = number.map_or_else(|| "- ".to_owned(), |number| format!("{number}. "));
                 self.margins.push(Margin::Item { mark, shown: false });
             }
@@ -207,12 +204,8 @@ impl Page {
         let room = self.width.or_else(columns).unwrap_or(usize::MAX);
         let room = room.saturating_sub(RULE.width() * widths.len().saturating_sub(1));
         for _ in room..widths.iter().sum() {
-            widths
-                .iter_mut()
-                .max()
-                .filter(|widest| **widest > NARROWEST_COLUMN)
-                .into_iter()
-                .for_each(|widest| *widest -= 1);
+            let Some(widest) = widths.iter_mut().max().filter(|it| **it > NARROWEST_COLUMN) else { break };
+            *widest -= 1;
         }
         for row in &rows {
             let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, width)| cell.rows(*width)).collect();

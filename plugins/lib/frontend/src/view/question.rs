@@ -3,7 +3,8 @@
 use dshd_sdk::api::approval::{Answer, Choice, Exhibit, ExhibitFormat, Question};
 
 use super::{
-    calls, markdown,
+    calls::{diff_style, indented},
+    markdown,
     text::{ACCENT, BOLD, DIM, Line, NOTICE, PLAIN},
 };
 
@@ -11,15 +12,12 @@ use super::{
 pub fn statement(question: &Question) -> Vec<Line> {
     let mut lines = Line::marked(Line::new("? ", NOTICE.bold()), &question.title, BOLD);
     for Exhibit { format, text } in &question.exhibits {
-        let indented = |line: &str, style| Line::new("  ", PLAIN).with(line, style);
         match format {
             ExhibitFormat::Text => lines.extend(Line::marked(Line::new("  ", PLAIN), text, PLAIN)),
             ExhibitFormat::Markdown => {
                 lines.extend([Line::default()].into_iter().chain(markdown::render(text)))
             }
-            ExhibitFormat::Diff => {
-                lines.extend(text.lines().map(|line| indented(line, calls::diff_style(line))))
-            }
+            ExhibitFormat::Diff => lines.extend(text.lines().map(|line| indented(line, diff_style(line)))),
             ExhibitFormat::Command | ExhibitFormat::Code => {
                 lines.extend(text.lines().map(|line| indented(line, ACCENT)))
             }

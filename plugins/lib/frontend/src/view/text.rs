@@ -76,9 +76,7 @@ impl Line {
                 end = (first..=end).rev().find(breaks).unwrap_or(end);
                 next = end + usize::from(rest[end].0 == " ");
             }
-            let mut row = Self::new(" ".repeat(indent), PLAIN);
-            rest[..end].iter().for_each(|(cell, style)| row.push(cell, *style));
-            rows.push(row);
+            rows.push(Self::new(" ".repeat(indent), PLAIN).with_cells(&rest[..end]));
             rest = &rest[next..];
         }
         rows
@@ -90,11 +88,7 @@ impl Line {
         if fitting(&cells, width) == cells.len() {
             return Self { hang: None, ..self.clone() };
         }
-        let mut row = Self::default();
-        cells[..fitting(&cells, width.saturating_sub(1))]
-            .iter()
-            .for_each(|(cell, style)| row.push(cell, *style));
-        row.with("…", DIM)
+        Self::default().with_cells(&cells[..fitting(&cells, width.saturating_sub(1))]).with("…", DIM)
     }
 
     pub fn render(&self, styled: bool) -> String {
@@ -103,6 +97,11 @@ impl Line {
             false => text.clone(),
         };
         self.spans.iter().map(span).collect()
+    }
+
+    fn with_cells(mut self, cells: &[(&str, Style)]) -> Self {
+        cells.iter().for_each(|(cell, style)| self.push(cell, *style));
+        self
     }
 
     fn push(&mut self, text: &str, style: Style) {
@@ -131,14 +130,11 @@ fn may_break(before: &str, after: &str) -> bool {
 
 /// How many of the cells fit in a width.
 fn fitting(cells: &[(&str, Style)], width: usize) -> usize {
-    let mut used = 0;
-    cells
-        .iter()
-        .take_while(|(cell, _)| {
-            used += cell.width();
-            used <= width
-        })
-        .count()
+    let ends = cells.iter().scan(0, |used, (cell, _)| {
+        *used += cell.width();
+        Some(*used)
+    });
+    ends.take_while(|end| *end <= width).count()
 }
 
 #[cfg(test)]

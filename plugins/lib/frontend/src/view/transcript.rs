@@ -283,11 +283,8 @@ impl Transcript {
             Record::HistoryRewound(_) => self.note("The conversation was rewound", NOTICE),
             Record::Todos(written) => self.todos = written.todos,
             Record::Goal(goal) => {
-                if self
-                    .goal
-                    .as_ref()
-                    .is_none_or(|old| (&old.objective, old.status) != (&goal.objective, goal.status))
-                {
+                let is_same = |old: &Goal| old.objective == goal.objective && old.status == goal.status;
+                if !self.goal.as_ref().is_some_and(is_same) {
                     self.note(&format!("Goal {}: {}", goal_status(goal.status), goal.objective), NOTICE);
                 }
                 self.goal = Some(goal);
