@@ -59,6 +59,7 @@ pub async fn serve(client: Client) {
             tokio::task::yield_now().await;
             for (thread, relay) in bridge.threads.take().into_values() {
                 relay.abort();
+                // The editor has gone, so nobody can be told of an error.
                 _ = leave(&thread.session, Leaving::CloseIfUnused).await;
             }
             bridge.editor.flush().await;

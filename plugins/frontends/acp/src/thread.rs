@@ -5,7 +5,10 @@ use std::{
     rc::Rc,
 };
 
-use dshd_frontend::sessions::{each_event, in_scope};
+use dshd_frontend::{
+    sessions::{each_event, in_scope},
+    terminal::complain,
+};
 use dshd_sdk::{
     Code, Error, Result,
     api::{
@@ -169,10 +172,10 @@ impl Thread {
                 let permitted = self.editor.call::<Permitted>("session/request_permission", request).await;
                 let picked = permitted.and_then(|permitted| permitted.outcome.option_id);
                 let chosen = picked.filter(|id| open.question.choices.iter().any(|choice| choice.id == *id));
-                _ = self
-                    .session
-                    .answer(&open.id, Answer { chosen: chosen.into_iter().collect(), text: None })
-                    .await;
+                let answer = Answer { chosen: chosen.into_iter().collect(), text: None };
+                if let Err(error) = self.session.answer(&open.id, answer).await {
+                    complain(format_args!("the editor's answer to a question was not accepted: {error}"));
+                }
                 std::future::pending().await
             };
             tokio::select! {

@@ -12,7 +12,7 @@ use dshd_sdk::Json;
 /// How many entries are kept. The file is cut back when it has twice as many.
 const KEPT: usize = 1000;
 
-/// Its file has one JSON string a line, oldest first.
+/// Its file has one JSON string a line, oldest first. Errors are ignored: the chat works without the file.
 pub struct History {
     path: PathBuf,
     entries: Vec<String>,
@@ -21,7 +21,6 @@ pub struct History {
 }
 
 impl History {
-    /// Without its file there is just no history.
     pub fn load(path: PathBuf) -> Self {
         let bytes = fs::read(&path).unwrap_or_default();
         let lines = bytes.split(|byte| *byte == b'\n');

@@ -31,5 +31,6 @@ pub async fn relay(page: WebSocket, daemon: UnixStream) {
         }
         Ok(to_page.close().await?)
     };
+    // An error means that one side has gone. The page then connects again.
     _ = tokio::select! { ended = up => ended, ended = down => ended };
 }

@@ -140,6 +140,7 @@ impl Approval {
                 state.connected.retain(|(_, call)| !call.is_cancelled());
                 state.connected.push((session.clone(), connection.clone()));
             });
+            // It fails only if the daemon has gone, and its scopes with it.
             _ = root.notify(ScopeOpen { name: format!("{MARK}{session}"), ..ScopeOpen::default() });
         }
         let ended = tokio::select! {

@@ -135,7 +135,7 @@ async fn exhibits(cx: &Cx, call: &PreExecute) -> Result<Vec<Exhibit>> {
     Ok(all)
 }
 
-/// Only the entry that runs a tool may say what it would do.
+/// Only the entry that runs a tool may preview it. If the preview fails, the arguments are shown.
 async fn preview(cx: &Cx, call: &PreExecute) -> Result<Option<Exhibit>> {
     let owner = async |point: &str| {
         let offered = cx.call(ContributionList { point: point.to_owned() }).await;

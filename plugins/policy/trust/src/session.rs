@@ -9,7 +9,7 @@ use dshd_sdk::{
         scope::Trusted,
         trust::{GetSnapshot, TrustedSnapshot},
     },
-    kernel::{EntryMount, EntryUnmount, PluginInfo, ScopeList, ScopeOpen},
+    kernel::{EntryMount, EntryUnmount, Level, PluginInfo, ScopeList, ScopeOpen},
     saved,
 };
 use indexmap::IndexMap;
@@ -86,7 +86,10 @@ impl Trust {
             match outcome {
                 Ok(mounted) => {
                     let listens = cx.call(PluginInfo { id: mounted }).await?.manifest.listens;
-                    store.note_guard(&workspace, &id, listens.iter().any(|listener| listener.guard));
+                    // A full disk must not keep a session from opening. The next session tries again.
+                    if let Err(error) = store.note_guard(&workspace, &id, listens.iter().any(|it| it.guard)) {
+                        cx.log(Level::Warn, format!("cannot record whether `{id}` is a guard: {error}"));
+                    }
                 }
                 Err(error) if required => {
                     return Err(error).context(format_args!(

@@ -82,10 +82,12 @@ impl Store {
     }
 
     /// Remembers whether a plugin of the workspace has a guard, for when a later version is too broken to tell.
-    pub fn note_guard(&self, workspace: &Path, id: &str, has_guard: bool) {
+    pub fn note_guard(&self, workspace: &Path, id: &str, has_guard: bool) -> io::Result<()> {
         let mark = self.guard_mark(workspace, id);
-        // A full disk must not keep a session from opening, and the next one tries again.
-        _ = if has_guard { File::create(mark).map(drop) } else { fs::remove_file(mark) };
+        match if has_guard { File::create(mark).map(drop) } else { fs::remove_file(mark) } {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            outcome => outcome,
+        }
     }
 
     pub fn was_guard(&self, workspace: &Path, id: &str) -> bool {

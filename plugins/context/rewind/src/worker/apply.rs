@@ -112,6 +112,7 @@ impl Applier {
             Ok(self.state(&change.path)? == expected && fs::rename(&temp, &place.path).map(|()| true)?)
         };
         let replaced = replace();
+        // It is gone already if the rename was made.
         _ = fs::remove_file(&temp);
         replaced
     }

@@ -324,6 +324,7 @@ impl Store {
 
 impl Drop for Store {
     fn drop(&mut self) {
+        // After a commit this fails, because no transaction is open.
         _ = self.db.execute_batch("ROLLBACK");
         // This read also finishes a rollback that a failed write has begun.
         let has_none = self.number("SELECT count(*) FROM snapshots").is_ok_and(|count| count == 0);

@@ -1,6 +1,6 @@
 //! The bottom of a terminal: finished lines scroll away above a live part that is redrawn.
 
-use std::{fmt::Write as _, io::Write};
+use std::io::Write;
 
 use console::{Term, TermTarget};
 
@@ -11,7 +11,8 @@ use crate::terminal::say_styled;
 const BEGIN_FRAME: &str = "\x1b[?2026h";
 const END_FRAME: &str = "\x1b[?2026l";
 
-/// On a pipe or a file it prints finished lines alone, as plain text.
+/// On a pipe or a file it prints finished lines alone, as plain text. A failed write to a terminal is
+/// ignored, since there is nowhere to report it.
 pub struct Screen {
     term: Term,
     interactive: bool,
@@ -58,7 +59,7 @@ impl Screen {
         if !self.interactive {
             let text: String = finished.iter().map(|line| line.render(self.styled) + "\n").collect();
             match (self.term.target(), text.strip_suffix('\n')) {
-                // Progress may be lost, and output may not.
+                // A failed write of output ends the program. One of progress is ignored.
                 (TermTarget::Stdout, Some(text)) => say_styled(text),
                 _ => _ = self.term.write_all(text.as_bytes()),
             }
@@ -81,12 +82,12 @@ impl Screen {
         for line in finished {
             // Code is left for the terminal to wrap, so that it can be copied whole.
             let rows = if line.is_prose() { line.rows(width) } else { vec![line.clone()] };
-            rows.iter().for_each(|row| _ = write!(frame, "{}\r\n", row.render(self.styled)));
+            frame.extend(rows.iter().map(|row| row.render(self.styled) + "\r\n"));
         }
         frame += &live.iter().map(|row| row.render(self.styled)).collect::<Vec<_>>().join("\r\n");
         move_up(&mut frame, last - cursor.0);
         let column = cursor.1.min(width - 1);
-        _ = write!(frame, "\x1b[{}G{END_FRAME}", column + 1);
+        frame += &format!("\x1b[{}G{END_FRAME}", column + 1);
         _ = self.term.write_all(frame.as_bytes());
         (self.live, self.cursor) = (live, (cursor.0, column));
     }
@@ -112,6 +113,6 @@ impl Drop for Screen {
 fn move_up(frame: &mut String, rows: usize) {
     frame.push('\r');
     if rows > 0 {
-        _ = write!(frame, "\x1b[{rows}A");
+        *frame += &format!("\x1b[{rows}A");
     }
 }
