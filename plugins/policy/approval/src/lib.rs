@@ -1,16 +1,16 @@
 //! The `approval` service, and the last guard of every tool call.
 //!
 //! An open question is an open call, which its asker repeats after a fault. So nothing here needs to
-//! outlive the process, but for the [marks](desk) by which the next one expects the same frontends.
+//! outlive the process, but for the [marks](attendance) by which the next one expects the same frontends.
 
+mod attendance;
 mod commands;
-mod desk;
 mod grants;
 mod guard;
 mod questions;
 mod scripts;
 
-use desk::Desk;
+use attendance::Desk;
 use dshd_sdk::{Cx, Declare, Plugin, Result, kernel::Initialize, wire};
 use grants::Saved;
 

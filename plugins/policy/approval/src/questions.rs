@@ -13,7 +13,7 @@ use dshd_sdk::{
     draining,
 };
 
-use crate::{Approval, desk::again};
+use crate::{Approval, attendance::again};
 
 impl Approval {
     pub(crate) async fn ask(&self, cx: Cx, Ask { question }: Ask) -> Result<Answer> {
