@@ -498,7 +498,7 @@ fn a_rule_for_a_tool_that_is_not_there_is_reported_and_a_near_name_is_asked_abou
     assert_has(&said, "`bsh`, which this session does not have; did you mean `bash`?");
     assert_has(&said, "`Shell*`, which this session does not have");
     let results = model.request(1).texts("tool");
-    assert!(results[0].contains("a slip for `bash`") && !results[1].contains("not run"), "{results:?}");
+    assert!(results[0].contains("a typo for `bash`") && !results[1].contains("not run"), "{results:?}");
     assert!(!dshd.work.join("made").exists() && !said.contains("`grep`"));
 }
 

@@ -52,16 +52,16 @@ fn a_task_shows_reasoning_live_output_a_coloured_diff_and_streamed_markdown() {
             .calling([("bash", json!({"command": command}))]),
         Response::call("read", json!({"file_path": "a.txt"})),
         Response::call("edit", json!({"file_path": "a.txt", "old_string": "old", "new_string": "new"})),
-        Response::stream().say("It is **mended**.\n\n- one\n- tw").gate(&writing).say("o").finish("stop"),
+        Response::stream().say("It is **fixed**.\n\n- one\n- tw").gate(&writing).say("o").finish("stop"),
     ]);
     let dshd = Dshd::with(&model);
     dshd.write("a.txt", "old\n");
     let mut terminal = chat(&dshd);
-    terminal.keys("mend it\r").shows("Let me see").shows("Thinking");
+    terminal.keys("fix it\r").shows("Let me see").shows("Thinking");
     thinking.open();
     terminal.shows("early-2").shows("Running bash");
     dshd.write("go", "");
-    terminal.shows("It is mended.").shows("- tw");
+    terminal.shows("It is fixed.").shows("- tw");
     terminal.until("a red and a green line", |screen| {
         [colour_of(screen, "  -old"), colour_of(screen, "  +new")]
             == [1, 2].map(|at| Some(vt100::Color::Idx(at)))
@@ -72,7 +72,7 @@ fn a_task_shows_reasoning_live_output_a_coloured_diff_and_streamed_markdown() {
     assert_eq!(terminal.wait(), Some(0));
     assert!(terminal.is_restored());
     let all = terminal.all();
-    for once in ["› mend it", "Let me see", "early-2", "It is mended.", "- two", "dshd attach"] {
+    for once in ["› fix it", "Let me see", "early-2", "It is fixed.", "- two", "dshd attach"] {
         assert_eq!(all.matches(once).count(), 1, "{once} in:\n{all}");
     }
     assert!(!all.contains("esc interrupts"), "{all}");

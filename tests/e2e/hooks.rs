@@ -196,11 +196,10 @@ fn a_hook_that_hangs_or_fails_is_reported_to_the_user_and_the_rest_works() {
     ];
     let dshd = hooked(&model, json!({"PreToolUse": hooks}));
     let shown = dshd.run(["run", "go"]).ok().stderr;
-    for part in ["`sleep 600` is passed over: it ran out of time", "exited with 127", "not JSON", "take care"]
-    {
+    for part in ["`sleep 600` is skipped: it ran out of time", "exited with 127", "not JSON", "take care"] {
         assert_has(&shown, part);
     }
-    assert!(dshd.work.join("a").exists() && !model.request(1).text.contains("passed over"));
+    assert!(dshd.work.join("a").exists() && !model.request(1).text.contains("is skipped"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use super::*;
 
 #[test]
-fn passing_faults_are_retried_with_the_same_request_and_each_attempt_is_logged() {
+fn transient_faults_are_retried_with_the_same_request_and_each_attempt_is_logged() {
     let model = Model::plays([
         Response::error(429, "slow down").header("retry-after", "0.02"),
         Response::error(503, "busy").header("retry-after-ms", "7").header("retry-after", "60"),
@@ -26,7 +26,7 @@ fn passing_faults_are_retried_with_the_same_request_and_each_attempt_is_logged()
 }
 
 #[test]
-fn a_lasting_fault_ends_the_turn_with_one_line_and_the_session_goes_on() {
+fn a_permanent_fault_ends_the_turn_with_one_line_and_the_session_goes_on() {
     let cases = [
         (
             Response::error(401, "Wrong key\ntest-key"),

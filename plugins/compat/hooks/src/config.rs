@@ -101,12 +101,12 @@ struct File {
 #[serde(expecting = "an object with `hooks`")]
 struct Group {
     matcher: Option<String>,
-    hooks: Vec<Written>,
+    hooks: Vec<HookConfig>,
 }
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with `command`")]
-struct Written {
+struct HookConfig {
     #[serde(rename = "type")]
     kind: Option<String>,
     command: Option<String>,
@@ -151,7 +151,7 @@ impl Config {
         for (event, group) in table.groups() {
             let matcher =
                 matcher(group.matcher.as_deref()).context(format_args!("a `matcher` of `{event:?}`"))?;
-            for Written { kind, command, timeout, condition } in group.hooks {
+            for HookConfig { kind, command, timeout, condition } in group.hooks {
                 if let Some(kind) = kind.filter(|kind| kind != "command") {
                     let why = format!("a `{event:?}` hook of the type `{kind}` is not supported");
                     match did_you_mean(&kind, ["command"]) {

@@ -18,7 +18,7 @@ use crate::{
     config::{Event, Hook},
 };
 
-/// The exit code by which a hook says no.
+/// The exit code by which a hook blocks.
 const BLOCK: i32 = 2;
 
 /// What the hooks of one event say together.
@@ -88,7 +88,7 @@ impl Hooks {
         };
         for (command, ran) in commands.keys().zip(try_join_all(commands.iter().map(run)).await?) {
             if let Err(fault) = answers.add(event, &ran) {
-                answers.notices.push(format!("The {event:?} hook `{command}` is passed over: {fault}"));
+                answers.notices.push(format!("The {event:?} hook `{command}` is skipped: {fault}"));
             }
         }
         for text in std::mem::take(&mut answers.notices) {

@@ -27,8 +27,8 @@ summary, carry over all of that which still matters. Answer with the summary alo
 
 const PREFACE: &str = "The session so far has been summarised to make room. Go on from here.";
 
-/// Of the window: the record that one request holds, and the summary that it carries along. The rest
-/// is for the answer.
+/// Shares of the context window in one request: for a part of the record, and for the summary so far.
+/// The rest is for the answer.
 const PART: f64 = 0.5;
 const SUMMARY: f64 = 0.15;
 
@@ -98,7 +98,7 @@ impl Compaction {
             Ok(()) => Ok(Some(Relieved {})),
             Err(error) if error.code == Code::CANCELLED || error.is_interruption() => Err(error),
             Err(error) => {
-                // One request may have room asked for several times.
+                // This event may come several times for one request. The key makes that one notice.
                 let key = Some(format!("compaction-failed:{}", context.state.position));
                 let notice = NewEvent { key, ..Notice { text: failure(error).message }.into() };
                 cx.call(Append::new(&session, [notice])).await?;

@@ -57,7 +57,7 @@ impl Pruning {
         let Crowded { session, window_bytes, goal_bytes } = crowded;
         let context = Context::read(&cx, &session).await?;
         let old = &context.items[..context.recent(share(window_bytes, self.config.keep), goal_bytes)];
-        // An edit replaces all that has its place, so a result that shares one is left alone.
+        // An edit replaces every message with that `place`, so a result that shares its place is skipped.
         let edits: Vec<_> = (old.chunk_by(|a, b| a.place == b.place))
             .filter_map(|same| self.cut(same.first().filter(|_| same.len() == 1)?))
             .collect();

@@ -12,7 +12,7 @@ pub struct File {
 pub enum Owner {
     /// The user's, in dshd's home.
     Home,
-    /// The user's, in the project: `AGENTS.local.md` and its kin.
+    /// The user's, in the project: such as `AGENTS.local.md`.
     Local,
     Project,
 }
@@ -25,10 +25,10 @@ pub struct Rendered {
 
 /// `files` are in the order of the prompt, the nearest last. Of one owner's, the farthest are cut first.
 pub fn render(files: &[File], max_bytes: usize) -> Rendered {
-    let mut by_claim: Vec<usize> = (0..files.len()).rev().collect();
-    by_claim.sort_by_key(|at| files[*at].owner);
+    let mut by_priority: Vec<usize> = (0..files.len()).rev().collect();
+    by_priority.sort_by_key(|at| files[*at].owner);
     let (mut room, mut left) = (vec![0; files.len()], max_bytes);
-    for at in by_claim {
+    for at in by_priority {
         room[at] = files[at].text.as_ref().map_or(0, |text| text.floor_char_boundary(left));
         left -= room[at];
     }

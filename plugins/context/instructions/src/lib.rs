@@ -108,7 +108,7 @@ impl Instructions {
             let Some(file) = self.render(&cx, &session, &[file]).await? else { continue };
             let content =
                 vec![Block::text(format!("These instructions hold for the files beneath them.\n\n{file}"))];
-            // The key tells each version once, and again after the history has lost it.
+            // With this key each version is sent once, and again after a rewind or a compaction.
             let key = Some(format!("instructions:{losses}:{}:{}:{}", info.modified, info.size, info.path));
             let (session, source) = (session.clone(), Some(self.id.clone()));
             cx.call(Send { session, content, key, delivery: Delivery::Inject, source }).await?;
@@ -138,7 +138,7 @@ impl Instructions {
     }
 
     async fn read(&self, cx: &Cx, Info { path, .. }: &Info) -> Result<File> {
-        // It counts the last line end too, and the text must pass `max_bytes` if the file does.
+        // The limit counts the last line end. With 2 more, a file over `max_bytes` gives a text over it too.
         let limit = self.config.max_bytes.saturating_add(2);
         let read = ReadLines {
             path: path.clone(),

@@ -148,7 +148,7 @@ impl Notes {
         Ok(lines.join("\n"))
     }
 
-    /// A project's folder has its directory's name, and a digest that tells namesakes apart.
+    /// A project's folder has its directory's name, and a digest that separates directories of the same name.
     fn folder(&self, SessionData { cwd, remote, .. }: &SessionData, shared: bool) -> PathBuf {
         if shared {
             return self.dir.join("shared");

@@ -24,14 +24,14 @@ use crate::{
     past::{Missed, Taken},
 };
 
-/// What is saved this near to a call counts as the agent's, so a snapshot in a shorter gap would tell nothing.
+/// A change this close to a call counts as the agent's, so a shorter gap between calls needs no snapshot.
 const PAUSE: Duration = Duration::from_millis(SLACK_MS as u64);
 
 /// A session or a subagent that has made a call with side effects in its turn.
 pub struct Actor {
     /// The user's own session, whose log has the snapshots.
     top: String,
-    /// The actor's own.
+    /// The number of the actor's own turn.
     turn: u32,
     /// When its last call started. `None` once a new turn is about to act.
     called: Option<Instant>,
@@ -69,7 +69,7 @@ impl Rewind {
         Ok(())
     }
 
-    /// If it does not, the call is noted.
+    /// If no snapshot is needed, it records the time of this call.
     fn needs_snapshot(&self, session: &str) -> bool {
         match self.actors.borrow_mut().get_mut(session) {
             Some(Actor { called: Some(called), has_failed, .. })
@@ -121,7 +121,7 @@ enum Moment {
     End,
 }
 
-/// Logs a snapshot, or why there is none. Answers whether there is one.
+/// Logs a snapshot, or why there is none. Returns whether it was taken.
 async fn take(Locked { data, workspace, .. }: &Locked<'_>, moment: Moment) -> Result<bool> {
     let turn = workspace.cx.call(GetState { session: data.session.clone() }).await?.turns;
     let id = match workspace.run(Task::Snapshot).await {

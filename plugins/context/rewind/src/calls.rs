@@ -21,7 +21,7 @@ const TICK_MS: i64 = 10;
 pub const SLACK_MS: i64 = 1000;
 
 /// Where two sessions' calls overlap, a change is ours only if our call is so many times shorter.
-const SHORTER: i64 = 10;
+const SHORTER_FACTOR: i64 = 10;
 
 #[wire]
 #[derive(Default)]
@@ -43,7 +43,7 @@ struct Period {
 }
 
 impl Calls {
-    /// Those that ended after a time.
+    /// Reads the calls that ended at `since` or later.
     pub async fn read(cx: &Cx, data: &SessionData, since: u64) -> Result<Self> {
         let sessions = cx.call(List {}).await?;
         let by_id: HashMap<_, _> = sessions.iter().map(|session| (session.id.as_str(), session)).collect();
@@ -87,13 +87,13 @@ impl Calls {
         Ok(calls)
     }
 
-    /// Whether the session made a change of that time. During its own turn it gets the benefit of the doubt.
+    /// Whether the session made a change of that time. During its turn, a change close to a call counts too.
     pub fn made(&self, time: i64, in_turn: bool) -> bool {
         let covers = |call: &&Period| (call.start - TICK_MS..=call.end).contains(&time);
         let shortest = |calls: &[Period]| calls.iter().filter(covers).map(|call| call.end - call.start).min();
         let is_near = |call: &Period| (call.earliest..=call.latest).contains(&time);
         match (shortest(&self.own), shortest(&self.others)) {
-            (Some(own), Some(other)) => own < other / SHORTER,
+            (Some(own), Some(other)) => own < other / SHORTER_FACTOR,
             (Some(_), None) => true,
             (None, Some(_)) => false,
             (None, None) => in_turn && self.own.iter().any(is_near),

@@ -44,7 +44,7 @@ impl Rewind {
         Ok(())
     }
 
-    /// Does what has waited for a session on the workspace's host.
+    /// Runs the deletions that were queued until a session connected to this host.
     pub(crate) async fn forget_queued(&self, workspace: &Workspace<'_>) -> Result<()> {
         let Some(Ok(queue)) = workspace.remote.as_ref().map(|remote| fs::read_dir(self.queue(remote))) else {
             return Ok(());
@@ -52,7 +52,7 @@ impl Rewind {
         let mut files: Vec<_> = queue.flatten().map(|entry| entry.path()).collect();
         files.sort();
         for file in files {
-            // One that was cut short has been written again, since its deletion was not acknowledged.
+            // A truncated file is skipped. Its deletion was not acknowledged, so it was queued again.
             if let Ok(forget) = serde_json::from_slice(&fs::read(&file)?) {
                 run_forget(workspace, forget).await?;
             }

@@ -39,7 +39,7 @@ impl Rewind {
         self.go(cx, &session, Options { all, preview }, |past| past.before_rewind(rewind)).await
     }
 
-    /// Where things stand is logged first, so that even a rewind which a crash cut short can be undone.
+    /// The current state is logged first, so that even a rewind which a crash cut short can be undone.
     async fn go(
         &self,
         cx: Cx,

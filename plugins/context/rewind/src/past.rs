@@ -125,7 +125,7 @@ impl Past {
         })
     }
 
-    /// Left out, the last.
+    /// With no number, it is the last rewind.
     pub fn before_rewind(&self, number: Option<u32>) -> Result<Target> {
         let count = self.rewinds.len();
         let found =
@@ -189,7 +189,7 @@ impl Past {
     fn note_snapshot(&mut self, Taken { turn, after, files }: Taken) {
         let Some(index) = self.turns.iter().rposition(|past| past.summary.turn == turn) else { return };
         let turn = &mut self.turns[index];
-        // One that was taken when the turn had acted already is not of the files before it.
+        // Only a snapshot from before the turn's first call shows the files before the turn.
         turn.has_snapshot |= !after && !turn.summary.acted;
         turn.summary.acted |= !after;
         // One that came after the next turn's own would have that turn's changes too.

@@ -190,8 +190,8 @@ fn broken_link(path: &Path) -> Option<Read> {
 /// `None` for what is plainly not meant as a skill.
 fn left_out(path: &Path, why: &str) -> Option<Read> {
     let name = path.file_name()?.to_string_lossy();
-    let is_accessory = [".", "README", "LICENSE"].iter().any(|start| name.starts_with(start));
-    (!is_accessory).then(|| (path.to_owned(), Err(Error::invalid(why))))
+    let is_ignored = [".", "README", "LICENSE"].iter().any(|start| name.starts_with(start));
+    (!is_ignored).then(|| (path.to_owned(), Err(Error::invalid(why))))
 }
 
 fn text(path: &Path) -> String {

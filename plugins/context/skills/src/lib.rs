@@ -142,7 +142,7 @@ impl Skills {
     }
 }
 
-/// A preset cannot hide a listener, so the commands go with the prompt's section.
+/// A preset cannot hide a listener. So skills are commands only if it does not hide their prompt section.
 async fn has_skills(cx: &Cx) -> Result<bool> {
     Ok(cx.contribution::<Section>(SECTION).await?.is_some())
 }

@@ -74,7 +74,7 @@ impl Skill {
         if description.is_empty() {
             return Err(Error::invalid("its front matter needs a `description`, which says when to use it"));
         }
-        // A name is typed after a slash, so one that is a title gives way to the folder's.
+        // A name is typed after a slash, so if it has a space or a slash, the folder's name is used.
         let name = front
             .name
             .filter(|name| !name.is_empty() && !name.contains(|c: char| c.is_whitespace() || c == '/'));

@@ -92,7 +92,7 @@ impl Editor {
         result.await.ok()?.parse().ok()
     }
 
-    pub async fn keep_pace(&self) {
+    pub async fn wait_for_room(&self) {
         self.outbox.down_to(WINDOW).await;
     }
 

@@ -28,7 +28,7 @@ use self::{
 };
 
 /// How long the end waits for a daemon or an editor that does not answer.
-const FAREWELL: Duration = Duration::from_secs(3);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 struct Bridge {
     client: Client,
@@ -55,7 +55,7 @@ pub async fn serve(client: Client) {
                 }
             });
         }
-        let farewell = async {
+        let clean_up = async {
             tokio::task::yield_now().await;
             for (thread, relay) in bridge.threads.take().into_values() {
                 relay.abort();
@@ -64,7 +64,7 @@ pub async fn serve(client: Client) {
             }
             bridge.editor.flush().await;
         };
-        _ = tokio::time::timeout(FAREWELL, farewell).await;
+        _ = tokio::time::timeout(EXIT_TIMEOUT, clean_up).await;
     };
     LocalSet::new().run_until(serving).await;
 }

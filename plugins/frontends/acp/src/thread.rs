@@ -52,7 +52,7 @@ impl Thread {
         thread.mount_servers().await?;
         if thread.session.opened_at() > 0 {
             each_event(&*thread.session.connection().await?, thread.session.id(), &[], |event| {
-                thread.pass_on(Followed::Event(event));
+                thread.forward(Followed::Event(event));
                 Ok(())
             })
             .await?;
@@ -65,13 +65,13 @@ impl Thread {
         let updates = async {
             let mut feed = self.session.follow(*self.relayed.borrow());
             while let Ok(item) = feed.next().await {
-                self.pass_on(item);
-                self.editor.keep_pace().await;
+                self.forward(item);
+                self.editor.wait_for_room().await;
             }
-            // No prompt may wait for what will not come.
+            // The feed has ended. This wakes each prompt that waits for an event.
             self.relayed.send_replace(u64::MAX);
         };
-        tokio::join!(updates, self.offer_commands(), self.put_questions());
+        tokio::join!(updates, self.offer_commands(), self.relay_questions());
     }
 
     /// Returns ACP's reason for the turn's end.
@@ -92,7 +92,7 @@ impl Thread {
         self.mount_servers().await?;
         if commands::parse(&line).is_some() {
             match self.session.call(commands::Run { session: self.session.id().to_owned(), line }).await {
-                // The editor has its own completion, so what is no command was meant as words.
+                // The editor has its own completion, so an unknown command is sent as a message.
                 Err(error) if error.code == Code::NOT_FOUND => {}
                 outcome => {
                     let outcome = outcome?;
@@ -131,7 +131,7 @@ impl Thread {
         }
     }
 
-    fn pass_on(&self, item: Followed) {
+    fn forward(&self, item: Followed) {
         if let Followed::Event(event) = &item {
             self.relayed.send_replace(event.seq + 1);
         }
@@ -155,7 +155,7 @@ impl Thread {
         });
     }
 
-    async fn put_questions(&self) {
+    async fn relay_questions(&self) {
         let mut questions = self.session.questions();
         while let Ok(Some(open)) =
             questions.wait_for(|all| !all.is_empty()).await.map(|all| all.first().cloned())

@@ -9,7 +9,7 @@ use crate::{Chat, composer::Composer, keys::Key};
 pub struct Asking {
     pub open: OpenQuestion,
     pub typed: Composer,
-    /// It has the keyboard. One that comes in mid-sentence waits, or the rest of that would answer it.
+    /// Keys go to the question. It waits while the user has a draft, whose next keys would answer it.
     pub focused: bool,
 }
 
@@ -28,7 +28,7 @@ impl Chat {
         }
     }
 
-    /// Whether the question has used the key up.
+    /// Whether the question has consumed the key.
     pub(super) fn question_key(&mut self, key: Key, event: KeyEvent) -> bool {
         let Some(Asking { open, typed, focused }) = &mut self.asking else { return false };
         let answer = match key {

@@ -1,4 +1,4 @@
-//! The session on show.
+//! The session that is displayed.
 
 use std::collections::VecDeque;
 

@@ -74,8 +74,8 @@ impl Chat {
         match name {
             "quit" | "exit" => return Some(Request::Leave { keep: false }),
             "detach" => return Some(Request::Leave { keep: true }),
-            "help" => self.spawn_or(async move { all(&session).await }, Self::help),
-            "new" | "clear" => self.start_afresh(),
+            "help" => self.spawn_job(async move { all(&session).await }, Self::help),
+            "new" | "clear" => self.new_session(),
             "rename" => self.spawn(
                 async move { session.call(Rename { session: id, title: argument }).await },
                 |chat, ()| chat.on.transcript.note("Renamed", DIM),
@@ -94,7 +94,7 @@ impl Chat {
                 let names = fixed(Permission::ALL.map(Permission::name));
                 self.choose("Permission", argument, names, |chat, name| match name.parse::<Permission>() {
                     Ok(permission) => chat.configure(Settings::default().with_permission(permission)),
-                    Err(message) => chat.complain(&Error::invalid(message)),
+                    Err(message) => chat.show_error(&Error::invalid(message)),
                 });
             }
             _ => self.forward(line, delivery),
@@ -108,7 +108,7 @@ impl Chat {
         self.busy = line.split_whitespace().next().map(str::to_owned);
         let running =
             async move { session.call(commands::Run { session: session.id().to_owned(), line }).await };
-        self.spawn_or(running, move |chat, outcome| {
+        self.spawn_job(running, move |chat, outcome| {
             chat.busy = None;
             match outcome {
                 Ok(outcome) => {
@@ -123,7 +123,7 @@ impl Chat {
                     outcome.prompt.into_iter().for_each(|prompt| chat.send(prompt, delivery));
                 }
                 Err(error) => {
-                    chat.complain(&error);
+                    chat.show_error(&error);
                     chat.composer.restore(&draft);
                 }
             }
@@ -193,12 +193,12 @@ impl Chat {
     pub(super) fn resolve_model(&mut self) {
         let (session, model) = (self.session(), self.on.transcript.settings.model.clone());
         let resolving = async move { in_scope(&session).await?.call(Resolve { model, env: None }).await };
-        self.spawn_or(resolving, |chat, resolved| {
+        self.spawn_job(resolving, |chat, resolved| {
             chat.model = resolved.map_err(|error| chat.on.transcript.note(&error.message, NOTICE)).ok();
         });
     }
 
-    fn start_afresh(&mut self) {
+    fn new_session(&mut self) {
         let (client, session) = (self.client.clone(), self.session());
         self.switch(async move {
             let state = session.call(GetState { session: session.id().to_owned() }).await?;
@@ -225,9 +225,9 @@ impl Chat {
             Ok((new, hint))
         };
         self.switching = true;
-        self.spawn_or(switching, |chat, switched: Result<_>| {
+        self.spawn_job(switching, |chat, switched: Result<_>| {
             chat.switching = false;
-            let Ok((new, hint)) = switched.map_err(|error| chat.complain(&error)) else { return };
+            let Ok((new, hint)) = switched.map_err(|error| chat.show_error(&error)) else { return };
             hint.iter().for_each(|hint| chat.on.transcript.note(hint, DIM));
             chat.on.transcript.block(vec![Line::default()]);
             chat.print();

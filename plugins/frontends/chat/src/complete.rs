@@ -40,7 +40,7 @@ impl Chat {
                 files(&session).await.unwrap_or_default()
             }
         };
-        self.spawn_or(items, move |chat, items| {
+        self.spawn_job(items, move |chat, items| {
             if let Some(open) = chat.completion.as_mut().filter(|open| open.sigil == sigil) {
                 open.menu = Menu::new(items);
                 chat.complete();
@@ -48,7 +48,7 @@ impl Chat {
         });
     }
 
-    /// Whether the menu has used the key up.
+    /// Whether the menu has consumed the key.
     pub(super) fn completion_key(&mut self, key: Key) -> bool {
         let Some(Completion { sigil, menu }) = &mut self.completion else { return false };
         let Some(value) = menu.selected().map(|item| item.value.clone()) else { return key == Key::Tab };

@@ -61,7 +61,7 @@ impl Composer {
         continued
     }
 
-    /// Obeys a key of readline's.
+    /// Handles an editing key, as readline does.
     pub fn edit(&mut self, key: KeyEvent) {
         use KeyCode::{Backspace, Char, Delete, End, Home, Left, Right};
         let (control, alt) =

@@ -16,7 +16,7 @@ const KEPT: usize = 1000;
 pub struct History {
     path: PathBuf,
     entries: Vec<String>,
-    /// While the user browses: the entry on show, and the draft that it hides.
+    /// While the user browses: the displayed entry, and the draft that it hides.
     browsing: Option<(usize, String)>,
 }
 
@@ -44,7 +44,7 @@ impl History {
         self.entries.iter().rev()
     }
 
-    /// The entry before or after the one on show. After the newest comes the draft.
+    /// The entry before or after the displayed one. After the newest comes the draft.
     pub fn browse(&mut self, step: isize, shown: &str) -> Option<String> {
         let (at, draft) = self.browsing.get_or_insert((self.entries.len(), String::new()));
         if *at == self.entries.len() {

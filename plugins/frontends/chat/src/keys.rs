@@ -72,7 +72,7 @@ impl Chat {
                 None
             }
             Event::FocusGained | Event::FocusLost => {
-                self.is_away = event == Event::FocusLost;
+                self.is_unfocused = event == Event::FocusLost;
                 None
             }
             Event::Key(event) if event.kind != KeyEventKind::Release => self.key(Key::of(event), event),
@@ -142,9 +142,9 @@ impl Chat {
         self.warned_of.clear();
         let (session, draft) = (self.session(), text.clone());
         let sending = async move { session.send(content(&session, text).await?, delivery).await };
-        self.spawn_or(sending, move |chat, sent| {
+        self.spawn_job(sending, move |chat, sent| {
             if let Err(error) = sent {
-                chat.complain(&error);
+                chat.show_error(&error);
                 chat.composer.restore(&draft);
             }
         });

@@ -40,7 +40,7 @@ const FRAME: Duration = Duration::from_millis(16);
 const SPIN: Duration = Duration::from_millis(100);
 
 /// How long leaving waits for a daemon that does not answer.
-const FAREWELL: Duration = Duration::from_secs(3);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A call that is under way, and gives what to do with its result. The UI never waits for one.
 type Job = LocalBoxFuture<'static, Box<dyn FnOnce(&mut Chat)>>;
@@ -63,10 +63,10 @@ struct Chat {
     switching: bool,
     /// The last key was Ctrl-C with nothing to clear or stop.
     about_to_leave: bool,
-    /// What the user has been told that leaving ends, since their last message.
+    /// The work that leaving would end, and of which the user was warned since their last message.
     warned_of: Vec<Work>,
     /// The terminal has said that another window has the keyboard.
-    is_away: bool,
+    is_unfocused: bool,
 }
 
 /// What a key can ask for that needs the terminal itself.
@@ -97,7 +97,7 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
         switching: false,
         about_to_leave: false,
         warned_of: Vec::new(),
-        is_away: false,
+        is_unfocused: false,
         client,
     };
     chat.resolve_model();
@@ -107,7 +107,7 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
     }
     let outcome = chat.interact(&mut signals).await;
     chat.print();
-    let farewell = async {
+    let clean_up = async {
         // Input that was typed just before must not be lost.
         while let Some(then) = chat.jobs.next().await {
             then(&mut chat);
@@ -117,7 +117,7 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
             chat.on.transcript.note(&hint, DIM);
         }
     };
-    _ = timeout(FAREWELL, farewell).await;
+    _ = timeout(EXIT_TIMEOUT, clean_up).await;
     chat.history.add(chat.composer.text());
     chat.print();
     outcome.map(|(_, code)| code)
@@ -157,7 +157,7 @@ impl Chat {
                 Some(request) => {
                     self.print();
                     drop(keyboard);
-                    self.step_aside(request, signals).await?;
+                    self.release_terminal(request, signals).await?;
                     keyboard = Keyboard::take()?;
                 }
                 None => {}
@@ -167,8 +167,11 @@ impl Chat {
 
     /// `None` if closing the session would end something of which the user has not been told. They are told then.
     async fn confirm_leaving(&mut self) -> Option<Leaving> {
-        let work =
-            timeout(FAREWELL, work_of(&self.on.session)).await.ok().and_then(Result::ok).unwrap_or_default();
+        let work = timeout(EXIT_TIMEOUT, work_of(&self.on.session))
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .unwrap_or_default();
         // During a turn the session stays open.
         if work.is_empty() || work.iter().any(|work| work.kind == Work::TURN) {
             return Some(Leaving::CloseIfUnused);
@@ -185,13 +188,13 @@ impl Chat {
     }
 
     /// Leaves the terminal to the editor or the shell for a while.
-    async fn step_aside(&mut self, request: Request, signals: &mut Signals) -> Result<()> {
+    async fn release_terminal(&mut self, request: Request, signals: &mut Signals) -> Result<()> {
         if let Request::Suspend = request {
             return Ok(raise(Signal::SIGTSTP)?);
         }
         match tty::edit(self.composer.text()).await {
             Ok(text) => self.composer.set(text),
-            Err(error) => self.complain(&error),
+            Err(error) => self.show_error(&error),
         }
         signals.forget_interrupts()
     }
@@ -199,7 +202,7 @@ impl Chat {
     fn followed(&mut self, item: Followed) {
         let before = self.on.transcript.settings.model.clone();
         if let Followed::Event(event) = &item
-            && self.is_away
+            && self.is_unfocused
             && matches!(event.kind.as_str(), "turn/end" | "approval/asked")
         {
             self.screen.ring();
@@ -216,13 +219,13 @@ impl Chat {
         call: impl Future<Output = Result<T>> + 'static,
         then: impl FnOnce(&mut Self, T) + 'static,
     ) {
-        self.spawn_or(call, |chat, outcome| match outcome {
+        self.spawn_job(call, |chat, outcome| match outcome {
             Ok(value) => then(chat, value),
-            Err(error) => chat.complain(&error),
+            Err(error) => chat.show_error(&error),
         });
     }
 
-    fn spawn_or<T: 'static>(
+    fn spawn_job<T: 'static>(
         &self,
         call: impl Future<Output = T> + 'static,
         then: impl FnOnce(&mut Self, T) + 'static,
@@ -235,7 +238,7 @@ impl Chat {
         self.on.session.clone()
     }
 
-    fn complain(&mut self, error: &Error) {
+    fn show_error(&mut self, error: &Error) {
         self.on.transcript.note(&error.message, BAD);
     }
 }

@@ -25,7 +25,7 @@ pub struct Access {
 
 #[wire]
 #[derive(Default)]
-struct Proof {
+struct Credentials {
     token: Option<String>,
     ticket: Option<String>,
 }
@@ -68,11 +68,11 @@ impl Access {
             return refuse(StatusCode::FORBIDDEN, "Another site may not call dshd.\n");
         }
 
-        let Query(proof) = Query::<Proof>::try_from_uri(request.uri()).unwrap_or_default();
+        let Query(given) = Query::<Credentials>::try_from_uri(request.uri()).unwrap_or_default();
         let mut ticket = self.ticket.lock().unwrap_or_else(PoisonError::into_inner);
-        if is_same(proof.token.as_deref(), &self.token) {
+        if is_same(given.token.as_deref(), &self.token) {
             None
-        } else if ticket.take_if(|ticket| is_same(proof.ticket.as_deref(), ticket)).is_some() {
+        } else if ticket.take_if(|ticket| is_same(given.ticket.as_deref(), ticket)).is_some() {
             Some(Redirect::to(&format!("/?token={}", self.token)).into_response())
         } else {
             refuse(StatusCode::UNAUTHORIZED, "Run `dshd web`, and open the address that it prints.\n")

@@ -71,13 +71,13 @@ impl Change {
         // Through a link, it is the link's target that is replaced.
         let path = path.canonicalize().unwrap_or(path);
         let mode = fs::metadata(&path).map(|old| old.permissions());
-        crate::store(&path, &was.map_or_else(|| text.clone(), |was| in_form_of(&was, &text)))?;
+        crate::store(&path, &was.map_or_else(|| text.clone(), |was| with_whitespace_of(&was, &text)))?;
         mode.map_or(Ok(()), |mode| fs::set_permissions(&path, mode)).context(path.display())
     }
 }
 
-/// A form trims its text and gives it one kind of line end. This puts back what the file had.
-fn in_form_of(was: &str, text: &str) -> String {
+/// A browser's form trims text and changes its line ends. This restores the file's own, and its BOM.
+fn with_whitespace_of(was: &str, text: &str) -> String {
     let is_margin = |c: char| c.is_whitespace() || c == '\u{feff}';
     let (head, body) = was.split_at(was.len() - was.trim_start_matches(is_margin).len());
     let (body, tail) = body.split_at(body.trim_end_matches(is_margin).len());

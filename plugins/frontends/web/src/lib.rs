@@ -48,8 +48,8 @@ pub struct Config {
 
 pub struct Web {
     site: Arc<Site>,
-    /// The file of [`Remembered`].
-    memory: PathBuf,
+    /// The file of [`SavedAddress`].
+    address_file: PathBuf,
     listening: Mutex<Option<Listening>>,
 }
 
@@ -60,7 +60,7 @@ struct Listening {
 
 /// Where the page was served last, so that an open tab finds it again after a restart.
 #[wire]
-struct Remembered {
+struct SavedAddress {
     port: u16,
     cwd: String,
 }
@@ -85,13 +85,13 @@ impl Plugin for Web {
         let site = Site { access, assets, home: Home::at(init.home)?, start: watch::Sender::default() };
         Ok(Self {
             site: Arc::new(site),
-            memory: init.data_dir.join("address.json"),
+            address_file: init.data_dir.join("address.json"),
             listening: Mutex::default(),
         })
     }
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {
-        let Some(Remembered { port, cwd }) = self.remembered() else { return Ok(()) };
+        let Some(SavedAddress { port, cwd }) = self.saved_address() else { return Ok(()) };
         if self.is_service(&cx).await? {
             let start = cx.within(SCOPE).scope_data().await;
             self.site.start.send_replace(start.unwrap_or_else(|_| Start { cwd, env: environment() }));
@@ -116,9 +116,9 @@ impl Web {
         if !self.is_service(&cx).await? {
             return Err(Error::new(Code::FORBIDDEN, "a private daemon has no web port; run `dshd web`"));
         }
-        let port = port.or_else(|| Some(self.remembered()?.port)).unwrap_or(DEFAULT_PORT);
+        let port = port.or_else(|| Some(self.saved_address()?.port)).unwrap_or(DEFAULT_PORT);
         let port = self.listen(port).await?;
-        store(&self.memory, Json::of(&Remembered { port, cwd: cwd.clone() }).text())?;
+        store(&self.address_file, Json::of(&SavedAddress { port, cwd: cwd.clone() }).text())?;
         let start = Start { cwd, env };
         let data = Json::of(&start).parse()?;
         self.site.start.send_replace(start);
@@ -154,8 +154,8 @@ impl Web {
         Ok(cx.call(DaemonStatus {}).await?.socket == self.site.home.socket())
     }
 
-    fn remembered(&self) -> Option<Remembered> {
-        serde_json::from_slice(&fs::read(&self.memory).ok()?).ok()
+    fn saved_address(&self) -> Option<SavedAddress> {
+        serde_json::from_slice(&fs::read(&self.address_file).ok()?).ok()
     }
 }
 

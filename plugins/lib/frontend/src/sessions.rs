@@ -56,7 +56,7 @@ pub async fn leave(session: &Session, how: Leaving) -> Result<Option<String>> {
     Ok(Some(format!("{named}Come back with: dshd attach {id}")))
 }
 
-/// Whether it is one of the user's own sessions, and is not put away.
+/// Whether it is one of the user's own sessions, and is not archived.
 pub fn is_listed(session: &Summary) -> bool {
     !session.archived && session.parent.is_none()
 }

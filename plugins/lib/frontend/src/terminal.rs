@@ -1,4 +1,4 @@
-//! Printing. Text from users, models, tools and plugins stays text: it cannot steer the terminal.
+//! Printing. Text from users, models, tools and plugins stays text: it cannot control the terminal.
 
 use std::{
     borrow::Cow,
@@ -30,7 +30,7 @@ fn is_unsafe(c: char) -> bool {
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// [`safe`], with each run of white space as one blank.
+/// [`safe`], with each run of white space as one space.
 pub fn one_line(text: &str) -> String {
     safe(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
 }

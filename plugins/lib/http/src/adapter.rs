@@ -79,7 +79,7 @@ impl<F: Format> HttpAdapter<F> {
         Exchange::new::<F>(&self.clients, &self.config, &endpoint)?.list(F::LIST_QUERY).await
     }
 
-    /// The newest stays whatever its size, so that a long session never fetches all at each step.
+    /// The newest history is never evicted, or a long session would fetch all of it at each step.
     fn keep(&self, scope: String, transcript: Transcript<F>) {
         let mut kept = self.kept.borrow_mut();
         kept.insert(scope, transcript);

@@ -4,7 +4,7 @@ use dshd_sdk::{Context, Error, Result, api::llm::Endpoint};
 use indexmap::IndexMap;
 use reqwest::{Client, ClientBuilder, NoProxy, Proxy, Url, redirect::Policy};
 
-/// Past this many, the clients are made afresh.
+/// When there are this many clients, all are dropped.
 const CLIENTS: usize = 16;
 
 /// HTTP clients, which keep their connections open between requests.

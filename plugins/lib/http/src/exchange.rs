@@ -71,23 +71,24 @@ impl<'a> Exchange<'a> {
     ) -> Result<Reply> {
         let request = self.client.post(join(&self.base, path)).header(CONTENT_TYPE, "application/json");
         let request = request.header(ACCEPT, "text/event-stream").body(body);
-        let outcome = self.in_time(async { self.read(cx, self.send(request).await?, reader).await }).await;
-        outcome.map_err(|error| failure::presentable(error, self.endpoint, has_images))
+        let outcome =
+            self.with_deadline(async { self.read(cx, self.send(request).await?, reader).await }).await;
+        outcome.map_err(|error| failure::sanitized(error, self.endpoint, has_images))
     }
 
     pub async fn list(&self, query: Option<&str>) -> Result<Vec<Served>> {
         let mut url = join(&self.base, "models");
         url.set_query(self.base.query().or(query));
-        let listed = self.in_time(async {
-            let body = start_of(self.send(self.client.get(url)).await?, self.config.stream_bytes).await;
+        let listed = self.with_deadline(async {
+            let body = read_up_to(self.send(self.client.get(url)).await?, self.config.stream_bytes).await;
             let list: Value = serde_json::from_slice(&body).unwrap_or_default();
             let models = list.get("data").unwrap_or(&list).as_array();
             Ok(models.ok_or_else(|| failure::unexpected(&body))?.iter().filter_map(served).collect())
         });
-        listed.await.map_err(|error| failure::presentable(error, self.endpoint, false))
+        listed.await.map_err(|error| failure::sanitized(error, self.endpoint, false))
     }
 
-    async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn with_deadline<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let limit = Duration::from_millis(self.endpoint.deadline_ms);
         let late =
             |_| Err(Error::new(TRANSIENT, format!("no whole answer came in {limit:?} (`deadline_ms`)")));
@@ -95,21 +96,22 @@ impl<'a> Exchange<'a> {
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let response =
-            request.headers(self.headers.clone()).send().await.map_err(|error| self.broken(&error))?;
+        let sent = request.headers(self.headers.clone()).send().await;
+        let response = sent.map_err(|error| self.transport_error(&error))?;
         if response.status().is_success() {
             return Ok(response);
         }
-        let (status, headers, url) = (response.status(), response.headers().clone(), shown(response.url()));
-        Err(failure::refused(status, &headers, &url, &start_of(response, ERROR_BYTES).await))
+        let (status, headers, url) =
+            (response.status(), response.headers().clone(), without_secrets(response.url()));
+        Err(failure::from_status(status, &headers, &url, &read_up_to(response, ERROR_BYTES).await))
     }
 
-    fn broken(&self, error: &reqwest::Error) -> Error {
+    fn transport_error(&self, error: &reqwest::Error) -> Error {
         let causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
         if error.is_connect() {
             let route = if self.endpoint.proxy.is_some() { " (a proxy is set)" } else { "" };
-            Error::new(UNREACHABLE, format!("cannot reach {}{route}: {cause}", shown(&self.base)))
+            Error::new(UNREACHABLE, format!("cannot reach {}{route}: {cause}", without_secrets(&self.base)))
         } else if error.is_timeout() {
             let limit = Duration::from_millis(self.endpoint.idle_ms);
             Error::new(TRANSIENT, format!("the server was silent for {limit:?} (`idle_ms`)"))
@@ -123,21 +125,21 @@ impl<'a> Exchange<'a> {
         // The body is kept until it turns out to be a stream.
         let (start, had_event) = (RefCell::new(Vec::new()), Cell::new(false));
         let meter = Meter::new(self.config.stream_bytes, self.endpoint.reply_bytes);
-        let lost = RefCell::new(None);
+        let body_error = RefCell::new(None);
         let chunks = body.by_ref().scan((), |(), chunk| {
-            let chunk = chunk.map_err(|error| self.broken(&error)).and_then(|chunk| {
+            let chunk = chunk.map_err(|error| self.transport_error(&error)).and_then(|chunk| {
                 if !had_event.get() {
                     start.borrow_mut().extend_from_slice(&chunk);
                 }
                 meter.chunk(chunk.len()).map(|()| chunk)
             });
-            std::future::ready(chunk.map_err(|error| lost.replace(Some(error))).ok())
+            std::future::ready(chunk.map_err(|error| body_error.replace(Some(error))).ok())
         });
         // Some servers leave out the blank line after their last event.
         let chunks = chunks.chain(stream::iter(["\n\n".into()])).map(Ok::<_, std::convert::Infallible>);
         let events = SseByteStream::new(chunks).inspect(|_| had_event.set(true));
-        let followed = self.follow(cx, events, &mut reader, &meter).await;
-        if followed.is_ok() && lost.borrow().is_none() {
+        let events_read = self.read_events(cx, events, &mut reader, &meter).await;
+        if events_read.is_ok() && body_error.borrow().is_none() {
             tokio::spawn(timeout(DRAIN, body.count()));
         }
 
@@ -148,15 +150,15 @@ impl<'a> Exchange<'a> {
             _ = reader.read(&String::from_utf8_lossy(whole), &mut live);
             cx.progress(&live.0).await?;
         }
-        let reply = followed.and_then(|()| {
+        let reply = events_read.and_then(|()| {
             reader.finish().ok_or_else(|| match whole {
                 Some(whole) => failure::unexpected(&whole),
                 None => Error::new(TRANSIENT, "the stream ended before the reply did"),
             })
         });
-        // A break after the whole reply does no harm. One before it is the cause of what went wrong.
-        match reply.map_err(|error| lost.take().unwrap_or(error))? {
-            reply if reply.stop == Stop::End && says_nothing(&reply.content) => {
+        // A broken connection matters only if the reply is incomplete. Then it is the error to report.
+        match reply.map_err(|error| body_error.take().unwrap_or(error))? {
+            reply if reply.stop == Stop::End && has_no_answer(&reply.content) => {
                 Err(Error::new(TRANSIENT, "the reply was empty"))
             }
             reply => Ok(reply),
@@ -164,7 +166,7 @@ impl<'a> Exchange<'a> {
     }
 
     /// Feeds the events to the reader. The first delta is passed on at once, and later ones in batches.
-    async fn follow(
+    async fn read_events(
         &self,
         cx: &Cx,
         events: impl Stream<Item = Result<sse_stream::Sse, sse_stream::Error>>,
@@ -226,7 +228,7 @@ fn join(base: &Url, path: &str) -> Url {
 }
 
 /// As much of a body as arrives, up to about `limit`.
-async fn start_of(mut response: Response, limit: usize) -> Vec<u8> {
+async fn read_up_to(mut response: Response, limit: usize) -> Vec<u8> {
     let mut body = Vec::new();
     while body.len() < limit
         && let Ok(Some(chunk)) = response.chunk().await
@@ -237,7 +239,7 @@ async fn start_of(mut response: Response, limit: usize) -> Vec<u8> {
 }
 
 /// Reasoning alone would end the turn as a success with no answer.
-fn says_nothing(content: &[Block]) -> bool {
+fn has_no_answer(content: &[Block]) -> bool {
     calls_of(content).next().is_none() && text_of(content).trim().is_empty()
 }
 
@@ -246,7 +248,7 @@ fn is_only_comments(body: &[u8]) -> bool {
 }
 
 /// Without the parts that may hold a secret.
-fn shown(url: &Url) -> String {
+fn without_secrets(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 

@@ -1,4 +1,4 @@
-//! What a server's complaint means. Servers agree on neither statuses nor codes, so its words count too.
+//! Classifies a server's errors. Servers use different statuses and codes, so the message is read too.
 
 use dshd_sdk::{
     Code, Error,
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 /// The longest message, in characters.
 const MESSAGE_CHARS: usize = 500;
 
-const OVERFLOWS: &[&str] = &[
+const OVERFLOW_PHRASES: &[&str] = &[
     "context length",
     "context window",
     "context size",
@@ -22,10 +22,10 @@ const OVERFLOWS: &[&str] = &[
     "maximum number of tokens allowed",
     "request too large",
 ];
-const KEYS: &[&str] = &["authentication", "api key", "permission error", "unauthorized"];
+const KEY_PHRASES: &[&str] = &["authentication", "api key", "permission error", "unauthorized"];
 /// These come with statuses that would otherwise mean something else.
-const CREDIT: &[&str] = &["insufficient quota", "insufficient balance", "credit balance"];
-const MODELS: &[&str] = &[
+const CREDIT_PHRASES: &[&str] = &["insufficient quota", "insufficient balance", "credit balance"];
+const MODEL_PHRASES: &[&str] = &[
     "model not found",
     "model not exist",
     "model does not exist",
@@ -34,7 +34,7 @@ const MODELS: &[&str] = &[
     "not a valid model",
     "supported api model names",
 ];
-const PASSING: &[&str] = &[
+const TRANSIENT_PHRASES: &[&str] = &[
     "overloaded",
     "rate limit",
     "api error",
@@ -44,30 +44,30 @@ const PASSING: &[&str] = &[
     "unavailable",
     "try again",
 ];
-const IMAGES: &[&str] = &["image", "multimodal", "multi-modal"];
-/// What stands before the size of the window, in a complaint about an overflow.
-const WINDOWS: &[&str] = &["maximum context length is ", "available context size (", " tokens > "];
+const IMAGE_PHRASES: &[&str] = &["image", "multimodal", "multi-modal"];
+/// The text before the size of the context window, in the message of an overflow.
+const WINDOW_PREFIXES: &[&str] = &["maximum context length is ", "available context size (", " tokens > "];
 
-/// Whether an event's `error` says anything. Some servers give every event a blank one.
+/// Whether an event's `error` says anything. Some servers give every event an empty one.
 pub fn is_error(error: Option<Value>) -> bool {
     error.is_some_and(|error| ![json!(""), json!({}), json!(false)].contains(&error))
 }
 
-/// The error for a complaint that came inside a stream.
+/// Classifies an error that came inside a stream.
 pub fn reported(body: &Value) -> Error {
-    let complaint = Complaint::of(body);
-    complaint.error(complaint.status, &complaint.message)
+    let parsed = ErrorBody::of(body);
+    parsed.error(parsed.status, &parsed.message)
 }
 
 /// The error for a status other than 2xx.
-pub(crate) fn refused(status: StatusCode, headers: &HeaderMap, url: &str, body: &[u8]) -> Error {
+pub(crate) fn from_status(status: StatusCode, headers: &HeaderMap, url: &str, body: &[u8]) -> Error {
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
-    let complaint = match serde_json::from_slice(body) {
-        Ok(body) => Complaint::of(&body),
-        Err(_) => Complaint { message: plain(body), ..Complaint::default() },
+    let parsed = match serde_json::from_slice(body) {
+        Ok(body) => ErrorBody::of(&body),
+        Err(_) => ErrorBody { message: plain(body), ..ErrorBody::default() },
     };
-    let is_wrong_path = status == StatusCode::NOT_FOUND && !complaint.words().contains("model");
-    let message = match (header("location"), complaint.message.as_str()) {
+    let is_wrong_path = status == StatusCode::NOT_FOUND && !parsed.words().contains("model");
+    let message = match (header("location"), parsed.message.as_str()) {
         (Some(location), _) if status.is_redirection() => {
             format!("{url} has moved to {location}; correct the base URL")
         }
@@ -78,7 +78,7 @@ pub(crate) fn refused(status: StatusCode, headers: &HeaderMap, url: &str, body: 
         (_, said) if status == StatusCode::NOT_FOUND => format!("{said} (HTTP 404 from {url})"),
         (_, said) => format!("{said} (HTTP {})", status.as_u16()),
     };
-    let mut error = complaint.error(Some(status.as_u16()), &message);
+    let mut error = parsed.error(Some(status.as_u16()), &message);
     error.code = match (error.code, header("x-should-retry")) {
         (TRANSIENT, Some("false")) => REFUSED,
         (REFUSED, Some("true")) => TRANSIENT,
@@ -95,7 +95,7 @@ pub(crate) fn refused(status: StatusCode, headers: &HeaderMap, url: &str, body: 
 
 /// The error for a 2xx whose body is not what was asked for.
 pub(crate) fn unexpected(body: &[u8]) -> Error {
-    // Older builds of llama.cpp send a complaint as a field `error` of the stream.
+    // Older builds of llama.cpp send an error as a field `error` of the stream.
     match serde_json::from_slice::<Value>(body.strip_prefix(b"error:").unwrap_or(body)) {
         Ok(body) if ["error", "message", "detail"].iter().any(|field| !body[field].is_null()) => {
             reported(&body)
@@ -104,8 +104,8 @@ pub(crate) fn unexpected(body: &[u8]) -> Error {
     }
 }
 
-/// Makes an error one short line that does not give the key away.
-pub(crate) fn presentable(error: Error, endpoint: &Endpoint, has_images: bool) -> Error {
+/// Makes an error one short line with no API key in it.
+pub(crate) fn sanitized(error: Error, endpoint: &Endpoint, has_images: bool) -> Error {
     let mut message = error.message;
     // A gateway takes its key in a header, alone or after a word such as `Bearer`.
     let in_headers = endpoint.headers.values().filter_map(|value| value.split_whitespace().next_back());
@@ -121,13 +121,13 @@ pub(crate) fn presentable(error: Error, endpoint: &Endpoint, has_images: bool) -
     let lower = message.to_lowercase();
     let blames_images = has_images
         && matches!(error.code, REFUSED | TRANSIENT | NO_MODEL)
-        && IMAGES.iter().any(|word| lower.contains(word))
+        && IMAGE_PHRASES.iter().any(|word| lower.contains(word))
         && !lower.contains("rate limit");
     Error { code: if blames_images { NO_IMAGES } else { error.code }, message, data: error.data }
 }
 
 #[derive(Default)]
-struct Complaint {
+struct ErrorBody {
     message: String,
     /// Its `type` and `code`.
     kind: String,
@@ -135,7 +135,7 @@ struct Complaint {
     status: Option<u16>,
 }
 
-impl Complaint {
+impl ErrorBody {
     fn of(body: &Value) -> Self {
         let body = body.get(0).unwrap_or(body);
         let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
@@ -155,7 +155,7 @@ impl Complaint {
     fn error(&self, status: Option<u16>, message: &str) -> Error {
         let words = self.words();
         let code = classify(status, &words);
-        let window = WINDOWS.iter().find_map(|before| {
+        let window = WINDOW_PREFIXES.iter().find_map(|before| {
             words.split_once(before)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
         });
         match Error::new(code, message) {
@@ -170,17 +170,17 @@ impl Complaint {
 fn classify(status: Option<u16>, words: &str) -> Code {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
     match status {
-        _ if says(CREDIT) => UNAUTHORIZED,
+        _ if says(CREDIT_PHRASES) => UNAUTHORIZED,
         Some(401..=403) => UNAUTHORIZED,
         Some(408 | 409 | 429) => TRANSIENT,
-        _ if says(OVERFLOWS) => OVERFLOW,
+        _ if says(OVERFLOW_PHRASES) => OVERFLOW,
         Some(413) => OVERFLOW,
-        _ if says(MODELS) => NO_MODEL,
+        _ if says(MODEL_PHRASES) => NO_MODEL,
         Some(404) if words.contains("model") => NO_MODEL,
         Some(501 | 505) => REFUSED,
         Some(500..) => TRANSIENT,
-        _ if says(KEYS) => UNAUTHORIZED,
-        None if says(PASSING) => TRANSIENT,
+        _ if says(KEY_PHRASES) => UNAUTHORIZED,
+        None if says(TRANSIENT_PHRASES) => TRANSIENT,
         _ => REFUSED,
     }
 }
@@ -208,7 +208,7 @@ mod tests {
     fn http(status: u16, headers: &[(&'static str, &str)], body: Value) -> Error {
         let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
         let (status, url) = (StatusCode::from_u16(status).unwrap(), "http://host/v1/chat/completions");
-        refused(status, &headers.collect(), url, body.to_string().as_bytes())
+        from_status(status, &headers.collect(), url, body.to_string().as_bytes())
     }
 
     fn saying(message: &str) -> Value {
@@ -219,7 +219,7 @@ mod tests {
     #[track_caller]
     fn check(error: Error, code: Code, part: &str) {
         let endpoint = Endpoint { api_key: Some("test-key".into()), ..Endpoint::default() };
-        let Error { code: found, message, .. } = presentable(error, &endpoint, false);
+        let Error { code: found, message, .. } = sanitized(error, &endpoint, false);
         assert!(found == code && message.contains(part), "{found:?}: {message}");
         assert!(!message.contains(char::is_control) && message.chars().count() <= MESSAGE_CHARS + 1);
     }

@@ -23,7 +23,7 @@ pub use transcript::Items;
 
 /// One wire format. A value of it follows one history from its start.
 ///
-/// The messages that it is given are fit to send: an image has its `data`, a call has a valid name
+/// The messages that it is given are ready to send: an image has its `data`, a call has a valid name
 /// and an object for arguments, and reasoning and replay data are this model's own.
 pub trait Format: Clone + 'static {
     /// The name that providers give as their `adapter`.
@@ -69,7 +69,7 @@ pub trait Reader {
     /// About how large the reply is so far. It is asked seldom, so it may go through all that it holds.
     fn bytes(&self) -> usize;
 
-    /// `None` if the server has not said that the reply is whole. A call's id may be blank.
+    /// `None` if the server has not said that the reply is whole. A call's id may be empty.
     fn finish(self) -> Option<Reply>;
 }
 
@@ -116,6 +116,6 @@ pub fn has_images(content: &[Block]) -> bool {
 }
 
 /// Servers write `""`, null or nothing for a value that they do not have.
-pub fn filled(value: Option<String>) -> Option<String> {
+pub fn non_empty(value: Option<String>) -> Option<String> {
     value.filter(|value| !value.is_empty())
 }

@@ -9,7 +9,7 @@ use crate::Reader;
 /// An event may be this much longer than twice its reply: it may escape its text, and repeat the request.
 const EVENT_SLACK_BYTES: usize = 1 << 20;
 
-/// A reply that is near its limit is measured after each such part of the limit, and no more often.
+/// Measuring a reply is slow, so it is done at most once per 1/16 of the limit.
 const MEASURES: usize = 16;
 
 pub(crate) struct Meter {
@@ -17,7 +17,7 @@ pub(crate) struct Meter {
     reply_bytes: usize,
     received: Cell<usize>,
     since_event: Cell<usize>,
-    /// The data of events that may come before the reply is measured again.
+    /// How many more bytes of events may arrive before the reply is measured again.
     until_measure: Cell<usize>,
 }
 
@@ -33,12 +33,12 @@ impl Meter {
         if self.received.get() > self.stream_bytes {
             return Err(Error::new(OVERSIZED, "the reply is longer than the adapter's `stream_bytes`"));
         }
-        // What came before this chunk is known to hold no end of an event.
-        let unended = self.since_event.replace(self.since_event.get() + bytes);
-        self.within(unended.saturating_sub(EVENT_SLACK_BYTES) / 2)
+        // All bytes before this chunk belong to one event that has not ended.
+        let event_bytes = self.since_event.replace(self.since_event.get() + bytes);
+        self.within(event_bytes.saturating_sub(EVENT_SLACK_BYTES) / 2)
     }
 
-    /// The reader has taken an event with so much data.
+    /// Counts an event with `bytes` of data, which the reader has just read.
     pub fn event(&self, bytes: usize, reader: &impl Reader) -> Result<()> {
         self.since_event.set(0);
         self.until_measure.update(|left| left.saturating_sub(bytes));

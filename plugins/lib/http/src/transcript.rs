@@ -24,7 +24,7 @@ const NAME_BYTES: usize = 64;
 pub struct Items(pub Vec<u8>);
 
 impl Items {
-    /// Answers with the bytes that it added.
+    /// Returns the bytes that it added.
     pub fn push(&mut self, item: &Value) -> &[u8] {
         let start = self.0.len();
         if !self.0.ends_with(b"[") {
@@ -39,10 +39,10 @@ pub(crate) struct Transcript<F> {
     model: String,
     endpoint: Endpoint,
     cursor: Json,
-    /// These two stand at the model's last message.
+    /// `format` and `items` cover the history up to the model's last message.
     format: F,
     items: Items,
-    /// What has come since. It is written anew for each request, so that a format may join messages
+    /// The messages after it. They are written again for each request, so that a format may join messages
     /// and still give the same bytes however the history was fetched.
     inputs: Vec<Message>,
     /// Whether the model's last message is another model's.
@@ -52,7 +52,7 @@ pub(crate) struct Transcript<F> {
 }
 
 impl<F: Format> Transcript<F> {
-    /// The history at the request's position, made from `kept` if that is a start of it.
+    /// The history at the request's position, made from `kept` if that is a prefix of it.
     pub async fn at(cx: &Cx, request: &Generate, kept: Option<Self>) -> Result<Self> {
         let mut kept = kept.filter(|kept| kept.model == request.model && kept.endpoint == request.endpoint);
         loop {
@@ -107,7 +107,7 @@ impl<F: Format> Transcript<F> {
         let Value::Object(mut fields) = format.fields(session, model, &header) else {
             return Err(Error::new(Code::INTERNAL, "a request must be an object"));
         };
-        lay_over(&mut fields, &endpoint.body);
+        merge_into(&mut fields, &endpoint.body);
         fields.retain(|name, value| !value.is_null() && name != F::HISTORY);
         fields.insert(F::HISTORY.into(), Value::Array(Vec::new()));
         let mut items = Items(serde_json::to_vec(&fields)?);
@@ -130,7 +130,7 @@ impl<F: Format> Transcript<F> {
         match &mut message {
             Message::Assistant { content, model } => {
                 self.foreign = model.split_once('/') != Some((&self.endpoint.provider, &self.model));
-                content.retain_mut(|block| fit_for_replay(block, self.foreign));
+                content.retain_mut(|block| repair_for_replay(block, self.foreign));
                 self.call_ids.note(content);
                 self.format.inputs(&std::mem::take(&mut self.inputs), &mut self.items);
                 self.format.assistant(content, &mut self.items);
@@ -171,8 +171,8 @@ impl<F: Format> Transcript<F> {
     }
 }
 
-/// Fixes what a server would refuse in the history for ever after. False if the block has to go.
-fn fit_for_replay(block: &mut Block, foreign: bool) -> bool {
+/// Fixes what would make a server refuse every later request. False if the block must be dropped.
+fn repair_for_replay(block: &mut Block, foreign: bool) -> bool {
     match block {
         Block::Reasoning { .. } => !foreign,
         Block::Image(_) => false,
@@ -209,10 +209,10 @@ fn is_plain(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
-fn lay_over(fields: &mut Map<String, Value>, over: &Map<String, Value>) {
+fn merge_into(fields: &mut Map<String, Value>, over: &Map<String, Value>) {
     for (name, value) in over {
         match (fields.entry(name).or_insert(Value::Null), value) {
-            (Value::Object(fields), Value::Object(over)) => lay_over(fields, over),
+            (Value::Object(fields), Value::Object(over)) => merge_into(fields, over),
             (field, _) => *field = value.clone(),
         }
     }
@@ -228,7 +228,7 @@ impl CallIds {
         self.0.borrow_mut().extend(ids);
     }
 
-    /// Makes an id up for each call whose own is blank or taken: some servers call them all `call_0`.
+    /// Generates an id for each call whose id is empty or in use: some servers call them all `call_0`.
     pub fn make_unique(&self, reply: &mut [Block]) {
         let mut new = HashSet::new();
         for block in reply {

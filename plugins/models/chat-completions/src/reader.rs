@@ -1,6 +1,6 @@
-//! Assembles a reply from chunks. Any field of one may be missing, null or blank.
+//! Assembles a reply from chunks. Any field of one may be missing, null or empty.
 
-use dshd_model_http::{Flow, Live, Reader, filled, is_error, json_bytes, reported};
+use dshd_model_http::{Flow, Live, Reader, is_error, json_bytes, non_empty, reported};
 use dshd_sdk::{
     Error, Result,
     api::{
@@ -87,7 +87,7 @@ impl Reader for ChatReader {
                 (None, Some(whole)) if is_first => self.add(Piece::deserialize(whole)?, live),
                 _ => {}
             }
-            if let Some(reason) = filled(choice.finish_reason) {
+            if let Some(reason) = non_empty(choice.finish_reason) {
                 self.stop = Some(stop_of(&reason)?);
             }
         }
@@ -127,9 +127,9 @@ impl Reader for ChatReader {
 
 impl ChatReader {
     fn add(&mut self, piece: Piece, live: &mut Live) {
-        if let Some(reasoning) = filled(piece.reasoning_content) {
+        if let Some(reasoning) = non_empty(piece.reasoning_content) {
             self.reason(&reasoning, live);
-        } else if let Some(reasoning) = filled(piece.reasoning) {
+        } else if let Some(reasoning) = non_empty(piece.reasoning) {
             self.replay.entry("field").or_insert_with(|| json!("reasoning"));
             self.reason(&reasoning, live);
         }
@@ -146,7 +146,7 @@ impl ChatReader {
             }
             _ => {}
         }
-        if let Some(refusal) = filled(piece.refusal) {
+        if let Some(refusal) = non_empty(piece.refusal) {
             self.refused = true;
             self.say(&refusal, live);
         }
@@ -185,7 +185,7 @@ impl ChatReader {
     fn add_call(&mut self, piece: CallPiece) {
         let function = piece.function.unwrap_or_default();
         let id = piece.id.map(|id| id.as_str().map_or_else(|| id.to_string(), str::to_owned));
-        let (id, name) = (filled(id), filled(function.name));
+        let (id, name) = (non_empty(id), non_empty(function.name));
         let arguments = match function.arguments {
             Some(Value::String(text)) => text,
             Some(whole) => whole.to_string(),

@@ -25,8 +25,8 @@ pub type Messages = HttpAdapter<Anthropic>;
 pub struct Anthropic {
     options: Options,
     deepseek: bool,
-    /// Of the prompt, the tools and the messages so far. A signature holds only after the prefix
-    /// that it was made for.
+    /// A hash of the prompt, the tools and the messages so far. The signature of a thinking block
+    /// is valid only after the prefix that it was made for.
     prefix: blake3::Hasher,
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dshd_model_http::{Flow, Live, Reader, filled, is_error, json_bytes, reported};
+use dshd_model_http::{Flow, Live, Reader, is_error, json_bytes, non_empty, reported};
 use dshd_sdk::{
     Result,
     api::{
@@ -44,7 +44,7 @@ struct Event {
     error: Option<Value>,
 }
 
-/// A block, a piece of one, or the news of the message's end.
+/// A content block, a delta of one, or the delta that ends the message.
 #[derive(Serialize, Deserialize, Default)]
 struct Part {
     #[serde(rename = "type", default)]
@@ -93,7 +93,7 @@ impl MessagesReader {
             Block::Reasoning { text: text.unwrap_or_default(), replay }
         };
         match part.kind.as_str() {
-            "text" => filled(part.text).map(Block::text),
+            "text" => non_empty(part.text).map(Block::text),
             "thinking" => Some(thought(part.thinking, part.signature, None)),
             "redacted_thinking" => Some(thought(None, None, part.data)),
             "tool_use" => {
@@ -102,7 +102,7 @@ impl MessagesReader {
                     _ => part.input.unwrap_or_else(|| json!({})).to_string(),
                 };
                 let (id, name) = (part.id.unwrap_or_default(), part.name.unwrap_or_default());
-                let arguments = filled(part.partial_json).unwrap_or_else(unstreamed);
+                let arguments = non_empty(part.partial_json).unwrap_or_else(unstreamed);
                 Some(Block::ToolCall(ToolCall { id, name, arguments, replay: None }))
             }
             _ => None,
@@ -143,7 +143,7 @@ impl Reader for MessagesReader {
             }
             "message_delta" => {
                 self.count(event.usage.unwrap_or_default());
-                self.stop = filled(part.stop_reason).as_deref().map(stop_of).or(self.stop);
+                self.stop = non_empty(part.stop_reason).as_deref().map(stop_of).or(self.stop);
             }
             "message_stop" => return Ok(Flow::Done),
             _ => {}

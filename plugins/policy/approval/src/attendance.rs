@@ -1,7 +1,7 @@
 //! The open questions, and the frontends that are there to answer them.
 //!
 //! While a session has a frontend, an empty scope marks that in the daemon. A new process finds the
-//! marks, and so does not refuse a question in the moment before the frontends have attached again.
+//! markers, and so does not refuse a question in the moment before the frontends have attached again.
 
 use std::time::Duration;
 
@@ -18,10 +18,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Approval;
 
-const MARK: &str = "attended:";
+const MARKER: &str = "attended:";
 
 #[derive(Default)]
-pub struct Desk(watch::Sender<State>);
+pub struct OpenQuestions(watch::Sender<State>);
 
 #[derive(Default)]
 struct State {
@@ -29,7 +29,7 @@ struct State {
     open: IndexMap<String, Open>,
     /// The session of each frontend.
     frontends: Vec<String>,
-    /// The same, without those that are only expected back. A token is cancelled as its call ends.
+    /// The same, without frontends that are expected to reconnect. A token is cancelled as its call ends.
     connected: Vec<(String, CancellationToken)>,
 }
 
@@ -42,14 +42,14 @@ struct Open {
 
 /// An open question. Dropping this takes it back.
 pub struct Posted<'a> {
-    desk: &'a Desk,
+    all: &'a OpenQuestions,
     pub question: OpenQuestion,
 }
 
-impl Desk {
-    /// Waits up to `patience` for a frontend of one of these sessions.
-    pub async fn is_attended(&self, audience: &[String], patience: Duration) -> bool {
-        time::timeout(patience, self.until(|state| state.attends(audience))).await.is_ok()
+impl OpenQuestions {
+    /// Waits up to `timeout` for a frontend of one of these sessions.
+    pub async fn is_attended(&self, audience: &[String], timeout: Duration) -> bool {
+        time::timeout(timeout, self.until(|state| state.attends(audience))).await.is_ok()
     }
 
     pub fn post(&self, mut question: OpenQuestion, audience: Vec<String>) -> Posted<'_> {
@@ -61,7 +61,7 @@ impl Desk {
             let open = Open { question: question.clone(), audience, answer: None };
             state.open.insert(question.id.clone(), open);
         });
-        Posted { desk: self, question }
+        Posted { all: self, question }
     }
 
     pub fn find(&self, id: &str) -> Option<OpenQuestion> {
@@ -106,26 +106,26 @@ impl State {
 }
 
 impl Posted<'_> {
-    /// `None` once it has had no frontend for the time `away`.
+    /// Waits for the answer. `None` if no frontend has been attached for as long as `away`.
     pub async fn answer(&self, away: Duration) -> Option<Answer> {
-        let (desk, id) = (self.desk, &self.question.id);
-        let audience = desk.0.borrow().open[id].audience.clone();
+        let (all, id) = (self.all, &self.question.id);
+        let audience = all.0.borrow().open[id].audience.clone();
         let abandoned = async {
-            while desk.is_attended(&audience, away).await {
-                desk.until(|state| !state.attends(&audience)).await;
+            while all.is_attended(&audience, away).await {
+                all.until(|state| !state.attends(&audience)).await;
             }
         };
         tokio::select! {
-            () = desk.until(|state| state.open[id].answer.is_some()) => {}
+            () = all.until(|state| state.open[id].answer.is_some()) => {}
             () = abandoned => {}
         }
-        desk.0.borrow().open[id].answer.clone()
+        all.0.borrow().open[id].answer.clone()
     }
 }
 
 impl Drop for Posted<'_> {
     fn drop(&mut self) {
-        self.desk.0.send_modify(|state| drop(state.open.shift_remove(&self.question.id)));
+        self.all.0.send_modify(|state| drop(state.open.shift_remove(&self.question.id)));
     }
 }
 
@@ -135,18 +135,18 @@ impl Approval {
         let (root, connection) = (cx.detached().within(ROOT), cancellation.token.child_token());
         let _disconnect = connection.clone().drop_guard();
         if let Some(session) = &session {
-            self.desk.0.send_modify(|state| {
+            self.open.0.send_modify(|state| {
                 state.frontends.push(session.clone());
                 state.connected.retain(|(_, call)| !call.is_cancelled());
                 state.connected.push((session.clone(), connection.clone()));
             });
             // It fails only if the daemon has gone, and its scopes with it.
-            _ = root.notify(ScopeOpen { name: format!("{MARK}{session}"), ..ScopeOpen::default() });
+            _ = root.notify(ScopeOpen { name: format!("{MARKER}{session}"), ..ScopeOpen::default() });
         }
         let ended = tokio::select! {
-            ended = self.desk.stream(&cx, session.as_ref()) => ended,
+            ended = self.open.stream(&cx, session.as_ref()) => ended,
             () = cancellation.token.cancelled() => Err(Error::cancelled()),
-            // The mark stays, for the next process.
+            // The marker stays, for the next process.
             () = draining.cancelled() => return Err(again()),
         };
         match session {
@@ -158,14 +158,14 @@ impl Approval {
     }
 
     pub(crate) async fn is_attended(&self, _: Cx, IsAttended { session }: IsAttended) -> Result<bool> {
-        Ok(self.desk.0.borrow().connected.iter().any(|(of, call)| *of == session && !call.is_cancelled()))
+        Ok(self.open.0.borrow().connected.iter().any(|(of, call)| *of == session && !call.is_cancelled()))
     }
 
     pub(crate) async fn expect_frontends(&'static self, cx: &Cx) -> Result<()> {
-        self.desk.0.send_modify(|state| state.frontends.clear());
+        self.open.0.send_modify(|state| state.frontends.clear());
         for scope in cx.call(ScopeList {}).await? {
-            if let Some(session) = scope.name.strip_prefix(MARK) {
-                self.desk.0.send_modify(|state| state.frontends.push(session.to_owned()));
+            if let Some(session) = scope.name.strip_prefix(MARKER) {
+                self.open.0.send_modify(|state| state.frontends.push(session.to_owned()));
                 self.leave_later(cx.clone(), session.to_owned());
             }
         }
@@ -180,12 +180,12 @@ impl Approval {
     }
 
     fn leave(&self, root: &Cx, session: &str) {
-        self.desk.0.send_modify(|State { frontends, .. }| {
+        self.open.0.send_modify(|State { frontends, .. }| {
             if let Some(at) = frontends.iter().position(|other| other == session) {
                 frontends.swap_remove(at);
             }
             if !frontends.iter().any(|other| other == session) && !draining().is_cancelled() {
-                _ = root.notify(ScopeClose { name: format!("{MARK}{session}") });
+                _ = root.notify(ScopeClose { name: format!("{MARKER}{session}") });
             }
         });
     }

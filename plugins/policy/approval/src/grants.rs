@@ -43,7 +43,7 @@ pub struct Grant {
     pub arguments: Map<String, Value>,
     /// What the call may have.
     pub permission: Permission,
-    /// What the session had. It does not hold in one that the user has made narrower.
+    /// The session's permission when it was granted. The grant does not apply to a session with less.
     from: Permission,
     cwd: String,
     remote: Option<String>,
@@ -95,11 +95,11 @@ impl Grant {
     }
 
     pub async fn keep_for_session(&self, cx: &Cx, data: &SessionData) -> Result<()> {
-        cx.call(Append::new(users_session(data), [Granted(self.clone())]).synced()).await.map(drop)
+        cx.call(Append::new(top_session(data), [Granted(self.clone())]).synced()).await.map(drop)
     }
 
     pub async fn forget_for_session(&self, cx: &Cx, data: &SessionData) -> Result<()> {
-        cx.call(Append::new(users_session(data), [Forgotten(self.clone())]).synced()).await.map(drop)
+        cx.call(Append::new(top_session(data), [Forgotten(self.clone())]).synced()).await.map(drop)
     }
 }
 
@@ -111,7 +111,7 @@ impl Display for Grant {
 }
 
 pub async fn of_session(cx: &Cx, data: &SessionData) -> Result<Vec<Grant>> {
-    Ok(cx.fold::<Logged>(users_session(data)).await?.0)
+    Ok(cx.fold::<Logged>(top_session(data)).await?.0)
 }
 
 #[derive(Clone, Default)]
@@ -125,7 +125,7 @@ impl Fold for Logged {
 }
 
 /// A session shares its grants with its subagents.
-fn users_session(data: &SessionData) -> &str {
+fn top_session(data: &SessionData) -> &str {
     data.ancestors.first().unwrap_or(&data.session)
 }
 

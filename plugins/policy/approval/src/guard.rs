@@ -45,10 +45,10 @@ impl Approval {
         data: &SessionData,
     ) -> Result<Verdict> {
         let mut grant = Grant::of(call, wider.unwrap_or(data.permission), data);
-        // A listener that asks means this very call, so nothing is remembered for it.
-        let may_last = call.ask.is_none();
+        // A listener that sets `ask` wants a question each time, so no grant is used or saved.
+        let can_remember = call.ask.is_none();
         let mut shown = Vec::new();
-        if may_last {
+        if can_remember {
             grant.scripts = scripts::versions(cx, call).await?;
             let known = [grants::of_session(cx, data).await?, self.saved.read()?].concat();
             if known.iter().any(|known| known.covers(&grant)) {
@@ -67,11 +67,11 @@ impl Approval {
                 None => format!("Run `{}`?", call.name),
             },
             exhibits: shown,
-            choices: choices(may_last.then_some(&grant)),
+            choices: choices(can_remember.then_some(&grant)),
             call_id: Some(call.call_id.clone()),
             ..Question::default()
         };
-        let answer = match self.put(cx, data, None, question).await {
+        let answer = match self.ask_user(cx, data, None, question).await {
             Err(error) if error.code == UNATTENDED => {
                 let what = wider.map_or_else(
                     || format!("approved it ({})", call.ask.as_deref().unwrap_or_default()),

@@ -1,7 +1,7 @@
 //! The `approval` service, and the last guard of every tool call.
 //!
-//! An open question is an open call, which its asker repeats after a fault. So nothing here needs to
-//! outlive the process, but for the [marks](attendance) by which the next one expects the same frontends.
+//! The asker of a question repeats its call after a fault, so open questions are not saved. Only the
+//! [markers](attendance) outlive the process: they tell the next one which frontends to expect.
 
 mod attendance;
 mod commands;
@@ -10,13 +10,13 @@ mod guard;
 mod questions;
 mod scripts;
 
-use attendance::Desk;
+use attendance::OpenQuestions;
 use dshd_sdk::{Cx, Declare, Plugin, Result, kernel::Initialize, wire};
 use grants::Saved;
 
 pub struct Approval {
     config: Config,
-    desk: Desk,
+    open: OpenQuestions,
     saved: Saved,
 }
 
@@ -56,7 +56,7 @@ impl Plugin for Approval {
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
-        Ok(Self { config, desk: Desk::default(), saved: Saved { dir: init.data_dir } })
+        Ok(Self { config, open: OpenQuestions::default(), saved: Saved { dir: init.data_dir } })
     }
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {

@@ -1,4 +1,4 @@
-//! A question from its asking to its answer, both of which are logged.
+//! Asking and answering a question. Both are logged.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -18,10 +18,10 @@ use crate::{Approval, attendance::again};
 impl Approval {
     pub(crate) async fn ask(&self, cx: Cx, Ask { question }: Ask) -> Result<Answer> {
         let session = cx.scope_data().await.map_err(|_| unattended())?;
-        self.put(&cx, &session, cx.caller(), question).await
+        self.ask_user(&cx, &session, cx.caller(), question).await
     }
 
-    pub(crate) async fn put(
+    pub(crate) async fn ask_user(
         &self,
         cx: &Cx,
         data: &SessionData,
@@ -37,13 +37,13 @@ impl Approval {
         let ask = async {
             // After the daemon's death, the turn may be back a moment before its frontend is.
             let reconnect = Duration::from_millis(self.config.reconnect_ms);
-            let attended = self.desk.is_attended(&audience, Duration::ZERO).await
+            let attended = self.open.is_attended(&audience, Duration::ZERO).await
                 || (cx.fold::<Unanswered>(session).await?.0.contains(&open.id)
-                    && self.desk.is_attended(&audience, reconnect).await);
+                    && self.open.is_attended(&audience, reconnect).await);
             if !attended {
                 return log(open.clone().into()).await.map(|_| None);
             }
-            let posted = self.desk.post(open.clone(), audience.clone());
+            let posted = self.open.post(open.clone(), audience.clone());
             open = posted.question.clone();
             log(open.clone().into()).await?;
             Ok(posted.answer(Duration::from_millis(self.config.away_ms)).await)
@@ -60,13 +60,13 @@ impl Approval {
             );
             return Err(Error::new(Code::FORBIDDEN, message));
         }
-        let open = self.desk.find(&id).ok_or_else(|| {
+        let open = self.open.find(&id).ok_or_else(|| {
             Error::new(
                 Code::NOT_FOUND,
                 format!("the question `{id}` is not open: it was answered or taken back"),
             )
         })?;
-        self.desk.answer(&id, fitted(answer, &open.question)?);
+        self.open.answer(&id, validated(answer, &open.question)?);
         Ok(())
     }
 
@@ -87,12 +87,12 @@ impl Approval {
     }
 }
 
-/// The answer as its asker may rely on it.
-fn fitted(Answer { chosen, text }: Answer, question: &Question) -> Result<Answer> {
+/// Checks an answer against its question. It trims the text, and puts the choices in the question's order.
+fn validated(Answer { chosen, text }: Answer, question: &Question) -> Result<Answer> {
     let ids = || question.choices.iter().map(|choice| choice.id.clone());
-    if let Some(stray) = chosen.iter().find(|id| !ids().any(|known| known == **id)) {
+    if let Some(id) = chosen.iter().find(|id| !ids().any(|known| known == **id)) {
         let known = ids().collect::<Vec<_>>().join(", ");
-        return Err(Error::invalid(format!("`{stray}` is not a choice of the question, which has: {known}")));
+        return Err(Error::invalid(format!("`{id}` is not a choice of the question, which has: {known}")));
     }
     let chosen: Vec<String> = ids().filter(|id| chosen.contains(id)).collect();
     let text = text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());

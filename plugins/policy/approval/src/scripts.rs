@@ -54,7 +54,7 @@ pub async fn versions(cx: &Cx, call: &PreExecute) -> Result<BTreeMap<String, Str
     Ok(versions)
 }
 
-/// The words that may be scripts, as paths from the session's directory. A word too many costs at most a question.
+/// The words that may be scripts, as paths from the session's directory. A false match only causes a question.
 fn named(command: &str, workdir: &str) -> Vec<String> {
     let is_in = |list: &str, word: &str| list.split(' ').any(|known| known == word);
     let has_extension = |word: &&str| word.rsplit_once('.').is_some_and(|(_, end)| is_in(EXTENSIONS, end));

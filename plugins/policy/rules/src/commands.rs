@@ -3,7 +3,7 @@
 use dshd_shell::{Command, Line};
 use wildmatch::WildMatch;
 
-use crate::paths::goes_up;
+use crate::paths::has_dot_dot;
 
 /// No wildcard of an `allow` rule stands for these, even in quotes: a program such as `ssh` gives its
 /// arguments to another shell.
@@ -21,9 +21,9 @@ pub struct CommandLine {
 impl CommandLine {
     pub fn parse(text: &str) -> Self {
         let line = Line::parse(text);
-        let (mut spellings, mut known_starts) = (vec![normal(text)], Vec::new());
+        let (mut spellings, mut known_starts) = (vec![normalize(text)], Vec::new());
         for command in &line.commands {
-            spellings.extend(command.source.as_deref().map(normal));
+            spellings.extend(command.source.as_deref().map(normalize));
             let Some((program, arguments)) = command.words.split_first() else { continue };
             for program in [&program.text, program.file_name()] {
                 let (mut whole, mut known) = (program.to_owned(), None);
@@ -32,7 +32,7 @@ impl CommandLine {
                     known = known.or(word.unknown_from.map(|at| whole.len() + at));
                     whole += &word.text;
                 }
-                spellings.push(normal(&whole));
+                spellings.push(normalize(&whole));
                 known_starts.extend(known.map(|end| whole[..end].to_lowercase()));
             }
         }
@@ -41,14 +41,14 @@ impl CommandLine {
 
     /// Whether the whole line matches, or any command in it.
     pub fn runs(&self, pattern: &str) -> bool {
-        let spaced = WildMatch::new(&normal(pattern));
+        let spaced = WildMatch::new(&normalize(pattern));
         WildMatch::new_case_insensitive(pattern).matches(&self.text)
             || self.spellings.iter().any(|command| spaced.matches(command))
     }
 
     /// Whether a part that is known only when it runs could make it a command that the pattern starts with.
     pub fn may_run(&self, pattern: &str) -> bool {
-        let pattern = normal(pattern);
+        let pattern = normalize(pattern);
         let (fixed, rest) = pattern.split_at(pattern.find(['*', '?']).unwrap_or(pattern.len()));
         let could_match = |known: &String| match known.strip_prefix(fixed) {
             // A pattern that starts with a wildcard would fit every command that has a variable.
@@ -58,17 +58,17 @@ impl CommandLine {
         !self.line.is_complete || self.known_starts.iter().any(could_match)
     }
 
-    /// Whether a pattern is the very line, or each command, as it is written, matches one.
+    /// Whether the line equals a pattern, or each of its commands, as written, matches one.
     pub fn is_allowed_by(&self, patterns: &[&str]) -> bool {
         let wildcards: Vec<_> = patterns.iter().map(|pattern| WildMatch::new(pattern)).collect();
         let is_allowed = |command: &Command| {
             let source = command.source.as_deref().unwrap_or_default();
             let is_plain = !source.contains(OPERATORS)
-                && !goes_up(source)
+                && !has_dot_dot(source)
                 && command
                     .words
                     .iter()
-                    .all(|word| !goes_up(&word.text) && (word.is_known() || !word.text.contains('.')));
+                    .all(|word| !has_dot_dot(&word.text) && (word.is_known() || !word.text.contains('.')));
             patterns.contains(&source)
                 || (is_plain && wildcards.iter().any(|pattern| pattern.matches(source)))
         };
@@ -82,7 +82,7 @@ impl CommandLine {
 }
 
 /// In lower case, with single spaces.
-fn normal(text: &str) -> String {
+fn normalize(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
 }
 

@@ -108,7 +108,7 @@ impl Rules {
             return Ok(Verdict::Deny { reason: format!("a rule of the user's forbids it{why}") });
         }
         if let Some(Rule { tool, .. }) = misspelt.iter().find(|rule| judged.matches(rule)) {
-            let why = format!("A rule names the tool `{tool}`, which may be a slip for `{}`.", call.name);
+            let why = format!("A rule names the tool `{tool}`, which may be a typo for `{}`.", call.name);
             call.ask.get_or_insert(why);
         } else if let Some(rule) = ask.iter().find(|rule| judged.matches(rule)) {
             call.ask.get_or_insert(

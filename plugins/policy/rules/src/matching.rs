@@ -9,7 +9,7 @@ use wildmatch::WildMatch;
 use crate::{
     Rule,
     commands::CommandLine,
-    paths::{RealPaths, absolute, goes_up},
+    paths::{RealPaths, absolute, has_dot_dot},
 };
 
 pub struct Call<'a> {
@@ -24,7 +24,7 @@ pub struct Call<'a> {
 
 /// The arguments that a key of a `deny` or `ask` rule is tried on: the one of that name, and for a key
 /// such as `command` also those that the tool declares in the same role.
-pub fn meant_by<'a>(traits: &'a ToolTraits, key: &'a str) -> impl Iterator<Item = &'a str> {
+pub fn arguments_for<'a>(traits: &'a ToolTraits, key: &'a str) -> impl Iterator<Item = &'a str> {
     let same_role = Role::fixed(key).into_iter().flat_map(|role| traits.arguments(role));
     std::iter::once(key).chain(same_role.filter(|name| Role::fixed(name).is_none()))
 }
@@ -39,7 +39,7 @@ impl<'a> Call<'a> {
     pub fn paths(&self, rule: &'a Rule) -> Vec<(&'a str, &'a str)> {
         let mut pairs = Vec::new();
         for (key, pattern) in rule.arguments.iter().filter(|(key, _)| self.is_path(key)) {
-            let paths = meant_by(self.traits, key).flat_map(|name| self.strings(name));
+            let paths = arguments_for(self.traits, key).flat_map(|name| self.strings(name));
             pairs.extend(paths.map(|path| (pattern.as_str(), path)));
         }
         pairs
@@ -50,11 +50,11 @@ impl<'a> Call<'a> {
         rule.arguments.iter().all(|(key, pattern)| self.key_matches(key, pattern))
     }
 
-    /// If a `deny` or `ask` rule matches but for commands that are known only when they run, the pattern in doubt.
+    /// The pattern of a `deny` or `ask` rule that might match, depending on what a command expands to when it runs.
     pub fn may_match<'r>(&self, rule: &'r Rule) -> Option<&'r str> {
         let mut in_doubt = None;
         for (key, pattern) in rule.arguments.iter().filter(|(key, pattern)| !self.key_matches(key, pattern)) {
-            meant_by(self.traits, key)
+            arguments_for(self.traits, key)
                 .filter_map(|name| self.line(name))
                 .find(|line| line.may_run(pattern))?;
             in_doubt = Some(pattern.as_str());
@@ -82,7 +82,7 @@ impl<'a> Call<'a> {
     }
 
     fn key_matches(&self, key: &str, pattern: &str) -> bool {
-        meant_by(self.traits, key).any(|name| {
+        arguments_for(self.traits, key).any(|name| {
             let Some(text) = self.text(name) else { return false };
             let mut values = self.strings(name).chain([&*text]);
             match self.traits.role(name) {
@@ -115,7 +115,8 @@ impl<'a> Call<'a> {
             // A hidden file is allowed only by a rule for a hidden place, or for every path.
             (within, None) => within.is_none() || pattern == "*",
         };
-        self.text(name).is_some_and(|text| text == pattern || (!goes_up(&text) && matches(pattern, &text)))
+        self.text(name)
+            .is_some_and(|text| text == pattern || (!has_dot_dot(&text) && matches(pattern, &text)))
             && (!self.is_path(name) || self.strings(name).all(really_matches))
             && self.line(name).is_none_or(|line| line.is_allowed_by(&[pattern]))
     }

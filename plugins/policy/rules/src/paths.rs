@@ -21,7 +21,7 @@ pub fn absolute(cwd: &Path, path: &str) -> String {
 }
 
 /// Whether it has `..` as a part of a path.
-pub fn goes_up(text: &str) -> bool {
+pub fn has_dot_dot(text: &str) -> bool {
     text.split(['/', ' ']).any(|part| part == "..")
 }
 

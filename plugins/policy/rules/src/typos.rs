@@ -1,4 +1,4 @@
-//! Rules that could never match, and so would let pass what they are meant to stop.
+//! Finds typos in rules. A rule with one never matches, so the call that it should stop would run.
 
 use dshd_sdk::{
     Cx, Error, Point, Result,
@@ -11,7 +11,7 @@ use dshd_sdk::{
     kernel::ContributionList,
 };
 
-use crate::{Rule, Rules, matching::meant_by};
+use crate::{Rule, Rules, matching::arguments_for};
 
 impl Rules {
     /// Tells a session, at its first call, of each rule that names none of its tools.
@@ -66,7 +66,7 @@ impl Rule {
         let tool = cx.contribution::<Tool>(&call.name).await?;
         let schema = tool.and_then(|tool| tool.data.input).unwrap_or_default();
         let Some(known) = schema["properties"].as_object() else { return Ok(()) };
-        let is_unknown = |key: &&String| !meant_by(traits, key).any(|name| known.contains_key(name));
+        let is_unknown = |key: &&String| !arguments_for(traits, key).any(|name| known.contains_key(name));
         let Some(name) = absent.find(is_unknown) else { return Ok(()) };
         let (tool, known) = (&call.name, known.keys().cloned().collect::<Vec<_>>().join(", "));
         Err(Error::invalid(format!(

@@ -43,7 +43,7 @@ pub fn read(files: &Files) -> Result<IndexMap<String, Entry>> {
     let mut entries: IndexMap<String, Entry> = found.collect();
     for (id, mut config) in layer.plugins {
         let refuse = |why: String| Err(Error::invalid(format!("{CONFIG}: `[plugins.{id}]` {why}")));
-        let is_borrowed = config.plugin.is_none() && config.path.is_none();
+        let has_no_source = config.plugin.is_none() && config.path.is_none();
         if let Some(written) = &config.path {
             let path = Path::new(DIR).join(written);
             if !is_beneath(&path) || !files.0.keys().any(|file| file.starts_with(&path)) {
@@ -55,7 +55,7 @@ pub fn read(files: &Files) -> Result<IndexMap<String, Entry>> {
             config.path = Some(path);
         } else if let Some(path) = installed.get(config.plugin.as_ref().unwrap_or(&id)) {
             (config.plugin, config.path) = (None, Some(path.clone()));
-        } else if config.disabled && is_borrowed {
+        } else if config.disabled && has_no_source {
             return refuse("is not the workspace's own, so it cannot be disabled here; use a preset".into());
         }
         entries.insert(id, Entry { config, required: true });

@@ -18,7 +18,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::Config;
 
-/// Past this, a diff is still right, and no longer the shortest.
+/// After this long, a diff is still correct but may not be the shortest.
 const DIFF_TIME: Duration = Duration::from_millis(200);
 
 /// By their paths from the workspace.

@@ -1,4 +1,4 @@
-//! Telling a session what it lacks of the user's config and plugins. Most users never run `dshd status`.
+//! Tells a session which of the user's config and plugins are not loaded. Most users never run `dshd status`.
 
 use std::{
     path::Path,
@@ -19,45 +19,45 @@ use dshd_sdk::{
 
 use crate::{Trust, names};
 
-/// Within a turn, a step looks again only after this long.
-const LOOK_EVERY: Duration = Duration::from_secs(2);
+/// The least time between two checks in one turn.
+const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 impl Trust {
-    /// An edit may be refused at any time, and the user may be relying on it.
+    /// It checks during turns too: the daemon may reject a config edit that the user relies on.
     pub(crate) async fn before_step(&self, cx: Cx, step: PreStep, next: Next<PreStep>) -> Result<Admission> {
         if self.is_due(&step) {
             let data: SessionData = cx.scope_data().await?;
             if data.ancestors.is_empty() {
-                let mut notices = of_the_users(&cx, &data).await?;
+                let mut notices = config_problems(&cx, &data).await?;
                 if step.step <= 1 && data.remote.is_some() {
                     // The turn itself reports a host that cannot be reached.
-                    notices.extend(self.of_a_remote_workspace(&cx).await.ok().flatten());
+                    notices.extend(self.remote_workspace_notice(&cx).await.ok().flatten());
                 }
-                tell(&cx, &data, notices).await?;
+                add_notices(&cx, &data, notices).await?;
             }
         }
         next.run(step).await
     }
 
     fn is_due(&self, step: &PreStep) -> bool {
-        let mut looked = self.looked.borrow_mut();
-        looked.retain(|_, time| time.elapsed() < LOOK_EVERY);
-        let is_due = step.turn_steps == 0 || !looked.contains_key(&step.session);
+        let mut checked = self.checked.borrow_mut();
+        checked.retain(|_, time| time.elapsed() < CHECK_INTERVAL);
+        let is_due = step.turn_steps == 0 || !checked.contains_key(&step.session);
         if is_due {
-            looked.insert(step.session.clone(), Instant::now());
+            checked.insert(step.session.clone(), Instant::now());
         }
         is_due
     }
 
-    /// The workspace is sought as on this machine: up to the root of its repository, and never in the home.
-    async fn of_a_remote_workspace(&self, cx: &Cx) -> Result<Option<String>> {
+    /// The workspace is searched for as on this machine: up to the root of its repository, and never in the home.
+    async fn remote_workspace_notice(&self, cx: &Cx) -> Result<Option<String>> {
         let places = cx.call(Stat { paths: vec![".".into(), "~".into()] }).await?;
         let [Some(cwd), home] = &places[..] else { return Ok(None) };
         let is_home = |dir: &Path| home.as_ref().is_some_and(|home| dir == Path::new(&home.path));
         let dirs: Vec<&Path> = Path::new(&cwd.path).ancestors().filter(|dir| !is_home(dir)).collect();
         let trusted = &self.workspaces.config.paths;
-        let sought = || [Path::new(".git")].into_iter().chain(trusted.iter().map(AsRef::as_ref));
-        let paths = dirs.iter().flat_map(|dir| sought().map(|path| dir.join(path).display().to_string()));
+        let wanted = || [Path::new(".git")].into_iter().chain(trusted.iter().map(AsRef::as_ref));
+        let paths = dirs.iter().flat_map(|dir| wanted().map(|path| dir.join(path).display().to_string()));
         let found = cx.call(Stat { paths: paths.collect() }).await?;
         let by_dir = || found.chunks(trusted.len() + 1);
         let root = by_dir().position(|found| found[0].is_some()).unwrap_or(0);
@@ -76,14 +76,14 @@ impl Trust {
     }
 }
 
-pub async fn tell(cx: &Cx, data: &SessionData, notices: Vec<String>) -> Result<()> {
+pub async fn add_notices(cx: &Cx, data: &SessionData, notices: Vec<String>) -> Result<()> {
     if !notices.is_empty() {
         cx.call(Append::new(&data.session, notices.into_iter().map(Notice::once))).await?;
     }
     Ok(())
 }
 
-pub async fn of_the_users(cx: &Cx, data: &SessionData) -> Result<Vec<String>> {
+pub async fn config_problems(cx: &Cx, data: &SessionData) -> Result<Vec<String>> {
     // Unlike `plugin/list`, it does not measure every process.
     let (status, mut watch) = (cx.call(DaemonStatus {}), cx.call(PluginWatch {}));
     let entries = watch.next().await.unwrap_or_default();
@@ -91,11 +91,11 @@ pub async fn of_the_users(cx: &Cx, data: &SessionData) -> Result<Vec<String>> {
     let (mut problems, mut notices) = (status.await?.problems, Vec::new());
     let Trusted { trusted_entries, .. } = cx.scope_data().await?;
     let preset = data.preset.as_ref().map(|preset| format!("preset:{preset}"));
-    let is_its = |entry: &&EntryStatus| {
+    let applies = |entry: &&EntryStatus| {
         entry.scope == ROOT || Some(&entry.scope) == preset.as_ref() || trusted_entries.contains(&entry.id)
     };
-    for entry in entries.iter().filter(is_its) {
-        let is_down = entry.state == State::Failed || has_rival(entry, &entries);
+    for entry in entries.iter().filter(applies) {
+        let is_down = entry.state == State::Failed || is_shadowed(entry, &entries);
         let guarded = entry.listens.iter().filter(|listener| listener.guard);
         let guarded: Vec<String> = guarded.map(|listener| format!("`{}`", listener.event)).collect();
         let how = match (is_down, entry.rejected) {
@@ -112,8 +112,8 @@ pub async fn of_the_users(cx: &Cx, data: &SessionData) -> Result<Vec<String>> {
     Ok(problems)
 }
 
-/// Whether it stays pending for good, because an earlier entry of its scope has its service.
-fn has_rival(entry: &EntryStatus, all: &[EntryStatus]) -> bool {
+/// Whether it stays pending forever, because an earlier entry of its scope has its service.
+fn is_shadowed(entry: &EntryStatus, all: &[EntryStatus]) -> bool {
     let wraps =
         |entry: &EntryStatus, service| entry.inject.contains(service) || entry.optional.contains(service);
     let earlier = all.iter().take_while(|other| other.id != entry.id);

@@ -1,4 +1,4 @@
-//! The `trust` service. The agent can write to its workspace, so nothing there is loaded as it lies:
+//! The `trust` service. The agent can write to its workspace, so nothing is loaded from there directly:
 //! sessions get the snapshot that the user has trusted.
 
 mod entries;
@@ -30,8 +30,8 @@ use store::Store;
 
 pub struct Trust {
     workspaces: Arc<Workspaces>,
-    /// When it last looked for what each running session lacks.
-    looked: RefCell<HashMap<String, Instant>>,
+    /// When each running session was last checked for config and plugins that are not loaded.
+    checked: RefCell<HashMap<String, Instant>>,
 }
 
 /// All that reads and writes the disk.
@@ -99,7 +99,7 @@ impl Plugin for Trust {
             )));
         }
         let (home, store) = (init.home.canonicalize()?, Store { dir: init.data_dir.canonicalize()? });
-        Ok(Self { workspaces: Arc::new(Workspaces { config, home, store }), looked: RefCell::default() })
+        Ok(Self { workspaces: Arc::new(Workspaces { config, home, store }), checked: RefCell::default() })
     }
 }
 
@@ -131,7 +131,7 @@ impl Trust {
     }
 
     async fn grant(&self, cx: Cx, Grant { cwd, digest }: Grant) -> Result<()> {
-        only_the_user(&cx)?;
+        require_user(&cx)?;
         let keep = move |this: &Workspaces| {
             let workspace = this.find(&cwd)?;
             let files = this.read(&workspace)?;
@@ -147,7 +147,7 @@ impl Trust {
     }
 
     async fn revoke(&self, cx: Cx, Revoke { cwd }: Revoke) -> Result<bool> {
-        only_the_user(&cx)?;
+        require_user(&cx)?;
         let Some(workspace) =
             self.workspaces.candidates(&cwd).into_iter().find(|dir| self.workspaces.store.has(dir))
         else {
@@ -179,8 +179,8 @@ impl Workspaces {
         cwd.ancestors().filter(|dir| Some(*dir) != user.as_deref()).map(Into::into).collect()
     }
 
-    /// The nearest that is trusted, or has something to trust. The latter is not sought beyond the
-    /// repository, where a stranger may have left it, as in `/tmp`.
+    /// The nearest directory that is trusted, or has files to trust. Such files count only inside the
+    /// repository, because another user may have put some above it, as in `/tmp`.
     fn nearest(&self, cwd: &Path) -> Option<PathBuf> {
         let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned());
         let root = cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&cwd);
@@ -195,23 +195,23 @@ impl Workspaces {
         })
     }
 
-    /// Nothing that the agent makes further down, such as a repository, takes a workspace's guards away.
+    /// It looks above the repository too, or the agent could escape the guards with `git init` in a subfolder.
     fn trusted(&self, cwd: &Path) -> Result<Option<TrustedSnapshot>> {
         self.candidates(cwd).iter().find_map(|dir| self.store.get(dir).transpose()).transpose()
     }
 
     fn present(&self, dir: &Path) -> Vec<PathBuf> {
-        let is_there = |path: &&PathBuf| dir.join(path).exists() && !self.is_own(dir, path);
+        let is_there = |path: &&PathBuf| dir.join(path).exists() && !self.is_in_home(dir, path);
         self.config.paths.iter().filter(is_there).cloned().collect()
     }
 
     /// dshd's home may be a workspace's `.dshd`.
-    fn is_own(&self, dir: &Path, path: &Path) -> bool {
+    fn is_in_home(&self, dir: &Path, path: &Path) -> bool {
         path.iter().next().is_some_and(|top| dir.join(top).canonicalize().is_ok_and(|top| top == self.home))
     }
 
     fn read(&self, workspace: &Path) -> Result<Files> {
-        // One that an editor has moved aside is not present until its save has ended.
+        // While an editor saves a file, the file may be missing. Wait for the save to end.
         for path in self.config.paths.iter().map(|path| workspace.join(path)) {
             if saved::is_unfinished(&path)
                 && let Err(error) = saved::open(&path)
@@ -224,7 +224,7 @@ impl Workspaces {
     }
 }
 
-fn only_the_user(cx: &Cx) -> Result<()> {
+fn require_user(cx: &Cx) -> Result<()> {
     let Some(entry) = cx.caller() else { return Ok(()) };
     Err(Error::new(Code::FORBIDDEN, format!("`{entry}` may not decide what is trusted; run `dshd trust`")))
 }

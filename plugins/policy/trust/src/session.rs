@@ -25,11 +25,11 @@ impl Trust {
         if !data.ancestors.is_empty() {
             return Ok(());
         }
-        let mut notices = left_out::of_the_users(&cx, &data).await?;
+        let mut notices = left_out::config_problems(&cx, &data).await?;
         if !is_plain {
             notices.extend(self.blocking(move |this| this.notice(&cwd)).await?);
         }
-        left_out::tell(&cx, &data, notices).await
+        left_out::add_notices(&cx, &data, notices).await
     }
 
     pub(crate) async fn reload_sessions(&self, cx: &Cx, workspace: &Path) -> Result<()> {
@@ -64,12 +64,12 @@ impl Trust {
             None => Default::default(),
         };
         let trusted_entries: Vec<String> = wanted.keys().map(|id| format!("{}/{id}", cx.scope())).collect();
-        // If this is broken off, the next try still knows all that may be mounted.
+        // Record the old and the new entries first, so that a retry after a crash can unmount any of them.
         let all = [&before.trusted_entries[..], &trusted_entries].concat();
         remember(cx, Trusted { trusted_snapshot: None, trusted_entries: all }).await?;
 
         if data.ancestors.is_empty() {
-            left_out::tell(cx, data, skipped).await?;
+            left_out::add_notices(cx, data, skipped).await?;
         }
         // All are sent at once, so the session's events wait from the first manifest to the last.
         let mount = |(id, entry): (String, entries::Entry)| {
@@ -106,7 +106,7 @@ impl Trust {
                 }
                 Err(error) => {
                     let notice = format!("The workspace's plugin `{id}` is not loaded: {error}");
-                    left_out::tell(cx, data, vec![notice]).await?;
+                    left_out::add_notices(cx, data, vec![notice]).await?;
                 }
             }
         }

@@ -118,7 +118,7 @@ impl Applier {
     }
 
     fn set_mode(&self, dir: &Path, mode: u32) -> io::Result<()> {
-        fs::set_permissions(&self.folder.itself(dir)?.path, Permissions::from_mode(mode))
+        fs::set_permissions(&self.folder.open_place(dir)?.path, Permissions::from_mode(mode))
     }
 
     fn state(&self, path: &Path) -> Result<State> {

@@ -22,7 +22,7 @@ use super::{
 use crate::job::{DiffRequest, Mark};
 
 /// After so long on one file, its diff is still right but may not be the shortest.
-const PATIENCE: Duration = Duration::from_secs(1);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// As in git, a file is binary if this much of its start has a NUL.
 const SNIFFED_BYTES: usize = 8000;
@@ -129,7 +129,7 @@ fn write_file(text: &mut String, store: &Store, old: Side, new: Side) -> Result<
     // Only a line feed ends a line here. The library's own splitting would end one at a lone carriage return.
     let [before, after] = [&before, &after].map(|bytes| String::from_utf8_lossy(bytes));
     let [before, after] = [&before, &after].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&before, &after);
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&before, &after);
     for hunk in diff.unified_diff().iter_hunks() {
         writeln!(text, "{}", hunk.header())?;
         for line in hunk.iter_changes() {

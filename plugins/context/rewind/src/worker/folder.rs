@@ -38,13 +38,13 @@ impl Folder {
 
     /// For making, replacing or removing what is at a path.
     pub fn place(&self, path: &Path) -> io::Result<Place> {
-        let mut place = self.itself(path.parent().unwrap_or(path))?;
+        let mut place = self.open_place(path.parent().unwrap_or(path))?;
         place.path.extend(path.file_name());
         Ok(place)
     }
 
     /// For listing a folder, or changing a mode. It fails for a link.
-    pub fn itself(&self, path: &Path) -> io::Result<Place> {
+    pub fn open_place(&self, path: &Path) -> io::Result<Place> {
         sys::pin_beneath(&self.dir, path).map(|(_open, path)| Place { _open, path })
     }
 
@@ -60,7 +60,7 @@ impl Folder {
 
     /// Without what has gone since the folder was read.
     pub fn list(&self, dir: &Path) -> io::Result<Vec<(PathBuf, Metadata)>> {
-        let (place, mut found) = (self.itself(dir)?, Vec::new());
+        let (place, mut found) = (self.open_place(dir)?, Vec::new());
         for entry in fs::read_dir(&place.path)? {
             let entry = entry?;
             match entry.metadata() {

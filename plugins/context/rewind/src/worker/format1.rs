@@ -83,7 +83,7 @@ impl<'a> Importer<'a> {
         }
     }
 
-    /// Format 1 does not record what it left out. Unmarked, such a file would pass for a new one.
+    /// Format 1 does not record what it left out. Unmarked, such a file would look like a new one.
     fn mark_left_out(&self, tree: &mut Tree, ignores: &Ignores, snapshot: &Snapshot) {
         for (path, node) in self.now {
             let is_dir = node.entry.kind == Kind::Dir;

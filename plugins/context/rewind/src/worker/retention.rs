@@ -1,4 +1,4 @@
-//! When snapshots go: with their sessions, with age, and when a store passes its cap.
+//! When snapshots are removed: with their sessions, with age, and when a store passes its cap.
 
 use std::{
     fs::{self, File},

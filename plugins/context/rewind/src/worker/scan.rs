@@ -208,7 +208,7 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// `None` if the path is closed to the user, or has changed under our hands. It is then left out.
+/// `None` if the path cannot be read by the user, or changed during the scan. It is then left out.
 fn readable<T>(attempt: io::Result<T>, path: &Path) -> Result<Option<T>> {
     use Errno::{EACCES, EAGAIN, EINVAL, EISDIR, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR, ENXIO, EPERM};
     match attempt.as_ref().err().and_then(io::Error::raw_os_error).map(Errno::from_raw) {

@@ -81,9 +81,9 @@ impl Span {
         let is_turn = self.activity == Activity::Turn;
         let mut new_folders = HashMap::<PathBuf, i64>::new();
         changes.into_iter().map(move |change| {
-            let is_telling =
+            let is_reliable =
                 |time: &i64| !is_saved(change.old) || self.began_ms.is_some_and(|began| *time > began);
-            let own_time = change.time_ms.filter(is_telling);
+            let own_time = change.time_ms.filter(is_reliable);
             if is(change.new, Kind::Dir) && !is(change.old, Kind::Dir) {
                 new_folders.extend(own_time.map(|time| (change.path.clone(), time)));
             }

@@ -88,7 +88,7 @@ impl Store {
             DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
             let lock = File::open(dir)?;
             lock.lock()?;
-            // The last holder removes a store that is empty.
+            // The previous holder of the lock may have removed the folder. If so, make it again.
             if lock.metadata()?.nlink() > 0 {
                 break lock;
             }

@@ -246,7 +246,7 @@ impl Transcript {
                 }
             }
             Record::RequestFailed(failed) if failed.retry_in_ms.is_none() => {
-                // Nobody misses a title, but a failed summary explains a full window.
+                // A failed title is not worth a notice. A failed summary explains why the window is full.
                 if let Some(purpose) = failed.purpose.filter(|purpose| purpose != "title") {
                     self.note(&format!("The {purpose} request failed: {}", failed.error), NOTICE);
                 }
