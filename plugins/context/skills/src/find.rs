@@ -42,7 +42,7 @@ impl Skills {
         let mut found = Found::default();
         for (file, content) in self.in_project(cx, &data.cwd).await?.into_iter().chain(self.at_home(&data)) {
             let folder = file.parent().unwrap_or(&file);
-            match content.and_then(|bytes| Skill::parse(folder, bytes)) {
+            match content.and_then(|bytes| Skill::parse(folder, &bytes)) {
                 Ok(skill) => match found.skills.get(&skill.name) {
                     // The same skill is often there for several programs, or is reached by two ways.
                     Some(first) if first.has_text_of(&skill) => {}
@@ -190,8 +190,8 @@ fn broken_link(path: &Path) -> Option<Read> {
 /// `None` for what is plainly not meant as a skill.
 fn left_out(path: &Path, why: &str) -> Option<Read> {
     let name = path.file_name()?.to_string_lossy();
-    let is_accessory = [".", "README", "LICENSE"].iter().any(|start| name.starts_with(start));
-    (!is_accessory).then(|| (path.to_owned(), Err(Error::invalid(why))))
+    let is_ignored = [".", "README", "LICENSE"].iter().any(|start| name.starts_with(start));
+    (!is_ignored).then(|| (path.to_owned(), Err(Error::invalid(why))))
 }
 
 fn text(path: &Path) -> String {

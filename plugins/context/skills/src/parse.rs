@@ -37,10 +37,11 @@ impl Skill {
         (&self.description, &self.body) == (&other.description, &other.body)
     }
 
-    pub fn parse(folder: &Path, bytes: Vec<u8>) -> Result<Self> {
-        let text =
-            String::from_utf8(bytes).map_err(|_| Error::invalid("it is not UTF-8; save it as that"))?;
-        let mut lines = text.trim_start_matches('\u{feff}').lines().peekable();
+    pub fn parse(folder: &Path, bytes: &[u8]) -> Result<Self> {
+        let (text, false) = encoding_rs::UTF_8.decode_with_bom_removal(bytes) else {
+            return Err(Error::invalid("it is not UTF-8; save it as that"));
+        };
+        let mut lines = text.lines().peekable();
         // Blank lines stand in for what comes before the YAML, so that an error has the file's line number.
         let mut yaml = String::new();
         if lines.by_ref().inspect(|_| yaml.push('\n')).map(str::trim).find(|line| !line.is_empty())
@@ -73,7 +74,7 @@ impl Skill {
         if description.is_empty() {
             return Err(Error::invalid("its front matter needs a `description`, which says when to use it"));
         }
-        // A name is typed after a slash, so one that is a title gives way to the folder's.
+        // A name is typed after a slash, so if it has a space or a slash, the folder's name is used.
         let name = front
             .name
             .filter(|name| !name.is_empty() && !name.contains(|c: char| c.is_whitespace() || c == '/'));
@@ -130,4 +131,58 @@ fn quoted(entry: &str) -> Option<String> {
 
 fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `NAME: DESCRIPTION` of the skill in a folder named `folder`.
+    fn parse(text: &[u8]) -> Result<String> {
+        let skill = Skill::parse(Path::new("skills/folder"), text)?;
+        Ok(format!("{}: {}", skill.name, skill.description))
+    }
+
+    #[test]
+    fn front_matter_as_people_write_it_is_read() {
+        for (text, expected) in [
+            (
+                "\u{feff}---\r\nname: folder\r\ndescription: Saved on Windows\r\n---\r\nBody",
+                "folder: Saved on Windows",
+            ),
+            ("\n--- \ndescription: >\n  Two\n  lines\nmetadata:\n  x: [1]\n---", "folder: Two lines"),
+            (
+                "---\ndescription: Use when: it \"breaks\"\nargument-hint: [a] [b]\n---\n",
+                "folder: Use when: it \"breaks\"",
+            ),
+            ("---\nname: PDF Tools\ndescription: '你好: yes'\n---\n---\n", "folder: 你好: yes"),
+            ("---\nname: renamed\ndescription: Named # note\n---\n", "renamed: Named"),
+            ("---\nname: 2048\ndescription: yes\n---\n", "2048: yes"),
+            (
+                "---\ndescription: Fixes #12. Use\n  when: asked\n\nname: folder\n---\n",
+                "folder: Fixes #12. Use when: asked",
+            ),
+            ("---\ndescription: `git` *tips*\n---\n", "folder: `git` *tips*"),
+            ("---\ndescription: \"Ship it\" means release\n---\n", "folder: \"Ship it\" means release"),
+            ("---\ndescription:[Beta] Lints\n---\n", "folder: [Beta] Lints"),
+            ("---\ndescription:\n  \"One # two\n  \\\"three\\\"\"\n---\n", "folder: One # two \"three\""),
+        ] {
+            assert_eq!(parse(text.as_bytes()).unwrap(), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_broken_skill_is_refused_with_its_cause() {
+        for (text, cause) in [
+            (&b"---\nname: x\ndescription: \"open\n---\n"[..], "line 3"),
+            (b"---\ndescription: x\n", "no closing `---`"),
+            (b"# Title\n", "must start with front matter"),
+            (b"---\n---\nBody", "needs a `description`"),
+            (b"---\ndescription: [a, b]\n---\n", "line 2"),
+            (b"\xFF\xFE-\0-\0-\0", "not UTF-8"),
+        ] {
+            let message = parse(text).unwrap_err().message;
+            assert!(message.contains(cause), "{cause}: {message}");
+        }
+    }
 }

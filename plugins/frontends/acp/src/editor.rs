@@ -87,14 +87,12 @@ impl Editor {
         self.last_id.update(|id| id + 1);
         let (asked, (sender, result)) = (Asked(self, Id::Number(self.last_id.get())), oneshot::channel());
         self.asked.borrow_mut().insert(asked.1.clone(), sender);
-        self.outbox.send(format!(
-            "{}\n",
-            json!({"jsonrpc": "2.0", "id": asked.1, "method": method, "params": params})
-        ));
+        let request = json!({"jsonrpc": "2.0", "id": asked.1, "method": method, "params": params});
+        self.outbox.send(format!("{request}\n"));
         result.await.ok()?.parse().ok()
     }
 
-    pub async fn keep_pace(&self) {
+    pub async fn wait_for_room(&self) {
         self.outbox.down_to(WINDOW).await;
     }
 

@@ -5,11 +5,14 @@ use std::{
     rc::Rc,
 };
 
-use dshd_frontend::sessions::each_event;
+use dshd_frontend::{
+    sessions::{each_event, in_scope},
+    terminal::complain,
+};
 use dshd_sdk::{
     Code, Error, Result,
     api::{
-        agents::{Configure, scope_of},
+        agents::Configure,
         approval::Answer,
         commands,
         content::{Block, text_of},
@@ -49,7 +52,7 @@ impl Thread {
         thread.mount_servers().await?;
         if thread.session.opened_at() > 0 {
             each_event(&*thread.session.connection().await?, thread.session.id(), &[], |event| {
-                thread.pass_on(Followed::Event(event));
+                thread.forward(Followed::Event(event));
                 Ok(())
             })
             .await?;
@@ -62,13 +65,13 @@ impl Thread {
         let updates = async {
             let mut feed = self.session.follow(*self.relayed.borrow());
             while let Ok(item) = feed.next().await {
-                self.pass_on(item);
-                self.editor.keep_pace().await;
+                self.forward(item);
+                self.editor.wait_for_room().await;
             }
-            // No prompt may wait for what will not come.
+            // The feed has ended. This wakes each prompt that waits for an event.
             self.relayed.send_replace(u64::MAX);
         };
-        tokio::join!(updates, self.offer_commands(), self.put_questions());
+        tokio::join!(updates, self.offer_commands(), self.relay_questions());
     }
 
     /// Returns ACP's reason for the turn's end.
@@ -89,14 +92,13 @@ impl Thread {
         self.mount_servers().await?;
         if commands::parse(&line).is_some() {
             match self.session.call(commands::Run { session: self.session.id().to_owned(), line }).await {
-                // The editor has its own completion, so what is no command was meant as words.
+                // The editor has its own completion, so an unknown command is sent as a message.
                 Err(error) if error.code == Code::NOT_FOUND => {}
                 outcome => {
                     let outcome = outcome?;
-                    outcome
-                        .text
-                        .into_iter()
-                        .for_each(|text| self.send(translate::reported(&text, outcome.is_diff)));
+                    if let Some(text) = &outcome.text {
+                        self.send(translate::reported(text, outcome.is_diff));
+                    }
                     let Some(prompt) = outcome.prompt else { return Ok("end_turn") };
                     content.retain(|block| matches!(block, Block::Image(_)));
                     content.insert(0, Block::text(prompt));
@@ -129,7 +131,7 @@ impl Thread {
         }
     }
 
-    fn pass_on(&self, item: Followed) {
+    fn forward(&self, item: Followed) {
         if let Followed::Event(event) = &item {
             self.relayed.send_replace(event.seq + 1);
         }
@@ -153,7 +155,7 @@ impl Thread {
         });
     }
 
-    async fn put_questions(&self) {
+    async fn relay_questions(&self) {
         let mut questions = self.session.questions();
         while let Ok(Some(open)) =
             questions.wait_for(|all| !all.is_empty()).await.map(|all| all.first().cloned())
@@ -170,10 +172,10 @@ impl Thread {
                 let permitted = self.editor.call::<Permitted>("session/request_permission", request).await;
                 let picked = permitted.and_then(|permitted| permitted.outcome.option_id);
                 let chosen = picked.filter(|id| open.question.choices.iter().any(|choice| choice.id == *id));
-                _ = self
-                    .session
-                    .answer(&open.id, Answer { chosen: chosen.into_iter().collect(), text: None })
-                    .await;
+                let answer = Answer { chosen: chosen.into_iter().collect(), text: None };
+                if let Err(error) = self.session.answer(&open.id, answer).await {
+                    complain(format_args!("the editor's answer to a question was not accepted: {error}"));
+                }
                 std::future::pending().await
             };
             tokio::select! {
@@ -204,10 +206,7 @@ impl Thread {
         self.session
             .call(Configure { session: self.session.id().to_owned(), settings: Settings::default() })
             .await?;
-        let scope = self.session.connection().await?.within(scope_of(self.session.id()));
-        scope
-            .call(EntryMount { id: "editor-mcp".to_owned(), entry, keep: true, untrusted: None })
-            .await
-            .map(drop)
+        let mount = EntryMount { id: "editor-mcp".to_owned(), entry, keep: true, untrusted: None };
+        in_scope(&self.session).await?.call(mount).await.map(drop)
     }
 }

@@ -1,10 +1,7 @@
 //! Completion of `/commands` and `@files`.
 
-use dshd_sdk::{
-    Result,
-    api::{agents::scope_of, fs::Glob},
-    client::Session,
-};
+use dshd_frontend::sessions::in_scope;
+use dshd_sdk::{Result, api::fs::Glob, client::Session};
 
 use crate::{
     Chat, commands,
@@ -43,7 +40,7 @@ impl Chat {
                 files(&session).await.unwrap_or_default()
             }
         };
-        self.spawn_or(items, move |chat, items| {
+        self.spawn_job(items, move |chat, items| {
             if let Some(open) = chat.completion.as_mut().filter(|open| open.sigil == sigil) {
                 open.menu = Menu::new(items);
                 chat.complete();
@@ -51,7 +48,7 @@ impl Chat {
         });
     }
 
-    /// Whether the menu has used the key up.
+    /// Whether the menu has consumed the key.
     pub(super) fn completion_key(&mut self, key: Key) -> bool {
         let Some(Completion { sigil, menu }) = &mut self.completion else { return false };
         let Some(value) = menu.selected().map(|item| item.value.clone()) else { return key == Key::Tab };
@@ -73,8 +70,7 @@ impl Chat {
 
 /// They come through `fs`, so a remote session's are those of its own machine.
 async fn files(session: &Session) -> Result<Vec<Item>> {
-    let cx = session.connection().await?.within(scope_of(session.id()));
-    let found = cx.call(Glob { pattern: "*".to_owned(), path: None, limit: FILES }).await?;
+    let found = in_scope(session).await?.call(Glob { pattern: "*".into(), path: None, limit: FILES }).await?;
     let item = |path: String| {
         let value =
             if path.contains(char::is_whitespace) { format!("@\"{path}\"") } else { format!("@{path}") };

@@ -12,16 +12,15 @@ use dshd_sdk::Json;
 /// How many entries are kept. The file is cut back when it has twice as many.
 const KEPT: usize = 1000;
 
-/// Its file has one JSON string a line, oldest first.
+/// Its file has one JSON string a line, oldest first. Errors are ignored: the chat works without the file.
 pub struct History {
     path: PathBuf,
     entries: Vec<String>,
-    /// While the user browses: the entry on show, and the draft that it hides.
+    /// While the user browses: the displayed entry, and the draft that it hides.
     browsing: Option<(usize, String)>,
 }
 
 impl History {
-    /// Without its file there is just no history.
     pub fn load(path: PathBuf) -> Self {
         let bytes = fs::read(&path).unwrap_or_default();
         let lines = bytes.split(|byte| *byte == b'\n');
@@ -45,7 +44,7 @@ impl History {
         self.entries.iter().rev()
     }
 
-    /// The entry before or after the one on show. After the newest comes the draft.
+    /// The entry before or after the displayed one. After the newest comes the draft.
     pub fn browse(&mut self, step: isize, shown: &str) -> Option<String> {
         let (at, draft) = self.browsing.get_or_insert((self.entries.len(), String::new()));
         if *at == self.entries.len() {
@@ -56,12 +55,8 @@ impl History {
     }
 
     fn append(&self, text: &str) -> io::Result<()> {
-        File::options()
-            .append(true)
-            .create(true)
-            .mode(0o600)
-            .open(&self.path)?
-            .write_all(line(text).as_bytes())
+        let mut file = File::options().append(true).create(true).mode(0o600).open(&self.path)?;
+        file.write_all(line(text).as_bytes())
     }
 }
 

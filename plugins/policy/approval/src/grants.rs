@@ -5,7 +5,7 @@ use std::{
     collections::BTreeMap,
     fmt::{self, Display},
     fs::{self, File},
-    io::{self, Write},
+    io,
     path::PathBuf,
 };
 
@@ -17,8 +17,9 @@ use dshd_sdk::{
         sessions::Append,
         tools::PreExecute,
     },
-    wire,
+    saved, wire,
 };
+use encoding_rs::UTF_8;
 use serde_json::{Map, Value};
 
 #[wire]
@@ -42,7 +43,7 @@ pub struct Grant {
     pub arguments: Map<String, Value>,
     /// What the call may have.
     pub permission: Permission,
-    /// What the session had. It does not hold in one that the user has made narrower.
+    /// The session's permission when it was granted. The grant does not apply to a session with less.
     from: Permission,
     cwd: String,
     remote: Option<String>,
@@ -70,8 +71,14 @@ impl Grant {
         self.covers_call(wanted) && self.scripts == wanted.scripts
     }
 
+    /// It replaces the same grant for other versions of its scripts.
+    pub fn add_to(self, grants: &mut Vec<Self>) {
+        grants.retain(|earlier| !self.is_like(earlier));
+        grants.push(self);
+    }
+
     /// Whether it is the same grant, perhaps for other versions of its scripts.
-    pub fn is_like(&self, other: &Self) -> bool {
+    fn is_like(&self, other: &Self) -> bool {
         self.covers_call(other) && other.covers_call(self)
     }
 
@@ -88,11 +95,11 @@ impl Grant {
     }
 
     pub async fn keep_for_session(&self, cx: &Cx, data: &SessionData) -> Result<()> {
-        cx.call(Append::new(users_session(data), [Granted(self.clone())]).synced()).await.map(drop)
+        cx.call(Append::new(top_session(data), [Granted(self.clone())]).synced()).await.map(drop)
     }
 
     pub async fn forget_for_session(&self, cx: &Cx, data: &SessionData) -> Result<()> {
-        cx.call(Append::new(users_session(data), [Forgotten(self.clone())]).synced()).await.map(drop)
+        cx.call(Append::new(top_session(data), [Forgotten(self.clone())]).synced()).await.map(drop)
     }
 }
 
@@ -104,7 +111,7 @@ impl Display for Grant {
 }
 
 pub async fn of_session(cx: &Cx, data: &SessionData) -> Result<Vec<Grant>> {
-    Ok(cx.fold::<Logged>(users_session(data)).await?.0)
+    Ok(cx.fold::<Logged>(top_session(data)).await?.0)
 }
 
 #[derive(Clone, Default)]
@@ -112,16 +119,13 @@ struct Logged(Vec<Grant>);
 
 impl Fold for Logged {
     fn declare(on: &mut Handlers<Self>) {
-        on.event(|Self(grants), Granted(grant), _| {
-            grants.retain(|earlier| !grant.is_like(earlier));
-            grants.push(grant);
-        });
+        on.event(|Self(grants), Granted(grant), _| grant.add_to(grants));
         on.event(|Self(grants), Forgotten(grant), _| grants.retain(|earlier| !grant.is_like(earlier)));
     }
 }
 
 /// A session shares its grants with its subagents.
-fn users_session(data: &SessionData) -> &str {
+fn top_session(data: &SessionData) -> &str {
     data.ancestors.first().unwrap_or(&data.session)
 }
 
@@ -133,11 +137,11 @@ pub struct Saved {
 impl Saved {
     pub fn read(&self) -> Result<Vec<Grant>> {
         let path = self.path();
-        let text = match fs::read_to_string(&path) {
+        let bytes = match fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             read => read.context(path.display())?,
         };
-        serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        serde_json::from_str(&UTF_8.decode(&bytes).0)
             .context(format_args!("fix or remove {}", path.display()))
     }
 
@@ -146,14 +150,8 @@ impl Saved {
         lock.lock()?;
         let mut grants = self.read()?;
         change(&mut grants);
-        let replace = || -> io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
-            writeln!(file, "{}", serde_json::to_string_pretty(&grants)?)?;
-            file.as_file().sync_all()?;
-            file.persist(self.path())?;
-            Ok(())
-        };
-        replace().context(format_args!("cannot write {}", self.path().display()))
+        let (path, text) = (self.path(), serde_json::to_string_pretty(&grants)? + "\n");
+        saved::replace(&path, text, 0o600).context(format_args!("cannot write {}", path.display()))
     }
 
     fn path(&self) -> PathBuf {

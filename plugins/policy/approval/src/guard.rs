@@ -45,19 +45,18 @@ impl Approval {
         data: &SessionData,
     ) -> Result<Verdict> {
         let mut grant = Grant::of(call, wider.unwrap_or(data.permission), data);
-        // A listener that asks means this very call, so nothing is remembered for it.
-        let may_last = call.ask.is_none();
+        // A listener that sets `ask` wants a question each time, so no grant is used or saved.
+        let can_remember = call.ask.is_none();
         let mut shown = Vec::new();
-        if may_last {
+        if can_remember {
             grant.scripts = scripts::versions(cx, call).await?;
             let known = [grants::of_session(cx, data).await?, self.saved.read()?].concat();
             if known.iter().any(|known| known.covers(&grant)) {
                 return Ok(Verdict::Allow);
             }
             if known.iter().any(|known| known.covers_call(&grant)) {
-                let text =
-                    "You allowed this before, but a script that it names has changed since.".to_owned();
-                shown.push(Exhibit { format: ExhibitFormat::Text, text });
+                let text = "You allowed this before, but a script that it names has changed since.";
+                shown.push(Exhibit::new(ExhibitFormat::Text, text));
             }
         }
         shown.extend(exhibits(cx, call).await?);
@@ -68,11 +67,11 @@ impl Approval {
                 None => format!("Run `{}`?", call.name),
             },
             exhibits: shown,
-            choices: choices(may_last.then_some(&grant)),
+            choices: choices(can_remember.then_some(&grant)),
             call_id: Some(call.call_id.clone()),
             ..Question::default()
         };
-        let answer = match self.put(cx, data, None, question).await {
+        let answer = match self.ask_user(cx, data, None, question).await {
             Err(error) if error.code == UNATTENDED => {
                 let what = wider.map_or_else(
                     || format!("approved it ({})", call.ask.as_deref().unwrap_or_default()),
@@ -85,10 +84,7 @@ impl Approval {
         match answer.chosen.first().map(String::as_str) {
             Some(ONCE) => {}
             Some(SESSION) => grant.keep_for_session(cx, data).await?,
-            Some(ALWAYS) => self.saved.change(|grants| {
-                grants.retain(|earlier| !grant.is_like(earlier));
-                grants.push(grant);
-            })?,
+            Some(ALWAYS) => self.saved.change(|grants| grant.add_to(grants))?,
             _ => {
                 let note = answer.text.map(|note| format!(", and says: {note}")).unwrap_or_default();
                 return Ok(Verdict::Deny { reason: format!("the user denied it{note}") });
@@ -116,7 +112,6 @@ fn choices(lasting: Option<&Grant>) -> Vec<Choice> {
 
 /// The reasons, and then the tool's own preview or else every argument.
 async fn exhibits(cx: &Cx, call: &PreExecute) -> Result<Vec<Exhibit>> {
-    let exhibit = |format, text| Exhibit { format, text };
     let mut rest = call.arguments.as_object().cloned().unwrap_or_default();
     rest.retain(|name, value| name != "sandbox_permissions" && !value.is_null());
     let mut take = |name: &str| {
@@ -126,20 +121,21 @@ async fn exhibits(cx: &Cx, call: &PreExecute) -> Result<Vec<Exhibit>> {
     let why = take("justification").map(|why| format!("The model says: {why}"));
     let command = call.traits().arguments(Role::Command).find_map(take);
     let mut all: Vec<Exhibit> =
-        call.ask.clone().into_iter().chain(why).map(|text| exhibit(ExhibitFormat::Text, text)).collect();
+        call.ask.clone().into_iter().chain(why).map(|text| Exhibit::new(ExhibitFormat::Text, text)).collect();
     match preview(cx, call).await? {
         Some(preview) => all.push(preview),
         None => {
-            all.extend(command.map(|command| exhibit(ExhibitFormat::Command, command)));
+            all.extend(command.map(|command| Exhibit::new(ExhibitFormat::Command, command)));
             all.extend(
-                (!rest.is_empty()).then(|| exhibit(ExhibitFormat::Code, format!("{:#}", Value::from(rest)))),
+                (!rest.is_empty())
+                    .then(|| Exhibit::new(ExhibitFormat::Code, format!("{:#}", Value::from(rest)))),
             );
         }
     }
     Ok(all)
 }
 
-/// Only the entry that runs a tool may say what it would do.
+/// Only the entry that runs a tool may preview it. If the preview fails, the arguments are shown.
 async fn preview(cx: &Cx, call: &PreExecute) -> Result<Option<Exhibit>> {
     let owner = async |point: &str| {
         let offered = cx.call(ContributionList { point: point.to_owned() }).await;

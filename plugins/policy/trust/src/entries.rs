@@ -30,13 +30,9 @@ struct Layer {
 /// The plugins in the folder, with the config laid over them, by id.
 pub fn read(files: &Files) -> Result<IndexMap<String, Entry>> {
     let (installed, _) = installed(files);
-    let text = files
-        .0
-        .get(Path::new(CONFIG))
-        .map(|file| str::from_utf8(&file.content))
-        .transpose()
-        .context(CONFIG)?;
-    let layer: Layer = toml::from_str(&text.unwrap_or_default().replace("\r\n", "\n")).context(CONFIG)?;
+    let bytes = files.0.get(Path::new(CONFIG)).map_or(&[][..], |file| &file.content);
+    let text = str::from_utf8(bytes).context(CONFIG)?.replace("\r\n", "\n");
+    let layer: Layer = toml::from_str(&text).context(CONFIG)?;
 
     // A plugin that is there to be named by another entry's `use` does not also run by itself.
     let is_used = |name: &String| layer.plugins.values().any(|entry| entry.plugin.as_ref() == Some(name));
@@ -47,7 +43,7 @@ pub fn read(files: &Files) -> Result<IndexMap<String, Entry>> {
     let mut entries: IndexMap<String, Entry> = found.collect();
     for (id, mut config) in layer.plugins {
         let refuse = |why: String| Err(Error::invalid(format!("{CONFIG}: `[plugins.{id}]` {why}")));
-        let is_borrowed = config.plugin.is_none() && config.path.is_none();
+        let has_no_source = config.plugin.is_none() && config.path.is_none();
         if let Some(written) = &config.path {
             let path = Path::new(DIR).join(written);
             if !is_beneath(&path) || !files.0.keys().any(|file| file.starts_with(&path)) {
@@ -59,7 +55,7 @@ pub fn read(files: &Files) -> Result<IndexMap<String, Entry>> {
             config.path = Some(path);
         } else if let Some(path) = installed.get(config.plugin.as_ref().unwrap_or(&id)) {
             (config.plugin, config.path) = (None, Some(path.clone()));
-        } else if config.disabled && is_borrowed {
+        } else if config.disabled && has_no_source {
             return refuse("is not the workspace's own, so it cannot be disabled here; use a preset".into());
         }
         entries.insert(id, Entry { config, required: true });

@@ -9,7 +9,7 @@ use dshd_sdk::{
         scope::Trusted,
         trust::{GetSnapshot, TrustedSnapshot},
     },
-    kernel::{EntryMount, EntryUnmount, PluginInfo, ScopeList, ScopeOpen},
+    kernel::{EntryMount, EntryUnmount, Level, PluginInfo, ScopeList, ScopeOpen},
     saved,
 };
 use indexmap::IndexMap;
@@ -25,11 +25,11 @@ impl Trust {
         if !data.ancestors.is_empty() {
             return Ok(());
         }
-        let mut notices = left_out::of_the_users(&cx, &data).await?;
+        let mut notices = left_out::config_problems(&cx, &data).await?;
         if !is_plain {
             notices.extend(self.blocking(move |this| this.notice(&cwd)).await?);
         }
-        left_out::tell(&cx, &data, notices).await
+        left_out::add_notices(&cx, &data, notices).await
     }
 
     pub(crate) async fn reload_sessions(&self, cx: &Cx, workspace: &Path) -> Result<()> {
@@ -64,12 +64,12 @@ impl Trust {
             None => Default::default(),
         };
         let trusted_entries: Vec<String> = wanted.keys().map(|id| format!("{}/{id}", cx.scope())).collect();
-        // If this is broken off, the next try still knows all that may be mounted.
+        // Record the old and the new entries first, so that a retry after a crash can unmount any of them.
         let all = [&before.trusted_entries[..], &trusted_entries].concat();
         remember(cx, Trusted { trusted_snapshot: None, trusted_entries: all }).await?;
 
         if data.ancestors.is_empty() {
-            left_out::tell(cx, data, skipped).await?;
+            left_out::add_notices(cx, data, skipped).await?;
         }
         // All are sent at once, so the session's events wait from the first manifest to the last.
         let mount = |(id, entry): (String, entries::Entry)| {
@@ -86,7 +86,10 @@ impl Trust {
             match outcome {
                 Ok(mounted) => {
                     let listens = cx.call(PluginInfo { id: mounted }).await?.manifest.listens;
-                    store.note_guard(&workspace, &id, listens.iter().any(|listener| listener.guard));
+                    // A full disk must not keep a session from opening. The next session tries again.
+                    if let Err(error) = store.note_guard(&workspace, &id, listens.iter().any(|it| it.guard)) {
+                        cx.log(Level::Warn, format!("cannot record whether `{id}` is a guard: {error}"));
+                    }
                 }
                 Err(error) if required => {
                     return Err(error).context(format_args!(
@@ -102,12 +105,8 @@ impl Trust {
                     ));
                 }
                 Err(error) => {
-                    left_out::tell(
-                        cx,
-                        data,
-                        vec![format!("The workspace's plugin `{id}` is not loaded: {error}")],
-                    )
-                    .await?
+                    let notice = format!("The workspace's plugin `{id}` is not loaded: {error}");
+                    left_out::add_notices(cx, data, vec![notice]).await?;
                 }
             }
         }

@@ -112,12 +112,13 @@ impl Applier {
             Ok(self.state(&change.path)? == expected && fs::rename(&temp, &place.path).map(|()| true)?)
         };
         let replaced = replace();
+        // It is gone already if the rename was made.
         _ = fs::remove_file(&temp);
         replaced
     }
 
     fn set_mode(&self, dir: &Path, mode: u32) -> io::Result<()> {
-        fs::set_permissions(&self.folder.itself(dir)?.path, Permissions::from_mode(mode))
+        fs::set_permissions(&self.folder.open_place(dir)?.path, Permissions::from_mode(mode))
     }
 
     fn state(&self, path: &Path) -> Result<State> {

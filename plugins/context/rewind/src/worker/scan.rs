@@ -208,7 +208,7 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// `None` if the path is closed to the user, or has changed under our hands. It is then left out.
+/// `None` if the path cannot be read by the user, or changed during the scan. It is then left out.
 fn readable<T>(attempt: io::Result<T>, path: &Path) -> Result<Option<T>> {
     use Errno::{EACCES, EAGAIN, EINVAL, EISDIR, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR, ENXIO, EPERM};
     match attempt.as_ref().err().and_then(io::Error::raw_os_error).map(Errno::from_raw) {
@@ -220,14 +220,8 @@ fn readable<T>(attempt: io::Result<T>, path: &Path) -> Result<Option<T>> {
 }
 
 fn stamp(file: &Metadata) -> String {
-    format!(
-        "{:x} {:x} {:x} {:x}.{:x}",
-        file.ino(),
-        file.size(),
-        file.mtime(),
-        file.ctime(),
-        file.ctime_nsec()
-    )
+    let (inode, size, modified) = (file.ino(), file.size(), file.mtime());
+    format!("{inode:x} {size:x} {modified:x} {:x}.{:x}", file.ctime(), file.ctime_nsec())
 }
 
 /// The time of the last change to the inode. Unlike the modification time, no program can set it.

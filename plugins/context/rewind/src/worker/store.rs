@@ -88,7 +88,7 @@ impl Store {
             DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
             let lock = File::open(dir)?;
             lock.lock()?;
-            // The last holder removes a store that is empty.
+            // The previous holder of the lock may have removed the folder. If so, make it again.
             if lock.metadata()?.nlink() > 0 {
                 break lock;
             }
@@ -324,6 +324,7 @@ impl Store {
 
 impl Drop for Store {
     fn drop(&mut self) {
+        // After a commit this fails, because no transaction is open.
         _ = self.db.execute_batch("ROLLBACK");
         // This read also finishes a rollback that a failed write has begun.
         let has_none = self.number("SELECT count(*) FROM snapshots").is_ok_and(|count| count == 0);
