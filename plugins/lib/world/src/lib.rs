@@ -3,13 +3,12 @@
 //! The `fs` and `subprocess` plugins serve them to the daemon, and the far side of a remote world
 //! serves the same code over its link, so the two worlds cannot behave differently.
 
-mod confine;
 mod environment;
 mod files;
 mod git;
 mod process;
-mod program;
 mod rules;
+mod sys;
 mod temp;
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc};
@@ -23,7 +22,8 @@ use dshd_sdk::{
 };
 pub use files::{Files, FilesConfig};
 use indexmap::IndexMap;
-pub use process::{Processes, ProcessesConfig, end_all, exec};
+pub use process::{Processes, ProcessesConfig, exec};
+pub use sys::tree::end_all;
 pub use temp::TempBases;
 
 /// Where the policy of a call's scope comes from.

@@ -27,12 +27,12 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{
+use crate::sys::{
     mark::Mark,
     pipe::{self, Pipe},
+    program::Program,
     tree::{Reaper, Tree},
 };
-use crate::program::Program;
 
 /// How long output may trail the exit, as from `> >(tee log)`. Only a command that leaves something
 /// running with its output open waits this long.

@@ -2,9 +2,6 @@
 
 mod capture;
 mod child;
-mod mark;
-mod pipe;
-mod tree;
 
 use std::{
     cell::RefCell, collections::HashMap, convert::Infallible, future::pending, os::unix::process::CommandExt,
@@ -27,16 +24,17 @@ use dshd_sdk::{
     wire,
 };
 use indexmap::IndexMap;
-use mark::Mark;
-pub use tree::end_all;
-use tree::{Reaper, Tree};
 
 use crate::{
     Policies,
-    confine::{Confiner, SandboxConfig},
     environment::without_secrets,
-    program::Program,
     rules::{Access, Rules},
+    sys::{
+        confine::{Confiner, SandboxConfig},
+        mark::Mark,
+        program::Program,
+        tree::{self, Reaper, Tree},
+    },
     temp::Temp,
 };
 

@@ -11,7 +11,7 @@ use std::{
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-use crate::program::Program;
+use super::program::Program;
 
 const VARIABLE: &str = "DSHD_COMMAND";
 

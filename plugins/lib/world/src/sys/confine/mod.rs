@@ -31,8 +31,8 @@ use names::Names;
 use nix::{errno::Errno, libc, sys::prctl};
 
 use crate::{
-    program::Program,
     rules::{Access, Rules},
+    sys::program::Program,
 };
 
 type Paths = BTreeMap<PathBuf, Access>;
