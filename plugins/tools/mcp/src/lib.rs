@@ -11,6 +11,7 @@ mod open_requests;
 mod secrets;
 mod server;
 mod stdio;
+mod sys;
 mod transport;
 mod unreadable;
 

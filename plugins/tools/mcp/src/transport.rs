@@ -8,10 +8,6 @@ use std::{
 };
 
 use dshd_sdk::{Error, Result, home::expand_tilde};
-use nix::{
-    sys::signal::{Signal, killpg},
-    unistd::Pid,
-};
 use rmcp::{
     ClientHandler, RoleClient,
     model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion},
@@ -31,6 +27,7 @@ use crate::{
     config::{Config, Target},
     http,
     stdio::Pipes,
+    sys::ProcessGroup,
 };
 
 /// How much of a line that a server prints is logged.
@@ -140,7 +137,7 @@ pub fn explain(error: &(dyn std::error::Error + 'static), url: &str) -> Error {
 /// A server's process. Dropping this kills its whole group, which a wrapper's children are in.
 pub struct Process {
     exit: watch::Receiver<Option<ExitStatus>>,
-    group: Pid,
+    group: ProcessGroup,
     stderr: JoinHandle<()>,
     last_words: Arc<Mutex<Vec<String>>>,
 }
@@ -149,7 +146,7 @@ impl Process {
     fn start(name: &str, Target { launch, cwd, env, wrapper }: &Target) -> Result<(Self, Pipes)> {
         let program = expand_tilde(launch.command.as_deref().unwrap_or_default().as_ref());
         let mut command = Command::new(wrapper.first().map_or(&*program, Path::new));
-        command.env_clear().envs(env).envs(&launch.env).current_dir(cwd).process_group(0);
+        command.env_clear().envs(env).envs(&launch.env).current_dir(cwd);
         if let [_, arguments @ ..] = wrapper.as_slice() {
             // The sandbox drops variables that look secret, so the server's own cross it under other names.
             let mut script = String::from(r#"cd "$0" || exit; "#);
@@ -166,7 +163,7 @@ impl Process {
         }
         command.args(&launch.args);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn().map_err(|error| {
+        let (group, mut child) = ProcessGroup::spawn(&mut command).map_err(|error| {
             let program = program.to_string_lossy();
             let hint = if program.contains(' ') {
                 "; `command` is the program alone, and the rest goes in `args`"
@@ -175,7 +172,6 @@ impl Process {
             };
             Error::failed(format!("cannot run `{program}` in {}: {error}{hint}", cwd.display()))
         })?;
-        let group = Pid::from_raw(child.id().expect("it was just started").try_into()?);
         let last_words = Arc::default();
         let stderr = child.stderr.take().expect("it is piped");
         let mut stderr = InspectReader::new(stderr, logging(name, Arc::clone(&last_words), |_| true));
@@ -196,18 +192,12 @@ impl Process {
         _ = timeout(grace, self.exit.changed()).await;
         let status = *self.exit.borrow();
         let how = status.map_or("it closed its output".to_owned(), |status| format!("it ended ({status})"));
-        _ = killpg(self.group, Signal::SIGTERM);
+        self.group.terminate();
         _ = timeout(grace, &mut self.stderr).await;
         let lines = self.last_words.lock().unwrap_or_else(PoisonError::into_inner);
         // Node prints its error first, and Python last.
         let cause = lines.iter().rfind(|line| line.contains("Error:")).or(lines.last());
         Error::failed(cause.map_or(how.clone(), |cause| format!("{how}: {cause}")))
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        _ = killpg(self.group, Signal::SIGKILL);
     }
 }
 

@@ -5,6 +5,7 @@ mod declarations;
 pub mod engine;
 mod program;
 mod ptc;
+mod sys;
 mod workflow;
 
 pub use ptc::Ptc;

@@ -78,12 +78,9 @@ impl Program<'_> {
         printed: &mut String,
     ) -> Result<Option<String>> {
         let Self { source, tools, args, limits } = self;
-        // This name holds even after the file has been replaced by an upgrade.
-        let mut command = Command::new("/proc/self/exe");
-        command
-            .arg(engine::ROLE)
-            .env_clear()
-            .envs(env::var_os(TREE_VARIABLE).map(|tree| (TREE_VARIABLE, tree)));
+        let mut command = Command::new(crate::sys::EXECUTABLE);
+        let tree = env::var_os(TREE_VARIABLE).map(|tree| (TREE_VARIABLE, tree));
+        command.arg(engine::ROLE).env_clear().envs(tree);
         command.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
         let mut child = command.spawn().context("cannot start the engine")?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");

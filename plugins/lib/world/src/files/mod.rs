@@ -7,7 +7,6 @@ mod write;
 use std::{
     fs::{File, Metadata},
     io,
-    os::fd::AsFd,
     path::Path,
     sync::{
         Arc,
@@ -23,7 +22,6 @@ use dshd_sdk::{
     },
     wire,
 };
-use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 
 use crate::{Policies, rules::Rules};
 
@@ -102,14 +100,6 @@ impl Files {
         let job = move || work(&Job { rules: Rules::new(&policy, permission)?, config, cancelled }, call);
         tokio::task::spawn_blocking(job).await?
     }
-}
-
-/// Opens a path that has passed the rules. It had no symlinks then, so one that a running command has
-/// put in its way since makes this fail. A named pipe does not make it wait.
-fn open_real(from: impl AsFd, path: &Path, flags: OFlag) -> io::Result<File> {
-    let waiting = if flags.contains(OFlag::O_PATH) { OFlag::empty() } else { OFlag::O_NONBLOCK };
-    let how = OpenHow::new().flags(flags | waiting | OFlag::O_CLOEXEC);
-    Ok(openat2(from, path, how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS))?.into())
 }
 
 /// Refuses what is not a regular file.

@@ -17,8 +17,11 @@ use dshd_sdk::{
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use nix::fcntl::{AT_FDCWD, OFlag};
 
-use super::{Job, at, open_real, regular, text};
-use crate::rules::{Access, Resolved};
+use super::{Job, at, regular, text};
+use crate::{
+    rules::{Access, Resolved},
+    sys::open_real,
+};
 
 impl Job {
     pub(super) fn stat(&self, Stat { paths }: Stat) -> Result<Vec<Option<Info>>> {

@@ -22,8 +22,8 @@ use ignore::{
 };
 use nix::fcntl::{AT_FDCWD, OFlag};
 
-use super::{Job, at, open_real, text};
-use crate::{git, rules::Access};
+use super::{Job, at, text};
+use crate::{git, rules::Access, sys::open_real};
 
 impl Job {
     pub(super) fn glob(&self, Glob { pattern, path, limit }: Glob) -> Result<Globbed> {

@@ -21,9 +21,10 @@ use nix::{
 };
 use xattr::FileExt as _;
 
-use super::{Job, at, open_real, read::version_of, regular, text};
+use super::{Job, at, read::version_of, regular, text};
 use crate::{
     rules::{Access, Resolved},
+    sys::{open_dir, open_real},
     temp::Temp,
 };
 
@@ -75,7 +76,7 @@ impl Job {
         let dir = Resolved::of(dir)?.real;
         let real = dir.join(name);
         self.rules.check(&real, Access::Write)?;
-        let dir = open_real(AT_FDCWD, &dir, OFlag::O_PATH).map_err(at(&real))?;
+        let dir = open_dir(AT_FDCWD, &dir).map_err(at(&real))?;
         match unlinkat(&dir, name, UnlinkatFlags::NoRemoveDir) {
             Err(Errno::EISDIR) => unlinkat(&dir, name, UnlinkatFlags::RemoveDir),
             outcome => outcome,
@@ -127,12 +128,11 @@ fn no_file(path: &str) -> Error {
 
 /// Opens a directory, and makes it first if need be.
 fn make_dir(path: &Path) -> io::Result<File> {
-    let flags = OFlag::O_PATH | OFlag::O_DIRECTORY;
-    match (open_real(AT_FDCWD, path, flags), split(path)) {
+    match (open_dir(AT_FDCWD, path), split(path)) {
         (Err(error), Some((parent, name))) if error.kind() == ErrorKind::NotFound => {
             let parent = make_dir(parent)?;
             match mkdirat(&parent, name, Mode::from_bits_truncate(0o777)) {
-                Ok(()) | Err(Errno::EEXIST) => open_real(&parent, name, flags),
+                Ok(()) | Err(Errno::EEXIST) => open_dir(&parent, name),
                 Err(error) => Err(error.into()),
             }
         }

@@ -16,10 +16,8 @@ use dshd_sdk::{
     api::subprocess::{Exit, Size, Stdin},
 };
 use nix::{
-    errno::Errno,
-    libc,
     sys::signal::{Signal, killpg},
-    unistd::{AccessFlags, Pid, access, setsid},
+    unistd::{AccessFlags, Pid, access},
 };
 use tokio::{
     sync::{Mutex, oneshot},
@@ -28,6 +26,7 @@ use tokio::{
 };
 
 use crate::sys::{
+    self,
     mark::Mark,
     pipe::{self, Pipe},
     program::Program,
@@ -115,7 +114,7 @@ impl Child {
         let (outputs, has_terminal) = ([Some(Pipe::new(stdout)?), stderr], terminal.is_some());
         // SAFETY: it only makes system calls.
         #[allow(unsafe_code)]
-        let program = unsafe { program.before_exec(move || lead_session(has_terminal)) };
+        let program = unsafe { program.before_exec(move || sys::lead_session(has_terminal)) };
         let name = format!("{:012x}", fastrand::u64(..1 << 48));
         let mark = Mark::of_command(launch.scope, &name);
         let pid = mark.put_on(program).spawn(theirs)?;
@@ -208,23 +207,6 @@ async fn pump(outputs: &mut [Option<Pipe>; 2], sink: &mut impl AsyncFnMut(Stream
             None => outputs[stream as usize] = None,
         }
     }
-}
-
-/// In a session of its own, a command has no terminal but the one that it is given.
-#[allow(unsafe_code)]
-fn lead_session(has_terminal: bool) -> io::Result<()> {
-    setsid()?;
-    // SAFETY: the ioctl takes no pointer, and the default action needs no handler.
-    unsafe {
-        if has_terminal {
-            Errno::result(libc::ioctl(libc::STDIN_FILENO, libc::TIOCSCTTY, 0))?;
-        }
-        // A shell cannot trap a signal that it inherits as ignored: by Rust, or under `nohup` or `&`.
-        for signal in [libc::SIGPIPE, libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
-            libc::signal(signal, libc::SIG_DFL);
-        }
-    }
-    Ok(())
 }
 
 impl Control {

@@ -30,6 +30,7 @@ use crate::{
     environment::without_secrets,
     rules::{Access, Rules},
     sys::{
+        self,
         confine::{Confiner, SandboxConfig},
         mark::Mark,
         program::Program,
@@ -111,8 +112,7 @@ impl Processes {
             return Vec::new();
         }
         let describe = |pid: i32| {
-            let line = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-            let line = String::from_utf8_lossy(&line).replace('\0', " ");
+            let line = sys::command_line(pid);
             let description = (!line.is_empty()).then(|| line.chars().take(QUOTED_CHARS).collect());
             Work { session: session.to_owned(), kind: "process".into(), id: pid.to_string(), description }
         };
