@@ -11,6 +11,7 @@ use dshd_sdk::{
 };
 use encoding_rs::{Encoding, UTF_8};
 use indexmap::IndexMap;
+use mime::Mime;
 use reqwest::{
     Response, StatusCode,
     header::{ACCEPT, CONTENT_TYPE, LOCATION},
@@ -102,22 +103,18 @@ impl Web {
     async fn read(&self, cx: &Cx, response: Response) -> Result<Page> {
         let (url, status) = (response.url().clone(), response.status().as_u16());
         let declared = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        let declared = declared.unwrap_or("text/plain").to_ascii_lowercase();
-        let kind = declared.split(';').next().unwrap_or_default().trim();
+        let declared = declared.unwrap_or("text/plain");
+        let not_text =
+            |kind: &str| Error::failed(format!("it is {kind}, and not text; download it with a command"));
+        let declared = media_type(declared).ok_or_else(|| not_text(declared))?;
+        let kind = declared.essence_str();
         let is_text =
             ["json", "xml", "javascript", "yaml", "toml", "x-sh"].iter().any(|text| kind.ends_with(text));
         if !is_text && !kind.starts_with("text/") {
-            return Err(Error::failed(format!("it is {kind}, and not text; download it with a command")));
+            return Err(not_text(kind));
         }
-        let (body, is_page) =
-            (self.body(response).await?, matches!(kind, "text/html" | "application/xhtml+xml"));
-        // A page that is all UTF-8 is taken to be so, since a `charset` in it may be a script's, or stale.
-        let in_page = || {
-            let is_other = is_page && str::from_utf8(&body).is_err();
-            is_other.then(|| charset(&body[..body.len().min(HEAD_BYTES)]))?.map(Encoding::output_encoding)
-        };
-        let encoding = charset(declared.as_bytes()).or_else(in_page).unwrap_or(UTF_8);
-        let mut content = encoding.decode(&body).0.into_owned();
+        let is_page = matches!(kind, "text/html" | "application/xhtml+xml");
+        let mut content = decode(&self.body(response).await?, &declared, is_page);
         if is_page {
             let (base, depth) = (url.clone(), self.config.max_depth);
             let thread = spawn_blocking(move || markdown::of_html(&content, base, depth));
@@ -128,11 +125,28 @@ impl Web {
     }
 }
 
-/// The encoding that a header or a `<meta>` tag names.
-fn charset(text: &[u8]) -> Option<&'static Encoding> {
-    let text = String::from_utf8_lossy(text).to_ascii_lowercase();
-    let name = text.split_once("charset=")?.1.trim_start_matches(['"', '\'']);
-    Encoding::for_label(name.split(['"', '\'', ';', ' ', '/', '>']).next()?.as_bytes())
+/// Servers send malformed parameters, which `mime` refuses. So the last few, and then all, are dropped.
+fn media_type(header: &str) -> Option<Mime> {
+    let compact = header.replace([' ', '\t', '\''], "");
+    let prefixes = compact.rmatch_indices([';', ',']).take(3).map(|(at, _)| &compact[..at]);
+    let mut candidates = [&*compact].into_iter().chain(prefixes).chain(header.split([';', ' ']).next());
+    candidates.find_map(|text| text.parse().ok())
+}
+
+fn decode(body: &[u8], declared: &Mime, is_page: bool) -> String {
+    let in_header =
+        declared.get_param(mime::CHARSET).and_then(|name| Encoding::for_label(name.as_str().as_bytes()));
+    // A page that is valid UTF-8 is read as such, since a `charset` in it may be a script's, or out of date.
+    let in_page = || (is_page && str::from_utf8(body).is_err()).then(|| meta_charset(body))?;
+    in_header.or_else(in_page).unwrap_or(UTF_8).decode(body).0.into_owned()
+}
+
+/// The encoding that a `<meta>` tag names. That is HTML and not a media type, so `mime` cannot read it.
+fn meta_charset(page: &[u8]) -> Option<&'static Encoding> {
+    let head = String::from_utf8_lossy(&page[..page.len().min(HEAD_BYTES)]).to_ascii_lowercase();
+    let name = head.split_once("charset=")?.1.trim_start_matches(['"', '\'']);
+    let name = name.split(['"', '\'', ';', ' ', '/', '>']).next()?;
+    Encoding::for_label(name.as_bytes()).map(Encoding::output_encoding)
 }
 
 /// A page can be made to keep the parser busy for hours, and a thread cannot be stopped. So a
