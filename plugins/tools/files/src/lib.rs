@@ -89,42 +89,13 @@ impl Files {
         /// How many lines to show.
         limit: Option<usize>,
     ) -> Result<Shown<Lines>> {
-        let (from, max_bytes) = (offset.unwrap_or(1).max(1), self.config.max_bytes);
+        let from = offset.unwrap_or(1).max(1);
         let count = limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
         let mut file = read_lines(&cx, &self.config, file_path, from, count).await?;
-
-        let (mut rows, mut bytes) = (Vec::new(), 0);
-        for line in &file.lines {
-            let row = row(line);
-            bytes += row.len() + 1;
-            if bytes > max_bytes && !rows.is_empty() {
-                break;
-            }
-            rows.push(row);
-        }
-        if !cx.wants_whole() {
-            file.lines.truncate(rows.len());
-        }
-        let next = from + rows.len() as u64;
-        let is_shown = |mark: char| file.lines.iter().any(|line| line.text.contains(mark));
-        rows.extend(NOTES.iter().filter(|(mark, _)| is_shown(*mark)).map(|(_, note)| format!("[{note}]")));
-        match file.total {
-            Some(0) => rows.push("[The file is empty.]".into()),
-            Some(total) if from > total => {
-                return Err(Error::invalid(format!(
-                    "{} ends at line {total}, before line {from}",
-                    file.path
-                )));
-            }
-            Some(total) if next > total => {}
-            total => {
-                let of = total.map(|total| format!(" of {total}")).unwrap_or_default();
-                rows.push(format!("[Lines {from} to {}{of} shown. Go on with offset {next}.]", next - 1));
-            }
-        }
+        let text = window(&mut file, from, self.config.max_bytes, cx.wants_whole())?;
         let detail = FileDetail { path: file.path.clone(), version: file.version.clone(), diff: None };
         self.seen.note(&cx, &detail);
-        Ok(Shown::new(file, rows.join("\n")).with_detail(&detail))
+        Ok(Shown::new(file, text).with_detail(&detail))
     }
 
     /// Create a file, or replace the whole of one that you have read.
@@ -216,6 +187,37 @@ async fn read_lines(cx: &Cx, config: &Config, path: String, from: u64, count: us
         return Err(Error::new(Code::LIMIT, message));
     }
     Ok(file)
+}
+
+/// What `read` shows. Unless `keeps_all` is set, the lines that do not fit are dropped from `file` too.
+fn window(file: &mut Lines, from: u64, max_bytes: usize, keeps_all: bool) -> Result<String> {
+    let (mut rows, mut bytes) = (Vec::new(), 0);
+    for line in &file.lines {
+        let row = row(line);
+        bytes += row.len() + 1;
+        if bytes > max_bytes && !rows.is_empty() {
+            break;
+        }
+        rows.push(row);
+    }
+    if !keeps_all {
+        file.lines.truncate(rows.len());
+    }
+    let next = from + rows.len() as u64;
+    let is_shown = |mark: char| file.lines.iter().any(|line| line.text.contains(mark));
+    rows.extend(NOTES.iter().filter(|(mark, _)| is_shown(*mark)).map(|(_, note)| format!("[{note}]")));
+    match file.total {
+        Some(0) => rows.push("[The file is empty.]".into()),
+        Some(total) if from > total => {
+            return Err(Error::invalid(format!("{} ends at line {total}, before line {from}", file.path)));
+        }
+        Some(total) if next > total => {}
+        total => {
+            let of = total.map(|total| format!(" of {total}")).unwrap_or_default();
+            rows.push(format!("[Lines {from} to {}{of} shown. Go on with offset {next}.]", next - 1));
+        }
+    }
+    Ok(rows.join("\n"))
 }
 
 /// Writes a file, provided that it is still `old`.

@@ -1,4 +1,7 @@
 //! The protocol's messages, over a process of the execution world.
+//!
+//! It does not use `dshd_protocol`'s `Peer`. That skips a message that it cannot decode, so a call would wait
+//! for ever, and it sends dshd's own cancel messages.
 
 use std::{
     cell::{Cell, RefCell},
@@ -26,12 +29,17 @@ const HEAD_BYTES: usize = 256 << 10;
 
 const LOG_METHODS: [&str; 4] = ["window/logMessage", "window/showMessage", "$/logTrace", "telemetry/event"];
 
+const ACKNOWLEDGED: [&str; 3] =
+    ["window/workDoneProgress/create", "client/registerCapability", "window/showMessageRequest"];
+
 /// How much of a dead server's standard error is quoted.
 const QUOTED_BYTES: usize = 500;
 
 /// Dropping it ends the server.
 pub struct Link {
-    shared: Rc<Shared>,
+    input: Input,
+    last_id: Cell<u64>,
+    inbox: Rc<Inbox>,
     reader: JoinHandle<Option<()>>,
 }
 
@@ -46,10 +54,15 @@ pub struct News {
     pub end: Option<Error>,
 }
 
-struct Shared {
+#[derive(Clone)]
+struct Input {
     cx: Cx,
     process: String,
-    last_id: Cell<u64>,
+}
+
+/// Where the server's messages go.
+#[derive(Default)]
+struct Inbox {
     asked: RefCell<HashMap<u64, oneshot::Sender<Result<Value>>>>,
     news: watch::Sender<News>,
 }
@@ -61,33 +74,33 @@ impl Link {
         let Some(Activity::Started { process }) = call.next().await else {
             return Err(call.await.err().unwrap_or_else(|| Error::failed(format!("`{name}` did not start"))));
         };
-        let (last_id, asked, news) = Default::default();
-        let shared = Rc::new(Shared { cx, process, last_id, asked, news });
-        let reading = shared.clone();
+        let (input, inbox) = (Input { cx, process }, Rc::new(Inbox::default()));
+        let (replies, reading) = (input.clone(), inbox.clone());
         let reader = spawn(async move {
-            let end = Error::failed(format!("the language server `{name}` {}", reading.read(call).await));
+            let why = reading.read(call, &replies).await;
+            let end = Error::failed(format!("the language server `{name}` {why}"));
             reading.asked.take().into_values().for_each(|asked| _ = asked.send(Err(end.clone())));
             reading.news.send_modify(|news| news.end = Some(end));
         });
-        Ok(Self { shared, reader })
+        Ok(Self { input, last_id: Cell::new(0), inbox, reader })
     }
 
     pub fn news(&self) -> &watch::Sender<News> {
-        &self.shared.news
+        &self.inbox.news
     }
 
     /// A server's error keeps its code.
     pub async fn request(&self, method: &str, params: Value) -> Result<Value> {
         self.news().borrow().end.clone().map_or(Ok(()), Err)?;
-        let (id, (sender, answer)) = (self.shared.last_id.get() + 1, oneshot::channel());
-        self.shared.last_id.set(id);
-        self.shared.asked.borrow_mut().insert(id, sender);
-        self.shared.send(json!({ "id": id, "method": method, "params": params }))?;
+        let (id, (sender, answer)) = (self.last_id.get() + 1, oneshot::channel());
+        self.last_id.set(id);
+        self.inbox.asked.borrow_mut().insert(id, sender);
+        self.input.send(json!({ "id": id, "method": method, "params": params }))?;
         answer.await?
     }
 
     pub fn notify(&self, method: &str, params: Value) -> Result<()> {
-        self.shared.send(json!({ "method": method, "params": params }))
+        self.input.send(json!({ "method": method, "params": params }))
     }
 }
 
@@ -97,16 +110,18 @@ impl Drop for Link {
     }
 }
 
-impl Shared {
+impl Input {
     fn send(&self, mut message: Value) -> Result<()> {
         message["jsonrpc"] = "2.0".into();
         let body = message.to_string();
         let data = format!("Content-Length: {}\r\n\r\n{body}", body.len()).into();
         self.cx.notify(WriteInput { process: self.process.clone(), data, close: false })
     }
+}
 
+impl Inbox {
     /// Returns how the server ended.
-    async fn read(&self, mut call: Call<Exit, Activity>) -> String {
+    async fn read(&self, mut call: Call<Exit, Activity>, input: &Input) -> String {
         let (mut unread, mut said) = (Vec::new(), Vec::new());
         while let Some(activity) = call.next().await {
             match activity {
@@ -116,7 +131,7 @@ impl Shared {
             }
             said.drain(..said.len().saturating_sub(QUOTED_BYTES));
             // Whatever waits for that message would wait in vain. The next call starts a new server.
-            if let Err(why) = self.receive_all(&mut unread) {
+            if let Err(why) = self.receive_all(&mut unread, &|reply| _ = input.send(reply)) {
                 return format!("sent a message that cannot be read ({why})");
             }
         }
@@ -126,10 +141,10 @@ impl Shared {
         }
     }
 
-    fn receive_all(&self, unread: &mut Vec<u8>) -> Result<(), String> {
+    fn receive_all(&self, unread: &mut Vec<u8>, reply: &dyn Fn(Value)) -> Result<(), String> {
         while let Some(body) = next_body(unread)? {
             match serde_json::from_slice(&body) {
-                Ok(message) => self.receive(&message)?,
+                Ok(message) => self.receive(&message, reply)?,
                 Err(_) if is_log_line(&body) => {}
                 Err(error) => return Err(format!("it is not valid JSON: {error}")),
             }
@@ -137,7 +152,7 @@ impl Shared {
         Ok(())
     }
 
-    fn receive(&self, message: &Value) -> Result<(), String> {
+    fn receive(&self, message: &Value, reply: &dyn Fn(Value)) -> Result<(), String> {
         let (id, params) = (&message["id"], &message["params"]);
         match message["method"].as_str() {
             None => {
@@ -157,11 +172,8 @@ impl Shared {
             }
             Some("$/progress") => self.news.send_modify(|news| {
                 let token = params["token"].to_string();
-                _ = if params["value"]["kind"] == "end" {
-                    news.working.remove(&token)
-                } else {
-                    news.working.insert(token)
-                };
+                let has_ended = params["value"]["kind"] == "end";
+                _ = if has_ended { news.working.remove(&token) } else { news.working.insert(token) };
             }),
             Some("textDocument/publishDiagnostics") => {
                 let path = path_of(params["uri"].as_str().unwrap_or_default());
@@ -172,16 +184,10 @@ impl Shared {
             // A server may wait for its answer, so each request gets one. It gets its default settings.
             Some("workspace/configuration") => {
                 let settings = vec![Value::Null; params["items"].as_array().map_or(0, Vec::len)];
-                _ = self.send(json!({ "id": id, "result": settings }));
+                reply(json!({ "id": id, "result": settings }));
             }
-            Some(
-                "window/workDoneProgress/create" | "client/registerCapability" | "window/showMessageRequest",
-            ) => {
-                _ = self.send(json!({ "id": id, "result": null }));
-            }
-            Some(method) => {
-                _ = self.send(json!({ "id": id, "error": Error::new(Code::UNKNOWN_METHOD, method) }))
-            }
+            Some(method) if ACKNOWLEDGED.contains(&method) => reply(json!({ "id": id, "result": null })),
+            Some(method) => reply(json!({ "id": id, "error": Error::new(Code::UNKNOWN_METHOD, method) })),
         }
         Ok(())
     }
