@@ -7,7 +7,7 @@ use dshd_secrets::has_login;
 use indexmap::IndexMap;
 use wildmatch::WildMatch;
 
-/// Of `given`, or else of this process's own.
+/// Filters `given` or, if that is `None`, this process's own variables.
 pub fn without_secrets(given: Option<IndexMap<String, String>>, policy: &Policy) -> IndexMap<String, String> {
     let mut variables = given.unwrap_or_else(|| {
         env::vars_os()

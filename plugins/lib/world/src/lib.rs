@@ -44,7 +44,7 @@ impl Policies {
         }
     }
 
-    /// That of the scope's client, without secrets. A remote world has its own, so no variable travels.
+    /// The variables of the scope's client, without secrets. A remote world uses its own, and is sent none.
     pub async fn environment(&self, cx: &Cx, policy: &Policy) -> Result<IndexMap<String, String>> {
         let given = match self {
             Self::Asked => cx.scope_data::<AnyScope>().await?.env,

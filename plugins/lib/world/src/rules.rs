@@ -1,4 +1,4 @@
-//! A policy as it falls on this machine: real paths, each with what may be done there.
+//! A policy resolved for this machine: real paths, each with its access.
 
 use std::{
     collections::BTreeMap,
@@ -65,10 +65,10 @@ impl Rules {
             }
             writable.push(cwd);
         }
-        // A command could have made a link within a writable path, to widen the next command.
+        // A command could have made a link within a writable path, to give the next command more access.
         let is_planted = |link: &PathBuf| writable.iter().any(|root| link.starts_with(&root.real));
-        let sound = writable.iter().filter(|root| !root.links.iter().any(is_planted));
-        let mut roots: Vec<PathBuf> = sound.map(|root| root.real.clone()).collect();
+        let trusted = writable.iter().filter(|root| !root.links.iter().any(is_planted));
+        let mut roots: Vec<PathBuf> = trusted.map(|root| root.real.clone()).collect();
         roots.extend(self.temp.iter().map(|temp| temp.dir.clone()));
         roots.retain(|root| !read_only.iter().any(|kept| root.starts_with(&kept.real)));
 

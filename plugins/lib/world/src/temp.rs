@@ -1,4 +1,5 @@
 //! Each scope's own temp directory, and the spill files in it.
+//! Clean-up is best effort: what cannot be removed now is removed when it expires.
 
 use std::{
     env,
@@ -64,7 +65,7 @@ impl Temp {
         Ok((path.to_string_lossy().into_owned(), file))
     }
 
-    /// Keeps newer spill files from pushing this one out, or lets them again.
+    /// A spill file that is held is not removed to make room for newer ones.
     pub fn hold(spill: &Path, is_held: bool) -> io::Result<()> {
         let mark = spill.with_extension(HELD);
         match if is_held { File::create_new(mark).map(drop) } else { fs::remove_file(mark) } {

@@ -21,7 +21,7 @@ use tokio::{
 
 use crate::{
     Bash,
-    report::{ending, report},
+    report::{describe_exit, report},
     unread::Unread,
 };
 
@@ -80,7 +80,8 @@ impl Bash {
         let unread = Unread::new(&cx, self.config.max_output_bytes).into();
         let (end, kill) = (watch::Sender::new(None), Notify::new());
         let job = Rc::new(Job { cx, id: id.clone(), command: quoted, unread, end, kill });
-        let ended: Vec<_> = self.jobs_of(&job.cx).into_iter().filter(|job| job.is_spent()).collect();
+        let ended: Vec<_> =
+            self.jobs_of(&job.cx).into_iter().filter(|job| job.is_finished_and_read()).collect();
         let forgotten = &ended[..ended.len().saturating_sub(limit)];
         self.jobs.borrow_mut().retain(|job| !forgotten.iter().any(|old| Rc::ptr_eq(old, job)));
         self.jobs.borrow_mut().push(job.clone());
@@ -100,7 +101,7 @@ impl Bash {
     ) -> Result<Shown<JobState>> {
         let job = self.job(&cx, &job_id)?;
         if wait == Some(true) {
-            _ = timeout(Duration::from_millis(self.config.time_for(timeout_ms)), job.ended()).await;
+            _ = timeout(Duration::from_millis(self.config.time_limit(timeout_ms)), job.ended()).await;
         }
         job.shown(&cx).await
     }
@@ -140,22 +141,24 @@ impl Bash {
         Ok(self.jobs_of(&cx).into_iter().filter(|job| job.is_running()).map(describe).collect())
     }
 
-    /// Jobs end with this process. Their agents would wait for them in vain, and miss their output.
+    /// Jobs end with this process. Their agents are told, or they would wait for ever and miss the output.
     pub(crate) async fn abandon_jobs(&self, reason: Reason) {
         self.has_had_jobs.set(false);
-        for job in self.jobs.take().into_iter().filter(|job| !job.is_spent() && reason != Reason::Stop) {
+        for job in
+            self.jobs.take().into_iter().filter(|job| !job.is_finished_and_read() && reason != Reason::Stop)
+        {
             let mut unread = job.unread.lock().await;
             let output =
                 if unread.is_empty() { "It has no unread output.".into() } else { unread.save().await };
             if job.is_running() {
                 job.end.send_replace(Some("lost, because its plugin was unloaded".into()));
-                self.tell_end(&job, &output).await;
+                self.notify_end(&job, &output).await;
             } else {
                 let text = format!(
                     "job_output can no longer read {}, because its plugin was unloaded. {output}",
                     job.id
                 );
-                self.tell(&job, format!("{}-output", job.id), text, false).await;
+                self.notify_agent(&job, format!("{}-output", job.id), text, false).await;
             }
         }
     }
@@ -171,25 +174,25 @@ impl Bash {
                 () = job.kill.notified() => call.cancel(),
             }
         }
-        let (end, is_news) = match call.await {
-            Ok(exit) => (ending(exit), true),
+        let (end, needs_notice) = match call.await {
+            Ok(exit) => (describe_exit(exit), true),
             Err(error) if matches!(error.code, Code::CANCELLED | Code::SCOPE_CLOSED) => {
                 ("killed".into(), false)
             }
             Err(error) => (format!("lost: {error}"), true),
         };
         job.end.send_replace(Some(end));
-        if is_news && job.end.receiver_count() == 0 {
-            self.tell_end(&job, "Read it with job_output.").await;
+        if needs_notice && job.end.receiver_count() == 0 {
+            self.notify_end(&job, "Read it with job_output.").await;
         }
     }
 
-    async fn tell_end(&self, job: &Job, output: &str) {
+    async fn notify_end(&self, job: &Job, output: &str) {
         let text = format!("{} has ended ({}): {}\n{output}", job.id, job.status(), job.command);
-        self.tell(job, job.id.clone(), text, true).await;
+        self.notify_agent(job, job.id.clone(), text, true).await;
     }
 
-    async fn tell(&self, job: &Job, key: String, text: String, wakes: bool) {
+    async fn notify_agent(&self, job: &Job, key: String, text: String, wakes: bool) {
         let cx = &job.cx;
         let send = async {
             let AnyScope { session: Some(session), .. } = cx.scope_data().await? else { return Ok(()) };
@@ -231,8 +234,7 @@ impl Job {
         self.end.borrow().is_none()
     }
 
-    /// Whether it has ended, and all its output was read.
-    fn is_spent(&self) -> bool {
+    fn is_finished_and_read(&self) -> bool {
         !self.is_running() && self.unread.try_lock().is_ok_and(|unread| unread.is_empty())
     }
 

@@ -22,7 +22,7 @@ use dshd_sdk::{
 };
 use jobs::Job;
 pub use persistent::PersistentShell;
-use report::{ending, report, sandbox_hint};
+use report::{describe_exit, report, sandbox_hint};
 
 /// Nobody is there to type, so no program may wait for an editor, a pager or a password.
 const UNATTENDED: [(&str, &str); 9] = [
@@ -74,7 +74,7 @@ impl Default for Config {
 }
 
 impl Config {
-    fn time_for(&self, asked_ms: Option<u64>) -> u64 {
+    fn time_limit(&self, asked_ms: Option<u64>) -> u64 {
         asked_ms.filter(|ms| *ms > 0).unwrap_or(self.timeout_ms).min(self.max_timeout_ms)
     }
 }
@@ -100,13 +100,13 @@ impl Outcome {
     }
 }
 
-/// For a program, which must not take a part of the output for the whole.
+/// A program gets an error, because it could mistake cut output for the whole.
 fn too_much_output(exit: Exit) -> Error {
-    let (ending, most) = (ending(exit), WHOLE_BYTES >> 20);
+    let (describe_exit, most) = (describe_exit(exit), WHOLE_BYTES >> 20);
     let remedy = "send it to a file, and read that in parts";
     Error::new(
         Code::LIMIT,
-        format!("the command ran ({ending}), but its output is over {most} MiB; {remedy}"),
+        format!("the command ran ({describe_exit}), but its output is over {most} MiB; {remedy}"),
     )
 }
 
@@ -170,7 +170,7 @@ impl Bash {
             let text = format!("Started {id}.");
             return Ok(Shown::new(Outcome { job_id: Some(id), ..Outcome::default() }, text));
         }
-        let limit = config.time_for(timeout_ms);
+        let limit = config.time_limit(timeout_ms);
         let command = Command { timeout_ms: Some(limit), ..command };
         let keep_bytes = if cx.wants_whole() { WHOLE_BYTES } else { config.max_output_bytes };
         let run = RunCommand { command, input: Default::default(), keep_bytes };
@@ -186,7 +186,7 @@ impl Bash {
                 None,
             ],
             Exit { code: Some(0), .. } => [None, None],
-            _ => [Some(ending(exit)), sandbox_hint(&output, permission)],
+            _ => [Some(describe_exit(exit)), sandbox_hint(&output, permission)],
         };
         let text = report(&output, notes);
         Ok(Outcome::shown(output, exit, text))

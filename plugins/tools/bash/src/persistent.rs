@@ -20,7 +20,7 @@ use tokio::{
 
 use crate::{
     Outcome, UNATTENDED,
-    report::{ending, report},
+    report::{describe_exit, report},
     unread::Unread,
 };
 
@@ -31,7 +31,7 @@ const RESTARTS: &str = "The next command gets a new shell";
 
 pub struct PersistentShell {
     config: Config,
-    /// By scope. A call holds the lock, and has the shell out of its place while it runs.
+    /// By scope. A call holds the lock, and takes the shell out while it runs, so that a cancel drops it.
     shells: RefCell<HashMap<String, Rc<Mutex<Option<Shell>>>>>,
 }
 
@@ -98,14 +98,14 @@ impl PersistentShell {
         #[serde(rename = "timeoutMs")]
         timeout_ms: Option<u64>,
     ) -> Result<Shown<Outcome>> {
-        let place = self.shells.borrow_mut().entry(cx.scope().to_owned()).or_default().clone();
-        let mut place = place.lock().await;
+        let slot = self.shells.borrow_mut().entry(cx.scope().to_owned()).or_default().clone();
+        let mut slot = slot.lock().await;
         let permission = cx.call(GetPolicy {}).await?.permission;
         // A shell keeps the sandbox that it started in.
-        let stale = place.take_if(|shell| shell.permission != permission || !shell.ends.is_empty());
+        let stale = slot.take_if(|shell| shell.permission != permission || !shell.ends.is_empty());
         let renewed =
             stale.map(|_| "This ran in a new shell: the old one had ended, or had another permission".into());
-        let mut shell = match place.take() {
+        let mut shell = match slot.take() {
             Some(shell) => shell,
             None => Shell::start(&cx, &self.config, permission).await?,
         };
@@ -123,10 +123,10 @@ impl PersistentShell {
                 (Exit { code: None, signal: None, timed_out: true }, Some(note))
             }
         };
-        let output = shell.unread.lock().await.take_for(&cx, &ending(exit)).await;
-        *place = note.is_none().then_some(shell);
+        let output = shell.unread.lock().await.take_for(&cx, &describe_exit(exit)).await;
+        *slot = note.is_none().then_some(shell);
         let output = output?;
-        let text = report(&output, [(exit.code != Some(0)).then(|| ending(exit)), note, renewed]);
+        let text = report(&output, [(exit.code != Some(0)).then(|| describe_exit(exit)), note, renewed]);
         Ok(Outcome::shown(output, exit, text))
     }
 
@@ -182,7 +182,7 @@ impl Drop for Shell {
     }
 }
 
-/// Parts the shell's reports from its output.
+/// Separates the shell's status reports from its output.
 async fn follow(
     mut call: Call<Exit, Activity>,
     marker: String,
@@ -202,7 +202,7 @@ async fn follow(
             },
             () = kill.notified() => call.cancel(),
         }
-        // The call that a report wakes has to wait for this, and so finds all of its output.
+        // The call that a report wakes waits for this lock, so it sees all of its output.
         let mut unread = unread.lock().await;
         if let Some(at) = held.windows(length).position(|window| window.starts_with(marker)) {
             let digits = String::from_utf8_lossy(&held[at + marker.len()..at + length]);

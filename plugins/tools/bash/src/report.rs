@@ -15,7 +15,7 @@ pub fn report(output: &str, notes: impl IntoIterator<Item = Option<String>>) -> 
     notes.into_iter().flatten().fold(output.to_owned(), |text, note| format!("{text}\n[{note}]"))
 }
 
-pub fn ending(exit: Exit) -> String {
+pub fn describe_exit(exit: Exit) -> String {
     match exit {
         Exit { timed_out: true, .. } => "timed out".into(),
         Exit { code: Some(code), .. } => format!("exit code {code}"),

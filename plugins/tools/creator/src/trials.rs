@@ -47,13 +47,13 @@ impl Creator {
             Ok(entry) => return Ok(summary(&entry)),
             Err(error) => error.message.replace(&*file.to_string_lossy(), &format!("{name}.ts")),
         };
-        let fate = match earlier {
+        let state_after = match earlier {
             Some(earlier) if write(&file, &earlier).is_ok() && self.mount(&cx, &name).await.is_ok() => {
                 "its last version still runs"
             }
             _ => self.discard(&cx, &name).await.map(|()| "nothing runs")?,
         };
-        Err(Error::failed(format!("`{name}` did not load, and {fate}: {error}")))
+        Err(Error::failed(format!("`{name}` did not load, and {state_after}: {error}")))
     }
 
     /// Stop a plugin that you are trying, and undo all that it added.

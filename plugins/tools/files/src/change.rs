@@ -6,14 +6,14 @@ use crate::text::{BOM, Text};
 const CANDIDATES: usize = 5;
 const CANDIDATE_CHARS: usize = 200;
 
-/// Content that spells out a CRLF means its line ends as they are.
+/// If `content` has a CRLF, its line ends are written as given. Otherwise they follow the file's.
 pub fn rewrite(file: &[u8], content: &str) -> Result<Vec<u8>, String> {
     let text = Text::of(file, content.contains("\r\n"))?;
     let start = if text.seen.starts_with(BOM) && !content.starts_with(BOM) { BOM.len() } else { 0 };
     text.replace(&[start], &text.seen[start..], content)
 }
 
-/// Also gives the number of replacements. An `old` that spells out a CR means the line ends as they are.
+/// Also gives the number of replacements. If `old` has a CR, line ends are matched and written as given.
 pub fn edit(file: &[u8], old: &str, new: &str, all: bool) -> Result<(Vec<u8>, usize), String> {
     if old.is_empty() {
         return Err("old_string is empty; use `write` to fill a file".into());

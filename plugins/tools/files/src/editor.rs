@@ -71,7 +71,7 @@ impl Editor {
             Action::StrReplace => {
                 let (from, old) = (old_str.ok_or_else(|| needs("old_str"))?, read().await?);
                 let edited = change::edit(&old.data.0, &from, &new_str.unwrap_or_default(), false);
-                (edited.map(|(data, _)| data).map_err(in_own_words), Some(old))
+                (edited.map(|(data, _)| data).map_err(with_editor_names), Some(old))
             }
             Action::Insert => {
                 let (after, text) =
@@ -122,8 +122,8 @@ impl Editor {
     }
 }
 
-/// Puts this tool's names for those of `edit` in a refusal's first line. The others quote the file.
-fn in_own_words(why: String) -> String {
+/// Replaces `edit`'s argument names with this tool's, in an error's first line. The other lines quote the file.
+fn with_editor_names(why: String) -> String {
     let (first, quoted) = why.split_at(why.find('\n').unwrap_or(why.len()));
     let first = first.replace("_string", "_str").replace(", or set replace_all", "");
     first.replace("`write`", "insert") + quoted

@@ -12,8 +12,8 @@ pub const BOM: &str = "\u{feff}";
 pub struct Text {
     /// With LF for CRLF, and U+FFFD for what is not UTF-8. A BOM is still there.
     pub seen: String,
-    /// Pairs of offsets, in `seen` and in `bytes`, from each of which the two are the same again.
-    marks: Vec<(usize, usize)>,
+    /// Matching offsets in `seen` and in `bytes`. There is a pair after each place where their lengths differ.
+    offsets: Vec<(usize, usize)>,
     /// UTF-16 is held as UTF-8.
     bytes: Vec<u8>,
     encoding: &'static Encoding,
@@ -30,11 +30,11 @@ impl Text {
             let text = encoding.decode_without_bom_handling_and_without_replacement(file);
             text.ok_or("it starts as UTF-16, and is not all UTF-16")?.into_owned().into_bytes()
         };
-        let (mut seen, mut marks, mut passed) = (String::with_capacity(bytes.len()), vec![(0, 0)], 0);
+        let (mut seen, mut offsets, mut consumed) = (String::with_capacity(bytes.len()), vec![(0, 0)], 0);
         let mut push = |shown: &str, length: usize| {
             seen += shown;
-            passed += length;
-            marks.extend((shown.len() != length).then_some((seen.len(), passed)));
+            consumed += length;
+            offsets.extend((shown.len() != length).then_some((seen.len(), consumed)));
         };
         for chunk in bytes.utf8_chunks() {
             for line in chunk.valid().split_inclusive('\n') {
@@ -50,7 +50,7 @@ impl Text {
                 push("\u{fffd}", chunk.invalid().len());
             }
         }
-        Ok(Self { seen, marks, bytes, encoding, keeps_cr })
+        Ok(Self { seen, offsets, bytes, encoding, keeps_cr })
     }
 
     /// The file with `new` in the place of `old`, which `seen` has at each of `starts`. What the two
@@ -84,7 +84,7 @@ impl Text {
     }
 
     fn in_bytes(&self, offset: usize) -> usize {
-        let (in_seen, in_bytes) = self.marks[self.marks.partition_point(|(at, _)| *at <= offset) - 1];
+        let (in_seen, in_bytes) = self.offsets[self.offsets.partition_point(|(at, _)| *at <= offset) - 1];
         in_bytes + offset - in_seen
     }
 
@@ -103,13 +103,13 @@ fn changes<'a>(old: &str, new: &'a str) -> Vec<(Range<usize>, &'a str)> {
     let (mut changes, mut at) = (Vec::new(), 0);
     let deadline = Some(Instant::now() + DIFF_TIME);
     for step in capture_diff_slices_deadline(Algorithm::Myers, &olds, &news, deadline) {
-        let (gone, come) = (step.old_range(), step.new_range());
-        for index in 0..gone.len().max(come.len()) {
-            let old = gone.clone().nth(index).map_or("", |line| olds[line]);
-            let new = come.clone().nth(index).map_or("", |line| news[line]);
+        let (removed, added) = (step.old_range(), step.new_range());
+        for index in 0..removed.len().max(added.len()) {
+            let old = removed.clone().nth(index).map_or("", |line| olds[line]);
+            let new = added.clone().nth(index).map_or("", |line| news[line]);
             if old != new {
-                let prefix = shared(old.chars(), new.chars());
-                let suffix = shared(old[prefix..].chars().rev(), new[prefix..].chars().rev());
+                let prefix = common_prefix_len(old.chars(), new.chars());
+                let suffix = common_prefix_len(old[prefix..].chars().rev(), new[prefix..].chars().rev());
                 changes.push((at + prefix..at + old.len() - suffix, &new[prefix..new.len() - suffix]));
             }
             at += old.len();
@@ -119,6 +119,6 @@ fn changes<'a>(old: &str, new: &'a str) -> Vec<(Range<usize>, &'a str)> {
 }
 
 /// The length in bytes of what two texts start with.
-fn shared(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
+fn common_prefix_len(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
     a.zip(b).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()
 }

@@ -68,7 +68,7 @@ async fn next_round(cx: Cx, stopping: TurnStopping) -> Result<Option<Continue>> 
     Ok(Some(Continue { content: vec![Block::text(text)] }))
 }
 
-/// Otherwise the user's next question would set the agent off again.
+/// Otherwise the user's next question would restart work on the goal.
 #[listener]
 async fn pause_on_cancel(cx: Cx, ended: TurnEnded) -> Result<()> {
     if ended.end.outcome == Outcome::Cancelled

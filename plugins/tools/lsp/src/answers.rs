@@ -19,14 +19,14 @@ const OPEN_READS: usize = 100;
 #[wire]
 pub struct Finding {
     /// Absent for a hover.
-    place: Option<Spot>,
+    place: Option<Place>,
     /// The line at the place, a diagnostic, or a hover's text.
     text: String,
 }
 
 /// Counted in characters, from 1.
 #[wire]
-struct Spot {
+struct Place {
     path: String,
     line: usize,
     character: usize,
@@ -64,14 +64,14 @@ struct Position {
 
 impl Position {
     /// `line` is its text, or as much of its start as is known.
-    fn spot(self, path: String, line: &str) -> Spot {
+    fn to_place(self, path: String, line: &str) -> Place {
         let mut units = 0;
         let before = line.chars().take_while(|character| {
             units += character.len_utf16();
             units <= self.character
         });
         let pairs = before.filter(|character| character.len_utf16() == 2).count();
-        Spot {
+        Place {
             path,
             line: self.line.saturating_add(1),
             character: (self.character - pairs).saturating_add(1),
@@ -122,7 +122,7 @@ pub async fn locations(cx: &Cx, answer: Value, quoted: usize) -> Result<Vec<Find
             ));
         }
         findings.push(Finding {
-            place: Some(range.start.spot(path_of(uri), &line)),
+            place: Some(range.start.to_place(path_of(uri), &line)),
             text: format!("{}{}", line.trim(), if cut { " [line cut]" } else { "" }),
         });
     }
@@ -140,7 +140,7 @@ pub fn diagnostics(path: &str, text: &str, mut all: Vec<Diagnostic>) -> Vec<Find
         };
         let line = lines.get(range.start.line).copied().unwrap_or_default();
         Finding {
-            place: Some(range.start.spot(path.to_owned(), line)),
+            place: Some(range.start.to_place(path.to_owned(), line)),
             text: format!("{severity}: {message}"),
         }
     };
@@ -157,7 +157,7 @@ pub fn hover(answer: &Value) -> Vec<Finding> {
 
 pub fn listing(findings: &[Finding], root: &str, limit: usize) -> String {
     let line = |Finding { place, text }: &Finding| match place {
-        Some(Spot { path, line, character }) => {
+        Some(Place { path, line, character }) => {
             let path = Path::new(path).strip_prefix(root).unwrap_or(path.as_ref());
             format!("{}:{line}:{character}: {text}", path.display())
         }

@@ -53,16 +53,16 @@ impl Config {
         // Otherwise it downloads type packages, and answers from one file while the project loads.
         let whole_project =
             json!({ "disableAutomaticTypingAcquisition": true, "tsserver": { "useSyntaxServer": "never" } });
-        self.know(&["rust-analyzer"], &[("rs", "rust")], None);
-        self.know(&["typescript-language-server", "--stdio"], &script, Some(whole_project));
-        self.know(&["pyright-langserver", "--stdio"], &python, None);
-        self.know(&["pylsp"], &python, None);
-        self.know(&["gopls"], &[("go", "go")], None);
-        self.know(&["clangd"], &c, None);
+        self.add_default(&["rust-analyzer"], &[("rs", "rust")], None);
+        self.add_default(&["typescript-language-server", "--stdio"], &script, Some(whole_project));
+        self.add_default(&["pyright-langserver", "--stdio"], &python, None);
+        self.add_default(&["pylsp"], &python, None);
+        self.add_default(&["gopls"], &[("go", "go")], None);
+        self.add_default(&["clangd"], &c, None);
         self
     }
 
-    fn know(&mut self, command: &[&str], languages: &[(&str, &str)], options: Option<Value>) {
+    fn add_default(&mut self, command: &[&str], languages: &[(&str, &str)], options: Option<Value>) {
         self.servers.entry(command[0].to_owned()).or_insert_with(|| ServerConfig {
             command: command.iter().map(ToString::to_string).collect(),
             languages: languages

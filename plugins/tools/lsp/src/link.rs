@@ -43,14 +43,14 @@ pub struct Link {
     reader: JoinHandle<Option<()>>,
 }
 
-/// What the server has said unasked.
+/// What the server has reported in notifications.
 #[derive(Default)]
-pub struct News {
+pub struct ServerState {
     /// The tokens of its work in progress.
     pub working: HashSet<String>,
     /// By path.
     pub diagnostics: HashMap<String, Vec<Diagnostic>>,
-    /// Why it has gone.
+    /// Why it has ended.
     pub end: Option<Error>,
 }
 
@@ -63,8 +63,8 @@ struct Input {
 /// Where the server's messages go.
 #[derive(Default)]
 struct Inbox {
-    asked: RefCell<HashMap<u64, oneshot::Sender<Result<Value>>>>,
-    news: watch::Sender<News>,
+    pending: RefCell<HashMap<u64, oneshot::Sender<Result<Value>>>>,
+    state: watch::Sender<ServerState>,
 }
 
 impl Link {
@@ -79,22 +79,22 @@ impl Link {
         let reader = spawn(async move {
             let why = reading.read(call, &replies).await;
             let end = Error::failed(format!("the language server `{name}` {why}"));
-            reading.asked.take().into_values().for_each(|asked| _ = asked.send(Err(end.clone())));
-            reading.news.send_modify(|news| news.end = Some(end));
+            reading.pending.take().into_values().for_each(|pending| _ = pending.send(Err(end.clone())));
+            reading.state.send_modify(|state| state.end = Some(end));
         });
         Ok(Self { input, last_id: Cell::new(0), inbox, reader })
     }
 
-    pub fn news(&self) -> &watch::Sender<News> {
-        &self.inbox.news
+    pub fn state(&self) -> &watch::Sender<ServerState> {
+        &self.inbox.state
     }
 
     /// A server's error keeps its code.
     pub async fn request(&self, method: &str, params: Value) -> Result<Value> {
-        self.news().borrow().end.clone().map_or(Ok(()), Err)?;
+        self.state().borrow().end.clone().map_or(Ok(()), Err)?;
         let (id, (sender, answer)) = (self.last_id.get() + 1, oneshot::channel());
         self.last_id.set(id);
-        self.inbox.asked.borrow_mut().insert(id, sender);
+        self.inbox.pending.borrow_mut().insert(id, sender);
         self.input.send(json!({ "id": id, "method": method, "params": params }))?;
         answer.await?
     }
@@ -122,21 +122,21 @@ impl Input {
 impl Inbox {
     /// Returns how the server ended.
     async fn read(&self, mut call: Call<Exit, Activity>, input: &Input) -> String {
-        let (mut unread, mut said) = (Vec::new(), Vec::new());
+        let (mut unread, mut stderr) = (Vec::new(), Vec::new());
         while let Some(activity) = call.next().await {
             match activity {
                 Activity::Stdout(bytes) => unread.extend(bytes.0),
-                Activity::Stderr(bytes) => said.extend(bytes.0),
+                Activity::Stderr(bytes) => stderr.extend(bytes.0),
                 Activity::Started { .. } => {}
             }
-            said.drain(..said.len().saturating_sub(QUOTED_BYTES));
-            // Whatever waits for that message would wait in vain. The next call starts a new server.
+            stderr.drain(..stderr.len().saturating_sub(QUOTED_BYTES));
+            // Whatever waits for that message would wait for ever. The next call starts a new server.
             if let Err(why) = self.receive_all(&mut unread, &|reply| _ = input.send(reply)) {
                 return format!("sent a message that cannot be read ({why})");
             }
         }
         match call.await {
-            Ok(_) => format!("has ended: {}", String::from_utf8_lossy(&said).trim()),
+            Ok(_) => format!("has ended: {}", String::from_utf8_lossy(&stderr).trim()),
             Err(error) => format!("was lost: {error}"),
         }
     }
@@ -157,28 +157,28 @@ impl Inbox {
         match message["method"].as_str() {
             None => {
                 let id = id.as_u64().or_else(|| id.as_str()?.parse().ok());
-                let Some(asked) = id.and_then(|id| self.asked.borrow_mut().remove(&id)) else {
+                let Some(pending) = id.and_then(|id| self.pending.borrow_mut().remove(&id)) else {
                     // Some servers answer a notification too, so only these two errors are a request's.
                     let refuses_request = matches!(message["error"]["code"].as_i64(), Some(-32700 | -32600));
                     let is_harmless = message["jsonrpc"].is_string() && !refuses_request;
                     return if is_harmless { Ok(()) } else { Err("it answers no request".into()) };
                 };
-                _ = asked.send(match message.get("error").filter(|error| !error.is_null()) {
+                _ = pending.send(match message.get("error").filter(|error| !error.is_null()) {
                     None => Ok(message["result"].clone()),
                     Some(error) => {
                         Err(serde_json::from_value(error.clone()).unwrap_or_else(|_| Error::failed(error)))
                     }
                 });
             }
-            Some("$/progress") => self.news.send_modify(|news| {
+            Some("$/progress") => self.state.send_modify(|state| {
                 let token = params["token"].to_string();
                 let has_ended = params["value"]["kind"] == "end";
-                _ = if has_ended { news.working.remove(&token) } else { news.working.insert(token) };
+                _ = if has_ended { state.working.remove(&token) } else { state.working.insert(token) };
             }),
             Some("textDocument/publishDiagnostics") => {
                 let path = path_of(params["uri"].as_str().unwrap_or_default());
                 let found = read_diagnostics(&params["diagnostics"]).map_err(|error| error.message)?;
-                self.news.send_modify(|news| _ = news.diagnostics.insert(path, found));
+                self.state.send_modify(|state| _ = state.diagnostics.insert(path, found));
             }
             Some(_) if id.is_null() => {}
             // A server may wait for its answer, so each request gets one. It gets its default settings.

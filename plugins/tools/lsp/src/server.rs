@@ -1,7 +1,7 @@
 //! One running language server.
 //!
-//! It has one file open at a time, and reads the rest from the disk, so that no open copy can go stale
-//! behind a command's back.
+//! It has one file open at a time, and reads the rest from the disk, so that it keeps no stale copy of
+//! a file that a command has changed.
 
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ use wildmatch::WildMatch;
 use crate::{
     answers::{Diagnostic, path_of, read_diagnostics},
     config::{Config, ServerConfig},
-    link::{Link, News},
+    link::{Link, ServerState},
 };
 
 /// The protocol's codes for "ask again": the content was modified, and the server cancelled.
@@ -52,7 +52,7 @@ impl Server {
         env.extend(config.env.clone());
         let command = Command { argv: config.command.clone(), env, ..Command::default() };
         let (link, uri) = (Link::start(cx, command).await?, uri_of(&root)?);
-        let greeting = json!({
+        let params = json!({
             // This process may be on another machine.
             "processId": null,
             "rootUri": uri,
@@ -68,9 +68,9 @@ impl Server {
                 },
             },
         });
-        let greeted = link.request("initialize", greeting).await.map_err(Error::failed)?;
+        let result = link.request("initialize", params).await.map_err(Error::failed)?;
         link.notify("initialized", json!({}))?;
-        let gives_diagnostics_on_request = greeted["capabilities"]["diagnosticProvider"].is_object();
+        let gives_diagnostics_on_request = result["capabilities"]["diagnosticProvider"].is_object();
         Ok(Self {
             root,
             permission,
@@ -83,12 +83,12 @@ impl Server {
     }
 
     pub fn is_running(&self) -> bool {
-        self.link.news().borrow().end.is_none()
+        self.link.state().borrow().end.is_none()
     }
 
     /// Whether it says that it has work in progress, such as indexing.
     pub fn is_working(&self) -> bool {
-        !self.link.news().borrow().working.is_empty()
+        !self.link.state().borrow().working.is_empty()
     }
 
     /// Makes this the open file, and returns its URI.
@@ -99,7 +99,7 @@ impl Server {
             if let Some((uri, _)) = self.open.replace(wanted) {
                 self.link.notify("textDocument/didClose", json!({ "textDocument": { "uri": uri } }))?;
             }
-            self.link.news().send_modify(|news| _ = news.diagnostics.remove(&file.path));
+            self.link.state().send_modify(|state| _ = state.diagnostics.remove(&file.path));
             self.openings += 1;
             let document =
                 json!({ "uri": uri, "languageId": language, "version": self.openings, "text": text });
@@ -130,7 +130,7 @@ impl Server {
         self.link.notify("textDocument/didSave", document.clone())?;
         let awaited = Some(path.as_str()).filter(|_| !self.gives_diagnostics_on_request);
         self.settle(awaited, config).await?;
-        let published = self.link.news().borrow().diagnostics.get(&path).cloned();
+        let published = self.link.state().borrow().diagnostics.get(&path).cloned();
         if awaited.is_some() {
             let silent =
                 || Error::failed(format!("the server has published no diagnostics in {} ms", config.wait_ms));
@@ -146,15 +146,17 @@ impl Server {
     /// Waits until the server has no work, has published diagnostics for the path, and has gone quiet.
     /// The protocol has no word for "done", and a server may publish in several rounds.
     async fn settle(&mut self, path: Option<&str>, config: &Config) -> Result<()> {
-        let mut news = self.link.news().subscribe();
+        let mut state = self.link.state().subscribe();
         let settled = async {
             loop {
-                let has_path = |news: &News| path.is_none_or(|path| news.diagnostics.contains_key(path));
-                _ = news
-                    .wait_for(|news| news.end.is_some() || (news.working.is_empty() && has_path(news)))
+                let has_path =
+                    |state: &ServerState| path.is_none_or(|path| state.diagnostics.contains_key(path));
+                _ = state
+                    .wait_for(|state| state.end.is_some() || (state.working.is_empty() && has_path(state)))
                     .await;
-                let has_ended = news.borrow().end.is_some();
-                if has_ended || timeout(Duration::from_millis(config.quiet_ms), news.changed()).await.is_err()
+                let has_ended = state.borrow().end.is_some();
+                if has_ended
+                    || timeout(Duration::from_millis(config.quiet_ms), state.changed()).await.is_err()
                 {
                     return;
                 }
@@ -162,11 +164,11 @@ impl Server {
         };
         _ = timeout(Duration::from_millis(config.wait_ms), settled).await;
         self.has_settled = true;
-        self.link.news().borrow().end.clone().map_or(Ok(()), Err)
+        self.link.state().borrow().end.clone().map_or(Ok(()), Err)
     }
 }
 
-/// The secrets that the sandbox passes to commands, each with an empty value to lay over it.
+/// The secrets that the sandbox passes to commands, each with an empty value that overrides it.
 async fn passed_secrets(cx: &Cx) -> Result<IndexMap<String, String>> {
     let policy = cx.call(GetPolicy {}).await?;
     let env = cx.scope_data::<AnyScope>().await?.env.unwrap_or_default();

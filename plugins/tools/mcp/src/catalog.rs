@@ -172,7 +172,7 @@ impl Prompt {
 
 impl Server {
     async fn call(&self, cx: &Cx, name: &str, read_only: bool, call: Invocation) -> Result<Output> {
-        // The server may be outside the sandbox, so its own word is all there is to go by.
+        // The server may be outside the sandbox, so only its own hint says whether the tool writes.
         if !read_only && cx.scope_data::<AnyScope>().await?.permission == Some(Permission::ReadOnly) {
             let message =
                 format!("the session is read-only, and `{}` does not say that `{name}` is", self.name);

@@ -26,7 +26,7 @@ use sse_stream::Sse;
 
 use crate::{
     config::{Config, Target},
-    unreadable::{self, NO_REPLY, Outline, answered, is_same, stand_in},
+    unreadable::{self, NO_REPLY, Outline, answered, is_same, unreadable_reply},
 };
 
 /// An event of one word up to this length, such as `ping`, only keeps the connection open.
@@ -74,7 +74,7 @@ impl Client {
                 }
                 // The connection broke, and the stream may be resumed.
                 Err(SseError::Body(_)) => None,
-                Err(error) => Some(stand_in(request.clone(), error)),
+                Err(error) => Some(unreadable_reply(request.clone(), error)),
             };
             let Some(reply) = reply else { return event };
             client.last_events().remove(&request);
@@ -99,7 +99,7 @@ fn reply_in(event: &Sse, request: &RequestId) -> Option<ServerJsonRpcMessage> {
         Ok(ServerJsonRpcMessage::Request(_) | ServerJsonRpcMessage::Notification(_)) => None,
         Ok(message) => Some(as_reply(message, request)),
         Err(_) if Outline::of(data.as_bytes()).has("method") => None,
-        Err(why) => Some(stand_in(request.clone(), why)),
+        Err(why) => Some(unreadable_reply(request.clone(), why)),
     }
 }
 
@@ -108,7 +108,7 @@ fn as_reply(message: ServerJsonRpcMessage, request: &RequestId) -> ServerJsonRpc
     match message {
         message if answered(&message).is_some_and(|id| is_same(id, request)) => message,
         ServerJsonRpcMessage::Error(error) => ServerJsonRpcMessage::error(error.error, Some(request.clone())),
-        _ => stand_in(request.clone(), "it is not the reply to this request"),
+        _ => unreadable_reply(request.clone(), "it is not the reply to this request"),
     }
 }
 
@@ -138,7 +138,7 @@ impl StreamableHttpClient for Client {
             _ => None,
         };
         let has_session = session.is_some();
-        let is_greeting =
+        let is_initialize =
             matches!(&message, ClientJsonRpcMessage::Request(it) if it.request.method() == "initialize");
         let posted = self.inner.post_message(uri, message, session, auth, headers).await;
         let Some(request) = request else { return posted };
@@ -150,10 +150,10 @@ impl StreamableHttpClient for Client {
             Ok(Posted::Json(message, session)) => Ok(Posted::Json(as_reply(message, &request), session)),
             Ok(Posted::Sse(events, session)) => Ok(Posted::Sse(self.checked(request, events), session)),
             Ok(Posted::Accepted) if !*self.has_stream.lock().await => {
-                Ok(Posted::Json(stand_in(request, "it is empty"), None))
+                Ok(Posted::Json(unreadable_reply(request, "it is empty"), None))
             }
-            Err(error) if is_bad_body(&error) && !is_greeting => {
-                Ok(Posted::Json(stand_in(request, error), None))
+            Err(error) if is_bad_body(&error) && !is_initialize => {
+                Ok(Posted::Json(unreadable_reply(request, error), None))
             }
             posted => posted,
         }

@@ -5,7 +5,7 @@ use dshd_protocol::link::Line;
 use rmcp::model::{ClientJsonRpcMessage, ClientNotification, RequestId, ServerJsonRpcMessage};
 use serde_json::Value;
 
-use crate::unreadable::{self, MESSAGE_BYTES, Outline, answered, is_same, stand_in};
+use crate::unreadable::{self, MESSAGE_BYTES, Outline, answered, is_same, unreadable_reply};
 
 /// How many of a line's opening braces are tried as the start of a reply.
 const STARTS: usize = 8;
@@ -15,15 +15,15 @@ pub struct OpenRequests {
     ids: Vec<RequestId>,
     /// Requests are numbered upward, so none had a higher id.
     last_id: i64,
-    /// Why each reply that had no id could not be read. Once there are as many as requests, they are theirs.
-    unplaced: Vec<String>,
-    doubts: Vec<Doubt>,
+    /// Why each reply with no id could not be read. Once there are as many as open requests, all those fail.
+    unmatched: Vec<String>,
+    suspects: Vec<Suspect>,
     /// No request was sent since the last reply, so a result that is printed now is a log of that reply.
     just_answered: bool,
 }
 
 /// A line that is a broken reply, unless the real one follows soon.
-struct Doubt {
+struct Suspect {
     id: Option<RequestId>,
     why: &'static str,
 }
@@ -39,7 +39,7 @@ impl OpenRequests {
             ClientJsonRpcMessage::Notification(sent) => {
                 if let ClientNotification::CancelledNotification(cancelled) = &sent.notification {
                     cancelled.params.request_id.iter().for_each(|id| self.close(id));
-                    self.unplaced.truncate(self.ids.len());
+                    self.unmatched.truncate(self.ids.len());
                 }
             }
             _ => {}
@@ -59,53 +59,54 @@ impl OpenRequests {
                 self.close(id);
                 self.just_answered = true;
             }
-            Some(_) => self.doubt(None, "no request had its id"),
+            Some(_) => self.suspect(None, "no request had its id"),
             None => {}
         }
-        message.into_iter().chain(self.place()).collect()
+        message.into_iter().chain(self.fail_unmatched()).collect()
     }
 
-    pub fn doubts(&self) -> usize {
-        self.doubts.len()
+    pub fn suspects(&self) -> usize {
+        self.suspects.len()
     }
 
-    /// No real reply has followed the doubtful lines, so they were the replies.
-    pub fn end_doubts(&mut self) -> Vec<ServerJsonRpcMessage> {
+    /// No real reply has followed the suspect lines, so they were the replies.
+    pub fn confirm_suspects(&mut self) -> Vec<ServerJsonRpcMessage> {
         let mut messages = Vec::new();
-        for Doubt { id, why } in std::mem::take(&mut self.doubts) {
+        for Suspect { id, why } in std::mem::take(&mut self.suspects) {
             match id {
                 Some(id) => {
                     self.close(&id);
-                    messages.push(stand_in(id, why));
+                    messages.push(unreadable_reply(id, why));
                 }
-                None => self.unplaced.push(why.into()),
+                None => self.unmatched.push(why.into()),
             }
         }
-        messages.extend(self.place());
+        messages.extend(self.fail_unmatched());
         messages
     }
 
     fn close(&mut self, id: &RequestId) {
         self.ids.retain(|open| !is_same(open, id));
-        self.doubts.retain(|doubt| doubt.id.as_ref().is_some_and(|doubted| !is_same(doubted, id)));
+        self.suspects.retain(|suspect| suspect.id.as_ref().is_some_and(|suspected| !is_same(suspected, id)));
     }
 
     fn is_open(&self, id: &RequestId) -> bool {
         self.ids.iter().any(|open| is_same(open, id))
     }
 
-    fn place(&mut self) -> Vec<ServerJsonRpcMessage> {
-        if self.unplaced.len() < self.ids.len() {
+    fn fail_unmatched(&mut self) -> Vec<ServerJsonRpcMessage> {
+        if self.unmatched.len() < self.ids.len() {
             return Vec::new();
         }
-        self.doubts.clear();
-        self.ids.drain(..).zip(self.unplaced.drain(..)).map(|(id, why)| stand_in(id, why)).collect()
+        self.suspects.clear();
+        self.ids.drain(..).zip(self.unmatched.drain(..)).map(|(id, why)| unreadable_reply(id, why)).collect()
     }
 
-    fn doubt(&mut self, id: Option<RequestId>, why: &'static str) {
-        let is_new = |id| self.is_open(id) && self.doubts.iter().all(|doubt| doubt.id.as_ref() != Some(id));
-        if id.as_ref().map_or(!self.just_answered && self.doubts.len() < self.ids.len(), is_new) {
-            self.doubts.push(Doubt { id, why });
+    fn suspect(&mut self, id: Option<RequestId>, why: &'static str) {
+        let is_new =
+            |id| self.is_open(id) && self.suspects.iter().all(|suspect| suspect.id.as_ref() != Some(id));
+        if id.as_ref().map_or(!self.just_answered && self.suspects.len() < self.ids.len(), is_new) {
+            self.suspects.push(Suspect { id, why });
         }
     }
 
@@ -113,13 +114,13 @@ impl OpenRequests {
         let is_json = text.starts_with(b"[{") || (text.starts_with(b"{") && !text.starts_with(b"{'"));
         match unreadable::parse(text) {
             Ok(ServerJsonRpcMessage::Error(error)) if error.id.is_none() => {
-                self.unplaced.push(format!("it is an error for no request: {}", error.error.message));
+                self.unmatched.push(format!("it is an error for no request: {}", error.error.message));
                 None
             }
             Ok(message) => Some(message),
             Err(why) if is_json && Outline::of(text).is_reply() => self.refuse(text, why),
             Err(_) if text.starts_with(b"\"jsonrpc\"") => {
-                self.unplaced.push("it is spread over several lines".into());
+                self.unmatched.push("it is spread over several lines".into());
                 None
             }
             Err(_) => self.search(text),
@@ -129,9 +130,9 @@ impl OpenRequests {
     fn refuse(&mut self, text: &[u8], why: String) -> Option<ServerJsonRpcMessage> {
         let outline = Some(Outline::of(text)).filter(Outline::is_reply)?;
         if outline.id.is_none() {
-            self.unplaced.push(why.clone());
+            self.unmatched.push(why.clone());
         }
-        outline.id.map(|id| stand_in(id, why))
+        outline.id.map(|id| unreadable_reply(id, why))
     }
 
     /// Looks for a reply in a line that is not plainly one. A print with no line end may have come before it.
@@ -146,13 +147,13 @@ impl OpenRequests {
             let is_like_reply = outline.has_only(&["jsonrpc", "id", "result", "error"])
                 && (outline.has("jsonrpc") || (at == 0 && (outline.has("result") || outline.has("error"))));
             if is_like_reply && outline.id.is_some() {
-                self.doubt(outline.id, "it is not a message of the protocol");
+                self.suspect(outline.id, "it is not a message of the protocol");
             }
         }
         if Outline::of(text).has_only(&["content", "structuredContent", "isError", "_meta"])
             && serde_json::from_slice::<Value>(text).is_ok_and(|result| result["content"].is_array())
         {
-            self.doubt(None, "it is a result with no message around it");
+            self.suspect(None, "it is a result with no message around it");
         }
         None
     }
@@ -177,7 +178,7 @@ mod tests {
         let mut open = OpenRequests { ids, last_id: 2, ..OpenRequests::default() };
         for (line, expected) in lines {
             let messages = match *line {
-                WAIT => open.end_doubts(),
+                WAIT => open.confirm_suspects(),
                 line => open.take(&Line::Whole(line.as_bytes().to_vec())),
             };
             let ended: Vec<_> = messages.iter().filter_map(answered).filter_map(number).collect();

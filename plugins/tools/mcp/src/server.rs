@@ -37,7 +37,7 @@ use crate::{
 };
 
 /// A connection that has lasted this long was a success, so the count of retries starts afresh.
-const STEADY: Duration = Duration::from_secs(30);
+const STABLE_AFTER: Duration = Duration::from_secs(30);
 
 pub struct Server {
     pub name: String,
@@ -121,7 +121,7 @@ impl Server {
         if let Some(catalog) = cached {
             server.offer(catalog).await?;
         }
-        server.task.set(Some(spawn(server.clone().keep_up())));
+        server.task.set(Some(spawn(server.clone().keep_connected())));
         Ok(server)
     }
 
@@ -144,8 +144,8 @@ impl Server {
     ) -> Result<T> {
         let name = &self.name;
         self.retry_now();
-        let (peer, hang_up) = match self.outcome().await {
-            Link::Up(peer, hang_up) => (peer, hang_up),
+        let (peer, disconnect) = match self.outcome().await {
+            Link::Up(peer, disconnect) => (peer, disconnect),
             Link::Down(error) => {
                 return Err(Error::new(
                     Code::UNAVAILABLE,
@@ -163,13 +163,13 @@ impl Server {
             }
             Ok(Err(ServiceError::McpError(error))) => Err(Error::failed(error.message)),
             Ok(Err(error @ (ServiceError::TransportClosed | ServiceError::TransportSend(_)))) => {
-                // Over HTTP one request can fail alone, and hanging up would end the others. If the server
-                // is really gone they fail too, and the last of them hangs up.
-                let spares_others = self.open_calls.get() > 1 && !self.url().is_empty();
-                if !hang_up.is_cancelled() && !spares_others {
+                // Over HTTP one request can fail alone, and disconnecting would end the others. If the server
+                // is really gone they fail too, and the last of them disconnects.
+                let has_other_calls = self.open_calls.get() > 1 && !self.url().is_empty();
+                if !disconnect.is_cancelled() && !has_other_calls {
                     self.link.send_replace(Link::Connecting);
                     self.wanted.notify_one();
-                    hang_up.cancel();
+                    disconnect.cancel();
                 }
                 let cause = explain(&error, self.url());
                 Err(Error::new(
@@ -205,7 +205,7 @@ impl Server {
         }
     }
 
-    /// Of the try at connecting that is under way, or else of the last.
+    /// Waits for the current attempt to connect. If there is none, gives the outcome of the last.
     async fn outcome(&self) -> Link {
         let mut link = self.link.subscribe();
         link.wait_for(|link| !matches!(link, Link::Connecting))
@@ -260,7 +260,7 @@ impl Server {
             .unwrap_or_default())
     }
 
-    async fn keep_up(self: Rc<Self>) {
+    async fn keep_connected(self: Rc<Self>) {
         let (config, mut failures) = (&self.plugin.config, 0);
         loop {
             let began = Instant::now();
@@ -278,7 +278,7 @@ impl Server {
             if !(was_up && matches!(*self.link.borrow(), Link::Connecting)) {
                 self.link.send_replace(Link::Down(error));
             }
-            failures = if was_up && began.elapsed() > STEADY { 0 } else { failures };
+            failures = if was_up && began.elapsed() > STABLE_AFTER { 0 } else { failures };
             let pause =
                 Duration::from_millis(config.first_retry_ms.saturating_mul(2u64.saturating_pow(failures)));
             tokio::select! {
@@ -308,8 +308,8 @@ impl Server {
     async fn serve(self: &Rc<Self>, Connection { service, process }: Connection) -> Error {
         let (peer, changed, closer) =
             (service.peer().clone(), service.service().changed.clone(), service.cancellation_token());
-        let hang_up = self.stop.child_token();
-        self.link.send_replace(Link::Up(peer.clone(), hang_up.clone()));
+        let disconnect = self.stop.child_token();
+        self.link.send_replace(Link::Up(peer.clone(), disconnect.clone()));
         let follow_changes = async {
             loop {
                 changed.notified().await;
@@ -325,7 +325,7 @@ impl Server {
         tokio::select! {
             _ = &mut closed => {}
             () = follow_changes => {}
-            () = hang_up.cancelled() => {
+            () = disconnect.cancelled() => {
                 closer.cancel();
                 _ = timeout(Duration::from_millis(self.plugin.config.stop_ms), closed).await;
             }
@@ -334,7 +334,7 @@ impl Server {
             Some(process) => process.end(&self.plugin.config).await,
             None => Error::failed("the connection was lost"),
         };
-        hang_up.cancel();
+        disconnect.cancel();
         cause
     }
 

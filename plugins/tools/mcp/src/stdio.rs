@@ -27,7 +27,7 @@ use crate::{open_requests::OpenRequests, unreadable::MESSAGE_BYTES};
 const LINGER: Duration = Duration::from_millis(300);
 
 /// How long the real reply may take after a line that is either a broken reply or a log of it.
-const DOUBT: Duration = Duration::from_secs(1);
+const SUSPECT_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Pipes {
     writer: AsyncRwTransport<RoleClient, Empty, ChildStdin>,
@@ -58,16 +58,16 @@ async fn read(
     open: Arc<Mutex<OpenRequests>>,
     sender: mpsc::Sender<ServerJsonRpcMessage>,
 ) {
-    let mut doubts_end = None;
+    let mut confirm_at = None;
     loop {
         // Dropping this would lose the part of a line that it has read.
         let mut next = pin!(lines.next());
         let line = loop {
             tokio::select! {
                 line = &mut next => break line,
-                () = sleep_until(doubts_end.unwrap_or_else(Instant::now)), if doubts_end.is_some() => {
-                    doubts_end = None;
-                    let messages = lock(&open).end_doubts();
+                () = sleep_until(confirm_at.unwrap_or_else(Instant::now)), if confirm_at.is_some() => {
+                    confirm_at = None;
+                    let messages = lock(&open).confirm_suspects();
                     send(&sender, messages).await;
                 }
             }
@@ -75,10 +75,10 @@ async fn read(
         let Some(line) = line else { return };
         let messages = {
             let mut open = lock(&open);
-            let before = open.doubts();
+            let before = open.suspects();
             let messages = open.take(&line);
-            if open.doubts() > before {
-                doubts_end = Some(Instant::now() + DOUBT);
+            if open.suspects() > before {
+                confirm_at = Some(Instant::now() + SUSPECT_WAIT);
             }
             messages
         };
@@ -88,7 +88,7 @@ async fn read(
 
 async fn send(sender: &mpsc::Sender<ServerJsonRpcMessage>, messages: Vec<ServerJsonRpcMessage>) {
     for message in messages {
-        // With nobody to hear it, the output is still drained, so that the server can end.
+        // If the receiver is gone, the output is still drained, so that the server can end.
         _ = sender.send(message).await;
     }
 }

@@ -41,7 +41,7 @@ pub struct Connection {
     pub process: Option<Process>,
 }
 
-/// Hears that the server's lists have changed.
+/// Is notified when the server's lists have changed.
 #[derive(Default)]
 pub struct Listener {
     pub changed: Arc<Notify>,
@@ -68,33 +68,34 @@ impl ClientHandler for Listener {
 impl Connection {
     /// `initialize` is tried first, since an older server may not survive any other first request.
     pub async fn open(name: &str, target: &Target, config: &Config) -> Result<Self> {
-        match Self::greet(name, target, config, ClientLifecycleMode::Initialize).await {
-            Err(Refusal { error, answered: true }) => {
+        match Self::handshake(name, target, config, ClientLifecycleMode::Initialize).await {
+            Err(HandshakeError { error, answered: true }) => {
                 let newer =
                     ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
-                Self::greet(name, target, config, newer).await.map_err(|_| error)
+                Self::handshake(name, target, config, newer).await.map_err(|_| error)
             }
-            greeted => greeted.map_err(|refusal| refusal.error),
+            outcome => outcome.map_err(|failure| failure.error),
         }
     }
 
-    async fn greet(
+    async fn handshake(
         name: &str,
         target: &Target,
         config: &Config,
         mode: ClientLifecycleMode,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, HandshakeError> {
         if let Some(url) = &target.launch.url {
             let transport = http::connect(url, target, config)?;
             let service = Listener::default().serve_with_lifecycle(transport, mode).await;
-            let service = service.map_err(|error| Refusal { error: explain(&error, url), answered: true })?;
+            let service =
+                service.map_err(|error| HandshakeError { error: explain(&error, url), answered: true })?;
             return Ok(Self { service, process: None });
         }
         let (process, pipes) = Process::start(name, target)?;
         match Listener::default().serve_with_lifecycle(pipes, mode).await {
             Ok(service) => Ok(Self { service, process: Some(process) }),
             Err(ClientInitializeError::JsonRpcError(error)) => {
-                Err(Refusal { error: Error::failed(error.message), answered: true })
+                Err(HandshakeError { error: Error::failed(error.message), answered: true })
             }
             Err(
                 ClientInitializeError::ConnectionClosed(_) | ClientInitializeError::TransportError { .. },
@@ -104,13 +105,13 @@ impl Connection {
     }
 }
 
-struct Refusal {
+struct HandshakeError {
     error: Error,
-    /// The server may only have disliked the greeting.
+    /// The server answered, so the other kind of handshake may work.
     answered: bool,
 }
 
-impl From<Error> for Refusal {
+impl From<Error> for HandshakeError {
     fn from(error: Error) -> Self {
         Self { error, answered: false }
     }
@@ -139,7 +140,7 @@ pub struct Process {
     exit: watch::Receiver<Option<ExitStatus>>,
     group: ProcessGroup,
     stderr: JoinHandle<()>,
-    last_words: Arc<Mutex<Vec<String>>>,
+    stderr_tail: Arc<Mutex<Vec<String>>>,
 }
 
 impl Process {
@@ -172,9 +173,9 @@ impl Process {
             };
             Error::failed(format!("cannot run `{program}` in {}: {error}{hint}", cwd.display()))
         })?;
-        let last_words = Arc::default();
+        let stderr_tail = Arc::default();
         let stderr = child.stderr.take().expect("it is piped");
-        let mut stderr = InspectReader::new(stderr, logging(name, Arc::clone(&last_words), |_| true));
+        let mut stderr = InspectReader::new(stderr, logging(name, Arc::clone(&stderr_tail), |_| true));
         let stderr =
             tokio::spawn(async move { drop(tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await) });
         let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
@@ -183,10 +184,10 @@ impl Process {
         tokio::spawn(async move { exited.send_replace(child.wait().await.ok()) });
         let mut watched = exit.clone();
         let pipes = Pipes::new(input, output, async move { _ = watched.changed().await });
-        Ok((Self { exit, group, stderr, last_words }, pipes))
+        Ok((Self { exit, group, stderr, stderr_tail }, pipes))
     }
 
-    /// Gives it a moment to end by itself, once its input is closed. Answers with how it went.
+    /// Gives it a moment to end by itself, once its input is closed. Returns how it ended.
     pub async fn end(mut self, config: &Config) -> Error {
         let grace = Duration::from_millis(config.stop_ms);
         _ = timeout(grace, self.exit.changed()).await;
@@ -194,7 +195,7 @@ impl Process {
         let how = status.map_or("it closed its output".to_owned(), |status| format!("it ended ({status})"));
         self.group.terminate();
         _ = timeout(grace, &mut self.stderr).await;
-        let lines = self.last_words.lock().unwrap_or_else(PoisonError::into_inner);
+        let lines = self.stderr_tail.lock().unwrap_or_else(PoisonError::into_inner);
         // Node prints its error first, and Python last.
         let cause = lines.iter().rfind(|line| line.contains("Error:")).or(lines.last());
         Error::failed(cause.map_or(how.clone(), |cause| format!("{how}: {cause}")))

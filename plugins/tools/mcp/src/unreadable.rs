@@ -12,7 +12,7 @@ pub const MESSAGE_BYTES: usize = 16 << 20;
 /// The code of an error that stands in for a reply. Its message goes after the server's name.
 pub const NO_REPLY: ErrorCode = ErrorCode(-31_900);
 
-pub fn stand_in(id: RequestId, why: impl Display) -> ServerJsonRpcMessage {
+pub fn unreadable_reply(id: RequestId, why: impl Display) -> ServerJsonRpcMessage {
     let message = format!("gave an answer that cannot be read ({why})");
     ServerJsonRpcMessage::error(ErrorData::new(NO_REPLY, message, None), Some(id))
 }

@@ -1,5 +1,5 @@
 //! The process in which one program runs. The engine has no files, network, environment or timers:
-//! its only door is a line on standard output, which asks the parent to make a call.
+//! it can only write a line on standard output, which asks the parent to make a call.
 
 use std::{
     io::{self, Write},
@@ -20,7 +20,7 @@ const STACK_BYTES: usize = 2 << 20;
 #[wire]
 pub(crate) struct Start {
     pub source: String,
-    /// The names that `tools` lists. A workflow has none, and gets `agent` and its kin.
+    /// The names that `tools` lists. A workflow has none, and gets `agent`, `parallel` and the like.
     pub tools: Option<Vec<String>>,
     pub args: Value,
     pub memory_bytes: usize,
@@ -36,7 +36,7 @@ pub(crate) struct Settled {
 
 /// A line of output.
 #[wire]
-pub(crate) enum Said {
+pub(crate) enum EngineMessage {
     Print(String),
     /// `input` is JSON, as text.
     Call {
@@ -65,7 +65,7 @@ pub fn run() -> Result<ExitCode> {
     let outcome = Context::full(&runtime)?.with(|js| {
         let body =
             dshd_strip::body(&start.source).map_err(|error| format!("SyntaxError: program:{error}"))?;
-        let converse = || {
+        let drive = || {
             let begin: Function = evaluate(&js, "prelude", include_str!("prelude.js"))?;
             // On the first line, so that every line keeps its number.
             let program: Function = evaluate(&js, "program", &format!("(async () => {{{body}\n}})"))?;
@@ -74,14 +74,14 @@ pub fn run() -> Result<ExitCode> {
             loop {
                 while js.drain_jobs().is_err() {}
                 rest.call::<_, ()>(())?;
-                say(&Said::Idle);
+                send(&EngineMessage::Idle);
                 let Some(Ok(line)) = lines.next() else { return Ok(()) };
                 settle.call::<_, ()>((line,))?;
             }
         };
-        converse().catch(&js).map_err(|error| error.to_string())
+        drive().catch(&js).map_err(|error| error.to_string())
     });
-    outcome.unwrap_or_else(|error: String| say(&Said::Threw(error)));
+    outcome.unwrap_or_else(|error: String| send(&EngineMessage::Threw(error)));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -91,8 +91,8 @@ fn evaluate<'js>(js: &Ctx<'js>, name: &str, source: &str) -> rquickjs::Result<Fu
     js.eval_with_options(source, options)
 }
 
-fn say(said: &Said) {
-    write_line(dshd_sdk::Json::of(said).text().to_owned());
+fn send(message: &EngineMessage) {
+    write_line(dshd_sdk::Json::of(message).text().to_owned());
 }
 
 /// If the parent has gone, so does this process.

@@ -16,7 +16,7 @@ use tokio::{
 };
 use tokio_util::codec::{FramedRead, LinesCodec};
 
-use crate::engine::{self, Said, Settled, Start};
+use crate::engine::{self, EngineMessage, Settled, Start};
 
 /// One print, call or result. It leaves room in a message of the wire.
 const LINE_BYTES: usize = 16 << 20;
@@ -49,7 +49,7 @@ pub struct Program<'a> {
 }
 
 /// A call as the program wrote it. The numbers are the parent's own, from 1.
-pub struct Asked {
+pub struct CallRequest {
     pub number: u64,
     pub name: String,
     pub input: String,
@@ -57,9 +57,13 @@ pub struct Asked {
 
 impl Program<'_> {
     /// The result is what it printed, then what it returned or why it failed.
-    pub async fn run(self, cx: &Cx, call: impl AsyncFn(Asked) -> Result<Value>) -> Result<Shown<String>> {
+    pub async fn run(
+        self,
+        cx: &Cx,
+        call: impl AsyncFn(CallRequest) -> Result<Value>,
+    ) -> Result<Shown<String>> {
         let mut printed = String::new();
-        let (end, error) = match self.converse(cx, call, &mut printed).await {
+        let (end, error) = match self.drive(cx, call, &mut printed).await {
             Ok(returned) => (returned.unwrap_or_default(), None),
             Err(error) if error.code == Code::CANCELLED => return Err(error),
             Err(error) => (error.message, Some(error.code)),
@@ -71,10 +75,10 @@ impl Program<'_> {
         Ok(Shown { error, ..Shown::new(text.clone(), text) })
     }
 
-    async fn converse(
+    async fn drive(
         self,
         cx: &Cx,
-        call: impl AsyncFn(Asked) -> Result<Value>,
+        call: impl AsyncFn(CallRequest) -> Result<Value>,
         printed: &mut String,
     ) -> Result<Option<String>> {
         let Self { source, tools, args, limits } = self;
@@ -93,20 +97,20 @@ impl Program<'_> {
         let (call, mut returned, mut streamed, mut open_bytes) = (&call, None, 0, 0);
         loop {
             let compute = async {
-                engine.tell(&line).await?;
+                engine.send(&line).await?;
                 loop {
-                    let said = engine.hear().await?;
-                    let is_idle = matches!(said, Said::Idle);
-                    match said {
-                        Said::Idle => {}
-                        Said::Print(text) if printed.len() + text.len() >= limits.output_bytes => {
+                    let message = engine.receive().await?;
+                    let is_idle = matches!(message, EngineMessage::Idle);
+                    match message {
+                        EngineMessage::Idle => {}
+                        EngineMessage::Print(text) if printed.len() + text.len() >= limits.output_bytes => {
                             return Err(stopped(format!("printed more than {} bytes", limits.output_bytes)));
                         }
-                        Said::Print(text) => *printed += &(text + "\n"),
-                        Said::Call { .. } if made == limits.calls => {
+                        EngineMessage::Print(text) => *printed += &(text + "\n"),
+                        EngineMessage::Call { .. } if made == limits.calls => {
                             return Err(stopped(format!("made more than {made} calls")));
                         }
-                        Said::Call { id, name, input } => {
+                        EngineMessage::Call { id, name, input } => {
                             // Its arguments wait here, where the engine does not count them.
                             let bytes = name.len() + input.len();
                             (made, open_bytes) = (made + 1, open_bytes + bytes);
@@ -116,17 +120,17 @@ impl Program<'_> {
                                     "had more than {limit} MB in calls that had not ended; await some first"
                                 )));
                             }
-                            let asked = Asked { number: made, name, input };
-                            open.push(async move { (id, bytes, call(asked).await) });
+                            let request = CallRequest { number: made, name, input };
+                            open.push(async move { (id, bytes, call(request).await) });
                         }
-                        Said::Returned(text) => returned = Some(text),
-                        Said::Threw(error) if error.contains("out of memory") => {
+                        EngineMessage::Returned(text) => returned = Some(text),
+                        EngineMessage::Threw(error) if error.contains("out of memory") => {
                             return Err(stopped(format!(
                                 "needed more than {} MB of memory",
                                 limits.memory_mb
                             )));
                         }
-                        Said::Threw(error) => return Err(Error::failed(error)),
+                        EngineMessage::Threw(error) => return Err(Error::failed(error)),
                     }
                     // Prints that came together are one item, so that a flood of them costs few messages.
                     if streamed < printed.len() && (is_idle || !engine.output.read_buffer().contains(&b'\n'))
@@ -163,11 +167,11 @@ struct Engine {
 }
 
 impl Engine {
-    async fn tell(&mut self, line: &Json) -> Result<()> {
+    async fn send(&mut self, line: &Json) -> Result<()> {
         self.input.write_all(format!("{}\n", line.text()).as_bytes()).await.context("the engine has ended")
     }
 
-    async fn hear(&mut self) -> Result<Said> {
+    async fn receive(&mut self) -> Result<EngineMessage> {
         match self.output.next().await {
             Some(Ok(line)) => serde_json::from_str(&line).context("the program has broken its engine"),
             Some(Err(_)) => {

@@ -20,7 +20,7 @@ use tokio::sync::Semaphore;
 
 use crate::{
     declarations,
-    program::{Asked, Limits, Program},
+    program::{CallRequest, Limits, Program},
 };
 
 const RUN_CODE: &str = "run_code";
@@ -130,14 +130,14 @@ impl Ptc {
             open: RefCell::default(),
             images: RefCell::default(),
         };
-        // First come, first served: a call with side effects takes every place, so it runs alone and in order.
-        let places = Semaphore::new(self.config.max_parallel_calls as usize);
-        let call = async |asked: Asked| {
-            let tool = tools.iter().find(|tool| tool.name == asked.name);
+        // First come, first served: a call with side effects takes every permit, so it runs alone and in order.
+        let permits = Semaphore::new(self.config.max_parallel_calls as usize);
+        let call = async |request: CallRequest| {
+            let tool = tools.iter().find(|tool| tool.name == request.name);
             let is_read_only = tool.is_some_and(|tool| tool.data.read_only);
-            let _place =
-                places.acquire_many(if is_read_only { 1 } else { self.config.max_parallel_calls }).await?;
-            nested.execute(asked, tool.and_then(|tool| tool.data.logged_traits(&tool.name))).await
+            let _permit =
+                permits.acquire_many(if is_read_only { 1 } else { self.config.max_parallel_calls }).await?;
+            nested.execute(request, tool.and_then(|tool| tool.data.logged_traits(&tool.name))).await
         };
         let names = Some(tools.iter().map(|tool| tool.name.clone()).collect());
         let program = Program { source: code, tools: names, args: Value::Null, limits: &self.config.limits };
@@ -160,7 +160,7 @@ struct Nested<'a> {
 impl Nested<'_> {
     async fn execute(
         &self,
-        Asked { number, name, input }: Asked,
+        CallRequest { number, name, input }: CallRequest,
         traits: Option<ToolTraits>,
     ) -> Result<Value> {
         if name == RUN_CODE {

@@ -14,10 +14,10 @@ use dshd_sdk::{
 use jsonschema::Validator;
 use serde_json::{Map, Value};
 
-use crate::program::{Asked, Limits, Program};
+use crate::program::{CallRequest, Limits, Program};
 
-/// How much of a prompt stands for it, in characters.
-const DESCRIBED: usize = 60;
+/// How much of its prompt describes a subagent that has no description.
+const DESCRIPTION_CHARS: usize = 60;
 
 pub struct Workflow {
     config: Config,
@@ -75,8 +75,8 @@ impl Workflow {
         args: Option<Map<String, Value>>,
     ) -> Result<Shown<String>> {
         let started = Cell::new(0);
-        let agent = async |asked: Asked| {
-            let task = serde_json::from_str(&asked.input).context("`agent`")?;
+        let agent = async |request: CallRequest| {
+            let task = serde_json::from_str(&request.input).context("`agent`")?;
             if started.replace(started.get() + 1) >= self.config.max_agents {
                 let most = self.config.max_agents;
                 return Err(Error::new(
@@ -95,8 +95,9 @@ impl Workflow {
         let validator = schema.as_ref().map(jsonschema::validator_for).transpose();
         let validator =
             validator.map_err(|error| Error::invalid(format!("`schema` is not a JSON Schema: {error}")))?;
-        let description = description
-            .unwrap_or_else(|| prompt.lines().next().unwrap_or_default().chars().take(DESCRIBED).collect());
+        let description = description.unwrap_or_else(|| {
+            prompt.lines().next().unwrap_or_default().chars().take(DESCRIPTION_CHARS).collect()
+        });
         let form =
             schema.map(|schema| format!("\n\nAnswer with JSON alone, which fits this schema: {schema}"));
         let (prompt, call_id) = (prompt + &form.unwrap_or_default(), cx.call_id().map(str::to_owned));

@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 #[derive(Default)]
 pub struct SubagentTools {
-    /// The background tasks that are being handed out, by scope, each with a token that says when it has been.
+    /// The background subagents that are starting, each with its scope and a token that fires once it has started.
     starting: RefCell<Vec<(String, CancellationToken)>>,
 }
 

@@ -136,7 +136,7 @@ impl Terminals {
         }
         let keys = if submit == Some(false) { text } else { text + "\r" };
         // A program that does not read would otherwise hold the call for ever.
-        let typed = timeout(self.config.time_for(timeout_ms), terminal.write(&cx, keys)).await;
+        let typed = timeout(self.config.time_limit(timeout_ms), terminal.write(&cx, keys)).await;
         typed.map_err(|_| Error::failed(format!("the program in {id} has not taken all of the text")))??;
         Ok(self.show(&terminal, wait_for, timeout_ms, 0).await)
     }
@@ -221,7 +221,7 @@ impl Terminals {
         scrollback: usize,
     ) -> Shown<View> {
         let settled = terminal.settled(wait_for.as_deref(), Duration::from_millis(self.config.quiet_ms));
-        let is_late = timeout(self.config.time_for(timeout_ms), settled).await.is_err();
+        let is_late = timeout(self.config.time_limit(timeout_ms), settled).await.is_err();
         let end = terminal.end();
         let (screen, omitted) = terminal.view(scrollback).await;
         let view = View { session_id: terminal.id.clone(), screen, omitted, end };
@@ -247,7 +247,7 @@ impl Terminals {
 }
 
 impl Config {
-    fn time_for(&self, asked_ms: Option<u64>) -> Duration {
+    fn time_limit(&self, asked_ms: Option<u64>) -> Duration {
         Duration::from_millis(
             asked_ms.filter(|ms| *ms > 0).unwrap_or(self.timeout_ms).min(self.max_timeout_ms),
         )

@@ -26,7 +26,7 @@ use vt100::{
 
 use crate::{Config, osc::OscLimit};
 
-/// A program that has this many writes of answers waiting does not read them, and gets no more.
+/// If this many replies are waiting, the program is not reading them, and further ones are dropped.
 const WAITING_ANSWERS: usize = 16;
 
 pub struct Terminal {
@@ -113,14 +113,14 @@ impl Terminal {
 
     async fn draw(&self, bytes: &[u8], answers: &mpsc::Sender<String>) {
         let mut dropped = self.dropped.lock().await;
-        let (owed, rows) = {
+        let (replies, rows) = {
             let mut parser = self.parser.borrow_mut();
             parser.process(&self.osc_limit.borrow_mut().filter(bytes));
             let overflow = parser.callbacks_mut();
             (std::mem::take(&mut overflow.answers), std::mem::take(&mut overflow.rows))
         };
-        if !owed.is_empty() {
-            _ = answers.try_send(owed);
+        if !replies.is_empty() {
+            _ = answers.try_send(replies);
         }
         dropped.push(basic_formatted_to_plain(&rows).collect::<String>().as_bytes()).await;
         drop(dropped);
@@ -210,12 +210,12 @@ impl Terminal {
 /// What the output gives beside the screen.
 #[derive(Default)]
 struct Overflow {
-    /// What is owed to a program that has asked the terminal something, and waits for the answer.
+    /// Replies to a program's queries, such as for the cursor's position.
     answers: String,
     /// The rows that have left the scrollback, with their colours.
     rows: String,
     format: BasicFormattedCaptureState,
-    /// How many ever have.
+    /// How many rows have left it in all.
     count: usize,
 }
 

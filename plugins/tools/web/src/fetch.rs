@@ -149,8 +149,8 @@ fn meta_charset(page: &[u8]) -> Option<&'static Encoding> {
     Encoding::for_label(name.as_bytes()).map(Encoding::output_encoding)
 }
 
-/// A page can be made to keep the parser busy for hours, and a thread cannot be stopped. So a
-/// conversion that is given up has the process replaced.
+/// A page can be made to keep the parser busy for hours, and a thread cannot be stopped. So if a
+/// conversion is dropped unfinished, the plugin's process is restarted.
 struct Conversion<'a> {
     thread: JoinHandle<Result<String>>,
     cx: Cx,

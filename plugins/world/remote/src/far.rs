@@ -18,7 +18,7 @@ pub const ROLE: &str = "world";
 
 /// Serves until the link ends, and then kills every command, since nobody could stop one later.
 pub fn serve_far_side() -> ExitCode {
-    // With the limit that it has, it only serves fewer commands at once.
+    // If this fails, it can only run fewer commands at once.
     _ = open_files::raise();
     let code = Definition::of::<FarSide>().serve();
     dshd_world::end_all();

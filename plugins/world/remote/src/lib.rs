@@ -1,7 +1,7 @@
 //! A remote world: `fs` and `subprocess` from the machine that a launcher leads to.
 //!
 //! The far side is `dshd world`, a plugin like the local two, with this one in the daemon's place.
-//! Each call is passed on behind the policy of its scope.
+//! Before each call, it is sent the policy of the call's scope.
 
 mod far;
 mod link;
@@ -135,7 +135,7 @@ impl Remote {
         }
     }
 
-    /// For a process that is running, and so has had its policy and its link.
+    /// For a call about a running process. It needs no policy, and makes no new link.
     async fn control<M: Method>(&self, cx: Cx, call: M) -> Result<M::Output> {
         let link = self.link.lock().await.clone().filter(|link| !link.is_lost());
         link.ok_or_else(|| Error::new(Code::NOT_FOUND, "the process is not running"))?.relay(&cx, call).await
@@ -148,11 +148,11 @@ impl Remote {
             return Ok(link.clone());
         }
         let Config { launcher, dshd, timeout_ms, fs, subprocess, .. } = self.config.clone();
-        let greeting =
+        let init =
             Initialize { config: serde_json::to_value(FarConfig { fs, subprocess })?, ..self.init.clone() };
         // The client's environment has what a launcher needs, such as the socket of an ssh agent.
         let env = Policies::Asked.environment(cx, policy).await?;
-        let link = Link::open(&launcher, &dshd, env, greeting, Duration::from_millis(timeout_ms)).await?;
+        let link = Link::open(&launcher, &dshd, env, init, Duration::from_millis(timeout_ms)).await?;
         Ok(current.insert(Rc::new(link)).clone())
     }
 }

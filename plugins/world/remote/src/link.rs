@@ -20,10 +20,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::far::{HEARTBEATS, ROLE, Watch};
 
-/// How much of the launcher's last words an error quotes, and how long they are waited for.
+/// How much of the launcher's standard error is quoted, and how long its exit is waited for.
 const QUOTED_LINES: usize = 5;
 const QUOTED_LINE_BYTES: usize = 500;
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const EXIT_WAIT: Duration = Duration::from_secs(1);
 
 /// Dropping it ends the launcher.
 pub struct Link {
@@ -38,8 +38,8 @@ impl Link {
         launcher: &[String],
         dshd: &str,
         env: impl IntoIterator<Item = (String, String)>,
-        greeting: Initialize,
-        patience: Duration,
+        init: Initialize,
+        limit: Duration,
     ) -> Result<Self> {
         let name = launcher.join(" ");
         let mut command = Command::new(&launcher[0]);
@@ -52,26 +52,26 @@ impl Link {
             child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take()).expect("they are piped");
         let (peer, mut requests) = Peer::start(stdout, stdin);
         let link = Self { peer, name, lost: CancellationToken::new() };
-        let (lost, last_words) = (link.lost.clone(), spawn_local(log(stderr)));
+        let (lost, stderr_tail) = (link.lost.clone(), spawn_local(log(stderr)));
         spawn_local(async move {
             // The far side is not trusted with the daemon, so whatever it asks is dropped.
             lost.run_until_cancelled(async { while requests.recv().await.is_some() {} }).await;
             lost.cancel();
-            _ = timeout(LAST_WORDS, child.wait()).await;
+            _ = timeout(EXIT_WAIT, child.wait()).await;
         });
 
-        let greeted = timeout(patience, greet(&link.peer, &greeting, patience));
-        let cause = match greeted.await {
+        let handshaking = timeout(limit, handshake(&link.peer, &init, limit));
+        let cause = match handshaking.await {
             Ok(Ok(heartbeats)) => {
-                spawn_local(watch(link.peer.clone(), heartbeats, patience, link.lost.clone()));
+                spawn_local(watch(link.peer.clone(), heartbeats, limit, link.lost.clone()));
                 return Ok(link);
             }
             Ok(Err(error)) if error.code == Code::DISCONNECTED => {
-                let said = timeout(LAST_WORDS, last_words).await.ok().and_then(Result::ok);
-                said.filter(|said| !said.is_empty()).unwrap_or_else(|| "it ended without a word".into())
+                let text = timeout(EXIT_WAIT, stderr_tail).await.ok().and_then(Result::ok);
+                text.filter(|text| !text.is_empty()).unwrap_or_else(|| "it ended and printed nothing".into())
             }
             Ok(Err(error)) => error.message,
-            Err(_) => format!("no answer came in {} ms", patience.as_millis()),
+            Err(_) => format!("no answer came in {} ms", limit.as_millis()),
         };
         let name = &link.name;
         let message = format!(
@@ -123,9 +123,9 @@ impl Drop for Link {
 }
 
 /// Returns the stream of the far side's heartbeats. No command is sent before it watches the link.
-async fn greet(peer: &Peer, greeting: &Initialize, patience: Duration) -> Result<Pending> {
-    answer(peer.call(Initialize::NAME, Meta::default(), Json::of(greeting))).await?;
-    let watch = Watch { timeout_ms: patience.as_millis() as u64 };
+async fn handshake(peer: &Peer, init: &Initialize, limit: Duration) -> Result<Pending> {
+    answer(peer.call(Initialize::NAME, Meta::default(), Json::of(init))).await?;
+    let watch = Watch { timeout_ms: limit.as_millis() as u64 };
     let mut heartbeats = peer.call(Watch::NAME, Meta::default(), Json::of(&watch));
     match heartbeats.update().await {
         Update::Done(Err(error)) if error.code == Code::DISCONNECTED => Err(error),
@@ -136,16 +136,16 @@ async fn greet(peer: &Peer, greeting: &Initialize, patience: Duration) -> Result
 
 /// Exchanges heartbeats with the far side, and gives the link up once it has gone silent. Any byte
 /// is a sign of life, so a heartbeat that waits behind a flood does no harm.
-async fn watch(peer: Peer, theirs: Pending, patience: Duration, lost: CancellationToken) {
+async fn watch(peer: Peer, theirs: Pending, limit: Duration, lost: CancellationToken) {
     let ours = async {
         while peer.notify(Ping::NAME, Meta::default(), Json::empty()).is_ok() {
-            sleep(patience / HEARTBEATS).await;
+            sleep(limit / HEARTBEATS).await;
         }
     };
     tokio::select! {
         _ = answer(theirs) => {}
         () = ours => {}
-        () = peer.silence(2 * patience) => {}
+        () = peer.silence(2 * limit) => {}
         () = lost.cancelled() => {}
     }
     lost.cancel();

@@ -125,7 +125,7 @@ impl Plugin for Sandbox {
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
-        // Such a rule would name nothing, and so would protect nothing without a word.
+        // Such a rule would match no path, and so would silently protect nothing.
         let Config { writable, read_only, hidden, hidden_names, .. } = &config;
         let is_pattern = |path: &&String| path.contains(['*', '?']) || path.starts_with('$');
         if let Some(path) = writable.iter().chain(read_only).chain(hidden).find(is_pattern) {

@@ -30,16 +30,16 @@ impl Job {
         let mut root = self.root(path.as_deref())?;
         let mut pattern = pattern.as_str();
         // The walk starts at the directory that the pattern spells out.
-        let spelt = |special: &[char]| {
+        let literal_dir = |special: &[char]| {
             let slash = pattern[..pattern.find(special).unwrap_or(pattern.len())].rfind('/')?;
             Some((root.join(expand_tilde(pattern[..=slash].as_ref())), slash))
         };
         // Brackets are in the names of routes, as in `app/[id]/*.tsx`.
-        let existing = spelt(&['*', '?']).filter(|(dir, _)| dir.is_dir());
-        if let Some((start, slash)) = existing.or_else(|| spelt(&['*', '?', '[', '{', '!', '\\'])) {
+        let existing = literal_dir(&['*', '?']).filter(|(dir, _)| dir.is_dir());
+        if let Some((start, slash)) = existing.or_else(|| literal_dir(&['*', '?', '[', '{', '!', '\\'])) {
             (root, pattern) = (self.rules.allow(&start, Access::Read)?, &pattern[slash..]);
         }
-        let found = Mutex::new(Best::new(limit));
+        let found = Mutex::new(FirstByKey::new(limit));
         self.walk(&root, &matcher(&root, [pattern])?, || {
             |entry: &DirEntry| {
                 let modified = entry.metadata().ok().and_then(|found| found.modified().ok());
@@ -47,7 +47,7 @@ impl Job {
                 found.lock().unwrap_or_else(PoisonError::into_inner).add(1, [(key, ())]);
             }
         });
-        let Best { items, total, .. } = found.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let FirstByKey { items, total, .. } = found.into_inner().unwrap_or_else(PoisonError::into_inner);
         Ok(Globbed { paths: items.into_keys().map(|(_, path)| self.shown(&path)).collect(), total })
     }
 
@@ -56,7 +56,7 @@ impl Job {
         let regex = (RegexMatcherBuilder::new().multi_line(true).crlf(true).build(&call.pattern))
             .map_err(|error| Error::invalid(format!("the pattern is not a regular expression: {error}")))?;
         if !root.is_dir() {
-            // "No matches" would be no true answer for a file that is unreadable or binary.
+            // "No matches" would be a wrong answer for a file that is unreadable or binary.
             self.lines(ReadLines {
                 path: text(&root),
                 from: 1,
@@ -65,7 +65,7 @@ impl Job {
                 max_bytes: 1,
             })?;
         }
-        let found = Mutex::new(Best::new(call.limit));
+        let found = Mutex::new(FirstByKey::new(call.limit));
         let include = call.include.as_deref().unwrap_or_default();
         // Within braces, a comma is the pattern's own.
         let patterns = include.split(|mark| mark == ',' && !include.contains('{')).map(str::trim);
@@ -87,14 +87,14 @@ impl Job {
                     }
                     Ok(!self.cancelled.load(Ordering::Relaxed))
                 });
-                // A file that cannot be read to its end does not spoil the search of the others.
+                // A file that cannot be read to its end does not stop the search of the others.
                 _ = searcher.search_file(&regex, &file, sink);
                 if count > 0 {
                     found.lock().unwrap_or_else(PoisonError::into_inner).add(count, lines);
                 }
             }
         });
-        let Best { items, total, .. } = found.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let FirstByKey { items, total, .. } = found.into_inner().unwrap_or_else(PoisonError::into_inner);
         let matches = items.into_iter().map(|((path, _), line)| Match { path: self.shown(&path), line });
         Ok(Grepped { matches: matches.collect(), total })
     }
@@ -161,13 +161,13 @@ fn excerpt(regex: &RegexMatcher, number: u64, line: &[u8], max_chars: usize) -> 
 }
 
 /// The first items by key, so that the answer does not depend on which thread was faster.
-struct Best<K, V> {
+struct FirstByKey<K, V> {
     items: BTreeMap<K, V>,
     limit: usize,
     total: usize,
 }
 
-impl<K: Ord, V> Best<K, V> {
+impl<K: Ord, V> FirstByKey<K, V> {
     fn new(limit: usize) -> Self {
         Self { items: BTreeMap::new(), limit, total: 0 }
     }

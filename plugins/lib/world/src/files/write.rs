@@ -36,7 +36,7 @@ impl Job {
         let real = self.rules.allow(&self.rules.absolute(&path), Access::Write)?;
         let (dir, name) = split(&real).filter(|_| !path.ends_with('/')).ok_or_else(|| no_file(&path))?;
         let _writing = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
-        // Opened for writing, so that a file without the right to that is not replaced behind its back.
+        // Opened for writing, so that a read-only file is refused and not replaced by a rename.
         let old = match open_real(AT_FDCWD, &real, OFlag::O_RDWR | OFlag::O_NOCTTY) {
             Ok(file) => Some((regular(&file, &real)?, file)),
             Err(error) if error.kind() == ErrorKind::NotFound => None,
@@ -54,7 +54,7 @@ impl Job {
         let dir = make_dir(dir).map_err(at(dir))?;
         let written = match old {
             None => replace(&dir, name, &data.0, None),
-            // A new file would part it from its other names.
+            // Replacing the file would break its hard links.
             Some((found, file)) if found.nlink() > 1 => overwrite(&file, &data.0),
             Some((_, file)) => match replace(&dir, name, &data.0, Some(&file)) {
                 // Its owner or attributes cannot be kept, its directory is not ours, or it is a mount point.
@@ -104,7 +104,7 @@ impl Job {
             Some(path) => return Err(Error::invalid(format!("{path} is not a spill file of this scope"))),
         };
         let found = regular(&file, path.as_ref())?;
-        // Commands can write to the directory, and so could have put another file's name there.
+        // Commands can write to the directory, and so could have put a hard link to another file there.
         if found.nlink() > 1 {
             return Err(Error::new(Code::FORBIDDEN, format!("{path} has another name too")));
         }
@@ -112,7 +112,7 @@ impl Job {
         let room = temp.spill_bytes.saturating_sub(found.len());
         let kept = &data.0[..data.0.len().min(room as usize)];
         file.write_all(kept).map_err(at(path.as_ref()))?;
-        // It counts as the newest, however long ago its last data came.
+        // The oldest spill files are removed first, so mark this one as in use. That is best effort.
         _ = file.set_modified(SystemTime::now());
         Ok(SpillFile { path, capped: kept.len() < data.0.len() })
     }
@@ -141,6 +141,7 @@ fn make_dir(path: &Path) -> io::Result<File> {
 }
 
 /// Writes beside the file and renames, so that a crash or a full disk leaves the old content.
+/// `tempfile` goes by path, where a command could put a symlink. This goes through the open directory.
 fn replace(dir: &File, name: &Path, data: &[u8], old: Option<&File>) -> io::Result<()> {
     let draft = format!(".dshd-{:08x}.tmp", fastrand::u32(..));
     let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;

@@ -49,7 +49,7 @@ pub struct Launch<'a> {
     pub grace: Duration,
 }
 
-/// Dropped before its end, it kills all that it started.
+/// If it is dropped before the command has ended, it kills all that the command started.
 pub struct Child {
     pub name: String,
     pub control: Rc<Control>,
@@ -137,7 +137,7 @@ impl Child {
         stop: impl Future<Output = Error>,
         mut sink: impl AsyncFnMut(Stream, &[u8]),
     ) -> Result<Exit> {
-        let life = async {
+        let run = async {
             let stopped = tokio::select! {
                 exit = &mut self.exited => return Ok(exit?),
                 () = sleep(self.timeout.unwrap_or_default()), if self.timeout.is_some() => None,
@@ -150,10 +150,10 @@ impl Child {
             stopped.map_or(Ok(Exit { timed_out: true, ..exit }), Err)
         };
         let outcome = {
-            let (mut life, mut pump) = (pin!(life), pin!(pump(&mut self.outputs, &mut sink)));
+            let (mut run, mut pump) = (pin!(run), pin!(pump(&mut self.outputs, &mut sink)));
             tokio::select! {
-                () = &mut pump => life.await,
-                outcome = &mut life => {
+                () = &mut pump => run.await,
+                outcome = &mut run => {
                     _ = timeout(LINGER, pump).await;
                     outcome
                 }
@@ -168,7 +168,7 @@ impl Child {
             for chunk in std::iter::from_fn(|| pipe.read_now()).take(CHUNKS_IN_A_PIPE) {
                 sink(stream, &chunk).await;
             }
-            // What still runs would die of SIGPIPE at its next print.
+            // Keep reading, or a background process would die of SIGPIPE at its next print.
             spawn_local(async move {
                 while pipe.read().await.is_some() {
                     yield_now().await;
@@ -210,7 +210,7 @@ async fn pump(outputs: &mut [Option<Pipe>; 2], sink: &mut impl AsyncFnMut(Stream
 }
 
 impl Control {
-    /// Its process, if it is a shell that lasts.
+    /// Its process, if it is a persistent shell.
     pub fn shell(&self) -> Option<i32> {
         self.is_shell.then_some(self.pid.as_raw())
     }

@@ -147,20 +147,20 @@ impl Processes {
                 Stream::Stderr => stderr.push(chunk),
             }
         };
-        let beside = async {
+        let side_tasks = async {
             // A command need not read its input.
             let write = async { _ = control.write(&input.0, true).await };
-            let excuse_listeners = async {
+            let suspend_deadline = async {
                 if has_limit {
                     cx.without_deadline(pending::<()>()).await;
                 }
             };
-            tokio::join!(write, preview.stream(&cx), excuse_listeners);
+            tokio::join!(write, preview.stream(&cx), suspend_deadline);
             pending().await
         };
         let exit = tokio::select! {
             exit = child.watch(stop, sink) => exit?,
-            never = beside => never,
+            never = side_tasks => never,
         };
         Ok(Ran { exit, stdout: stdout.finish(), stderr: stderr.finish(), permission: rules.permission })
     }
@@ -179,6 +179,7 @@ impl Processes {
                 }
             }
         };
+        // An item is refused only if the call has ended or is cancelled, and `stop` handles that.
         let sink = async |stream, chunk: &[u8]| {
             let activity = match stream {
                 Stream::Stdout => Activity::Stdout(chunk.into()),
@@ -215,7 +216,7 @@ impl Processes {
     }
 }
 
-/// Makes this process the command, under a policy, in the directory that it is in.
+/// Replaces this process with the command, which runs under the policy in the current directory.
 pub fn exec(policy: &Policy, argv: &[String]) -> Result<Infallible> {
     let cwd = Some(std::env::current_dir()?.to_string_lossy().into_owned());
     let command = Command { argv: argv.to_vec(), cwd, ..Command::default() };
@@ -244,7 +245,7 @@ async fn prepare(
         return Err(Error::failed(format!("there is no directory {} to run in", cwd.display())));
     }
     env.insert("PWD".into(), cwd.to_string_lossy().into_owned());
-    // The kernel can allow only what exists.
+    // Landlock can allow only paths that exist. One that cannot be created stays unwritable.
     let writable = |path: &String| rules.allow(&rules.absolute(path), Access::Write).ok();
     let dirs = policy.writable.iter().filter(|path| path.ends_with('/') && rules.is_confined());
     dirs.filter_map(writable).for_each(|dir| _ = std::fs::create_dir_all(dir));

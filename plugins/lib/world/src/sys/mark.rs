@@ -1,4 +1,4 @@
-//! What tells a command's processes from others, also once they have left its session and their parent.
+//! A mark that identifies a command's processes, even after they have left its session and their parent.
 //!
 //! A variable is lost to `env -i`, and to a server that writes its title over its environment. So the
 //! mark is also the soft limit on file locks, which every child inherits and Linux does not enforce.
@@ -43,7 +43,7 @@ impl Mark {
         program.command.env(VARIABLE, &self.value);
         let limit = *self.limits.start();
         let set_limit = move || {
-            // Under a hard limit this fails, and the variable has to do.
+            // Under a hard limit this fails, and only the variable marks the process.
             _ = getrlimit(Resource::RLIMIT_LOCKS)
                 .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_LOCKS, limit, hard));
             Ok(())

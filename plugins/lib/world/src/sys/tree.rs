@@ -37,7 +37,7 @@ const POLL: Duration = Duration::from_millis(10);
 /// Each round of KILL catches what was forked during the one before.
 const KILL_ROUNDS: usize = 100;
 
-/// Orphans come to this process, which keeps them findable, and makes it theirs to reap.
+/// Makes this process a subreaper: orphans become its children, so it can find them, and must reap them.
 #[derive(Default)]
 pub struct Reaper {
     waiting: RefCell<HashMap<i32, oneshot::Sender<Exit>>>,
@@ -59,7 +59,7 @@ impl Reaper {
         Ok(started)
     }
 
-    /// For a child that was started since this task last yielded.
+    /// Call it right after the spawn, with no `await` between, or the child's exit may be missed.
     pub fn exit_of(&self, child: Pid) -> oneshot::Receiver<Exit> {
         let (sender, exited) = oneshot::channel();
         self.waiting.borrow_mut().insert(child.as_raw(), sender);
@@ -107,7 +107,7 @@ pub fn end_all() {
 
 /// Those of this process's descendants that have a mark or are in a session, and their descendants.
 pub struct Tree {
-    /// Without one, all belong to it.
+    /// With `None`, every descendant is a member.
     mark: Option<Mark>,
     leader: Option<Pid>,
 }
@@ -121,17 +121,17 @@ impl Tree {
         Self { mark: Some(Mark::of_scope(scope)), leader: None }
     }
 
-    /// Asks, waits, then kills.
+    /// Sends TERM, waits, then sends KILL. Signals fail for a process that has just ended, which is ignored.
     pub async fn end(&self, grace: Duration) {
-        let (mut asked, deadline) = (self.members(), Instant::now() + grace);
+        let (mut signalled, deadline) = (self.members(), Instant::now() + grace);
         for signal in [Signal::SIGTERM, Signal::SIGHUP, Signal::SIGCONT] {
-            asked.iter().for_each(|pid| _ = kill(*pid, signal));
+            signalled.iter().for_each(|pid| _ = kill(*pid, signal));
         }
-        while !asked.is_empty() && Instant::now() < deadline {
+        while !signalled.is_empty() && Instant::now() < deadline {
             sleep(POLL).await;
-            asked.retain(|pid| stat(pid.as_raw()).as_ref().is_some_and(is_alive));
+            signalled.retain(|pid| stat(pid.as_raw()).as_ref().is_some_and(is_alive));
         }
-        asked.iter().for_each(|pid| _ = kill(*pid, Signal::SIGKILL));
+        signalled.iter().for_each(|pid| _ = kill(*pid, Signal::SIGKILL));
         self.kill();
     }
 

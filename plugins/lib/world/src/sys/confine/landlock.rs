@@ -41,36 +41,36 @@ const DEVICES: [&str; 8] = [
     "/dev/pts",
 ];
 
-const KEPT_RULESETS: usize = 16;
-const TICK: Duration = Duration::from_millis(20);
+const CACHED_RULESETS: usize = 16;
+const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 /// The newest of the ABIs above that the kernel has, or 0.
 pub fn abi() -> u32 {
     let mut known = [UNIX_SOCKET_ABI, ABSTRACT_SOCKET_ABI, OLDEST_ABI].into_iter();
-    known.find(|abi| handling(*abi).is_ok()).unwrap_or(0)
+    known.find(|abi| strict_ruleset(*abi).is_ok()).unwrap_or(0)
 }
 
 /// All the rights on files that the sandbox governs.
-fn governed(abi: u32) -> BitFlags<AccessFs> {
+fn handled_rights(abi: u32) -> BitFlags<AccessFs> {
     let rights = AccessFs::from_write(ABI::V3) | AccessFs::ReadFile;
     if abi >= UNIX_SOCKET_ABI { rights | AccessFs::ResolveUnix } else { rights }
 }
 
-/// Fails if the kernel is older. By default the crate would govern less, in silence.
-fn handling(abi: u32) -> Result<landlock::Ruleset> {
+/// Fails if the kernel is older. By default the crate would silently restrict less.
+fn strict_ruleset(abi: u32) -> Result<landlock::Ruleset> {
     let strict = landlock::Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    let ruleset = strict.handle_access(governed(abi))?;
+    let ruleset = strict.handle_access(handled_rights(abi))?;
     Ok(if abi >= ABSTRACT_SOCKET_ABI { ruleset.scope(Scope::AbstractUnixSocket)? } else { ruleset })
 }
 
 /// The rulesets of the last commands. Making one opens every entry of several directories, the
 /// user's home among them, which would be most of the sandbox's cost.
 #[derive(Default)]
-pub struct Rulesets(RefCell<VecDeque<(Basis, Arc<Ruleset>)>>);
+pub struct Rulesets(RefCell<VecDeque<(CacheKey, Arc<Ruleset>)>>);
 
-/// All that a ruleset follows from. Its rules are on inodes, which it keeps from being used again.
+/// Everything that a ruleset depends on. The ruleset holds its inodes open, so their numbers are not reused.
 #[derive(PartialEq)]
-struct Basis {
+struct CacheKey {
     paths: Paths,
     permission: Permission,
     inodes: Vec<Option<u64>>,
@@ -80,53 +80,54 @@ struct Basis {
 
 impl Rulesets {
     pub fn get(&self, abi: u32, paths: &Paths, permission: Permission) -> Result<Arc<Ruleset>> {
-        let ways = ways(paths);
-        let named = paths.keys().map(PathBuf::as_path).chain(ways.iter().copied());
+        let parents = hidden_parents(paths);
+        let named = paths.keys().map(PathBuf::as_path).chain(parents.iter().copied());
         let inodes = named.map(|path| Some(path.symlink_metadata().ok()?.ino())).collect();
-        let changed = ways.iter().map(|way| way.metadata().ok()?.modified().ok()).collect();
-        let basis = Basis { paths: paths.clone(), permission, inodes, changed };
-        let mut kept = self.0.borrow_mut();
-        if let Some((_, ruleset)) = kept.iter().find(|(known, _)| *known == basis) {
+        let changed = parents.iter().map(|parent| parent.metadata().ok()?.modified().ok()).collect();
+        let key = CacheKey { paths: paths.clone(), permission, inodes, changed };
+        let mut cache = self.0.borrow_mut();
+        if let Some((_, ruleset)) = cache.iter().find(|(known, _)| *known == key) {
             return Ok(ruleset.clone());
         }
         // A second change within one tick of the kernel's clock would not show.
         let is_settled =
-            basis.changed.iter().flatten().all(|time| time.elapsed().is_ok_and(|age| age > TICK));
-        let ruleset = Arc::new(Ruleset::new(abi, paths, &ways, permission)?);
+            key.changed.iter().flatten().all(|time| time.elapsed().is_ok_and(|age| age > CLOCK_TICK));
+        let ruleset = Arc::new(Ruleset::new(abi, paths, &parents, permission)?);
         if is_settled {
-            kept.push_front((basis, ruleset.clone()));
-            kept.truncate(KEPT_RULESETS);
+            cache.push_front((key, ruleset.clone()));
+            cache.truncate(CACHED_RULESETS);
         }
         Ok(ruleset)
     }
 }
 
 /// The rules for Landlock. Holes are left to mounts.
-fn ruled(paths: &Paths) -> impl Iterator<Item = (&PathBuf, &Access)> {
+fn without_holes(paths: &Paths) -> impl Iterator<Item = (&PathBuf, &Access)> {
     paths.iter().filter(|(path, _)| !is_hole(paths, path))
 }
 
-/// The readable directories above hidden paths. A path is hidden by allowing all that lies beside the way to it.
-fn ways(paths: &Paths) -> BTreeSet<&Path> {
-    let hidden = ruled(paths).filter(|(_, access)| **access == Access::Hidden);
-    let mut ways: BTreeSet<&Path> = hidden.flat_map(|(path, _)| path.ancestors()).collect();
-    ways.retain(|way| way.ancestors().find_map(|above| paths.get(above)) == Some(&Access::Read));
-    ways
+/// The readable directories above hidden paths. Landlock can only allow, so a path is hidden
+/// by allowing every other entry of these directories.
+fn hidden_parents(paths: &Paths) -> BTreeSet<&Path> {
+    let hidden = without_holes(paths).filter(|(_, access)| **access == Access::Hidden);
+    let mut parents: BTreeSet<&Path> = hidden.flat_map(|(path, _)| path.ancestors()).collect();
+    parents.retain(|parent| parent.ancestors().find_map(|above| paths.get(above)) == Some(&Access::Read));
+    parents
 }
 
 pub struct Ruleset(RulesetCreated);
 
 impl Ruleset {
-    fn new(abi: u32, paths: &Paths, ways: &BTreeSet<&Path>, permission: Permission) -> Result<Self> {
-        let (mut ruleset, all) = (Self(handling(abi)?.create()?), governed(abi));
-        for entry in ways.iter().flat_map(fs::read_dir).flatten().flatten() {
+    fn new(abi: u32, paths: &Paths, parents: &BTreeSet<&Path>, permission: Permission) -> Result<Self> {
+        let (mut ruleset, all) = (Self(strict_ruleset(abi)?.create()?), handled_rights(abi));
+        for entry in parents.iter().flat_map(fs::read_dir).flatten().flatten() {
             let path = entry.path();
-            let is_beside = !ways.contains(path.as_path()) && paths.get(&path) != Some(&Access::Hidden);
-            if is_beside && entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
+            let is_sibling = !parents.contains(path.as_path()) && paths.get(&path) != Some(&Access::Hidden);
+            if is_sibling && entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
                 ruleset.allow(&path, AccessFs::ReadFile.into())?;
             }
         }
-        for (path, access) in ruled(paths).filter(|(path, _)| !ways.contains(path.as_path())) {
+        for (path, access) in without_holes(paths).filter(|(path, _)| !parents.contains(path.as_path())) {
             let rights = match access {
                 Access::Write if path.is_dir() => all,
                 Access::Write => all & AccessFs::from_file(ABI::V9),
@@ -146,7 +147,7 @@ impl Ruleset {
         Ok(ruleset)
     }
 
-    /// What cannot be opened, or lies on a file system that Landlock does not know, gets no rights.
+    /// A path that cannot be opened, or is on a file system that Landlock does not know, gets no rights.
     fn allow(&mut self, path: &Path, rights: BitFlags<AccessFs>) -> Result<()> {
         let flags = OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
         let Ok(parent) = open(path, flags, Mode::empty()) else { return Ok(()) };

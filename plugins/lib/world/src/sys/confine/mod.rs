@@ -1,8 +1,8 @@
 //! Confining a command to its rules.
 //!
-//! Landlock does it for almost nothing, but can only allow, and a rule covers all beneath it. So
-//! where something protected lies within a writable path, a *hole*, a mount is laid over it first.
-//! Where the kernel lacks either means, bubblewrap does both jobs. seccomp governs sockets.
+//! Landlock is cheap, but it can only allow, and a rule applies to everything beneath its path. So a
+//! protected path inside a writable one (a *hole*) first gets a mount over it (a *cover*).
+//! If the kernel lacks Landlock or namespaces, bubblewrap does both jobs. seccomp governs sockets.
 
 #![allow(unsafe_code)]
 
@@ -105,15 +105,15 @@ impl Confiner {
         }
         let mut paths = rules.paths.clone();
         paths.retain(|path, _| path.symlink_metadata().is_ok());
-        let pins = pins(&paths);
+        let pinned = dirs_to_pin(&paths);
         let named = self.names.find(rules, &policy.hidden_names).await?;
         paths.extend(named.into_iter().map(|file| (file, Access::Hidden)));
         let mut covers = covers(&paths);
-        covers.extend(pins.into_iter().map(|dir| (dir, Cover::Writable)));
-        let (governs_sockets, unix_sockets) =
+        covers.extend(pinned.into_iter().map(|dir| (dir, Cover::Writable)));
+        let (landlock_has_sockets, unix_sockets) =
             (self.abi >= landlock::UNIX_SOCKET_ABI, self.config.unix_sockets);
         // Then only a cover keeps a command from the daemon's socket.
-        let covers_hidden = unix_sockets && !governs_sockets;
+        let covers_hidden = unix_sockets && !landlock_has_sockets;
         let is_in_hidden =
             |path: &Path| path.ancestors().any(|above| paths.get(above) == Some(&Access::Hidden));
         let mut holes = covers.clone();
@@ -123,7 +123,7 @@ impl Confiner {
         if has_landlock && (holes.is_empty() || self.has_namespaces()) {
             let mut namespace = (!holes.is_empty()).then(|| Namespace::plan(&holes, cwd)).transpose()?;
             let ruleset = self.rulesets.get(self.abi, &paths, rules.permission).context("Landlock")?;
-            let filter = seccomp::Filter::new(policy.network, governs_sockets || unix_sockets)?;
+            let filter = seccomp::Filter::new(policy.network, landlock_has_sockets || unix_sockets)?;
             let confine = move || {
                 namespace.as_mut().map_or(Ok(()), Namespace::enter)?;
                 prctl::set_no_new_privs()?;
@@ -153,7 +153,7 @@ impl Confiner {
                 // SAFETY: `enter` only makes system calls, with the data of its plan.
                 let trial =
                     unsafe { Program::new(Command::new("/bin/sh")).before_exec(move || namespace.enter()) };
-                try_out(&mut trial.into_command()).is_ok()
+                probe(&mut trial.into_command()).is_ok()
             }));
         }
         self.namespaces_work.get()
@@ -164,7 +164,7 @@ impl Confiner {
             let program = &self.config.bubblewrap;
             let covers = [("/".into(), Cover::ReadOnly)].into();
             let mut trial = mounts::bubblewrap(program, &covers, "/".as_ref(), &IndexMap::new())?;
-            try_out(trial.arg("/bin/sh")).context(program.display())?;
+            probe(trial.arg("/bin/sh")).context(program.display())?;
             self.bubblewrap_works.set(true);
         }
         Ok(())
@@ -172,7 +172,7 @@ impl Confiner {
 
     fn refusal(&self, holes: &BTreeMap<PathBuf, Cover>, bubblewrap: &Error) -> Error {
         let hole = holes.iter().find(|(_, cover)| **cover != Cover::Writable);
-        let (lack, remedy) = match hole {
+        let (cause, remedy) = match hole {
             Some((hole, _)) if self.abi >= landlock::OLDEST_ABI => (
                 format!("protecting {} needs a mount namespace, which cannot be made here", hole.display()),
                 "allow unprivileged user namespaces, move that path out of the workspace, or stop hiding it \
@@ -181,7 +181,7 @@ impl Confiner {
             _ => ("Landlock is missing or too old".into(), "use Linux 6.2 or later with Landlock enabled"),
         };
         let message = format!(
-            "the command was not run, because there is no usable sandbox: {lack}, and bubblewrap does not \
+            "the command was not run, because there is no usable sandbox: {cause}, and bubblewrap does not \
              work ({bubblewrap}). Install bubblewrap, or {remedy}. `--permission full` runs without a sandbox."
         );
         Error::new(NO_SANDBOX, message)
@@ -189,7 +189,7 @@ impl Confiner {
 }
 
 /// Runs a shell that does nothing.
-fn try_out(shell: &mut Command) -> Result<()> {
+fn probe(shell: &mut Command) -> Result<()> {
     let output = shell.args(["-c", ":"]).stdin(Stdio::null()).output()?;
     if output.status.success() {
         Ok(())
@@ -198,8 +198,8 @@ fn try_out(shell: &mut Command) -> Result<()> {
     }
 }
 
-/// What holds in the directory that a path is in.
-fn around(paths: &Paths, path: &Path) -> Option<Access> {
+/// The access to the path's parent directory.
+fn parent_access(paths: &Paths, path: &Path) -> Option<Access> {
     path.ancestors().skip(1).find_map(|above| paths.get(above)).copied()
 }
 
@@ -209,7 +209,7 @@ fn is_hole(paths: &Paths, path: &Path) -> bool {
 
 /// A mount for each path where the access changes.
 fn covers(paths: &Paths) -> BTreeMap<PathBuf, Cover> {
-    let changes = paths.iter().filter(|(path, access)| around(paths, path) != Some(**access));
+    let changes = paths.iter().filter(|(path, access)| parent_access(paths, path) != Some(**access));
     let cover = |path: &Path, access| match access {
         Access::Write => Cover::Writable,
         Access::Read => Cover::ReadOnly,
@@ -219,13 +219,14 @@ fn covers(paths: &Paths) -> BTreeMap<PathBuf, Cover> {
     changes.map(|(path, access)| (path.clone(), cover(path, *access))).collect()
 }
 
-/// The directories by whose renaming a command could move a protected path away, and put its own
-/// there. A mount point cannot be renamed.
-fn pins(paths: &Paths) -> Vec<PathBuf> {
+/// A command could rename these directories to move a protected path away, and put its own file
+/// there. So each is made a mount point, which cannot be renamed.
+fn dirs_to_pin(paths: &Paths) -> Vec<PathBuf> {
     let protected = paths.iter().filter(|(_, access)| **access != Access::Write);
     let above = protected.flat_map(|(path, _)| path.ancestors().skip(1));
     let is_movable = |dir: &&Path| {
-        around(paths, dir) == Some(Access::Write) && paths.get(*dir).is_none_or(|own| *own == Access::Write)
+        parent_access(paths, dir) == Some(Access::Write)
+            && paths.get(*dir).is_none_or(|own| *own == Access::Write)
     };
     above.filter(is_movable).map(Path::to_owned).collect()
 }

@@ -89,8 +89,8 @@ pub struct Namespace {
 struct Mount {
     path: CString,
     cover: Cover,
-    /// What must be made, within an empty cover, for it to have a place. Outer ones first.
-    places: Vec<(CString, bool)>,
+    /// The paths to create inside an empty cover, outer ones first, each with whether it is a directory.
+    mount_points: Vec<(CString, bool)>,
     tree: libc::c_long,
 }
 
@@ -99,15 +99,15 @@ impl Namespace {
         let c_path = |path: &Path| CString::new(path.as_os_str().as_bytes());
         let mut mounts = Vec::new();
         for (path, cover) in covers {
-            let mut places = Vec::new();
+            let mut mount_points = Vec::new();
             if let Some((outer, Cover::Empty)) =
                 path.ancestors().skip(1).find_map(|up| covers.get_key_value(up))
             {
-                for place in path.ancestors().take_while(|place| place != outer) {
-                    places.insert(0, (c_path(place)?, place.is_dir()));
+                for point in path.ancestors().take_while(|point| point != outer) {
+                    mount_points.insert(0, (c_path(point)?, point.is_dir()));
                 }
             }
-            mounts.push(Mount { path: c_path(path)?, cover: *cover, places, tree: -1 });
+            mounts.push(Mount { path: c_path(path)?, cover: *cover, mount_points, tree: -1 });
         }
         let id_maps = [
             (c"/proc/self/setgroups", "deny".into()),
@@ -164,12 +164,12 @@ impl Mount {
         let (path, tmpfs, none) = (self.path.as_ptr(), c"tmpfs".as_ptr(), c"".as_ptr());
         // SAFETY: as in `enter`.
         let attached = unsafe {
-            // A place may have been made for an earlier mount. If it could not be, this mount fails.
-            for (place, is_dir) in &self.places {
+            // Errors are ignored: an earlier mount may have made the path, and without it this mount fails.
+            for (point, is_dir) in &self.mount_points {
                 _ = if *is_dir {
-                    libc::mkdir(place.as_ptr(), 0o755)
+                    libc::mkdir(point.as_ptr(), 0o755)
                 } else {
-                    libc::mknod(place.as_ptr(), 0o600, 0)
+                    libc::mknod(point.as_ptr(), 0o600, 0)
                 };
             }
             match self.cover {

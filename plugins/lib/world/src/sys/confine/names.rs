@@ -19,7 +19,7 @@ use crate::{
 
 pub struct Names {
     depth: usize,
-    holds_for: Duration,
+    max_age: Duration,
     /// By directory and names.
     searches: RefCell<HashMap<(PathBuf, Vec<String>), Search>>,
 }
@@ -30,19 +30,19 @@ struct Search {
 }
 
 impl Names {
-    pub fn new(depth: usize, holds_for: Duration) -> Self {
-        Self { depth, holds_for, searches: RefCell::default() }
+    pub fn new(depth: usize, max_age: Duration) -> Self {
+        Self { depth, max_age, searches: RefCell::default() }
     }
 
-    /// Their real paths.
+    /// The real paths of the files that have one of these names.
     pub async fn find(&self, rules: &Rules, names: &[String]) -> Result<Vec<PathBuf>> {
         if names.is_empty() {
             return Ok(Vec::new());
         }
         let key = (rules.cwd.clone(), names.to_vec());
-        self.searches.borrow_mut().retain(|_, search| search.at.elapsed() < self.holds_for);
+        self.searches.borrow_mut().retain(|_, search| search.at.elapsed() < self.max_age);
         let known = self.searches.borrow().get(&key).map(|search| search.found.clone());
-        // One that has gone may have moved with its directory.
+        // If a cached file is gone, its directory may have been moved, so search again.
         let deeper = match known.filter(|found| found.iter().all(|file| file.symlink_metadata().is_ok())) {
             Some(found) => found,
             None => {

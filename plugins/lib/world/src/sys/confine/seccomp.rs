@@ -30,7 +30,7 @@ impl Filter {
             |family| SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, family as u64);
         let allowed = families.into_iter().filter_map(|(family, is_allowed)| is_allowed.then_some(family));
         let other_family = SeccompRule::new(allowed.map(is_not).collect::<Result<_, _>>()?)?;
-        // A call with no rules is always refused. A ring could open sockets unseen.
+        // A call with no rules is always refused. io_uring could open sockets past this filter.
         let refused = BTreeMap::from([
             (libc::SYS_socket, vec![other_family]),
             (libc::SYS_socket | X32_BIT, Vec::new()),
