@@ -14,7 +14,7 @@ use dshd_sdk::{
         tools::DENIED,
     },
     home::Home,
-    kernel::{ConfigReload, Initialize, PresetCheck, PresetList},
+    kernel::{ConfigReload, Initialize, Level, PresetCheck, PresetList},
     tool, wire,
 };
 
@@ -126,9 +126,11 @@ fn write(path: &Path, text: &str) -> Result<()> {
     folder.and_then(|()| dshd_sdk::saved::replace(path, text, 0o666)).context(path.display())
 }
 
-/// A daemon that watches no files needs to be told. A fault in the user's own config is not this call's.
+/// A daemon that watches no files needs to be told. An error in the user's own config does not fail the tool.
 async fn reload(cx: &Cx) {
-    _ = cx.call(ConfigReload {}).await;
+    if let Err(error) = cx.call(ConfigReload {}).await {
+        cx.log(Level::Warn, format!("the config was not reloaded: {error}"));
+    }
 }
 
 fn check_name(name: &str) -> Result<()> {

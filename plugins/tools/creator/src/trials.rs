@@ -105,6 +105,7 @@ impl Creator {
     #[listener]
     pub async fn forget_trials(&self, closed: ScopeClosed) -> Result<()> {
         let session = closed.scope.strip_prefix(&scope_of("")).filter(|session| check_name(session).is_ok());
+        // Most sessions have no such folder.
         session.into_iter().for_each(|session| _ = fs::remove_dir_all(self.folder(session)));
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    fmt::Display,
     fs,
     path::PathBuf,
     pin::pin,
@@ -10,7 +11,7 @@ use std::{
 };
 
 use dshd_sdk::{
-    Added, Code, Cx, Error, Result,
+    Added, Code, Cx, Error, Json, Result,
     api::{
         log::Notice,
         prompt::{Build, Section},
@@ -187,6 +188,10 @@ impl Server {
         outcome.map_err(|error| self.masked(error))
     }
 
+    fn warn(&self, what: impl Display) {
+        self.cx.log(Level::Warn, format!("the MCP server `{}` {what}", self.name));
+    }
+
     fn masked(&self, error: Error) -> Error {
         match &self.target {
             Ok(target) => secrets::masked(error, target),
@@ -273,7 +278,7 @@ impl Server {
                 return;
             }
             let error = self.masked(error);
-            self.cx.log(Level::Warn, format!("the MCP server `{}` failed: {error}", self.name));
+            self.warn(format_args!("failed: {error}"));
             // A call that found the connection broken is already waiting for the next.
             if !(was_up && matches!(*self.link.borrow(), Link::Connecting)) {
                 self.link.send_replace(Link::Down(error));
@@ -314,10 +319,7 @@ impl Server {
             loop {
                 changed.notified().await;
                 if let Err(error) = self.refresh(&peer).await {
-                    self.cx.log(
-                        Level::Warn,
-                        format!("the MCP server `{}` gave no new list: {error}", self.name),
-                    );
+                    self.warn(format_args!("gave no new list: {error}"));
                 }
             }
         };
@@ -344,8 +346,10 @@ impl Server {
         if self.offered.borrow().as_ref().is_some_and(|(old, _)| *old == catalog) {
             return Ok(());
         }
-        // A cache that is missing or torn costs only a wait.
-        _ = self.cache.as_ref().map(|path| fs::write(path, dshd_sdk::Json::of(&catalog).text()));
+        // A cache that is missing or half written only makes the next start wait.
+        if let Some(Err(error)) = self.cache.as_ref().map(|path| fs::write(path, Json::of(&catalog).text())) {
+            self.warn(format_args!("has a catalog that cannot be cached: {error}"));
+        }
         self.offer(catalog).await
     }
 

@@ -38,6 +38,7 @@ impl<'a> Capture<'a> {
             return;
         }
         let (offset, unwritten) = if before <= keep { (0, self.kept.as_slice()) } else { (before, chunk) };
+        // If the spill file cannot be made or written, the result names none.
         if offset == 0 {
             self.spill = self.temp.and_then(|temp| temp.spill().ok());
         }
