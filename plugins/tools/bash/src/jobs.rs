@@ -22,6 +22,7 @@ use tokio::{
 use crate::{
     Bash,
     report::{describe_exit, report},
+    time_limit,
     unread::Unread,
 };
 
@@ -101,7 +102,8 @@ impl Bash {
     ) -> Result<Shown<JobState>> {
         let job = self.job(&cx, &job_id)?;
         if wait == Some(true) {
-            _ = timeout(Duration::from_millis(self.config.time_limit(timeout_ms)), job.ended()).await;
+            let limit = time_limit(timeout_ms, self.config.timeout_ms, self.config.max_timeout_ms);
+            _ = timeout(Duration::from_millis(limit), job.ended()).await;
         }
         job.shown(&cx).await
     }
@@ -247,12 +249,8 @@ impl Job {
     }
 
     fn state(&self, output: Option<String>) -> JobState {
-        JobState {
-            id: self.id.clone(),
-            command: self.command.clone(),
-            end: self.end.borrow().clone(),
-            output,
-        }
+        let end = self.end.borrow().clone();
+        JobState { id: self.id.clone(), command: self.command.clone(), end, output }
     }
 
     async fn shown(&self, cx: &Cx) -> Result<Shown<JobState>> {

@@ -73,10 +73,13 @@ impl Default for Config {
     }
 }
 
-impl Config {
-    fn time_limit(&self, asked_ms: Option<u64>) -> u64 {
-        asked_ms.filter(|ms| *ms > 0).unwrap_or(self.timeout_ms).min(self.max_timeout_ms)
-    }
+fn time_limit(asked_ms: Option<u64>, default_ms: u64, max_ms: u64) -> u64 {
+    asked_ms.filter(|ms| *ms > 0).unwrap_or(default_ms).min(max_ms)
+}
+
+fn shell_command(argv: Vec<String>) -> Command {
+    let env = UNATTENDED.map(|(name, value)| (name.into(), value.into())).into();
+    Command { argv, env, merge_output: true, ..Command::default() }
 }
 
 #[wire]
@@ -104,10 +107,8 @@ impl Outcome {
 fn too_much_output(exit: Exit) -> Error {
     let (describe_exit, most) = (describe_exit(exit), WHOLE_BYTES >> 20);
     let remedy = "send it to a file, and read that in parts";
-    Error::new(
-        Code::LIMIT,
-        format!("the command ran ({describe_exit}), but its output is over {most} MiB; {remedy}"),
-    )
+    let message = format!("the command ran ({describe_exit}), but its output is over {most} MiB; {remedy}");
+    Error::new(Code::LIMIT, message)
 }
 
 impl Plugin for Bash {
@@ -157,20 +158,17 @@ impl Bash {
     ) -> Result<Shown<Outcome>> {
         let config = &self.config;
         let command = Command {
-            argv: config.shell.iter().cloned().chain([command]).collect(),
             cwd: workdir,
-            env: UNATTENDED.map(|(name, value)| (name.into(), value.into())).into(),
             permission: sandbox_permissions.map(Into::into),
-            merge_output: true,
-            is_shell: false,
             timeout_ms: timeout_ms.filter(|ms| *ms > 0),
+            ..shell_command(config.shell.iter().cloned().chain([command]).collect())
         };
         if run_in_background == Some(true) {
             let id = self.start_job(&cx, command).await?;
             let text = format!("Started {id}.");
             return Ok(Shown::new(Outcome { job_id: Some(id), ..Outcome::default() }, text));
         }
-        let limit = config.time_limit(timeout_ms);
+        let limit = time_limit(timeout_ms, config.timeout_ms, config.max_timeout_ms);
         let command = Command { timeout_ms: Some(limit), ..command };
         let keep_bytes = if cx.wants_whole() { WHOLE_BYTES } else { config.max_output_bytes };
         let run = RunCommand { command, input: Default::default(), keep_bytes };

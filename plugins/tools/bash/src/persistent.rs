@@ -19,8 +19,9 @@ use tokio::{
 };
 
 use crate::{
-    Outcome, UNATTENDED,
+    Outcome,
     report::{describe_exit, report},
+    shell_command, time_limit,
     unread::Unread,
 };
 
@@ -110,8 +111,7 @@ impl PersistentShell {
             None => Shell::start(&cx, &self.config, permission).await?,
         };
 
-        let limit =
-            timeout_ms.filter(|ms| *ms > 0).unwrap_or(self.config.timeout_ms).min(self.config.max_timeout_ms);
+        let limit = time_limit(timeout_ms, self.config.timeout_ms, self.config.max_timeout_ms);
         let (exit, note) = match timeout(Duration::from_millis(limit), shell.run(&cx, &command)).await {
             Ok(Ok(End::Command(code))) => (Exit { code: Some(code), signal: None, timed_out: false }, None),
             Ok(Ok(End::Shell(exit))) => (exit?, Some(format!("The shell has ended. {RESTARTS}"))),
@@ -139,14 +139,7 @@ impl PersistentShell {
 
 impl Shell {
     async fn start(cx: &Cx, config: &Config, permission: Permission) -> Result<Self> {
-        let env = UNATTENDED.map(|(name, value)| (name.into(), value.into())).into();
-        let command = Command {
-            argv: config.shell.clone(),
-            env,
-            merge_output: true,
-            is_shell: true,
-            ..Command::default()
-        };
+        let command = Command { is_shell: true, ..shell_command(config.shell.clone()) };
         let mut call = cx.detached().call(Spawn { command, input: Stdin::Pipe });
         let Some(Activity::Started { process }) = call.next().await else {
             return Err(call.await.err().unwrap_or_else(|| Error::failed("the shell did not start")));

@@ -39,16 +39,9 @@ impl Unread {
     pub async fn take_for(&mut self, cx: &Cx, status: &str) -> Result<String> {
         let saved = if self.omitted > 0 { Some(self.save().await) } else { None };
         let output = self.take(saved.as_deref()).await;
-        match saved.filter(|_| cx.wants_whole()) {
-            None => Ok(output),
-            Some(saved) => {
-                let limit = 2 * self.half;
-                Err(Error::new(
-                    Code::LIMIT,
-                    format!("the command ({status}) printed over {limit} bytes. {saved}"),
-                ))
-            }
-        }
+        let Some(saved) = saved.filter(|_| cx.wants_whole()) else { return Ok(output) };
+        let limit = 2 * self.half;
+        Err(Error::new(Code::LIMIT, format!("the command ({status}) printed over {limit} bytes. {saved}")))
     }
 
     /// A character whose end has not come yet stays for the next time.

@@ -51,10 +51,8 @@ impl Creator {
         }
         if found.is_empty() {
             let known = contracts().map(|it| it.name).chain(entries.iter().map(|entry| entry.id.as_str()));
-            return Err(Error::new(
-                Code::NOT_FOUND,
-                format!("nothing is named `{name}`{}", did_you_mean(&name, known)),
-            ));
+            let message = format!("nothing is named `{name}`{}", did_you_mean(&name, known));
+            return Err(Error::new(Code::NOT_FOUND, message));
         }
         Ok(found.join("\n"))
     }
@@ -62,11 +60,8 @@ impl Creator {
     fn log_of(&self, id: &str) -> String {
         let log = fs::read(self.home.join("logs/dshd.log")).unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
-        let lines = log
-            .lines()
-            .rev()
-            .filter(|line| line.contains(id))
-            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let lines = log.lines().rev().filter(|line| line.contains(id));
+        let lines = lines.filter_map(|line| serde_json::from_str::<Value>(line).ok());
         let own = lines.filter(|line| line["plugin"] == id).take(self.config.log_lines);
         own.fold(String::new(), |later, line| {
             format!("{}\n{later}", line["message"].as_str().unwrap_or_default())
@@ -90,12 +85,8 @@ pub async fn visible_entries(cx: &Cx) -> Result<Vec<EntryStatus>> {
     let scopes = cx.call(ScopeList {}).await?;
     let parent = |name: &&str| scopes.iter().find(|scope| scope.name == *name)?.parent.as_deref();
     let path: Vec<_> = std::iter::successors(Some(cx.scope()), parent).collect();
-    Ok(cx
-        .call(PluginList {})
-        .await?
-        .into_iter()
-        .filter(|entry| path.contains(&entry.scope.as_str()))
-        .collect())
+    let entries = cx.call(PluginList {}).await?;
+    Ok(entries.into_iter().filter(|entry| path.contains(&entry.scope.as_str())).collect())
 }
 
 async fn overview(cx: &Cx, entries: &[EntryStatus]) -> Result<String> {

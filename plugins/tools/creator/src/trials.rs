@@ -37,10 +37,8 @@ impl Creator {
         let (file, most) = (self.file(&cx, &name).await?, self.config.max_plugins);
         let earlier = fs::read_to_string(&file).ok();
         if earlier.is_none() && self.trials(&cx).await?.len() >= most {
-            return Err(Error::new(
-                Code::LIMIT,
-                format!("a session may try {most} plugins at a time; remove one"),
-            ));
+            let message = format!("a session may try {most} plugins at a time; remove one");
+            return Err(Error::new(Code::LIMIT, message));
         }
         write(&file, &source)?;
         let error = match self.mount(&cx, &name).await {
@@ -70,17 +68,10 @@ impl Creator {
         let source = self.source(&cx, &name).await?;
         let path = self.home.join("plugins").join(format!("{name}.ts"));
         // A file of that name would take the entry over, which the user would not see from the code.
-        if !path.exists()
-            && cx
-                .call(PluginList {})
-                .await?
-                .iter()
-                .any(|entry| entry.id == name || (entry.plugin == name && entry.scope != cx.scope()))
-        {
-            return Err(Error::new(
-                Code::CONFLICT,
-                format!("there is a plugin `{name}` already; try yours under another name"),
-            ));
+        let has_name = |it: &EntryStatus| it.id == name || (it.plugin == name && it.scope != cx.scope());
+        if !path.exists() && cx.call(PluginList {}).await?.iter().any(has_name) {
+            let message = format!("there is a plugin `{name}` already; try yours under another name");
+            return Err(Error::new(Code::CONFLICT, message));
         }
         let question =
             format!("Install the plugin `{name}`? It will run in every session as you, outside the sandbox.");
@@ -179,10 +170,8 @@ impl Creator {
         // Other plugins mount entries in a session's scope too, such as its remote world.
         let id = format!("{}/{name}", cx.scope());
         if cx.call(PluginInfo { id }).await.is_ok_and(|held| held.path.as_ref() != Some(&file)) {
-            return Err(Error::new(
-                Code::CONFLICT,
-                format!("the session has an entry `{name}` that is not yours"),
-            ));
+            let message = format!("the session has an entry `{name}` that is not yours");
+            return Err(Error::new(Code::CONFLICT, message));
         }
         Ok(file)
     }

@@ -62,10 +62,8 @@ impl Editor {
         let read = || cx.call(ReadFile { path: path.clone() });
         let (edited, old) = match command {
             Action::View => {
-                return self
-                    .view(&cx, path, view_range.as_deref())
-                    .await
-                    .map(|text| Shown::new(text.clone(), text));
+                let text = self.view(&cx, path, view_range.as_deref()).await?;
+                return Ok(Shown::new(text.clone(), text));
             }
             Action::Create => (Ok(file_text.ok_or_else(|| needs("file_text"))?.into_bytes()), None),
             Action::StrReplace => {
@@ -94,11 +92,7 @@ impl Editor {
             let slash = |kind| if kind == FileKind::Directory { "/" } else { "" };
             let rows: Vec<_> =
                 items.iter().map(|item| format!("{}{}", item.path, slash(item.kind))).collect();
-            return Ok(if rows.is_empty() {
-                "[The directory is empty.]".to_owned()
-            } else {
-                rows.join("\n")
-            });
+            return Ok(if rows.is_empty() { "[The directory is empty.]".into() } else { rows.join("\n") });
         }
         let (from, to) = match range {
             None => (1, u64::MAX),

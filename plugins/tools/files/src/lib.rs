@@ -60,12 +60,8 @@ impl Plugin for Files {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare
-            .describe(env!("CARGO_PKG_DESCRIPTION"))
-            .seamless()
-            .lazy()
-            .inject(&["fs"])
-            .optional(&["sessions"]);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy();
+        declare.inject(&["fs"]).optional(&["sessions"]);
         declare.add(Self::read).add(Self::write).add(Self::edit).add(Self::forget).add(preview::declare);
     }
 

@@ -78,10 +78,8 @@ impl Goals {
         max_goal_rounds: Option<u32>,
     ) -> Result<Shown<Goal>> {
         if let Some(goal) = current(&cx).await?.filter(|goal| goal.status == GoalStatus::Active) {
-            return Err(Error::new(
-                Code::CONFLICT,
-                format!("edit or complete the goal that is set. {}", describe(&goal)),
-            ));
+            let message = format!("edit or complete the goal that is set. {}", describe(&goal));
+            return Err(Error::new(Code::CONFLICT, message));
         }
         save(&cx, self.new_goal(objective, max_goal_rounds)).await.map(shown)
     }

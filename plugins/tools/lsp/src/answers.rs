@@ -116,10 +116,8 @@ pub async fn locations(cx: &Cx, answer: Value, quoted: usize) -> Result<Vec<Find
         };
         let (line, cut) = line.map(|line| (line.text, line.cut)).unwrap_or_default();
         if cut && cx.wants_whole() {
-            return Err(Error::new(
-                Code::LIMIT,
-                format!("a line of {} is too long for a value", path_of(uri)),
-            ));
+            let message = format!("a line of {} is too long for a value", path_of(uri));
+            return Err(Error::new(Code::LIMIT, message));
         }
         findings.push(Finding {
             place: Some(range.start.to_place(path_of(uri), &line)),

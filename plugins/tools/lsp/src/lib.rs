@@ -47,11 +47,8 @@ impl Plugin for Lsp {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy().inject(&[
-            "fs",
-            "subprocess",
-            "sandbox",
-        ]);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy();
+        declare.inject(&["fs", "subprocess", "sandbox"]);
         declare.add(Self::lsp).add(Self::forget);
     }
 

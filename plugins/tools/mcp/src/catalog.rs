@@ -13,7 +13,10 @@ use dshd_sdk::{
     },
     wire,
 };
-use rmcp::{Peer, RoleClient, ServiceError, model::ToolAnnotations};
+use rmcp::{
+    Peer, RoleClient, ServiceError,
+    model::{PromptArgument, ToolAnnotations},
+};
 use serde_json::{Map, Value, from_value, json, to_value};
 
 use crate::{Mcp, content, server::Server};
@@ -80,23 +83,15 @@ impl Catalog {
             };
             (tool.name.into_owned(), contract)
         });
+        let argument = |it: PromptArgument| (it.name, it.required == Some(true));
         let prompts = prompts.into_iter().map(|prompt| Prompt {
             name: prompt.name,
             description: cut(prompt.description.as_deref()),
-            arguments: prompt
-                .arguments
-                .into_iter()
-                .flatten()
-                .map(|it| (it.name, it.required == Some(true)))
-                .collect(),
+            arguments: prompt.arguments.into_iter().flatten().map(argument).collect(),
         });
         let instructions = Some(cut(info.instructions.as_deref())).filter(|text| !text.is_empty());
-        Ok(Self {
-            instructions,
-            tools: tools.collect(),
-            prompts: prompts.collect(),
-            resources: has.resources.is_some(),
-        })
+        let (tools, prompts) = (tools.collect(), prompts.collect());
+        Ok(Self { instructions, tools, prompts, resources: has.resources.is_some() })
     }
 
     /// What the user is told of the texts that the model gets only in part. It follows the server's name.
@@ -189,12 +184,8 @@ impl Server {
             structured => structured,
         };
         let error = (result["isError"] == true).then_some(Code::FAILED);
-        Ok(Output {
-            value,
-            content: Some(content).filter(|content| !content.is_empty()),
-            detail: None,
-            error,
-        })
+        let content = Some(content).filter(|content| !content.is_empty());
+        Ok(Output { value, content, detail: None, error })
     }
 
     /// Each argument takes a word, and the last takes the rest of the line.
@@ -212,15 +203,9 @@ impl Server {
         }
         let params = from_value(json!({"name": prompt.name, "arguments": arguments}))?;
         let result = to_value(self.ask(async |peer| peer.get_prompt(params).await).await?)?;
-        let texts = result["messages"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|message| content::text(&message["content"]));
-        Ok(CommandOutcome {
-            prompt: Some(texts.collect::<Vec<_>>().join("\n\n")),
-            ..CommandOutcome::default()
-        })
+        let messages = result["messages"].as_array().into_iter().flatten();
+        let texts: Vec<_> = messages.map(|message| content::text(&message["content"])).collect();
+        Ok(CommandOutcome { prompt: Some(texts.join("\n\n")), ..CommandOutcome::default() })
     }
 
     async fn list_resources(&self) -> Result<String> {
@@ -244,10 +229,8 @@ impl Server {
 }
 
 fn not_whole(tool: &str) -> Error {
-    Error::new(
-        Code::LIMIT,
-        format!("`{tool}` ran, but its result has binary content, which a program cannot get"),
-    )
+    let message = format!("`{tool}` ran, but its result has binary content, which a program cannot get");
+    Error::new(Code::LIMIT, message)
 }
 
 /// `mcp__SERVER__NAME`. One that had to be altered ends in a hash, so that two never become one.

@@ -143,16 +143,12 @@ impl Server {
         &self,
         request: impl AsyncFnOnce(&Peer<RoleClient>) -> Result<T, ServiceError>,
     ) -> Result<T> {
-        let name = &self.name;
+        let error_of =
+            |code, what: String| Error::new(code, format!("the MCP server `{}` {what}", self.name));
         self.retry_now();
         let (peer, disconnect) = match self.outcome().await {
             Link::Up(peer, disconnect) => (peer, disconnect),
-            Link::Down(error) => {
-                return Err(Error::new(
-                    Code::UNAVAILABLE,
-                    format!("the MCP server `{name}` is down: {error}"),
-                ));
-            }
+            Link::Down(error) => return Err(error_of(Code::UNAVAILABLE, format!("is down: {error}"))),
             Link::Connecting => return Err(Error::cancelled()),
         };
         let limit = Duration::from_millis(self.plugin.config.call_ms);
@@ -160,7 +156,7 @@ impl Server {
         let outcome = match timeout(limit, request(&peer)).await {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(ServiceError::McpError(error))) if error.code == NO_REPLY => {
-                Err(Error::new(Code::OUTCOME_UNKNOWN, format!("the MCP server `{name}` {}", error.message)))
+                Err(error_of(Code::OUTCOME_UNKNOWN, error.message.into()))
             }
             Ok(Err(ServiceError::McpError(error))) => Err(Error::failed(error.message)),
             Ok(Err(error @ (ServiceError::TransportClosed | ServiceError::TransportSend(_)))) => {
@@ -173,17 +169,10 @@ impl Server {
                     disconnect.cancel();
                 }
                 let cause = explain(&error, self.url());
-                Err(Error::new(
-                    Code::OUTCOME_UNKNOWN,
-                    format!("the MCP server `{name}` was lost during the call: {cause}"),
-                ))
+                Err(error_of(Code::OUTCOME_UNKNOWN, format!("was lost during the call: {cause}")))
             }
-            Ok(Err(error)) => {
-                Err(Error::failed(format!("the MCP server `{name}` gave no usable answer: {error}")))
-            }
-            Err(_) => {
-                Err(Error::failed(format!("the MCP server `{name}` gave no answer in {limit:?} (`call_ms`)")))
-            }
+            Ok(Err(error)) => Err(error_of(Code::FAILED, format!("gave no usable answer: {error}"))),
+            Err(_) => Err(error_of(Code::FAILED, format!("gave no answer in {limit:?} (`call_ms`)"))),
         };
         outcome.map_err(|error| self.masked(error))
     }
@@ -230,14 +219,8 @@ impl Server {
         let offered = self.offered.borrow();
         let (tools, prompts) =
             offered.as_ref().map_or((0, 0), |(catalog, _)| (catalog.tools.len(), catalog.prompts.len()));
-        Status {
-            name: self.name.clone(),
-            entry: self.plugin.entry.clone(),
-            state: state.into(),
-            reason,
-            tools,
-            prompts,
-        }
+        let (name, entry) = (self.name.clone(), self.plugin.entry.clone());
+        Status { name, entry, state: state.into(), reason, tools, prompts }
     }
 
     /// A turn lists the tools after it has built the prompt, so this is where it waits for new ones.

@@ -82,6 +82,7 @@ impl Program<'_> {
         printed: &mut String,
     ) -> Result<Option<String>> {
         let Self { source, tools, args, limits } = self;
+        let memory_mb = limits.memory_mb;
         let mut command = Command::new(crate::sys::EXECUTABLE);
         let tree = env::var_os(TREE_VARIABLE).map(|tree| (TREE_VARIABLE, tree));
         command.arg(engine::ROLE).env_clear().envs(tree);
@@ -91,7 +92,7 @@ impl Program<'_> {
         let mut engine =
             Engine { input, output: FramedRead::new(output, LinesCodec::new_with_max_length(LINE_BYTES)) };
 
-        let mut line = Json::of(&Start { source, tools, args, memory_bytes: limits.memory_mb << 20 });
+        let mut line = Json::of(&Start { source, tools, args, memory_bytes: memory_mb << 20 });
         let (mut busy_left, mut made, mut open) =
             (Duration::from_millis(limits.busy_ms), 0, FuturesUnordered::new());
         let (call, mut returned, mut streamed, mut open_bytes) = (&call, None, 0, 0);
@@ -114,21 +115,16 @@ impl Program<'_> {
                             // Its arguments wait here, where the engine does not count them.
                             let bytes = name.len() + input.len();
                             (made, open_bytes) = (made + 1, open_bytes + bytes);
-                            if open_bytes > limits.memory_mb << 20 {
-                                let limit = limits.memory_mb;
-                                return Err(stopped(format!(
-                                    "had more than {limit} MB in calls that had not ended; await some first"
-                                )));
+                            if open_bytes > memory_mb << 20 {
+                                let what = "calls that had not ended; await some first";
+                                return Err(stopped(format!("had more than {memory_mb} MB in {what}")));
                             }
                             let request = CallRequest { number: made, name, input };
                             open.push(async move { (id, bytes, call(request).await) });
                         }
                         EngineMessage::Returned(text) => returned = Some(text),
                         EngineMessage::Threw(error) if error.contains("out of memory") => {
-                            return Err(stopped(format!(
-                                "needed more than {} MB of memory",
-                                limits.memory_mb
-                            )));
+                            return Err(stopped(format!("needed more than {memory_mb} MB of memory")));
                         }
                         EngineMessage::Threw(error) => return Err(Error::failed(error)),
                     }

@@ -123,13 +123,8 @@ impl Ptc {
         let SessionData { session, .. } = cx.scope_data().await?;
         let mut tools = cx.contributions::<Tool>().await?;
         tools.retain(|tool| tool.name != RUN_CODE);
-        let nested = Nested {
-            cx: &cx,
-            session,
-            parent: call_id,
-            open: RefCell::default(),
-            images: RefCell::default(),
-        };
+        let (open, images) = Default::default();
+        let nested = Nested { cx: &cx, session, parent: call_id, open, images };
         // First come, first served: a call with side effects takes every permit, so it runs alone and in order.
         let permits = Semaphore::new(self.config.max_parallel_calls as usize);
         let call = async |request: CallRequest| {
@@ -193,10 +188,9 @@ impl Drop for Nested<'_> {
             let content =
                 vec![Block::text("The program ended while this call was open, so it was cancelled.")];
             let result = ToolResult { id, content, detail: None, error: Some(Code::CANCELLED) };
-            _ = self
-                .cx
-                .detached()
-                .notify(Append::new(&self.session, [NestedResult { parent: self.parent.clone(), result }]));
+            let logged = NestedResult { parent: self.parent.clone(), result };
+            // It fails only if the daemon is gone.
+            _ = self.cx.detached().notify(Append::new(&self.session, [logged]));
         }
     }
 }

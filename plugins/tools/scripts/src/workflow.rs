@@ -79,10 +79,8 @@ impl Workflow {
             let task = serde_json::from_str(&request.input).context("`agent`")?;
             if started.replace(started.get() + 1) >= self.config.max_agents {
                 let most = self.config.max_agents;
-                return Err(Error::new(
-                    Code::LIMIT,
-                    format!("a workflow may start at most {most} subagents"),
-                ));
+                let message = format!("a workflow may start at most {most} subagents");
+                return Err(Error::new(Code::LIMIT, message));
             }
             self.delegate(&cx, task).await
         };

@@ -110,10 +110,8 @@ async fn complete(cx: &Cx, search: Grep, mut found: Grepped) -> Result<Grepped> 
 }
 
 fn too_much(total: usize, things: &str) -> Error {
-    Error::new(
-        Code::LIMIT,
-        format!("the {total} {things} are too much for one value; narrow the pattern or the path"),
-    )
+    let message = format!("the {total} {things} are too much for one value; narrow the pattern or the path");
+    Error::new(Code::LIMIT, message)
 }
 
 fn listing(mut lines: Vec<String>, total: usize, things: &str) -> String {

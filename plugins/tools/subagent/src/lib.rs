@@ -55,8 +55,8 @@ impl SubagentTools {
         model: Option<String>,
     ) -> Result<Shown<Subagent>> {
         let background = run_in_background == Some(true);
-        self.delegate(&cx, Delegate { description, prompt, background, preset, model, ..Delegate::default() })
-            .await
+        let task = Delegate { description, prompt, background, preset, model, ..Delegate::default() };
+        self.delegate(&cx, task).await
     }
 
     /// As subagent, but it knows this conversation.
@@ -74,26 +74,16 @@ impl SubagentTools {
         model: Option<String>,
     ) -> Result<Shown<Subagent>> {
         let (background, fork) = (run_in_background == Some(true), true);
-        self.delegate(
-            &cx,
-            Delegate { description, prompt, background, fork, preset, model, ..Delegate::default() },
-        )
-        .await
+        let task = Delegate { description, prompt, background, fork, preset, model, ..Delegate::default() };
+        self.delegate(&cx, task).await
     }
 
     /// Steer a subagent, or give a finished one more work.
     #[tool(category = "agents", error = Code::NOT_FOUND, error = Code::LIMIT)]
     async fn send_message(&self, cx: Cx, subagent_id: String, message: String) -> Result<Shown<Subagent>> {
-        self.delegate(
-            &cx,
-            Delegate {
-                subagent: Some(subagent_id),
-                prompt: message,
-                background: true,
-                ..Delegate::default()
-            },
-        )
-        .await
+        let (subagent, prompt) = (Some(subagent_id), message);
+        let task = Delegate { subagent, prompt, background: true, ..Delegate::default() };
+        self.delegate(&cx, task).await
     }
 
     /// Stop a subagent.
@@ -114,10 +104,8 @@ impl SubagentTools {
         }
         let subagents = cx.call(ListSubagents { wait: wait == Some(true) }).await?;
         let rows: Vec<String> = subagents.iter().map(row).collect();
-        Ok(Shown::new(
-            subagents,
-            if rows.is_empty() { "You have no subagents.".to_owned() } else { rows.join("\n") },
-        ))
+        let text = if rows.is_empty() { "You have no subagents.".to_owned() } else { rows.join("\n") };
+        Ok(Shown::new(subagents, text))
     }
 
     async fn delegate(&self, cx: &Cx, mut task: Delegate) -> Result<Shown<Subagent>> {

@@ -70,19 +70,11 @@ impl Plugin for Terminals {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare
-            .describe(env!("CARGO_PKG_DESCRIPTION"))
-            .seamless()
-            .lazy()
-            .inject(&["subprocess"])
-            .optional(&["fs"]);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy();
+        declare.inject(&["subprocess"]).optional(&["fs"]);
         declare.add(Self::terminal_open).add(Self::terminal_send).add(Self::terminal_read);
-        declare
-            .add(Self::terminal_signal)
-            .add(Self::terminal_close)
-            .add(Self::terminal_list)
-            .add(Self::forget);
-        declare.contribute("terminals", WorkSource {}, Self::running_terminals);
+        declare.add(Self::terminal_signal).add(Self::terminal_close).add(Self::terminal_list);
+        declare.add(Self::forget).contribute("terminals", WorkSource {}, Self::running_terminals);
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
@@ -184,12 +176,8 @@ impl Terminals {
     async fn terminal_list(&self, cx: Cx) -> Result<Shown<Vec<String>>> {
         let terminals = self.of(&cx);
         let line = |terminal: &Rc<Terminal>| {
-            format!(
-                "{} ({}): {}",
-                terminal.id,
-                terminal.end().as_deref().unwrap_or("running"),
-                terminal.command
-            )
+            let end = terminal.end();
+            format!("{} ({}): {}", terminal.id, end.as_deref().unwrap_or("running"), terminal.command)
         };
         let lines: Vec<_> = terminals.iter().map(line).collect();
         let text = if lines.is_empty() { "There are no terminals.".into() } else { lines.join("\n") };

@@ -70,12 +70,8 @@ impl Plugin for Web {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare
-            .describe(env!("CARGO_PKG_DESCRIPTION"))
-            .seamless()
-            .lazy()
-            .inject(&["sandbox"])
-            .optional(&["llm"]);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy();
+        declare.inject(&["sandbox"]).optional(&["llm"]);
         declare.add(Self::web_fetch).add(Self::web_search).add(searchers::declare);
     }
 
@@ -100,10 +96,8 @@ impl Web {
                 None => return Ok(body),
             }
         }
-        Err(Error::new(
-            Code::LIMIT,
-            format!("it is larger than {limit} bytes, the `max_bytes` of `tool-web`"),
-        ))
+        let message = format!("it is larger than {limit} bytes, the `max_bytes` of `tool-web`");
+        Err(Error::new(Code::LIMIT, message))
     }
 }
 

@@ -81,10 +81,8 @@ impl Web {
                 }
             }
         }
-        Err(Error::new(
-            Code::UNAVAILABLE,
-            format!("no search provider is set up. The user can set one up:{remedies}"),
-        ))
+        let message = format!("no search provider is set up. The user can set one up:{remedies}");
+        Err(Error::new(Code::UNAVAILABLE, message))
     }
 }
 

@@ -64,10 +64,8 @@ async fn searxng(web: &Web, cx: Cx, WebQuery { query, .. }: WebQuery) -> Result<
     let env = cx.scope_data::<AnyScope>().await?.env.unwrap_or_default();
     let mut root = web.config.searxng_url.iter().chain(env.get("SEARXNG_URL")).map(|root| root.trim());
     let Some(root) = root.find(|root| !root.is_empty()) else {
-        return Err(Error::new(
-            Code::UNAVAILABLE,
-            "set SEARXNG_URL, or `searxng_url` in the config of `tool-web`",
-        ));
+        let message = "set SEARXNG_URL, or `searxng_url` in the config of `tool-web`";
+        return Err(Error::new(Code::UNAVAILABLE, message));
     };
     let url = format!("{}/search", root.trim_end_matches('/').trim_end_matches("/search"));
     let url =

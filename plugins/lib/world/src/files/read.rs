@@ -151,10 +151,6 @@ fn info(path: &Path, found: &Metadata) -> Info {
         _ => FileKind::Other,
     };
     let modified = found.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    Info {
-        path: text(path),
-        kind,
-        size: found.len(),
-        modified: modified.unwrap_or_default().as_millis() as u64,
-    }
+    let modified = modified.unwrap_or_default().as_millis() as u64;
+    Info { path: text(path), kind, size: found.len(), modified }
 }

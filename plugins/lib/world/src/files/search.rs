@@ -57,13 +57,8 @@ impl Job {
             .map_err(|error| Error::invalid(format!("the pattern is not a regular expression: {error}")))?;
         if !root.is_dir() {
             // "No matches" would be a wrong answer for a file that is unreadable or binary.
-            self.lines(ReadLines {
-                path: text(&root),
-                from: 1,
-                max_lines: 1,
-                max_line_chars: 1000,
-                max_bytes: 1,
-            })?;
+            let path = text(&root);
+            self.lines(ReadLines { path, from: 1, max_lines: 1, max_line_chars: 1000, max_bytes: 1 })?;
         }
         let found = Mutex::new(FirstByKey::new(call.limit));
         let include = call.include.as_deref().unwrap_or_default();
