@@ -19,25 +19,9 @@ fn it_creates_views_and_changes_files() {
     assert_eq!(edit(json!({"command": "view", "path": "src/a"})), "1\tone\n2\t2\n3\tthree");
     assert_eq!(edit(json!({"command": "view", "path": "src/a", "view_range": [2, 2]})), "2\t2");
     assert_eq!(edit(json!({"command": "view", "path": "src/a", "view_range": [3, -1]})), "3\tthree");
+    edit(json!({"command": "insert", "path": "src/a", "insert_line": 1, "new_str": "x"}));
+    assert_eq!(dshd.read("src/a"), "one\nx\n2\nthree\n");
     assert_eq!(edit(json!({"command": "view", "path": "."})), format!("{}/src/", dshd.work.display()));
-}
-
-#[test]
-fn an_insertion_keeps_the_bom_and_the_line_ends() {
-    let (_model, dshd, edit) = editor();
-    let cases = [
-        ("a\nb\n", 1, "x", "a\nx\nb\n"),
-        ("a\nb\n", 2, "x\n", "a\nb\nx\n"),
-        ("a", 1, "x", "a\nx"),
-        ("", 0, "x", "x\n"),
-        ("\u{feff}a\r\nb\r\n", 0, "x\ny", "\u{feff}x\r\ny\r\na\r\nb\r\n"),
-        ("a\r\nb", 2, "x", "a\r\nb\r\nx"),
-    ];
-    for (before, line, text, after) in cases {
-        dshd.write("a", before);
-        edit(json!({"command": "insert", "path": "a", "insert_line": line, "new_str": text}));
-        assert_eq!(dshd.read("a"), after);
-    }
 }
 
 #[test]

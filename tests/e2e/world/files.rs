@@ -10,12 +10,8 @@ use crate::support::*;
 
 in_both_worlds! {
     read_shows_a_window_and_says_what_it_left_out,
-    a_file_reads_the_same_however_it_was_saved,
-    what_cannot_be_read_gets_its_cause,
     a_file_is_changed_only_at_the_version_that_was_read,
     an_edited_file_differs_only_where_it_was_edited,
-    a_file_in_another_encoding_stays_in_it,
-    a_file_past_the_limit_is_read_by_lines_and_not_edited,
     fs_carries_any_bytes_and_checks_versions,
 }
 
@@ -38,40 +34,15 @@ fn read_shows_a_window_and_says_what_it_left_out(world: &mut World) {
         world.tool("read", json!({"file_path": "many", "offset": 2499})).ok(),
         "2499\tl2499\n2500\tl2500"
     );
-    world.tool("read", json!({"file_path": "many", "offset": 2501})).fails("ends at line 2500");
+    let first = world.tool("read", json!({"file_path": "many", "limit": 1})).ok();
+    assert_eq!(first, "1\tl1\n[Lines 1 to 1 of 2500 shown. Go on with offset 2.]");
 
     world.write("wide", format!("a{}\n", "你😀".repeat(3000)).repeat(20));
     let text = read(world, "wide").ok();
     assert!(text.starts_with(&format!("1\ta{}你 [line cut]\n2\ta", "你😀".repeat(999))));
     assert!(text.len() < 50_100 && text.ends_with("[Lines 1 to 7 of 20 shown. Go on with offset 8.]"));
 
-    world.write("empty", "");
-    assert_eq!(read(world, "empty").ok(), "[The file is empty.]");
-}
-
-fn a_file_reads_the_same_however_it_was_saved(world: &mut World) {
-    let utf16: Vec<u8> = "\u{feff}一\r\ntwo\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let texts = ["一\ntwo\n", "一\ntwo", "一\r\ntwo\r\n", "\u{feff}一\ntwo\n"].map(Vec::from);
-    for saved in texts.into_iter().chain([utf16]) {
-        world.write("a", &saved);
-        assert_eq!(read(world, "a").ok(), "1\t一\n2\ttwo", "{saved:?}");
-        assert_eq!(world.tool("grep", json!({"pattern": "^一$"})).ok(), "a:1:一", "{saved:?}");
-    }
-    world.write("a", "一\rtwo\r");
-    assert_has(&read(world, "a").ok(), "1\t一\rtwo\r\n[It has CR without LF");
-}
-
-fn what_cannot_be_read_gets_its_cause(world: &mut World) {
-    world.write("src/main.rs", "");
-    world.write("image", b"\x89PNG\0\0");
-    world.bash("mkfifo pipe; ln -s loop loop");
-    read(world, "src/mian.rs").fails("does not exist; did you mean `main.rs`?");
-    read(world, "src").fails("is a directory");
-    read(world, "image").fails("is binary");
-    read(world, "pipe").fails("not a regular file");
-    read(world, "loop").fails("loop of symlinks");
-    world.tool("write", json!({"file_path": "pipe", "content": ""})).fails("not a regular file");
-    world.tool("write", json!({"file_path": "new/", "content": ""})).fails("does not name a file");
+    read(world, "mayn").fails("does not exist; did you mean `many`?");
 }
 
 fn a_file_is_changed_only_at_the_version_that_was_read(world: &mut World) {
@@ -114,32 +85,6 @@ fn an_edited_file_differs_only_where_it_was_edited(world: &mut World) {
     fs::hard_link(&script, world.files.join("twin")).unwrap();
     world.tool("write", json!({"file_path": "script", "content": "new\n"})).ok();
     assert_eq!(world.read("twin"), "\u{feff}new\r\n");
-}
-
-fn a_file_in_another_encoding_stays_in_it(world: &mut World) {
-    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-    let wide = world.write("wide", utf16("\u{feff}一\r\ntwo\r\n"));
-    read(world, "wide").ok();
-    assert_has(edit(world, "wide", "two\n", "二\n三\n").detail["diff"].as_str().unwrap(), "-two\r\n+二\r\n");
-    assert_eq!(fs::read(wide).unwrap(), utf16("\u{feff}一\r\n二\r\n三\r\n"));
-
-    let latin = world.write("latin", b"caf\xE9 = 1\n");
-    assert_has(
-        &read(world, "latin").ok(),
-        "1\tcaf\u{fffd} = 1\n[\u{fffd} stands for bytes that are not UTF-8",
-    );
-    edit(world, "latin", "caf\u{fffd} = 1", "caf\u{fffd} = 2").ok();
-    world.tool("write", json!({"file_path": "latin", "content": "caf\u{fffd} = 2\ntea = 3\n"})).ok();
-    world.tool("write", json!({"file_path": "latin", "content": "café = 2\n"})).fails("not UTF-8");
-    assert_eq!(fs::read(latin).unwrap(), b"caf\xE9 = 2\ntea = 3\n");
-}
-
-fn a_file_past_the_limit_is_read_by_lines_and_not_edited(world: &mut World) {
-    world.write("big", format!("first\n{}\nlast\n", "x".repeat(17 << 20)));
-    let first = world.tool("read", json!({"file_path": "big", "limit": 1})).ok();
-    assert_eq!(first, "1\tfirst\n[Lines 1 to 1 shown. Go on with offset 2.]");
-    assert_eq!(world.tool("read", json!({"file_path": "big", "offset": 3})).ok(), "3\tlast");
-    edit(world, "big", "first", "1").fails("`max_file_bytes`");
 }
 
 fn fs_carries_any_bytes_and_checks_versions(world: &mut World) {

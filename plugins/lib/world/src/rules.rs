@@ -163,3 +163,12 @@ impl Resolved {
         Some(())
     }
 }
+
+#[cfg(test)]
+impl Rules {
+    /// Allows everything, and makes no temp directory.
+    pub fn unconfined(cwd: PathBuf) -> Self {
+        let (paths, temp) = ([("/".into(), Access::Write)].into(), Err(Error::failed("there is none")));
+        Self { cwd, permission: Permission::Full, temp, paths, hidden_names: Vec::new() }
+    }
+}

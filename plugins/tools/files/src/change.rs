@@ -156,6 +156,20 @@ mod tests {
     }
 
     #[test]
+    fn an_insertion_keeps_the_bom_and_the_line_ends() {
+        for (before, line, text, after) in [
+            ("a\nb\n", 1, "x", "a\nx\nb\n"),
+            ("a\nb\n", 2, "x\n", "a\nb\nx\n"),
+            ("a", 1, "x", "a\nx"),
+            ("", 0, "x", "x\n"),
+            ("\u{feff}a\r\nb\r\n", 0, "x\ny", "\u{feff}x\r\ny\r\na\r\nb\r\n"),
+            ("a\r\nb", 2, "x", "a\r\nb\r\nx"),
+        ] {
+            assert_eq!(insert(before.as_bytes(), line, text), Ok(after.into()), "{before:?}");
+        }
+    }
+
+    #[test]
     fn a_rewritten_file_keeps_the_bytes_of_what_stays() {
         let cases: [(&[u8], &str, &[u8]); 4] = [
             (b"a\nb\r\nc\n", "A\nb\nc\nd\n", b"A\nb\r\nc\nd\n"),

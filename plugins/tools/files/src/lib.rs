@@ -4,6 +4,8 @@ mod change;
 mod editor;
 mod preview;
 mod seen;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::time::Duration;

@@ -2,6 +2,8 @@
 
 mod read;
 mod search;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::{
