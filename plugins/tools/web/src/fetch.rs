@@ -164,3 +164,44 @@ impl Drop for Conversion<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GBK: &[u8] = b"\xc4\xe3\xba\xc3";
+
+    #[test]
+    fn a_type_is_found_in_a_malformed_header_too() {
+        for (header, expected) in [
+            ("Text/HTML ; charset=utf-8", Some("text/html")),
+            ("application/ld+json;", Some("application/ld+json")),
+            ("text/html, text/html", Some("text/html")),
+            ("text/html charset=utf-8", Some("text/html")),
+            ("text/html; a; b; c; d; e", Some("text/html")),
+            ("html", None),
+        ] {
+            assert_eq!(media_type(header).as_ref().map(Mime::essence_str), expected, "{header}");
+        }
+    }
+
+    #[test]
+    fn a_body_is_decoded_as_its_header_or_else_its_page_says() {
+        let meta = b"<meta charset='GBK'>";
+        for (header, body, expected) in [
+            ("Text/Plain; Charset=\"GBK\"", GBK, "你好"),
+            ("text/plain;charset='gbk'", GBK, "你好"),
+            ("text/plain ; charset=gbk; odd", GBK, "你好"),
+            ("text/plain; charset=gbk, text/plain", GBK, "你好"),
+            ("text/html", &[meta, GBK].concat(), "<meta charset='GBK'>你好"),
+            ("text/html", &[meta, "你好".as_bytes()].concat(), "<meta charset='GBK'>你好"),
+            ("application/ld+json", "\u{feff}{}".as_bytes(), "{}"),
+        ] {
+            assert_eq!(
+                decode(body, &media_type(header).unwrap(), header == "text/html"),
+                expected,
+                "{header}"
+            );
+        }
+    }
+}

@@ -53,3 +53,22 @@ fn visible(root: Node<'_>) -> impl Iterator<Item = (Node<'_>, usize)> {
         Some((node, depth))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_page_keeps_what_a_reader_sees_with_whole_links() {
+        let deep = "<span>".repeat(5000) + "bottom<script>run()</script>";
+        for (html, expected) in [
+            ("<title> A &amp; B </title><style>p { color: red }</style><p>Text", "Title: A & B\n\nText"),
+            ("<nav>Menu</nav><h1>Guide</h1><script>run()</script>", "# Guide"),
+            ("<a href='../next?a=1'>the <b>next</b></a>", "[the **next**](https://a.example/docs/next?a=1)"),
+            ("<a href='#top'>top</a>.<img src='data:image/png;base64,AA' alt='Dot'>", "top.Dot"),
+            ("<pre><code>let a = 1;</code></pre>", "```\nlet a = 1;\n```"),
+            (&deep, "bottom"),
+        ] {
+            let base = "https://a.example/docs/a/".parse().unwrap();
+            assert_eq!(super::of_html(html, base, 200).unwrap(), expected);
+        }
+    }
+}
