@@ -13,18 +13,8 @@ fn a_call_over_stdio_ends_at_a_broken_reply_or_a_death_and_the_next_one_works() 
     let mut world = World::start(dshd);
     world.dshd.run(["mcp", "list"]).ok();
     let cases = [
-        ("surrogate", UNREADABLE),
         ("nan", UNREADABLE),
-        ("latin-1", UNREADABLE),
-        ("cut", UNREADABLE),
-        ("no-result", UNREADABLE),
-        ("no-id", UNREADABLE),
-        ("indented", UNREADABLE),
-        ("after-print", UNREADABLE),
         ("python", UNREADABLE),
-        ("error-text", UNREADABLE),
-        ("bare", UNREADABLE),
-        ("other-id", UNREADABLE),
         ("endless", "larger than 16 MiB"),
         ("orphan", "was lost during the call"),
     ];
@@ -131,31 +121,6 @@ fn a_bad_reply_over_http_ends_its_own_call_and_no_other() {
     }
     held.open();
     assert_eq!(world.finish_tool(slow).ok(), "fine");
-}
-
-#[test]
-fn a_language_server_s_call_ends_in_the_same_cases() {
-    let framed =
-        |body: &str| format!("printf 'Content-Length: {}\\r\\n\\r\\n%s' '{body}'; sleep 600", body.len());
-    let published =
-        r#"{"jsonrpc":"2.0","method":"textDocument/publishDiagnostics","params":{"diagnostics":[1]}}"#;
-    let cases = [
-        (framed(r#"{"jsonrpc":"2.0","id":1,"result":NaN}"#), "not valid JSON"),
-        (framed(r#"{"jsonrpc":"2.0","id":1,"result":"\ud83d"}"#), "not valid JSON"),
-        (framed(r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32700}}"#), "answers no request"),
-        (framed(published), "the server's diagnostics"),
-        (r"printf 'Content-Length: 999999999\r\n\r\n'; sleep 600".to_owned(), "larger than 64 MiB"),
-        ("sleep 600 & echo gone >&2".to_owned(), "has ended: gone"),
-    ];
-    let mut world = World::configured(
-        "[plugins.tool-lsp]\ndisabled = false\n\
-         config.servers.s = { command = ['sh', 'server.sh'], languages = { one = 'one' } }",
-    );
-    world.write("a.one", "x");
-    for (script, expected) in cases {
-        world.write("server.sh", script);
-        world.tool("lsp", json!({"operation": "diagnostics", "file_path": "a.one"})).fails(expected);
-    }
 }
 
 #[test]

@@ -251,61 +251,29 @@ fn a_server_behind_a_wrapper_that_ignores_the_end_of_input_leaves_no_process() {
 }
 
 #[test]
-fn a_file_of_servers_is_read_as_people_save_it_and_a_wrong_server_fails_alone() {
+fn a_file_of_servers_is_read_and_a_wrong_server_fails_alone() {
     let model = calling(["env"]);
     let dshd = Dshd::with(&model).env("WHO", "me");
-    let env = json!({"A": "${WHO}", "B": "${NOBODY:-none}", "PORT": 8080});
+    let env = json!({"A": "${WHO}", "B": "${userHome} ${workspaceFolder}"});
     let servers = json!({"mcpServers": {
-        "s": {"type": "stdio", "command": "python3", "args": [SERVER], "env": env, "autoApprove": []},
-        "off": {"command": "python3", "disabled": true},
+        "s": {"command": "python3", "args": [SERVER], "env": env},
         "old": {"type": "sse", "url": "unused"},
         "unset": {"command": "${NOBODY}"},
-        "empty": {},
-        "typed": {"command": "python3", "args": "one"},
+        "far": {"url": "no address"},
+        "spaced": {"command": "python3 server.py"},
     }});
-    let path = dshd.write("servers.json", format!("\u{feff}{servers:#}").replace('\n', "\r\n"));
+    let path = dshd.write("servers.json", servers.to_string());
     dshd.config(&format!("[plugins.mcp.config]\nfiles = ['{}']", path.display()));
     dshd.run(["run", "go"]).ok();
     let seen: Value = serde_json::from_str(&model.request(1).last_result()).unwrap();
-    assert_eq!(
-        json!([seen["A"], seen["B"], seen["PORT"], seen["cwd"]]),
-        json!(["me", "none", "8080", dshd.user])
-    );
+    let folders = format!("{0} {0}", dshd.user.display());
+    assert_eq!(json!([seen["A"], seen["B"], seen["cwd"]]), json!(["me", folders, dshd.user]));
     assert_eq!(seen.get("DSHD_API_KEY"), None);
 
     let listed = dshd.run(["mcp", "list"]).ok().stdout;
-    for reason in ["`sse` transport", "NOBODY is not set", "a `command` or a `url`", "expected a sequence"] {
+    for reason in ["`sse` transport", "NOBODY is not set", "its `url`", "the rest goes in `args`"] {
         assert_has(&listed, reason);
     }
-    assert!(!listed.contains("off"));
-    dshd.write(path, "{\n\"mcpServers\": {1}}");
-    assert_has(&dshd.run(["mcp", "list"]).ok().stdout, "servers.json: key must be a string at line 2");
-}
-
-#[test]
-fn the_files_of_editors_are_read_with_their_comments_keys_and_variables() {
-    let model = calling(["env"]);
-    let dshd = Dshd::with(&model).env("WHO", "me");
-    let text = r#"// VS Code's
-        {"inputs": [], "servers": {
-            "s": {"command": "python3", "args": ["SERVER", "plain", 1], /* a note */
-                  "env": {"A": "${env:WHO}//", "B": "${userHome} ${workspaceFolder}",},},
-            "off": {"command": "python3", "enabled": false},
-            "far": {"serverUrl": "no address"},
-            "dotted": {"command": "python3", "envFile": ".env"},
-            "spaced": {"command": "python3 server.py"},
-        }}"#;
-    let path = dshd.write("mcp.json", text.replace("SERVER", SERVER));
-    dshd.config(&format!("[plugins.mcp.config]\nfiles = [{path:?}]\ncwd = {:?}", dshd.work));
-    dshd.run(["run", "go"]).ok();
-    let seen: Value = serde_json::from_str(&model.request(1).last_result()).unwrap();
-    let folders = format!("{} {}", dshd.user.display(), dshd.work.display());
-    assert_eq!(json!([seen["A"], seen["B"]]), json!(["me//", folders]));
-    let listed = dshd.run(["mcp", "list"]).ok().stdout;
-    for reason in ["its `url`", "`envFile` is not supported", "the rest goes in `args`"] {
-        assert_has(&listed, reason);
-    }
-    assert!(!listed.contains("off"));
 }
 
 #[test]

@@ -33,18 +33,8 @@ def misbehave(fault, id):
     if fault == "endless":
         sys.stdout.buffer.write(b'{"result": {"text": "' + b"x" * (17 << 20))
     sys.stdout.buffer.write({
-        "surrogate": reply(rb'"\ud83d"'),
         "nan": reply(b"NaN"),
-        "latin-1": reply(b'"caf\xe9"'),
-        "cut": reply(b'"text"')[:30] + b"\n",
-        "no-result": b'{"jsonrpc": "2.0", "id": %d}\n' % id,
-        "no-id": b'{"jsonrpc": "2.0", "id": null, "error": {"code": -32700, "message": "Parse error"}}\n',
-        "indented": json.dumps(json.loads(reply(b'"text"')), indent=2).encode() + b"\n",
-        "after-print": b"50%..." + reply(b"NaN"),
         "python": str(json.loads(reply(b'"text"'))).encode() + b"\n",
-        "error-text": b'{"id": %d, "error": "boom"}\n' % id,
-        "bare": b'{"content": []}\n',
-        "other-id": b'{"jsonrpc": "2.0", "id": 9999, "result": {}}\n',
         "logged": str(json.loads(reply(b'"text"'))).encode() + b'\n{"content": []}\n',
         "audio": reply(b'"text"}, {"type": "audio", "data": "AA==", "mimeType": "audio/wav"'),
         "noise": b'\n{"level": "error", "id": %d, "error": "a line of its log"}\nworking...' % id,

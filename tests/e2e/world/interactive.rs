@@ -130,13 +130,19 @@ fn a_real_language_server_answers_about_the_files_as_they_are_now(world: &mut Wo
 }
 
 #[test]
-fn a_language_server_that_is_missing_or_dies_is_named() {
+fn a_language_server_that_is_missing_dies_or_is_unreadable_is_named() {
     let mut world = World::configured(
         "[plugins.tool-lsp]\ndisabled = false\n[plugins.tool-lsp.config.servers]\n\
          absent = { command = ['no-such-server'], languages = { one = 'one', two = 'two' } }\n\
-         dying = { command = ['sh', '-c', 'echo banner; echo no licence >&2'], languages = { two = 'two' } }",
+         dying = { command = ['sh', 'server.sh'], languages = { two = 'two' } }",
     );
-    for (file, expected) in [("a.one", "install no-such-server"), ("a.two", "`sh` has ended: no licence")] {
+    for (file, script, expected) in [
+        ("a.one", "", "install no-such-server"),
+        ("a.two", "echo banner; echo no licence >&2", "`sh` has ended: no licence"),
+        ("a.two", "sleep 600 & echo gone >&2", "has ended: gone"),
+        ("a.two", r"printf 'Content-Length: 3\r\n\r\nNaN'; sleep 600", "not valid JSON"),
+    ] {
+        world.write("server.sh", script);
         world.write(file, "x");
         world.tool("lsp", json!({"operation": "diagnostics", "file_path": file})).fails(expected);
     }

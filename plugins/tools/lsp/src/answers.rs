@@ -169,3 +169,30 @@ pub fn listing(findings: &[Finding], root: &str, limit: usize) -> String {
     }
     lines.join("\n")
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_hover_is_read_in_each_of_its_forms() {
+        for (contents, expected) in [
+            (json!(" a "), "a"),
+            (json!({"kind": "markdown", "value": "a"}), "a"),
+            (json!(["a", "", {"language": "c", "value": "b"}]), "a\nb"),
+            (json!(null), "Nothing found."),
+        ] {
+            assert_eq!(listing(&hover(&json!({"contents": contents})), "/", 9), expected);
+        }
+    }
+
+    #[test]
+    fn diagnostics_list_errors_first_and_count_in_characters() {
+        let at = |character: u8, severity: u8| json!({"range": {"start": {"line": 0, "character": character}}, "severity": severity, "message": "m"});
+        let all = read_diagnostics(&json!([at(0, 4), at(0, 2), at(4, 1)])).unwrap();
+        let text = listing(&diagnostics("/work/a", "😀😀x", all), "/work", 2);
+        assert_eq!(text, "a:1:3: error: m\na:1:1: warning: m\n[2 of 3 shown.]");
+    }
+}

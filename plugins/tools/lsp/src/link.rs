@@ -222,3 +222,60 @@ fn is_log_line(body: &[u8]) -> bool {
     }
     serde_json::from_slice(body).is_ok_and(|Named { method }| LOG_METHODS.contains(&method.as_str()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn framed(body: &str) -> String {
+        format!("Content-Length: {}\r\n\r\n{body}", body.len())
+    }
+
+    /// The replies to a server's output, which comes one byte at a time, or why it cannot be read.
+    fn receive(output: &str) -> Result<Vec<Value>, String> {
+        let (inbox, replies, mut unread) = (Inbox::default(), RefCell::new(Vec::new()), Vec::new());
+        for byte in output.bytes() {
+            unread.push(byte);
+            inbox.receive_all(&mut unread, &|reply| replies.borrow_mut().push(reply))?;
+        }
+        Ok(replies.take())
+    }
+
+    #[test]
+    fn a_message_that_cannot_be_read_ends_the_link() {
+        let published =
+            r#"{"jsonrpc":"2.0","method":"textDocument/publishDiagnostics","params":{"diagnostics":[1]}}"#;
+        for (output, expected) in [
+            (framed(r#"{"jsonrpc":"2.0","id":1,"result":NaN}"#), "not valid JSON"),
+            (framed(r#"{"jsonrpc":"2.0","id":1,"result":"\ud83d"}"#), "not valid JSON"),
+            (framed(r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32700}}"#), "answers no request"),
+            (framed(published), "the server's diagnostics"),
+            ("Content-Length: 999999999\r\n\r\n".to_owned(), "larger than 64 MiB"),
+            ("Content-Length: many\r\n\r\n".to_owned(), "not a number"),
+        ] {
+            let why = receive(&output).unwrap_err();
+            assert!(why.contains(expected), "{output}: {why}");
+        }
+    }
+
+    #[test]
+    fn each_request_of_the_server_is_answered_and_nothing_else_is() {
+        let unknown = Error::new(Code::UNKNOWN_METHOD, "other");
+        for (body, expected) in [
+            (
+                r#"{"id":1,"method":"workspace/configuration","params":{"items":[{}]}}"#,
+                Some(json!({"id": 1, "result": [null]})),
+            ),
+            (r#"{"id":1,"method":"client/registerCapability"}"#, Some(json!({"id": 1, "result": null}))),
+            (r#"{"id":1,"method":"other"}"#, Some(json!({"id": 1, "error": unknown}))),
+            (r#"{"method":"other"}"#, None),
+            (r#"{"method":"window/logMessage","params":"\ud83d"}"#, None),
+        ] {
+            assert_eq!(
+                receive(&format!("A banner\n{}", framed(body))),
+                Ok(Vec::from_iter(expected)),
+                "{body}"
+            );
+        }
+    }
+}

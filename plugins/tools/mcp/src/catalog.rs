@@ -250,6 +250,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_name_that_providers_would_refuse_is_made_plain_and_stays_distinct() {
+        assert_eq!(full_name("s", "get-sum"), "mcp__s__get-sum");
+        let long = "long".repeat(20);
+        let names = ["a_b", "a.b", "a b", "一", &long, &format!("{long}er")].map(|name| full_name("s", name));
+        for (at, name) in names.iter().enumerate() {
+            let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            assert!(is_plain && name.len() <= 64 && !names[..at].contains(name), "{name}");
+        }
+    }
+
+    #[test]
     fn a_kind_follows_from_the_hints_that_are_stated() {
         for (hints, expected) in [
             (json!({}), None),

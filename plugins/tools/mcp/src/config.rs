@@ -184,3 +184,70 @@ fn expand(text: &str, variables: &Variables) -> Result<String> {
     }
     Ok(expanded + rest)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// The servers of a file, each as its launch with the variables filled in, or as its error.
+    fn servers(text: &str) -> IndexMap<String, Result<Value>> {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("servers.json");
+        std::fs::write(&path, text).unwrap();
+        let variables = [("WHO".to_owned(), "me".to_owned())].into();
+        let fill = |launch: Result<Launch>| {
+            Ok(json!(launch?.target(&variables, "/work".as_ref(), Vec::new())?.launch))
+        };
+        let launches = Config { files: vec![path], ..Config::default() }.launches();
+        launches.into_iter().map(|(name, launch)| (name, fill(launch))).collect()
+    }
+
+    fn server(entry: &Value) -> Option<Result<Value>> {
+        servers(&json!({"mcpServers": {"s": entry}}).to_string()).swap_remove("s")
+    }
+
+    #[test]
+    fn a_server_is_read_with_the_keys_and_variables_of_other_programs() {
+        let folders = format!("{} /work", expand_tilde("~".as_ref()).components().as_path().display());
+        for (entry, expected) in [
+            (json!({"type": "stdio", "command": "a", "autoApprove": []}), Some(json!({"command": "a"}))),
+            (json!({"command": "a", "args": ["b", 1]}), Some(json!({"command": "a", "args": ["b", "1"]}))),
+            (json!({"url": "a", "env": {"PORT": 8080}}), Some(json!({"url": "a", "env": {"PORT": "8080"}}))),
+            (json!({"serverUrl": "a"}), Some(json!({"url": "a"}))),
+            (json!({"command": "${WHO} ${env:WHO} ${NOBODY:-none}"}), Some(json!({"command": "me me none"}))),
+            (json!({"command": "${userHome} ${workspaceFolder}"}), Some(json!({"command": folders}))),
+            (json!({"command": "a", "disabled": true}), None),
+            (json!({"command": "a", "enabled": false}), None),
+        ] {
+            assert_eq!(server(&entry).map(Result::unwrap), expected, "{entry}");
+        }
+    }
+
+    #[test]
+    fn a_wrong_server_says_why() {
+        for (entry, expected) in [
+            (json!({"type": "sse", "url": "a"}), "`sse` transport"),
+            (json!({"command": "${NOBODY}"}), "NOBODY is not set"),
+            (json!({}), "a `command` or a `url`"),
+            (json!({"command": "a", "args": "one"}), "expected a sequence"),
+            (json!({"command": "a", "envFile": ".env"}), "`envFile` is not supported"),
+        ] {
+            let error = server(&entry).unwrap().unwrap_err();
+            assert!(error.message.contains(expected), "{entry}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_file_is_read_as_people_and_editors_save_it() {
+        for text in [
+            "\u{feff}{\r\n\"mcpServers\": {\"s\": {\"command\": \"a//\"}}\r\n}",
+            "// VS Code's\n{\"inputs\": [], \"servers\": {\"s\": {\"command\": \"a//\", /* a note */},}}",
+        ] {
+            assert_eq!(servers(text).swap_remove("s").unwrap().unwrap(), json!({"command": "a//"}), "{text}");
+        }
+        let error = servers("{\n\"mcpServers\": {1}}").swap_remove("servers.json").unwrap().unwrap_err();
+        assert!(error.message.contains("servers.json: key must be a string at line 2"), "{error}");
+    }
+}

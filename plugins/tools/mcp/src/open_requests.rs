@@ -165,7 +165,10 @@ fn number(id: &RequestId) -> Option<i64> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{from_value, json};
+
     use super::*;
+    use crate::unreadable::NO_REPLY;
 
     /// Stands for the end of the wait for a real reply.
     const WAIT: &str = "";
@@ -193,6 +196,57 @@ mod tests {
         check(&[("Welcome {1}", &[]), (r#"{"level":"info","id":1}"#, &[]), (&format!("50%...{GOOD}"), &[1])]);
         check(&[(&format!("{{'a': 1}} {GOOD}"), &[1])]);
         check(&[(r#"{"id":2,"error":"boom"}"#, &[]), (GOOD, &[1]), (WAIT, &[2])]);
+    }
+
+    #[test]
+    fn each_kind_of_broken_reply_ends_the_only_request_and_the_next_one_works() {
+        let reply = |text: &[u8]| {
+            [
+                br#"{"result": {"content": [{"type": "text", "text": "#,
+                text,
+                br#"}]}, "jsonrpc": "2.0", "id": 1}"#,
+            ]
+            .concat()
+        };
+        let indented = format!("{:#}", serde_json::from_slice::<Value>(&reply(b"\"text\"")).unwrap());
+        // Each with whether the request ends only after the wait for a real reply.
+        let cases: [(&[u8], bool); 12] = [
+            (&reply(br#""\ud83d""#), false),
+            (&reply(b"NaN"), false),
+            (&reply(b"\"caf\xe9\""), false),
+            (&reply(b"\"text\"")[..30], false),
+            (br#"{"jsonrpc": "2.0", "id": 1}"#, false),
+            (
+                br#"{"jsonrpc": "2.0", "id": null, "error": {"code": -32700, "message": "Parse error"}}"#,
+                false,
+            ),
+            (indented.as_bytes(), false),
+            (&[&b"50%..."[..], &reply(b"NaN")].concat(), true),
+            (b"{'result': {'content': []}, 'jsonrpc': '2.0', 'id': 1}", true),
+            (br#"{"id": 1, "error": "boom"}"#, true),
+            (br#"{"content": []}"#, true),
+            (br#"{"jsonrpc": "2.0", "id": 9999, "result": {}}"#, true),
+        ];
+        let ping = |id: i64| from_value(json!({"jsonrpc": "2.0", "id": id, "method": "ping"})).unwrap();
+        let print = |open: &mut OpenRequests, output: &[u8]| -> Vec<_> {
+            output
+                .split(|byte| *byte == b'\n')
+                .flat_map(|line| open.take(&Line::Whole(line.into())))
+                .collect()
+        };
+        for (output, waits) in cases {
+            let (mut open, case) = (OpenRequests::default(), String::from_utf8_lossy(output));
+            open.note(&ping(1));
+            let (at_once, later) = (print(&mut open, output), open.confirm_suspects());
+            let ended = if waits { later } else { at_once };
+            let [ServerJsonRpcMessage::Error(error)] = &ended[..] else { panic!("{case}: {ended:?}") };
+            assert_eq!((&error.id, error.error.code), (&Some(RequestId::Number(1)), NO_REPLY), "{case}");
+
+            open.note(&ping(2));
+            let noise = b"\n{\"level\": \"error\", \"id\": 2, \"error\": \"a log\"}\nworking...";
+            let next = print(&mut open, &[&noise[..], br#"{"jsonrpc":"2.0","id":2,"result":{}}"#].concat());
+            assert!(matches!(next[..], [ServerJsonRpcMessage::Response(_)]), "{case}: {next:?}");
+        }
     }
 
     #[test]
