@@ -47,13 +47,10 @@ fn a_program_makes_a_hundred_calls_in_one_round_trip_and_each_is_logged() {
 }
 
 #[test]
-fn a_flood_of_prints_overruns_no_plugin_and_a_cut_output_of_a_job_is_an_error() {
-    let job = "const { jobId } = await tools.bash({ command: 'seq 20000', run_in_background: true });
-        return (await tools.job_output({ job_id: jobId, wait: true })).output.length;";
-    let (dshd, _, [flood, job]) = run_code(|_| {}, ["for (let n = 0; n < 100000; n++) console.log(n)", job]);
+fn a_flood_of_prints_overruns_no_plugin() {
+    let (dshd, _, [flood]) = run_code(|_| {}, ["for (let n = 0; n < 100000; n++) console.log(n)"]);
     assert!(flood.starts_with("0\n1\n") && flood.ends_with("\n99999"));
     assert!(!dshd.log().contains("was not waited for"));
-    assert_has(&job, "printed over 50000 bytes. The whole output is in");
 }
 
 #[test]

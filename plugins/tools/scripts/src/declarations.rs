@@ -59,3 +59,26 @@ fn key(name: &str) -> String {
 fn comment(text: &str, then: &str) -> String {
     if text.is_empty() { String::new() } else { format!("/** {} */{then}", text.replace("*/", "*\\/")) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_schema_becomes_a_typescript_type() {
+        let fields = json!({"a": {"type": "string", "description": "x */"}, "b-c": {}});
+        for (schema, expected) in [
+            (json!({"type": ["integer", "null"]}), "number | null"),
+            (json!({"enum": ["a", 1]}), r#""a" | 1"#),
+            (json!({"anyOf": [{"const": true}, {"type": "string"}]}), "true | string"),
+            (json!({"type": "array", "items": {"type": "boolean"}}), "Array<boolean>"),
+            (json!({"type": "object"}), "Record<string, unknown>"),
+            (
+                json!({"properties": fields, "required": ["a"]}),
+                r#"{/** x *\/ */ a: string; "b-c"?: unknown}"#,
+            ),
+        ] {
+            assert_eq!(notation(&schema), expected);
+        }
+    }
+}

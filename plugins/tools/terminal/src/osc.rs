@@ -38,3 +38,25 @@ impl OscLimit {
         true
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_part_of_a_sequence_past_the_limit_is_dropped() {
+        let long = "x".repeat(SEQUENCE_BYTES + 100);
+        for (start, end, is_cut) in [
+            ("\x1b]", "\x07after", true),
+            ("\x1b]", "\x1b\\after", true),
+            ("\x1b\n]", "\x18after", true),
+            ("\x1b]0;title\x07", "", false),
+            ("\x1b[m]", "", false),
+        ] {
+            let (mut limit, output) = (OscLimit::default(), format!("{start}{long}{end}"));
+            let passed: Vec<u8> = output.as_bytes().chunks(7).flat_map(|piece| limit.filter(piece)).collect();
+            let kept = if is_cut { &long[..SEQUENCE_BYTES] } else { &long };
+            assert!(passed == format!("{start}{kept}{end}").as_bytes(), "{start:?} {end:?}");
+        }
+    }
+}
