@@ -105,9 +105,9 @@ impl Outcome {
 
 /// A program gets an error, because it could mistake cut output for the whole.
 fn too_much_output(exit: Exit) -> Error {
-    let (describe_exit, most) = (describe_exit(exit), WHOLE_BYTES >> 20);
+    let (status, most) = (describe_exit(exit), WHOLE_BYTES >> 20);
     let remedy = "send it to a file, and read that in parts";
-    let message = format!("the command ran ({describe_exit}), but its output is over {most} MiB; {remedy}");
+    let message = format!("the command ran ({status}), but its output is over {most} MiB; {remedy}");
     Error::new(Code::LIMIT, message)
 }
 

@@ -108,8 +108,8 @@ fn changes<'a>(old: &str, new: &'a str) -> Vec<(Range<usize>, &'a str)> {
             let old = removed.clone().nth(index).map_or("", |line| olds[line]);
             let new = added.clone().nth(index).map_or("", |line| news[line]);
             if old != new {
-                let prefix = common_prefix_len(old.chars(), new.chars());
-                let suffix = common_prefix_len(old[prefix..].chars().rev(), new[prefix..].chars().rev());
+                let prefix = matching_len(old.chars(), new.chars());
+                let suffix = matching_len(old[prefix..].chars().rev(), new[prefix..].chars().rev());
                 changes.push((at + prefix..at + old.len() - suffix, &new[prefix..new.len() - suffix]));
             }
             at += old.len();
@@ -118,7 +118,7 @@ fn changes<'a>(old: &str, new: &'a str) -> Vec<(Range<usize>, &'a str)> {
     changes
 }
 
-/// The length in bytes of what two texts start with.
-fn common_prefix_len(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
+/// For how many bytes two sequences of characters are equal.
+fn matching_len(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
     a.zip(b).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()
 }

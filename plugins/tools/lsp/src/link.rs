@@ -79,7 +79,7 @@ impl Link {
         let reader = spawn(async move {
             let why = reading.read(call, &replies).await;
             let end = Error::failed(format!("the language server `{name}` {why}"));
-            reading.pending.take().into_values().for_each(|pending| _ = pending.send(Err(end.clone())));
+            reading.pending.take().into_values().for_each(|call| _ = call.send(Err(end.clone())));
             reading.state.send_modify(|state| state.end = Some(end));
         });
         Ok(Self { input, last_id: Cell::new(0), inbox, reader })

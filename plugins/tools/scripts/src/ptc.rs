@@ -189,7 +189,7 @@ impl Drop for Nested<'_> {
                 vec![Block::text("The program ended while this call was open, so it was cancelled.")];
             let result = ToolResult { id, content, detail: None, error: Some(Code::CANCELLED) };
             let logged = NestedResult { parent: self.parent.clone(), result };
-            // It fails only if the daemon is gone.
+            // Sending fails only for a message that is too large, and this one is small.
             _ = self.cx.detached().notify(Append::new(&self.session, [logged]));
         }
     }
