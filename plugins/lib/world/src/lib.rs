@@ -3,13 +3,12 @@
 //! The `fs` and `subprocess` plugins serve them to the daemon, and the far side of a remote world
 //! serves the same code over its link, so the two worlds cannot behave differently.
 
-mod confine;
 mod environment;
 mod files;
 mod git;
 mod process;
-mod program;
 mod rules;
+mod sys;
 mod temp;
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc};
@@ -23,7 +22,8 @@ use dshd_sdk::{
 };
 pub use files::{Files, FilesConfig};
 use indexmap::IndexMap;
-pub use process::{Processes, ProcessesConfig, end_all, exec};
+pub use process::{Processes, ProcessesConfig, exec};
+pub use sys::tree::end_all;
 pub use temp::TempBases;
 
 /// Where the policy of a call's scope comes from.
@@ -44,7 +44,7 @@ impl Policies {
         }
     }
 
-    /// That of the scope's client, without secrets. A remote world has its own, so no variable travels.
+    /// The variables of the scope's client, without secrets. A remote world uses its own, and is sent none.
     pub async fn environment(&self, cx: &Cx, policy: &Policy) -> Result<IndexMap<String, String>> {
         let given = match self {
             Self::Asked => cx.scope_data::<AnyScope>().await?.env,

@@ -19,8 +19,9 @@ use tokio::{
 };
 
 use crate::{
-    Outcome, UNATTENDED,
-    report::{ending, report},
+    Outcome,
+    report::{describe_exit, report},
+    shell_command, time_limit,
     unread::Unread,
 };
 
@@ -31,7 +32,7 @@ const RESTARTS: &str = "The next command gets a new shell";
 
 pub struct PersistentShell {
     config: Config,
-    /// By scope. A call holds the lock, and has the shell out of its place while it runs.
+    /// By scope. A call holds the lock, and takes the shell out while it runs, so that a cancel drops it.
     shells: RefCell<HashMap<String, Rc<Mutex<Option<Shell>>>>>,
 }
 
@@ -98,20 +99,19 @@ impl PersistentShell {
         #[serde(rename = "timeoutMs")]
         timeout_ms: Option<u64>,
     ) -> Result<Shown<Outcome>> {
-        let place = self.shells.borrow_mut().entry(cx.scope().to_owned()).or_default().clone();
-        let mut place = place.lock().await;
+        let slot = self.shells.borrow_mut().entry(cx.scope().to_owned()).or_default().clone();
+        let mut slot = slot.lock().await;
         let permission = cx.call(GetPolicy {}).await?.permission;
         // A shell keeps the sandbox that it started in.
-        let stale = place.take_if(|shell| shell.permission != permission || !shell.ends.is_empty());
+        let stale = slot.take_if(|shell| shell.permission != permission || !shell.ends.is_empty());
         let renewed =
             stale.map(|_| "This ran in a new shell: the old one had ended, or had another permission".into());
-        let mut shell = match place.take() {
+        let mut shell = match slot.take() {
             Some(shell) => shell,
             None => Shell::start(&cx, &self.config, permission).await?,
         };
 
-        let limit =
-            timeout_ms.filter(|ms| *ms > 0).unwrap_or(self.config.timeout_ms).min(self.config.max_timeout_ms);
+        let limit = time_limit(timeout_ms, self.config.timeout_ms, self.config.max_timeout_ms);
         let (exit, note) = match timeout(Duration::from_millis(limit), shell.run(&cx, &command)).await {
             Ok(Ok(End::Command(code))) => (Exit { code: Some(code), signal: None, timed_out: false }, None),
             Ok(Ok(End::Shell(exit))) => (exit?, Some(format!("The shell has ended. {RESTARTS}"))),
@@ -123,10 +123,10 @@ impl PersistentShell {
                 (Exit { code: None, signal: None, timed_out: true }, Some(note))
             }
         };
-        let output = shell.unread.lock().await.take_for(&cx, &ending(exit)).await;
-        *place = note.is_none().then_some(shell);
+        let output = shell.unread.lock().await.take_for(&cx, &describe_exit(exit)).await;
+        *slot = note.is_none().then_some(shell);
         let output = output?;
-        let text = report(&output, [(exit.code != Some(0)).then(|| ending(exit)), note, renewed]);
+        let text = report(&output, [(exit.code != Some(0)).then(|| describe_exit(exit)), note, renewed]);
         Ok(Outcome::shown(output, exit, text))
     }
 
@@ -139,14 +139,7 @@ impl PersistentShell {
 
 impl Shell {
     async fn start(cx: &Cx, config: &Config, permission: Permission) -> Result<Self> {
-        let env = UNATTENDED.map(|(name, value)| (name.into(), value.into())).into();
-        let command = Command {
-            argv: config.shell.clone(),
-            env,
-            merge_output: true,
-            is_shell: true,
-            ..Command::default()
-        };
+        let command = Command { is_shell: true, ..shell_command(config.shell.clone()) };
         let mut call = cx.detached().call(Spawn { command, input: Stdin::Pipe });
         let Some(Activity::Started { process }) = call.next().await else {
             return Err(call.await.err().unwrap_or_else(|| Error::failed("the shell did not start")));
@@ -182,7 +175,7 @@ impl Drop for Shell {
     }
 }
 
-/// Parts the shell's reports from its output.
+/// Separates the shell's status reports from its output.
 async fn follow(
     mut call: Call<Exit, Activity>,
     marker: String,
@@ -202,7 +195,7 @@ async fn follow(
             },
             () = kill.notified() => call.cancel(),
         }
-        // The call that a report wakes has to wait for this, and so finds all of its output.
+        // The call that a report wakes waits for this lock, so it sees all of its output.
         let mut unread = unread.lock().await;
         if let Some(at) = held.windows(length).position(|window| window.starts_with(marker)) {
             let digits = String::from_utf8_lossy(&held[at + marker.len()..at + length]);

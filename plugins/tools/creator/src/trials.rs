@@ -37,23 +37,21 @@ impl Creator {
         let (file, most) = (self.file(&cx, &name).await?, self.config.max_plugins);
         let earlier = fs::read_to_string(&file).ok();
         if earlier.is_none() && self.trials(&cx).await?.len() >= most {
-            return Err(Error::new(
-                Code::LIMIT,
-                format!("a session may try {most} plugins at a time; remove one"),
-            ));
+            let message = format!("a session may try {most} plugins at a time; remove one");
+            return Err(Error::new(Code::LIMIT, message));
         }
         write(&file, &source)?;
         let error = match self.mount(&cx, &name).await {
             Ok(entry) => return Ok(summary(&entry)),
             Err(error) => error.message.replace(&*file.to_string_lossy(), &format!("{name}.ts")),
         };
-        let fate = match earlier {
+        let state_after = match earlier {
             Some(earlier) if write(&file, &earlier).is_ok() && self.mount(&cx, &name).await.is_ok() => {
                 "its last version still runs"
             }
             _ => self.discard(&cx, &name).await.map(|()| "nothing runs")?,
         };
-        Err(Error::failed(format!("`{name}` did not load, and {fate}: {error}")))
+        Err(Error::failed(format!("`{name}` did not load, and {state_after}: {error}")))
     }
 
     /// Stop a plugin that you are trying, and undo all that it added.
@@ -70,17 +68,10 @@ impl Creator {
         let source = self.source(&cx, &name).await?;
         let path = self.home.join("plugins").join(format!("{name}.ts"));
         // A file of that name would take the entry over, which the user would not see from the code.
-        if !path.exists()
-            && cx
-                .call(PluginList {})
-                .await?
-                .iter()
-                .any(|entry| entry.id == name || (entry.plugin == name && entry.scope != cx.scope()))
-        {
-            return Err(Error::new(
-                Code::CONFLICT,
-                format!("there is a plugin `{name}` already; try yours under another name"),
-            ));
+        let has_name = |it: &EntryStatus| it.id == name || (it.plugin == name && it.scope != cx.scope());
+        if !path.exists() && cx.call(PluginList {}).await?.iter().any(has_name) {
+            let message = format!("there is a plugin `{name}` already; try yours under another name");
+            return Err(Error::new(Code::CONFLICT, message));
         }
         let question =
             format!("Install the plugin `{name}`? It will run in every session as you, outside the sandbox.");
@@ -105,6 +96,7 @@ impl Creator {
     #[listener]
     pub async fn forget_trials(&self, closed: ScopeClosed) -> Result<()> {
         let session = closed.scope.strip_prefix(&scope_of("")).filter(|session| check_name(session).is_ok());
+        // Most sessions have no such folder.
         session.into_iter().for_each(|session| _ = fs::remove_dir_all(self.folder(session)));
         Ok(())
     }
@@ -178,10 +170,8 @@ impl Creator {
         // Other plugins mount entries in a session's scope too, such as its remote world.
         let id = format!("{}/{name}", cx.scope());
         if cx.call(PluginInfo { id }).await.is_ok_and(|held| held.path.as_ref() != Some(&file)) {
-            return Err(Error::new(
-                Code::CONFLICT,
-                format!("the session has an entry `{name}` that is not yours"),
-            ));
+            let message = format!("the session has an entry `{name}` that is not yours");
+            return Err(Error::new(Code::CONFLICT, message));
         }
         Ok(file)
     }

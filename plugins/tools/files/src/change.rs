@@ -6,14 +6,14 @@ use crate::text::{BOM, Text};
 const CANDIDATES: usize = 5;
 const CANDIDATE_CHARS: usize = 200;
 
-/// Content that spells out a CRLF means its line ends as they are.
+/// If `content` has a CRLF, its line ends are written as given. Otherwise they follow the file's.
 pub fn rewrite(file: &[u8], content: &str) -> Result<Vec<u8>, String> {
     let text = Text::of(file, content.contains("\r\n"))?;
     let start = if text.seen.starts_with(BOM) && !content.starts_with(BOM) { BOM.len() } else { 0 };
     text.replace(&[start], &text.seen[start..], content)
 }
 
-/// Also gives the number of replacements. An `old` that spells out a CR means the line ends as they are.
+/// Also gives the number of replacements. If `old` has a CR, line ends are matched and written as given.
 pub fn edit(file: &[u8], old: &str, new: &str, all: bool) -> Result<(Vec<u8>, usize), String> {
     if old.is_empty() {
         return Err("old_string is empty; use `write` to fill a file".into());
@@ -152,6 +152,20 @@ mod tests {
             let edited = edit(&save(&file), &old, &new, true).ok().map(|(bytes, _)| bytes);
             assert_eq!(edited, expected, "{file:?} {old:?} {new:?}");
             assert_eq!(rewrite(&save(&file), &whole), Ok(save(&whole)), "{file:?} {whole:?}");
+        }
+    }
+
+    #[test]
+    fn an_insertion_keeps_the_bom_and_the_line_ends() {
+        for (before, line, text, after) in [
+            ("a\nb\n", 1, "x", "a\nx\nb\n"),
+            ("a\nb\n", 2, "x\n", "a\nb\nx\n"),
+            ("a", 1, "x", "a\nx"),
+            ("", 0, "x", "x\n"),
+            ("\u{feff}a\r\nb\r\n", 0, "x\ny", "\u{feff}x\r\ny\r\na\r\nb\r\n"),
+            ("a\r\nb", 2, "x", "a\r\nb\r\nx"),
+        ] {
+            assert_eq!(insert(before.as_bytes(), line, text), Ok(after.into()), "{before:?}");
         }
     }
 

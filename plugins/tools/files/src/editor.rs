@@ -62,16 +62,14 @@ impl Editor {
         let read = || cx.call(ReadFile { path: path.clone() });
         let (edited, old) = match command {
             Action::View => {
-                return self
-                    .view(&cx, path, view_range.as_deref())
-                    .await
-                    .map(|text| Shown::new(text.clone(), text));
+                let text = self.view(&cx, path, view_range.as_deref()).await?;
+                return Ok(Shown::new(text.clone(), text));
             }
             Action::Create => (Ok(file_text.ok_or_else(|| needs("file_text"))?.into_bytes()), None),
             Action::StrReplace => {
                 let (from, old) = (old_str.ok_or_else(|| needs("old_str"))?, read().await?);
                 let edited = change::edit(&old.data.0, &from, &new_str.unwrap_or_default(), false);
-                (edited.map(|(data, _)| data).map_err(in_own_words), Some(old))
+                (edited.map(|(data, _)| data).map_err(with_editor_names), Some(old))
             }
             Action::Insert => {
                 let (after, text) =
@@ -94,11 +92,7 @@ impl Editor {
             let slash = |kind| if kind == FileKind::Directory { "/" } else { "" };
             let rows: Vec<_> =
                 items.iter().map(|item| format!("{}{}", item.path, slash(item.kind))).collect();
-            return Ok(if rows.is_empty() {
-                "[The directory is empty.]".to_owned()
-            } else {
-                rows.join("\n")
-            });
+            return Ok(if rows.is_empty() { "[The directory is empty.]".into() } else { rows.join("\n") });
         }
         let (from, to) = match range {
             None => (1, u64::MAX),
@@ -122,8 +116,8 @@ impl Editor {
     }
 }
 
-/// Puts this tool's names for those of `edit` in a refusal's first line. The others quote the file.
-fn in_own_words(why: String) -> String {
+/// Replaces `edit`'s argument names with this tool's, in an error's first line. The other lines quote the file.
+fn with_editor_names(why: String) -> String {
     let (first, quoted) = why.split_at(why.find('\n').unwrap_or(why.len()));
     let first = first.replace("_string", "_str").replace(", or set replace_all", "");
     first.replace("`write`", "insert") + quoted

@@ -19,14 +19,14 @@ const OPEN_READS: usize = 100;
 #[wire]
 pub struct Finding {
     /// Absent for a hover.
-    place: Option<Spot>,
+    place: Option<Place>,
     /// The line at the place, a diagnostic, or a hover's text.
     text: String,
 }
 
 /// Counted in characters, from 1.
 #[wire]
-struct Spot {
+struct Place {
     path: String,
     line: usize,
     character: usize,
@@ -64,14 +64,14 @@ struct Position {
 
 impl Position {
     /// `line` is its text, or as much of its start as is known.
-    fn spot(self, path: String, line: &str) -> Spot {
+    fn to_place(self, path: String, line: &str) -> Place {
         let mut units = 0;
         let before = line.chars().take_while(|character| {
             units += character.len_utf16();
             units <= self.character
         });
         let pairs = before.filter(|character| character.len_utf16() == 2).count();
-        Spot {
+        Place {
             path,
             line: self.line.saturating_add(1),
             character: (self.character - pairs).saturating_add(1),
@@ -116,13 +116,11 @@ pub async fn locations(cx: &Cx, answer: Value, quoted: usize) -> Result<Vec<Find
         };
         let (line, cut) = line.map(|line| (line.text, line.cut)).unwrap_or_default();
         if cut && cx.wants_whole() {
-            return Err(Error::new(
-                Code::LIMIT,
-                format!("a line of {} is too long for a value", path_of(uri)),
-            ));
+            let message = format!("a line of {} is too long for a value", path_of(uri));
+            return Err(Error::new(Code::LIMIT, message));
         }
         findings.push(Finding {
-            place: Some(range.start.spot(path_of(uri), &line)),
+            place: Some(range.start.to_place(path_of(uri), &line)),
             text: format!("{}{}", line.trim(), if cut { " [line cut]" } else { "" }),
         });
     }
@@ -140,7 +138,7 @@ pub fn diagnostics(path: &str, text: &str, mut all: Vec<Diagnostic>) -> Vec<Find
         };
         let line = lines.get(range.start.line).copied().unwrap_or_default();
         Finding {
-            place: Some(range.start.spot(path.to_owned(), line)),
+            place: Some(range.start.to_place(path.to_owned(), line)),
             text: format!("{severity}: {message}"),
         }
     };
@@ -157,7 +155,7 @@ pub fn hover(answer: &Value) -> Vec<Finding> {
 
 pub fn listing(findings: &[Finding], root: &str, limit: usize) -> String {
     let line = |Finding { place, text }: &Finding| match place {
-        Some(Spot { path, line, character }) => {
+        Some(Place { path, line, character }) => {
             let path = Path::new(path).strip_prefix(root).unwrap_or(path.as_ref());
             format!("{}:{line}:{character}: {text}", path.display())
         }
@@ -170,4 +168,31 @@ pub fn listing(findings: &[Finding], root: &str, limit: usize) -> String {
         _ => {}
     }
     lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_hover_is_read_in_each_of_its_forms() {
+        for (contents, expected) in [
+            (json!(" a "), "a"),
+            (json!({"kind": "markdown", "value": "a"}), "a"),
+            (json!(["a", "", {"language": "c", "value": "b"}]), "a\nb"),
+            (json!(null), "Nothing found."),
+        ] {
+            assert_eq!(listing(&hover(&json!({"contents": contents})), "/", 9), expected);
+        }
+    }
+
+    #[test]
+    fn diagnostics_list_errors_first_and_count_in_characters() {
+        let at = |character: u8, severity: u8| json!({"range": {"start": {"line": 0, "character": character}}, "severity": severity, "message": "m"});
+        let all = read_diagnostics(&json!([at(0, 4), at(0, 2), at(4, 1)])).unwrap();
+        let text = listing(&diagnostics("/work/a", "😀😀x", all), "/work", 2);
+        assert_eq!(text, "a:1:3: error: m\na:1:1: warning: m\n[2 of 3 shown.]");
+    }
 }

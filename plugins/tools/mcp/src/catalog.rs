@@ -13,7 +13,10 @@ use dshd_sdk::{
     },
     wire,
 };
-use rmcp::{Peer, RoleClient, ServiceError, model::ToolAnnotations};
+use rmcp::{
+    Peer, RoleClient, ServiceError,
+    model::{PromptArgument, ToolAnnotations},
+};
 use serde_json::{Map, Value, from_value, json, to_value};
 
 use crate::{Mcp, content, server::Server};
@@ -80,23 +83,15 @@ impl Catalog {
             };
             (tool.name.into_owned(), contract)
         });
+        let argument = |it: PromptArgument| (it.name, it.required == Some(true));
         let prompts = prompts.into_iter().map(|prompt| Prompt {
             name: prompt.name,
             description: cut(prompt.description.as_deref()),
-            arguments: prompt
-                .arguments
-                .into_iter()
-                .flatten()
-                .map(|it| (it.name, it.required == Some(true)))
-                .collect(),
+            arguments: prompt.arguments.into_iter().flatten().map(argument).collect(),
         });
         let instructions = Some(cut(info.instructions.as_deref())).filter(|text| !text.is_empty());
-        Ok(Self {
-            instructions,
-            tools: tools.collect(),
-            prompts: prompts.collect(),
-            resources: has.resources.is_some(),
-        })
+        let (tools, prompts) = (tools.collect(), prompts.collect());
+        Ok(Self { instructions, tools, prompts, resources: has.resources.is_some() })
     }
 
     /// What the user is told of the texts that the model gets only in part. It follows the server's name.
@@ -172,7 +167,7 @@ impl Prompt {
 
 impl Server {
     async fn call(&self, cx: &Cx, name: &str, read_only: bool, call: Invocation) -> Result<Output> {
-        // The server may be outside the sandbox, so its own word is all there is to go by.
+        // The server may be outside the sandbox, so only its own hint says whether the tool writes.
         if !read_only && cx.scope_data::<AnyScope>().await?.permission == Some(Permission::ReadOnly) {
             let message =
                 format!("the session is read-only, and `{}` does not say that `{name}` is", self.name);
@@ -189,12 +184,8 @@ impl Server {
             structured => structured,
         };
         let error = (result["isError"] == true).then_some(Code::FAILED);
-        Ok(Output {
-            value,
-            content: Some(content).filter(|content| !content.is_empty()),
-            detail: None,
-            error,
-        })
+        let content = Some(content).filter(|content| !content.is_empty());
+        Ok(Output { value, content, detail: None, error })
     }
 
     /// Each argument takes a word, and the last takes the rest of the line.
@@ -212,15 +203,9 @@ impl Server {
         }
         let params = from_value(json!({"name": prompt.name, "arguments": arguments}))?;
         let result = to_value(self.ask(async |peer| peer.get_prompt(params).await).await?)?;
-        let texts = result["messages"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|message| content::text(&message["content"]));
-        Ok(CommandOutcome {
-            prompt: Some(texts.collect::<Vec<_>>().join("\n\n")),
-            ..CommandOutcome::default()
-        })
+        let messages = result["messages"].as_array().into_iter().flatten();
+        let texts: Vec<_> = messages.map(|message| content::text(&message["content"])).collect();
+        Ok(CommandOutcome { prompt: Some(texts.join("\n\n")), ..CommandOutcome::default() })
     }
 
     async fn list_resources(&self) -> Result<String> {
@@ -244,10 +229,8 @@ impl Server {
 }
 
 fn not_whole(tool: &str) -> Error {
-    Error::new(
-        Code::LIMIT,
-        format!("`{tool}` ran, but its result has binary content, which a program cannot get"),
-    )
+    let message = format!("`{tool}` ran, but its result has binary content, which a program cannot get");
+    Error::new(Code::LIMIT, message)
 }
 
 /// `mcp__SERVER__NAME`. One that had to be altered ends in a hash, so that two never become one.
@@ -265,6 +248,17 @@ fn full_name(server: &str, name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_that_providers_would_refuse_is_made_plain_and_stays_distinct() {
+        assert_eq!(full_name("s", "get-sum"), "mcp__s__get-sum");
+        let long = "long".repeat(20);
+        let names = ["a_b", "a.b", "a b", "一", &long, &format!("{long}er")].map(|name| full_name("s", name));
+        for (at, name) in names.iter().enumerate() {
+            let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            assert!(is_plain && name.len() <= 64 && !names[..at].contains(name), "{name}");
+        }
+    }
 
     #[test]
     fn a_kind_follows_from_the_hints_that_are_stated() {

@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    fmt::Display,
     fs,
     path::PathBuf,
     pin::pin,
@@ -10,7 +11,7 @@ use std::{
 };
 
 use dshd_sdk::{
-    Added, Code, Cx, Error, Result,
+    Added, Code, Cx, Error, Json, Result,
     api::{
         log::Notice,
         prompt::{Build, Section},
@@ -37,7 +38,7 @@ use crate::{
 };
 
 /// A connection that has lasted this long was a success, so the count of retries starts afresh.
-const STEADY: Duration = Duration::from_secs(30);
+const STABLE_AFTER: Duration = Duration::from_secs(30);
 
 pub struct Server {
     pub name: String,
@@ -121,7 +122,7 @@ impl Server {
         if let Some(catalog) = cached {
             server.offer(catalog).await?;
         }
-        server.task.set(Some(spawn(server.clone().keep_up())));
+        server.task.set(Some(spawn(server.clone().keep_connected())));
         Ok(server)
     }
 
@@ -142,16 +143,12 @@ impl Server {
         &self,
         request: impl AsyncFnOnce(&Peer<RoleClient>) -> Result<T, ServiceError>,
     ) -> Result<T> {
-        let name = &self.name;
+        let error_of =
+            |code, what: String| Error::new(code, format!("the MCP server `{}` {what}", self.name));
         self.retry_now();
-        let (peer, hang_up) = match self.outcome().await {
-            Link::Up(peer, hang_up) => (peer, hang_up),
-            Link::Down(error) => {
-                return Err(Error::new(
-                    Code::UNAVAILABLE,
-                    format!("the MCP server `{name}` is down: {error}"),
-                ));
-            }
+        let (peer, disconnect) = match self.outcome().await {
+            Link::Up(peer, disconnect) => (peer, disconnect),
+            Link::Down(error) => return Err(error_of(Code::UNAVAILABLE, format!("is down: {error}"))),
             Link::Connecting => return Err(Error::cancelled()),
         };
         let limit = Duration::from_millis(self.plugin.config.call_ms);
@@ -159,32 +156,29 @@ impl Server {
         let outcome = match timeout(limit, request(&peer)).await {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(ServiceError::McpError(error))) if error.code == NO_REPLY => {
-                Err(Error::new(Code::OUTCOME_UNKNOWN, format!("the MCP server `{name}` {}", error.message)))
+                Err(error_of(Code::OUTCOME_UNKNOWN, error.message.into()))
             }
             Ok(Err(ServiceError::McpError(error))) => Err(Error::failed(error.message)),
             Ok(Err(error @ (ServiceError::TransportClosed | ServiceError::TransportSend(_)))) => {
-                // Over HTTP one request can fail alone, and hanging up would end the others. If the server
-                // is really gone they fail too, and the last of them hangs up.
-                let spares_others = self.open_calls.get() > 1 && !self.url().is_empty();
-                if !hang_up.is_cancelled() && !spares_others {
+                // Over HTTP one request can fail alone, and disconnecting would end the others. If the server
+                // is really gone they fail too, and the last of them disconnects.
+                let has_other_calls = self.open_calls.get() > 1 && !self.url().is_empty();
+                if !disconnect.is_cancelled() && !has_other_calls {
                     self.link.send_replace(Link::Connecting);
                     self.wanted.notify_one();
-                    hang_up.cancel();
+                    disconnect.cancel();
                 }
                 let cause = explain(&error, self.url());
-                Err(Error::new(
-                    Code::OUTCOME_UNKNOWN,
-                    format!("the MCP server `{name}` was lost during the call: {cause}"),
-                ))
+                Err(error_of(Code::OUTCOME_UNKNOWN, format!("was lost during the call: {cause}")))
             }
-            Ok(Err(error)) => {
-                Err(Error::failed(format!("the MCP server `{name}` gave no usable answer: {error}")))
-            }
-            Err(_) => {
-                Err(Error::failed(format!("the MCP server `{name}` gave no answer in {limit:?} (`call_ms`)")))
-            }
+            Ok(Err(error)) => Err(error_of(Code::FAILED, format!("gave no usable answer: {error}"))),
+            Err(_) => Err(error_of(Code::FAILED, format!("gave no answer in {limit:?} (`call_ms`)"))),
         };
         outcome.map_err(|error| self.masked(error))
+    }
+
+    fn warn(&self, what: impl Display) {
+        self.cx.log(Level::Warn, format!("the MCP server `{}` {what}", self.name));
     }
 
     fn masked(&self, error: Error) -> Error {
@@ -205,7 +199,7 @@ impl Server {
         }
     }
 
-    /// Of the try at connecting that is under way, or else of the last.
+    /// Waits for the current attempt to connect. If there is none, gives the outcome of the last.
     async fn outcome(&self) -> Link {
         let mut link = self.link.subscribe();
         link.wait_for(|link| !matches!(link, Link::Connecting))
@@ -225,14 +219,8 @@ impl Server {
         let offered = self.offered.borrow();
         let (tools, prompts) =
             offered.as_ref().map_or((0, 0), |(catalog, _)| (catalog.tools.len(), catalog.prompts.len()));
-        Status {
-            name: self.name.clone(),
-            entry: self.plugin.entry.clone(),
-            state: state.into(),
-            reason,
-            tools,
-            prompts,
-        }
+        let (name, entry) = (self.name.clone(), self.plugin.entry.clone());
+        Status { name, entry, state: state.into(), reason, tools, prompts }
     }
 
     /// A turn lists the tools after it has built the prompt, so this is where it waits for new ones.
@@ -260,7 +248,7 @@ impl Server {
             .unwrap_or_default())
     }
 
-    async fn keep_up(self: Rc<Self>) {
+    async fn keep_connected(self: Rc<Self>) {
         let (config, mut failures) = (&self.plugin.config, 0);
         loop {
             let began = Instant::now();
@@ -273,12 +261,12 @@ impl Server {
                 return;
             }
             let error = self.masked(error);
-            self.cx.log(Level::Warn, format!("the MCP server `{}` failed: {error}", self.name));
+            self.warn(format_args!("failed: {error}"));
             // A call that found the connection broken is already waiting for the next.
             if !(was_up && matches!(*self.link.borrow(), Link::Connecting)) {
                 self.link.send_replace(Link::Down(error));
             }
-            failures = if was_up && began.elapsed() > STEADY { 0 } else { failures };
+            failures = if was_up && began.elapsed() > STABLE_AFTER { 0 } else { failures };
             let pause =
                 Duration::from_millis(config.first_retry_ms.saturating_mul(2u64.saturating_pow(failures)));
             tokio::select! {
@@ -308,16 +296,13 @@ impl Server {
     async fn serve(self: &Rc<Self>, Connection { service, process }: Connection) -> Error {
         let (peer, changed, closer) =
             (service.peer().clone(), service.service().changed.clone(), service.cancellation_token());
-        let hang_up = self.stop.child_token();
-        self.link.send_replace(Link::Up(peer.clone(), hang_up.clone()));
+        let disconnect = self.stop.child_token();
+        self.link.send_replace(Link::Up(peer.clone(), disconnect.clone()));
         let follow_changes = async {
             loop {
                 changed.notified().await;
                 if let Err(error) = self.refresh(&peer).await {
-                    self.cx.log(
-                        Level::Warn,
-                        format!("the MCP server `{}` gave no new list: {error}", self.name),
-                    );
+                    self.warn(format_args!("gave no new list: {error}"));
                 }
             }
         };
@@ -325,7 +310,7 @@ impl Server {
         tokio::select! {
             _ = &mut closed => {}
             () = follow_changes => {}
-            () = hang_up.cancelled() => {
+            () = disconnect.cancelled() => {
                 closer.cancel();
                 _ = timeout(Duration::from_millis(self.plugin.config.stop_ms), closed).await;
             }
@@ -334,7 +319,7 @@ impl Server {
             Some(process) => process.end(&self.plugin.config).await,
             None => Error::failed("the connection was lost"),
         };
-        hang_up.cancel();
+        disconnect.cancel();
         cause
     }
 
@@ -344,8 +329,10 @@ impl Server {
         if self.offered.borrow().as_ref().is_some_and(|(old, _)| *old == catalog) {
             return Ok(());
         }
-        // A cache that is missing or torn costs only a wait.
-        _ = self.cache.as_ref().map(|path| fs::write(path, dshd_sdk::Json::of(&catalog).text()));
+        // A cache that is missing or half written only makes the next start wait.
+        if let Some(Err(error)) = self.cache.as_ref().map(|path| fs::write(path, Json::of(&catalog).text())) {
+            self.warn(format_args!("has a catalog that cannot be cached: {error}"));
+        }
         self.offer(catalog).await
     }
 

@@ -20,7 +20,7 @@ use tokio::sync::Semaphore;
 
 use crate::{
     declarations,
-    program::{Asked, Limits, Program},
+    program::{CallRequest, Limits, Program},
 };
 
 const RUN_CODE: &str = "run_code";
@@ -123,21 +123,16 @@ impl Ptc {
         let SessionData { session, .. } = cx.scope_data().await?;
         let mut tools = cx.contributions::<Tool>().await?;
         tools.retain(|tool| tool.name != RUN_CODE);
-        let nested = Nested {
-            cx: &cx,
-            session,
-            parent: call_id,
-            open: RefCell::default(),
-            images: RefCell::default(),
-        };
-        // First come, first served: a call with side effects takes every place, so it runs alone and in order.
-        let places = Semaphore::new(self.config.max_parallel_calls as usize);
-        let call = async |asked: Asked| {
-            let tool = tools.iter().find(|tool| tool.name == asked.name);
+        let (open, images) = Default::default();
+        let nested = Nested { cx: &cx, session, parent: call_id, open, images };
+        // First come, first served: a call with side effects takes every permit, so it runs alone and in order.
+        let permits = Semaphore::new(self.config.max_parallel_calls as usize);
+        let call = async |request: CallRequest| {
+            let tool = tools.iter().find(|tool| tool.name == request.name);
             let is_read_only = tool.is_some_and(|tool| tool.data.read_only);
-            let _place =
-                places.acquire_many(if is_read_only { 1 } else { self.config.max_parallel_calls }).await?;
-            nested.execute(asked, tool.and_then(|tool| tool.data.logged_traits(&tool.name))).await
+            let _permit =
+                permits.acquire_many(if is_read_only { 1 } else { self.config.max_parallel_calls }).await?;
+            nested.execute(request, tool.and_then(|tool| tool.data.logged_traits(&tool.name))).await
         };
         let names = Some(tools.iter().map(|tool| tool.name.clone()).collect());
         let program = Program { source: code, tools: names, args: Value::Null, limits: &self.config.limits };
@@ -160,7 +155,7 @@ struct Nested<'a> {
 impl Nested<'_> {
     async fn execute(
         &self,
-        Asked { number, name, input }: Asked,
+        CallRequest { number, name, input }: CallRequest,
         traits: Option<ToolTraits>,
     ) -> Result<Value> {
         if name == RUN_CODE {
@@ -193,10 +188,9 @@ impl Drop for Nested<'_> {
             let content =
                 vec![Block::text("The program ended while this call was open, so it was cancelled.")];
             let result = ToolResult { id, content, detail: None, error: Some(Code::CANCELLED) };
-            _ = self
-                .cx
-                .detached()
-                .notify(Append::new(&self.session, [NestedResult { parent: self.parent.clone(), result }]));
+            let logged = NestedResult { parent: self.parent.clone(), result };
+            // Sending fails only for a message that is too large, and this one is small.
+            _ = self.cx.detached().notify(Append::new(&self.session, [logged]));
         }
     }
 }

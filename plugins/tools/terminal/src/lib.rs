@@ -70,19 +70,11 @@ impl Plugin for Terminals {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare
-            .describe(env!("CARGO_PKG_DESCRIPTION"))
-            .seamless()
-            .lazy()
-            .inject(&["subprocess"])
-            .optional(&["fs"]);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy();
+        declare.inject(&["subprocess"]).optional(&["fs"]);
         declare.add(Self::terminal_open).add(Self::terminal_send).add(Self::terminal_read);
-        declare
-            .add(Self::terminal_signal)
-            .add(Self::terminal_close)
-            .add(Self::terminal_list)
-            .add(Self::forget);
-        declare.contribute("terminals", WorkSource {}, Self::running_terminals);
+        declare.add(Self::terminal_signal).add(Self::terminal_close).add(Self::terminal_list);
+        declare.add(Self::forget).contribute("terminals", WorkSource {}, Self::running_terminals);
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
@@ -136,7 +128,7 @@ impl Terminals {
         }
         let keys = if submit == Some(false) { text } else { text + "\r" };
         // A program that does not read would otherwise hold the call for ever.
-        let typed = timeout(self.config.time_for(timeout_ms), terminal.write(&cx, keys)).await;
+        let typed = timeout(self.config.time_limit(timeout_ms), terminal.write(&cx, keys)).await;
         typed.map_err(|_| Error::failed(format!("the program in {id} has not taken all of the text")))??;
         Ok(self.show(&terminal, wait_for, timeout_ms, 0).await)
     }
@@ -184,12 +176,8 @@ impl Terminals {
     async fn terminal_list(&self, cx: Cx) -> Result<Shown<Vec<String>>> {
         let terminals = self.of(&cx);
         let line = |terminal: &Rc<Terminal>| {
-            format!(
-                "{} ({}): {}",
-                terminal.id,
-                terminal.end().as_deref().unwrap_or("running"),
-                terminal.command
-            )
+            let end = terminal.end();
+            format!("{} ({}): {}", terminal.id, end.as_deref().unwrap_or("running"), terminal.command)
         };
         let lines: Vec<_> = terminals.iter().map(line).collect();
         let text = if lines.is_empty() { "There are no terminals.".into() } else { lines.join("\n") };
@@ -221,7 +209,7 @@ impl Terminals {
         scrollback: usize,
     ) -> Shown<View> {
         let settled = terminal.settled(wait_for.as_deref(), Duration::from_millis(self.config.quiet_ms));
-        let is_late = timeout(self.config.time_for(timeout_ms), settled).await.is_err();
+        let is_late = timeout(self.config.time_limit(timeout_ms), settled).await.is_err();
         let end = terminal.end();
         let (screen, omitted) = terminal.view(scrollback).await;
         let view = View { session_id: terminal.id.clone(), screen, omitted, end };
@@ -247,7 +235,7 @@ impl Terminals {
 }
 
 impl Config {
-    fn time_for(&self, asked_ms: Option<u64>) -> Duration {
+    fn time_limit(&self, asked_ms: Option<u64>) -> Duration {
         Duration::from_millis(
             asked_ms.filter(|ms| *ms > 0).unwrap_or(self.timeout_ms).min(self.max_timeout_ms),
         )

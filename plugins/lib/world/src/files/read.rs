@@ -17,8 +17,11 @@ use dshd_sdk::{
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use nix::fcntl::{AT_FDCWD, OFlag};
 
-use super::{Job, at, open_real, regular, text};
-use crate::rules::{Access, Resolved};
+use super::{Job, at, regular, text};
+use crate::{
+    rules::{Access, Resolved},
+    sys::open_real,
+};
 
 impl Job {
     pub(super) fn stat(&self, Stat { paths }: Stat) -> Result<Vec<Option<Info>>> {
@@ -148,10 +151,6 @@ fn info(path: &Path, found: &Metadata) -> Info {
         _ => FileKind::Other,
     };
     let modified = found.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    Info {
-        path: text(path),
-        kind,
-        size: found.len(),
-        modified: modified.unwrap_or_default().as_millis() as u64,
-    }
+    let modified = modified.unwrap_or_default().as_millis() as u64;
+    Info { path: text(path), kind, size: found.len(), modified }
 }

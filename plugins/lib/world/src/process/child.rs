@@ -16,10 +16,8 @@ use dshd_sdk::{
     api::subprocess::{Exit, Size, Stdin},
 };
 use nix::{
-    errno::Errno,
-    libc,
     sys::signal::{Signal, killpg},
-    unistd::{AccessFlags, Pid, access, setsid},
+    unistd::{AccessFlags, Pid, access},
 };
 use tokio::{
     sync::{Mutex, oneshot},
@@ -27,12 +25,13 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{
+use crate::sys::{
+    self,
     mark::Mark,
     pipe::{self, Pipe},
+    program::Program,
     tree::{Reaper, Tree},
 };
-use crate::program::Program;
 
 /// How long output may trail the exit, as from `> >(tee log)`. Only a command that leaves something
 /// running with its output open waits this long.
@@ -50,7 +49,7 @@ pub struct Launch<'a> {
     pub grace: Duration,
 }
 
-/// Dropped before its end, it kills all that it started.
+/// If it is dropped before the command has ended, it kills all that the command started.
 pub struct Child {
     pub name: String,
     pub control: Rc<Control>,
@@ -115,7 +114,7 @@ impl Child {
         let (outputs, has_terminal) = ([Some(Pipe::new(stdout)?), stderr], terminal.is_some());
         // SAFETY: it only makes system calls.
         #[allow(unsafe_code)]
-        let program = unsafe { program.before_exec(move || lead_session(has_terminal)) };
+        let program = unsafe { program.before_exec(move || sys::lead_session(has_terminal)) };
         let name = format!("{:012x}", fastrand::u64(..1 << 48));
         let mark = Mark::of_command(launch.scope, &name);
         let pid = mark.put_on(program).spawn(theirs)?;
@@ -138,7 +137,7 @@ impl Child {
         stop: impl Future<Output = Error>,
         mut sink: impl AsyncFnMut(Stream, &[u8]),
     ) -> Result<Exit> {
-        let life = async {
+        let run = async {
             let stopped = tokio::select! {
                 exit = &mut self.exited => return Ok(exit?),
                 () = sleep(self.timeout.unwrap_or_default()), if self.timeout.is_some() => None,
@@ -151,10 +150,10 @@ impl Child {
             stopped.map_or(Ok(Exit { timed_out: true, ..exit }), Err)
         };
         let outcome = {
-            let (mut life, mut pump) = (pin!(life), pin!(pump(&mut self.outputs, &mut sink)));
+            let (mut run, mut pump) = (pin!(run), pin!(pump(&mut self.outputs, &mut sink)));
             tokio::select! {
-                () = &mut pump => life.await,
-                outcome = &mut life => {
+                () = &mut pump => run.await,
+                outcome = &mut run => {
                     _ = timeout(LINGER, pump).await;
                     outcome
                 }
@@ -169,7 +168,7 @@ impl Child {
             for chunk in std::iter::from_fn(|| pipe.read_now()).take(CHUNKS_IN_A_PIPE) {
                 sink(stream, &chunk).await;
             }
-            // What still runs would die of SIGPIPE at its next print.
+            // Keep reading, or a background process would die of SIGPIPE at its next print.
             spawn_local(async move {
                 while pipe.read().await.is_some() {
                     yield_now().await;
@@ -210,25 +209,8 @@ async fn pump(outputs: &mut [Option<Pipe>; 2], sink: &mut impl AsyncFnMut(Stream
     }
 }
 
-/// In a session of its own, a command has no terminal but the one that it is given.
-#[allow(unsafe_code)]
-fn lead_session(has_terminal: bool) -> io::Result<()> {
-    setsid()?;
-    // SAFETY: the ioctl takes no pointer, and the default action needs no handler.
-    unsafe {
-        if has_terminal {
-            Errno::result(libc::ioctl(libc::STDIN_FILENO, libc::TIOCSCTTY, 0))?;
-        }
-        // A shell cannot trap a signal that it inherits as ignored: by Rust, or under `nohup` or `&`.
-        for signal in [libc::SIGPIPE, libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
-            libc::signal(signal, libc::SIG_DFL);
-        }
-    }
-    Ok(())
-}
-
 impl Control {
-    /// Its process, if it is a shell that lasts.
+    /// Its process, if it is a persistent shell.
     pub fn shell(&self) -> Option<i32> {
         self.is_shell.then_some(self.pid.as_raw())
     }

@@ -2,9 +2,6 @@
 
 mod capture;
 mod child;
-mod mark;
-mod pipe;
-mod tree;
 
 use std::{
     cell::RefCell, collections::HashMap, convert::Infallible, future::pending, os::unix::process::CommandExt,
@@ -27,16 +24,18 @@ use dshd_sdk::{
     wire,
 };
 use indexmap::IndexMap;
-use mark::Mark;
-pub use tree::end_all;
-use tree::{Reaper, Tree};
 
 use crate::{
     Policies,
-    confine::{Confiner, SandboxConfig},
     environment::without_secrets,
-    program::Program,
     rules::{Access, Rules},
+    sys::{
+        self,
+        confine::{Confiner, SandboxConfig},
+        mark::Mark,
+        program::Program,
+        tree::{self, Reaper, Tree},
+    },
     temp::Temp,
 };
 
@@ -113,8 +112,7 @@ impl Processes {
             return Vec::new();
         }
         let describe = |pid: i32| {
-            let line = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-            let line = String::from_utf8_lossy(&line).replace('\0', " ");
+            let line = sys::command_line(pid);
             let description = (!line.is_empty()).then(|| line.chars().take(QUOTED_CHARS).collect());
             Work { session: session.to_owned(), kind: "process".into(), id: pid.to_string(), description }
         };
@@ -149,20 +147,20 @@ impl Processes {
                 Stream::Stderr => stderr.push(chunk),
             }
         };
-        let beside = async {
+        let side_tasks = async {
             // A command need not read its input.
             let write = async { _ = control.write(&input.0, true).await };
-            let excuse_listeners = async {
+            let suspend_deadline = async {
                 if has_limit {
                     cx.without_deadline(pending::<()>()).await;
                 }
             };
-            tokio::join!(write, preview.stream(&cx), excuse_listeners);
+            tokio::join!(write, preview.stream(&cx), suspend_deadline);
             pending().await
         };
         let exit = tokio::select! {
             exit = child.watch(stop, sink) => exit?,
-            never = beside => never,
+            never = side_tasks => never,
         };
         Ok(Ran { exit, stdout: stdout.finish(), stderr: stderr.finish(), permission: rules.permission })
     }
@@ -181,6 +179,7 @@ impl Processes {
                 }
             }
         };
+        // An item is refused only if the call has ended or is cancelled, and `stop` handles that.
         let sink = async |stream, chunk: &[u8]| {
             let activity = match stream {
                 Stream::Stdout => Activity::Stdout(chunk.into()),
@@ -217,7 +216,7 @@ impl Processes {
     }
 }
 
-/// Makes this process the command, under a policy, in the directory that it is in.
+/// Replaces this process with the command, which runs under the policy in the current directory.
 pub fn exec(policy: &Policy, argv: &[String]) -> Result<Infallible> {
     let cwd = Some(std::env::current_dir()?.to_string_lossy().into_owned());
     let command = Command { argv: argv.to_vec(), cwd, ..Command::default() };
@@ -246,7 +245,7 @@ async fn prepare(
         return Err(Error::failed(format!("there is no directory {} to run in", cwd.display())));
     }
     env.insert("PWD".into(), cwd.to_string_lossy().into_owned());
-    // The kernel can allow only what exists.
+    // Landlock can allow only paths that exist. One that cannot be created stays unwritable.
     let writable = |path: &String| rules.allow(&rules.absolute(path), Access::Write).ok();
     let dirs = policy.writable.iter().filter(|path| path.ends_with('/') && rules.is_confined());
     dirs.filter_map(writable).for_each(|dir| _ = std::fs::create_dir_all(dir));
