@@ -84,3 +84,26 @@ fn frontends_show_what_is_declared_and_the_model_sees_none_of_it() {
         assert!(!model.request(1).text.contains(word), "{word}");
     }
 }
+
+#[test]
+fn an_editor_reaches_each_hook_once_and_a_view_counts_as_a_read() {
+    let hook = |matcher: &str, mark: &str| {
+        let command = format!("echo {mark} $(jq -r .tool_name) >> ran");
+        format!(
+            "[[plugins.hooks.config.hooks.PreToolUse]]\nmatcher = '{matcher}'\nhooks = [{{ command = '{command}' }}]\n"
+        )
+    };
+    let hooks =
+        [("Read", "a"), ("Write", "d"), ("Edit|Write", "b"), ("Edit", "c"), ("str_replace_editor", "c")];
+    for (action, expected) in
+        [("view", "c str_replace_editor\na Read\n"), ("create", "c str_replace_editor\nb Edit\nd Write\n")]
+    {
+        let call =
+            Response::call("str_replace_editor", json!({"command": action, "path": "a", "file_text": ""}));
+        let model = Model::plays([call, Response::text("done")]);
+        let dshd = Dshd::with(&model);
+        dshd.config(&hooks.map(|(matcher, mark)| hook(matcher, mark)).concat());
+        dshd.run(["run", "--preset", "minimal", "go"]).ok();
+        assert_eq!(dshd.read(dshd.work.join("ran")), expected);
+    }
+}

@@ -1,10 +1,12 @@
 //! Which hooks a tool call reaches, and what they are told of it.
 
+use std::collections::HashSet;
+
 use dshd_sdk::{
     Cx, Result,
     api::{
         agents::{Cancel, SessionData},
-        tools::ToolTraits,
+        tools::{ToolKind, ToolTraits},
     },
 };
 use serde_json::{Value, json};
@@ -24,6 +26,12 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
+    /// The editor both reads and writes, and a formatter's hook must not run on a file that was only viewed.
+    fn kind(&self) -> Option<ToolKind> {
+        let is_view = self.name == "str_replace_editor" && self.arguments["command"] == "view";
+        if is_view { Some(ToolKind::Read) } else { self.traits.kind }
+    }
+
     fn fields(&self, name: &str, arguments: &Value) -> Value {
         let mut fields = json!({"tool_name": name, "tool_use_id": self.id, "tool_input": arguments});
         if let Some(result) = self.result {
@@ -58,10 +66,17 @@ impl Hooks {
         call: &Call<'_>,
         answers: &mut Answers,
     ) -> Result<()> {
-        let Some((names, role, key)) = call.traits.kind.and_then(claude_equivalent) else { return Ok(()) };
-        let mut hooks = self.matching(event, names);
-        hooks.retain(|hook| !hook.matches(&[call.name]));
-        if hooks.is_empty() {
+        let Some((names, role, key)) = call.kind().and_then(claude_equivalent) else { return Ok(()) };
+        // A command runs under the first name that it matches, and the tool's own comes first.
+        let mut taken: HashSet<&str> =
+            self.matching(event, &[call.name]).iter().map(|hook| &*hook.command).collect();
+        let groups = names.iter().map(|name| {
+            let mut hooks = self.matching(event, &[name]);
+            hooks.retain(|hook| taken.insert(&hook.command));
+            (name, hooks)
+        });
+        let groups: Vec<_> = groups.filter(|(_, hooks)| !hooks.is_empty()).collect();
+        if groups.is_empty() {
             return Ok(());
         }
         let mut arguments = answers.arguments.take().unwrap_or_else(|| call.arguments.clone());
@@ -72,10 +87,13 @@ impl Hooks {
                 value => Vec::from_iter(value),
             };
             for value in values.into_iter().filter(|value| value.is_string()) {
-                input[key] = value.clone();
-                self.run(cx, event, &hooks, call.fields(names[0], &input), answers).await?;
-                if let Some(changed) = answers.arguments.take().and_then(|input| input.get(key).cloned()) {
-                    *value = changed;
+                for (name, hooks) in &groups {
+                    input[key] = value.clone();
+                    self.run(cx, event, hooks, call.fields(name, &input), answers).await?;
+                    if let Some(changed) = answers.arguments.take().and_then(|input| input.get(key).cloned())
+                    {
+                        *value = changed;
+                    }
                 }
             }
         }
