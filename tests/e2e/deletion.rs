@@ -293,3 +293,17 @@ fn a_file_beside_the_log_that_cannot_be_removed_is_named() {
     dshd.write(dshd.home.join("sessions/gone.torn/in-the-way"), "");
     dshd.run(["session", "delete", "gone"]).fails("gone.torn is not");
 }
+
+#[test]
+fn a_subagent_whose_log_has_replaced_another_is_deleted_too() {
+    let dshd = Dshd::new();
+    let daemon = dshd.start();
+    daemon.call("sessions.create", json!({"session": "parent", "cwd": "/"}));
+    daemon.call("sessions.create", json!({"session": "child", "cwd": "/"}));
+    daemon.call("sessions.list", json!({}));
+    // As when another daemon uses the id again, and the new file gets the old one's inode.
+    let log = dshd.home.join("sessions/child.jsonl");
+    dshd.write(&log, dshd.read(&log).replace(r#""cwd""#, r#""parent":"parent","cwd""#));
+    daemon.call("sessions.delete", json!({"session": "parent"}));
+    assert!(!log.exists());
+}

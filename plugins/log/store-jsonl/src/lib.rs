@@ -134,7 +134,6 @@ impl JsonlStore {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(not_found(&session)),
             removed => removed.context(format_args!("cannot remove {}", path.display()))?,
         }
-        self.sources.lock().await.forget(&path);
         // These hold the session's title and perhaps some of its text.
         for beside in ["label", "label~", "torn"].map(|extension| path.with_extension(extension)) {
             if let Some(error) =

@@ -1,7 +1,7 @@
 //! Listing the logs in the folder.
 
 use std::{
-    collections::HashMap, ffi::OsString, fs, io, os::unix::fs::DirEntryExt, path::Path, time::UNIX_EPOCH,
+    collections::HashMap, ffi::OsString, fs, io, os::unix::fs::MetadataExt, path::Path, time::UNIX_EPOCH,
 };
 
 use dshd_sdk::{
@@ -12,16 +12,18 @@ use dshd_store_locks::{checked, is_shortage, read_failed};
 
 use crate::file;
 
-/// Which sessions each log comes from, as a subagent or a fork. A log's first event never changes, so a search
-/// for a session's children opens only those, and the files that are new since the last list.
+/// Which sessions each log comes from, as a subagent or a fork. A search for a session's children opens only
+/// those, and the files that have changed since the last list.
 #[derive(Default)]
 pub struct Sources(HashMap<OsString, Known>);
 
 struct Known {
-    /// Another daemon may have replaced the file.
-    inode: u64,
+    /// The file's size and time of change, since another daemon may replace it. Inodes are used again too soon.
+    version: Version,
     sources: Vec<String>,
 }
+
+type Version = (u64, i64, i64);
 
 impl Sources {
     pub fn list(&mut self, dir: &Path, children_of: Option<&str>) -> Result<Vec<StoredLog>> {
@@ -29,23 +31,27 @@ impl Sources {
         let (mut logs, failed) = (Vec::new(), |error| read_failed(dir, error));
         for entry in fs::read_dir(dir).map_err(failed)? {
             let entry = entry.map_err(failed)?;
-            let (name, inode) = (entry.file_name(), entry.ino());
+            let name = entry.file_name();
+            if !name.as_encoded_bytes().ends_with(b".jsonl") {
+                continue;
+            }
+            let version = entry.metadata().ok().map(|file| (file.len(), file.ctime(), file.ctime_nsec()));
             let is_unwanted = |known: &Known| {
-                known.inode == inode && children_of.is_some_and(|id| known.sources.iter().all(|it| it != id))
+                Some(known.version) == version
+                    && children_of.is_some_and(|id| known.sources.iter().all(|it| it != id))
             };
             if let Some(known) = before.remove(&name).filter(is_unwanted) {
                 self.0.insert(name, known);
             } else if let Some(log) = describe(&entry.path())? {
-                self.0.extend(sources_of(&log).map(|sources| (name, Known { inode, sources })));
+                self.0.extend(
+                    version
+                        .zip(sources_of(&log))
+                        .map(|(version, sources)| (name, Known { version, sources })),
+                );
                 logs.push(log);
             }
         }
         Ok(logs)
-    }
-
-    /// A new log may get both the name and the inode of one that was removed.
-    pub fn forget(&mut self, log: &Path) {
-        self.0.remove(log.file_name().unwrap_or_default());
     }
 }
 
