@@ -11,7 +11,6 @@ use dshd_sdk::{
 };
 use encoding_rs::{Encoding, UTF_8};
 use indexmap::IndexMap;
-use mime::Mime;
 use reqwest::{
     Response, StatusCode,
     header::{ACCEPT, CONTENT_TYPE, LOCATION},
@@ -103,15 +102,12 @@ impl Web {
     async fn read(&self, cx: &Cx, response: Response) -> Result<Page> {
         let (url, status) = (response.url().clone(), response.status().as_u16());
         let declared = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        let declared = declared.unwrap_or("text/plain");
-        let not_text =
-            |kind: &str| Error::failed(format!("it is {kind}, and not text; download it with a command"));
-        let declared = media_type(declared).ok_or_else(|| not_text(declared))?;
-        let kind = declared.essence_str();
+        let declared = declared.unwrap_or("text/plain").to_ascii_lowercase();
+        let kind = declared.split([';', ',', ' ']).next().unwrap_or_default();
         let is_text =
             ["json", "xml", "javascript", "yaml", "toml", "x-sh"].iter().any(|text| kind.ends_with(text));
         if !is_text && !kind.starts_with("text/") {
-            return Err(not_text(kind));
+            return Err(Error::failed(format!("it is {kind}, and not text; download it with a command")));
         }
         let is_page = matches!(kind, "text/html" | "application/xhtml+xml");
         let mut content = decode(&self.body(response).await?, &declared, is_page);
@@ -125,28 +121,21 @@ impl Web {
     }
 }
 
-/// Servers send malformed parameters, which `mime` refuses. So the last few, and then all, are dropped.
-fn media_type(header: &str) -> Option<Mime> {
-    let compact = header.replace([' ', '\t', '\''], "");
-    let prefixes = compact.rmatch_indices([';', ',']).take(3).map(|(at, _)| &compact[..at]);
-    let mut candidates = [&*compact].into_iter().chain(prefixes).chain(header.split([';', ' ']).next());
-    candidates.find_map(|text| text.parse().ok())
-}
-
-fn decode(body: &[u8], declared: &Mime, is_page: bool) -> String {
-    let in_header =
-        declared.get_param(mime::CHARSET).and_then(|name| Encoding::for_label(name.as_str().as_bytes()));
+fn decode(body: &[u8], header: &str, is_page: bool) -> String {
     // A page that is valid UTF-8 is read as such, since a `charset` in it may be a script's, or out of date.
-    let in_page = || (is_page && str::from_utf8(body).is_err()).then(|| meta_charset(body))?;
-    in_header.or_else(in_page).unwrap_or(UTF_8).decode(body).0.into_owned()
+    let in_page = || {
+        let head = (is_page && str::from_utf8(body).is_err()).then(|| &body[..body.len().min(HEAD_BYTES)]);
+        charset(head?).map(Encoding::output_encoding)
+    };
+    charset(header.as_bytes()).or_else(in_page).unwrap_or(UTF_8).decode(body).0.into_owned()
 }
 
-/// The encoding that a `<meta>` tag names. That is HTML and not a media type, so `mime` cannot read it.
-fn meta_charset(page: &[u8]) -> Option<&'static Encoding> {
-    let head = String::from_utf8_lossy(&page[..page.len().min(HEAD_BYTES)]).to_ascii_lowercase();
-    let name = head.split_once("charset=")?.1.trim_start_matches(['"', '\'']);
-    let name = name.split(['"', '\'', ';', ' ', '/', '>']).next()?;
-    Encoding::for_label(name.as_bytes()).map(Encoding::output_encoding)
+/// The encoding that a header or a `<meta>` tag names. A parser of media types reads no tag, and refuses the
+/// malformed headers that servers send.
+fn charset(text: &[u8]) -> Option<&'static Encoding> {
+    let text = String::from_utf8_lossy(text).to_ascii_lowercase();
+    let name = text.split_once("charset=")?.1.trim_start_matches(['"', '\'']);
+    Encoding::for_label(name.split(['"', '\'', ';', ',', ' ', '/', '>']).next()?.as_bytes())
 }
 
 /// A page can be made to keep the parser busy for hours, and a thread cannot be stopped. So if a
@@ -172,20 +161,6 @@ mod tests {
     const GBK: &[u8] = b"\xc4\xe3\xba\xc3";
 
     #[test]
-    fn a_type_is_found_in_a_malformed_header_too() {
-        for (header, expected) in [
-            ("Text/HTML ; charset=utf-8", Some("text/html")),
-            ("application/ld+json;", Some("application/ld+json")),
-            ("text/html, text/html", Some("text/html")),
-            ("text/html charset=utf-8", Some("text/html")),
-            ("text/html; a; b; c; d; e", Some("text/html")),
-            ("html", None),
-        ] {
-            assert_eq!(media_type(header).as_ref().map(Mime::essence_str), expected, "{header}");
-        }
-    }
-
-    #[test]
     fn a_body_is_decoded_as_its_header_or_else_its_page_says() {
         let meta = b"<meta charset='GBK'>";
         for (header, body, expected) in [
@@ -193,15 +168,14 @@ mod tests {
             ("text/plain;charset='gbk'", GBK, "你好"),
             ("text/plain ; charset=gbk; odd", GBK, "你好"),
             ("text/plain; charset=gbk, text/plain", GBK, "你好"),
+            ("text/plain;; charset=gbk", GBK, "你好"),
+            ("text/plain charset=gbk", GBK, "你好"),
+            ("text/plain; name=a/b; charset=gbk", GBK, "你好"),
             ("text/html", &[meta, GBK].concat(), "<meta charset='GBK'>你好"),
             ("text/html", &[meta, "你好".as_bytes()].concat(), "<meta charset='GBK'>你好"),
             ("application/ld+json", "\u{feff}{}".as_bytes(), "{}"),
         ] {
-            assert_eq!(
-                decode(body, &media_type(header).unwrap(), header == "text/html"),
-                expected,
-                "{header}"
-            );
+            assert_eq!(decode(body, header, header == "text/html"), expected, "{header}");
         }
     }
 }
