@@ -69,9 +69,13 @@ impl Cx {
     pub async fn fold<F: Fold>(&self, session: &str) -> Result<F> {
         let mut handlers = Handlers(HashMap::new());
         F::declare(&mut handlers);
-        let mut folded = self.folds.get(session).unwrap_or_default();
+        // A session may be deleted and its id used again, even for a fork with copies of the same events.
+        let created =
+            self.call(Read::new(session).with_limit(1)).await?.events.first().map(|first| first.time);
+        let fresh = || Folded { state: F::default(), created, last: None };
+        let mut folded = self.folds.get(session).filter(|kept| kept.created == created).unwrap_or_else(fresh);
         while !self.advance(session, &handlers, &mut folded).await? {
-            folded = Folded::default();
+            folded = fresh();
         }
         self.folds.keep(session, folded.clone());
         Ok(folded.state)
@@ -89,7 +93,7 @@ impl Cx {
     }
 
     /// Reading starts at the last event that the state has taken. If the log no longer has that event, as when
-    /// the session was deleted and its id used again, the state is of another log and the answer is false.
+    /// a write failed and was taken back, the state is wrong and the answer is false.
     async fn advance<F>(
         &self,
         session: &str,
@@ -120,13 +124,15 @@ fn read<'a>(session: &str, from: u64, types: impl Iterator<Item = &'a &'a str>) 
     Read::new(session).with_from(from).with_types(types.map(ToString::to_string).collect())
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Folded<F> {
     state: F,
+    /// The time of the log's first event.
+    created: Option<u64>,
     last: Option<Stamp>,
 }
 
-/// What tells an event from one at the same position of another log.
+/// What tells an event from one that has taken its position.
 #[derive(Clone, PartialEq)]
 struct Stamp {
     seq: u64,

@@ -9,7 +9,7 @@ export type Handlers<State> = Record<string, (state: State, data: never, event: 
 
 interface Folded<State> {
   state: State;
-  /** What tells the last event that it took from one at the same position of another log. */
+  /** What tells the last event that it took from one that has taken its position. */
   last?: Pick<Event, "seq" | "time" | "key">;
 }
 
@@ -17,7 +17,7 @@ interface Folded<State> {
 export class Fold<State> {
   readonly #initial: State;
   readonly #handlers: Handlers<State>;
-  readonly #kept = new Map<string, Folded<State>>();
+  readonly #kept = new Map<string, Folded<State> & { created?: number }>();
 
   constructor(initial: State, handlers: Handlers<State>) {
     this.#initial = initial;
@@ -26,16 +26,19 @@ export class Fold<State> {
 
   /** The state at the end of a session's log. Only the events since the last call are read. It calls `sessions`. */
   async of(cx: Pick<Cx, "call">, session: string): Promise<State> {
-    let folded = await this.#advance(cx, session, this.#kept.get(session));
+    // A session may be deleted and its id used again, even for a fork with copies of the same events.
+    const created = (await cx.call("sessions.read", { session, limit: 1 })).events[0]?.time;
+    const kept = this.#kept.get(session);
+    let folded = await this.#advance(cx, session, kept?.created === created ? kept : undefined);
     while (!folded) folded = await this.#advance(cx, session);
     if (this.#kept.size >= KEPT_STATES) this.#kept.clear();
-    this.#kept.set(session, folded);
+    this.#kept.set(session, { ...folded, created });
     return folded.state;
   }
 
   /**
-   * Reading starts at the last event that the state has taken. If the log no longer has that event, as when the
-   * session was deleted and its id used again, the state is of another log and there is no answer.
+   * Reading starts at the last event that the state has taken. If the log no longer has that event, as when a
+   * write failed and was taken back, the state is wrong and there is no answer.
    */
   async #advance(
     cx: Pick<Cx, "call">,

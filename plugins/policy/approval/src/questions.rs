@@ -7,10 +7,10 @@ use dshd_sdk::{
     api::{
         agents::SessionData,
         approval::{Answer, Answered, Ask, GiveAnswer, OpenQuestion, Question, UNATTENDED},
-        log::NewEvent,
+        log::{LogEvent, NewEvent},
         sessions::Append,
     },
-    draining,
+    draining, wire,
 };
 
 use crate::{Approval, attendance::again};
@@ -110,10 +110,27 @@ fn validated(Answer { chosen, text }: Answer, question: &Question) -> Result<Ans
 #[derive(Clone, Default)]
 struct Unanswered(HashSet<String>);
 
+/// An event of another shape, as another `approval` plugin may have logged, is skipped.
+#[wire]
+struct Asked(Json);
+
+impl LogEvent for Asked {
+    const TYPE: &str = OpenQuestion::TYPE;
+}
+
+#[wire]
+struct Closed(Json);
+
+impl LogEvent for Closed {
+    const TYPE: &str = Answered::TYPE;
+}
+
 impl Fold for Unanswered {
     fn declare(on: &mut Handlers<Self>) {
-        on.event(|Self(ids), asked: OpenQuestion, _| _ = ids.insert(asked.id));
-        on.event(|Self(ids), answered: Answered, _| _ = ids.remove(&answered.id));
+        on.event(|Self(ids), Asked(data), _| ids.extend(data.parse().map(|asked: OpenQuestion| asked.id)));
+        on.event(|Self(ids), Closed(data), _| {
+            _ = data.parse().map(|closed: Answered| ids.remove(&closed.id))
+        });
     }
 }
 
