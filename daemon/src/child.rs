@@ -220,11 +220,10 @@ async fn read_messages(
             },
         }
     }
-    // An exit closes the output too, and is the better explanation. A fault after it is ignored.
-    spawn_local(async move {
-        sleep(EXIT_GRACE).await;
+    // An exit closes the output too, and is the better explanation.
+    if timeout(EXIT_GRACE, reading.wait_for(|reading| *reading == Reading::ToTheEnd)).await.is_err() {
         events.input(Input::Fault { peer, why: "it closed its stdout, which is the wire".to_owned() }).await;
-    });
+    }
 }
 
 /// Returns the last lines.
