@@ -73,6 +73,14 @@ pub trait Reader {
     fn finish(self) -> Option<Reply>;
 }
 
+/// The reply that a reader makes of these events, for an adapter's tests.
+pub fn read_events(mut reader: impl Reader, events: &[Value]) -> Result<Option<Reply>> {
+    for event in events {
+        reader.read(&event.to_string(), &mut Live::default())?;
+    }
+    Ok(reader.finish())
+}
+
 #[derive(PartialEq)]
 pub enum Flow {
     More,

@@ -158,18 +158,10 @@ fn user_content(content: &[Block]) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use dshd_model_http::{Live, Reader};
-    use dshd_sdk::api::llm::{REFUSED, Reply, Stop, TRANSIENT, Usage};
+    use dshd_model_http::read_events;
+    use dshd_sdk::api::llm::{REFUSED, Stop, TRANSIENT, Usage};
 
     use super::*;
-
-    /// The reply that a reader makes of these events.
-    fn read(mut reader: impl Reader, events: &[Value]) -> dshd_sdk::Result<Option<Reply>> {
-        for event in events {
-            reader.read(&event.to_string(), &mut Live::default())?;
-        }
-        Ok(reader.finish())
-    }
 
     fn delta(delta: Value) -> Value {
         json!({"choices": [{"delta": delta}]})
@@ -181,7 +173,7 @@ mod tests {
 
     fn content_of(deltas: impl IntoIterator<Item = Value>) -> Vec<Block> {
         let events: Vec<_> = deltas.into_iter().map(delta).chain([finish("stop")]).collect();
-        read(ChatReader::default(), &events).unwrap().unwrap().content
+        read_events(ChatReader::default(), &events).unwrap().unwrap().content
     }
 
     #[test]
@@ -247,7 +239,7 @@ mod tests {
         let usage = json!({"prompt_tokens": 70, "completion_tokens": 7, "prompt_cache_hit_tokens": 64});
         let events =
             [delta(json!({"content": "hi"})), finish("stop"), json!({"choices": [], "usage": usage})];
-        let reply = read(ChatReader::default(), &events).unwrap().unwrap();
+        let reply = read_events(ChatReader::default(), &events).unwrap().unwrap();
         assert_eq!(reply.usage, Usage { input: 70, cached: 64, output: 7, ..Usage::default() });
     }
 
@@ -269,7 +261,7 @@ mod tests {
             (json!({"error": {"code": 502, "message": "upstream"}}), Err((TRANSIENT, "upstream"))),
             (json!({"object": "error", "message": "no room", "code": 400}), Err((REFUSED, "no room"))),
         ] {
-            let found = read(ChatReader::default(), &[delta(json!({"content": "half"})), last]);
+            let found = read_events(ChatReader::default(), &[delta(json!({"content": "half"})), last]);
             let found = found.as_ref().map_err(|error| (error.code, error.message.as_str()));
             assert_eq!(found.map(|reply| reply.as_ref().map(|reply| reply.stop)), expected);
         }

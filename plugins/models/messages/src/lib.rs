@@ -179,18 +179,10 @@ fn plain_block(block: &Block) -> Option<Value> {
 
 #[cfg(test)]
 mod tests {
-    use dshd_model_http::{Live, Reader};
-    use dshd_sdk::api::llm::{Reply, TRANSIENT};
+    use dshd_model_http::read_events;
+    use dshd_sdk::api::llm::TRANSIENT;
 
     use super::*;
-
-    /// The reply that a reader makes of these events.
-    fn read(mut reader: impl Reader, events: &[Value]) -> dshd_sdk::Result<Option<Reply>> {
-        for event in events {
-            reader.read(&event.to_string(), &mut Live::default())?;
-        }
-        Ok(reader.finish())
-    }
 
     fn format() -> Anthropic {
         Anthropic::new(Options::default(), "test")
@@ -208,7 +200,7 @@ mod tests {
             json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
         ];
         let mut items = Items(b"[".to_vec());
-        format().assistant(&read(format().reader(), &events).unwrap().unwrap().content, &mut items);
+        format().assistant(&read_events(format().reader(), &events).unwrap().unwrap().content, &mut items);
         assert_eq!(
             serde_json::from_slice::<Value>(&items.0[1..]).unwrap()["content"],
             json!([redacted, {"type": "tool_use", "id": "t1", "name": "glob", "input": {}}])
@@ -232,7 +224,7 @@ mod tests {
     #[test]
     fn an_overload_inside_a_stream_is_transient() {
         let event = json!({"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}});
-        assert_eq!(read(format().reader(), &[event]).unwrap_err().code, TRANSIENT);
+        assert_eq!(read_events(format().reader(), &[event]).unwrap_err().code, TRANSIENT);
     }
 
     #[test]

@@ -128,18 +128,10 @@ fn parts(content: &[Block]) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use dshd_model_http::{Live, Reader};
-    use dshd_sdk::api::llm::{Reply, Stop, TRANSIENT};
+    use dshd_model_http::read_events;
+    use dshd_sdk::api::llm::{Stop, TRANSIENT};
 
     use super::*;
-
-    /// The reply that a reader makes of these events.
-    fn read(mut reader: impl Reader, events: &[Value]) -> dshd_sdk::Result<Option<Reply>> {
-        for event in events {
-            reader.read(&event.to_string(), &mut Live::default())?;
-        }
-        Ok(reader.finish())
-    }
 
     #[test]
     fn the_text_of_a_reply_that_was_cut_short_is_kept() {
@@ -148,7 +140,7 @@ mod tests {
             json!({"type": "response.output_text.delta", "delta": "half a"}),
             json!({"type": "response.incomplete", "response": end}),
         ];
-        let reply = read(ResponsesReader::default(), &events).unwrap().unwrap();
+        let reply = read_events(ResponsesReader::default(), &events).unwrap().unwrap();
         assert_eq!((reply.stop, reply.content), (Stop::Length, vec![Block::text("half a")]));
     }
 
@@ -156,7 +148,7 @@ mod tests {
     fn a_server_error_inside_a_stream_is_transient() {
         let response = json!({"error": {"code": "server_error", "message": "Oops"}});
         let event = json!({"type": "response.failed", "response": response});
-        assert_eq!(read(ResponsesReader::default(), &[event]).unwrap_err().code, TRANSIENT);
+        assert_eq!(read_events(ResponsesReader::default(), &[event]).unwrap_err().code, TRANSIENT);
     }
 
     #[test]
