@@ -26,8 +26,7 @@ impl Launch {
 
     /// The `dshd` on the `PATH`, in the home that the environment names.
     pub fn from_env() -> Result<Self> {
-        let home = Home::from_env()?;
-        Ok(Self { program: "dshd".into(), home, profile: None, patches: Vec::new(), safe_mode: false })
+        Ok(Self::of("dshd".into(), Home::from_env()?))
     }
 
     /// Returns once the daemon listens. A private one lives as long as its child's `stdin`.

@@ -45,8 +45,8 @@ impl Share {
     }
 
     pub async fn is_sent(cx: &Cx, session: &str, input: &str) -> Result<bool> {
-        let own = Own { session: session.to_owned(), input: input.to_owned(), ..Own::default() };
-        Ok(Self::read(cx, &own, false).await?.inputs.contains(input))
+        let Activity(log) = cx.fold(session).await?;
+        Ok(log.iter().any(|record| matches!(record, Record::InputQueued(queued) if queued.key == input)))
     }
 
     fn of(own: &Own, found_work: bool, log: impl Iterator<Item = Record>) -> Self {
