@@ -2747,6 +2747,16 @@ export type Policy = {
   hidden: string[];
   /** The names of such files in `cwd` and beneath it, with `*` and `?`. */
   hiddenNames: string[];
+  /** The names of the files in the workspace whose secret values are replaced with placeholders. */
+  secretNames?: string[];
+  /** The paths of more such files. */
+  secretFiles?: string[];
+  /** What the user has allowed beyond the rest: `PATH` to change it, `read:PATH` to read it, `$NAME` for a variable, `host:NAME` for a host, and `secrets` for the real values in `secretNames` and `secretFiles`. */
+  exceptions?: string[];
+  /** The paths of `hidden` and `readOnly` that no exception lifts, because they are dshd's own. */
+  protected?: string[];
+  /** If present, the only hosts that commands reach without a question, with `*` and `?`. */
+  allowedHosts?: string[];
   /** The names of the variables that commands do not get, with `*` and `?`. */
   secretVariables: string[];
   /** Exceptions to `secretVariables`. */
@@ -2796,6 +2806,10 @@ export type Command = {
   env?: { [key: string]: string };
   /** For this command alone, in place of the scope's. */
   permission?: Permission;
+  /** For this command alone, besides the `exceptions` of the scope's policy. */
+  exceptions?: string[];
+  /** Its output is for a model or a person. At its end the world adds lines in brackets to its standard error, which say what the sandbox refused or held back, and the remedy. */
+  explain?: boolean;
   /** Its standard error goes where its standard output does, so the two stay in order. */
   mergeOutput?: boolean;
   timeoutMs?: number;

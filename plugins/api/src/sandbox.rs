@@ -12,6 +12,44 @@ contracts! {
 /// The world cannot enforce the policy, so the command was not run. The message has the remedy.
 pub const NO_SANDBOX: Code = Code(1300);
 
+/// One thing that the user lets commands have beyond the policy. On the wire it is a string.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exception<'a> {
+    /// `secrets`: programs get the real values of the files that hold secrets.
+    Secrets,
+    /// `$NAME`: a variable that is otherwise withheld.
+    Variable(&'a str),
+    /// `host:NAME`: a further host, where the policy has a list of hosts.
+    Host(&'a str),
+    /// `read:PATH`: a hidden path can be read.
+    Read(&'a str),
+    /// Any other string: a path that can be read and changed.
+    Write(&'a str),
+}
+
+impl<'a> Exception<'a> {
+    pub const SECRETS: &'static str = "secrets";
+
+    pub fn parse(text: &'a str) -> Self {
+        match (text.strip_prefix('$'), text.split_once(':')) {
+            _ if text == Self::SECRETS => Self::Secrets,
+            (Some(name), _) => Self::Variable(name),
+            (_, Some(("host", name))) => Self::Host(name),
+            (_, Some(("read", path))) => Self::Read(path),
+            _ => Self::Write(text),
+        }
+    }
+}
+
+/// What `approval` adds to a session's scope, for `sandbox` to read.
+#[wire(public)]
+#[derive(Default)]
+#[serde(default)]
+pub struct Exceptions {
+    /// Those that last for the session or longer. See `exceptions` of the policy.
+    pub sandbox_exceptions: Vec<String>,
+}
+
 /// The policy of the call's scope. Callers keep it while the scope's revision stays the same, so it
 /// must follow from the scope's data and from config alone.
 #[wire(public)]
@@ -42,6 +80,21 @@ pub struct Policy {
     pub hidden: Vec<String>,
     /// The names of such files in `cwd` and beneath it, with `*` and `?`.
     pub hidden_names: Vec<String>,
+    /// The names of the files in the workspace whose secret values are replaced with placeholders.
+    #[serde(default = "dotenv_names")]
+    pub secret_names: Vec<String>,
+    /// The paths of more such files.
+    #[serde(default)]
+    pub secret_files: Vec<String>,
+    /// What the user has allowed beyond the rest: `PATH` to change it, `read:PATH` to read it, `$NAME` for a
+    /// variable, `host:NAME` for a host, and `secrets` for the real values in `secretNames` and `secretFiles`.
+    #[serde(default)]
+    pub exceptions: Vec<String>,
+    /// The paths of `hidden` and `readOnly` that no exception lifts, because they are dshd's own.
+    #[serde(default)]
+    pub protected: Vec<String>,
+    /// If present, the only hosts that commands reach without a question, with `*` and `?`.
+    pub allowed_hosts: Option<Vec<String>>,
     /// The names of the variables that commands do not get, with `*` and `?`.
     pub secret_variables: Vec<String>,
     /// Exceptions to `secretVariables`.
@@ -52,4 +105,9 @@ pub struct Policy {
     pub spill_files: usize,
     /// An unused temp directory is removed after this many days.
     pub temp_days: u32,
+}
+
+/// A plugin that wraps `sandbox` and drops the field must not uncover these.
+fn dotenv_names() -> Vec<String> {
+    vec![".env".into(), ".env.*".into()]
 }

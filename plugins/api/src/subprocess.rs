@@ -29,6 +29,13 @@ pub struct Command {
     pub env: IndexMap<String, String>,
     /// For this command alone, in place of the scope's.
     pub permission: Option<Permission>,
+    /// For this command alone, besides the `exceptions` of the scope's policy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exceptions: Vec<String>,
+    /// Its output is for a model or a person. At its end the world adds lines in brackets to its standard
+    /// error, which say what the sandbox refused or held back, and the remedy.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub explain: bool,
     /// Its standard error goes where its standard output does, so the two stay in order.
     #[serde(default)]
     pub merge_output: bool,

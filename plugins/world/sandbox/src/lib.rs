@@ -13,7 +13,7 @@ use dshd_sdk::{
     api::{
         agents::scope_of,
         log::Permission,
-        sandbox::{GetPolicy, GetWrapper, Policy},
+        sandbox::{Exceptions, GetPolicy, GetWrapper, Policy},
         scope::{AnyScope, Trusted},
     },
     contracts,
@@ -179,6 +179,7 @@ impl Sandbox {
         let status = cx.call(DaemonStatus {});
         let scope: AnyScope = cx.scope_data().await?;
         let Trusted { trusted_snapshot, .. } = cx.scope_data().await?;
+        let Exceptions { sandbox_exceptions } = cx.scope_data().await?;
         let status = status.await?;
         let (home, config) = (&self.home, self.config_for(&cx, &scope).await?);
         let read_only = READABLE.map(|part| home.join(part)).into_iter().chain(status.sources);
@@ -196,6 +197,11 @@ impl Sandbox {
             read_only: joined(config.read_only, read_only),
             hidden: joined(config.hidden, hidden.chain(status.socket.parent().map(Path::to_owned))),
             hidden_names: config.hidden_names,
+            secret_names: Vec::new(),
+            secret_files: Vec::new(),
+            exceptions: sandbox_exceptions,
+            protected: Vec::new(),
+            allowed_hosts: None,
             secret_variables: config.secret_variables.into_iter().chain(status.secrets.variables).collect(),
             pass_variables: config.pass_variables,
             spill_bytes: config.spill_bytes,
