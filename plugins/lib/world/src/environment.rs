@@ -2,7 +2,10 @@
 
 use std::env;
 
-use dshd_sdk::{api::sandbox::Policy, kernel::TREE_VARIABLE};
+use dshd_sdk::{
+    api::sandbox::{Exception, Policy},
+    kernel::TREE_VARIABLE,
+};
 use dshd_secrets::has_login;
 use indexmap::IndexMap;
 use wildmatch::WildMatch;
@@ -19,6 +22,9 @@ pub fn without_secrets(given: Option<IndexMap<String, String>>, policy: &Policy)
     };
     let (secret, passed) = (compile(&policy.secret_variables), compile(&policy.pass_variables));
     variables.retain(|name, value| {
+        if policy.exceptions.iter().any(|text| Exception::parse(text) == Exception::Variable(name)) {
+            return true;
+        }
         let name = name.to_ascii_uppercase();
         let is_in = |patterns: &[WildMatch]| patterns.iter().any(|pattern| pattern.matches(&name));
         !(is_in(&secret) || has_login(&name, value)) || is_in(&passed)

@@ -8,7 +8,10 @@ use std::{
 
 use dshd_sdk::{
     Code, Error, Result,
-    api::{log::Permission, sandbox::Policy},
+    api::{
+        log::Permission,
+        sandbox::{Exception, Policy},
+    },
     home::expand_tilde,
 };
 use wildmatch::WildMatch;
@@ -36,8 +39,8 @@ pub enum Access {
 }
 
 impl Rules {
-    /// `permission` takes the place of the policy's.
-    pub fn new(policy: &Policy, permission: Option<Permission>) -> Result<Self> {
+    /// `permission` takes the place of the policy's, and `exceptions` are added to the policy's.
+    pub fn new(policy: &Policy, permission: Option<Permission>, exceptions: &[String]) -> Result<Self> {
         let cwd = Resolved::of(&expand_tilde(policy.cwd.as_ref()))?;
         let mut rules = Self {
             cwd: cwd.real.clone(),
@@ -47,16 +50,17 @@ impl Rules {
             hidden_names: Vec::new(),
         };
         if rules.is_confined() {
-            rules.confine(policy, cwd)?;
+            rules.confine(policy, cwd, exceptions)?;
         }
         Ok(rules)
     }
 
-    fn confine(&mut self, policy: &Policy, cwd: Resolved) -> Result<()> {
+    fn confine(&mut self, policy: &Policy, cwd: Resolved, exceptions: &[String]) -> Result<()> {
         let resolve = |paths: &[String]| -> Result<Vec<Resolved>> {
             paths.iter().map(|path| Resolved::of(&self.absolute(path))).collect()
         };
         let (read_only, hidden) = (resolve(&policy.read_only)?, resolve(&policy.hidden)?);
+        let protected = resolve(&policy.protected)?;
         let mut writable = Vec::new();
         if self.permission == Permission::WorkspaceWrite {
             writable = resolve(&policy.writable)?;
@@ -77,6 +81,19 @@ impl Rules {
         self.paths.extend(roots.into_iter().map(|root| (root, Access::Write)));
         self.paths.extend(read_only.iter().map(|path| (path.real.clone(), Access::Read)));
         self.paths.extend(hidden.iter().map(|path| (path.real.clone(), Access::Hidden)));
+        let lasting = policy.exceptions.iter().map(|text| (text, self.permission != Permission::ReadOnly));
+        for (text, may_write) in lasting.chain(exceptions.iter().map(|text| (text, true))) {
+            let (path, access) = match Exception::parse(text) {
+                Exception::Write(path) if may_write => (path, Access::Write),
+                Exception::Write(path) | Exception::Read(path) => (path, Access::Read),
+                _ => continue,
+            };
+            let Resolved { real, links } = Resolved::of(&self.absolute(path))?;
+            let is_protected = protected.iter().any(|kept| real.starts_with(&kept.real));
+            if !is_protected && !links.iter().any(is_planted) && self.access(&real) < access {
+                self.paths.insert(real, access);
+            }
+        }
         // Whoever replaces a link on the way to a protected path chooses what is found there.
         for link in read_only.into_iter().chain(hidden).flat_map(|path| path.links) {
             if self.access(&link) == Access::Write {

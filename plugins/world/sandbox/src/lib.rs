@@ -188,19 +188,21 @@ impl Sandbox {
         let trusted = scope.cwd.iter().filter(|_| trusted_snapshot.is_some());
         let hidden = hidden.chain(status.secrets.files.into_iter().flat_map(secret_files::with_backups));
         let hidden = hidden.chain(trusted.flat_map(|cwd| secret_files::of_workspace(cwd)));
+        let hidden = joined(Vec::new(), hidden.chain(status.socket.parent().map(Path::to_owned)));
+        let read_only = joined(Vec::new(), read_only);
         Ok(Policy {
+            protected: [&hidden[..], &read_only].concat(),
             scope: cx.scope().to_owned(),
             cwd: scope.cwd.clone().unwrap_or_else(|| "~".into()),
             permission: scope.permission.unwrap_or(Permission::ReadOnly),
             network: config.network,
             writable: config.writable,
-            read_only: joined(config.read_only, read_only),
-            hidden: joined(config.hidden, hidden.chain(status.socket.parent().map(Path::to_owned))),
+            read_only: [config.read_only, read_only].concat(),
+            hidden: [config.hidden, hidden].concat(),
             hidden_names: config.hidden_names,
             secret_names: Vec::new(),
             secret_files: Vec::new(),
             exceptions: sandbox_exceptions,
-            protected: Vec::new(),
             allowed_hosts: None,
             secret_variables: config.secret_variables.into_iter().chain(status.secrets.variables).collect(),
             pass_variables: config.pass_variables,

@@ -99,7 +99,8 @@ impl Files {
         let policy = self.policies.of(&cx).await?;
         let guard = CancelOnDrop(Arc::default());
         let (config, cancelled) = (self.config, guard.0.clone());
-        let job = move || work(&Job { rules: Rules::new(&policy, permission)?, config, cancelled }, call);
+        let job =
+            move || work(&Job { rules: Rules::new(&policy, permission, &[])?, config, cancelled }, call);
         tokio::task::spawn_blocking(job).await?
     }
 }

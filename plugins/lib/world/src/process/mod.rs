@@ -201,7 +201,8 @@ impl Processes {
 
     async fn start(&self, cx: &Cx, command: Command, stdin: Stdin) -> Result<(Child, Rules)> {
         let policy = self.policies.of(cx).await?;
-        let env = self.policies.environment(cx, &policy).await?;
+        let exceptions = [&policy.exceptions[..], &command.exceptions].concat();
+        let env = self.policies.environment(cx, &Policy { exceptions, ..policy.clone() }).await?;
         let (process, rules) = prepare(&self.confiner, &self.caches, &policy, env, &command).await?;
         let launch = Launch {
             scope: cx.scope(),
@@ -239,7 +240,7 @@ async fn prepare(
     if command.argv.iter().any(|argument| argument.contains('\0')) {
         return Err(Error::invalid("the command holds a NUL character, which no program can be given"));
     }
-    let rules = Rules::new(policy, command.permission)?;
+    let rules = Rules::new(policy, command.permission, &command.exceptions)?;
     let cwd = command.cwd.as_ref().map_or_else(|| rules.cwd.clone(), |cwd| rules.absolute(cwd));
     if !cwd.is_dir() {
         return Err(Error::failed(format!("there is no directory {} to run in", cwd.display())));
@@ -247,7 +248,12 @@ async fn prepare(
     env.insert("PWD".into(), cwd.to_string_lossy().into_owned());
     // Landlock can allow only paths that exist. One that cannot be created stays unwritable.
     let writable = |path: &String| rules.allow(&rules.absolute(path), Access::Write).ok();
-    let dirs = policy.writable.iter().filter(|path| path.ends_with('/') && rules.is_confined());
+    let dirs = policy
+        .writable
+        .iter()
+        .chain(&policy.exceptions)
+        .chain(&command.exceptions)
+        .filter(|path| path.ends_with('/') && rules.is_confined());
     dirs.filter_map(writable).for_each(|dir| _ = std::fs::create_dir_all(dir));
     if let Ok(temp) = &rules.temp {
         env.insert("TMPDIR".into(), temp.dir.to_string_lossy().into_owned());
