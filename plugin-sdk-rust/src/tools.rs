@@ -163,6 +163,16 @@ impl ToolOptions<'_> {
         self.set("resultFormat", json!(format))
     }
 
+    /// The tools whose work it does, and whose restrictions therefore apply to it.
+    pub fn stands_for(self, tools: &[&str]) -> Self {
+        self.set("standsFor", tools)
+    }
+
+    /// Lists it only for the models whose `PROVIDER/MODEL` matches one of these patterns.
+    pub fn models(self, patterns: &[&str]) -> Self {
+        self.set("models", patterns)
+    }
+
     pub fn category(self, category: &str) -> Self {
         self.set("category", category)
     }

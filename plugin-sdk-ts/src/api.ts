@@ -432,7 +432,10 @@ export interface Methods {
   };
   /** The tools of the call's scope, in a stable order. */
   "tools.list": {
-    input: object;
+    input: {
+      /** The `PROVIDER/MODEL` that they are for. Without it, those for certain models are left out. */
+      model?: string;
+    };
     output: Listed[];
     progress: never;
   };
@@ -860,18 +863,31 @@ export interface Methods {
     output: void;
     progress: never;
   };
-  /** The files that match, newest first. Ignore files are honoured. */
+  /** Gives a file or a symlink another path, and makes the directories above that. If something is there already, it fails with `CONFLICT`. */
+  "fs.rename": {
+    input: {
+      from: string;
+      to: string;
+      /** For this call alone, in place of the scope's. */
+      permission?: Permission;
+    };
+    output: void;
+    progress: never;
+  };
+  /** The files that match, newest first. Ignore files are honoured, unless the search starts in an ignored directory. */
   "fs.glob": {
     input: {
       /** One without a slash matches a file's name at any depth. */
       pattern: string;
       path?: string;
       limit: number;
+      /** Also find what ignore files name. */
+      ignored?: boolean;
     };
     output: Globbed;
     progress: never;
   };
-  /** The lines that match a regular expression, by path and number. Ignore files are honoured, and binary files skipped. */
+  /** The lines that match a regular expression, by path and number. Ignore files count as for `fs.glob`. Lines of a binary file are given only if it is the `path`. */
   "fs.grep": {
     input: {
       pattern: string;
@@ -882,6 +898,19 @@ export interface Methods {
       limit: number;
       /** Of a longer line, the part around the match is given. */
       maxLineChars: number;
+      /** One of ripgrep's file types, or an extension. */
+      fileType?: string;
+      /** Also search what ignore files name. */
+      ignored?: boolean;
+      ignoreCase?: boolean;
+      /** A match may span lines, and each of its lines counts. */
+      multiline?: boolean;
+      /** Lines of context before each match. */
+      before?: number;
+      /** Lines of context after each match. */
+      after?: number;
+      /** Give `files` in place of `matches`. `limit` and `total` then count files. */
+      byFile?: boolean;
     };
     output: Grepped;
     progress: never;
@@ -1403,16 +1432,27 @@ export interface Points {
       examples?: unknown[];
       /** It has no side effects, so it may run beside others, and again after a crash. */
       readOnly?: boolean;
+      /** It is listed only for the models whose `PROVIDER/MODEL` matches one of these patterns, and then in place of the tools that it stands for. Left out, it is listed for all. */
+      models?: string[];
       kind?: ToolKind;
       /** What each argument is, by its name. */
       roles?: { [key: string]: Role };
       /** The arguments that are shown after the tool's name. An empty list shows the name alone. */
       heading?: string[];
       resultFormat?: ResultFormat;
+      /** The tools whose work it does. It is available only where they all are, and their `deny` and `ask` rules apply to it. */
+      standsFor?: string[];
     };
     input: Invocation;
     output: Output;
     progress: string;
+  };
+  /** Completes the arguments of its entry's tool of the same name before policy sees them, as with the paths that a patch names. An error refuses the call. */
+  "tool-arguments": {
+    data: object;
+    input: unknown;
+    output: unknown;
+    progress: never;
   };
   /** An adapter speaks one wire format. A provider in `llm`'s config names it; with none, its models are called `ADAPTER/MODEL`. */
   "models": {
@@ -1465,6 +1505,13 @@ export interface Points {
     };
     input: CommandLine;
     output: CommandOutcome;
+    progress: never;
+  };
+  /** Finds the errors in a file, before and after a tool changes it. It answers null for a file that it cannot check. */
+  "checkers": {
+    data: object;
+    input: CheckFile;
+    output: Problem[] | null;
     progress: never;
   };
   /** A panel beside the chat. Its handler is called in the session's scope: when the panel is opened, when a button is pressed, and after each turn. To keep the panel live, it streams views. */
@@ -1751,6 +1798,8 @@ export type ToolTraits = {
   /** The arguments that are shown after the tool's name. An empty list shows the name alone. */
   heading?: string[];
   resultFormat?: ResultFormat;
+  /** The tools whose work it does. It is available only where they all are, and their `deny` and `ask` rules apply to it. */
+  standsFor?: string[];
 };
 
 /** What a tool does, as in the Agent Client Protocol. It grants nothing. */
@@ -2609,21 +2658,11 @@ export type Bytes =
   | string
   | { base64: string };
 
-export type Lines = {
-  path: string;
-  lines: Line[];
-  /** How many lines the file has. Absent if it is very large, and its end was not reached. */
-  total?: number;
-  version: string;
-};
+/** `total` is how many lines the file has. It is absent if the file is very large, and its end was not reached. */
+export type Lines = { path: string; lines: Line[]; total?: number; version: string };
 
-export type Line = {
-  /** From 1. */
-  number: number;
-  text: string;
-  /** The line is longer than `text`. */
-  cut: boolean;
-};
+/** `number` is from 1. With `cut`, the line is longer than `text`. */
+export type Line = { number: number; text: string; cut: boolean };
 
 export type Expect =
   | "any" | "absent"
@@ -2631,25 +2670,51 @@ export type Expect =
 
 export type Written = { path: string; version: string };
 
-export type Globbed = {
-  /** Those within the scope's directory are relative to it. */
-  paths: string[];
+/** Paths within the scope's directory are relative to it. */
+export type Globbed = { paths: string[]; total: number; skipped?: Skipped[] };
+
+/** What a search left out for one reason. `paths` has the first few, and a directory's ends with a slash. Only a search that found nothing gives `ignored`, `symlink`, `hidden` and `binary`. */
+export type Skipped = { why: SkipReason; paths: string[]; total: number };
+
+export type SkipReason =
+  | "ignored" | "symlink" | "unreadable"
+  /** The sandbox hides it. */
+  | "hidden"
+  /** It is binary and large. */
+  | "binary"
+  /** It is binary and matches. */
+  | "binary-match"
+  /** The search left it at a line that is too long. */
+  | "long-line"
+  /** The lines of context passed their limit in it. */
+  | "context";
+
+/** `context` has the lines around the matches. Paths within the scope's directory are relative to it. */
+export type Grepped = {
+  matches: Match[];
   total: number;
+  context?: Match[];
+  files?: MatchCount[];
+  skipped?: Skipped[];
 };
 
-export type Grepped = { matches: Match[]; total: number };
+export type Match = { path: string; line: Line };
 
-export type Match = {
-  /** One within the scope's directory is relative to it. */
-  path: string;
-  line: Line;
-};
+export type MatchCount = { path: string; count: number };
 
 export type SpillFile = {
   path: string;
   /** The file reached its cap, so it has not taken all of the data. */
   capped: boolean;
 };
+
+export type Problem = {
+  /** From 1. */
+  line: number;
+  message: string;
+};
+
+export type CheckFile = { path: string };
 
 export type StoredImage = {
   /** With `id`, and without `data`. */

@@ -86,6 +86,8 @@ const TOOL_KEYS: Record<keyof ToolDefinition<Shape>, 0> = {
   roles: 0,
   heading: 0,
   resultFormat: 0,
+  standsFor: 0,
+  models: 0,
 };
 const LISTENER_KEYS: Record<keyof WrapOptions<never>, 0> = {
   name: 0,

@@ -135,7 +135,7 @@ async fn tools_of(daemon: &Connection, preset: &str) -> Result<Vec<String>> {
         .call(ScopeOpen { name: name.clone(), preset: Some(preset.to_owned()), ..ScopeOpen::default() })
         .await?;
     let scope = daemon.within(&name);
-    let listed = scope.call(ScopeSettle::default()).await.and(scope.call(tools::List {}).await);
+    let listed = scope.call(ScopeSettle::default()).await.and(scope.call(tools::List::default()).await);
     daemon.call(ScopeClose { name }).await?;
     Ok(listed?.into_iter().map(|tool| tool.schema.name).collect())
 }

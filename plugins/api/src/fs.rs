@@ -4,6 +4,9 @@
 //! in an answer is absolute and has no symlinks. The scope's [`Policy`](crate::sandbox::Policy)
 //! applies, and what it refuses fails with `FORBIDDEN`. What does not exist fails with `NOT_FOUND`.
 
+// Under the preset `ptc`, each request has the comments on the fields of a tool's value. So those types have
+// theirs at the top.
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dshd_protocol::{contracts, wire};
 
@@ -16,10 +19,13 @@ contracts! {
     method(idempotent) "fs.lines": ReadLines => Lines;
     method "fs.write": WriteFile => Written;
     method "fs.remove": Remove => ();
+    method "fs.rename": Rename => ();
     method(idempotent) "fs.glob": Glob => Globbed;
     method(idempotent) "fs.grep": Grep => Grepped;
     method(idempotent) "fs.spill": Spill => String;
     method "fs.appendSpill": AppendSpill => SpillFile;
+
+    point(CheckFile) "checkers": Checker => Option<Vec<Problem>>;
 }
 
 /// Any bytes. On the wire they are a string if they are text, and otherwise `{"base64": ...}`.
@@ -113,7 +119,8 @@ pub struct Contents {
     pub version: String,
 }
 
-/// Some lines of a text file of any size, without a BOM or line ends.
+/// Some lines of a text file of any size, without a BOM or line ends. They are numbered from 1, and one
+/// that is `cut` is longer than its `text`.
 #[wire(public)]
 pub struct ReadLines {
     pub path: String,
@@ -125,21 +132,19 @@ pub struct ReadLines {
     pub max_bytes: usize,
 }
 
+/// `total` is how many lines the file has. It is absent if the file is very large, and its end was not reached.
 #[wire(public)]
 pub struct Lines {
     pub path: String,
     pub lines: Vec<Line>,
-    /// How many lines the file has. Absent if it is very large, and its end was not reached.
     pub total: Option<u64>,
     pub version: String,
 }
 
 #[wire(public)]
 pub struct Line {
-    /// From 1.
     pub number: u64,
     pub text: String,
-    /// The line is longer than `text`.
     pub cut: bool,
 }
 
@@ -181,24 +186,39 @@ pub struct Remove {
     pub permission: Option<Permission>,
 }
 
-/// The files that match, newest first. Ignore files are honoured.
+/// Gives a file or a symlink another path, and makes the directories above that. If something is
+/// there already, it fails with `CONFLICT`.
+#[wire(public)]
+pub struct Rename {
+    pub from: String,
+    pub to: String,
+    /// For this call alone, in place of the scope's.
+    pub permission: Option<Permission>,
+}
+
+/// The files that match, newest first. Ignore files are honoured, unless the search starts in an ignored directory.
 #[wire(public)]
 pub struct Glob {
     /// One without a slash matches a file's name at any depth.
     pub pattern: String,
     pub path: Option<String>,
     pub limit: usize,
+    /// Also find what ignore files name.
+    #[serde(default)]
+    pub ignored: bool,
 }
 
+/// Paths within the scope's directory are relative to it.
 #[wire(public)]
 pub struct Globbed {
-    /// Those within the scope's directory are relative to it.
     pub paths: Vec<String>,
     pub total: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<Skipped>,
 }
 
-/// The lines that match a regular expression, by path and number. Ignore files are honoured, and
-/// binary files skipped.
+/// The lines that match a regular expression, by path and number. Ignore files count as for `fs.glob`.
+/// Lines of a binary file are given only if it is the `path`.
 #[wire(public)]
 pub struct Grep {
     pub pattern: String,
@@ -209,17 +229,76 @@ pub struct Grep {
     pub limit: usize,
     /// Of a longer line, the part around the match is given.
     pub max_line_chars: usize,
+    /// One of ripgrep's file types, or an extension.
+    pub file_type: Option<String>,
+    /// Also search what ignore files name.
+    #[serde(default)]
+    pub ignored: bool,
+    #[serde(default)]
+    pub ignore_case: bool,
+    /// A match may span lines, and each of its lines counts.
+    #[serde(default)]
+    pub multiline: bool,
+    /// Lines of context before each match.
+    #[serde(default)]
+    pub before: usize,
+    /// Lines of context after each match.
+    #[serde(default)]
+    pub after: usize,
+    /// Give `files` in place of `matches`. `limit` and `total` then count files.
+    #[serde(default)]
+    pub by_file: bool,
+}
+
+/// `context` has the lines around the matches. Paths within the scope's directory are relative to it.
+#[wire(public)]
+#[derive(Default)]
+pub struct Grepped {
+    pub matches: Vec<Match>,
+    pub total: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<Match>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<MatchCount>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<Skipped>,
 }
 
 #[wire(public)]
-pub struct Grepped {
-    pub matches: Vec<Match>,
+pub struct MatchCount {
+    pub path: String,
+    pub count: usize,
+}
+
+/// What a search left out for one reason. `paths` has the first few, and a directory's ends with a slash.
+/// Only a search that found nothing gives `ignored`, `symlink`, `hidden` and `binary`.
+#[wire(public)]
+pub struct Skipped {
+    pub why: SkipReason,
+    pub paths: Vec<String>,
     pub total: usize,
 }
 
 #[wire(public)]
+#[derive(Copy, Eq, PartialOrd, Ord)]
+pub enum SkipReason {
+    Ignored,
+    Symlink,
+    /// The sandbox hides it.
+    Hidden,
+    /// It is binary and large.
+    Binary,
+    /// It is binary and matches.
+    BinaryMatch,
+    Unreadable,
+    /// The search left it at a line that is too long.
+    LongLine,
+    /// The lines of context passed their limit in it.
+    Context,
+}
+
+#[wire(public)]
 pub struct Match {
-    /// One within the scope's directory is relative to it.
     pub path: String,
     pub line: Line,
 }
@@ -247,4 +326,21 @@ pub struct SpillFile {
     pub path: String,
     /// The file reached its cap, so it has not taken all of the data.
     pub capped: bool,
+}
+
+/// Finds the errors in a file, before and after a tool changes it. It answers null for a file that it
+/// cannot check.
+#[wire(public)]
+pub struct Checker {}
+
+#[wire(public)]
+pub struct CheckFile {
+    pub path: String,
+}
+
+#[wire(public)]
+pub struct Problem {
+    /// From 1.
+    pub line: usize,
+    pub message: String,
 }

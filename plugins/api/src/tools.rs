@@ -24,6 +24,7 @@ contracts! {
     event(Waterfall) "tools/spill": Spilling => Vec<Block>;
 
     point(Invocation) "tools": Tool => Output, streams String;
+    point(Value) "tool-arguments": Completion => Value;
 }
 
 /// A listener of `tools/pre-execute` refused the call.
@@ -55,6 +56,9 @@ pub struct Tool {
     pub examples: Vec<Value>,
     /// It has no side effects, so it may run beside others, and again after a crash.
     pub read_only: bool,
+    /// It is listed only for the models whose `PROVIDER/MODEL` matches one of these patterns, and then in
+    /// place of the tools that it stands for. Left out, it is listed for all.
+    pub models: Option<Vec<String>>,
     #[serde(flatten)]
     pub traits: ToolTraits,
 }
@@ -79,6 +83,11 @@ impl Tool {
         Some(traits)
     }
 }
+
+/// Completes the arguments of its entry's tool of the same name before policy sees them, as with the paths
+/// that a patch names. An error refuses the call.
+#[wire(public)]
+pub struct Completion {}
 
 /// What a tool's handler takes.
 #[wire(public)]
@@ -109,7 +118,11 @@ pub struct Output {
 
 /// The tools of the call's scope, in a stable order.
 #[wire(public)]
-pub struct List {}
+#[derive(Default)]
+pub struct List {
+    /// The `PROVIDER/MODEL` that they are for. Without it, those for certain models are left out.
+    pub model: Option<String>,
+}
 
 #[wire(public)]
 pub struct Listed {
@@ -215,6 +228,14 @@ pub struct FileDetail {
     pub version: String,
     /// The change, as a unified diff.
     pub diff: Option<String>,
+}
+
+impl FileDetail {
+    /// A result's `detail` is one of these, or has a list of them as `files`.
+    pub fn all_in(detail: &Value) -> impl Iterator<Item = Self> {
+        let all = detail["files"].as_array().into_iter().flatten().chain([detail]);
+        all.filter_map(|file| wire::serde::Deserialize::deserialize(file).ok())
+    }
 }
 
 /// A call has ended with a [`FileDetail`]. Its result is logged after the listeners have answered.

@@ -16,6 +16,10 @@ pub struct ToolTraits {
     /// The arguments that are shown after the tool's name. An empty list shows the name alone.
     pub heading: Option<Vec<String>>,
     pub result_format: Option<ResultFormat>,
+    /// The tools whose work it does. It is available only where they all are, and their `deny` and `ask`
+    /// rules apply to it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stands_for: Vec<String>,
 }
 
 /// What a tool does, as in the Agent Client Protocol. It grants nothing.
@@ -92,7 +96,8 @@ impl ToolTraits {
     /// Fills in what a tool has left out. An argument keeps its [fixed role](Role::fixed) whatever is
     /// declared, so a declaration cannot take a call out of a rule's reach.
     pub fn resolve(declared: Option<&Self>, tool: &str) -> Self {
-        let Self { kind, mut roles, heading, result_format } = declared.cloned().unwrap_or_default();
+        let Self { kind, mut roles, heading, result_format, stands_for } =
+            declared.cloned().unwrap_or_default();
         let (all, named) = (&DEFAULTS["*"], DEFAULTS.get(tool).cloned().unwrap_or_default());
         roles.retain(|name, role| *role != Role::Other && Role::fixed(name).is_none());
         let heading = heading.or(named.heading).or_else(|| {
@@ -109,6 +114,7 @@ impl ToolTraits {
             roles: all.roles.clone().into_iter().chain(roles).collect(),
             heading,
             result_format: result_format.or(named.result_format),
+            stands_for,
         }
     }
 

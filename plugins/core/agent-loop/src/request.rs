@@ -46,14 +46,15 @@ impl Turn {
         let named = self.state.settings.model.clone();
         let wanted = Some((revision, named.clone()));
         if self.setup.made_for != wanted {
-            // A call is sent when it is made, so these three run together.
+            // A call is sent when it is made, so these run together.
             let prompt = self.cx.call(Build { session: self.session.clone() });
-            let model = self.cx.call(Resolve { model: named, env: None });
-            let tools = self.cx.call(tools::List {});
-            let (model, prompt, mut tools) = (model.await?, prompt.await?, tools.await?);
+            let model = self.cx.call(Resolve { model: named, env: None }).await?;
+            let list = tools::List { model: Some(model.name.clone()) };
+            let tools = self.cx.call(list.clone());
+            let (prompt, mut tools) = (prompt.await?, tools.await?);
             // A section may have waited for its plugin's tools, as an MCP server's does.
             if !settled || self.cx.call(ScopeSettle::default()).await?.revision != revision {
-                tools = self.cx.call(tools::List {}).await?;
+                tools = self.cx.call(list).await?;
             }
             let (model, window) = (model.name, model.context_window);
             self.setup =

@@ -2,9 +2,14 @@
 
 use std::{cell::RefCell, collections::HashMap};
 
-use dshd_sdk::{Error, Offered, Result, api::tools::Tool};
+use dshd_sdk::{
+    Code, Cx, Error, Offered, Result,
+    api::tools::{Completion, Tool},
+};
 use jsonschema::Validator;
 use serde_json::{Map, Value};
+
+use crate::lenient;
 
 /// More faults than this help the model no further.
 const FAULTS_SHOWN: usize = 5;
@@ -42,26 +47,27 @@ impl Schemas {
         Ok(())
     }
 
-    /// The arguments as the model wrote them, checked.
+    /// The arguments that the model wrote, checked, under the names and with the types that the schema has.
     pub fn read(&self, tool: &Offered<Tool>, text: &str) -> Result<Value> {
+        let refused = |why| Error::invalid(format!("`{}` was not run: {why}", tool.name));
         let text = if text.trim().is_empty() { "{}" } else { text };
-        let mut arguments: Map<String, Value> = serde_json::from_str(text).map_err(|error| {
-            let name = &tool.name;
-            Error::invalid(format!("`{name}` was not run: its arguments are not a JSON object ({error})"))
-        })?;
-        // To a schema 5.0 is an integer, and to a handler it may not be.
-        for value in arguments.values_mut().filter(|value| value.is_f64()) {
-            if let Some(Ok(integer)) = value.to_string().strip_suffix(".0").map(str::parse::<i64>) {
-                *value = integer.into();
-            }
+        // The whole object may be quoted too.
+        let unquoted = serde_json::from_str::<String>(text).ok();
+        let mut arguments: Map<String, Value> = serde_json::from_str(unquoted.as_deref().unwrap_or(text))
+            .map_err(|error| refused(format!("its arguments are not a JSON object ({error})")))?;
+        arguments.values_mut().for_each(lenient::to_integer);
+        let (mut arguments, schema) =
+            (Value::Object(arguments), tool.data.input.as_ref().unwrap_or(&Value::Null));
+        lenient::rename_aliases(schema, &mut arguments).map_err(refused)?;
+        if self.check(tool, &arguments).is_ok() {
+            return Ok(arguments);
         }
-        let whole = Value::Object(arguments.clone());
-        if self.check(tool, &whole).is_ok() {
-            return Ok(whole);
+        lenient::unquote(schema, &mut arguments);
+        lenient::rename_aliases(schema, &mut arguments).map_err(refused)?;
+        if self.check(tool, &arguments).is_ok() {
+            return Ok(arguments);
         }
-        // Many models write null for an argument that they leave out.
-        arguments.retain(|_, value| !value.is_null());
-        let arguments = Value::Object(arguments);
+        lenient::drop_nulls(schema, &mut arguments);
         self.check(tool, &arguments).map(|()| arguments)
     }
 
@@ -86,12 +92,28 @@ impl Schemas {
     }
 }
 
-/// A note on arguments that the schema lets pass and does not name, such as `cwd` for `workdir`.
+/// Lets the entry that runs a tool add what follows from its arguments.
+pub async fn complete(cx: &Cx, tool: &Offered<Tool>, arguments: Value) -> Result<Value> {
+    let Offered { name, entry, .. } = tool;
+    if cx.contribution::<Completion>(name).await?.is_none_or(|found| found.entry != *entry) {
+        return Ok(arguments);
+    }
+    let completed = cx.invoke::<Completion>(name, &arguments).await;
+    completed.map_err(|error| match error.code {
+        Code::CANCELLED => error,
+        _ => Error::invalid(format!("`{name}` was not run: {error}")),
+    })
+}
+
+/// A note on arguments that the schema lets pass and does not name, such as `dir` for `path`.
 pub fn note_on_unknown(tool: &Offered<Tool>, arguments: &Value) -> Option<String> {
     let known = all_arguments(tool.data.input.as_ref()?)?;
-    let unknown = arguments.as_object()?.keys().find(|name| !known.contains_key(*name))?;
-    let known = known.keys().cloned().collect::<Vec<_>>().join(", ");
-    Some(format!("[`{}` has no argument `{unknown}`. It has {known}.]", tool.name))
+    let unknown = arguments.as_object()?.keys().filter(|name| !known.contains_key(*name));
+    let unknown: Vec<_> = unknown.map(|name| format!("`{name}`")).collect();
+    let plural = if unknown.len() > 1 { "s" } else { "" };
+    let (name, known) = (&tool.name, known.keys().cloned().collect::<Vec<_>>().join(", "));
+    (!unknown.is_empty())
+        .then(|| format!("[`{name}` has no argument{plural} {}. It has {known}.]", unknown.join(", ")))
 }
 
 /// `None` if the schema may have arguments that it does not list.

@@ -3,15 +3,17 @@
 
 mod arguments;
 mod clock;
+mod lenient;
+mod offer;
 mod spill;
 mod streamed;
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use arguments::Schemas;
 use clock::Clocks;
 use dshd_sdk::{
-    Code, Cx, Declare, Error, Json, Offered, Plugin, Result,
+    Code, Cx, Declare, Error, Offered, Plugin, Result,
     api::{
         content::{Block, ToolCall, text_of},
         llm::ToolSchema,
@@ -50,11 +52,13 @@ pub struct Config {
     timeout_ms: u64,
     /// A longer result becomes its head, its tail and the path of a spill file.
     max_result_bytes: usize,
+    /// By a tool's name, the patterns of the models that it is listed for, in place of its own `models`.
+    models: BTreeMap<String, Vec<String>>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { timeout_ms: 120_000, max_result_bytes: 50 << 10 }
+        Self { timeout_ms: 120_000, max_result_bytes: 50 << 10, models: BTreeMap::new() }
     }
 }
 
@@ -83,7 +87,7 @@ async fn report_left_out(cx: &Cx, Offered { name, entry, .. }: &Offered<Tool>, f
 
 impl Tools {
     /// By name, so that the order does not depend on when a plugin added its tools.
-    async fn list(&self, cx: Cx, _: List) -> Result<Vec<Listed>> {
+    async fn list(&self, cx: Cx, List { model }: List) -> Result<Vec<Listed>> {
         let mut tools = Vec::new();
         for tool in cx.contributions::<Tool>().await? {
             // Providers refuse a whole request for one such schema.
@@ -92,12 +96,14 @@ impl Tools {
                 Err(fault) => report_left_out(&cx, &tool, fault).await?,
             }
         }
+        offer::keep_for_model(&mut tools, model.as_deref(), &self.config.models);
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         let listed = tools.into_iter().map(|Offered { name, data: tool, .. }| {
             let traits = tool.logged_traits(&name);
             let examples = tool.examples.iter().map(|example| format!("\nExample: {example}"));
             let description = std::iter::once(tool.description).chain(examples).collect();
-            let input = tool.input.unwrap_or_else(|| json!({ "type": "object", "properties": {} }));
+            let input =
+                tool.input.map_or_else(|| json!({ "type": "object", "properties": {} }), lenient::listed);
             Listed { schema: ToolSchema { name, description, input }, read_only: tool.read_only, traits }
         });
         Ok(listed.collect())
@@ -111,11 +117,12 @@ impl Tools {
         };
         let traits = Some(ToolTraits::resolve(Some(&tool.data.traits), &tool.name));
         let admitted = async {
+            offer::check_available(&cx, tool).await?;
             let asked = PreExecute {
                 session: session.clone(),
                 call_id: call.id.clone(),
                 name: call.name.clone(),
-                arguments: self.schemas.read(tool, &call.arguments)?,
+                arguments: arguments::complete(&cx, tool, self.schemas.read(tool, &call.arguments)?).await?,
                 read_only: tool.data.read_only,
                 traits: traits.clone(),
                 granted: None,
@@ -155,13 +162,11 @@ impl Tools {
                 format!("`{}` ran, but its result is withheld: {error}", call.name),
             ))
         })?;
-        if let Some(Ok(FileDetail { path, .. })) =
-            output.detail.as_ref().map(|detail| Json::of(detail).parse())
-        {
+        for FileDetail { path, .. } in output.detail.iter().flat_map(FileDetail::all_in) {
             // The tool has run, so its result stands whatever becomes of this.
             cx.warn_on_error(
                 "cannot report the file that a tool used",
-                cx.parallel(FileUsed { session, path }).await,
+                cx.parallel(FileUsed { session: session.clone(), path }).await,
             );
         }
         let mut output = with_content(output);

@@ -70,7 +70,7 @@ impl Chat {
 
 /// They come through `fs`, so a remote session's are those of its own machine.
 async fn files(session: &Session) -> Result<Vec<Item>> {
-    let found = in_scope(session).await?.call(Glob { pattern: "*".into(), path: None, limit: FILES }).await?;
+    let found = in_scope(session).await?.call(Glob::new("*", FILES)).await?;
     let item = |path: String| {
         let value =
             if path.contains(char::is_whitespace) { format!("@\"{path}\"") } else { format!("@{path}") };

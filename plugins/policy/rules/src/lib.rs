@@ -13,7 +13,7 @@ use dshd_sdk::{
     api::{
         log::Permission,
         scope::AnyScope,
-        tools::{PreExecute, Verdict},
+        tools::{PreExecute, Role, Tool, Verdict},
     },
     kernel::Initialize,
     wire,
@@ -82,15 +82,40 @@ impl Config {
     fn restricting(&self) -> impl Iterator<Item = &Rule> {
         self.deny.iter().chain(&self.ask)
     }
+
+    /// The `deny` and `ask` rules of the tools that the called one stands for. A pattern for an argument that
+    /// only such a tool has cannot be tried, so its rule asks whenever the other patterns match.
+    async fn inherited(&self, cx: &Cx, call: &PreExecute) -> Result<(Vec<Rule>, Vec<Rule>)> {
+        let arguments_of = async |name: &str| -> Result<_> {
+            let input = cx.contribution::<Tool>(name).await?.and_then(|tool| tool.data.input);
+            Ok(input.unwrap_or_default()["properties"].clone())
+        };
+        let (mut deny, mut ask) = (Vec::new(), Vec::new());
+        for other in call.traits.iter().flat_map(|traits| &traits.stands_for) {
+            let (own, its) = (arguments_of(&call.name).await?, arguments_of(other).await?);
+            let can_try =
+                |key: &str| Role::fixed(key).is_some() || own.get(key).is_some() || its.get(key).is_none();
+            for (index, rule) in self.restricting().enumerate().filter(|(_, rule)| rule.names(other)) {
+                let mut tried = rule.clone();
+                tried.arguments.retain(|key, _| can_try(key));
+                let is_sure = index < self.deny.len() && tried.arguments.len() == rule.arguments.len();
+                if is_sure { deny.push(tried) } else { ask.push(tried) }
+            }
+        }
+        Ok((deny, ask))
+    }
 }
 
 impl Rules {
     async fn apply(&self, cx: Cx, mut call: PreExecute, next: Next<PreExecute>) -> Result<Verdict> {
         self.report_unknown_tools(&cx, &call).await?;
         let misspelt = self.misspelt_for(&cx, &call).await?;
+        let (inherited_deny, inherited_ask) = self.config.inherited(&cx, &call).await?;
         let Config { deny, ask, allow } = &self.config;
-        let [deny, ask, allow] = [deny, ask, allow]
+        let [mut deny, mut ask, allow] = [deny, ask, allow]
             .map(|rules| rules.iter().filter(|rule| rule.names(&call.name)).collect::<Vec<_>>());
+        deny.extend(&inherited_deny);
+        ask.extend(&inherited_ask);
         let all = [&deny[..], &ask, &allow, &misspelt].concat();
         if all.is_empty() {
             return next.run(call).await;

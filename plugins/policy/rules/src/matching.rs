@@ -82,7 +82,13 @@ impl<'a> Call<'a> {
     }
 
     fn key_matches(&self, key: &str, pattern: &str) -> bool {
-        arguments_for(self.traits, key).any(|name| {
+        // A list of objects may do what several calls would, as the `edits` of `edit` do.
+        let lists =
+            self.arguments.as_object().into_iter().flat_map(|all| all.values()).filter_map(Value::as_array);
+        let mut nested = lists.flatten().filter_map(|item| item.get(key));
+        nested.any(|value| {
+            matches_any_case(pattern, &value.as_str().map_or_else(|| value.to_string(), Into::into))
+        }) || arguments_for(self.traits, key).any(|name| {
             let Some(text) = self.text(name) else { return false };
             let mut values = self.strings(name).chain([&*text]);
             match self.traits.role(name) {
@@ -189,6 +195,7 @@ mod tests {
             ("url", "http://*", json!({"at": ["https://a", "http://b"]}), matches),
             ("note", "a*", json!({"note": "a; b"}), both),
             ("note", "*", json!({}), no),
+            ("note", "a*", json!({"steps": [{"note": "b"}, {"note": "ab"}]}), matches),
         ] {
             let declared = judge(&roles, key, pattern, &arguments);
             assert_eq!(declared, expected, "{key} = {pattern} for {arguments}");

@@ -140,14 +140,15 @@ impl Bash {
     async fn bash(
         &'static self,
         cx: Cx,
-        command: String,
+        #[schemars(extend("x-aliases" = ["cmd"]))] command: String,
         /// What it does, in a few words, for the user.
         #[serde(rename = "description")]
         _description: Option<String>,
         /// Raise it for a command that takes minutes.
         #[serde(rename = "timeoutMs")]
+        #[schemars(extend("x-aliases" = ["timeout", "timeout_ms"]))]
         timeout_ms: Option<u64>,
-        workdir: Option<String>,
+        #[schemars(extend("x-aliases" = ["cwd"]))] workdir: Option<String>,
         /// Returns a job id at once. You are told when the job ends.
         run_in_background: Option<bool>,
         /// Only after the sandbox refused the command: asks the user to run it with this permission.

@@ -94,9 +94,10 @@ impl PersistentShell {
     async fn bash(
         &self,
         cx: Cx,
-        command: String,
+        #[schemars(extend("x-aliases" = ["cmd"]))] command: String,
         /// Raise it for a command that takes minutes.
         #[serde(rename = "timeoutMs")]
+        #[schemars(extend("x-aliases" = ["timeout", "timeout_ms"]))]
         timeout_ms: Option<u64>,
     ) -> Result<Shown<Outcome>> {
         let slot = self.shells.borrow_mut().entry(cx.scope().to_owned()).or_default().clone();
