@@ -12,7 +12,7 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, Method, Plugin, Result,
     api::{
         agents::{ListWork, SessionData, WorkSource},
-        fs::{AppendSpill, Glob, Grep, ListDir, ReadFile, ReadLines, Remove, Spill, Stat, WriteFile},
+        fs::{AppendSpill, Glob, Grep, ListDir, ReadFile, ReadLines, Remove, Rename, Spill, Stat, WriteFile},
         prompt::Section,
         sandbox::{GetPolicy, Policy},
         subprocess::{Exit, Ran, Resize, RunCommand, SendSignal, Spawn, Stdin, WriteInput},
@@ -72,6 +72,7 @@ impl Plugin for Remote {
             .serve(Self::forward::<ReadLines>)
             .serve(Self::forward::<WriteFile>)
             .serve(Self::forward::<Remove>)
+            .serve(Self::forward::<Rename>)
             .serve(Self::forward::<Glob>)
             .serve(Self::forward::<Grep>)
             .serve(Self::forward::<Spill>)

@@ -4,6 +4,7 @@ mod read;
 mod search;
 #[cfg(test)]
 mod tests;
+mod walk;
 mod write;
 
 use std::{
@@ -19,7 +20,7 @@ use std::{
 use dshd_sdk::{
     Code, Cx, Declare, Error, Method, Result,
     api::{
-        fs::{Remove, WriteFile},
+        fs::{Remove, Rename, WriteFile},
         log::Permission,
     },
     wire,
@@ -83,6 +84,9 @@ impl Files {
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::append_spill).await)
             .serve(async move |plugin, cx, call: WriteFile| {
                 files(plugin).run(cx, call.permission, call, Job::write).await
+            })
+            .serve(async move |plugin, cx, call: Rename| {
+                files(plugin).run(cx, call.permission, call, Job::rename).await
             })
             .serve(async move |plugin, cx, call: Remove| {
                 files(plugin).run(cx, call.permission, call, Job::remove).await

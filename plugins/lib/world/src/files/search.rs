@@ -3,30 +3,34 @@
 use std::{
     cmp::Reverse,
     collections::BTreeMap,
-    fs,
+    fs::{self, File},
+    io::{self, Seek},
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError, atomic::Ordering},
+    sync::{Mutex, PoisonError},
 };
 
 use dshd_sdk::{
     Error, Result,
-    api::fs::{Glob, Globbed, Grep, Grepped, Line, Match, ReadLines},
+    api::fs::{Glob, Globbed, Grep, Grepped, Line, Match, MatchCount, SkipReason},
     home::expand_tilde,
 };
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
-use ignore::{
-    DirEntry, WalkState,
-    overrides::{Override, OverrideBuilder},
-};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use ignore::DirEntry;
 use nix::fcntl::{AT_FDCWD, OFlag};
 
-use super::{Job, at, text};
-use crate::{git, rules::Access, sys::open_real};
+use super::{Job, at, regular, walk::Walk};
+use crate::{rules::Access, sys::open_real};
+
+/// A file with a NUL is searched up to this size, since it may be source code. Larger ones are mostly media.
+const BINARY_BYTES: u64 = 1 << 20;
+
+/// How many lines of context an answer has room for, besides its limit of matches.
+const CONTEXT_LINES: usize = 2500;
 
 impl Job {
-    pub(super) fn glob(&self, Glob { pattern, path, limit }: Glob) -> Result<Globbed> {
+    pub(super) fn glob(&self, Glob { pattern, path, limit, ignored }: Glob) -> Result<Globbed> {
         let mut root = self.root(path.as_deref())?;
         let mut pattern = pattern.as_str();
         // The walk starts at the directory that the pattern spells out.
@@ -40,7 +44,8 @@ impl Job {
             (root, pattern) = (self.rules.allow(&start, Access::Read)?, &pattern[slash..]);
         }
         let found = Mutex::new(FirstByKey::new(limit));
-        self.walk(&root, &matcher(&root, [pattern])?, || {
+        let walk = Walk::new(self, root, [pattern], None, ignored)?;
+        walk.run(|| {
             |entry: &DirEntry| {
                 let modified = entry.metadata().ok().and_then(|found| found.modified().ok());
                 let key = (Reverse(modified), entry.path().to_owned());
@@ -48,50 +53,115 @@ impl Job {
             }
         });
         let FirstByKey { items, total, .. } = found.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Ok(Globbed { paths: items.into_keys().map(|(_, path)| self.shown(&path)).collect(), total })
+        let paths = items.into_keys().map(|(_, path)| walk.shown(&path)).collect();
+        Ok(Globbed { paths, total, skipped: walk.skipped(total == 0) })
     }
 
     pub(super) fn grep(&self, call: Grep) -> Result<Grepped> {
-        let root = self.root(call.path.as_deref())?;
-        let regex = (RegexMatcherBuilder::new().multi_line(true).crlf(true).build(&call.pattern))
-            .map_err(|error| Error::invalid(format!("the pattern is not a regular expression: {error}")))?;
-        if !root.is_dir() {
-            // "No matches" would be a wrong answer for a file that is unreadable or binary.
-            let path = text(&root);
-            self.lines(ReadLines { path, from: 1, max_lines: 1, max_line_chars: 1000, max_bytes: 1 })?;
+        let (root, regex) = (self.root(call.path.as_deref())?, regex(&call)?);
+        if call.before > CONTEXT_LINES / 2 {
+            return Err(Error::invalid(format!(
+                "a match can have at most {} lines before it",
+                CONTEXT_LINES / 2
+            )));
+        } else if !root.is_dir() {
+            regular(&self.open_searched(&root).map_err(at(&root))?, &root)?;
         }
-        let found = Mutex::new(FirstByKey::new(call.limit));
         let include = call.include.as_deref().unwrap_or_default();
         // Within braces, a comma is the pattern's own.
         let patterns = include.split(|mark| mark == ',' && !include.contains('{')).map(str::trim);
-        self.walk(&root, &matcher(&root, patterns)?, || {
-            let (regex, found, call) = (regex.clone(), &found, &call);
+        let walk = Walk::new(self, root, patterns, call.file_type.as_deref(), call.ignored)?;
+        let room = match call.before.max(call.after) {
+            _ if call.by_file => 0,
+            0 => call.limit,
+            _ => call.limit.saturating_add(CONTEXT_LINES),
+        };
+        let found = Mutex::new((FirstByKey::new(room), FirstByKey::new(call.limit)));
+        walk.run(|| {
+            let (regex, found, call, walk) = (regex.clone(), &found, &call, &walk);
             let mut searcher = SearcherBuilder::new()
                 .line_terminator(LineTerminator::crlf())
-                .binary_detection(BinaryDetection::quit(0))
+                .multi_line(call.multiline)
+                .before_context(call.before)
+                .after_context(call.after)
                 .heap_limit(Some(self.config.max_search_line_bytes))
                 .build();
             move |entry: &DirEntry| {
-                let Ok(file) = open_real(AT_FDCWD, entry.path(), OFlag::O_RDONLY) else { return };
-                let (mut lines, mut count) = (Vec::new(), 0);
-                let sink = sinks::Bytes(|number, line| {
-                    count += 1;
-                    if lines.len() < call.limit {
-                        let key = (entry.path().to_owned(), number);
-                        lines.push((key, excerpt(&regex, number, line, call.max_line_chars)));
+                let max_chars = call.max_line_chars;
+                let mut rows = Rows {
+                    regex: &regex,
+                    walk,
+                    room,
+                    max_chars,
+                    kept: Vec::new(),
+                    matches: 0,
+                    all: 0,
+                    is_binary: false,
+                };
+                match self.search_file(&mut searcher, entry, &mut rows) {
+                    Ok(None) => {}
+                    Ok(Some(why)) => walk.skip(why, entry.path()),
+                    // The searcher's only error of its own is its limit on memory.
+                    Err(error) if error.kind() == io::ErrorKind::Other => {
+                        walk.skip(SkipReason::LongLine, entry.path())
                     }
-                    Ok(!self.cancelled.load(Ordering::Relaxed))
-                });
-                // A file that cannot be read to its end does not stop the search of the others.
-                _ = searcher.search_file(&regex, &file, sink);
-                if count > 0 {
-                    found.lock().unwrap_or_else(PoisonError::into_inner).add(count, lines);
+                    Err(_) => walk.skip(SkipReason::Unreadable, entry.path()),
+                }
+                if rows.matches > 0 {
+                    let (lines, files) = &mut *found.lock().unwrap_or_else(PoisonError::into_inner);
+                    let keyed =
+                        rows.kept.into_iter().map(|row| ((entry.path().to_owned(), row.line.number), row));
+                    lines.add(rows.all, keyed);
+                    files.add(
+                        if call.by_file { 1 } else { rows.matches },
+                        [(entry.path().to_owned(), rows.matches)],
+                    );
                 }
             }
         });
-        let FirstByKey { items, total, .. } = found.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let matches = items.into_iter().map(|((path, _), line)| Match { path: self.shown(&path), line });
-        Ok(Grepped { matches: matches.collect(), total })
+        let (lines, files) = found.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut answer = Grepped { total: files.total, ..Grepped::default() };
+        if call.by_file {
+            let count = |(path, count): (PathBuf, usize)| MatchCount { path: walk.shown(&path), count };
+            answer.files = files.items.into_iter().map(count).collect();
+        } else {
+            add_lines(&mut answer, lines, &call, &walk);
+        }
+        Ok(Grepped { skipped: walk.skipped(answer.total == 0), ..answer })
+    }
+
+    /// Says why the file's matches are not all in `rows`, if they are not.
+    fn search_file(
+        &self,
+        searcher: &mut Searcher,
+        entry: &DirEntry,
+        rows: &mut Rows,
+    ) -> io::Result<Option<SkipReason>> {
+        let (mut file, regex) = (self.open_searched(entry.path())?, rows.regex);
+        let is_named = entry.depth() == 0;
+        searcher.set_binary_detection(if is_named {
+            BinaryDetection::none()
+        } else {
+            BinaryDetection::quit(0)
+        });
+        searcher.search_file(regex, &file, &mut *rows)?;
+        if !rows.is_binary {
+            return Ok(None);
+        } else if rows.matches > 0 {
+            return Ok(Some(SkipReason::BinaryMatch));
+        } else if file.metadata()?.len() > BINARY_BYTES {
+            return Ok(Some(SkipReason::Binary));
+        }
+        let mut counted = Rows { room: 0, kept: Vec::new(), ..*rows };
+        file.rewind()?;
+        searcher.set_binary_detection(BinaryDetection::none());
+        searcher.search_file(regex, &file, &mut counted)?;
+        Ok((counted.matches > 0).then_some(SkipReason::BinaryMatch))
+    }
+
+    /// Every file that a search reads is opened here.
+    fn open_searched(&self, path: &Path) -> io::Result<File> {
+        open_real(AT_FDCWD, path, OFlag::O_RDONLY | OFlag::O_NOCTTY)
     }
 
     fn root(&self, path: Option<&str>) -> Result<PathBuf> {
@@ -99,46 +169,89 @@ impl Job {
         fs::metadata(&root).map_err(at(&root))?;
         Ok(root)
     }
+}
 
-    /// Gives the regular files that match to one visitor for each thread. It follows no symlink.
-    fn walk<V: FnMut(&DirEntry) + Send>(&self, root: &Path, wanted: &Override, visitor: impl Fn() -> V) {
-        let hidden = self.rules.paths.iter().filter(|(_, access)| **access == Access::Hidden);
-        let hidden = hidden.map(|(path, _)| path.as_path()).chain([Path::new("/proc")]);
-        let hidden: Vec<_> = hidden.filter(|path| path.starts_with(root)).map(Path::as_os_str).collect();
-        let hidden = &hidden;
-        git::walker(root).build_parallel().run(|| {
-            let mut visit = visitor();
-            Box::new(move |entry| {
-                let Ok(entry) = entry else { return WalkState::Continue };
-                let (path, is_root) = (entry.path(), entry.depth() == 0);
-                if self.cancelled.load(Ordering::Relaxed) {
-                    return WalkState::Quit;
-                } else if !is_root && (entry.file_name() == ".git" || hidden.contains(&path.as_os_str())) {
-                    return WalkState::Skip;
-                } else if entry.file_type().is_some_and(|kind| kind.is_file())
-                    && (is_root || !wanted.matched(path, false).is_ignore())
-                    && !self.rules.hides_name(path)
-                {
-                    visit(&entry);
-                }
-                WalkState::Continue
-            })
-        });
+fn regex(call: &Grep) -> Result<RegexMatcher> {
+    let mut builder = RegexMatcherBuilder::new();
+    builder.multi_line(true).crlf(true).case_insensitive(call.ignore_case);
+    if call.multiline {
+        builder.line_terminator(None).dot_matches_new_line(true);
     }
+    builder.build(&call.pattern).map_err(|error| match error.kind() {
+        grep_regex::ErrorKind::NotAllowed(_) => {
+            Error::invalid("the pattern has a line end; set `multiline` to true")
+        }
+        _ => Error::invalid(format!("the pattern is not a regular expression: {error}")),
+    })
+}
 
-    fn shown(&self, path: &Path) -> String {
-        text(path.strip_prefix(&self.rules.cwd).unwrap_or(path))
+/// Takes the first matches, and the context that belongs to them.
+fn add_lines(answer: &mut Grepped, rows: FirstByKey<(PathBuf, u64), Row>, call: &Grep, walk: &Walk) {
+    let cut_in = rows
+        .items
+        .last_key_value()
+        .filter(|_| rows.total > rows.items.len())
+        .map(|((path, _), _)| path.clone());
+    for ((path, number), Row { line, is_match }) in rows.items {
+        let path = walk.shown(&path);
+        let follows = |last: &Match| last.path == path && number - last.line.number <= call.after as u64;
+        if answer.matches.len() == call.limit && (is_match || !answer.matches.last().is_some_and(follows)) {
+            return;
+        }
+        if is_match { &mut answer.matches } else { &mut answer.context }.push(Match { path, line });
+    }
+    if let Some(path) = cut_in.filter(|_| !answer.context.is_empty()) {
+        walk.skip(SkipReason::Context, &path);
     }
 }
 
-/// It is applied after the ignore files, so that it does not bring back what they leave out.
-fn matcher<'a>(root: &Path, patterns: impl IntoIterator<Item = &'a str>) -> Result<Override> {
-    let mut builder = OverrideBuilder::new(root);
-    for pattern in patterns {
-        // The syntax is that of an ignore file, where `#` would start a comment.
-        builder.add(&pattern.trim_start_matches("./").replace('#', r"\#")).map_err(Error::invalid)?;
+struct Row {
+    line: Line,
+    is_match: bool,
+}
+
+/// What the search of one file finds.
+struct Rows<'a> {
+    regex: &'a RegexMatcher,
+    walk: &'a Walk<'a>,
+    /// How many are kept. The others are only counted.
+    room: usize,
+    max_chars: usize,
+    kept: Vec<Row>,
+    matches: usize,
+    all: usize,
+    is_binary: bool,
+}
+
+impl Rows<'_> {
+    /// Every line of an answer is made here.
+    fn add(&mut self, number: u64, line: &[u8], is_match: bool) {
+        self.all += 1;
+        self.matches += usize::from(is_match);
+        if self.kept.len() < self.room {
+            self.kept.push(Row { line: excerpt(self.regex, number, line, self.max_chars), is_match });
+        }
     }
-    builder.build().map_err(Error::invalid)
+}
+
+impl Sink for Rows<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
+        let numbers = found.line_number().unwrap_or(1)..;
+        found.lines().zip(numbers).for_each(|(line, number)| self.add(number, line, true));
+        Ok(!self.walk.is_cancelled())
+    }
+
+    fn context(&mut self, _: &Searcher, near: &SinkContext) -> io::Result<bool> {
+        self.add(near.line_number().unwrap_or(1), near.bytes(), false);
+        Ok(true)
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
+        self.is_binary = true;
+        Ok(false)
+    }
 }
 
 /// The line or, of a long one, the part around its first match.
@@ -152,7 +265,7 @@ fn excerpt(regex: &RegexMatcher, number: u64, line: &[u8], max_chars: usize) -> 
     let end = line.len().min(start.saturating_add(max_chars.saturating_add(1).saturating_mul(4)));
     let part = String::from_utf8_lossy(&line[start..end]);
     let text: String = part.chars().take(max_chars).collect();
-    Line { number, cut: start > 0 || text.len() < part.len(), text }
+    Line { number, cut: start > 0 || text.len() < part.len(), text: text.replace('\0', "␀") }
 }
 
 /// The first items by key, so that the answer does not depend on which thread was faster.

@@ -62,13 +62,13 @@ impl Workspace {
     }
 
     fn glob(&self, pattern: &str, path: Option<&str>) -> Result<Vec<String>> {
-        Ok(self.job.glob(Glob { pattern: pattern.into(), path: path.map(Into::into), limit: 100 })?.paths)
+        Ok(self.job.glob(Glob::new(pattern, 100).with_path(path.map(Into::into)))?.paths)
     }
 
     /// Each match as `PATH:LINE:TEXT`.
     fn grep(&self, pattern: &str, path: Option<&str>, include: Option<&str>) -> Result<Vec<String>> {
         let (path, include) = (path.map(Into::into), include.map(Into::into));
-        let call = Grep { pattern: pattern.into(), path, include, limit: 250, max_line_chars: 300 };
+        let call = Grep { path, include, ..Grep::new(pattern, 250, 300) };
         let Grepped { matches, .. } = self.job.grep(call)?;
         Ok(matches.iter().map(|it| format!("{}:{}:{}", it.path, it.line.number, it.line.text)).collect())
     }
@@ -200,7 +200,8 @@ fn grep_gives_matches_in_order_and_honours_ignore_files() {
         assert_eq!(work.grep(pattern, path, include).unwrap(), expected, "{pattern} {include:?}");
     }
     check_fails(work.grep("f(", None, None), "unclosed group");
-    check_fails(work.grep("needle", Some("binary.o"), None), "is binary");
+    assert_eq!(work.grep("needle", Some("binary.o"), None).unwrap(), ["binary.o:1:␀the needle"]);
+    check_fails(work.grep("needle", Some("pipe"), None), "not a regular file");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use std::{
 
 use dshd_sdk::{
     Code, Error, Result,
-    api::fs::{AppendSpill, Expect, Remove, Spill, SpillFile, WriteFile, Written},
+    api::fs::{AppendSpill, Expect, Remove, Rename, Spill, SpillFile, WriteFile, Written},
 };
 use nix::{
     errno::Errno,
@@ -82,6 +82,29 @@ impl Job {
             outcome => outcome,
         }
         .map_err(at(&real))
+    }
+
+    pub(super) fn rename(&self, Rename { from, to, .. }: Rename) -> Result<()> {
+        // A symlink at the end of a path is not followed.
+        let place = |path: &str| {
+            let absolute = self.rules.absolute(path);
+            let (dir, name) =
+                split(&absolute).filter(|_| !path.ends_with('/')).ok_or_else(|| no_file(path))?;
+            let (dir, name) = (Resolved::of(dir)?.real, name.to_owned());
+            let real = dir.join(&name);
+            self.rules.check(&real, Access::Write).map(|()| (dir, name, real))
+        };
+        let ((from_dir, from_name, from), (to_dir, to_name, to)) = (place(&from)?, place(&to)?);
+        let _writing = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
+        // A directory may hold paths that the sandbox protects.
+        if from.symlink_metadata().map_err(at(&from))?.is_dir() {
+            return Err(Error::invalid(format!("{} is a directory", from.display())));
+        } else if to.symlink_metadata().is_ok() {
+            return Err(Error::new(Code::CONFLICT, format!("{} already exists", to.display())));
+        }
+        let from_dir = open_dir(AT_FDCWD, &from_dir).map_err(at(&from))?;
+        let to_dir = make_dir(&to_dir).map_err(at(&to_dir))?;
+        renameat(&from_dir, &from_name, &to_dir, &to_name).map_err(at(&from))
     }
 
     pub(super) fn spill(&self, Spill { text }: Spill) -> Result<String> {
