@@ -48,10 +48,9 @@ fn read_shows_a_window_and_says_what_it_left_out(world: &mut World) {
 fn a_file_is_changed_only_at_the_version_that_was_read(world: &mut World) {
     world.write("a", "one\n");
     world.tool("write", json!({"file_path": "a", "content": "lost"})).fails("you have not read it");
-    edit(world, "a", "one", "lost").fails("you have not read it");
     read(world, "./a").ok();
     world.write("a", "two\n");
-    edit(world, "a", "two", "lost").fails("has changed since you read it");
+    world.tool("write", json!({"file_path": "a", "content": "lost"})).fails("has changed since you read it");
     assert_eq!(world.read("a"), "two\n");
 
     read(world, "a").ok();
@@ -117,8 +116,7 @@ fn fs_carries_any_bytes_and_checks_versions(world: &mut World) {
 
 #[test]
 fn what_was_read_is_known_after_a_restart_and_in_no_other_session() {
-    let change =
-        || Response::call("edit", json!({"file_path": "a", "old_string": "one", "new_string": "two"}));
+    let change = || Response::call("write", json!({"file_path": "a", "content": "two"}));
     let done = || Response::text("done");
     let model = Model::plays([
         Response::call("read", json!({"file_path": "a"})),

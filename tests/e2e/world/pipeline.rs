@@ -72,9 +72,9 @@ fn a_bad_call_is_answered_with_its_fault_and_never_run() {
 #[test]
 fn the_model_is_told_of_an_argument_that_had_no_effect() {
     let mut world = World::local();
-    let call = world.begin_tool("glob", json!({"pattern": "*", "dir": "src"}));
+    let call = world.begin_tool("glob", json!({"pattern": "*", "dir": "src", "depth": 1}));
     let note = &world.client.finish(call).unwrap()["result"]["content"][1]["text"];
-    assert_eq!(note, "[`glob` has no argument `dir`. It has pattern, path.]");
+    assert_eq!(note, "[`glob` has no arguments `dir`, `depth`. It has pattern, path, ignored.]");
 }
 
 #[test]

@@ -17,6 +17,9 @@ use crate::{
     run::{Answers, notice},
 };
 
+/// What one of the `edits` of `edit` has.
+const EDIT_KEYS: [&str; 3] = ["old_string", "new_string", "replace_all"];
+
 pub struct Call<'a> {
     pub name: &'a str,
     pub id: &'a str,
@@ -44,7 +47,12 @@ impl Call<'_> {
 impl Hooks {
     pub(crate) async fn fire_for_tool(&self, cx: &Cx, event: Event, call: Call<'_>) -> Result<Answers> {
         let name = claude_name(call.name);
-        let mut answers = self.fire(cx, event, &[call.name, name], call.fields(name, call.arguments)).await?;
+        let mut answers = match call.arguments["edits"].as_array() {
+            Some(edits) if call.name == "edit" && !edits.is_empty() => {
+                self.fire_for_edits(cx, event, &call).await?
+            }
+            _ => self.fire(cx, event, &[call.name, name], call.fields(name, call.arguments)).await?,
+        };
         if name == call.name {
             self.fire_by_kind(cx, event, &call, &mut answers).await?;
         }
@@ -54,6 +62,32 @@ impl Hooks {
             // The cancel ends this call too, and answers only after that.
             cx.detached().call(Cancel { session }).await?;
         }
+        Ok(answers)
+    }
+
+    /// A hook for `Edit` knows one `old_string` and one `new_string`, so it runs once for each of the `edits`, and
+    /// may change those. One for `MultiEdit` alone gets the call as it is.
+    async fn fire_for_edits(&self, cx: &Cx, event: Event, call: &Call<'_>) -> Result<Answers> {
+        let (single, mut multi) =
+            (self.matching(event, &["edit", "Edit"]), self.matching(event, &["MultiEdit"]));
+        multi.retain(|hook| single.iter().all(|other| other.command != hook.command));
+        let mut answers = Answers::default();
+        self.run(cx, event, &multi, call.fields("MultiEdit", call.arguments), &mut answers).await?;
+        let arguments = answers.arguments.take().unwrap_or_else(|| call.arguments.clone());
+        let mut shared = arguments.as_object().cloned().unwrap_or_default();
+        let mut edits = shared.shift_remove("edits").unwrap_or_default();
+        for edit in edits.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+            let mut input = shared.clone();
+            input.extend(edit.clone().into_iter().filter(|(key, _)| EDIT_KEYS.contains(&key.as_str())));
+            self.run(cx, event, &single, call.fields("Edit", &input.into()), &mut answers).await?;
+            let Some(Value::Object(changed)) = answers.arguments.take() else { continue };
+            for (key, value) in changed {
+                let owner = if EDIT_KEYS.contains(&key.as_str()) { &mut *edit } else { &mut shared };
+                owner.insert(key, value);
+            }
+        }
+        shared.insert("edits".into(), edits);
+        answers.arguments = Some(shared.into());
         Ok(answers)
     }
 

@@ -1,10 +1,68 @@
 //! Changing a file only where the model meant to. Each function gives the new bytes, or why there are none.
 
-use crate::text::{BOM, Text};
+use dshd_sdk::wire;
 
-/// How many candidates an error shows, and how much of each.
+use crate::{
+    nearest::{self, clipped},
+    notebook,
+    text::{BOM, Text},
+};
+
+/// How many candidates an error shows.
 const CANDIDATES: usize = 5;
-const CANDIDATE_CHARS: usize = 200;
+
+// The arguments of `edit` that say what changes. These have no doc comments, which the model would be sent.
+#[wire]
+pub struct Edits {
+    #[serde(flatten)]
+    pub one: Edit,
+    pub edits: Option<Vec<Edit>>,
+}
+
+#[wire]
+pub struct Edit {
+    #[serde(rename = "old_string")]
+    #[schemars(extend("x-aliases" = ["old_str", "oldString", "oldText"]))]
+    pub old_string: Option<String>,
+    #[serde(rename = "new_string")]
+    #[schemars(extend("x-aliases" = ["new_str", "newString", "newText"]))]
+    pub new_string: Option<String>,
+    #[serde(rename = "replace_all")]
+    #[schemars(extend("x-unlisted" = true, "x-aliases" = ["replaceAll"]))]
+    pub replace_all: Option<bool>,
+}
+
+impl Edits {
+    /// Each works on the result of the one before. Also gives the number of replacements that each made.
+    pub fn apply(&self, path: &str, file: &[u8]) -> Result<(Vec<u8>, Vec<usize>), String> {
+        // Some models fill in every argument, and leave those empty that they do not mean.
+        let has_one =
+            [&self.one.old_string, &self.one.new_string].into_iter().flatten().any(|text| !text.is_empty());
+        let all = match self.edits.as_deref() {
+            None | Some([]) => std::slice::from_ref(&self.one),
+            Some(_) if has_one => return Err("give either old_string and new_string, or edits".into()),
+            Some(edits) => edits,
+        };
+        notebook::change(path, file, |file| {
+            let (mut file, mut counts) = (file.to_vec(), Vec::new());
+            for (Edit { old_string, new_string, replace_all }, number) in all.iter().zip(1..) {
+                let edited = match old_string.as_ref().zip(new_string.as_ref()) {
+                    Some((old, new)) => {
+                        edit(&file, old, new, replace_all.or(self.one.replace_all) == Some(true))
+                    }
+                    None => Err("old_string and new_string are both needed".into()),
+                };
+                let name = |why| {
+                    if all.len() > 1 { format!("in edit {number} of {}, {why}", all.len()) } else { why }
+                };
+                let (edited, count) = edited.map_err(name)?;
+                file = edited;
+                counts.push(count);
+            }
+            Ok((file, counts))
+        })
+    }
+}
 
 /// If `content` has a CRLF, its line ends are written as given. Otherwise they follow the file's.
 pub fn rewrite(file: &[u8], content: &str) -> Result<Vec<u8>, String> {
@@ -27,7 +85,7 @@ pub fn edit(file: &[u8], old: &str, new: &str, all: bool) -> Result<(Vec<u8>, us
     let after = |start: &usize| finder.find(&seen[start + step..]).map(|found| start + step + found);
     let starts: Vec<usize> = std::iter::successors(finder.find(seen), after).collect();
     match starts.len() {
-        0 => Err(no_match(&text.seen, old)),
+        0 => Err(no_match(&text.seen, old, new)),
         count if count > 1 && !all => Err(ambiguous(&text.seen, &starts)),
         count => Ok((text.replace(&starts, old, new)?, count)),
     }
@@ -55,25 +113,16 @@ fn ambiguous(text: &str, starts: &[usize]) -> String {
     format!("old_string occurs {count} times. Add context, or set replace_all. It starts at:{lines}")
 }
 
-/// Shows the lines that are most like the first line of `old` that the file lacks.
-fn no_match(text: &str, old: &str) -> String {
-    let filled = || old.lines().filter(|line| !line.trim().is_empty());
-    let lacking = filled().find(|line| !text.contains(line)).or_else(|| filled().next()).unwrap_or_default();
-    let lines: Vec<&str> = text.lines().map(|line| clipped(line.trim())).collect();
-    let close = similar::get_close_matches(clipped(lacking.trim()), &lines, CANDIDATES, 0.6);
-    let near = text.lines().enumerate().filter(|(index, _)| close.contains(&lines[*index]));
-    match near.take(CANDIDATES).map(|(index, line)| candidate(index, line)).collect::<String>() {
-        near if near.is_empty() => "old_string does not occur in it".into(),
-        near => format!("old_string does not occur in it; whitespace counts. The nearest lines are:{near}"),
-    }
+fn no_match(text: &str, old: &str, new: &str) -> String {
+    let text = text.strip_prefix(BOM).unwrap_or(text);
+    // A short text may be there by chance.
+    let is_done = new.trim().len() >= 20 && !old.contains(new) && text.contains(new);
+    let done = if is_done { ", and new_string does, so the edit may have been made already" } else { "" };
+    format!("old_string does not occur in it{done}.{}", nearest::difference(text, old, true))
 }
 
 fn candidate(index: usize, line: &str) -> String {
     format!("\n{}\t{}", index + 1, clipped(line))
-}
-
-fn clipped(line: &str) -> &str {
-    line.char_indices().nth(CANDIDATE_CHARS).map_or(line, |(end, _)| &line[..end])
 }
 
 #[cfg(test)]
@@ -115,7 +164,7 @@ mod tests {
                 b"fn f() {\n\treturn 1;\n}\n",
                 "fn f() {\n    return 1;",
                 "x",
-                "nearest lines are:\n2\t\treturn 1;",
+                "\t-····return 1;\n2\t+→return 1;",
             ),
             (b"a", "", "b", "is empty"),
             (b"a", "a", "a", "the same"),

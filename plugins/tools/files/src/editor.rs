@@ -2,13 +2,16 @@
 //! not ask that a file was read first, since the model there reads with the shell as often.
 
 use dshd_sdk::{
-    Code, Cx, Declare, Error, Plugin, Result, Shown, ToolKind,
-    api::fs::{FileKind, ListDir, ReadFile, Stat},
-    kernel::Initialize,
-    tool, wire,
+    Code, Cx, Declare, Error, Plugin, Result, Shown, ToolKind, api::fs::ReadFile, kernel::Initialize, tool,
+    wire,
 };
 
-use crate::{Config, change, read_lines, row, save, unchanged};
+use crate::{
+    Config, change,
+    check::with_errors,
+    read::{EMPTY_DIRECTORY, Span, entries, read_lines, row, slash},
+    save, unchanged,
+};
 
 pub struct Editor {
     config: Config,
@@ -28,7 +31,7 @@ impl Plugin for Editor {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe("The str_replace_editor tool").seamless().lazy();
-        declare.inject(&["fs"]).add(Self::str_replace_editor);
+        declare.inject(&["fs"]).optional(&["subprocess"]).add(Self::str_replace_editor);
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
@@ -80,19 +83,16 @@ impl Editor {
         };
         let data = edited.map_err(unchanged(&path))?;
         let verb = if old.is_some() { "Edited" } else { "Created" };
-        let detail = save(&cx, &self.config, path, old, data, None).await?;
-        let text = format!("{verb} {}.", detail.path);
+        let (detail, errors) = save(&cx, &self.config, path, old, data, None).await?;
+        let text = with_errors(format!("{verb} {}.", detail.file.path), &errors);
         Ok(Shown::new(text.clone(), text).with_detail(&detail))
     }
 
     async fn view(&self, cx: &Cx, path: String, range: Option<&[i64]>) -> Result<String> {
-        let info = cx.call(Stat { paths: vec![path.clone()] }).await?.pop().flatten();
-        if info.is_some_and(|info| info.kind == FileKind::Directory) {
-            let items = cx.call(ListDir { path }).await?;
-            let slash = |kind| if kind == FileKind::Directory { "/" } else { "" };
+        if let Some((_, entries)) = entries(cx, &path).await? {
             let rows: Vec<_> =
-                items.iter().map(|item| format!("{}{}", item.path, slash(item.kind))).collect();
-            return Ok(if rows.is_empty() { "[The directory is empty.]".into() } else { rows.join("\n") });
+                entries.iter().map(|entry| format!("{}{}", entry.path, slash(entry))).collect();
+            return Ok(if rows.is_empty() { EMPTY_DIRECTORY.into() } else { rows.join("\n") });
         }
         let (from, to) = match range {
             None => (1, u64::MAX),
@@ -105,7 +105,7 @@ impl Editor {
             }
         };
         let count = usize::try_from(to - from + 1).unwrap_or(usize::MAX);
-        let file = read_lines(cx, &self.config, path, from, count).await?;
+        let file = read_lines(cx, &self.config, path, Span { from, count }).await?;
         let Some(last) = file.lines.last().map(|line| line.number) else {
             return Ok(format!("[The file has {} lines.]", file.total.unwrap_or_default()));
         };

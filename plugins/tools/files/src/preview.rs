@@ -24,12 +24,8 @@ struct Write {
 struct Edit {
     #[serde(rename = "file_path")]
     path: String,
-    #[serde(rename = "old_string")]
-    old: String,
-    #[serde(rename = "new_string")]
-    new: String,
-    #[serde(rename = "replace_all")]
-    all: Option<bool>,
+    #[serde(flatten)]
+    edits: change::Edits,
 }
 
 pub fn declare(declare: &mut Declare<Files>) {
@@ -52,8 +48,8 @@ async fn write(_: &Files, cx: Cx, call: Invocation) -> Result<Exhibit> {
 }
 
 async fn edit(_: &Files, cx: Cx, call: Invocation) -> Result<Exhibit> {
-    let Edit { path, old: from, new: to, all } = serde_json::from_value(call.arguments)?;
+    let Edit { path, edits } = serde_json::from_value(call.arguments)?;
     let old = cx.call(ReadFile { path }).await?;
-    let (new, _) = change::edit(&old.data.0, &from, &to, all == Some(true)).map_err(Error::invalid)?;
+    let (new, _) = edits.apply(&old.path, &old.data.0).map_err(Error::invalid)?;
     Ok(Exhibit { format: ExhibitFormat::Diff, text: diff(&old.path, Some(&old), &new) })
 }

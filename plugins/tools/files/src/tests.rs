@@ -1,11 +1,16 @@
-use super::*;
+use dshd_sdk::api::fs::Line;
+
+use super::{
+    read::{row, window},
+    *,
+};
 
 /// What `read` shows, in at most 30 bytes of rows, of these lines of a file that has `total`.
 fn shown(texts: &[&str], from: u64, total: Option<u64>) -> String {
     let line = |(text, number): (&&str, u64)| Line { number, text: text.to_string(), cut: false };
     let lines = texts.iter().zip(from..).map(line).collect();
     let mut file = Lines { path: "a".into(), lines, total, version: String::new() };
-    window(&mut file, from, 30, false).unwrap_or_else(|error| format!("error: {error}"))
+    window(&mut file, from, 30, false, row).unwrap_or_else(|error| format!("error: {error}"))
 }
 
 #[test]

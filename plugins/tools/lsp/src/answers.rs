@@ -4,7 +4,10 @@ use std::{collections::VecDeque, path::Path};
 
 use dshd_sdk::{
     Code, Context, Cx, Error, Result,
-    api::{fs::ReadLines, tools::WHOLE_BYTES},
+    api::{
+        fs::{Problem, ReadLines},
+        tools::WHOLE_BYTES,
+    },
     wire,
 };
 use serde_json::Value;
@@ -143,6 +146,15 @@ pub fn diagnostics(path: &str, text: &str, mut all: Vec<Diagnostic>) -> Vec<Find
         }
     };
     all.into_iter().map(finding).collect()
+}
+
+/// Without warnings and hints.
+pub fn errors(mut all: Vec<Diagnostic>) -> Vec<Problem> {
+    all.retain(|found| !matches!(found.severity, Some(2..=4)));
+    all.sort_by_key(|found| found.range);
+    all.into_iter()
+        .map(|found| Problem { line: found.range.start.line.saturating_add(1), message: found.message })
+        .collect()
 }
 
 /// Its contents are a text, an object that has one, or a list of those.

@@ -12,7 +12,7 @@ use config::Config;
 use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result, Shown, ToolKind,
     api::{
-        fs::{Contents, ReadFile},
+        fs::{CheckFile, Checker, Contents, Problem, ReadFile},
         scope::AnyScope,
     },
     kernel::{Initialize, ScopeClosed},
@@ -49,7 +49,7 @@ impl Plugin for Lsp {
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy();
         declare.inject(&["fs", "subprocess", "sandbox"]);
-        declare.add(Self::lsp).add(Self::forget);
+        declare.add(Self::lsp).add(Self::forget).contribute("lsp", Checker {}, Self::check);
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
@@ -84,7 +84,7 @@ impl Lsp {
         };
         let position = method.map(|_| position(text, line, character)).transpose()?;
 
-        let servers = self.servers.borrow_mut().entry(cx.scope().to_owned()).or_default().clone();
+        let servers = self.servers_of(&cx);
         let mut servers = servers.lock().await;
         let (server, language) = self.server(&cx, &mut servers, &file).await?;
         let uri = server.open(&file, text, language)?;
@@ -111,6 +111,33 @@ impl Lsp {
             text += &format!("\n[{note}]");
         }
         Ok(Shown::new(findings, text))
+    }
+
+    /// A file's errors, for the tools that change it. `None` if it has no server.
+    async fn check(&self, cx: Cx, CheckFile { path }: CheckFile) -> Result<Option<Vec<Problem>>> {
+        let file = cx.call(ReadFile { path }).await?;
+        let servers = self.servers_of(&cx);
+        let mut servers = servers.lock().await;
+        let (server, language) = match self.server(&cx, &mut servers, &file).await {
+            Err(error) if error.code == Code::NOT_FOUND => return Ok(None),
+            found => found?,
+        };
+        // In a row of edits, the check after one serves as the check before the next.
+        if let Some((_, errors)) = server
+            .checked
+            .as_ref()
+            .filter(|((path, version), _)| (path, version) == (&file.path, &file.version))
+        {
+            return Ok(Some(errors.clone()));
+        }
+        let uri = server.open(&file, &encoding_rs::UTF_8.decode(&file.data.0).0, language)?;
+        let errors = answers::errors(server.diagnostics(&uri, &self.config).await?);
+        server.checked = Some(((file.path, file.version), errors.clone()));
+        Ok(Some(errors))
+    }
+
+    fn servers_of(&self, cx: &Cx) -> Rc<Mutex<Servers>> {
+        self.servers.borrow_mut().entry(cx.scope().to_owned()).or_default().clone()
     }
 
     #[listener]

@@ -8,7 +8,7 @@ use std::time::Duration;
 use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
-        fs::{Contents, Stat},
+        fs::{Contents, Problem, Stat},
         log::Permission,
         sandbox::GetPolicy,
         scope::AnyScope,
@@ -36,6 +36,8 @@ pub struct Server {
     pub root: String,
     /// The one that its sandbox was made for.
     pub permission: Option<Permission>,
+    /// The path and the version of the file that was last checked for a change, and its errors.
+    pub checked: Option<((String, String), Vec<Problem>)>,
     link: Link,
     gives_diagnostics_on_request: bool,
     /// The URI and the version of the open file.
@@ -74,6 +76,7 @@ impl Server {
         Ok(Self {
             root,
             permission,
+            checked: None,
             link,
             gives_diagnostics_on_request,
             open: None,
