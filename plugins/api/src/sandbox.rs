@@ -69,6 +69,8 @@ pub struct GetWrapper {
 pub struct Policy {
     /// The scope that it is for, which has a temp directory of its own.
     pub scope: String,
+    /// For a subagent, the scope of the user's own session, whose `/tmp` and caches it shares.
+    pub top_scope: Option<String>,
     pub cwd: String,
     pub permission: Permission,
     pub network: bool,

@@ -1,13 +1,17 @@
 //! The execution world and the tools on it. Calls go through a real session, without a model.
 
+mod copies;
+mod dotenv;
 mod files;
 mod floods;
 mod interactive;
 mod jobs;
 mod leftovers;
+mod means;
 mod pipeline;
 mod processes;
 mod remote;
+mod repositories;
 mod sandbox;
 mod search;
 mod shell;

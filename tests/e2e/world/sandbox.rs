@@ -8,40 +8,15 @@ use std::{
     os::unix::{
         fs::{MetadataExt, symlink},
         net::UnixListener,
-        process::CommandExt,
     },
     path::Path,
-    process::Command,
 };
 
-use nix::unistd::geteuid;
-
-use super::{World, in_both_worlds};
+use super::{World, in_both_worlds, means::*};
 use crate::support::*;
 
-const SECRET: &str = "sesame";
-const NOBODY: u32 = 65534;
-
-/// The config of `subprocess.sandbox`, and whether to give up root.
-#[derive(Clone, Copy)]
-struct Means(&'static str, bool);
-
-macro_rules! with_each_means {
-    ($($test:ident),* $(,)?) => {
-        with_each_means!(@ newest: Means("", true), $($test)*);
-        with_each_means!(@ as_the_tester: Means("", false), $($test)*);
-        with_each_means!(@ abi_3: Means("max_landlock_abi = 3", true), $($test)*);
-        with_each_means!(@ bubblewrap: Means("max_landlock_abi = 0", true), $($test)*);
-    };
-    (@ $name:ident: $means:expr, $($test:ident)*) => {
-        mod $name {
-            use super::Means;
-            $(#[test] fn $test() { super::$test($means) })*
-        }
-    };
-}
-
-with_each_means! {
+with_means! {
+    newest as_the_tester abi_3 bubblewrap:
     writes_stay_within_the_permission,
     dshd_is_out_of_reach,
     dshd_is_out_of_reach_when_the_workspace_holds_its_home,
@@ -51,45 +26,6 @@ with_each_means! {
 }
 
 in_both_worlds!(the_file_tools_keep_to_the_policy_through_symlinks);
-
-impl Means {
-    /// All that the scratch folder holds becomes the user's, so that only the sandbox protects it.
-    fn start(self, dshd: Dshd, sandbox: &str) -> World {
-        let Self(means, is_ordinary) = self;
-        dshd.config(&format!(
-            "[plugins.subprocess.config.sandbox]\n{means}\n[plugins.sandbox.config]\n{sandbox}"
-        ));
-        let dshd = dshd.env("PATH", "/usr/local/bin:/usr/bin:/bin");
-        if !(is_ordinary && geteuid().is_root()) {
-            return World::start(dshd);
-        }
-        let owner = format!("{NOBODY}:{NOBODY}");
-        assert!(Command::new("chown").args(["-hR", &owner]).arg(dshd.root()).status().unwrap().success());
-        // The checkout may lie where that user cannot go.
-        let executable = dshd.root().join("dshd");
-        fs::hard_link(EXECUTABLE, &executable)
-            .or_else(|_| fs::copy(EXECUTABLE, &executable).map(drop))
-            .unwrap();
-        Running::spawn(dshd.program(executable).arg("start").uid(NOBODY).gid(NOBODY)).wait().ok();
-        let mut world = World::attach(dshd, None);
-        assert_eq!(world.bash("id -u"), NOBODY.to_string());
-        world
-    }
-}
-
-/// The command fails, and neither for a missing program nor for its syntax.
-#[track_caller]
-fn refused(world: &mut World, command: &str) {
-    let called = world.tool("bash", json!({"command": command}));
-    assert_eq!(called.value["code"], 1, "`{command}` gave: {}", called.text);
-    assert!(!called.text.contains(SECRET), "`{command}` gave: {}", called.text);
-}
-
-#[track_caller]
-fn works(world: &mut World, command: &str) {
-    let called = world.tool("bash", json!({"command": command}));
-    assert_eq!(called.value["code"], 0, "`{command}` gave: {}", called.text);
-}
 
 fn connect(socket: &Path) -> String {
     format!("python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect({socket:?})'")
@@ -203,7 +139,7 @@ fn hidden_files_are_hidden_from_commands_and_tools_alike(means: Means) {
     dshd.write(".env.example", "public");
     dshd.write("tool/.env/bin/python", "a virtual environment");
     symlink(".env", dshd.work.join("link")).unwrap();
-    let mut world = means.start(dshd, "hidden = ['private', '~/.ssh']");
+    let mut world = means.start(dshd, "hidden = ['private']\nhidden_names = ['.env', '.env.local']");
     for permission in ["read-only", "workspace-write"] {
         world.open(json!({"permission": permission}));
         for secret in secrets.into_iter().chain(["link"]) {
@@ -246,7 +182,7 @@ fn the_network_has_a_switch(means: Means) {
 fn git_npm_and_python_work(means: Means) {
     let dshd = Dshd::new();
     dshd.write(dshd.user.join(".gitconfig"), "[user]\nname = a\nemail = a@b");
-    dshd.write(".env", SECRET);
+    dshd.write(".env", format!("API_KEY={SECRET}"));
     dshd.write(".gitignore", ".env");
     dshd.write("package.json", r#"{"scripts": {"test": "node --test"}}"#);
     dshd.write(
@@ -270,23 +206,6 @@ fn git_npm_and_python_work(means: Means) {
 }
 
 #[test]
-fn a_linked_worktree_commits_into_its_repository_and_a_forged_link_widens_nothing() {
-    let dshd = Dshd::new();
-    dshd.write(dshd.user.join(".gitconfig"), "[user]\nname = a\nemail = a@b");
-    let set_up = "for name in main other; do git init -q ../$name && git -C ../$name commit -qm first --allow-empty \
-        && git -C ../$name worktree add -q $(test $name = main && pwd || echo ../elsewhere) || exit; done";
-    Running::spawn(dshd.program("sh").args(["-c", set_up])).wait().ok();
-    let mut world = Means("", true).start(dshd, "");
-    works(&mut world, "touch a && git switch -qc topic && git add a && git commit -qm second");
-    assert_eq!(world.bash("git -C ../main log --format=%s topic"), "second\nfirst");
-    for command in ["touch ../main/.git/hooks/pre-commit", "echo >> ../main/.git/config", "touch ../main/a"] {
-        refused(&mut world, command);
-    }
-    works(&mut world, "echo gitdir: ../other/.git/worktrees/elsewhere > .git");
-    refused(&mut world, "touch ../other/.git/refs/a");
-}
-
-#[test]
 fn a_rule_that_would_protect_nothing_is_refused_and_no_command_runs() {
     for (rule, cause) in [
         ("hidden = ['*.pem']", "not a plain path"),
@@ -297,26 +216,6 @@ fn a_rule_that_would_protect_nothing_is_refused_and_no_command_runs() {
         let mut world = World::configured(&format!("[plugins.sandbox.config]\n{rule}"));
         world.tool("bash", json!({"command": "true"})).fails(cause);
     }
-}
-
-#[test]
-fn a_cache_is_moved_only_where_it_is_not_writable_and_ends_with_the_session() {
-    let mut world = World::configured("[plugins.sandbox.config]\nwritable = ['~/.npm/', '~/.cache']");
-    let cache = world.bash("mkdir -p $GOCACHE ~/.npm/made; echo $npm_config_cache$GOCACHE");
-    assert!(cache.starts_with(&world.bash("echo $TMPDIR")) && Path::new(&cache).is_dir(), "{cache}");
-    world.daemon.call("agents.close", json!({"session": world.session}));
-    until("the cache is gone", || !Path::new(&cache).exists());
-    world.open(json!({"permission": "full"}));
-    assert_eq!(world.bash("echo none$GOCACHE"), "none");
-}
-
-#[test]
-fn the_model_is_told_how_to_commit_beside_a_hidden_file() {
-    let mut world = World::local();
-    world.write(".env", SECRET);
-    let told = world.bash("git init -q; touch a; git add -A");
-    let remedy = told.split_once("Leave them out: ").expect(&told).1.trim_end_matches(']');
-    assert_eq!(world.bash(&format!("{remedy} && git ls-files")), "a");
 }
 
 #[test]
@@ -369,13 +268,13 @@ fn the_file_tools_keep_to_the_policy_through_symlinks(world: &mut World) {
 #[test]
 fn the_wrapper_confines_any_program_to_the_policy_of_a_scope() {
     let dshd = Dshd::new().env("SOME_API_KEY", SECRET);
-    dshd.write(".env", SECRET);
+    dshd.write(".env", format!("API_KEY={SECRET}"));
     let mut world = World::start(dshd);
     let wrapper: Vec<String> =
         serde_json::from_value(world.call("sandbox.wrapper", json!({})).unwrap()).unwrap();
     let mut command = world.dshd.program(&wrapper[0]);
     command.args(&wrapper[1..]).args(["sh", "-c", "cat .env; env; touch inside ../outside"]);
-    let output = Running::spawn(&mut command).wait().fails("Permission denied");
+    let output = Running::spawn(&mut command).wait().fails("Read-only file system");
     assert!(output.stdout.contains("PATH=") && !output.stdout.contains(SECRET), "{}", output.stdout);
     assert!(world.files.join("inside").exists() && !world.dshd.root().join("outside").exists());
 }
@@ -387,7 +286,8 @@ fn a_command_cannot_widen_the_next_by_putting_a_link_in_the_place_of_the_workspa
     dshd.config(&format!("[plugins.sandbox.config]\nwritable = [{:?}]", dshd.work.parent().unwrap()));
     let mut world = World::start(dshd);
     works(&mut world, "cd .. && mv project moved && ln -s ~ project");
-    refused(&mut world, "touch ~/planted");
+    world.bash("touch ~/planted");
+    assert!(!world.dshd.user.join("planted").exists());
 }
 
 #[test]
@@ -470,8 +370,8 @@ fn with_no_usable_sandbox_a_command_is_refused_with_the_remedy_and_run_fails() {
     without("max_landlock_abi = 2");
     dshd.run(["run", "go"]).fails("Landlock is missing or too old").fails("Install bubblewrap");
     without("namespaces = false");
-    let env = dshd.write(".env", SECRET);
-    dshd.run(["run", "go"]).fails(".env needs a mount namespace").fails("hidden_names");
+    let env = dshd.write(".env", format!("API_KEY={SECRET}"));
+    dshd.run(["run", "go"]).fails(".env holds secrets").fails("sandbox_allow");
     assert!(!dshd.work.join("made").exists());
 
     dshd.run(["run", "--permission", "full", "go"]).ok();

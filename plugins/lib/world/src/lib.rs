@@ -3,11 +3,16 @@
 //! The `fs` and `subprocess` plugins serve them to the daemon, and the far side of a remote world
 //! serves the same code over its link, so the two worlds cannot behave differently.
 
+mod copies;
 mod environment;
 mod files;
 mod git;
 mod process;
+mod resolve;
 mod rules;
+mod sandbox;
+mod scan;
+mod secrets;
 mod sys;
 mod temp;
 
@@ -20,6 +25,7 @@ use dshd_sdk::{
         scope::AnyScope,
     },
 };
+use environment::Environment;
 pub use files::{Files, FilesConfig};
 use indexmap::IndexMap;
 pub use process::{Processes, ProcessesConfig, exec};
@@ -46,10 +52,13 @@ impl Policies {
 
     /// The variables of the scope's client, without secrets. A remote world uses its own, and is sent none.
     pub async fn environment(&self, cx: &Cx, policy: &Policy) -> Result<IndexMap<String, String>> {
-        let given = match self {
-            Self::Asked => cx.scope_data::<AnyScope>().await?.env,
+        Ok(Environment::new(self.given(cx).await?, policy, &[]).variables)
+    }
+
+    async fn given(&self, cx: &Cx) -> Result<Option<IndexMap<String, String>>> {
+        Ok(match self {
+            Self::Asked => cx.scope_data::<AnyScope>().await?.env.filter(|env| !env.is_empty()),
             Self::Sent(_) => None,
-        };
-        Ok(environment::without_secrets(given.filter(|env| !env.is_empty()), policy))
+        })
     }
 }

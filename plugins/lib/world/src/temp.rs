@@ -3,9 +3,9 @@
 
 use std::{
     env,
-    fs::{self, DirBuilder, DirEntry, File, Metadata},
+    fs::{self, DirBuilder, DirEntry, File, Metadata, Permissions},
     io::{self, ErrorKind},
-    os::unix::fs::{DirBuilderExt, MetadataExt, symlink},
+    os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -13,14 +13,19 @@ use std::{
 use dshd_sdk::{Context, Error, Result, api::sandbox::Policy};
 use nix::unistd::geteuid;
 
+use crate::{git::subdirectories, secrets::Known};
+
 const SPILL_PREFIX: &str = "dshd-spill-";
 /// An empty file with this extension stands beside each spill file that is held.
 const HELD: &str = "held";
-const CACHES: &str = "dshd-caches";
+/// The extension of a session's private directory, which stands beside its temp directory.
+const PRIVATE: &str = "sandbox";
 
 #[derive(Clone)]
 pub struct Temp {
     pub dir: PathBuf,
+    /// What the sandbox keeps for the session and its subagents. Commands cannot change it. It may not exist yet.
+    pub private: PathBuf,
     pub spill_bytes: u64,
     spill_files: usize,
 }
@@ -34,23 +39,44 @@ impl Temp {
         if make_private(&dir)? {
             let age = Duration::from_hours(24 * u64::from(policy.temp_days.max(1)));
             let old = entries(&base).filter(|entry| modified(entry).elapsed().is_ok_and(|since| since > age));
-            old.for_each(|entry| _ = fs::remove_dir_all(entry.path()));
+            old.for_each(|entry| _ = remove_tree(&entry.path()));
         }
-        Ok(Self { dir, spill_bytes: policy.spill_bytes, spill_files: policy.spill_files })
+        let private =
+            base.join(name(policy.top_scope.as_ref().unwrap_or(&policy.scope))).with_extension(PRIVATE);
+        Ok(Self { dir, private, spill_bytes: policy.spill_bytes, spill_files: policy.spill_files })
     }
 
-    /// Removes its caches. The rest may be named in a log that is resumed, so that is left to expire.
+    /// What it holds may be named in a log that is resumed, so that is left to expire.
     pub fn clear(scope: &str) {
         if let Ok(dir) = base().map(|base| base.join(name(scope))) {
-            _ = fs::remove_dir_all(dir.join(CACHES));
             let marks = entries(&dir).filter(is_spill).map(|entry| entry.path().with_extension(HELD));
             marks.for_each(|mark| _ = fs::remove_file(mark));
-            _ = fs::remove_dir(dir);
+            _ = fs::remove_dir(&dir);
+            // Of the private directory, a resumed session needs its `/tmp`, and what it knows of secrets.
+            let private = dir.with_extension(PRIVATE);
+            let is_kept =
+                |name: &str| ["tmp", "known", "revealed"].contains(&name) || name.starts_with("undone-");
+            for entry in entries(&private).filter(|entry| !is_kept(&entry.file_name().to_string_lossy())) {
+                _ = fs::remove_file(entry.path()).or_else(|_| remove_tree(&entry.path()));
+            }
+            _ = fs::remove_dir(private.join("tmp")).and_then(|()| fs::remove_dir(&private));
         }
     }
 
-    pub fn cache(&self, name: &str) -> PathBuf {
-        self.dir.join(CACHES).join(name)
+    /// The private directory, made if need be, and marked as in use so that it does not expire.
+    pub fn open_private(&self) -> Result<&Path> {
+        make_private(&self.private)?;
+        File::open(&self.private)?.set_modified(SystemTime::now())?;
+        Ok(&self.private)
+    }
+
+    pub fn known(&self) -> Known {
+        Known(self.private.join("known"))
+    }
+
+    /// A file that exists once a program of the session has had real secrets. It may have written them anywhere.
+    pub fn revealed_mark(&self) -> PathBuf {
+        self.private.join("revealed")
     }
 
     /// Makes a spill file, in the place of the oldest if there are too many. Those that are held do not count.
@@ -104,6 +130,10 @@ impl TempBases {
 fn remove_from(base: &Path, scope: &str) -> Result<()> {
     let dir = base.join(name(scope));
     let is_own = |dir: &Path| fs::symlink_metadata(dir).is_ok_and(|found| is_own_directory(&found));
+    let private = dir.with_extension(PRIVATE);
+    if is_own(base) && is_own(&private) {
+        remove_tree(&private).context(private.display())?;
+    }
     if !is_own(base) || !is_own(&dir) || fs::remove_dir_all(&dir).is_ok() {
         return Ok(());
     }
@@ -111,6 +141,19 @@ fn remove_from(base: &Path, scope: &str) -> Result<()> {
     let remove = |entry: DirEntry| if is_spill(&entry) { fs::remove_file(entry.path()) } else { Ok(()) };
     let removed = fs::read_dir(&dir).and_then(|mut entries| entries.try_for_each(|entry| remove(entry?)));
     removed.context(format_args!("cannot remove the spill files in {}", dir.display()))
+}
+
+/// Also removes what tools have made read-only, as Go does with its modules.
+pub fn remove_tree(dir: &Path) -> io::Result<()> {
+    if fs::remove_dir_all(dir).is_ok() || !dir.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        return Ok(());
+    }
+    let mut open = vec![dir.to_owned()];
+    while let Some(dir) = open.pop() {
+        fs::set_permissions(&dir, Permissions::from_mode(0o700))?;
+        open.extend(subdirectories(&dir));
+    }
+    fs::remove_dir_all(dir)
 }
 
 fn is_spill(entry: &DirEntry) -> bool {
@@ -126,7 +169,7 @@ fn base() -> Result<PathBuf> {
     Ok(temp.canonicalize().context(temp.display())?.join(format!("dshd-temp-{}", geteuid())))
 }
 
-fn name(scope: &str) -> String {
+pub fn name(scope: &str) -> String {
     blake3::hash(scope.as_bytes()).to_hex()[..12].to_owned()
 }
 

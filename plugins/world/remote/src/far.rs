@@ -7,6 +7,7 @@ use dshd_sdk::{
     Cx, Declare, Definition, Error, Plugin, Result,
     api::{agents::Work, sandbox::Policy},
     contracts,
+    home::expand_tilde,
     kernel::Initialize,
     open_files, wire,
 };
@@ -101,8 +102,9 @@ impl Plugin for FarSide {
         }
         let policies = Rc::default();
         let sent = Policies::Sent(Rc::clone(&policies));
+        let data_dir = expand_tilde("~/.dshd/data/subprocess".as_ref());
         let files = Files::new(config.fs, sent.clone());
-        Ok(Self { files, processes: Processes::new(config.subprocess, sent)?, policies })
+        Ok(Self { files, processes: Processes::new(config.subprocess, sent, data_dir)?, policies })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Says what each scope may touch. It holds the policy, and the execution world enforces it, so one
 //! table of config serves the file tools, commands and remote worlds alike.
 
+mod logins;
 mod secret_files;
 
 use std::{
@@ -73,6 +74,12 @@ pub struct Config {
     /// The names of such files in the session's directory and beneath it, with `*` and `?`.
     #[schemars(extend("x-restriction" = "adds"))]
     hidden_names: Vec<String>,
+    /// The names of the files whose secret values are replaced with placeholders, with `*` and `?`.
+    #[schemars(extend("x-restriction" = "adds"))]
+    secret_names: Vec<String>,
+    /// The paths of more such files.
+    #[schemars(extend("x-restriction" = "adds"))]
+    secret_files: Vec<String>,
     /// The names of the variables that commands do not get, with `*` and `?`, in either case.
     #[schemars(extend("x-restriction" = "adds"))]
     secret_variables: Vec<String>,
@@ -94,8 +101,19 @@ impl Default for Config {
             network: true,
             writable: Vec::new(),
             read_only: Vec::new(),
-            hidden: list(&["~/.dshd", "~/.ssh", "~/.gnupg", "~/.aws"]),
-            hidden_names: list(&[".env", ".env.local", ".env.*.local"]),
+            hidden: logins::HIDDEN.split_whitespace().map(str::to_owned).collect(),
+            hidden_names: Vec::new(),
+            secret_names: list(&[
+                ".env",
+                ".env.*",
+                "*.env",
+                ".envrc",
+                ".dev.vars",
+                ".npmrc",
+                ".yarnrc.yml",
+                ".netrc",
+            ]),
+            secret_files: logins::WITH_PLACEHOLDERS.split_whitespace().map(str::to_owned).collect(),
             secret_variables: list(&[
                 "*_KEY",
                 "*APIKEY",
@@ -126,17 +144,24 @@ impl Plugin for Sandbox {
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
         // Such a rule would match no path, and so would silently protect nothing.
-        let Config { writable, read_only, hidden, hidden_names, .. } = &config;
+        let Config { writable, read_only, hidden, hidden_names, secret_names, secret_files, .. } = &config;
         let is_pattern = |path: &&String| path.contains(['*', '?']) || path.starts_with('$');
-        if let Some(path) = writable.iter().chain(read_only).chain(hidden).find(is_pattern) {
+        if let Some(path) =
+            writable.iter().chain(read_only).chain(hidden).chain(secret_files).find(is_pattern)
+        {
             return Err(Error::invalid(format!(
                 "`{path}` is not a plain path. A directory covers all beneath it, `~` is your home, and patterns \
                 go in `hidden_names`"
             )));
         }
-        if let Some(name) = hidden_names.iter().find(|name| name.contains(['/', '\\', '[', '{', '!', '#'])) {
+        if let Some(name) = hidden_names
+            .iter()
+            .chain(secret_names)
+            .find(|name| name.contains(['/', '\\', '[', '{', '!', '#']))
+        {
             return Err(Error::invalid(format!(
-                "`hidden_names` takes the names of files, with `*` and `?`, and not `{name}`. Paths go in `hidden`"
+                "`hidden_names` and `secret_names` take the names of files, with `*` and `?`, and not `{name}`. \
+                Paths go in `hidden` or `secret_files`"
             )));
         }
         Ok(Self { config, home: Home::at(init.home)? })
@@ -169,6 +194,8 @@ impl Sandbox {
                 config.read_only.extend(more.read_only);
                 config.hidden.extend(more.hidden);
                 config.hidden_names.extend(more.hidden_names);
+                config.secret_names.extend(more.secret_names);
+                config.secret_files.extend(more.secret_files);
                 config.secret_variables.extend(more.secret_variables);
             }
         }
@@ -190,8 +217,18 @@ impl Sandbox {
         let hidden = hidden.chain(trusted.flat_map(|cwd| secret_files::of_workspace(cwd)));
         let hidden = joined(Vec::new(), hidden.chain(status.socket.parent().map(Path::to_owned)));
         let read_only = joined(Vec::new(), read_only);
+        // What a subagent's own preset restricts, no approval of its parent's opens.
+        let own = |all: &[String], inherited: &[String]| {
+            all.iter().filter(|path| !inherited.contains(path)).cloned().collect()
+        };
+        let protected = [
+            own(&config.hidden, &self.config.hidden),
+            own(&config.read_only, &self.config.read_only),
+            hidden.clone(),
+            read_only.clone(),
+        ];
         Ok(Policy {
-            protected: [&hidden[..], &read_only].concat(),
+            protected: protected.concat(),
             scope: cx.scope().to_owned(),
             cwd: scope.cwd.clone().unwrap_or_else(|| "~".into()),
             permission: scope.permission.unwrap_or(Permission::ReadOnly),
@@ -200,8 +237,9 @@ impl Sandbox {
             read_only: [config.read_only, read_only].concat(),
             hidden: [config.hidden, hidden].concat(),
             hidden_names: config.hidden_names,
-            secret_names: Vec::new(),
-            secret_files: Vec::new(),
+            secret_names: config.secret_names,
+            secret_files: config.secret_files,
+            top_scope: scope.ancestors.first().map(|session| scope_of(session)),
             exceptions: sandbox_exceptions,
             allowed_hosts: None,
             secret_variables: config.secret_variables.into_iter().chain(status.secrets.variables).collect(),

@@ -1,9 +1,9 @@
 //! Local processes.
 
 use dshd_sdk::{
-    Declare, Plugin, Result,
+    Cx, Declare, Plugin, Result,
     api::agents::{ListWork, WorkSource},
-    kernel::{Initialize, ScopeClosed},
+    kernel::{Initialize, Reason, ScopeClosed},
 };
 use dshd_world::{Policies, Processes, ProcessesConfig};
 
@@ -13,7 +13,7 @@ impl Plugin for Subprocess {
     type Config = ProcessesConfig;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sandbox"]);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sandbox", "sessions"]);
         Processes::declare(declare, |subprocess| &subprocess.0);
         declare.contribute("processes", WorkSource {}, async |subprocess, cx, ListWork { session }| {
             Ok(subprocess.0.left_running(cx.scope(), &session.unwrap_or_default()))
@@ -24,7 +24,12 @@ impl Plugin for Subprocess {
         });
     }
 
-    async fn initialize(config: ProcessesConfig, _: Initialize) -> Result<Self> {
-        Processes::new(config, Policies::Asked).map(Self)
+    async fn initialize(config: ProcessesConfig, init: Initialize) -> Result<Self> {
+        Processes::new(config, Policies::Asked, init.data_dir).map(Self)
+    }
+
+    async fn deactivate(&'static self, _: Cx, _: Reason) -> Result<()> {
+        self.0.close();
+        Ok(())
     }
 }

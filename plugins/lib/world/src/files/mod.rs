@@ -2,6 +2,7 @@
 
 mod read;
 mod search;
+mod secrets;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -9,9 +10,9 @@ mod write;
 use std::{
     fs::{File, Metadata},
     io,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -21,11 +22,18 @@ use dshd_sdk::{
     api::{
         fs::{Remove, WriteFile},
         log::Permission,
+        sandbox::Policy,
     },
     wire,
 };
 
-use crate::{Policies, rules::Rules};
+use crate::{
+    Policies,
+    copies::Copies,
+    resolve::Resolved,
+    rules::{Access, Rules},
+    secrets::Mask,
+};
 
 pub struct Files {
     config: FilesConfig,
@@ -53,6 +61,32 @@ struct Job {
     rules: Rules,
     config: FilesConfig,
     cancelled: Arc<AtomicBool>,
+    policy: Option<Policy>,
+    copies: Copies,
+    mask: OnceLock<Result<Mask>>,
+    /// The user has allowed this call more than its session.
+    is_let_out: bool,
+}
+
+impl Job {
+    fn new(rules: Rules, config: FilesConfig) -> Self {
+        let (copies, (cancelled, policy, mask, is_let_out)) = (Copies::of(&rules), Default::default());
+        Self { rules, config, cancelled, policy, copies, mask, is_let_out }
+    }
+
+    /// Where the content of a real path is. Commands may have changed it in a copy.
+    fn locate(&self, real: &Path) -> PathBuf {
+        self.copies.locate(&self.rules, real)
+    }
+
+    /// Follows symlinks as a command would.
+    fn resolve(&self, path: &Path) -> Result<Resolved> {
+        Resolved::with(path, &mut |step| self.locate(step).read_link().ok())
+    }
+
+    fn allow(&self, path: &Path, wanted: Access) -> Result<PathBuf> {
+        self.rules.allow_resolved(self.resolve(path)?, wanted)
+    }
 }
 
 struct CancelOnDrop(Arc<AtomicBool>);
@@ -99,8 +133,14 @@ impl Files {
         let policy = self.policies.of(&cx).await?;
         let guard = CancelOnDrop(Arc::default());
         let (config, cancelled) = (self.config, guard.0.clone());
-        let job =
-            move || work(&Job { rules: Rules::new(&policy, permission, &[])?, config, cancelled }, call);
+        let job = move || {
+            let mut rules = Rules::new(&policy, permission, &[])?;
+            let is_let_out = !rules.is_confined() && policy.permission != Permission::Full;
+            if is_let_out {
+                rules.keep_secrets_of(Rules::new(&policy, None, &[])?);
+            }
+            work(&Job { cancelled, policy: Some(policy), is_let_out, ..Job::new(rules, config) }, call)
+        };
         tokio::task::spawn_blocking(job).await?
     }
 }

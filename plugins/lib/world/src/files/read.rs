@@ -18,16 +18,13 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use nix::fcntl::{AT_FDCWD, OFlag};
 
 use super::{Job, at, regular, text};
-use crate::{
-    rules::{Access, Resolved},
-    sys::open_real,
-};
+use crate::{resolve::Resolved, rules::Access, sys::open_real};
 
 impl Job {
     pub(super) fn stat(&self, Stat { paths }: Stat) -> Result<Vec<Option<Info>>> {
         let look = |path: &String| {
             let real = self.readable(path).ok()?;
-            Some(info(&real, &fs::metadata(&real).ok()?))
+            Some(info(&real, &fs::metadata(self.locate(&real)).ok()?))
         };
         let broken_link = |path: &String| {
             let path = self.rules.absolute(path);
@@ -41,18 +38,21 @@ impl Job {
     pub(super) fn list(&self, ListDir { path }: ListDir) -> Result<Vec<Info>> {
         let dir = self.readable(&path)?;
         let look = |entry: fs::DirEntry| {
-            let real = self.rules.allow(&entry.path(), Access::Read).ok()?;
-            Some(info(&entry.path(), &fs::metadata(real).or_else(|_| entry.metadata()).ok()?))
+            let path = dir.join(entry.file_name());
+            let real = self.allow(&path, Access::Read).ok()?;
+            Some(info(&path, &fs::metadata(self.locate(&real)).or_else(|_| entry.metadata()).ok()?))
         };
-        let mut entries: Vec<Info> =
-            fs::read_dir(&dir).map_err(at(&dir))?.flatten().filter_map(look).collect();
+        let added = self.copies.changed_at(&self.rules, &dir).into_iter().flat_map(fs::read_dir).flatten();
+        let all = fs::read_dir(self.locate(&dir)).map_err(at(&dir))?.chain(added);
+        let mut entries: Vec<Info> = all.flatten().filter_map(look).collect();
         entries.sort_by(|a, b| a.path.cmp(&b.path));
+        entries.dedup_by(|a, b| a.path == b.path);
         Ok(entries)
     }
 
     pub(super) fn read(&self, ReadFile { path }: ReadFile) -> Result<Contents> {
         let (real, file) = self.open(&path)?;
-        match self.load(&file, &real)? {
+        match self.load_shown(&file, &real)? {
             (version, Some(data)) => Ok(Contents { path: text(&real), data: data.into(), version }),
             (_, None) => {
                 let (path, limit) = (real.display(), self.config.max_file_bytes);
@@ -64,7 +64,7 @@ impl Job {
 
     pub(super) fn lines(&self, call: ReadLines) -> Result<Lines> {
         let (real, file) = self.open(&call.path)?;
-        let (version, data) = self.load(&file, &real)?;
+        let (version, data) = self.load_shown(&file, &real)?;
         let source: Box<dyn Read> = match &data {
             Some(data) => Box::new(data.as_slice()),
             None => Box::new(file),
@@ -84,7 +84,11 @@ impl Job {
                 reader.skip_until(b'\n').map_err(at(&real))?;
                 continue;
             }
-            let line = next_line(&mut reader, passed, call.max_line_chars).map_err(at(&real))?;
+            let mut line = next_line(&mut reader, passed, call.max_line_chars).map_err(at(&real))?;
+            if data.is_none() {
+                line.text =
+                    String::from_utf8_lossy(&self.shown_content(&real, line.text.into())?).into_owned();
+            }
             if line.text.contains('\0') {
                 return Err(Error::invalid(format!("{} is binary, not text", real.display())));
             }
@@ -95,12 +99,12 @@ impl Job {
     }
 
     pub(super) fn readable(&self, path: &str) -> Result<PathBuf> {
-        self.rules.allow(&self.rules.absolute(path), Access::Read)
+        self.allow(&self.rules.absolute(path), Access::Read)
     }
 
     fn open(&self, path: &str) -> Result<(PathBuf, File)> {
         let real = self.readable(path)?;
-        match open_real(AT_FDCWD, &real, OFlag::O_RDONLY | OFlag::O_NOCTTY).map_err(at(&real)) {
+        match open_real(AT_FDCWD, &self.locate(&real), OFlag::O_RDONLY | OFlag::O_NOCTTY).map_err(at(&real)) {
             Ok(file) => Ok((real, file)),
             Err(error) if error.code == Code::NOT_FOUND => {
                 let siblings = real.parent().and_then(|dir| fs::read_dir(dir).ok()).into_iter().flatten();
@@ -110,6 +114,12 @@ impl Job {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// As [`Self::load`], with placeholders for secrets.
+    fn load_shown(&self, file: &File, real: &Path) -> Result<(String, Option<Vec<u8>>)> {
+        let (version, data) = self.load(file, real)?;
+        Ok((version, data.map(|data| self.shown_content(real, data)).transpose()?))
     }
 
     /// A file's version, and its content unless that passes the limit.

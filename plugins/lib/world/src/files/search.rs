@@ -37,7 +37,7 @@ impl Job {
         // Brackets are in the names of routes, as in `app/[id]/*.tsx`.
         let existing = literal_dir(&['*', '?']).filter(|(dir, _)| dir.is_dir());
         if let Some((start, slash)) = existing.or_else(|| literal_dir(&['*', '?', '[', '{', '!', '\\'])) {
-            (root, pattern) = (self.rules.allow(&start, Access::Read)?, &pattern[slash..]);
+            (root, pattern) = (self.allow(&start, Access::Read)?, &pattern[slash..]);
         }
         let found = Mutex::new(FirstByKey::new(limit));
         self.walk(&root, &matcher(&root, [pattern])?, || {

@@ -27,11 +27,7 @@ impl Workspace {
         let dir = root.path().canonicalize().unwrap().join("work");
         fs::create_dir(&dir).unwrap();
         let rules = Rules::unconfined(dir.clone());
-        Self {
-            job: Job { rules, config: FilesConfig::default(), cancelled: Default::default() },
-            dir,
-            _root: root,
-        }
+        Self { job: Job::new(rules, FilesConfig::default()), dir, _root: root }
     }
 
     /// Sources, of which the first is the oldest, among files that a search must skip.

@@ -3,8 +3,8 @@
 use std::{
     fs::File,
     io::{self, ErrorKind, Write},
-    os::unix::fs::{FileExt, MetadataExt, fchown},
-    path::Path,
+    os::unix::fs::{MetadataExt, fchown},
+    path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
     time::SystemTime,
 };
@@ -16,15 +16,16 @@ use dshd_sdk::{
 use nix::{
     errno::Errno,
     fcntl::{AT_FDCWD, OFlag, openat, renameat},
-    sys::stat::{Mode, mkdirat},
+    sys::stat::Mode,
     unistd::{UnlinkatFlags, unlinkat},
 };
 use xattr::FileExt as _;
 
 use super::{Job, at, read::version_of, regular, text};
 use crate::{
-    rules::{Access, Resolved},
-    sys::{open_dir, open_real},
+    copies::TMP,
+    rules::Access,
+    sys::{make_dir, open_dir, open_real, overwrite, read_real, split},
     temp::Temp,
 };
 
@@ -33,11 +34,15 @@ static WRITING: Mutex<()> = Mutex::new(());
 
 impl Job {
     pub(super) fn write(&self, WriteFile { path, data, expect, .. }: WriteFile) -> Result<Written> {
-        let real = self.rules.allow(&self.rules.absolute(&path), Access::Write)?;
-        let (dir, name) = split(&real).filter(|_| !path.ends_with('/')).ok_or_else(|| no_file(&path))?;
+        let resolved = self.resolve(&self.rules.absolute(&path))?;
+        let (real, place) = match self.in_own_tmp(&resolved.real) {
+            Some(place) => (resolved.real, place),
+            None => self.rules.allow_resolved(resolved, Access::Write).map(|real| (real.clone(), real))?,
+        };
+        let (dir, name) = split(&place).filter(|_| !path.ends_with('/')).ok_or_else(|| no_file(&path))?;
         let _writing = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
         // Opened for writing, so that a read-only file is refused and not replaced by a rename.
-        let old = match open_real(AT_FDCWD, &real, OFlag::O_RDWR | OFlag::O_NOCTTY) {
+        let old = match open_real(AT_FDCWD, &place, OFlag::O_RDWR | OFlag::O_NOCTTY) {
             Ok(file) => Some((regular(&file, &real)?, file)),
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(at(&real)(error)),
@@ -51,37 +56,55 @@ impl Job {
             }
             _ => {}
         }
+        let old_content = || read_real(&place, self.config.max_file_bytes).unwrap_or_default();
+        let data = self.stored_content(&real, data.0, old_content)?;
         let dir = make_dir(dir).map_err(at(dir))?;
         let written = match old {
-            None => replace(&dir, name, &data.0, None),
+            None => replace(&dir, name, &data, None),
             // Replacing the file would break its hard links.
-            Some((found, file)) if found.nlink() > 1 => overwrite(&file, &data.0),
-            Some((_, file)) => match replace(&dir, name, &data.0, Some(&file)) {
+            Some((found, file)) if found.nlink() > 1 => overwrite(&file, &data),
+            Some((_, file)) => match replace(&dir, name, &data, Some(&file)) {
                 // Its owner or attributes cannot be kept, its directory is not ours, or it is a mount point.
                 Err(error)
                     if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ResourceBusy) =>
                 {
-                    overwrite(&file, &data.0)
+                    overwrite(&file, &data)
                 }
                 outcome => outcome,
             },
         };
         written.map_err(at(&real))?;
-        Ok(Written { path: text(&real), version: version_of(&data.0) })
+        Ok(Written { path: text(&real), version: version_of(&data) })
     }
 
     pub(super) fn remove(&self, Remove { path, .. }: Remove) -> Result<()> {
         let absolute = self.rules.absolute(&path);
         let (dir, name) = split(&absolute).ok_or_else(|| no_file(&path))?;
-        let dir = Resolved::of(dir)?.real;
-        let real = dir.join(name);
-        self.rules.check(&real, Access::Write)?;
-        let dir = open_dir(AT_FDCWD, &dir).map_err(at(&real))?;
+        let real = self.resolve(dir)?.real.join(name);
+        let place = match self.in_own_tmp(&real) {
+            Some(place) => place,
+            None => self.rules.check(&real, Access::Write).map(|()| real.clone())?,
+        };
+        self.check_removal(&real)?;
+        let dir = open_dir(AT_FDCWD, place.parent().unwrap_or(&place)).map_err(at(&real))?;
         match unlinkat(&dir, name, UnlinkatFlags::NoRemoveDir) {
             Err(Errno::EISDIR) => unlinkat(&dir, name, UnlinkatFlags::RemoveDir),
             outcome => outcome,
         }
         .map_err(at(&real))
+    }
+
+    /// Where a file of the session's own `/tmp` is kept. Another program's file is refused, since a change
+    /// to a copy of it would only seem to work.
+    fn in_own_tmp(&self, real: &Path) -> Option<PathBuf> {
+        let place = self.copies.changed_at(&self.rules, real)?;
+        let temp = self
+            .rules
+            .temp
+            .as_ref()
+            .ok()
+            .filter(|temp| real.starts_with(TMP) && place.starts_with(&temp.private))?;
+        (temp.open_private().is_ok() && (place.symlink_metadata().is_ok() || !real.exists())).then_some(place)
     }
 
     pub(super) fn spill(&self, Spill { text }: Spill) -> Result<String> {
@@ -118,26 +141,8 @@ impl Job {
     }
 }
 
-fn split(path: &Path) -> Option<(&Path, &Path)> {
-    path.parent().zip(path.file_name().map(Path::new))
-}
-
 fn no_file(path: &str) -> Error {
     Error::invalid(format!("`{path}` does not name a file"))
-}
-
-/// Opens a directory, and makes it first if need be.
-fn make_dir(path: &Path) -> io::Result<File> {
-    match (open_dir(AT_FDCWD, path), split(path)) {
-        (Err(error), Some((parent, name))) if error.kind() == ErrorKind::NotFound => {
-            let parent = make_dir(parent)?;
-            match mkdirat(&parent, name, Mode::from_bits_truncate(0o777)) {
-                Ok(()) | Err(Errno::EEXIST) => open_dir(&parent, name),
-                Err(error) => Err(error.into()),
-            }
-        }
-        (outcome, _) => outcome,
-    }
 }
 
 /// Writes beside the file and renames, so that a crash or a full disk leaves the old content.
@@ -162,13 +167,4 @@ fn replace(dir: &File, name: &Path, data: &[u8], old: Option<&File>) -> io::Resu
         Ok(renameat(dir, draft.as_str(), dir, name)?)
     };
     finish().inspect_err(|_| _ = unlinkat(dir, draft.as_str(), UnlinkatFlags::NoRemoveDir))
-}
-
-/// The new end is written first, so that a full disk is met before the old content is touched.
-fn overwrite(file: &File, data: &[u8]) -> io::Result<()> {
-    let length = file.metadata()?.len();
-    let (over, beyond) = data.split_at(data.len().min(length as usize));
-    file.write_all_at(beyond, length).inspect_err(|_| _ = file.set_len(length))?;
-    file.write_all_at(over, 0)?;
-    file.set_len(data.len() as u64)
 }

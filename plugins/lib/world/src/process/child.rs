@@ -25,17 +25,24 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::sys::{
-    self,
-    mark::Mark,
-    pipe::{self, Pipe},
-    program::Program,
-    tree::{Reaper, Tree},
+use super::output::Output;
+use crate::{
+    sandbox::Entered,
+    sys::{
+        self,
+        mark::Mark,
+        pipe::{self, Pipe},
+        program::Program,
+        tree::{Reaper, Tree},
+    },
 };
 
 /// How long output may trail the exit, as from `> >(tee log)`. Only a command that leaves something
 /// running with its output open waits this long.
 const LINGER: Duration = Duration::from_millis(50);
+
+/// How often the sandbox's stand-ins are brought in step while a command runs.
+const SETTLE_EVERY: Duration = Duration::from_millis(500);
 
 /// The most chunks that a pipe of the largest size holds.
 const CHUNKS_IN_A_PIPE: usize = (1 << 20) / pipe::CHUNK;
@@ -45,6 +52,10 @@ pub struct Launch<'a> {
     pub stdin: Stdin,
     pub merge_output: bool,
     pub is_shell: bool,
+    /// Its caller goes on writing to it.
+    pub is_lasting: bool,
+    pub explains: bool,
+    pub entered: Option<Entered>,
     pub timeout: Option<Duration>,
     pub grace: Duration,
 }
@@ -59,6 +70,12 @@ pub struct Child {
     timeout: Option<Duration>,
     grace: Duration,
     ended: bool,
+    output: Output,
+    /// It waits for input, so an end of its output that may start a secret cannot be held back for long.
+    is_interactive: bool,
+    /// Where the sandbox's notes go.
+    notes_to: Option<Stream>,
+    entered: Option<Entered>,
 }
 
 #[derive(Clone, Copy)]
@@ -89,8 +106,9 @@ pub fn locate(argv: &[String], cwd: &Path, path: Option<&String>) -> Result<Path
 impl Child {
     pub fn start(program: Program, launch: Launch, reaper: &Reaper) -> io::Result<Self> {
         let (mut input, mut stderr, mut terminal) = (None, None, None);
+        let view = launch.entered.as_ref().and_then(Entered::view);
         let (stdout, theirs): (OwnedFd, [OwnedFd; 3]) = if let Stdin::Terminal(size) = launch.stdin {
-            let (ours, theirs) = pipe::terminal(size)?;
+            let (ours, theirs) = pipe::terminal(size, view.map(|view| &view.namespace.root))?;
             (input, terminal) = (Some(Pipe::new(ours.try_clone()?)?), Some(ours.try_clone()?));
             (ours.into(), [theirs.try_clone()?, theirs.try_clone()?, theirs])
         } else {
@@ -117,7 +135,14 @@ impl Child {
         let program = unsafe { program.before_exec(move || sys::lead_session(has_terminal)) };
         let name = format!("{:012x}", fastrand::u64(..1 << 48));
         let mark = Mark::of_command(launch.scope, &name);
-        let pid = mark.put_on(program).spawn(theirs)?;
+        let pid = match launch.entered.as_ref().and_then(Entered::spawner) {
+            Some(spawner) => spawner.spawn(mark.put_on(program), theirs)?,
+            None => mark.put_on(program).spawn(theirs)?,
+        };
+        let mask = launch.entered.as_ref().map(Entered::mask).unwrap_or_default();
+        let is_merged = launch.merge_output || has_terminal;
+        // A language server states the length of each message.
+        let mask = if launch.is_lasting && !is_merged { mask.keeping_length() } else { mask };
         let exited = reaper.exit_of(pid);
         Ok(Self {
             name,
@@ -128,6 +153,10 @@ impl Child {
             timeout: launch.timeout,
             grace: launch.grace,
             ended: false,
+            output: Output::new(mask),
+            is_interactive: launch.is_lasting,
+            notes_to: launch.explains.then_some(if is_merged { Stream::Stdout } else { Stream::Stderr }),
+            entered: launch.entered,
         })
     }
 
@@ -142,6 +171,7 @@ impl Child {
                 exit = &mut self.exited => return Ok(exit?),
                 () = sleep(self.timeout.unwrap_or_default()), if self.timeout.is_some() => None,
                 reason = stop => Some(reason),
+                () = keep_settled(self.entered.as_ref()) => None,
             };
             self.tree.end(self.grace).await;
             // A process that waits for a disk, or that belongs to another user, may outlive KILL.
@@ -150,7 +180,8 @@ impl Child {
             stopped.map_or(Ok(Exit { timed_out: true, ..exit }), Err)
         };
         let outcome = {
-            let (mut run, mut pump) = (pin!(run), pin!(pump(&mut self.outputs, &mut sink)));
+            let pump = pump(&mut self.outputs, &mut self.output, self.is_interactive, &mut sink);
+            let (mut run, mut pump) = (pin!(run), pin!(pump));
             tokio::select! {
                 () = &mut pump => run.await,
                 outcome = &mut run => {
@@ -166,7 +197,7 @@ impl Child {
             let Some(pipe) = pipe else { continue };
             // A slow sink may have left some of the command's own output in the pipe.
             for chunk in std::iter::from_fn(|| pipe.read_now()).take(CHUNKS_IN_A_PIPE) {
-                sink(stream, &chunk).await;
+                sink(stream, &self.output.push(stream, &chunk)).await;
             }
             // Keep reading, or a background process would die of SIGPIPE at its next print.
             spawn_local(async move {
@@ -175,7 +206,31 @@ impl Child {
                 }
             });
         }
+        while let Some(stream) = self.output.holding() {
+            sink(stream, &self.output.flush(stream)).await;
+        }
+        if let (Some(stream), Some(entered), Ok(exit)) = (self.notes_to, self.entered.take(), &outcome) {
+            let tail = self.output.tail();
+            let notes: String = entered
+                .explain(&tail, exit.code != Some(0))
+                .iter()
+                .map(|note| format!("[{note}]\n"))
+                .collect();
+            let line_end = if tail.is_empty() || tail.ends_with('\n') { "" } else { "\n" };
+            if !notes.is_empty() {
+                sink(stream, format!("{line_end}{notes}").as_bytes()).await;
+            }
+        }
         outcome
+    }
+}
+
+/// It never ends.
+async fn keep_settled(entered: Option<&Entered>) {
+    let Some(entered) = entered else { return pending().await };
+    loop {
+        sleep(SETTLE_EVERY).await;
+        entered.sandbox().settle(false);
     }
 }
 
@@ -188,7 +243,12 @@ impl Drop for Child {
 }
 
 /// Runs until both outputs have ended.
-async fn pump(outputs: &mut [Option<Pipe>; 2], sink: &mut impl AsyncFnMut(Stream, &[u8])) {
+async fn pump(
+    outputs: &mut [Option<Pipe>; 2],
+    output: &mut Output,
+    is_interactive: bool,
+    sink: &mut impl AsyncFnMut(Stream, &[u8]),
+) {
     let next = async |pipe: &Option<Pipe>| match pipe {
         Some(pipe) => pipe.read().await,
         None => pending().await,
@@ -197,10 +257,16 @@ async fn pump(outputs: &mut [Option<Pipe>; 2], sink: &mut impl AsyncFnMut(Stream
         let (stream, chunk) = tokio::select! {
             chunk = next(&outputs[0]) => (Stream::Stdout, chunk),
             chunk = next(&outputs[1]) => (Stream::Stderr, chunk),
+            () = sleep(LINGER), if is_interactive && output.holding().is_some() => {
+                while let Some(stream) = output.holding() {
+                    sink(stream, &output.flush(stream)).await;
+                }
+                continue;
+            }
         };
         match chunk {
             Some(chunk) => {
-                sink(stream, &chunk).await;
+                sink(stream, &output.push(stream, &chunk)).await;
                 // A command that never stops printing must not keep its own time-out from being seen.
                 yield_now().await;
             }

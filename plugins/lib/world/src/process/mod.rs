@@ -2,10 +2,11 @@
 
 mod capture;
 mod child;
+mod output;
+mod prepare;
 
 use std::{
-    cell::RefCell, collections::HashMap, convert::Infallible, future::pending, os::unix::process::CommandExt,
-    rc::Rc, time::Duration,
+    cell::RefCell, collections::HashMap, fs::File, future::pending, path::PathBuf, rc::Rc, time::Duration,
 };
 
 use capture::{Capture, Preview};
@@ -14,29 +15,30 @@ use dshd_sdk::{
     Code, Context, Cx, Declare, Error, Result,
     api::{
         agents::Work,
-        sandbox::Policy,
+        log::Notice,
+        scope::AnyScope,
+        sessions::Append,
         subprocess::{
             Activity, Command, Exit, Ran, Resize, RunCommand, SendSignal, Spawn, Stdin, WriteInput,
         },
     },
-    draining,
-    open_files::UserLimit,
-    wire,
+    draining, wire,
 };
 use indexmap::IndexMap;
+pub use prepare::exec;
+use prepare::{Prepared, Sandboxes};
 
 use crate::{
     Policies,
-    environment::without_secrets,
-    rules::{Access, Rules},
+    rules::Rules,
+    sandbox::Entered,
     sys::{
         self,
-        confine::{Confiner, SandboxConfig},
+        confine::SandboxConfig,
         mark::Mark,
-        program::Program,
         tree::{self, Reaper, Tree},
     },
-    temp::Temp,
+    temp::{Temp, name},
 };
 
 /// How much of a command line a list of work quotes.
@@ -44,10 +46,10 @@ const QUOTED_CHARS: usize = 100;
 
 pub struct Processes {
     policies: Policies,
-    confiner: Confiner,
+    sandboxes: Sandboxes,
+    data_dir: PathBuf,
     reaper: Rc<Reaper>,
     grace: Duration,
-    caches: IndexMap<String, String>,
     /// By scope and name.
     spawned: RefCell<HashMap<(String, String), Rc<Control>>>,
 }
@@ -57,9 +59,11 @@ pub struct Processes {
 pub struct ProcessesConfig {
     /// How long a command has between TERM and KILL.
     grace_ms: u64,
-    /// Variables that name a cache, each with the cache's usual place. Where the sandbox would keep a
-    /// command from writing to one, the variable leads into the session's temp directory.
+    /// Variables that name a cache, each with the cache's usual place, or `""` for one that counts only if it is
+    /// set. Commands change only a copy of each, as they do of the home's dot directories.
     caches: IndexMap<String, String>,
+    /// A project's copies of the caches are removed when it has not been used for this many days.
+    cache_days: u32,
     /// How this machine enforces the policy of the `sandbox` entry.
     sandbox: SandboxConfig,
 }
@@ -71,23 +75,40 @@ impl Default for ProcessesConfig {
             ("PIP_CACHE_DIR", "~/.cache/pip"),
             ("UV_CACHE_DIR", "~/.cache/uv"),
             ("npm_config_cache", "~/.npm"),
+            ("XDG_CACHE_HOME", "~/.cache"),
+            ("XDG_CONFIG_HOME", ""),
+            ("XDG_DATA_HOME", ""),
+            ("XDG_STATE_HOME", ""),
+            ("CARGO_HOME", ""),
+            ("GOPATH", ""),
+            ("GOMODCACHE", ""),
+            ("GRADLE_USER_HOME", ""),
+            ("PNPM_HOME", ""),
+            ("PRE_COMMIT_HOME", ""),
+            ("COREPACK_HOME", ""),
         ];
         let caches = caches.map(|(variable, place)| (variable.into(), place.into())).into();
-        Self { grace_ms: 1000, caches, sandbox: SandboxConfig::default() }
+        Self { grace_ms: 1000, caches, cache_days: 30, sandbox: SandboxConfig::default() }
     }
 }
 
 impl Processes {
     /// It reaps every child of this process from now on, so nothing else here may wait for one.
-    pub fn new(config: ProcessesConfig, policies: Policies) -> Result<Self> {
+    /// The caches are kept in `data_dir`, which commands must not be able to reach.
+    pub fn new(config: ProcessesConfig, policies: Policies, data_dir: PathBuf) -> Result<Self> {
         Ok(Self {
             policies,
-            confiner: Confiner::new(config.sandbox),
             reaper: Reaper::start()?,
             grace: Duration::from_millis(config.grace_ms),
-            caches: config.caches,
+            sandboxes: Sandboxes::new(config, Some(data_dir.join("caches"))),
+            data_dir,
             spawned: RefCell::default(),
         })
+    }
+
+    /// Stores what commands have changed in stand-ins, and releases the caches.
+    pub fn close(&self) {
+        self.sandboxes.close_all();
     }
 
     /// Serves `subprocess` from the `Processes` that a plugin holds.
@@ -125,6 +146,7 @@ impl Processes {
         if tree::has_children() {
             Tree::of_scope(scope).end(self.grace).await;
         }
+        self.sandboxes.close(scope);
         let scope = scope.to_owned();
         _ = tokio::task::spawn_blocking(move || Temp::clear(&scope)).await;
     }
@@ -132,7 +154,7 @@ impl Processes {
     async fn run(&self, cx: Cx, RunCommand { command, input, keep_bytes }: RunCommand) -> Result<Ran> {
         let stdin = if input.0.is_empty() { Stdin::Closed } else { Stdin::Pipe };
         let has_limit = command.timeout_ms.is_some();
-        let (child, rules) = self.start(&cx, command, stdin).await?;
+        let (child, rules) = self.start(&cx, command, stdin, false).await?;
         let (control, cancellation) = (child.control.clone(), cx.handle_cancel());
         let capture = || Capture::new(keep_bytes, rules.temp.as_ref().ok());
         let (mut stdout, mut stderr, preview) = (capture(), capture(), Preview::default());
@@ -166,7 +188,7 @@ impl Processes {
     }
 
     async fn spawn(&self, cx: Cx, Spawn { command, input }: Spawn) -> Result<Exit> {
-        let (child, _) = self.start(&cx, command, input).await?;
+        let (child, _) = self.start(&cx, command, input, input != Stdin::Closed).await?;
         let key = (cx.scope().to_owned(), child.name.clone());
         self.spawned.borrow_mut().insert(key.clone(), child.control.clone());
         let (cancellation, drain) = (cx.handle_cancel(), draining());
@@ -199,79 +221,49 @@ impl Processes {
         found.ok_or_else(|| Error::new(Code::NOT_FOUND, format!("the process `{}` is not running", key.1)))
     }
 
-    async fn start(&self, cx: &Cx, command: Command, stdin: Stdin) -> Result<(Child, Rules)> {
+    async fn start(
+        &self,
+        cx: &Cx,
+        command: Command,
+        stdin: Stdin,
+        is_lasting: bool,
+    ) -> Result<(Child, Rc<Rules>)> {
         let policy = self.policies.of(cx).await?;
-        let exceptions = [&policy.exceptions[..], &command.exceptions].concat();
-        let env = self.policies.environment(cx, &Policy { exceptions, ..policy.clone() }).await?;
-        let (process, rules) = prepare(&self.confiner, &self.caches, &policy, env, &command).await?;
+        let prepared = self.sandboxes.prepare(&policy, self.policies.given(cx).await?, &command);
+        let Prepared { program, rules, entered } = prepared.await?;
+        if let Some(entered) = &entered {
+            self.tell_gaps(cx, entered).await?;
+        }
         let launch = Launch {
             scope: cx.scope(),
             stdin,
             merge_output: command.merge_output,
             is_shell: command.is_shell,
+            is_lasting,
+            explains: command.explain,
+            entered,
             timeout: command.timeout_ms.map(Duration::from_millis),
             grace: self.grace,
         };
-        let child = Child::start(process, launch, &self.reaper);
+        let child = Child::start(program, launch, &self.reaper);
         Ok((child.context(format_args!("starting `{}`", command.argv[0]))?, rules))
     }
-}
 
-/// Replaces this process with the command, which runs under the policy in the current directory.
-pub fn exec(policy: &Policy, argv: &[String]) -> Result<Infallible> {
-    let cwd = Some(std::env::current_dir()?.to_string_lossy().into_owned());
-    let command = Command { argv: argv.to_vec(), cwd, ..Command::default() };
-    let ProcessesConfig { caches, sandbox, .. } = ProcessesConfig::default();
-    let (confiner, env) = (Confiner::new(sandbox), without_secrets(None, policy));
-    let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-    let (process, _) = runtime.block_on(prepare(&confiner, &caches, policy, env, &command))?;
-    // A process with a second thread cannot enter a user namespace.
-    drop(runtime);
-    Err(process.into_command().exec()).context(format_args!("starting `{}`", argv[0]))
-}
-
-async fn prepare(
-    confiner: &Confiner,
-    caches: &IndexMap<String, String>,
-    policy: &Policy,
-    mut env: IndexMap<String, String>,
-    command: &Command,
-) -> Result<(Program, Rules)> {
-    if command.argv.iter().any(|argument| argument.contains('\0')) {
-        return Err(Error::invalid("the command holds a NUL character, which no program can be given"));
-    }
-    let rules = Rules::new(policy, command.permission, &command.exceptions)?;
-    let cwd = command.cwd.as_ref().map_or_else(|| rules.cwd.clone(), |cwd| rules.absolute(cwd));
-    if !cwd.is_dir() {
-        return Err(Error::failed(format!("there is no directory {} to run in", cwd.display())));
-    }
-    env.insert("PWD".into(), cwd.to_string_lossy().into_owned());
-    // Landlock can allow only paths that exist. One that cannot be created stays unwritable.
-    let writable = |path: &String| rules.allow(&rules.absolute(path), Access::Write).ok();
-    let dirs = policy
-        .writable
-        .iter()
-        .chain(&policy.exceptions)
-        .chain(&command.exceptions)
-        .filter(|path| path.ends_with('/') && rules.is_confined());
-    dirs.filter_map(writable).for_each(|dir| _ = std::fs::create_dir_all(dir));
-    if let Ok(temp) = &rules.temp {
-        env.insert("TMPDIR".into(), temp.dir.to_string_lossy().into_owned());
-        for (variable, usual) in caches {
-            let place = writable(env.get(variable).unwrap_or(usual)).unwrap_or_default();
-            if place.ancestors().find(|dir| dir.exists()).is_none_or(|dir| rules.access(dir) != Access::Write)
-            {
-                env.insert(variable.clone(), temp.cache(variable).to_string_lossy().into_owned());
+    /// Tells the user once what this machine cannot enforce. A file named after the text records that.
+    async fn tell_gaps(&self, cx: &Cx, entered: &Entered) -> Result<()> {
+        let Some(text) = entered.sandbox().gaps() else { return Ok(()) };
+        let told = self.data_dir.join(format!("told-{}", name(&text)));
+        match self.policies {
+            _ if told.exists() => return Ok(()),
+            Policies::Asked => {
+                let Some(session) = cx.scope_data::<AnyScope>().await?.session else { return Ok(()) };
+                cx.call(Append::new(&session, [Notice::once(text)])).await?;
             }
+            // The far side cannot reach the log.
+            Policies::Sent(_) => entered.sandbox().tell(text),
         }
+        // If this fails, the user is told again.
+        _ = File::create(told);
+        Ok(())
     }
-    env.extend(command.env.clone());
-    let program = child::locate(&command.argv, &cwd, env.get("PATH"))?;
-    let mut process = confiner.command(&rules, policy, &program, &cwd, &env).await?;
-    process.command.args(&command.argv[1..]);
-    let limit = UserLimit::get();
-    // SAFETY: `apply` only makes system calls.
-    #[allow(unsafe_code)]
-    let process = unsafe { process.before_exec(move || limit.apply()) };
-    Ok((process, rules))
 }

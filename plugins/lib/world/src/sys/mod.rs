@@ -6,13 +6,19 @@ pub mod pipe;
 pub mod program;
 pub mod tree;
 
-use std::{fs::File, io, os::fd::AsFd, path::Path};
+use std::{
+    fs::File,
+    io::{self, ErrorKind, Read, Write},
+    os::{fd::AsFd, unix::fs::FileExt},
+    path::Path,
+};
 
 use nix::{
     errno::Errno,
-    fcntl::{OFlag, OpenHow, ResolveFlag, openat2},
+    fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat, openat2},
     libc,
-    unistd::setsid,
+    sys::stat::{Mode, mkdirat},
+    unistd::{UnlinkatFlags, setsid, unlinkat},
 };
 
 /// Opens a path that has passed the rules. It had no symlinks then, so this fails if a running command
@@ -26,6 +32,64 @@ pub fn open_real(from: impl AsFd, path: &Path, flags: OFlag) -> io::Result<File>
 /// As [`open_real`], for a directory that need not be readable.
 pub fn open_dir(from: impl AsFd, path: &Path) -> io::Result<File> {
     open_real(from, path, OFlag::O_PATH | OFlag::O_DIRECTORY)
+}
+
+/// Opens a directory, and makes it first if need be.
+pub fn make_dir(path: &Path) -> io::Result<File> {
+    match (open_dir(AT_FDCWD, path), split(path)) {
+        (Err(error), Some((parent, name))) if error.kind() == ErrorKind::NotFound => {
+            let parent = make_dir(parent)?;
+            match mkdirat(&parent, name, Mode::from_bits_truncate(0o777)) {
+                Ok(()) | Err(Errno::EEXIST) => open_dir(&parent, name),
+                Err(error) => Err(error.into()),
+            }
+        }
+        (outcome, _) => outcome,
+    }
+}
+
+pub fn split(path: &Path) -> Option<(&Path, &Path)> {
+    path.parent().zip(path.file_name().map(Path::new))
+}
+
+/// The content of a regular file, as [`open_real`] opens it.
+pub fn read_real(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let file = open_real(AT_FDCWD, path, OFlag::O_RDONLY | OFlag::O_NOCTTY)?;
+    let found = file.metadata()?;
+    if !found.is_file() {
+        return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file"));
+    } else if found.len() > max_bytes {
+        return Err(ErrorKind::FileTooLarge.into());
+    }
+    let mut content = Vec::with_capacity(found.len() as usize);
+    file.take(max_bytes).read_to_end(&mut content).map(|_| content)
+}
+
+/// Removes a file or a link, if there is one, from a directory that commands can change. Gives that
+/// directory and the name, to put something new there.
+pub fn vacate(path: &Path) -> io::Result<(File, &Path)> {
+    let (dir, name) = split(path).ok_or(ErrorKind::InvalidInput)?;
+    let dir = make_dir(dir)?;
+    match unlinkat(&dir, name, UnlinkatFlags::NoRemoveDir) {
+        Ok(()) | Err(Errno::ENOENT) => Ok((dir, name)),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Puts a new file in the place of whatever a command has left there.
+pub fn put_file(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+    let (dir, name) = vacate(path)?;
+    let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
+    File::from(openat(&dir, name, flags, Mode::from_bits_truncate(mode & 0o777))?).write_all(content)
+}
+
+/// The new end is written first, so that a full disk is met before the old content is touched.
+pub fn overwrite(file: &File, data: &[u8]) -> io::Result<()> {
+    let length = file.metadata()?.len();
+    let (over, beyond) = data.split_at(data.len().min(length as usize));
+    file.write_all_at(beyond, length).inspect_err(|_| _ = file.set_len(length))?;
+    file.write_all_at(over, 0)?;
+    file.set_len(data.len() as u64)
 }
 
 /// Empty if the process has ended.

@@ -5,17 +5,15 @@
 use std::{
     fs::File,
     io::{self, Read, Write},
-    os::{
-        fd::{AsRawFd, FromRawFd, OwnedFd},
-        unix::fs::OpenOptionsExt,
-    },
+    os::fd::{AsRawFd, FromRawFd, OwnedFd},
 };
 
 use dshd_sdk::api::subprocess::Size;
 use nix::{
     errno::Errno,
-    fcntl::{FcntlArg, OFlag, fcntl},
+    fcntl::{FcntlArg, OFlag, fcntl, open, openat},
     libc,
+    sys::stat::Mode,
     unistd::Pid,
 };
 use tokio::io::{Interest, unix::AsyncFd};
@@ -61,15 +59,18 @@ fn read_chunk(mut file: &File) -> io::Result<Vec<u8>> {
     file.read(&mut chunk).map(|length| chunk[..length].to_vec())
 }
 
-/// A new terminal: this side's end, and the command's.
-pub fn terminal(size: Size) -> io::Result<(File, OwnedFd)> {
-    let ours = File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open("/dev/ptmx")?;
+/// A new terminal: this side's end, and the command's. `root` is that of a view, which has terminals of its own.
+pub fn terminal(size: Size, root: Option<&OwnedFd>) -> io::Result<(File, OwnedFd)> {
+    let flags = OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
+    let ours = File::from(match root {
+        Some(root) => openat(root, "dev/pts/ptmx", flags, Mode::empty())?,
+        None => open("/dev/ptmx", flags, Mode::empty())?,
+    });
     resize(&ours, size)?;
-    let flags = libc::O_RDWR | libc::O_NOCTTY | libc::O_CLOEXEC;
     // SAFETY: neither call takes a pointer, and the second returns a descriptor that nobody else owns.
     let theirs = unsafe {
         Errno::result(libc::unlockpt(ours.as_raw_fd()))?;
-        OwnedFd::from_raw_fd(Errno::result(libc::ioctl(ours.as_raw_fd(), libc::TIOCGPTPEER, flags))?)
+        OwnedFd::from_raw_fd(Errno::result(libc::ioctl(ours.as_raw_fd(), libc::TIOCGPTPEER, flags.bits()))?)
     };
     Ok((ours, theirs))
 }

@@ -4,7 +4,7 @@ use std::{
     cell::RefCell,
     collections::{BTreeSet, VecDeque},
     fs, io,
-    os::unix::fs::MetadataExt,
+    os::{fd::AsFd, unix::fs::MetadataExt},
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, SystemTime},
@@ -16,17 +16,24 @@ use landlock::{
     RulesetCreatedAttr, Scope,
 };
 use nix::{
-    fcntl::{OFlag, open},
+    fcntl::{AT_FDCWD, OFlag, openat},
     libc::EBADFD,
     sys::stat::Mode,
 };
 
-use super::{Paths, is_hole};
-use crate::rules::Access;
+use super::{
+    is_hole,
+    view::{Cover, Covers, Stage},
+};
+use crate::{
+    copies::TMP,
+    rules::{Access, Paths},
+};
 
 /// Before this, Landlock lets any file be truncated.
 pub const OLDEST_ABI: u32 = 3;
-const ABSTRACT_SOCKET_ABI: u32 = 6;
+/// From this on, it can keep signals and abstract sockets within a domain.
+pub const SCOPE_ABI: u32 = 6;
 /// Before this, it lets any Unix socket be connected to.
 pub const UNIX_SOCKET_ABI: u32 = 9;
 
@@ -46,8 +53,11 @@ const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 /// The newest of the ABIs above that the kernel has, or 0.
 pub fn abi() -> u32 {
-    let mut known = [UNIX_SOCKET_ABI, ABSTRACT_SOCKET_ABI, OLDEST_ABI].into_iter();
-    known.find(|abi| strict_ruleset(*abi).is_ok()).unwrap_or(0)
+    let mut known = [UNIX_SOCKET_ABI, SCOPE_ABI, OLDEST_ABI].into_iter();
+    let has_scopes = strict().scope(Scope::Signal).is_ok();
+    known
+        .find(|abi| strict().handle_access(handled_rights(*abi)).is_ok() && (has_scopes || *abi < SCOPE_ABI))
+        .unwrap_or(0)
 }
 
 /// All the rights on files that the sandbox governs.
@@ -57,10 +67,17 @@ fn handled_rights(abi: u32) -> BitFlags<AccessFs> {
 }
 
 /// Fails if the kernel is older. By default the crate would silently restrict less.
-fn strict_ruleset(abi: u32) -> Result<landlock::Ruleset> {
-    let strict = landlock::Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    let ruleset = strict.handle_access(handled_rights(abi))?;
-    Ok(if abi >= ABSTRACT_SOCKET_ABI { ruleset.scope(Scope::AbstractUnixSocket)? } else { ruleset })
+fn strict() -> landlock::Ruleset {
+    landlock::Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
+}
+
+/// From now on, what this thread starts can signal, and reach the abstract sockets of, only what it starts.
+pub fn enter_domain() -> Result<()> {
+    // Every layer of a domain forbids moving a file to another directory, unless it has a rule for that.
+    let scoped = strict().scope(Scope::Signal | Scope::AbstractUnixSocket)?.handle_access(AccessFs::Refer)?;
+    let mut ruleset = Ruleset(scoped.create()?);
+    ruleset.allow("/".as_ref(), AccessFs::Refer.into())?;
+    Ok(ruleset.enforce()?)
 }
 
 /// The rulesets of the last commands. Making one opens every entry of several directories, the
@@ -119,7 +136,8 @@ pub struct Ruleset(RulesetCreated);
 
 impl Ruleset {
     fn new(abi: u32, paths: &Paths, parents: &BTreeSet<&Path>, permission: Permission) -> Result<Self> {
-        let (mut ruleset, all) = (Self(strict_ruleset(abi)?.create()?), handled_rights(abi));
+        let (mut ruleset, all) =
+            (Self(strict().handle_access(handled_rights(abi))?.create()?), handled_rights(abi));
         for entry in parents.iter().flat_map(fs::read_dir).flatten().flatten() {
             let path = entry.path();
             let is_sibling = !parents.contains(path.as_path()) && paths.get(&path) != Some(&Access::Hidden);
@@ -147,10 +165,36 @@ impl Ruleset {
         Ok(ruleset)
     }
 
-    /// A path that cannot be opened, or is on a file system that Landlock does not know, gets no rights.
+    /// In a view, mounts decide what can be read and changed. This adds what they cannot govern: devices,
+    /// sockets, other processes, and mounts that appear later.
+    pub fn for_view(abi: u32, root: impl AsFd, covers: &Covers, stage: &Stage) -> Result<Self> {
+        let all = handled_rights(abi) & !AccessFs::ReadFile;
+        let mut ruleset = Self(strict().handle_access(all)?.create()?);
+        for (path, cover) in covers {
+            let Cover::Writable(source) = cover else { continue };
+            // Real directories, with real sockets, are mounted within the copy of the home.
+            let holds_real = path != Path::new(TMP) && stage.overlays.get(path) == Some(source);
+            let rights = match path.is_dir() {
+                true if holds_real => all & !AccessFs::ResolveUnix,
+                true => all,
+                false => all & AccessFs::from_file(ABI::V9),
+            };
+            ruleset.allow_in(&root, &Path::new(".").join(path.strip_prefix("/")?), rights)?;
+        }
+        for device in DEVICES {
+            ruleset.allow_in(&root, device[1..].as_ref(), AccessFs::WriteFile.into())?;
+        }
+        Ok(ruleset)
+    }
+
     fn allow(&mut self, path: &Path, rights: BitFlags<AccessFs>) -> Result<()> {
+        self.allow_in(AT_FDCWD, path, rights)
+    }
+
+    /// A path that cannot be opened, or is on a file system that Landlock does not know, gets no rights.
+    fn allow_in(&mut self, dir: impl AsFd, path: &Path, rights: BitFlags<AccessFs>) -> Result<()> {
         let flags = OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
-        let Ok(parent) = open(path, flags, Mode::empty()) else { return Ok(()) };
+        let Ok(parent) = openat(dir, path, flags, Mode::empty()) else { return Ok(()) };
         match (&mut self.0).add_rule(PathBeneath::new(parent, rights)) {
             Err(error) if *landlock::Errno::from(&error) != EBADFD => Err(error.into()),
             _ => Ok(()),

@@ -1,41 +1,44 @@
 //! Confining a command to its rules.
 //!
-//! Landlock is cheap, but it can only allow, and a rule applies to everything beneath its path. So a
-//! protected path inside a writable one (a *hole*) first gets a mount over it (a *cover*).
-//! If the kernel lacks Landlock or namespaces, bubblewrap does both jobs. seccomp governs sockets.
+//! Where it can, a command enters its session's [view](view) of the disk. Otherwise Landlock works alone. It
+//! can only allow, and a rule applies to everything beneath its path, so a protected path inside a writable
+//! one (a *hole*) then needs bubblewrap, as does a kernel without Landlock. seccomp governs sockets.
 
 #![allow(unsafe_code)]
 
+mod bubblewrap;
 mod landlock;
-mod mounts;
-mod names;
+mod namespace;
 mod seccomp;
+mod spawner;
+mod view;
 
 use std::{
     cell::Cell,
-    collections::BTreeMap,
+    collections::BTreeSet,
     io,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Command,
+    sync::Arc,
     time::Duration,
 };
 
 use dshd_sdk::{
     Context, Error, Result,
-    api::sandbox::{NO_SANDBOX, Policy},
+    api::{log::Permission, sandbox::NO_SANDBOX},
     wire,
 };
 use indexmap::IndexMap;
-use mounts::{Cover, Namespace};
-use names::Names;
-use nix::{errno::Errno, libc, sys::prctl};
+use nix::{errno::Errno, libc, sys::prctl, unistd::chdir};
+pub use spawner::Spawner;
+pub use view::{Cover, Covers, Plan, Stage, View};
 
 use crate::{
-    rules::{Access, Rules},
+    copies::CopiedDir,
+    rules::{Access, Paths},
+    scan::Scanner,
     sys::program::Program,
 };
-
-type Paths = BTreeMap<PathBuf, Access>;
 
 #[wire(config)]
 #[serde(default)]
@@ -48,7 +51,7 @@ pub struct SandboxConfig {
     unix_sockets: bool,
     /// The absolute path of bubblewrap. It is not looked for on PATH, where a command might put another.
     bubblewrap: PathBuf,
-    /// How many levels of the session's directory are searched for `hidden_names`.
+    /// How many levels of the session's directory are searched for `hidden_names` and `secret_names`.
     scan_depth: usize,
     /// How long that search holds. The first level is searched before each command.
     scan_seconds: u64,
@@ -61,8 +64,8 @@ impl Default for SandboxConfig {
             namespaces: true,
             unix_sockets: false,
             bubblewrap: "/usr/bin/bwrap".into(),
-            scan_depth: 4,
-            scan_seconds: 60,
+            scan_depth: Scanner::default().depth,
+            scan_seconds: Scanner::default().max_age.as_secs(),
         }
     }
 }
@@ -70,74 +73,96 @@ impl Default for SandboxConfig {
 pub struct Confiner {
     config: SandboxConfig,
     abi: u32,
-    names: Names,
     rulesets: landlock::Rulesets,
-    // Only success is remembered, so that a remedy works without a restart.
-    namespaces_work: Cell<bool>,
+    /// Only success is remembered, so that a remedy works without a restart.
     bubblewrap_works: Cell<bool>,
+}
+
+/// A command without its arguments.
+pub struct Start<'a> {
+    pub program: &'a Path,
+    pub cwd: &'a Path,
+    pub env: &'a IndexMap<String, String>,
+    pub network: bool,
+}
+
+impl Start<'_> {
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(self.program);
+        command.current_dir(self.cwd).env_clear().envs(self.env);
+        command
+    }
 }
 
 impl Confiner {
     pub fn new(config: SandboxConfig) -> Self {
-        Self {
-            abi: landlock::abi().min(config.max_landlock_abi.unwrap_or(u32::MAX)),
-            names: Names::new(config.scan_depth, Duration::from_secs(config.scan_seconds)),
-            config,
-            rulesets: landlock::Rulesets::default(),
-            namespaces_work: Cell::default(),
-            bubblewrap_works: Cell::default(),
+        let abi = landlock::abi().min(config.max_landlock_abi.unwrap_or(u32::MAX));
+        Self { abi, config, rulesets: landlock::Rulesets::default(), bubblewrap_works: Cell::default() }
+    }
+
+    pub fn scanner(&self) -> Scanner {
+        Scanner { depth: self.config.scan_depth, max_age: Duration::from_secs(self.config.scan_seconds) }
+    }
+
+    pub fn has_landlock(&self) -> bool {
+        self.abi >= landlock::OLDEST_ABI
+    }
+
+    /// Whether the commands of one [`Spawner`] can signal only each other.
+    pub fn limits_signals(&self) -> bool {
+        self.abi >= landlock::SCOPE_ABI
+    }
+
+    /// As a [`Spawner`] does, for a process that is about to become the command.
+    pub fn limit_signals(&self) -> Result<()> {
+        if self.limits_signals() { landlock::enter_domain() } else { Ok(()) }
+    }
+
+    pub fn stage(&self, dirs: &[CopiedDir]) -> Result<Stage> {
+        match self.config.namespaces && self.has_landlock() {
+            true => Stage::new(dirs),
+            false => Err(Error::failed("it is turned off, or Landlock is missing")),
         }
     }
 
-    /// A command that runs the program under the rules. The program's arguments are still to be added.
-    pub async fn command(
-        &self,
-        rules: &Rules,
-        policy: &Policy,
-        program: &Path,
-        cwd: &Path,
-        env: &IndexMap<String, String>,
-    ) -> Result<Program> {
-        let mut command = Command::new(program);
-        command.current_dir(cwd).env_clear().envs(env);
-        if !rules.is_confined() {
-            return Ok(Program::new(command));
-        }
-        let mut paths = rules.paths.clone();
-        paths.retain(|path, _| path.symlink_metadata().is_ok());
-        let pinned = dirs_to_pin(&paths);
-        let named = self.names.find(rules, &policy.hidden_names).await?;
-        paths.extend(named.into_iter().map(|file| (file, Access::Hidden)));
-        let mut covers = covers(&paths);
-        covers.extend(pinned.into_iter().map(|dir| (dir, Cover::Writable)));
-        let (landlock_has_sockets, unix_sockets) =
-            (self.abi >= landlock::UNIX_SOCKET_ABI, self.config.unix_sockets);
-        // Then only a cover keeps a command from the daemon's socket.
-        let covers_hidden = unix_sockets && !landlock_has_sockets;
-        let is_in_hidden =
-            |path: &Path| path.ancestors().any(|above| paths.get(above) == Some(&Access::Hidden));
-        let mut holes = covers.clone();
-        holes.retain(|path, _| is_hole(&paths, path) || (covers_hidden && is_in_hidden(path)));
+    pub fn view(&self, stage: &Stage, plan: Plan) -> Result<View> {
+        View::new(stage, plan, self.abi)
+    }
 
-        let has_landlock = self.abi >= landlock::OLDEST_ABI;
-        if has_landlock && (holes.is_empty() || self.has_namespaces()) {
-            let mut namespace = (!holes.is_empty()).then(|| Namespace::plan(&holes, cwd)).transpose()?;
-            let ruleset = self.rulesets.get(self.abi, &paths, rules.permission).context("Landlock")?;
-            let filter = seccomp::Filter::new(policy.network, landlock_has_sockets || unix_sockets)?;
-            let confine = move || {
-                namespace.as_mut().map_or(Ok(()), Namespace::enter)?;
-                prctl::set_no_new_privs()?;
-                drop_capabilities()?;
-                ruleset.enforce()?;
-                filter.enforce()
-            };
-            // SAFETY: these only make system calls, with data that was prepared above.
-            return Ok(unsafe { Program::new(command).before_exec(confine) });
-        }
-        self.check_bubblewrap().map_err(|why| self.refusal(&holes, &why))?;
-        let mut command = mounts::bubblewrap(&self.config.bubblewrap, &covers, cwd, env)?;
-        let filter = seccomp::Filter::new(policy.network, unix_sockets)?;
-        command.arg(program);
+    pub fn in_view(&self, view: Arc<View>, start: &Start) -> Result<Program> {
+        let (filter, cwd) = (self.filter(start)?, namespace::c_path(start.cwd));
+        let mut command = start.command();
+        // The directory may exist only in the view.
+        command.current_dir("/");
+        let confine = move || {
+            view.namespace.enter()?;
+            chdir(cwd.as_c_str())?;
+            restrict(&view.ruleset, &filter)
+        };
+        // SAFETY: these only make system calls, with data that was prepared above.
+        Ok(unsafe { Program::new(command).before_exec(confine) })
+    }
+
+    /// The first protected path that Landlock cannot protect alone.
+    pub fn hole<'a>(&self, paths: &'a Paths) -> Option<&'a Path> {
+        // Then only a cover keeps a command from the daemon's socket.
+        let covers_hidden = self.config.unix_sockets && self.abi < landlock::UNIX_SOCKET_ABI;
+        let mut protected = paths.iter().filter(|(_, access)| **access != Access::Write);
+        let hole = protected
+            .find(|(path, access)| is_hole(paths, path) || (covers_hidden && **access == Access::Hidden));
+        hole.map(|(path, _)| path.as_path())
+    }
+
+    pub fn with_landlock(&self, paths: &Paths, permission: Permission, start: &Start) -> Result<Program> {
+        let (ruleset, filter) =
+            (self.rulesets.get(self.abi, paths, permission).context("Landlock")?, self.filter(start)?);
+        // SAFETY: it only makes system calls, with data that was prepared above.
+        Ok(unsafe { Program::new(start.command()).before_exec(move || restrict(&ruleset, &filter)) })
+    }
+
+    pub fn with_bubblewrap(&self, plan: &Plan, start: &Start) -> Result<Program> {
+        let command = bubblewrap::command(&self.config.bubblewrap, plan, start)?;
+        let filter = seccomp::Filter::new(start.network, self.config.unix_sockets)?;
         let confine = move || {
             prctl::set_no_new_privs()?;
             filter.enforce()
@@ -146,60 +171,41 @@ impl Confiner {
         Ok(unsafe { Program::new(command).before_exec(confine) })
     }
 
-    fn has_namespaces(&self) -> bool {
-        if self.config.namespaces && !self.namespaces_work.get() {
-            let plan = Namespace::plan(&[("/dev".into(), Cover::Empty)].into(), "/".as_ref());
-            self.namespaces_work.set(plan.is_ok_and(|mut namespace| {
-                // SAFETY: `enter` only makes system calls, with the data of its plan.
-                let trial =
-                    unsafe { Program::new(Command::new("/bin/sh")).before_exec(move || namespace.enter()) };
-                probe(&mut trial.into_command()).is_ok()
-            }));
-        }
-        self.namespaces_work.get()
-    }
-
-    fn check_bubblewrap(&self) -> Result<()> {
+    pub fn check_bubblewrap(&self) -> Result<()> {
         if !self.bubblewrap_works.get() {
-            let program = &self.config.bubblewrap;
-            let covers = [("/".into(), Cover::ReadOnly)].into();
-            let mut trial = mounts::bubblewrap(program, &covers, "/".as_ref(), &IndexMap::new())?;
-            probe(trial.arg("/bin/sh")).context(program.display())?;
+            bubblewrap::probe(&self.config.bubblewrap).context(self.config.bubblewrap.display())?;
             self.bubblewrap_works.set(true);
         }
         Ok(())
     }
 
-    fn refusal(&self, holes: &BTreeMap<PathBuf, Cover>, bubblewrap: &Error) -> Error {
-        let hole = holes.iter().find(|(_, cover)| **cover != Cover::Writable);
-        let (cause, remedy) = match hole {
-            Some((hole, _)) if self.abi >= landlock::OLDEST_ABI => (
-                format!("protecting {} needs a mount namespace, which cannot be made here", hole.display()),
-                "allow unprivileged user namespaces, move that path out of the workspace, or stop hiding it \
-                 (`lift.hidden` and `lift.hidden_names` in the config of `sandbox`)",
-            ),
-            _ => ("Landlock is missing or too old".into(), "use Linux 6.2 or later with Landlock enabled"),
-        };
-        let message = format!(
-            "the command was not run, because there is no usable sandbox: {cause}, and bubblewrap does not \
-             work ({bubblewrap}). Install bubblewrap, or {remedy}. `--permission full` runs without a sandbox."
-        );
-        Error::new(NO_SANDBOX, message)
+    fn filter(&self, start: &Start) -> Result<seccomp::Filter> {
+        Ok(seccomp::Filter::new(
+            start.network,
+            self.abi >= landlock::UNIX_SOCKET_ABI || self.config.unix_sockets,
+        )?)
     }
 }
 
-/// Runs a shell that does nothing.
-fn probe(shell: &mut Command) -> Result<()> {
-    let output = shell.args(["-c", ":"]).stdin(Stdio::null()).output()?;
-    if output.status.success() {
-        Ok(())
-    } else {
-        Err(Error::failed(String::from_utf8_lossy(&output.stderr).trim()))
-    }
+/// The error for a command that nothing here can confine.
+pub fn refusal(cause: &str, remedy: &str, bubblewrap: &Error) -> Error {
+    let message = format!(
+        "the command was not run, because there is no usable sandbox: {cause}, and bubblewrap does not \
+         work ({bubblewrap}). Install bubblewrap, or {remedy}. `--permission full` runs without a sandbox."
+    );
+    Error::new(NO_SANDBOX, message)
+}
+
+/// It makes system calls only.
+fn restrict(ruleset: &landlock::Ruleset, filter: &seccomp::Filter) -> io::Result<()> {
+    prctl::set_no_new_privs()?;
+    drop_capabilities()?;
+    ruleset.enforce()?;
+    filter.enforce()
 }
 
 /// The access to the path's parent directory.
-fn parent_access(paths: &Paths, path: &Path) -> Option<Access> {
+pub fn parent_access(paths: &Paths, path: &Path) -> Option<Access> {
     path.ancestors().skip(1).find_map(|above| paths.get(above)).copied()
 }
 
@@ -208,11 +214,11 @@ fn is_hole(paths: &Paths, path: &Path) -> bool {
 }
 
 /// A mount for each path where the access changes.
-fn covers(paths: &Paths) -> BTreeMap<PathBuf, Cover> {
+pub fn covers(paths: &Paths) -> Covers {
     let changes = paths.iter().filter(|(path, access)| parent_access(paths, path) != Some(**access));
-    let cover = |path: &Path, access| match access {
-        Access::Write => Cover::Writable,
-        Access::Read => Cover::ReadOnly,
+    let cover = |path: &PathBuf, access| match access {
+        Access::Write => Cover::Writable(path.clone()),
+        Access::Read => Cover::ReadOnly(path.clone()),
         Access::Hidden if path.is_dir() => Cover::Empty,
         Access::Hidden => Cover::Unreadable,
     };
@@ -221,7 +227,7 @@ fn covers(paths: &Paths) -> BTreeMap<PathBuf, Cover> {
 
 /// A command could rename these directories to move a protected path away, and put its own file
 /// there. So each is made a mount point, which cannot be renamed.
-fn dirs_to_pin(paths: &Paths) -> Vec<PathBuf> {
+pub fn dirs_to_pin(paths: &Paths) -> BTreeSet<PathBuf> {
     let protected = paths.iter().filter(|(_, access)| **access != Access::Write);
     let above = protected.flat_map(|(path, _)| path.ancestors().skip(1));
     let is_movable = |dir: &&Path| {

@@ -1,0 +1,298 @@
+//! Keeping what git would run later, and no diff shows, as the user left it: hooks, config that names a
+//! program, and the files that say where those are.
+//!
+//! In a view, commands get *stand-ins* for the hooks and config of the session's repository, and the ordinary
+//! changes of the config are carried over to the real one. Everything else is compared after each command,
+//! and put back.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    io,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+};
+
+use nix::fcntl::{AT_FDCWD, OFlag};
+
+use super::{
+    Note,
+    snapshot::{Content, Snapshot, within},
+};
+use crate::{
+    git::{
+        Repository,
+        config::{self, Merged},
+        subdirectories,
+    },
+    resolve::Resolved,
+    rules::{Access, Rules},
+    sys::{
+        confine::{Cover, Covers},
+        open_real, overwrite, put_file, read_real,
+    },
+    temp::name,
+};
+
+/// git replaces its config by a rename, which a mount forbids, but it follows a symlink first. So a link is
+/// mounted there. It leads into the stand-in for the hooks, and so also works in a copy of the repository.
+const CONFIG_STAND_IN: &str = ".dshd-config";
+const MAX_CONFIG_BYTES: u64 = 16 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Config,
+    Hooks,
+    /// A `.git` file, or `commondir`.
+    Pointer,
+}
+
+struct Guarded {
+    kind: Kind,
+    /// The repository's `.git`. When that is removed, nothing in it is put back.
+    git_dir: PathBuf,
+    real: Snapshot,
+    stand_in: Option<(PathBuf, Snapshot)>,
+}
+
+pub struct GitGuard {
+    /// For stand-ins, and for what was undone. No command can write there.
+    dir: PathBuf,
+    guarded: BTreeMap<PathBuf, Guarded>,
+}
+
+impl GitGuard {
+    pub fn new(dir: PathBuf) -> Self {
+        Self { dir, guarded: BTreeMap::new() }
+    }
+
+    /// Guards what it does not guard yet. What `is_new` says a command has just made is compared with nothing.
+    pub fn watch(&mut self, rules: &Rules, repository: &Repository, is_new: impl Fn(&Path) -> bool) {
+        let mut add = |path: PathBuf, kind: Kind, git_dir: &Path| {
+            if !self.guarded.contains_key(&path) && rules.access(&path) == Access::Write {
+                let is_made = path.starts_with(git_dir) && is_new(git_dir);
+                let real =
+                    if is_made { Snapshot::default() } else { kind.snapshot(&path, &Snapshot::default()) };
+                self.guarded
+                    .insert(path, Guarded { kind, git_dir: git_dir.to_owned(), real, stand_in: None });
+            }
+        };
+        for git_dir in repository.git_dirs() {
+            add(git_dir.join("config"), Kind::Config, &git_dir);
+            add(git_dir.join("hooks"), Kind::Hooks, &git_dir);
+            for own in subdirectories(&git_dir.join("worktrees")).chain([git_dir.clone()]) {
+                add(own.join("config.worktree"), Kind::Config, &own);
+                add(own.join("commondir"), Kind::Pointer, &own);
+            }
+        }
+        repository.ignored_hooks().into_iter().for_each(|dir| add(dir, Kind::Hooks, &repository.common));
+        if repository.common != repository.tree.join(".git") {
+            add(repository.tree.join(".git"), Kind::Pointer, &repository.common);
+        }
+    }
+
+    /// Makes the stand-ins for the session's repository. Others get none, since a mount could not be removed.
+    pub fn covers(&mut self, rules: &Rules) -> io::Result<Covers> {
+        let mut covers = Covers::new();
+        let Some(repository) = &rules.repository else { return Ok(covers) };
+        let is_guarded = |path: &Path| rules.access(path) == Access::Write && !rules.opens_git_file(path);
+        let git_dirs =
+            repository.git_dirs().into_iter().map(|dir| (dir.join("hooks"), Some(dir.join("config"))));
+        for (hooks, config) in git_dirs.chain(repository.ignored_hooks().map(|dir| (dir, None))) {
+            if !is_guarded(&hooks) || !hooks.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+                continue;
+            }
+            let dir = self.dir.join(name(&hooks.to_string_lossy()));
+            fs::create_dir_all(&dir)?;
+            self.stand_in(&hooks, dir.clone())?;
+            covers.insert(hooks, Cover::Writable(dir.clone()));
+            if let Some(config) = config
+                .filter(|file| is_guarded(file) && file.symlink_metadata().is_ok_and(|found| found.is_file()))
+            {
+                let link = dir.with_extension("link");
+                if self.stand_in(&config, dir.join(CONFIG_STAND_IN))? {
+                    symlink(Path::new("hooks").join(CONFIG_STAND_IN), &link)
+                        .or_else(|error| link.read_link().map(drop).or(Err(error)))?;
+                }
+                covers.insert(config, Cover::ReadOnly(link));
+            }
+        }
+        let pointer = repository.tree.join(".git");
+        if is_guarded(&pointer) && pointer.is_file() {
+            covers.insert(pointer.clone(), Cover::ReadOnly(pointer));
+        }
+        Ok(covers)
+    }
+
+    /// Whether it is new.
+    fn stand_in(&mut self, real: &Path, path: PathBuf) -> io::Result<bool> {
+        let Some(guarded) = self.guarded.get_mut(real).filter(|guarded| guarded.stand_in.is_none()) else {
+            return Ok(false);
+        };
+        guarded.real.put(&path, &guarded.kind.snapshot(&path, &Snapshot::default()))?;
+        let copied = guarded.kind.snapshot(&path, &Snapshot::default());
+        guarded.stand_in = Some((path, copied));
+        Ok(true)
+    }
+
+    /// Carries changes between the stand-ins and the real files. `blame` says whether a change of a real
+    /// path is a command's (`true`) or the user's, or that this cannot be said yet.
+    pub fn settle(&mut self, blame: impl Fn(&Path) -> Option<bool>) -> Vec<Note> {
+        let mut notes = Vec::new();
+        self.guarded.retain(|_, guarded| guarded.stand_in.is_some() || guarded.git_dir.exists());
+        for (path, guarded) in &mut self.guarded {
+            let settled = guarded.carry_over(path, &self.dir).and_then(|held| {
+                let undone =
+                    blame(path).map(|is_blamed| guarded.compare(path, &self.dir, is_blamed)).transpose()?;
+                Ok(held.into_iter().chain(undone.flatten()))
+            });
+            match settled {
+                Ok(told) => notes.extend(told),
+                Err(error) => notes.push(Note::always(format!(
+                    "The sandbox cannot keep {} in step: {error}",
+                    path.display()
+                ))),
+            }
+        }
+        notes
+    }
+}
+
+impl Guarded {
+    /// From the stand-in to the real file.
+    fn carry_over(&mut self, path: &Path, scratch: &Path) -> io::Result<Option<Note>> {
+        let Some((stand_in, seen)) = &self.stand_in else { return Ok(None) };
+        let mut now = self.kind.snapshot(stand_in, seen);
+        let what = match (self.kind, seen.bytes(), now.bytes()) {
+            _ if seen.changes(&now).is_empty() => None,
+            (Kind::Config, Some(before), Some(after)) => {
+                // This is git's own lock. If git has it, the next call tries again.
+                let lock = path.with_extension("lock");
+                if File::create_new(&lock).is_err() {
+                    return Ok(None);
+                }
+                let merge = || {
+                    let onto = read_real(path, MAX_CONFIG_BYTES)?;
+                    let Some(Merged { text, held }) = self.merge([before, after, &onto], scratch) else {
+                        return Ok((Some("it".into()), false));
+                    };
+                    // A rename would take the cover off in every view.
+                    overwrite(&open_real(AT_FDCWD, path, OFlag::O_WRONLY)?, &text)?;
+                    io::Result::Ok((
+                        (!held.is_empty()).then(|| held.join(", ")),
+                        self.real.bytes() == Some(&onto),
+                    ))
+                };
+                let merged = merge();
+                fs::remove_file(lock)?;
+                let (held, was_current) = merged?;
+                if was_current {
+                    self.real = self.kind.snapshot(path, &Snapshot::default());
+                }
+                held
+            }
+            (Kind::Config, ..) => {
+                self.real.put(stand_in, &now)?;
+                now = self.kind.snapshot(stand_in, &now);
+                None
+            }
+            _ => Some(names(path, &seen.changes(&now))),
+        };
+        self.stand_in = Some((stand_in.clone(), now));
+        Ok(what.map(|what| {
+            let path = path.display();
+            Note::always(format!(
+                "The change to {what} in {path} holds only in this sandbox, since git would run it later and no diff \
+                would show it. If the user needs it, run again with sandbox_allow: [\"{path}\"]"
+            ))
+        }))
+    }
+
+    /// Undoes a command's change of the real file, or takes the user's change into the stand-in.
+    fn compare(&mut self, path: &Path, scratch: &Path, is_blamed: bool) -> io::Result<Option<Note>> {
+        let now = self.kind.snapshot(path, &self.real);
+        let mut note = None;
+        if self.real.changes(&now).is_empty() {
+            self.real = now;
+            return Ok(None);
+        } else if is_blamed && (self.git_dir.join("HEAD").exists() || self.kind != Kind::Pointer) {
+            note = self.undo(path, &now, scratch)?;
+        }
+        self.real = self.kind.snapshot(path, &now);
+        if let Some((stand_in, seen)) = &mut self.stand_in {
+            self.real.put(stand_in, seen)?;
+            *seen = self.kind.snapshot(stand_in, seen);
+        }
+        Ok(note)
+    }
+
+    fn undo(&self, path: &Path, now: &Snapshot, scratch: &Path) -> io::Result<Option<Note>> {
+        let before = self.real.bytes().unwrap_or_default();
+        // A copy of the session's repository has the link to a stand-in.
+        let is_copy = now.get("") == Some(&Content::Link(Path::new("hooks").join(CONFIG_STAND_IN)));
+        let copied = is_copy
+            .then(|| read_real(&self.git_dir.join("hooks").join(CONFIG_STAND_IN), MAX_CONFIG_BYTES))
+            .transpose()?;
+        let merged = copied.as_deref().or(now.bytes()).filter(|_| self.kind == Kind::Config);
+        let what = match merged.and_then(|after| self.merge([before, after, before], scratch)) {
+            Some(Merged { text, held }) => {
+                if is_copy || !held.is_empty() {
+                    put_file(path, &text, 0o666)?;
+                }
+                if held.is_empty() {
+                    return Ok(None);
+                }
+                held.join(", ")
+            }
+            // `git worktree add` writes this one. A worktree or a submodule may also be removed.
+            None if self.kind == Kind::Pointer && (now.get("").is_none() || self.is_usual_pointer(now)) => {
+                return Ok(None);
+            }
+            None => {
+                self.real.put(path, now)?;
+                names(path, &self.real.changes(now))
+            }
+        };
+        // The user may have made the change meanwhile, so it is not thrown away.
+        let kept = scratch.with_file_name(format!("undone-{:08x}", fastrand::u32(..)));
+        now.put(&kept, &Snapshot::default())?;
+        let (path, kept) = (path.display(), kept.display());
+        Ok(Some(Note::always(format!(
+            "The change to {what} in {path} was undone, since git would run it later and no diff would show it. \
+            It is kept in {kept}. If the user needs it, run again with sandbox_allow: [\"{path}\"]"
+        ))))
+    }
+
+    fn is_usual_pointer(&self, now: &Snapshot) -> bool {
+        now.bytes() == Some(b"../..\n") && self.git_dir.parent().is_some_and(|all| all.ends_with("worktrees"))
+    }
+
+    fn merge(&self, texts: [&[u8]; 3], scratch: &Path) -> Option<Merged> {
+        // Only a submodule names its tree, which lies in the tree of the repository above it.
+        let is_worktree = |value: &str| {
+            let top =
+                self.git_dir.ancestors().skip(1).find(|dir| dir.ends_with(".git")).and_then(Path::parent);
+            let tree = Resolved::of(&self.git_dir.join(value)).map(|tree| tree.real);
+            let is_named_back = |tree: &Path| Repository::names(tree, &self.git_dir);
+            top.zip(tree.ok()).is_some_and(|(top, tree)| tree.starts_with(top) || is_named_back(&tree))
+        };
+        config::merge(texts, &scratch.join("merged"), is_worktree)
+    }
+}
+
+impl Kind {
+    fn snapshot(self, path: &Path, earlier: &Snapshot) -> Snapshot {
+        let is_no_hook = |name: &Path| {
+            name.extension().is_some_and(|ending| ending == "sample")
+                || name.to_string_lossy().starts_with(CONFIG_STAND_IN)
+        };
+        Snapshot::take(path, earlier, |name| self == Kind::Hooks && is_no_hook(name))
+    }
+}
+
+/// A few of the changed files, for a note.
+fn names(path: &Path, changes: &[&Path]) -> String {
+    let name =
+        |inner: &&Path| within(path, inner).file_name().unwrap_or_default().to_string_lossy().into_owned();
+    changes.iter().take(5).map(name).collect::<Vec<_>>().join(", ")
+}

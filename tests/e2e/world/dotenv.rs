@@ -1,0 +1,112 @@
+//! `.env` is an ordinary file, whose secret values are placeholders until the user allows the real ones.
+
+use super::{World, in_both_worlds, means::*};
+use crate::support::*;
+
+const REAL: &str = "PORT=3000\nAPI_KEY=sesame\nDATABASE_URL=postgres://me:hunter2@db/app\n";
+const SHOWN: &str = "PORT=3000\nAPI_KEY=dshd-placeholder-API_KEY\nDATABASE_URL=postgres://me:dshd-placeholder-DATABASE_URL@db/app\n";
+
+with_means! {
+    newest as_the_tester abi_3:
+    programs_read_copy_and_change_it_and_no_real_value_is_shown_or_lost,
+    what_git_a_template_or_the_model_already_has_stays_as_it_is,
+}
+
+in_both_worlds!(
+    the_file_tools_show_placeholders_and_store_real_values,
+    real_values_are_masked_once_they_are_allowed
+);
+
+fn programs_read_copy_and_change_it_and_no_real_value_is_shown_or_lost(means: Means) {
+    let dshd = Dshd::new();
+    dshd.write(".env", REAL);
+    dshd.write("apps/web/.env.production", REAL);
+    let mut world = means.start(dshd, "");
+    let text = told(
+        &mut world,
+        "test -f .env && cp -r . $TMPDIR/copy && cat $TMPDIR/copy/{.env,apps/web/.env.production}",
+    );
+    assert!(text.starts_with(&SHOWN.repeat(2)) && text.contains(r#"sandbox_allow: ["secrets"]"#), "{text}");
+    // A watcher must not be woken by a command that leaves it alone.
+    let stamp = told(&mut world, "stat -c '%i %z' .env");
+    assert_eq!(told(&mut world, "echo > /dev/null; stat -c '%i %z' .env"), stamp);
+
+    assert_eq!(told(&mut world, "echo DEBUG=1 >> .env"), "");
+    let real = format!("{REAL}DEBUG=1\n");
+    for command in
+        ["echo PORT=1 > .env", "sed -i s/a/b/ .env", "rm .env", "echo B=dshd-placeholder-API_KEY >> .env"]
+    {
+        assert_has(&told(&mut world, command), "sandbox_allow");
+        assert_eq!(world.read(".env"), real, "after `{command}`");
+    }
+    // The user's editor writes a new file, and renames it.
+    means.shell(&world, "sed -i 's/3000/4000/; s/sesame/rotated-one/' .env");
+    assert_eq!(told(&mut world, "head -2 .env | rev"), "0004=TROP\nYEK_IPA-redlohecalp-dhsd=YEK_IPA");
+}
+
+fn what_git_a_template_or_the_model_already_has_stays_as_it_is(means: Means) {
+    let dshd = Dshd::new();
+    dshd.write(dshd.user.join(".gitconfig"), "[user]\nname = a\nemail = a@b");
+    dshd.write(".env", REAL);
+    dshd.write(".env.example", "JWT_SECRET=change-this");
+    let mut world = means.start(dshd, "");
+    means.shell(&world, "git init -q; git add -A; git commit -qm first");
+    world.open(json!({}));
+    assert_eq!(told(&mut world, "git status --short; cat .env"), REAL.trim_end());
+
+    works(&mut world, "cp .env.example .env.local; echo A_TOKEN=typed-here > .env.test");
+    world.tool("write", json!({"file_path": ".env.ci", "content": "B_TOKEN=written-here"})).ok();
+    means.shell(&world, "echo NEW_KEY=the-users-own >> .env");
+    let seen = told(&mut world, "cat .env.local .env.test .env.ci; git diff -U0 .env | tail -1");
+    assert_has(
+        &seen,
+        "JWT_SECRET=change-thisA_TOKEN=typed-here\nB_TOKEN=written-here+NEW_KEY=dshd-placeholder-NEW_KEY",
+    );
+}
+
+fn the_file_tools_show_placeholders_and_store_real_values(world: &mut World) {
+    world.write(".env", REAL);
+    assert_has(&world.tool("read", json!({"file_path": ".env"})).ok(), "API_KEY=dshd-placeholder-API_KEY");
+    assert!(!world.tool("grep", json!({"pattern": "ses.me|hunter"})).ok().contains(".env:"));
+    assert_has(&world.tool("grep", json!({"pattern": "API_KEY"})).ok(), "dshd-placeholder-API_KEY");
+    let edited = world.tool("edit", json!({"file_path": ".env", "old_string": "3000", "new_string": "4000"}));
+    assert!(edited.error.is_none() && !format!("{edited:?}").contains(SECRET), "{edited:?}");
+    world.tool("write", json!({"file_path": ".env", "content": "PORT=1\n"})).fails("real value of API_KEY");
+    world.call("fs.remove", json!({"path": ".env"})).unwrap_err();
+    assert_eq!(world.read(".env"), REAL.replace("3000", "4000"));
+}
+
+fn real_values_are_masked_once_they_are_allowed(world: &mut World) {
+    world.write(".env", REAL);
+    let command = ". ./.env; rev <<< $API_KEY; printf ses; sleep 0.1; echo ame; echo key: $API_KEY > built";
+    assert_eq!(allowed(world, &["secrets"], command).1, "emases\ndshd-placeholder-API_KEY");
+    // What that program wrote stays masked, and an edit of it keeps the value.
+    assert!(told(world, "cat built").starts_with("key: dshd-placeholder-API_KEY"));
+    assert_eq!(world.tool("read", json!({"file_path": "built"})).ok(), "1\tkey: dshd-placeholder-API_KEY");
+    assert!(!world.tool("grep", json!({"pattern": "key:"})).ok().contains(SECRET));
+    world.tool("edit", json!({"file_path": "built", "old_string": "key:", "new_string": "is"})).ok();
+    assert_eq!(world.read("built"), "is sesame\n");
+
+    allowed(world, &["secrets"], &format!("printf '{SHOWN}B=1' > .env"));
+    assert_eq!(world.read(".env"), format!("{REAL}B=1"));
+    let log = world.dshd.run(["session", "export", &world.session]).ok().stdout;
+    assert!(!log.contains(SECRET) && !log.contains("hunter2"), "{log}");
+}
+
+#[test]
+fn without_namespaces_a_real_secret_needs_one_approval_and_other_settings_none() {
+    let mut world = Means::no_namespaces().start(Dshd::new(), "");
+    world.write(".env", "PORT=3000");
+    assert_eq!(told(&mut world, "cat .env"), "PORT=3000");
+    world.write(".env", REAL);
+    world.tool("bash", json!({"command": "true"})).fails(r#"sandbox_allow: ["secrets"]"#);
+    assert_eq!(allowed(&mut world, &["secrets"], "cat .env").1, SHOWN.trim_end());
+}
+
+#[test]
+fn a_file_in_which_secrets_cannot_be_found_is_hidden_whole() {
+    let mut world = World::local();
+    world.write(".env", "\u{feff}A_KEY=sesame".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    refused(&mut world, "cat .env");
+    world.tool("read", json!({"file_path": ".env"})).fails("Save it as UTF-8");
+}
