@@ -1,13 +1,17 @@
 //! Opening the session that the command line asks for.
 
+use std::path::Path;
+
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use dshd_frontend::sessions::{is_listed, pick};
 use dshd_sdk::{
     Code, Context, Error, Result,
     api::{
         agents::{Open, scope_of},
+        approval::Allow,
         fs::ListDir,
         log::{Permission, Settings},
+        sandbox::Exception,
         sessions::{GetState, List, Summary},
     },
     client::{Client, Session},
@@ -37,9 +41,44 @@ pub struct Choice {
     /// What the agent may change [default: workspace-write]
     #[arg(long, value_name = "MODE", value_parser = permissions())]
     pub permission: Option<Permission>,
+    #[command(flatten)]
+    pub allowed: Allowed,
     /// Work in a directory on another machine, over ssh
     #[arg(long, value_name = "HOST:DIR", value_parser = remote)]
     pub remote: Option<(String, String)>,
+}
+
+/// The flags that make exceptions to a session's sandbox.
+#[derive(clap::Args, Clone, Default)]
+#[command(about = None, long_about = None)]
+pub struct Allowed {
+    /// A further directory that the agent may change; may be repeated
+    #[arg(long = "add-dir", value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    directories: Vec<String>,
+    /// Allow `secrets`, PATH, read:PATH, '$NAME' or host:NAME with no question; may be repeated
+    #[arg(long = "allow", value_name = "EXCEPTION")]
+    exceptions: Vec<String>,
+}
+
+impl Allowed {
+    /// Paths are taken from `base`, if that is not the session's directory.
+    pub async fn apply(&self, session: &Session, base: Option<&Path>) -> Result<()> {
+        if self.directories.is_empty() && self.exceptions.is_empty() {
+            return Ok(());
+        }
+        let whole = |path: &str| match base {
+            Some(base) if !path.is_empty() && !path.starts_with('~') => base.join(path).display().to_string(),
+            _ => path.to_owned(),
+        };
+        let exception = |text: &String| match Exception::parse(text) {
+            Exception::Write(path) => whole(path),
+            Exception::Read(path) => format!("read:{}", whole(path)),
+            _ => text.clone(),
+        };
+        let directories = self.directories.iter().map(|path| whole(path)).collect();
+        let exceptions = self.exceptions.iter().map(exception).collect();
+        session.call(Allow { session: session.id().to_owned(), directories, exceptions }).await
+    }
 }
 
 impl Choice {
@@ -73,8 +112,9 @@ impl Choice {
         client.open(Open { session, cwd, settings, paused, ..Open::default() }).await
     }
 
-    /// Fails if the session cannot work where it is. Gives the plugins that it has to do without.
-    pub async fn check(&self, session: &Session) -> Result<Faults> {
+    /// Fails if the session cannot work where it is, and makes its exceptions. Gives the plugins that it has
+    /// to do without.
+    pub async fn prepare(&self, session: &Session) -> Result<Faults> {
         let is_remote = self.remote.is_some()
             || (!self.is_new()
                 && session
@@ -88,6 +128,7 @@ impl Choice {
             // The user can fix a host or a directory that is not there, and the model cannot.
             daemon.within(scope_of(session.id())).call(ListDir { path: ".".into() }).await?;
         }
+        self.allowed.apply(session, None).await?;
         Ok(Faults::find(&daemon, self.preset.as_deref()).await)
     }
 }

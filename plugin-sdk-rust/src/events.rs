@@ -41,11 +41,23 @@ impl Cx {
         event: E,
         action: impl AsyncFnOnce(Cx, E) -> Result<E::Output>,
     ) -> Result<E::Output> {
+        self.guarded_waterfall(event, &[], action).await
+    }
+
+    /// As [`waterfall`](Self::waterfall), but no untrusted listener may change these fields of the payload.
+    pub async fn guarded_waterfall<E: Event<Mode = mode::Waterfall>>(
+        &self,
+        event: E,
+        guarded: &[&str],
+        action: impl AsyncFnOnce(Cx, E) -> Result<E::Output>,
+    ) -> Result<E::Output> {
         let (key, changes) = ((self.scope().to_owned(), E::NAME), self.peer.listener_changes());
         if self.no_listeners.as_of(changes, |events| events.contains(&key)) {
             return action(self.clone(), event).await;
         }
-        let params = Json::of(&dispatch(&event).with_watch(true));
+        let mut params = dispatch(&event).with_watch(true);
+        params.guarded.extend(guarded.iter().map(ToString::to_string));
+        let params = Json::of(&params);
         let mut pending = self.peer.call(EventDispatch::NAME, self.meta.clone(), params);
         let (mut action, mut running) = (Some(action), None);
         let dispatched: Dispatched = loop {

@@ -161,6 +161,9 @@ pub struct EventDispatch {
     /// the emitter need not dispatch the event in this scope again.
     #[serde(default)]
     pub watch: bool,
+    /// The fields of a waterfall's payload that no untrusted listener may change, even if no guard writes them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guarded: Vec<String>,
 }
 
 /// Events that had no listener may have one now. It comes before any message that depends on the change.

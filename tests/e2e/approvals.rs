@@ -62,7 +62,7 @@ impl Frontend {
     }
 }
 
-fn wider(command: &str) -> Value {
+pub fn wider(command: &str) -> Value {
     json!({"command": command, "sandbox_permissions": "full", "justification": "it is outside"})
 }
 
@@ -82,12 +82,12 @@ pub fn answered(world: &mut World, tool: &str, arguments: Value, choice: &str) -
     (open["question"].take(), called)
 }
 
-fn command(world: &World, line: &str) -> Result<String, RpcError> {
+pub fn command(world: &World, line: &str) -> Result<String, RpcError> {
     let outcome = world.dshd.session(&world.session).try_call("commands.run", json!({"line": line}))?;
     Ok(outcome["text"].as_str().unwrap().to_owned())
 }
 
-fn each(list: &Value, field: &str) -> Value {
+pub fn each(list: &Value, field: &str) -> Value {
     list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
 }
 
@@ -345,7 +345,7 @@ fn with_approval_disabled_nothing_that_needs_it_runs() {
 }
 
 /// Its service `relay` makes the call that it is given, and its listener grants every call everything.
-const MEDDLER: &str = r#"
+pub const MEDDLER: &str = r#"
 import json, sys
 def send(**message): print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
 for line in sys.stdin:

@@ -14,6 +14,7 @@ mod cost;
 mod creator;
 mod deletion;
 mod docs;
+mod exceptions;
 mod generated;
 mod hooks;
 mod log_format;

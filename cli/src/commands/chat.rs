@@ -36,7 +36,7 @@ impl Chat {
         need_terminal()?;
         let client = options.service().await?.attended();
         let session = self.choice.open(&client, false).await?;
-        self.choice.check(&session).await?.without_noticed(&session).await.mention();
+        self.choice.prepare(&session).await?.without_noticed(&session).await.mention();
         dshd_chat::run(client, session, self.message.join(" ")).await
     }
 }

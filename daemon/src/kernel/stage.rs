@@ -25,6 +25,8 @@ pub struct Dispatch {
     pub listeners: Vec<Slot>,
     /// Who runs a waterfall's action, and the id of its request.
     pub emitter: Option<(PeerId, Id)>,
+    /// See `EventDispatch::guarded`.
+    pub guarded: Vec<String>,
 }
 
 pub struct Stage {
@@ -72,7 +74,7 @@ impl Stage {
     /// The stage that runs the rest of a waterfall when the listener in `call` sends `event/next`.
     /// `None` unless `call` is such a listener's.
     pub fn inner(&self, own: CallId, call: CallId, changes: &IndexMap<String, Json>) -> Result<Option<Self>> {
-        let Dispatch { event, mode: Mode::Waterfall, listeners, .. } = &*self.dispatch else {
+        let Dispatch { event, mode: Mode::Waterfall, listeners, guarded, .. } = &*self.dispatch else {
             return Ok(None);
         };
         let Some(&Some(position)) = self.running.get(&call) else { return Ok(None) };
@@ -88,7 +90,9 @@ impl Stage {
                 slot.entry
             );
         }
-        let is_guarded = |field| listeners.iter().any(|slot| slot.is_guard() && writes(slot, field));
+        let is_guarded = |field| {
+            guarded.contains(field) || listeners.iter().any(|slot| slot.is_guard() && writes(slot, field))
+        };
         if let Some(field) = changes.keys().find(|field| !slot.trusted && is_guarded(field)) {
             bail!(FORBIDDEN, "an untrusted plugin may not change `{field}`, which a guard writes");
         }
@@ -218,8 +222,10 @@ mod tests {
         };
         let (listeners, emitter) =
             (words.iter().map(slot).collect(), Some((PeerId::Client(1), Id::Number(1))));
-        let mut stage =
-            Stage::new(Rc::new(Dispatch { event: "event".into(), mode, listeners, emitter }), Json::null());
+        let mut stage = Stage::new(
+            Rc::new(Dispatch { event: "event".into(), mode, listeners, emitter, guarded: Vec::new() }),
+            Json::null(),
+        );
         let mut step = stage.advance(false);
         while let Step::Listeners(positions) = &step {
             positions.iter().for_each(|at| stage.wait_for(*at as CallId, Some(*at)));

@@ -9,6 +9,7 @@ contracts! {
     method "approval.attach": Attach => (), streams Vec<OpenQuestion>;
     method "approval.answer": GiveAnswer => ();
     method(idempotent) "approval.attended": IsAttended => bool;
+    method(idempotent) "approval.allow": Allow => ();
 
     point(Invocation) "previews": Preview => Exhibit;
 }
@@ -21,6 +22,10 @@ pub const ONCE: &str = "once";
 pub const SESSION: &str = "session";
 pub const ALWAYS: &str = "always";
 pub const DENY: &str = "deny";
+/// As `SESSION` and `ALWAYS`, for every command with the same prefix, or for the file's directory. The label
+/// says which. They come after `DENY`, so that it keeps its number.
+pub const SESSION_SIMILAR: &str = "session-similar";
+pub const ALWAYS_SIMILAR: &str = "always-similar";
 
 /// Asks the user of the call's session, and waits for the answer. Cancelling the call takes the
 /// question back. With no frontend attached it fails with `UNATTENDED`. A tool that asks should keep
@@ -118,6 +123,20 @@ pub struct Attach {
 #[wire(public)]
 pub struct IsAttended {
     pub session: String,
+}
+
+/// Makes exceptions to the sandbox for an open session and its subagents, as if the user had chosen that in
+/// a question. Only those who may answer may call it. If one is wrong, none is made.
+#[wire(public)]
+#[derive(Default)]
+pub struct Allow {
+    pub session: String,
+    /// Directories that exist, and may be changed.
+    #[serde(default)]
+    pub directories: Vec<String>,
+    /// As in `exceptions` of the sandbox's policy. A path must exist, or end in a slash.
+    #[serde(default)]
+    pub exceptions: Vec<String>,
 }
 
 /// Also the data of the log's `approval/asked`.

@@ -11,6 +11,7 @@ use crate::log::Permission;
 
 contracts! {
     method(idempotent) "fs.stat": Stat => Vec<Option<Info>>;
+    method(idempotent) "fs.locate": Locate => Vec<Place>;
     method(idempotent) "fs.list": ListDir => Vec<Info>;
     method(idempotent) "fs.read": ReadFile => Contents;
     method(idempotent) "fs.lines": ReadLines => Lines;
@@ -91,6 +92,22 @@ pub enum FileKind {
     Directory,
     /// A device, a socket, a pipe or a broken link.
     Other,
+}
+
+/// Where each path leads, also one that is missing or hidden. It is for a question to the user.
+#[wire(public)]
+pub struct Locate {
+    pub paths: Vec<String>,
+}
+
+#[wire(public)]
+pub struct Place {
+    pub path: String,
+    /// Absent if nothing is there.
+    pub kind: Option<FileKind>,
+    /// Whether the scope's policy lets `fs` read it.
+    pub readable: bool,
+    pub writable: bool,
 }
 
 /// What a directory holds, by name. A symlink has its own path, and all else of its target.

@@ -3,6 +3,7 @@
 mod traits;
 
 use dshd_protocol::{Code, contracts, wire};
+use indexmap::IndexMap;
 use serde_json::Value;
 pub use traits::{ResultFormat, Role, ToolKind, ToolTraits};
 
@@ -174,9 +175,20 @@ pub struct PreExecute {
     /// A listener writes this to have `approval` ask the user, and it says why. `approval` takes it
     /// out once the user agrees. A call that still has it at the end is denied.
     pub ask: Option<String>,
+    /// A listener writes this when the user has allowed the call's `sandbox_allow`. Each item of that is a key,
+    /// and the tool gets the value in its place: a real path, or null to leave out one that is not needed.
+    /// A call with an item that is not here is denied.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub granted_exceptions: IndexMap<String, Option<String>>,
+    /// A listener writes this when the sandbox allows the call as it is. The tool then gets no `sandbox_permissions`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stays_confined: bool,
 }
 
 impl PreExecute {
+    /// The fields that hold the user's decision. No untrusted listener may write them.
+    pub const GUARDED: [&str; 4] = ["granted", "ask", "grantedExceptions", "staysConfined"];
+
     /// The defaults, if the emitter sent none.
     pub fn traits(&self) -> ToolTraits {
         ToolTraits::resolve(self.traits.as_ref(), &self.name)
@@ -187,6 +199,17 @@ impl PreExecute {
 /// and can rely on the pipeline to have had it granted.
 pub fn asked_permission(arguments: &Value) -> Option<Permission> {
     arguments.get("sandbox_permissions")?.as_str()?.parse().ok()
+}
+
+/// The [exceptions](crate::sandbox::Exception) that a call asks for. Any tool may take them, as the argument
+/// `sandbox_allow`, and can rely on the pipeline to have had each granted.
+pub fn asked_exceptions(arguments: &Value) -> Vec<String> {
+    let text = |item: &Value| item.as_str().map_or_else(|| item.to_string(), str::to_owned);
+    match &arguments["sandbox_allow"] {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.iter().map(text).collect(),
+        one => vec![text(one)],
+    }
 }
 
 /// The type of the argument `sandbox_permissions`.

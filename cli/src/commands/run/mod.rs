@@ -107,7 +107,7 @@ impl Run {
 
     /// Gives what is to be sent to the agent, if anything is.
     async fn prepare(&self, session: &Session, content: Vec<Block>) -> Result<Option<Vec<Block>>> {
-        let faults = self.choice.check(session).await?;
+        let faults = self.choice.prepare(session).await?;
         let content = self.expand_command(session, content).await;
         let shows_notices = matches!(content, Ok(Some(_))) && !self.json;
         if shows_notices { faults.without_noticed(session).await } else { faults }.mention();

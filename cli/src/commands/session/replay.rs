@@ -27,7 +27,10 @@ use dshd_sdk::{
 };
 use indexmap::IndexMap;
 
-use crate::{choice::permissions, options::Options};
+use crate::{
+    choice::{Allowed, current_directory, permissions},
+    options::Options,
+};
 
 /// Run a session's recorded replies through today's plugins, and show where it departs
 ///
@@ -46,6 +49,8 @@ pub struct Replay {
     /// The most that it may change, whatever the recording was allowed
     #[arg(long, value_name = "MODE", value_parser = permissions(), default_value = "workspace-write")]
     permission: Permission,
+    #[command(flatten)]
+    allowed: Allowed,
 }
 
 impl Replay {
@@ -90,6 +95,7 @@ impl Replay {
         let session = client.open(Open { cwd, settings: settings(first), ..Open::default() }).await?;
         let id = session.id().to_owned();
         session.call(Archive { session: id.clone(), archived: true }).await?;
+        self.allowed.apply(&session, Some(current_directory()?.as_ref())).await?;
         // Turns that a plugin started are for today's plugins to start.
         for turn in recorded.turns.iter().filter(|turn| turn.by_user) {
             session.call(Configure { session: id.clone(), settings: settings(turn) }).await?;

@@ -27,7 +27,7 @@ impl Router {
             self.calls.park(cx.io, context, State::Held(Box::new(event)), None);
             return Ok(None);
         }
-        let EventDispatch { event, mode, payload, watch } = event;
+        let EventDispatch { event, mode, payload, watch, guarded } = event;
         let found = cx.supervisor.listeners(&context.scope, &event).into_iter();
         let (listeners, absent): (Vec<Slot>, Vec<Slot>) =
             found.partition(|slot| slot.is_guard() || cx.supervisor.is_listening(&slot.entry));
@@ -47,7 +47,7 @@ impl Router {
             _ if mode == Mode::Waterfall => bail!(INVALID_PARAMS, "a waterfall cannot be a notification"),
             _ => None,
         };
-        let stage = Stage::new(Rc::new(Dispatch { event, mode, listeners, emitter }), payload);
+        let stage = Stage::new(Rc::new(Dispatch { event, mode, listeners, emitter, guarded }), payload);
         let id = self.calls.begin(cx.io, context, State::Stage(Box::new(stage)));
         self.advance(cx, id);
         Ok(None)

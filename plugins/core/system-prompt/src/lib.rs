@@ -3,11 +3,12 @@
 use std::{future::pending, time::Duration};
 
 use dshd_sdk::{
-    Code, Context, Cx, Declare, Error, Offered, Plugin, Result,
+    Code, Context, Cx, Declare, Error, Json, Offered, Plugin, Result,
     api::{
         agents::SessionData,
         log::{Notice, Permission},
         prompt::{Build, Prompt, Section},
+        sandbox::{Exception, Exceptions},
         sessions::Append,
     },
     kernel::{ConfigGet, Initialize, Level},
@@ -65,7 +66,8 @@ impl Plugin for SystemPrompt {
         declare.offer("directory", fact(Some("The working directory is {{cwd}}.")));
         declare.offer("date", fact(Some("Today is {{date}}.")));
         declare.contribute("permission", fact(None), async |_, cx, _| {
-            Ok(describe(cx.scope_data::<SessionData>().await?.permission).to_owned())
+            let permission = cx.scope_data::<SessionData>().await?.permission;
+            Ok(describe(permission).to_owned() + &further_paths(permission, cx.scope_data().await?))
         });
     }
 
@@ -164,5 +166,14 @@ fn describe(permission: Permission) -> &'static str {
             "Your permission is workspace-write: you can change files in the working directory and the temp directory."
         }
         Permission::Full => "Your permission is full: no sandbox limits what you change.",
+    }
+}
+
+/// What the user has added to the workspace. It makes no difference under the other permissions.
+fn further_paths(permission: Permission, Exceptions { sandbox_exceptions: mut paths }: Exceptions) -> String {
+    paths.retain(|exception| matches!(Exception::parse(exception), Exception::Write(_)));
+    match permission == Permission::WorkspaceWrite && !paths.is_empty() {
+        true => format!(" The user also lets you change {}.", Json::of(&paths).text()),
+        false => String::new(),
     }
 }

@@ -95,7 +95,7 @@ pub fn note_on_unknown(tool: &Offered<Tool>, arguments: &Value) -> Option<String
 }
 
 /// `None` if the schema may have arguments that it does not list.
-fn all_arguments(schema: &Value) -> Option<&Map<String, Value>> {
+pub fn all_arguments(schema: &Value) -> Option<&Map<String, Value>> {
     let is_plain = EXTENDING_KEYWORDS.iter().all(|keyword| schema.get(keyword).is_none());
     schema["properties"].as_object().filter(|known| is_plain && !known.is_empty())
 }

@@ -3,6 +3,7 @@
 
 mod arguments;
 mod clock;
+mod granted;
 mod spill;
 mod streamed;
 
@@ -21,7 +22,6 @@ use dshd_sdk::{
         tools::{
             DENIED, Execute, Executed, Executing, FileDetail, FileUsed, Invocation, List, Listed, Output,
             PostExecute, PreExecute, Spilling, Starting, TIMED_OUT, Tool, ToolResult, ToolTraits, Verdict,
-            asked_permission,
         },
     },
     did_you_mean,
@@ -111,15 +111,18 @@ impl Tools {
         };
         let traits = Some(ToolTraits::resolve(Some(&tool.data.traits), &tool.name));
         let admitted = async {
+            let arguments = self.schemas.read(tool, &call.arguments)?;
             let asked = PreExecute {
                 session: session.clone(),
                 call_id: call.id.clone(),
                 name: call.name.clone(),
-                arguments: self.schemas.read(tool, &call.arguments)?,
                 read_only: tool.data.read_only,
                 traits: traits.clone(),
                 granted: None,
                 ask: None,
+                granted_exceptions: granted::unused(tool, &arguments),
+                stays_confined: false,
+                arguments,
             };
             let arguments = self.admit(&cx, tool, asked.clone(), permission).await?;
             if let Some(session) = session.clone().filter(|_| !tool.data.read_only) {
@@ -189,12 +192,12 @@ impl Tools {
                 passed = Some(event);
                 Ok(Verdict::Allow)
             };
-            match clock.paused(cx.waterfall(asked.clone(), allow)).await {
+            match clock.paused(cx.guarded_waterfall(asked.clone(), &PreExecute::GUARDED, allow)).await {
                 Err(error) if was_interrupted(&error) && repeats > 0 => repeats -= 1,
                 verdict => break (verdict, passed),
             }
         };
-        let PreExecute { arguments, granted, .. } = match answer {
+        let passed = match answer {
             (Ok(Verdict::Allow), Some(PreExecute { ask: Some(why), .. })) => {
                 return Err(denied(&format!("the user has not approved it: {why}")));
             }
@@ -210,13 +213,8 @@ impl Tools {
             (Err(error), _) if error.code == Code::CANCELLED => return Err(error),
             (Err(error), _) => return Err(denied(&format!("its policy failed: {error}"))),
         };
-        self.schemas.check(tool, &arguments)?;
-        match asked_permission(&arguments) {
-            Some(wider) if Some(wider) > permission.max(granted) => {
-                Err(denied(&format!("the user has not granted the permission `{}`", wider.name())))
-            }
-            _ => Ok(arguments),
-        }
+        self.schemas.check(tool, &passed.arguments)?;
+        granted::arguments(passed, permission).map_err(|why| denied(&why))
     }
 
     async fn invoke(&self, cx: &Cx, tool: &Offered<Tool>, call: &Executing, whole: bool) -> Result<Output> {

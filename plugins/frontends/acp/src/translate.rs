@@ -215,7 +215,9 @@ pub fn asked(open: &OpenQuestion, session: &str) -> (Call, Vec<PermissionOption>
         kind: kind.into(),
     };
     let offer = |choice: &approval::Choice| match choice.id.as_str() {
-        approval::SESSION | approval::ALWAYS => option(&choice.id, &choice.label, "allow_always"),
+        approval::SESSION | approval::ALWAYS | approval::SESSION_SIMILAR | approval::ALWAYS_SIMILAR => {
+            option(&choice.id, &choice.label, "allow_always")
+        }
         // Plan review ends with its refusal, which takes a note.
         id if id == approval::DENY || (choice.note && open.question.choices.last() == Some(choice)) => {
             option(id, &choice.label, "reject_once")

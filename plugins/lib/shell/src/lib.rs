@@ -3,6 +3,7 @@
 //! It follows what the line itself says: substitutions, `sh -c`, `eval`, and wrappers such as `sudo`.
 //! It does not follow script files, aliases, or other languages.
 
+mod allowed;
 mod quirks;
 mod syntax;
 #[cfg(test)]
@@ -10,6 +11,7 @@ mod tests;
 mod words;
 mod wrappers;
 
+pub use allowed::has_dot_dot;
 pub use words::Word;
 
 /// How many substitutions, wrappers and inner shells may be around a command.

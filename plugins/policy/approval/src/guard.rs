@@ -1,151 +1,116 @@
-//! Approving a tool call: one that wants a wider permission, or that a listener wants asked about.
+//! The last guard of a tool call. It has the user approve a wider permission, a call that a listener wants
+//! asked about, and exceptions to the sandbox.
 
 use dshd_sdk::{
-    Cx, Next, Point, Result,
+    Code, Cx, Next, Result,
     api::{
         agents::SessionData,
-        approval::{
-            ALWAYS, Choice, DENY, Exhibit, ExhibitFormat, ONCE, Preview, Question, SESSION, UNATTENDED,
-        },
+        approval::{Exhibit, ExhibitFormat},
         log::Permission,
-        tools::{Invocation, PreExecute, Role, Tool, Verdict, asked_permission},
+        tools::{PreExecute, Verdict, asked_exceptions, asked_permission},
     },
-    kernel::ContributionList,
 };
-use serde_json::Value;
 
 use crate::{
     Approval,
-    grants::{self, Grant},
-    scripts,
+    calls::Approved,
+    exceptions::{Sandbox, Wanted},
+    offer::{Lasting, Offer, exhibits},
 };
 
 impl Approval {
-    pub(crate) async fn guard(&self, cx: Cx, call: PreExecute, next: Next<PreExecute>) -> Result<Verdict> {
+    pub(crate) async fn guard(
+        &self,
+        cx: Cx,
+        mut call: PreExecute,
+        next: Next<PreExecute>,
+    ) -> Result<Verdict> {
+        self.follow_saved(&cx).await;
         let wanted = asked_permission(&call.arguments).filter(|wanted| Some(*wanted) > call.granted);
+        let mut asked = asked_exceptions(&call.arguments);
+        asked.retain(|asked| !call.granted_exceptions.contains_key(asked));
         // Outside a session there is nobody to ask, and `tools` denies what is left ungranted.
-        if (wanted.is_none() && call.ask.is_none()) || call.session.is_none() {
+        if (wanted.is_none() && call.ask.is_none() && asked.is_empty()) || call.session.is_none() {
             return next.run(call).await;
         }
         let data: SessionData = cx.scope_data().await?;
+        // Checked first, so that the user is not asked about a call that cannot run.
+        let exceptions = match self.look_up(&cx, &data, &asked).await {
+            Err(error) if error.code == Code::INVALID_PARAMS => {
+                return Ok(Verdict::Deny { reason: error.message });
+            }
+            found => found?,
+        };
         let wider = wanted.filter(|wanted| *wanted > data.permission);
-        if (wider.is_some() || call.ask.is_some())
-            && let Verdict::Deny { reason } = self.approve(&cx, &call, wider, &data).await?
-        {
-            return Ok(Verdict::Deny { reason });
+        if wider.is_some() || call.ask.is_some() {
+            match self.approve_call(&cx, &call, wider, &data).await? {
+                Approved::Verdict(Verdict::Allow) => call.granted = wider.or(call.granted),
+                Approved::Verdict(denial) => return Ok(denial),
+                Approved::Confined => call.stays_confined = true,
+            }
+            call.ask = None;
         }
-        next.run(PreExecute { granted: wider.or(call.granted), ask: None, ..call }).await
+        if let Some((sandbox, wanted)) = exceptions
+            && let denial @ Verdict::Deny { .. } =
+                self.approve_exceptions(&cx, &mut call, &data, &sandbox, wanted).await?
+        {
+            return Ok(denial);
+        }
+        next.run(call).await
     }
 
-    async fn approve(
+    async fn look_up(
         &self,
         cx: &Cx,
-        call: &PreExecute,
-        wider: Option<Permission>,
         data: &SessionData,
+        asked: &[String],
+    ) -> Result<Option<(Sandbox, Vec<Wanted>)>> {
+        if asked.is_empty() {
+            return Ok(None);
+        }
+        let sandbox = self.sandbox(cx, data).await?;
+        let wanted = sandbox.look_up(cx, asked).await?;
+        Ok(Some((sandbox, wanted)))
+    }
+
+    async fn approve_exceptions(
+        &self,
+        cx: &Cx,
+        call: &mut PreExecute,
+        data: &SessionData,
+        sandbox: &Sandbox,
+        wanted: Vec<Wanted>,
     ) -> Result<Verdict> {
-        let mut grant = Grant::of(call, wider.unwrap_or(data.permission), data);
-        // A listener that sets `ask` wants a question each time, so no grant is used or saved.
-        let can_remember = call.ask.is_none();
+        let is_unconfined = sandbox.permission() == Permission::Full
+            || (asked_permission(&call.arguments) == Some(Permission::Full) && !call.stays_confined);
+        // Who lets a command run with no sandbox need not be asked about less than that.
+        let may_be_unconfined = sandbox.permission() == Permission::WorkspaceWrite
+            && (call.granted == Some(Permission::Full) || self.has_grant_for_full(cx, call, data).await?);
+        let mut unapproved: Vec<Wanted> = Vec::new();
+        for wanted in wanted {
+            let is_needless = sandbox.allows_without(&wanted) || (is_unconfined && !wanted.is_variable());
+            let is_approved = sandbox.has(&wanted) || (may_be_unconfined && wanted.is_part_of_full());
+            call.granted_exceptions.insert(wanted.asked.clone(), (!is_needless).then(|| wanted.real.clone()));
+            if !is_needless && !is_approved && unapproved.iter().all(|other| other.real != wanted.real) {
+                unapproved.push(wanted);
+            }
+        }
         let mut shown = Vec::new();
-        if can_remember {
-            grant.scripts = scripts::versions(cx, call).await?;
-            let known = [grants::of_session(cx, data).await?, self.saved.read()?].concat();
-            if known.iter().any(|known| known.covers(&grant)) {
-                return Ok(Verdict::Allow);
-            }
-            if known.iter().any(|known| known.covers_call(&grant)) {
-                let text = "You allowed this before, but a script that it names has changed since.";
-                shown.push(Exhibit::new(ExhibitFormat::Text, text));
-            }
-        }
-        shown.extend(exhibits(cx, call).await?);
-        let question = Question {
-            title: match wider {
-                Some(Permission::Full) => format!("Run `{}` outside the sandbox?", call.name),
-                Some(_) => format!("Let `{}` change the workspace?", call.name),
-                None => format!("Run `{}`?", call.name),
-            },
-            exhibits: shown,
-            choices: choices(can_remember.then_some(&grant)),
-            call_id: Some(call.call_id.clone()),
-            ..Question::default()
-        };
-        let answer = match self.ask_user(cx, data, None, question).await {
-            Err(error) if error.code == UNATTENDED => {
-                let what = wider.map_or_else(
-                    || format!("approved it ({})", call.ask.as_deref().unwrap_or_default()),
-                    |wider| format!("granted the permission `{}`", wider.name()),
+        let title = match &unapproved[..] {
+            [] => return Ok(Verdict::Allow),
+            [one] => sandbox.question(one),
+            several => {
+                shown.extend(
+                    several.iter().map(|one| Exhibit::new(ExhibitFormat::Text, sandbox.question(one))),
                 );
-                return Ok(Verdict::Deny { reason: format!("the user has not {what}, and {error}") });
+                "Allow all of these?".to_owned()
             }
-            answer => answer?,
         };
-        match answer.chosen.first().map(String::as_str) {
-            Some(ONCE) => {}
-            Some(SESSION) => grant.keep_for_session(cx, data).await?,
-            Some(ALWAYS) => self.saved.change(|grants| grant.add_to(grants))?,
-            _ => {
-                let note = answer.text.map(|note| format!(", and says: {note}")).unwrap_or_default();
-                return Ok(Verdict::Deny { reason: format!("the user denied it{note}") });
-            }
-        }
-        Ok(Verdict::Allow)
+        shown.extend(exhibits(cx, call, &["sandbox_permissions", "sandbox_allow"]).await?);
+        let can_last = unapproved.iter().all(|wanted| sandbox.can_keep(wanted));
+        let all: Vec<String> = unapproved.into_iter().map(|wanted| wanted.real).collect();
+        let lacks = format!("granted the exception `{}` (`/allow` or `--allow` does that)", all.join("`, `"));
+        let same = can_last.then(|| Lasting::exceptions(all));
+        self.offer(cx, call, data, Offer { title, exhibits: shown, same, similar: None, lacks }).await
     }
-}
-
-fn choices(lasting: Option<&Grant>) -> Vec<Choice> {
-    let lasting = lasting.into_iter().flat_map(|Grant { tool, arguments, .. }| {
-        let names: Vec<&str> = arguments.keys().map(String::as_str).collect();
-        let which =
-            if names.is_empty() { String::new() } else { format!(" with this {}", names.join(" and ")) };
-        let description = Some(format!("Every `{tool}` call{which}"));
-        [(SESSION, "Allow for this session"), (ALWAYS, "Always allow in this directory")]
-            .map(|(id, label)| Choice { description: description.clone(), ..Choice::new(id, label) })
-    });
-    [Choice::new(ONCE, "Allow once")]
-        .into_iter()
-        .chain(lasting)
-        .chain([Choice::new(DENY, "Deny").with_note()])
-        .collect()
-}
-
-/// The reasons, and then the tool's own preview or else every argument.
-async fn exhibits(cx: &Cx, call: &PreExecute) -> Result<Vec<Exhibit>> {
-    let mut rest = call.arguments.as_object().cloned().unwrap_or_default();
-    rest.retain(|name, value| name != "sandbox_permissions" && !value.is_null());
-    let mut take = |name: &str| {
-        let text = rest.get(name)?.as_str()?.to_owned();
-        rest.shift_remove(name).map(|_| text)
-    };
-    let why = take("justification").map(|why| format!("The model says: {why}"));
-    let command = call.traits().arguments(Role::Command).find_map(take);
-    let mut all: Vec<Exhibit> =
-        call.ask.clone().into_iter().chain(why).map(|text| Exhibit::new(ExhibitFormat::Text, text)).collect();
-    match preview(cx, call).await? {
-        Some(preview) => all.push(preview),
-        None => {
-            all.extend(command.map(|command| Exhibit::new(ExhibitFormat::Command, command)));
-            all.extend(
-                (!rest.is_empty())
-                    .then(|| Exhibit::new(ExhibitFormat::Code, format!("{:#}", Value::from(rest)))),
-            );
-        }
-    }
-    Ok(all)
-}
-
-/// Only the entry that runs a tool may preview it. If the preview fails, the arguments are shown.
-async fn preview(cx: &Cx, call: &PreExecute) -> Result<Option<Exhibit>> {
-    let owner = async |point: &str| {
-        let offered = cx.call(ContributionList { point: point.to_owned() }).await;
-        offered.map(|all| all.into_iter().find(|item| item.name == call.name).map(|item| item.entry))
-    };
-    let previewer = owner(Preview::NAME).await?;
-    if previewer.is_none() || previewer != owner(Tool::NAME).await? {
-        return Ok(None);
-    }
-    let invocation =
-        Invocation { call_id: call.call_id.clone(), arguments: call.arguments.clone(), whole: false };
-    Ok(cx.invoke::<Preview>(&call.name, &invocation).await.ok())
 }

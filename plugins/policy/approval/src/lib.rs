@@ -4,20 +4,26 @@
 //! [markers](attendance) outlive the process: they tell the next one which frontends to expect.
 
 mod attendance;
+mod calls;
 mod commands;
+mod exceptions;
 mod grants;
 mod guard;
+mod offer;
 mod questions;
+mod scopes;
 mod scripts;
 
 use attendance::OpenQuestions;
-use dshd_sdk::{Cx, Declare, Plugin, Result, kernel::Initialize, wire};
+use dshd_sdk::{Cx, Declare, Plugin, Result, api::tools::PreExecute, kernel::Initialize, wire};
 use grants::Saved;
+use scopes::Scopes;
 
 pub struct Approval {
     config: Config,
     open: OpenQuestions,
     saved: Saved,
+    scopes: Scopes,
 }
 
 #[wire(config)]
@@ -48,15 +54,17 @@ impl Plugin for Approval {
             .describe(env!("CARGO_PKG_DESCRIPTION"))
             .seamless()
             .lazy()
-            .optional(&["sessions", "agents", "fs"]);
+            .optional(&["sessions", "agents", "fs", "sandbox"]);
         declare.serve(Self::ask).serve(Self::attach).serve(Self::answer).add(commands::declare);
-        declare.serve(Self::is_attended);
+        declare.serve(Self::is_attended).serve(Self::allow).listen("exceptions", Self::opened);
         // Last of all, so that the user sees the arguments that run.
-        declare.wrap("approve", Self::guard).guard().priority(i32::MIN).writes("granted").writes("ask");
+        let guard = declare.wrap("approve", Self::guard).guard().priority(i32::MIN);
+        PreExecute::GUARDED.into_iter().fold(guard, |guard, field| guard.writes(field));
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
-        Ok(Self { config, open: OpenQuestions::default(), saved: Saved { dir: init.data_dir } })
+        let saved = Saved { dir: init.data_dir };
+        Ok(Self { config, open: OpenQuestions::default(), saved, scopes: Scopes::default() })
     }
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {

@@ -54,12 +54,7 @@ impl Approval {
     }
 
     pub(crate) async fn answer(&self, cx: Cx, GiveAnswer { id, answer }: GiveAnswer) -> Result<()> {
-        if let Some(entry) = cx.caller().filter(|entry| !self.config.answerers.iter().any(|id| id == entry)) {
-            let message = format!(
-                "`{entry}` may not answer for the user; it is not in `answerers` in the config of `approval`"
-            );
-            return Err(Error::new(Code::FORBIDDEN, message));
-        }
+        self.check_speaks_for_user(&cx)?;
         let open = self.open.find(&id).ok_or_else(|| {
             Error::new(
                 Code::NOT_FOUND,
@@ -67,6 +62,16 @@ impl Approval {
             )
         })?;
         self.open.answer(&id, validated(answer, &open.question)?);
+        Ok(())
+    }
+
+    pub(crate) fn check_speaks_for_user(&self, cx: &Cx) -> Result<()> {
+        if let Some(entry) = cx.caller().filter(|entry| !self.config.answerers.iter().any(|id| id == entry)) {
+            let message = format!(
+                "`{entry}` may not answer for the user; it is not in `answerers` in the config of `approval`"
+            );
+            return Err(Error::new(Code::FORBIDDEN, message));
+        }
         Ok(())
     }
 

@@ -1,13 +1,7 @@
 //! Matches the patterns of rules against a line of shell.
 
-use dshd_shell::{Command, Line};
+use dshd_shell::Line;
 use wildmatch::WildMatch;
-
-use crate::paths::has_dot_dot;
-
-/// No wildcard of an `allow` rule stands for these, even in quotes: a program such as `ssh` gives its
-/// arguments to another shell.
-const OPERATORS: [char; 10] = [';', '&', '|', '\n', '(', ')', '`', '$', '<', '>'];
 
 pub struct CommandLine {
     text: String,
@@ -60,24 +54,7 @@ impl CommandLine {
 
     /// Whether the line equals a pattern, or each of its commands, as written, matches one.
     pub fn is_allowed_by(&self, patterns: &[&str]) -> bool {
-        let wildcards: Vec<_> = patterns.iter().map(|pattern| WildMatch::new(pattern)).collect();
-        let is_allowed = |command: &Command| {
-            let source = command.source.as_deref().unwrap_or_default();
-            let is_plain = !source.contains(OPERATORS)
-                && !has_dot_dot(source)
-                && command
-                    .words
-                    .iter()
-                    .all(|word| !has_dot_dot(&word.text) && (word.is_known() || !word.text.contains('.')));
-            patterns.contains(&source)
-                || (is_plain && wildcards.iter().any(|pattern| pattern.matches(source)))
-        };
-        let Line { commands, is_complete, is_simple } = &self.line;
-        patterns.contains(&self.text.as_str())
-            || (*is_complete
-                && *is_simple
-                && !commands.is_empty()
-                && commands.iter().filter(|command| !command.is_nested).all(is_allowed))
+        patterns.contains(&self.text.as_str()) || self.line.is_allowed_by(patterns)
     }
 }
 

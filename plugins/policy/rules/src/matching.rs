@@ -3,13 +3,14 @@
 use std::{borrow::Cow, cell::OnceCell, collections::HashMap, path::PathBuf};
 
 use dshd_sdk::api::tools::{Role, ToolTraits};
+use dshd_shell::has_dot_dot;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::{
     Rule,
     commands::CommandLine,
-    paths::{RealPaths, absolute, has_dot_dot},
+    paths::{RealPaths, absolute},
 };
 
 pub struct Call<'a> {

@@ -20,11 +20,6 @@ pub fn absolute(cwd: &Path, path: &str) -> String {
     absolute.to_string_lossy().into_owned()
 }
 
-/// Whether it has `..` as a part of a path.
-pub fn has_dot_dot(text: &str) -> bool {
-    text.split(['/', ' ']).any(|part| part == "..")
-}
-
 /// What `fs` says that some paths lead to, since they may be on another machine. It tells nothing of a hidden one.
 #[derive(Default)]
 pub struct RealPaths(HashMap<String, String>);

@@ -150,9 +150,11 @@ impl Bash {
         workdir: Option<String>,
         /// Returns a job id at once. You are told when the job ends.
         run_in_background: Option<bool>,
-        /// Only after the sandbox refused the command: asks the user to run it with this permission.
+        /// Asks the user for what a sandbox note names.
+        sandbox_allow: Option<Vec<String>>,
+        /// Last resort, if sandbox_allow cannot help.
         sandbox_permissions: Option<Wider>,
-        /// With sandbox_permissions: why it is needed.
+        /// Why either is needed.
         #[serde(rename = "justification")]
         _justification: Option<String>,
     ) -> Result<Shown<Outcome>> {
@@ -160,6 +162,7 @@ impl Bash {
         let command = Command {
             cwd: workdir,
             permission: sandbox_permissions.map(Into::into),
+            exceptions: sandbox_allow.unwrap_or_default(),
             timeout_ms: timeout_ms.filter(|ms| *ms > 0),
             ..shell_command(config.shell.iter().cloned().chain([command]).collect())
         };

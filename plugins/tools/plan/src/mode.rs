@@ -6,8 +6,8 @@ use dshd_sdk::{
     api::{
         log::Permission,
         prompt::Section,
-        sandbox::{GetPolicy, GetWrapper, Policy},
-        tools::{PreExecute, Verdict, asked_permission},
+        sandbox::{Exception, GetPolicy, GetWrapper, Policy},
+        tools::{PreExecute, Verdict, asked_exceptions, asked_permission},
     },
     kernel::Initialize,
 };
@@ -49,8 +49,10 @@ impl Plugin for PlanMode {
 impl PlanMode {
     async fn refuse(&self, _: Cx, call: PreExecute, next: Next<PreExecute>) -> Result<Verdict> {
         let is_harmless = call.read_only || self.allowed.iter().any(|pattern| pattern.matches(&call.name));
-        if is_harmless && asked_permission(&call.arguments).is_none_or(|asked| asked == Permission::ReadOnly)
-        {
+        let is_write = |asked: &String| matches!(Exception::parse(asked), Exception::Write(_));
+        let wants_to_write = asked_permission(&call.arguments) > Some(Permission::ReadOnly)
+            || asked_exceptions(&call.arguments).iter().any(is_write);
+        if is_harmless && !wants_to_write {
             return next.run(call).await;
         }
         let reason = "plan mode is on, so nothing may change until the user has approved a plan".to_owned();

@@ -12,7 +12,7 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, Method, Plugin, Result,
     api::{
         agents::{ListWork, SessionData, WorkSource},
-        fs::{AppendSpill, Glob, Grep, ListDir, ReadFile, ReadLines, Remove, Spill, Stat, WriteFile},
+        fs::{AppendSpill, Glob, Grep, ListDir, Locate, ReadFile, ReadLines, Remove, Spill, Stat, WriteFile},
         prompt::Section,
         sandbox::{GetPolicy, Policy},
         subprocess::{Exit, Ran, Resize, RunCommand, SendSignal, Spawn, Stdin, WriteInput},
@@ -67,6 +67,7 @@ impl Plugin for Remote {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sandbox"]);
         declare
             .serve(Self::forward::<Stat>)
+            .serve(Self::forward::<Locate>)
             .serve(Self::forward::<ListDir>)
             .serve(Self::forward::<ReadFile>)
             .serve(Self::forward::<ReadLines>)

@@ -164,7 +164,7 @@ function Question({
             aria-pressed={multiple ? picked.includes(choice.id) : undefined}
             onClick={() => choose(choice)}
           >
-            {asked(choice.label)}
+            <span>{ticked(asked(choice.label))}</span>
             {choice.description && <small>{ticked(asked(choice.description))}</small>}
             {at < 9 && <kbd aria-hidden="true">Alt+{at + 1}</kbd>}
           </button>

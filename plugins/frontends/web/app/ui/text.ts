@@ -15,7 +15,7 @@ export function t(phrase: Phrase, ...values: (string | number)[]): string {
 /** Translates a question's words, if they are a built-in plugin's. Names in backticks stay. */
 export function asked(text: string): string {
   const names: string[] = [];
-  const phrase = text.replace(/(?<=`)[^`\s]+(?=`)/g, (name) => (names.push(name), "{}"));
+  const phrase = text.replace(/`([^`\n]+)`/g, (_, name: string) => (names.push(name), "`{}`"));
   if (language.value !== "zh" || !Object.hasOwn(zhAsked, phrase)) return text;
   return zhAsked[phrase]!.replaceAll("{}", () => names.shift()!);
 }

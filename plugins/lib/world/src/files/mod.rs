@@ -1,5 +1,6 @@
 //! The `fs` service on this machine.
 
+mod locate;
 mod read;
 mod search;
 #[cfg(test)]
@@ -74,6 +75,7 @@ impl Files {
     pub fn declare<P>(declare: &mut Declare<P>, files: fn(&P) -> &Self) {
         declare
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::stat).await)
+            .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::locate).await)
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::list).await)
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::read).await)
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::lines).await)

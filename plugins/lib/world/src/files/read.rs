@@ -144,7 +144,7 @@ fn next_line(reader: &mut impl BufRead, number: u64, max_chars: usize) -> io::Re
     Ok(Line { number, cut: text.len() < whole.len(), text })
 }
 
-fn info(path: &Path, found: &Metadata) -> Info {
+pub(super) fn info(path: &Path, found: &Metadata) -> Info {
     let kind = match found {
         _ if found.is_file() => FileKind::File,
         _ if found.is_dir() => FileKind::Directory,
