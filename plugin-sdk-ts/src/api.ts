@@ -99,8 +99,10 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "systemPrompt.build",
   "approval.ask",
   "approval.attended",
+  "approval.allow",
   "commands.list",
   "fs.stat",
+  "fs.locate",
   "fs.list",
   "fs.read",
   "fs.lines",
@@ -240,6 +242,8 @@ export interface Methods {
       payload?: unknown;
       /** If nobody listens, the daemon sends `event/changed` as soon as somebody might. Until then the emitter need not dispatch the event in this scope again. */
       watch?: boolean;
+      /** The fields of a waterfall's payload that no untrusted listener may change, even if no guard writes them. */
+      guarded?: string[];
     };
     output: Dispatched;
     progress: unknown;
@@ -793,6 +797,18 @@ export interface Methods {
     output: boolean;
     progress: never;
   };
+  /** Makes exceptions to the sandbox for an open session and its subagents, as if the user had chosen that in a question. Only those who may answer may call it. If one is wrong, none is made. */
+  "approval.allow": {
+    input: {
+      session: string;
+      /** Directories that exist, and may be changed. */
+      directories?: string[];
+      /** As in `exceptions` of the sandbox's policy. A path must exist, or end in a slash. */
+      exceptions?: string[];
+    };
+    output: void;
+    progress: never;
+  };
   /** The commands of an open session, by name. */
   "commands.list": {
     input: { session: string };
@@ -809,6 +825,12 @@ export interface Methods {
   "fs.stat": {
     input: { paths: string[] };
     output: (Info | null)[];
+    progress: never;
+  };
+  /** Where each path leads, also one that is missing or hidden. It is for a question to the user. */
+  "fs.locate": {
+    input: { paths: string[] };
+    output: Place[];
     progress: never;
   };
   /** What a directory holds, by name. A symlink has its own path, and all else of its target. */
@@ -1195,6 +1217,10 @@ export interface Events {
       granted?: Permission;
       /** A listener writes this to have `approval` ask the user, and it says why. `approval` takes it out once the user agrees. A call that still has it at the end is denied. */
       ask?: string;
+      /** A listener writes this when the user has allowed the call's `sandbox_allow`. Each item of that is a key, and the tool gets the value in its place: a real path, or null to leave out one that is not needed. A call with an item that is not here is denied. */
+      grantedExceptions?: { [key: string]: string | null };
+      /** A listener writes this when the sandbox allows the call as it is. The tool then gets no `sandbox_permissions`. */
+      staysConfined?: boolean;
     };
     output: Verdict;
     progress: never;
@@ -2596,6 +2622,15 @@ export type FileKind =
   | "file" | "directory"
   /** A device, a socket, a pipe or a broken link. */
   | "other";
+
+export type Place = {
+  path: string;
+  /** Absent if nothing is there. */
+  kind?: FileKind;
+  /** Whether the scope's policy lets `fs` read it. */
+  readable: boolean;
+  writable: boolean;
+};
 
 export type Contents = {
   path: string;

@@ -258,6 +258,8 @@ fn a_file_outside_is_approved_by_its_path_or_its_directory() {
         format!("Allow all of `{}/` for this session", lib.display())
     );
     world.tool("write", write("../lib/a")).ok();
+    let started = of_type(&world.dshd.events(&world.session), "tool/started").pop().unwrap();
+    assert_eq!(started["arguments"], json!({"file_path": "../lib/a", "content": "x"}));
     world.bash("ln -sfn ../lib/b link");
     world.tool("write", write("link")).fails("has not granted");
 

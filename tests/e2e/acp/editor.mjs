@@ -121,6 +121,19 @@ const scenarios = {
     });
   },
 
+  prefix: () =>
+    editor(
+      async (agent) => {
+        const { sessionId } = await agent.request("session/new", { cwd, mcpServers: [] });
+        await agent.request("session/prompt", { sessionId, prompt: [text("go")] });
+      },
+      ({ options }) => {
+        const { optionId, kind } = options.find(({ name }) => name === "Allow `git init *` for this session");
+        assert.equal(kind, "allow_always");
+        return { outcome: { outcome: "selected", optionId } };
+      },
+    ),
+
   cancel: () =>
     editor(async (agent, seen) => {
       const { sessionId } = await agent.request("session/new", { cwd, mcpServers: [] });

@@ -31,6 +31,16 @@ fn an_editor_completes_a_task_with_a_permission_request_and_another_loads_it() {
 }
 
 #[test]
+fn an_editor_is_offered_a_prefix_as_a_lasting_choice() {
+    let call = |name| Response::call("bash", crate::approvals::wider(&format!("git init -q {name}")));
+    let model = Model::plays([call("one"), call("two"), Response::text("done")]);
+    let dshd = Dshd::with(&model);
+    edit_with(&dshd, "prefix");
+    assert!(dshd.work.join("two/.git").exists());
+    assert_eq!(count(&dshd.events(&dshd.last_session()), "approval/asked"), 1);
+}
+
+#[test]
 fn an_editor_cancels_a_turn_and_is_told_why_another_failed() {
     let command = json!({"command": "echo '```' begun-$((1+1)); sleep 600"});
     let model = Model::plays([Response::call("bash", command), Response::error(402, "no credit")]);

@@ -3,8 +3,6 @@
 //! The log and the saved file are the truth. A scope is written when its session opens and when they
 //! change, so a step sends no message for it.
 
-use std::cell::Cell;
-
 use dshd_sdk::{
     Code, Cx, Json, Result,
     api::{
@@ -28,8 +26,8 @@ pub struct Scopes {
     /// Held from reading the grants to writing a scope, so that an older list cannot bring back what was forgotten.
     writing: Mutex<()>,
     /// The saved file as every scope has it. `None` in a new process, since the last may have died between
-    /// a change and the scopes.
-    followed: Cell<Option<Stamp>>,
+    /// a change and the scopes, and after an update that failed.
+    followed: Mutex<Option<Stamp>>,
 }
 
 impl Approval {
@@ -39,10 +37,11 @@ impl Approval {
 
     /// Another daemon or the user's editor may have changed the file.
     pub(crate) async fn follow_saved(&self, cx: &Cx) {
+        let mut followed = self.scopes.followed.lock().await;
         let stamp = Some(self.saved.stamp());
-        if self.scopes.followed.get() != stamp {
+        if *followed != stamp {
             let updated = self.update_where(cx, |_| true).await;
-            self.scopes.followed.set(stamp.filter(|_| updated.is_ok()));
+            *followed = stamp.filter(|_| updated.is_ok());
             cx.warn_on_error("cannot give the open sessions their exceptions", updated);
         }
     }
@@ -50,8 +49,10 @@ impl Approval {
     /// Of every session that may share a grant with this one.
     pub(crate) async fn update_scopes(&self, cx: &Cx, data: &SessionData) -> Result<()> {
         let shares = |other: &SessionData| other.cwd == data.cwd || top_session(other) == top_session(data);
-        self.scopes.followed.take();
-        self.update_where(cx, shares).await
+        let mut followed = self.scopes.followed.lock().await;
+        // It stays taken if this call fails or is cancelled half-way.
+        let stamp = followed.take();
+        self.update_where(cx, shares).await.map(|()| *followed = stamp)
     }
 
     async fn update_where(&self, cx: &Cx, is_affected: impl Fn(&SessionData) -> bool) -> Result<()> {
