@@ -10,16 +10,20 @@ const HELD = "echo started; until [ -e go ]; do sleep 0.02; done; echo released"
 const PIXEL =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
-scene("a command's prefix is shown in its choice, and is not asked about again", {}, async (s, page, model) => {
-  await s.send("Make two repositories");
-  (await model.next()).call("bash", { command: "git init -q one", sandbox_permissions: "full" });
-  await s.shows(".question .choices", "Always allow git init * in this directory");
-  await page.getByRole("button", { name: "Allow git init * for this session" }).click();
-  (await model.next()).call("bash", { command: "git init -q two", sandbox_permissions: "full" });
-  (await model.next()).end("Made");
-  await s.ended(1);
-  assert(s.exists("one/.git") && s.exists("two/.git"));
-});
+scene(
+  "a command's prefix is shown in its choice, and is not asked about again",
+  {},
+  async (s, page, model) => {
+    await s.send("Make two repositories");
+    (await model.next()).call("bash", { command: "git init -q one", sandbox_permissions: "full" });
+    await s.shows(".question .choices", "Always allow git init * in this directory");
+    await page.getByRole("button", { name: "Allow git init * for this session" }).click();
+    (await model.next()).call("bash", { command: "git init -q two", sandbox_permissions: "full" });
+    (await model.next()).end("Made");
+    await s.ended(1);
+    assert(s.exists("one/.git") && s.exists("two/.git"));
+  },
+);
 
 scene("a coding task waits for an approval, also through a reload", {}, async (s, page, model) => {
   s.write("sum.py", "def add(a, b):\n    return a - b\n");
