@@ -124,6 +124,24 @@ fn a_saved_exception_holds_in_every_session_of_its_directory_until_it_is_forgott
 }
 
 #[test]
+fn a_shell_that_lasts_does_not_keep_a_forgotten_exception() {
+    let mut world = World::local();
+    beside(&world.dshd, "lib");
+    world.enable("tool-terminal");
+    command(&world, "/add-dir ../lib").unwrap();
+    let id = world.tool("terminal_open", json!({"command": "sh"})).value["sessionId"].clone();
+    command(&world, "/approvals forget all").unwrap();
+    world.tool("terminal_send", json!({"sessionId": id, "text": "true"})).fails("wider permission");
+
+    world.open(json!({"preset": "minimal"}));
+    assert!(!can_change(&mut world, "lib"));
+    command(&world, "/add-dir ../lib").unwrap();
+    assert!(can_change(&mut world, "lib"));
+    command(&world, "/approvals forget all").unwrap();
+    assert!(!can_change(&mut world, "lib"));
+}
+
+#[test]
 fn a_session_that_moves_keeps_its_directories_and_not_its_secrets() {
     let mut world = World::local();
     let lib = beside(&world.dshd, "lib");

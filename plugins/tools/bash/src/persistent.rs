@@ -58,7 +58,8 @@ impl Default for Config {
 /// Dropping it, as a cancel does, kills it with all that it runs.
 struct Shell {
     process: String,
-    permission: Permission,
+    /// The permission and the exceptions that it started with.
+    sandbox: (Permission, Vec<String>),
     /// Comes before the status of each command, as three digits.
     marker: String,
     unread: Rc<Mutex<Unread>>,
@@ -101,14 +102,14 @@ impl PersistentShell {
     ) -> Result<Shown<Outcome>> {
         let slot = self.shells.borrow_mut().entry(cx.scope().to_owned()).or_default().clone();
         let mut slot = slot.lock().await;
-        let permission = cx.call(GetPolicy {}).await?.permission;
+        let sandbox = cx.call(GetPolicy {}).await.map(|policy| (policy.permission, policy.exceptions))?;
         // A shell keeps the sandbox that it started in.
-        let stale = slot.take_if(|shell| shell.permission != permission || !shell.ends.is_empty());
+        let stale = slot.take_if(|shell| shell.sandbox != sandbox || !shell.ends.is_empty());
         let renewed =
             stale.map(|_| "This ran in a new shell: the old one had ended, or had another permission".into());
         let mut shell = match slot.take() {
             Some(shell) => shell,
-            None => Shell::start(&cx, &self.config, permission).await?,
+            None => Shell::start(&cx, &self.config, sandbox).await?,
         };
 
         let limit = time_limit(timeout_ms, self.config.timeout_ms, self.config.max_timeout_ms);
@@ -138,7 +139,7 @@ impl PersistentShell {
 }
 
 impl Shell {
-    async fn start(cx: &Cx, config: &Config, permission: Permission) -> Result<Self> {
+    async fn start(cx: &Cx, config: &Config, sandbox: (Permission, Vec<String>)) -> Result<Self> {
         let command = Command { is_shell: true, ..shell_command(config.shell.clone()) };
         let mut call = cx.detached().call(Spawn { command, input: Stdin::Pipe });
         let Some(Activity::Started { process }) = call.next().await else {
@@ -147,7 +148,7 @@ impl Shell {
         let (sender, ends) = mpsc::unbounded_channel();
         let marker = format!("{:032x}", fastrand::u128(..));
         let unread = Rc::new(Mutex::new(Unread::new(cx, config.max_output_bytes)));
-        let shell = Self { process, permission, marker, unread, ends, kill: Rc::default() };
+        let shell = Self { process, sandbox, marker, unread, ends, kill: Rc::default() };
         spawn(follow(call, shell.marker.clone(), shell.unread.clone(), sender, shell.kill.clone()));
         shell.write(cx, format!("exec {REPORTS}>&1; shopt -s expand_aliases\n")).await?;
         Ok(shell)

@@ -9,6 +9,7 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result, Shown, ToolKind,
     api::{
         agents::{ListWork, Work, WorkSource},
+        sandbox::Exceptions,
         scope::AnyScope,
         subprocess::Command,
     },
@@ -100,8 +101,9 @@ impl Terminals {
         argv.extend(command.into_iter().flat_map(|command| ["-c".into(), command]));
         let env = [("TERM".into(), "xterm-256color".into()), ("HISTFILE".into(), String::new())].into();
         let AnyScope { permission, .. } = cx.scope_data().await?;
+        let Exceptions { sandbox_exceptions } = cx.scope_data().await?;
         let command = Command { argv, cwd: workdir, env, ..Command::default() };
-        let terminal = Terminal::open(&cx, command, permission, &self.config).await?;
+        let terminal = Terminal::open(&cx, command, permission, sandbox_exceptions, &self.config).await?;
         self.open.borrow_mut().push(terminal.clone());
         Ok(self.show(&terminal, None, None, 0).await)
     }
@@ -122,7 +124,9 @@ impl Terminals {
         #[serde(rename = "timeoutMs")] timeout_ms: Option<u64>,
     ) -> Result<Shown<View>> {
         let terminal = self.find(&cx, &id)?;
-        if cx.scope_data::<AnyScope>().await?.permission < terminal.permission {
+        let Exceptions { sandbox_exceptions } = cx.scope_data().await?;
+        let has_more = terminal.exceptions.iter().any(|had| !sandbox_exceptions.contains(had));
+        if has_more || cx.scope_data::<AnyScope>().await?.permission < terminal.permission {
             let why = "was opened under a wider permission than the session has now; open another";
             return Err(Error::new(Code::FORBIDDEN, format!("{id} {why}")));
         }

@@ -35,6 +35,7 @@ pub struct Terminal {
     pub command: String,
     /// The one that its sandbox was made for.
     pub permission: Option<Permission>,
+    pub exceptions: Vec<String>,
     process: String,
     parser: RefCell<Parser<Overflow>>,
     osc_limit: RefCell<OscLimit>,
@@ -52,6 +53,7 @@ impl Terminal {
         cx: &Cx,
         command: Command,
         permission: Option<Permission>,
+        exceptions: Vec<String>,
         config: &Config,
     ) -> Result<Rc<Self>> {
         let (cx, text) = (cx.detached(), command.argv.join(" "));
@@ -72,6 +74,7 @@ impl Terminal {
             id: format!("term-{:04x}", fastrand::u16(..)),
             command: text,
             permission,
+            exceptions,
             process,
             parser: parser.into(),
             osc_limit: RefCell::default(),
