@@ -76,6 +76,26 @@ fn the_file_tools_show_placeholders_and_store_real_values(world: &mut World) {
     assert_eq!(world.read(".env"), REAL.replace("3000", "4000"));
 }
 
+#[test]
+fn the_file_that_a_link_of_that_name_leads_to_has_placeholders_too() {
+    let mut world = World::local();
+    std::os::unix::fs::symlink(world.write("config/local", REAL), world.files.join(".env")).unwrap();
+    for path in [".env", "config/local"] {
+        assert_has(&world.tool("read", json!({"file_path": path})).ok(), "dshd-placeholder-API_KEY");
+        assert_has(&told(&mut world, &format!("cat {path}")), SHOWN.trim_end());
+    }
+}
+
+#[test]
+fn no_exception_that_would_show_a_secret_or_open_git_is_granted_unasked() {
+    let mut world = World::local();
+    world.write(".env", REAL);
+    world.bash("git init -q; mkdir .git/modules");
+    for exception in ["secrets", ".env", ".git", ".git/hooks", ".git/config", ".git/modules"] {
+        world.tool("bash", json!({"command": "true", "sandbox_allow": [exception]})).fails("nobody is there");
+    }
+}
+
 fn real_values_are_masked_once_they_are_allowed(world: &mut World) {
     world.write(".env", REAL);
     let command = ". ./.env; rev <<< $API_KEY; printf ses; sleep 0.1; echo ame; echo key: $API_KEY > built";

@@ -8,10 +8,10 @@ use dshd_sdk::{
 };
 
 use super::{Job, read::info};
-use crate::rules::{Access, Resolved};
+use crate::{resolve::Resolved, rules::Access};
 
 impl Job {
-    pub(super) fn locate(&self, Locate { paths }: Locate) -> Result<Vec<Place>> {
+    pub(super) fn places(&self, Locate { paths }: Locate) -> Result<Vec<Place>> {
         let locate = |path: &String| {
             let real = Resolved::of(&self.rules.absolute(path))?.real;
             // With its bytes replaced, it would name another file than the one that the user is asked about.
@@ -20,7 +20,10 @@ impl Job {
                 path: real.to_str().ok_or_else(not_text)?.to_owned(),
                 kind: fs::metadata(&real).ok().map(|found| info(&real, &found).kind),
                 readable: self.rules.check(&real, Access::Read).is_ok(),
-                writable: self.rules.check(&real, Access::Write).is_ok(),
+                // An exception for a file with secrets, or for a part of `.git`, gives more than writing.
+                writable: self.rules.check(&real, Access::Write).is_ok()
+                    && !self.may_hold_secrets(&real)
+                    && !(self.rules.is_confined() && real.iter().any(|part| part == ".git")),
             })
         };
         paths.iter().map(locate).collect()

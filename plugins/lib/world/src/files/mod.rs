@@ -13,7 +13,7 @@ use std::{
     io,
     path::{Path, PathBuf},
     sync::{
-        Arc, OnceLock,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -65,14 +65,17 @@ struct Job {
     policy: Option<Policy>,
     copies: Copies,
     mask: OnceLock<Result<Mask>>,
+    /// The files that a symlink with a name such as `.env` leads to.
+    linked: OnceLock<Mutex<Vec<PathBuf>>>,
     /// The user has allowed this call more than its session.
     is_let_out: bool,
 }
 
 impl Job {
     fn new(rules: Rules, config: FilesConfig) -> Self {
-        let (copies, (cancelled, policy, mask, is_let_out)) = (Copies::of(&rules), Default::default());
-        Self { rules, config, cancelled, policy, copies, mask, is_let_out }
+        let (copies, (cancelled, policy, mask, linked, is_let_out)) =
+            (Copies::of(&rules), Default::default());
+        Self { rules, config, cancelled, policy, copies, mask, linked, is_let_out }
     }
 
     /// Where the content of a real path is. Commands may have changed it in a copy.
@@ -82,7 +85,13 @@ impl Job {
 
     /// Follows symlinks as a command would.
     fn resolve(&self, path: &Path) -> Result<Resolved> {
-        Resolved::with(path, &mut |step| self.locate(step).read_link().ok())
+        let resolved = Resolved::with(path, &mut |step| self.locate(step).read_link().ok())?;
+        if resolved.links.iter().any(|link| self.rules.may_hold_secrets(link))
+            && self.locate(&resolved.real).is_file()
+        {
+            self.linked_secrets().push(resolved.real.clone());
+        }
+        Ok(resolved)
     }
 
     fn allow(&self, path: &Path, wanted: Access) -> Result<PathBuf> {
@@ -109,7 +118,7 @@ impl Files {
     pub fn declare<P>(declare: &mut Declare<P>, files: fn(&P) -> &Self) {
         declare
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::stat).await)
-            .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::locate).await)
+            .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::places).await)
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::list).await)
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::read).await)
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::lines).await)

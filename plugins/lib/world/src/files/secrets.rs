@@ -1,6 +1,10 @@
 //! The file tools' side of the placeholders: files are read with them, and written with the real values.
 
-use std::{io::ErrorKind, path::Path};
+use std::{
+    io::ErrorKind,
+    path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
 use dshd_sdk::{Code, Error, Result};
 
@@ -13,12 +17,12 @@ use crate::{
 impl Job {
     /// Whether the content of this file may have to be changed before it is shown.
     pub(super) fn masks(&self, real: &Path) -> Result<bool> {
-        Ok(self.rules.may_hold_secrets(real) || self.is_git_config(real) || !self.mask()?.is_empty())
+        Ok(self.may_hold_secrets(real) || self.is_git_config(real) || !self.mask()?.is_empty())
     }
 
     /// A file's content as the model may see it.
     pub(super) fn shown_content(&self, real: &Path, content: Vec<u8>) -> Result<Vec<u8>> {
-        if self.rules.may_hold_secrets(real) {
+        if self.may_hold_secrets(real) {
             return Ok(SecretFile::load(&self.locate(real), &self.known()).map_err(at(real))?.shown.clone());
         }
         let mut mask = self.mask()?.clone();
@@ -35,7 +39,7 @@ impl Job {
         new: Vec<u8>,
         old: impl FnOnce() -> Vec<u8>,
     ) -> Result<Vec<u8>> {
-        if !self.rules.may_hold_secrets(real) {
+        if !self.may_hold_secrets(real) {
             let mask = self.mask()?;
             return Ok(if mask.is_empty() { new } else { mask.restore(&old(), &new) });
         }
@@ -61,13 +65,34 @@ impl Job {
     /// A file with secrets that the model has not seen could not be written again.
     pub(super) fn check_removal(&self, real: &Path) -> Result<()> {
         let has_secrets = || SecretFile::load(real, &self.known()).is_ok_and(|file| !file.secrets.is_empty());
-        match self.rules.is_confined() && self.rules.may_hold_secrets(real) && has_secrets() {
+        match self.rules.is_confined() && self.may_hold_secrets(real) && has_secrets() {
             true => Err(Error::new(
                 Code::FORBIDDEN,
                 format!("the sandbox forbids removing {}: it holds secrets", real.display()),
             )),
             false => Ok(()),
         }
+    }
+
+    pub(super) fn may_hold_secrets(&self, real: &Path) -> bool {
+        self.rules.may_hold_secrets(real) || self.linked_secrets().iter().any(|file| file == real)
+    }
+
+    /// It starts with the links at the top of the workspace, and gets those that the call's path leads through.
+    pub(super) fn linked_secrets(&self) -> MutexGuard<'_, Vec<PathBuf>> {
+        let at_top = || {
+            let entries = self.rules.cwd.read_dir().into_iter().flatten().flatten();
+            let links = entries
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()))
+                .map(|entry| entry.path());
+            Mutex::new(
+                links
+                    .filter(|link| self.rules.may_hold_secrets(link))
+                    .flat_map(|link| link.canonicalize())
+                    .collect(),
+            )
+        };
+        self.linked.get_or_init(at_top).lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn is_git_config(&self, real: &Path) -> bool {
