@@ -63,6 +63,16 @@ fn it_takes_the_place_of_edit_and_write_for_the_models_that_know_it() {
 }
 
 #[test]
+fn a_file_with_secrets_is_neither_moved_nor_deleted() {
+    let mut world = World::local();
+    world.write(".env", "API_KEY=sesame\n");
+    for body in ["*** Update File: .env\n*** Move to: plain", "*** Delete File: .env"] {
+        world.tool("apply_patch", patch(body)).fails("it holds secrets");
+    }
+    assert_eq!((world.read(".env"), world.files.join("plain").exists()), ("API_KEY=sesame\n".into(), false));
+}
+
+#[test]
 fn a_preset_that_hides_write_has_no_patches() {
     let dshd = Dshd::new();
     dshd.write(dshd.home.join("presets/careful.toml"), "extends = 'standard'\nhide.tools = ['write']");

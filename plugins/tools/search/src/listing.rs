@@ -46,7 +46,9 @@ pub fn skipped(all: &[Skipped]) -> Option<String> {
             SkipReason::BinaryMatch => {
                 ("Binary files (they have a NUL) that match", " Give one as `path` to see its lines.")
             }
-            SkipReason::Unreadable => ("Unreadable, so not searched", " Check the permissions."),
+            SkipReason::Unreadable => {
+                ("Unreadable, so not searched", " `read` says why, or reads it in parts.")
+            }
             SkipReason::LongLine => {
                 ("Searched only up to a line that is too long", " Use grep -o in the shell.")
             }

@@ -41,7 +41,7 @@ impl Job {
         // Brackets are in the names of routes, as in `app/[id]/*.tsx`.
         let existing = literal_dir(&['*', '?']).filter(|(dir, _)| dir.is_dir());
         if let Some((start, slash)) = existing.or_else(|| literal_dir(&['*', '?', '[', '{', '!', '\\'])) {
-            (root, pattern) = (self.rules.allow(&start, Access::Read)?, &pattern[slash..]);
+            (root, pattern) = (self.allow(&start, Access::Read)?, &pattern[slash..]);
         }
         let found = Mutex::new(FirstByKey::new(limit));
         let walk = Walk::new(self, root, [pattern], None, ignored)?;
@@ -137,14 +137,19 @@ impl Job {
         entry: &DirEntry,
         rows: &mut Rows,
     ) -> io::Result<Option<SkipReason>> {
-        let (mut file, regex) = (self.open_searched(entry.path())?, rows.regex);
+        let (file, regex) = (self.open_searched(entry.path())?, rows.regex);
+        let shown = self.masked(&file, entry.path()).map_err(|_| io::ErrorKind::InvalidData)?;
+        let search = |searcher: &mut Searcher, rows: &mut Rows| match &shown {
+            Some(content) => searcher.search_slice(regex, content, rows),
+            None => searcher.search_file(regex, &file, rows),
+        };
         let is_named = entry.depth() == 0;
         searcher.set_binary_detection(if is_named {
             BinaryDetection::none()
         } else {
             BinaryDetection::quit(0)
         });
-        searcher.search_file(regex, &file, &mut *rows)?;
+        search(searcher, rows)?;
         if !rows.is_binary {
             return Ok(None);
         } else if rows.matches > 0 {
@@ -153,15 +158,25 @@ impl Job {
             return Ok(Some(SkipReason::Binary));
         }
         let mut counted = Rows { room: 0, kept: Vec::new(), ..*rows };
-        file.rewind()?;
+        (&file).rewind()?;
         searcher.set_binary_detection(BinaryDetection::none());
-        searcher.search_file(regex, &file, &mut counted)?;
+        search(searcher, &mut counted)?;
         Ok((counted.matches > 0).then_some(SkipReason::BinaryMatch))
+    }
+
+    /// A file's content with placeholders, if it may need any. The pattern is tried on that, since whether it
+    /// matches would give a secret away too.
+    fn masked(&self, file: &File, path: &Path) -> Result<Option<Vec<u8>>> {
+        if !self.masks(path)? {
+            return Ok(None);
+        }
+        let content = self.load(file, path)?.1.ok_or_else(|| Error::failed("it is too large to mask"))?;
+        self.shown_content(path, content).map(Some)
     }
 
     /// Every file that a search reads is opened here.
     fn open_searched(&self, path: &Path) -> io::Result<File> {
-        open_real(AT_FDCWD, path, OFlag::O_RDONLY | OFlag::O_NOCTTY)
+        open_real(AT_FDCWD, &self.locate(path), OFlag::O_RDONLY | OFlag::O_NOCTTY)
     }
 
     fn root(&self, path: Option<&str>) -> Result<PathBuf> {
