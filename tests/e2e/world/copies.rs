@@ -138,6 +138,19 @@ fn tmp_works_for_commands_and_tools_and_other_programs_files_there_are_safe() {
 }
 
 #[test]
+fn without_namespaces_the_new_names_in_tmp_that_a_command_spells_out_work() {
+    let theirs = tempfile::NamedTempFile::new_in("/tmp").unwrap();
+    fs::set_permissions(&theirs, fs::Permissions::from_mode(0o666)).unwrap();
+    let [file, dir] = ["file", "dir"].map(|name| theirs.path().with_extension(name).display().to_string());
+    let mut world = Means::no_namespaces().start(Dshd::new(), "");
+    works(&mut world, &format!("echo one > {file} && mkdir -p {dir} && cp {file} {dir}/a"));
+    world.tool("write", json!({"file_path": format!("{dir}/b"), "content": "two"})).ok();
+    assert_eq!(told(&mut world, &format!("cat {file} {dir}/a {dir}/b")), "one\none\ntwo");
+    assert!(fs::symlink_metadata(file).is_err() && fs::symlink_metadata(dir).is_err());
+    refused(&mut world, &format!("echo x > {}", theirs.path().display()));
+}
+
+#[test]
 fn modes_signals_and_terminals_outside_are_out_of_reach() {
     let (means, dshd) = (Means::newest(), Dshd::new());
     let outside = dshd.write(dshd.root().join("outside/file"), "");

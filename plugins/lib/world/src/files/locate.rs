@@ -20,10 +20,8 @@ impl Job {
                 path: real.to_str().ok_or_else(not_text)?.to_owned(),
                 kind: fs::metadata(&real).ok().map(|found| info(&real, &found).kind),
                 readable: self.rules.check(&real, Access::Read).is_ok(),
-                // An exception for a file with secrets, or for a part of `.git`, gives more than writing.
-                writable: self.rules.check(&real, Access::Write).is_ok()
-                    && !self.may_hold_secrets(&real)
-                    && !(self.rules.is_confined() && real.iter().any(|part| part == ".git")),
+                // An exception for a file with secrets gives more than writing.
+                writable: self.rules.check(&real, Access::Write).is_ok() && !self.may_hold_secrets(&real),
             })
         };
         paths.iter().map(locate).collect()

@@ -7,6 +7,7 @@ mod layout;
 mod shadow;
 mod snapshot;
 mod stand_ins;
+mod tmp_links;
 
 use std::{
     cell::{OnceCell, RefCell},
@@ -27,6 +28,7 @@ use dshd_sdk::{
 use git_guard::GitGuard;
 use layout::Layout;
 use stand_ins::{Shown, StandIns};
+use tmp_links::TmpLinks;
 
 use crate::{
     copies::Copies,
@@ -63,6 +65,7 @@ pub struct Sandbox {
     /// Every real value that a program has been given.
     mask: RefCell<Mask>,
     running: RefCell<Vec<Rc<Running>>>,
+    tmp_links: RefCell<TmpLinks>,
     /// For the next command that explains.
     untold: RefCell<Vec<Note>>,
     told: RefCell<HashSet<String>>,
@@ -142,6 +145,7 @@ impl Sandbox {
             layout: OnceCell::new(),
             mask: RefCell::default(),
             running: RefCell::default(),
+            tmp_links: RefCell::default(),
             untold: RefCell::default(),
             told: RefCell::default(),
         })
@@ -262,7 +266,13 @@ impl Sandbox {
             stand_ins.into_iter().filter(|(file, _)| running.masked.contains(file)).map(cover).collect();
         more.extend(running.hidden.iter().map(|file| (file.clone(), Cover::Unreadable)));
         let start = start(&request);
-        let Ok(stage) = &layout.stage else { return self.without_view(rules, paths, more, &start, running) };
+        let Ok(stage) = &layout.stage else {
+            let tmp = Copies::tmp(&self.temp.private);
+            if is_lasting && paths.contains_key(&tmp.changes) {
+                self.tmp_links.borrow_mut().add(&tmp, &running.text);
+            }
+            return self.without_view(rules, paths, more, &start, running);
+        };
         if rules.access(&self.temp.private) == Access::Write {
             paths.insert(self.temp.private.clone(), Access::Read);
         }
@@ -353,8 +363,8 @@ impl Sandbox {
         if layout.stage.is_err() && confiner.has_landlock() {
             gaps.push(
                 "Without user namespaces, a command can change the mode and times of your files and write to your \
-                other terminals. Its changes to git's hooks and config are undone when it ends, not prevented. It has \
-                no /tmp of its own, and its caches start empty.",
+                other terminals. Its changes to git's hooks and config are undone when it ends, not prevented. It can \
+                write only those files in /tmp that it names, and its caches start empty.",
             );
         }
         gaps.extend(
@@ -383,6 +393,9 @@ impl Sandbox {
         self.settle(true);
         self.running.borrow_mut().retain(|other| !Rc::ptr_eq(other, running));
         self.retarget_pnpm(running, false);
+        if self.running.borrow().is_empty() {
+            self.tmp_links.take();
+        }
     }
 
     fn retarget_pnpm(&self, running: &Running, is_starting: bool) {
