@@ -25,17 +25,17 @@ fn hiding_one_more_folder_does_not_uncover_those_hidden_by_default() {
     for folder in [".ssh", ".aws", "diary"] {
         dshd.write(dshd.user.join(folder).join("file"), format!("in {folder}"));
     }
-    dshd.write(".env", "in .env");
+    dshd.write(".env", "A_KEY=sesame\n");
     dshd.config(
-        "[plugins.sandbox.config]\nhidden = ['~/diary']\nhidden_names = []\nlift.hidden = ['~/.aws']",
+        "[plugins.sandbox.config]\nhidden = ['~/diary']\nsecret_names = []\nlift.hidden = ['~/.aws']",
     );
     let mut world = World::start(dshd);
     let read = world.bash("cat ~/.ssh/file ~/diary/file .env ~/.aws/file 2>/dev/null; true");
-    assert_eq!(read, "in .aws");
+    assert!(read.starts_with("A_KEY=dshd-placeholder-A_KEY\nin .aws"), "{read}");
     let status = world.dshd.run(["status"]).ok().stderr;
-    assert_has(&status, "config.toml:3: `hidden_names = []` has no effect");
-    assert_has(&status, "`lift.hidden_names = true`");
-    assert_has(&world.dshd.run(["--dump-config"]).ok().stdout, r#""~/.gnupg", "~/diary"]  # default, "#);
+    assert_has(&status, "config.toml:3: `secret_names = []` has no effect");
+    assert_has(&status, "`lift.secret_names = true`");
+    assert_has(&world.dshd.run(["--dump-config"]).ok().stdout, r#""~/.zsh_history", "~/diary"]  # default, "#);
 }
 
 #[test]
