@@ -96,6 +96,25 @@ fn a_file_that_cannot_be_searched_as_text_is_named() {
 }
 
 #[test]
+fn a_search_sees_the_copy_that_commands_write_to() {
+    let dshd = Dshd::new();
+    for name in ["kept", "changed", "removed"] {
+        dshd.write(dshd.user.join(".tool").join(name), "pin old\n");
+    }
+    let mut world = World::start(dshd);
+    world.bash("cd ~/.tool && echo pin new | tee changed > added && rm removed && mkdir d && cp added d");
+    let home = format!("{}/.tool/", world.dshd.user.display());
+    for (path, expected) in [
+        ("~/.tool", "added:1:pin new\nchanged:1:pin new\nd/added:1:pin new\nkept:1:pin old"),
+        ("~/.tool/d", "d/added:1:pin new"),
+        ("~/.tool/changed", "changed:1:pin new"),
+    ] {
+        let text = told(&mut world, "grep", json!({"pattern": "pin", "path": path}));
+        assert_eq!(text.replace(&home, ""), expected, "{path}");
+    }
+}
+
+#[test]
 fn a_directory_that_cannot_be_opened_is_named() {
     let mut world = World::local();
     // Its path is too long for the system, which stops root too.

@@ -17,10 +17,12 @@ use dshd_sdk::{
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
-use ignore::DirEntry;
 use nix::fcntl::{AT_FDCWD, OFlag};
 
-use super::{Job, at, regular, walk::Walk};
+use super::{
+    Job, at, regular,
+    walk::{Found, Walk},
+};
 use crate::{rules::Access, sys::open_real};
 
 /// A file with a NUL is searched up to this size, since it may be source code. Larger ones are mostly media.
@@ -39,16 +41,16 @@ impl Job {
             Some((root.join(expand_tilde(pattern[..=slash].as_ref())), slash))
         };
         // Brackets are in the names of routes, as in `app/[id]/*.tsx`.
-        let existing = literal_dir(&['*', '?']).filter(|(dir, _)| dir.is_dir());
+        let existing = literal_dir(&['*', '?']).filter(|(dir, _)| self.locate(dir).is_dir());
         if let Some((start, slash)) = existing.or_else(|| literal_dir(&['*', '?', '[', '{', '!', '\\'])) {
             (root, pattern) = (self.allow(&start, Access::Read)?, &pattern[slash..]);
         }
         let found = Mutex::new(FirstByKey::new(limit));
         let walk = Walk::new(self, root, [pattern], None, ignored)?;
         walk.run(|| {
-            |entry: &DirEntry| {
-                let modified = entry.metadata().ok().and_then(|found| found.modified().ok());
-                let key = (Reverse(modified), entry.path().to_owned());
+            |entry: &Found| {
+                let modified = entry.place.metadata().ok().and_then(|found| found.modified().ok());
+                let key = (Reverse(modified), entry.path.to_owned());
                 found.lock().unwrap_or_else(PoisonError::into_inner).add(1, [(key, ())]);
             }
         });
@@ -64,8 +66,8 @@ impl Job {
                 "a match can have at most {} lines before it",
                 CONTEXT_LINES / 2
             )));
-        } else if !root.is_dir() {
-            regular(&self.open_searched(&root).map_err(at(&root))?, &root)?;
+        } else if !self.locate(&root).is_dir() {
+            regular(&self.open_searched(&self.locate(&root)).map_err(at(&root))?, &root)?;
         }
         let include = call.include.as_deref().unwrap_or_default();
         // Within braces, a comma is the pattern's own.
@@ -86,7 +88,7 @@ impl Job {
                 .after_context(call.after)
                 .heap_limit(Some(self.config.max_search_line_bytes))
                 .build();
-            move |entry: &DirEntry| {
+            move |entry: &Found| {
                 let max_chars = call.max_line_chars;
                 let mut rows = Rows {
                     regex: &regex,
@@ -100,21 +102,21 @@ impl Job {
                 };
                 match self.search_file(&mut searcher, entry, &mut rows) {
                     Ok(None) => {}
-                    Ok(Some(why)) => walk.skip(why, entry.path()),
+                    Ok(Some(why)) => walk.skip(why, entry.path),
                     // The searcher's only error of its own is its limit on memory.
                     Err(error) if error.kind() == io::ErrorKind::Other => {
-                        walk.skip(SkipReason::LongLine, entry.path())
+                        walk.skip(SkipReason::LongLine, entry.path)
                     }
-                    Err(_) => walk.skip(SkipReason::Unreadable, entry.path()),
+                    Err(_) => walk.skip(SkipReason::Unreadable, entry.path),
                 }
                 if rows.matches > 0 {
                     let (lines, files) = &mut *found.lock().unwrap_or_else(PoisonError::into_inner);
                     let keyed =
-                        rows.kept.into_iter().map(|row| ((entry.path().to_owned(), row.line.number), row));
+                        rows.kept.into_iter().map(|row| ((entry.path.to_owned(), row.line.number), row));
                     lines.add(rows.all, keyed);
                     files.add(
                         if call.by_file { 1 } else { rows.matches },
-                        [(entry.path().to_owned(), rows.matches)],
+                        [(entry.path.to_owned(), rows.matches)],
                     );
                 }
             }
@@ -134,16 +136,16 @@ impl Job {
     fn search_file(
         &self,
         searcher: &mut Searcher,
-        entry: &DirEntry,
+        entry: &Found,
         rows: &mut Rows,
     ) -> io::Result<Option<SkipReason>> {
-        let (file, regex) = (self.open_searched(entry.path())?, rows.regex);
-        let shown = self.masked(&file, entry.path()).map_err(|_| io::ErrorKind::InvalidData)?;
+        let (file, regex) = (self.open_searched(entry.place)?, rows.regex);
+        let shown = self.masked(&file, entry.path).map_err(|_| io::ErrorKind::InvalidData)?;
         let search = |searcher: &mut Searcher, rows: &mut Rows| match &shown {
             Some(content) => searcher.search_slice(regex, content, rows),
             None => searcher.search_file(regex, &file, rows),
         };
-        let is_named = entry.depth() == 0;
+        let is_named = entry.is_named;
         searcher.set_binary_detection(if is_named {
             BinaryDetection::none()
         } else {
@@ -176,12 +178,12 @@ impl Job {
 
     /// Every file that a search reads is opened here.
     fn open_searched(&self, path: &Path) -> io::Result<File> {
-        open_real(AT_FDCWD, &self.locate(path), OFlag::O_RDONLY | OFlag::O_NOCTTY)
+        open_real(AT_FDCWD, path, OFlag::O_RDONLY | OFlag::O_NOCTTY)
     }
 
     fn root(&self, path: Option<&str>) -> Result<PathBuf> {
         let root = self.readable(path.unwrap_or("."))?;
-        fs::metadata(&root).map_err(at(&root))?;
+        fs::metadata(self.locate(&root)).map_err(at(&root))?;
         Ok(root)
     }
 }

@@ -1,6 +1,7 @@
 //! Which files a search visits, and the record of those that it leaves out.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
@@ -12,7 +13,7 @@ use dshd_sdk::{
     api::fs::{SkipReason, Skipped},
 };
 use ignore::{
-    DirEntry, WalkState,
+    WalkState,
     overrides::{Override, OverrideBuilder},
     types::{Types, TypesBuilder},
 };
@@ -32,6 +33,14 @@ pub struct Walk<'a> {
     honours_ignore_files: bool,
     /// For each reason, how many there are and the first, with those nearest the root first.
     skipped: Mutex<BTreeMap<SkipReason, (usize, FirstPaths)>>,
+}
+
+pub struct Found<'a> {
+    pub path: &'a Path,
+    /// Where its content is.
+    pub place: &'a Path,
+    /// It is the search's `path`.
+    pub is_named: bool,
 }
 
 type FirstPaths = BTreeSet<(usize, String)>;
@@ -59,15 +68,24 @@ impl<'a> Walk<'a> {
         })
     }
 
-    /// Gives the regular files that match to one visitor for each thread. It follows no symlink.
-    pub fn run<V: FnMut(&DirEntry) + Send>(&self, visitor: impl Fn() -> V) {
+    /// Gives the regular files that match to one visitor for each thread. It follows no symlink. Where commands
+    /// write to a copy, it sees what they do.
+    pub fn run<V: FnMut(&Found) + Send>(&self, visitor: impl Fn() -> V) {
+        let changes = self.job.copies.changed_at(&self.job.rules, &self.root).filter(|dir| dir.exists());
+        for start in [&self.root].into_iter().chain(&changes).filter(|start| start.exists()) {
+            self.run_from(start, changes.is_some(), &visitor);
+        }
+    }
+
+    /// `start` is the root, or where its changes are kept.
+    fn run_from<V: FnMut(&Found) + Send>(&self, start: &Path, has_changes: bool, visitor: &impl Fn() -> V) {
         let rules = &self.job.rules;
         let hidden = rules.paths.iter().filter(|(_, access)| **access == Access::Hidden);
         let hidden = hidden.map(|(path, _)| path.as_path()).chain([Path::new("/proc")]);
         let hidden: Vec<_> =
             hidden.filter(|path| path.starts_with(&self.root)).map(Path::as_os_str).collect();
-        let (hidden, mut walker) = (&hidden, git::walker(&self.root));
-        if !self.honours_ignore_files {
+        let (hidden, mut walker, is_copy) = (&hidden, git::walker(start), start != self.root);
+        if is_copy || !self.honours_ignore_files {
             walker.standard_filters(false);
         }
         walker.build_parallel().run(|| {
@@ -76,13 +94,14 @@ impl<'a> Walk<'a> {
                 let entry = match entry {
                     Ok(entry) => entry,
                     Err(error) => {
-                        unreadable(&error)
-                            .into_iter()
-                            .for_each(|path| self.skip(SkipReason::Unreadable, path));
+                        if let Some(place) = unreadable(&error) {
+                            self.skip(SkipReason::Unreadable, &self.real(start, place));
+                        }
                         return WalkState::Continue;
                     }
                 };
-                let (path, is_root) = (entry.path(), entry.depth() == 0);
+                let (place, is_root) = (entry.path(), entry.depth() == 0);
+                let path = &*self.real(start, place);
                 let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
                 if self.is_cancelled() {
                     return WalkState::Quit;
@@ -91,14 +110,27 @@ impl<'a> Walk<'a> {
                 } else if !is_root && hidden.contains(&path.as_os_str()) {
                     self.skip_if_wanted(SkipReason::Hidden, path);
                     return WalkState::Skip;
+                } else if has_changes && self.job.locate(path) != place {
+                    // The other walk has it, or a command has removed it.
                 } else if is_file && (is_root || self.wants(path)) {
-                    if rules.hides_name(path) { self.skip(SkipReason::Hidden, path) } else { visit(&entry) }
+                    match rules.hides_name(path) {
+                        true => self.skip(SkipReason::Hidden, path),
+                        false => visit(&Found { path, place, is_named: is_root }),
+                    }
                 } else if !is_root && entry.path_is_symlink() {
                     self.skip_if_wanted(SkipReason::Symlink, path);
                 }
                 WalkState::Continue
             })
         });
+    }
+
+    /// The path that commands know for something found under `start`.
+    fn real<'p>(&self, start: &Path, place: &'p Path) -> Cow<'p, Path> {
+        match (start != self.root).then(|| place.strip_prefix(start).ok()).flatten() {
+            Some(inner) => self.root.iter().chain(inner).collect::<PathBuf>().into(),
+            None => place.into(),
+        }
     }
 
     pub fn skip(&self, why: SkipReason, path: &Path) {
