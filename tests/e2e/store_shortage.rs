@@ -95,6 +95,31 @@ fn a_run_goes_on_once_a_full_disk_has_room_again() {
 }
 
 #[test]
+fn the_first_of_several_results_waits_for_room_too() {
+    let calls = [HELD, "echo second"].map(|command| ("bash", json!({"command": command})));
+    let model = Model::plays([Response::calls(calls), Response::text("done")]);
+    let dshd = Dshd::with(&model);
+    let daemon = start_for_a_full_disk(&dshd);
+    let agent = dshd.agent();
+    agent.send("queue", "work");
+    until("the command runs", || dshd.work.join("ran").exists());
+    let store = daemon.entry("store")["pid"].clone();
+    let writes = || {
+        let io = fs::read_to_string(format!("/proc/{store}/io")).unwrap();
+        io.split_once("syscw:").unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap()
+    };
+    set_limit(&store, "--fsize=10:");
+    let before = writes();
+    dshd.write("go", "");
+    // Each attempt is a write that fails, and one that answers.
+    until("the store has refused several appends", || writes() >= before + 6);
+    set_limit(&store, "--fsize=unlimited:");
+
+    until("the model has the results", || model.requests().len() == 2);
+    assert_eq!(model.request(1).texts("tool"), ["released", "second"]);
+}
+
+#[test]
 fn a_background_subagent_reports_once_a_full_disk_has_room_again() {
     let gate = Gate::new();
     let held = gate.clone();

@@ -12,7 +12,7 @@ use dshd_sdk::{
 };
 use futures_util::{StreamExt, stream};
 
-use crate::turn::{Turn, append};
+use crate::turn::{Turn, append, append_when_room};
 
 const OUTCOME_UNKNOWN: &str = "The harness was interrupted while this call ran, so its outcome is unknown. \
     It was not run again. Check what it did before you repeat it.";
@@ -44,7 +44,7 @@ impl Turn {
                 left -= 1;
                 if left > 0 {
                     // The state has every open call, so asking for it with each result would cost n squared.
-                    self.cx.call(Append::new(&self.session, [result?])).await?;
+                    append_when_room(&self.cx, Append::new(&self.session, [result?])).await?;
                 } else {
                     state = Some(
                         append(&self.cx, &self.session, vec![result?.into(), end.clone().into()]).await?,

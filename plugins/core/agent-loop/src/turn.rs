@@ -8,7 +8,7 @@ use dshd_sdk::{
         agents::{Admission, FinalReply, Finished, PreStep, TurnStopping},
         llm::{OVERSIZED, REFUSED, Stop},
         log::{Delivery, Input, InputDropped, NewEvent, StepStart, UserMessage},
-        sessions::{Append, GetState, OpenTurn, Phase, State, UNWRITABLE},
+        sessions::{Append, Appended, GetState, OpenTurn, Phase, State, UNWRITABLE},
     },
     draining,
 };
@@ -171,14 +171,18 @@ impl Turn {
 }
 
 pub async fn append(cx: &Cx, session: &str, events: Vec<NewEvent>) -> Result<State> {
-    let (append, began) = (Append::new(session, events).with_state(), Instant::now());
-    let appended = loop {
+    let appended = append_when_room(cx, Append::new(session, events).with_state()).await?;
+    appended.state.ok_or_else(|| Error::new(Code::INTERNAL, "`sessions.append` gave no state"))
+}
+
+pub async fn append_when_room(cx: &Cx, append: Append) -> Result<Appended> {
+    let began = Instant::now();
+    loop {
         match cx.call(append.clone()).await {
             Err(error) if error.code == UNWRITABLE && began.elapsed() < DISK_WAIT => sleep(DISK_RETRY).await,
-            appended => break appended?,
+            appended => return appended,
         }
-    };
-    appended.state.ok_or_else(|| Error::new(Code::INTERNAL, "`sessions.append` gave no state"))
+    }
 }
 
 fn dropping<'a>(keys: impl IntoIterator<Item = &'a String>, reason: &str) -> Vec<NewEvent> {
