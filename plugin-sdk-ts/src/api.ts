@@ -1444,6 +1444,8 @@ export interface Points {
       order?: number;
       /** The system prompt keeps the text that this had at the session's first request, and the model gets each new text as a message. */
       changing?: boolean;
+      /** Like `changing`, but its first text is a message too, so it is never in the system prompt. */
+      appended?: boolean;
     };
     input: Build;
     output: string;
@@ -2505,6 +2507,8 @@ export type Prompt = {
   text?: string;
   /** The changing sections, by name. */
   facts?: { [key: string]: string };
+  /** The appended sections, by name. */
+  appended?: { [key: string]: string };
 };
 
 /** All of its text may be the model's, so a frontend shows it as text. */

@@ -22,6 +22,8 @@ pub struct Prompt {
     pub text: String,
     /// The changing sections, by name.
     pub facts: IndexMap<String, String>,
+    /// The appended sections, by name.
+    pub appended: IndexMap<String, String>,
 }
 
 /// A part of the system prompt. Sections are asked for at the start of each turn, and when the scope's
@@ -37,4 +39,6 @@ pub struct Section {
     /// The system prompt keeps the text that this had at the session's first request, and the model
     /// gets each new text as a message.
     pub changing: bool,
+    /// Like `changing`, but its first text is a message too, so it is never in the system prompt.
+    pub appended: bool,
 }

@@ -1,7 +1,8 @@
 //! Gives the model the instructions files: the home's, then the project's from the git root down to
-//! the working directory, and deeper ones once a file beside them is touched.
+//! the working directory, and deeper ones once a file beside them is touched. It also tells git's state.
 
 mod budget;
+mod git;
 
 use std::path::{Path, PathBuf};
 
@@ -22,7 +23,10 @@ use dshd_sdk::{
 use encoding_rs::UTF_8;
 use futures_util::future::try_join_all;
 
-use crate::budget::{File, Owner, Rendered};
+use crate::{
+    budget::{File, Owner, Rendered},
+    git::Git,
+};
 
 const PREFACE: &str = "Follow these instructions files. Where they differ, the later one holds.";
 
@@ -30,6 +34,7 @@ pub struct Instructions {
     config: Config,
     home: PathBuf,
     id: String,
+    git: Git,
 }
 
 #[wire(config)]
@@ -39,12 +44,18 @@ pub struct Config {
     names: Vec<Vec<String>>,
     /// For the files of the prompt together, and for each deeper one. The project's are cut before the user's.
     max_bytes: usize,
+    /// How long a turn waits for each look at git's state. With 0, the model is not told of git.
+    git_ms: u64,
 }
 
 impl Default for Config {
     fn default() -> Self {
         let names = [["AGENTS.md", "CLAUDE.md"], ["AGENTS.local.md", "CLAUDE.local.md"]];
-        Self { names: names.map(|group| group.map(String::from).into()).into(), max_bytes: 64 << 10 }
+        Self {
+            names: names.map(|group| group.map(String::from).into()).into(),
+            max_bytes: 64 << 10,
+            git_ms: 500,
+        }
     }
 }
 
@@ -52,17 +63,25 @@ impl Plugin for Instructions {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare
-            .describe(env!("CARGO_PKG_DESCRIPTION"))
-            .seamless()
-            .inject(&["fs"])
-            .optional(&["agents", "sessions"]);
-        declare.contribute("instructions", Section { text: None, order: 500, changing: true }, Self::section);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().inject(&["fs"]).optional(&[
+            "agents",
+            "sessions",
+            "subprocess",
+        ]);
+        declare.contribute(
+            "instructions",
+            Section { text: None, order: 500, changing: true, appended: false },
+            Self::section,
+        );
+        let git = Section { appended: true, ..Section::default() };
+        declare.contribute("git", git, async |this: &Self, cx, Build { session }| {
+            this.git.describe(&cx, &session, this.config.git_ms).await
+        });
         declare.listen("deeper", Self::tell_deeper);
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
-        Ok(Self { config, home: init.home, id: init.id })
+        Ok(Self { config, home: init.home, id: init.id, git: Git::default() })
     }
 }
 
@@ -98,7 +117,10 @@ impl Instructions {
         let found = self.find(&cx, &dirs).await?;
         // A preset that hides the section wants none of these either.
         if found.is_empty()
-            || cx.contributions::<Section>().await?.iter().all(|section| section.entry != self.id)
+            || cx
+                .contribution::<Section>("instructions")
+                .await?
+                .is_none_or(|section| section.entry != self.id)
         {
             return Ok(());
         }

@@ -54,7 +54,11 @@ impl Plugin for Notes {
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sessions"]);
         declare.add(Self::note_read).add(Self::note_write);
-        declare.contribute("notes", Section { text: None, order: 600, changing: true }, Self::section);
+        declare.contribute(
+            "notes",
+            Section { text: None, order: 600, changing: true, appended: false },
+            Self::section,
+        );
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {

@@ -33,7 +33,7 @@ impl Plugin for Persona {
         let sections = [("identity", &self.config.identity, -1000), (&self.id, &self.config.text, -900)];
         let offer = |declare: &mut Declare<Self>| {
             for (name, text, order) in sections.into_iter().filter(|(_, text, _)| text.is_some()) {
-                declare.offer(name, Section { text: text.clone(), order, changing: false });
+                declare.offer(name, Section { text: text.clone(), order, changing: false, appended: false });
             }
         };
         cx.add(self, offer).await.map(drop)

@@ -56,7 +56,11 @@ impl Plugin for Skills {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().inject(&["fs", "sessions"]);
-        declare.contribute(SECTION, Section { text: None, order: 50, changing: true }, Self::section);
+        declare.contribute(
+            SECTION,
+            Section { text: None, order: 50, changing: true, appended: false },
+            Self::section,
+        );
         declare.add(Self::skill).add(Self::list_commands).add(Self::run_command);
     }
 

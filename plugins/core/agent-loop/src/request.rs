@@ -96,12 +96,11 @@ impl Turn {
 
     /// A message for each changing section whose text is not the last that the model was given.
     pub fn changed_facts(&self) -> Vec<NewEvent> {
-        let (told, now) = (&self.state.facts, &self.setup.prompt.facts);
-        if self.state.header.is_none() {
-            return Vec::new();
-        }
-        let gone = told.keys().filter(|name| !now.contains_key(*name));
-        let texts = (now.iter().map(|(name, text)| (name, text.clone())))
+        let (told, Prompt { facts, appended, .. }) = (&self.state.facts, &self.setup.prompt);
+        // The first header has the changing sections, and never those that are appended.
+        let now = facts.iter().filter(|_| self.state.header.is_some()).chain(appended);
+        let gone = told.keys().filter(|name| !facts.contains_key(*name) && !appended.contains_key(*name));
+        let texts = (now.map(|(name, text)| (name, text.clone())))
             .chain(gone.map(|name| (name, format!("What you were told about {name} no longer applies."))));
         texts
             .filter(|(name, text)| told.get(*name) != Some(&blake3::hash(text.as_bytes()).to_string()))

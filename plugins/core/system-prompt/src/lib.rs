@@ -61,7 +61,12 @@ impl Plugin for SystemPrompt {
         declare.contribute("append", fixed(1000), async |this: &Self, cx, _| {
             Ok(this.fill(&this.config.append, &cx.scope_data().await?))
         });
-        let fact = |text: Option<&str>| Section { text: text.map(str::to_owned), order: 0, changing: true };
+        let fact = |text: Option<&str>| Section {
+            text: text.map(str::to_owned),
+            order: 0,
+            changing: true,
+            appended: false,
+        };
         declare.offer("directory", fact(Some("The working directory is {{cwd}}.")));
         declare.offer("date", fact(Some("Today is {{date}}.")));
         declare.contribute("permission", fact(None), async |_, cx, _| {
@@ -80,15 +85,16 @@ impl SystemPrompt {
         let mut sections = cx.contributions::<Section>().await?;
         sections.sort_by_key(|section| section.data.order);
         let texts = join_all(sections.iter().map(|section| self.text(&cx, section, &build, &data))).await;
-        let (mut fixed, mut facts) = (Vec::new(), IndexMap::new());
+        let (mut fixed, mut facts, mut appended) = (Vec::new(), IndexMap::new(), IndexMap::new());
         for (section, text) in sections.into_iter().zip(texts) {
             match text?.trim() {
                 "" => {}
+                text if section.data.appended => _ = appended.insert(section.name, text.to_owned()),
                 text if section.data.changing => _ = facts.insert(section.name, text.to_owned()),
                 text => fixed.push(text.to_owned()),
             }
         }
-        Ok(Prompt { text: fixed.join("\n\n"), facts })
+        Ok(Prompt { text: fixed.join("\n\n"), facts, appended })
     }
 
     /// A handler's text is taken as it is, since it may quote files that have braces of their own.

@@ -27,7 +27,7 @@ impl Plugin for GoalDriver {
         declare.inject(&["agents", "sessions"]).add(next_round).add(pause_on_cancel);
         declare.contribute(
             "the goal",
-            Section { text: None, order: 100, changing: true },
+            Section { text: None, order: 100, changing: true, appended: false },
             async |_, cx, _| Ok(active(&cx).await?.map(|goal| instructions(&goal)).unwrap_or_default()),
         );
     }

@@ -30,7 +30,10 @@ impl Plugin for PlanMode {
         declare.describe("Keeps one session read-only while it plans").seamless().lazy();
         // It wraps the sandbox that the session has, which may be its workspace's.
         declare.optional(&["sandbox"]);
-        declare.offer("plan mode", Section { text: Some(PROMPT.to_owned()), order: 100, changing: true });
+        declare.offer(
+            "plan mode",
+            Section { text: Some(PROMPT.to_owned()), order: 100, changing: true, appended: false },
+        );
         // Ahead of approvals, so that the user is not asked about a call that cannot run.
         declare.wrap("refuse", Self::refuse).guard().priority(1000);
         declare.serve(async |_, cx, GetPolicy {}| {
