@@ -287,7 +287,7 @@ scene("todos, questions, jobs, subagents and a plan are shown in place", {}, asy
   ];
   (await model.next()).call("todo_write", { todos });
   await s.shows(".dock", /Leap.*1\/2/);
-  (await model.next()).call("bash", { command: HELD, run_in_background: true });
+  (await model.next()).call("bash", { command: HELD, timeoutMs: 1 });
   await s.shows(".job", "echo started");
   await s.click("End the job");
   await s.lacks(".job");

@@ -4,6 +4,7 @@ mod files;
 mod floods;
 mod interactive;
 mod jobs;
+mod lasting;
 mod leftovers;
 mod pipeline;
 mod processes;
@@ -11,6 +12,7 @@ mod remote;
 mod sandbox;
 mod search;
 mod shell;
+mod slow_and_noisy;
 mod sshd;
 
 use std::{

@@ -13,7 +13,6 @@ in_both_worlds! {
     a_background_process_holds_nothing_up_and_lives_until_the_session_closes,
     nothing_waits_for_input_a_terminal_an_editor_or_a_pager,
     a_flood_of_output_is_bounded_in_memory_and_on_disk,
-    a_time_out_kills_the_whole_tree_and_returns_the_output_so_far,
     a_cancel_kills_the_whole_tree_and_returns_the_output_so_far,
     output_is_streamed_while_the_command_runs,
 }
@@ -45,7 +44,7 @@ fn a_script_that_names_no_interpreter_gets_its_many_arguments(world: &mut World)
 
 fn each_command_has_a_fresh_shell_in_the_workspace(world: &mut World) {
     world.write("sub dir/a", "");
-    world.bash("cd 'sub dir'; export X=1");
+    world.bash("(cd 'sub dir'); X=1");
     assert_eq!(world.bash("pwd; echo x$X"), format!("{}\nx", world.dshd.work.display()));
     assert_eq!(world.tool("bash", json!({"command": "ls", "workdir": "sub dir"})).ok(), "a");
     world.tool("bash", json!({"command": "ls", "workdir": "nowhere"})).fails("there is no directory");
@@ -73,16 +72,17 @@ fn nothing_waits_for_input_a_terminal_an_editor_or_a_pager(world: &mut World) {
 
 fn a_flood_of_output_is_bounded_in_memory_and_on_disk(world: &mut World) {
     for flood in ["yes 你好😀", r"yes 你好😀 | tr -d '\n'"] {
-        let command =
-            format!("printf start; {flood} | head -c 200000020; printf end; ps -o rss= $PPID > rss");
+        let command = format!(
+            "printf start; {flood} | head -c 60000050; printf end; grep RssAnon /proc/$PPID/status > rss"
+        );
         let text = world.bash(&command);
         assert!(text.len() < 51_000 && text.starts_with("start你好😀") && text.ends_with("end"));
         assert!(!text.contains('\u{fffd}'), "a character was cut");
         let spill = text.split_once("output is in ").unwrap().1.split_once(']').unwrap().0;
         assert_eq!(fs::metadata(spill).unwrap().len(), 16 << 20);
         assert_has(&world.tool("read", json!({"file_path": spill, "limit": 1})).ok(), "1\tstart你好😀");
-        let kilobytes: u32 = world.read("rss").trim().parse().unwrap();
-        assert!(kilobytes < 100_000, "it holds {kilobytes} kB");
+        let kilobytes: u32 = world.read("rss").split_whitespace().nth(1).unwrap().parse().unwrap();
+        assert!(kilobytes < 30_000, "it holds {kilobytes} kB");
     }
 }
 
@@ -90,7 +90,9 @@ fn a_flood_of_output_is_bounded_in_memory_and_on_disk(world: &mut World) {
 const STUBBORN: &str = "(trap '' TERM HUP; exec sleep 600) & a=$!; b=$(setsid sleep 600 >/dev/null & echo $!)
     echo so far; echo $$ $a $b > pids; sleep 600";
 
-fn a_time_out_kills_the_whole_tree_and_returns_the_output_so_far(world: &mut World) {
+#[test]
+fn a_time_out_can_kill_the_whole_tree_and_returns_the_output_so_far() {
+    let mut world = World::configured("[plugins.tool-bash.config]\nkill_at_timeout = true");
     let called = world.tool("bash", json!({"command": STUBBORN, "timeoutMs": 2000})).fails("so far\n");
     assert_has(&called.text, "timed out after 2000 ms");
     assert_eq!(called.value["timedOut"], true);

@@ -26,7 +26,8 @@ impl Streamed {
     /// `None` if there was nothing.
     pub fn as_cancelled(&self) -> Option<Output> {
         let kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let text = format!("{}\n[cancelled while this call ran; that was its last output]", kept.trim_end());
+        let shown = dshd_screen::render(&kept);
+        let text = format!("{}\n[cancelled while this call ran; that was its last output]", shown.trim_end());
         let content = Some(vec![Block::text(text)]);
         (!kept.is_empty()).then(|| Output { content, error: Some(Code::CANCELLED), ..Output::default() })
     }

@@ -1,26 +1,26 @@
 //! Background jobs. Each is one streaming call to `subprocess`, which ends with its scope.
 
-use std::{rc::Rc, time::Duration};
+use std::{cell::RefCell, rc::Rc, time::Duration};
 
 use dshd_sdk::{
-    Call, Code, Cx, Declare, Error, Fold, Handlers, Result, Shown,
+    Code, Cx, Error, Fold, Handlers, Result, Shown,
     api::{
-        agents::{self, ListWork, Work, WorkSource},
+        agents::{self, ListWork, Work},
         content::Block,
         log::{Delivery, TurnStart},
         scope::AnyScope,
-        subprocess::{Activity, Command, Exit, Spawn, Stdin},
     },
-    kernel::{Level, Reason, ScopeClosed},
-    listener, spawn, tool, wire,
+    kernel::{Level, Reason},
+    spawn, tool, wire,
 };
 use tokio::{
-    sync::{Mutex, Notify, watch},
+    sync::{Mutex, Notify, oneshot, watch},
     time::timeout,
 };
 
 use crate::{
     Bash,
+    process::Process,
     report::{describe_exit, report},
     time_limit,
     unread::Unread,
@@ -41,6 +41,8 @@ pub struct Job {
     /// How it ended. While a call watches this, the agent needs no notice.
     end: watch::Sender<Option<String>>,
     kill: Notify,
+    /// The texts that calls wait for.
+    awaited: RefCell<Vec<(String, oneshot::Sender<()>)>>,
 }
 
 #[wire]
@@ -54,61 +56,58 @@ pub struct JobState {
 }
 
 impl Bash {
-    /// Answers with the job's id once the command has started.
-    pub(crate) async fn start_job(&'static self, cx: &Cx, command: Command) -> Result<String> {
+    pub(crate) async fn make_room_for_job(&'static self, cx: &Cx) -> Result<()> {
         let limit = self.config.max_jobs;
         if self.jobs_of(cx).iter().filter(|job| job.is_running()).count() >= limit {
             return Err(Error::new(Code::LIMIT, format!("{limit} jobs are running; end one with job_kill")));
         }
-        // An effect that is added at run time keeps this process from being stopped as idle, and so
-        // keeps the output of a job that has ended.
-        if !self.has_had_jobs.replace(true) {
-            let effects = |declare: &mut Declare<Self>| {
-                declare.add(Self::forget).contribute("jobs", WorkSource {}, Self::running_jobs);
-            };
-            cx.detached().add(self, effects).await?;
-        }
-        let quoted =
-            command.argv.last().into_iter().flat_map(|text| text.chars()).take(QUOTED_CHARS).collect();
-        let cx = cx.detached();
-        let mut call = cx.call(Spawn { command, input: Stdin::Closed });
-        if call.next().await.is_none() {
-            return Err(call.await.err().unwrap_or_else(|| Error::failed("the job did not start")));
-        }
+        self.stay_running(cx).await
+    }
+
+    /// Gives the job's id.
+    pub(crate) fn add_job(&'static self, cx: &Cx, command: &str, process: Process, unread: Unread) -> String {
+        let (cx, limit, command) =
+            (cx.detached(), self.config.max_jobs, command.chars().take(QUOTED_CHARS).collect());
         // Random, so that an id from before a restart names no other job.
         let id =
             format!("{PREFIX}{}", std::iter::repeat_with(|| fastrand::digit(36)).take(6).collect::<String>());
-        let unread = Unread::new(&cx, self.config.max_output_bytes).into();
+        let (unread, awaited) = (unread.into(), RefCell::default());
         let (end, kill) = (watch::Sender::new(None), Notify::new());
-        let job = Rc::new(Job { cx, id: id.clone(), command: quoted, unread, end, kill });
+        let job = Rc::new(Job { cx, id: id.clone(), command, unread, end, kill, awaited });
         let ended: Vec<_> =
             self.jobs_of(&job.cx).into_iter().filter(|job| job.is_finished_and_read()).collect();
         let forgotten = &ended[..ended.len().saturating_sub(limit)];
         self.jobs.borrow_mut().retain(|job| !forgotten.iter().any(|old| Rc::ptr_eq(old, job)));
         self.jobs.borrow_mut().push(job.clone());
-        spawn(self.follow(job, call));
-        Ok(id)
+        spawn(self.follow(job, process));
+        id
     }
 
-    /// Get a job's new output and its state.
+    /// Get a job's new output.
     #[tool(read_only, category = "jobs", timeout_ms = 0)]
     pub(crate) async fn job_output(
         &self,
         cx: Cx,
         job_id: String,
-        /// First wait until it ends.
+        /// Until it ends.
         wait: Option<bool>,
+        /// Until it prints this text.
+        wait_for: Option<String>,
         timeout_ms: Option<u64>,
     ) -> Result<Shown<JobState>> {
-        let job = self.job(&cx, &job_id)?;
-        if wait == Some(true) {
-            let limit = time_limit(timeout_ms, self.config.timeout_ms, self.config.max_timeout_ms);
-            _ = timeout(Duration::from_millis(limit), job.ended()).await;
+        let (job, text) = (self.job(&cx, &job_id)?, wait_for.filter(|text| !text.is_empty()));
+        let limit = time_limit(timeout_ms, self.config.timeout_ms, self.config.max_timeout_ms);
+        let limit = Duration::from_millis(limit);
+        let mut note = None;
+        if let Some(text) = text {
+            note = job.wait_for(text, limit).await;
+        } else if wait == Some(true) {
+            _ = timeout(limit, job.ended()).await;
         }
-        job.shown(&cx).await
+        job.shown(&cx, note).await
     }
 
-    /// List your background jobs.
+    /// List your jobs.
     #[tool(read_only, category = "jobs")]
     pub(crate) async fn job_list(&self, cx: Cx) -> Result<Shown<Vec<JobState>>> {
         let jobs = self.jobs_of(&cx);
@@ -118,22 +117,20 @@ impl Bash {
         Ok(Shown::new(jobs.iter().map(|job| job.state(None)).collect(), text))
     }
 
-    /// End a job and all that it started.
+    /// End a job.
     #[tool(category = "jobs")]
     pub(crate) async fn job_kill(&self, cx: Cx, job_id: String) -> Result<Shown<JobState>> {
         let job = self.job(&cx, &job_id)?;
         job.kill.notify_one();
         job.ended().await;
-        job.shown(&cx).await
+        job.shown(&cx, None).await
     }
 
-    #[listener]
-    pub(crate) async fn forget(&self, closed: ScopeClosed) -> Result<()> {
-        self.jobs.borrow_mut().retain(|job| job.cx.scope() != closed.scope);
-        Ok(())
+    pub(crate) fn forget_jobs(&self, scope: &str) {
+        self.jobs.borrow_mut().retain(|job| job.cx.scope() != scope);
     }
 
-    async fn running_jobs(&self, cx: Cx, ListWork { session }: ListWork) -> Result<Vec<Work>> {
+    pub(crate) async fn running_jobs(&self, cx: Cx, ListWork { session }: ListWork) -> Result<Vec<Work>> {
         let describe = |job: Rc<Job>| Work {
             session: session.clone().unwrap_or_default(),
             kind: "job".into(),
@@ -145,7 +142,6 @@ impl Bash {
 
     /// Jobs end with this process. Their agents are told, or they would wait for ever and miss the output.
     pub(crate) async fn abandon_jobs(&self, reason: Reason) {
-        self.has_had_jobs.set(false);
         for job in
             self.jobs.take().into_iter().filter(|job| !job.is_finished_and_read() && reason != Reason::Stop)
         {
@@ -165,18 +161,17 @@ impl Bash {
         }
     }
 
-    async fn follow(&self, job: Rc<Job>, mut call: Call<Exit, Activity>) {
+    async fn follow(&self, job: Rc<Job>, mut process: Process) {
         loop {
             tokio::select! {
-                activity = call.next() => match activity {
-                    Some(Activity::Stdout(bytes)) => job.unread.lock().await.push(&bytes.0).await,
-                    Some(_) => {}
+                bytes = process.next() => match bytes {
+                    Some(bytes) => job.push(&bytes).await,
                     None => break,
                 },
-                () = job.kill.notified() => call.cancel(),
+                () = job.kill.notified() => process.call.cancel(),
             }
         }
-        let (end, needs_notice) = match call.await {
+        let (end, needs_notice) = match process.call.await {
             Ok(exit) => (describe_exit(exit), true),
             Err(error) if matches!(error.code, Code::CANCELLED | Code::SCOPE_CLOSED) => {
                 ("killed".into(), false)
@@ -244,6 +239,33 @@ impl Job {
         _ = self.end.subscribe().wait_for(Option::is_some).await;
     }
 
+    async fn push(&self, bytes: &[u8]) {
+        let mut unread = self.unread.lock().await;
+        unread.push(bytes).await;
+        let mut awaited = self.awaited.borrow_mut();
+        for (_, found) in awaited.extract_if(.., |(text, found)| found.is_closed() || unread.has(text)) {
+            _ = found.send(());
+        }
+    }
+
+    /// Waits until the unread output has the text, or the job ends. Gives a note if the text was not seen.
+    async fn wait_for(&self, text: String, limit: Duration) -> Option<String> {
+        let (sender, found) = oneshot::channel();
+        let missing = format!("{text:?} is not in this output");
+        match &*self.unread.lock().await {
+            unread if unread.has(&text) => return None,
+            unread if unread.is_cut() => {
+                return Some(format!("{text:?} may be in the part that is left out"));
+            }
+            _ => self.awaited.borrow_mut().push((text, sender)),
+        }
+        tokio::select! {
+            biased;
+            _ = found => None,
+            _ = timeout(limit, self.ended()) => Some(missing),
+        }
+    }
+
     fn status(&self) -> String {
         self.end.borrow().clone().unwrap_or_else(|| "running".into())
     }
@@ -253,10 +275,10 @@ impl Job {
         JobState { id: self.id.clone(), command: self.command.clone(), end, output }
     }
 
-    async fn shown(&self, cx: &Cx) -> Result<Shown<JobState>> {
+    async fn shown(&self, cx: &Cx, note: Option<String>) -> Result<Shown<JobState>> {
         let mut unread = self.unread.lock().await;
         let output = unread.take_for(cx, &self.status()).await?;
-        let text = report(&output, [Some(self.status())]);
+        let text = report(&output, [Some(self.status()), note]);
         Ok(Shown::new(self.state(Some(output)), text))
     }
 }

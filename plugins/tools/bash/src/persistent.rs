@@ -111,6 +111,7 @@ impl PersistentShell {
             None => Shell::start(&cx, &self.config, permission).await?,
         };
 
+        shell.unread.lock().await.keep_for(&cx);
         let limit = time_limit(timeout_ms, self.config.timeout_ms, self.config.max_timeout_ms);
         let (exit, note) = match timeout(Duration::from_millis(limit), shell.run(&cx, &command)).await {
             Ok(Ok(End::Command(code))) => (Exit { code: Some(code), signal: None, timed_out: false }, None),

@@ -148,7 +148,6 @@ export class Transcript {
         this.#count(data.reply.usage);
         break;
       case "tool/call":
-        this.hasJobs ||= data.arguments.includes("run_in_background");
         this.items.push({ seq, kind: "tool", tool: { call: data, began: time } });
         break;
       case "tool/started":
@@ -159,6 +158,7 @@ export class Transcript {
         }));
         break;
       case "tool/result":
+        this.hasJobs ||= namesJob(data);
         this.#change(data.id, () => ({ result: data, ended: time, output: "" }));
         break;
       case "nested/call":
@@ -167,6 +167,7 @@ export class Transcript {
         }));
         break;
       case "nested/result":
+        this.hasJobs ||= namesJob(data.result);
         this.#change(data.result.id, () => ({ result: data.result, ended: time, output: "" }));
         break;
       case "subagent/started":
@@ -270,4 +271,8 @@ export class Transcript {
 
 export function textOf(content: api.Block[], type: "text" | "reasoning" = "text"): string {
   return content.flatMap((block) => (block.type === type ? [block.text] : [])).join("\n");
+}
+
+function namesJob({ detail }: api.ToolResult): boolean {
+  return typeof detail === "object" && detail !== null && "jobId" in detail;
 }
