@@ -83,13 +83,14 @@ fn variables_do_not_cross_between_permissions() {
     world.write("planted", "echo steered");
     world.bash("export BASH_ENV=$PWD/planted");
     assert_eq!(world.bash("bash -c :"), "steered");
-    let wide = json!({"command": "bash -c :; export WIDE=1", "sandbox_permissions": "full"});
+    let wide = json!({"command": "bash -c :; export WIDE=1; cd /", "sandbox_permissions": "full"});
     let text = world.tool("bash", wide).ok();
     assert_has(
         &text,
         "(no output)\n[With a wider permission, it ran without what earlier commands set: BASH_ENV]",
     );
-    assert_eq!(world.bash("echo x$WIDE; bash -c :"), "x\nsteered");
+    assert_has(&text, "[No cd or export lasts past a command with another permission]");
+    assert_eq!(world.bash("echo x$WIDE; bash -c :; ls"), "x\nsteered\nplanted");
 
     world
         .daemon

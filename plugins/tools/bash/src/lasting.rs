@@ -87,7 +87,7 @@ pub struct Carried {
     /// Absent outside a session, where nothing lasts.
     pub session: Option<String>,
     session_directory: Option<String>,
-    /// It runs in the session's own sandbox, so its variables may last.
+    /// It runs in the session's own sandbox, so what it changes may last.
     is_ordinary: bool,
 }
 
@@ -153,8 +153,12 @@ impl Bash {
         let mut moved = None;
         match reports.filter(|reports| reports.has_begun()).map(Reports::changes) {
             Some(Some(Changes { directory, variables })) => {
+                // It may have read or entered what the session's own sandbox hides.
+                if !carried.is_ordinary && (directory.is_some() || variables != carried.variables) {
+                    carried.notes.push("No cd or export lasts past a command with another permission".into());
+                }
                 // A program is not told where it is, and may run many commands at once.
-                moved = directory.filter(|_| !cx.wants_whole());
+                moved = directory.filter(|_| carried.is_ordinary && !cx.wants_whole());
                 self.keep_variables(cx, carried, &variables);
             }
             Some(None) => carried.notes.push("No cd or export lasts past exec or an EXIT trap".into()),
@@ -215,9 +219,6 @@ impl Bash {
             carried
                 .notes
                 .extend((!dropped.is_empty()).then(|| format!("Too long to last: {}", dropped.join(", "))));
-        } else if *left != carried.variables {
-            // They may hold what the session's own sandbox hides.
-            carried.notes.push("Its variables do not last, since it had another permission".into());
         }
     }
 
