@@ -505,7 +505,7 @@ fn a_rule_for_a_tool_that_is_not_there_is_reported_and_a_near_name_is_asked_abou
 #[test]
 fn a_lasting_approval_ends_when_a_script_that_it_names_changes() {
     let mut world = World::local();
-    for (line, choice) in [("tools/build", "always"), ("cd tools && X=1 sh -e build", "session")] {
+    for (line, choice) in [("tools/build", "always"), ("(cd tools && X=1 sh -e build)", "session")] {
         world.bash("mkdir -p tools; echo 'echo first' > tools/build; chmod +x tools/build");
         answered(&mut world, "bash", wider(line), choice).1.ok();
         assert_eq!(world.tool("bash", wider(line)).ok(), "first");

@@ -90,6 +90,8 @@ fn variables_do_not_cross_between_permissions() {
         "(no output)\n[With a wider permission, it ran without what earlier commands set: BASH_ENV]",
     );
     assert_has(&text, "[No cd or export lasts past a command with another permission]");
+    let allowed = json!({"command": "bash -c :", "sandbox_allow": ["../elsewhere"]});
+    assert_has(&world.tool("bash", allowed).ok(), "(no output)\n[With a wider permission");
     assert_eq!(world.bash("echo x$WIDE; bash -c :; ls"), "x\nsteered\nplanted");
 
     world
@@ -97,6 +99,13 @@ fn variables_do_not_cross_between_permissions() {
         .call("agents.configure", json!({"session": world.session, "settings": {"permission": "full"}}));
     assert_eq!(world.bash("bash -c :"), "(no output)\n[What earlier commands set is lost: BASH_ENV]");
     assert_eq!(world.bash("bash -c :"), "(no output)");
+}
+
+#[test]
+fn the_sandbox_explains_a_watched_command_by_its_output_and_not_by_its_variables() {
+    let mut world = World::local();
+    assert_eq!(world.bash("export A='permission denied'; false"), "(no output)\n[exit code 1]");
+    assert_has(&world.bash("export B=1; echo Permission denied; false"), "sandbox_allow");
 }
 
 #[test]

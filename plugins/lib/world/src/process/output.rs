@@ -14,6 +14,8 @@ pub struct Output {
     /// For each stream, an end that may be the start of a secret.
     held: [Vec<u8>; 2],
     tail: Vec<u8>,
+    /// On standard error, a shell reports its variables between two NULs. Their words explain no failure.
+    is_in_report: bool,
 }
 
 impl Output {
@@ -23,7 +25,7 @@ impl Output {
 
     pub fn push<'a>(&mut self, stream: Stream, chunk: &'a [u8]) -> Cow<'a, [u8]> {
         let ready = self.mask.push(&mut self.held[stream as usize], chunk);
-        self.keep(&ready);
+        self.keep(stream, &ready);
         ready
     }
 
@@ -34,7 +36,7 @@ impl Output {
 
     pub fn flush(&mut self, stream: Stream) -> Vec<u8> {
         let rest = self.mask.apply(&std::mem::take(&mut self.held[stream as usize])).into_owned();
-        self.keep(&rest);
+        self.keep(stream, &rest);
         rest
     }
 
@@ -42,10 +44,18 @@ impl Output {
         String::from_utf8_lossy(&self.tail)
     }
 
-    fn keep(&mut self, chunk: &[u8]) {
+    fn keep(&mut self, stream: Stream, chunk: &[u8]) {
         if self.tail.len() > 2 * TAIL_BYTES {
             self.tail.drain(..self.tail.len() - TAIL_BYTES);
         }
-        self.tail.extend_from_slice(chunk);
+        if let Stream::Stdout = stream {
+            return self.tail.extend_from_slice(chunk);
+        }
+        for (index, piece) in chunk.split(|byte| *byte == 0).enumerate() {
+            self.is_in_report ^= index > 0;
+            if !self.is_in_report {
+                self.tail.extend_from_slice(piece);
+            }
+        }
     }
 }
