@@ -1,7 +1,10 @@
 //! The directory and the variables that last from one `bash` call to the next.
 
 use super::{World, in_both_worlds};
-use crate::support::*;
+use crate::{
+    approvals::{answered, wider},
+    support::*,
+};
 
 in_both_worlds! {
     the_directory_lasts_and_falls_back_when_it_is_gone,
@@ -91,7 +94,10 @@ fn variables_do_not_cross_between_permissions() {
     );
     assert_has(&text, "[No cd or export lasts past a command with another permission]");
     let allowed = json!({"command": "bash -c :", "sandbox_allow": ["../elsewhere"]});
-    assert_has(&world.tool("bash", allowed).ok(), "(no output)\n[With a wider permission");
+    assert_has(
+        &answered(&mut world, "bash", allowed, "once").1.ok(),
+        "(no output)\n[With a wider permission",
+    );
     assert_eq!(world.bash("echo x$WIDE; bash -c :; ls"), "x\nsteered\nplanted");
 
     world
@@ -106,6 +112,15 @@ fn the_sandbox_explains_a_watched_command_by_its_output_and_not_by_its_variables
     let mut world = World::local();
     assert_eq!(world.bash("export A='permission denied'; false"), "(no output)\n[exit code 1]");
     assert_has(&world.bash("export B=1; echo Permission denied; false"), "sandbox_allow");
+}
+
+#[test]
+fn a_question_shows_where_the_command_runs() {
+    let mut world = World::local();
+    world.bash("mkdir deep; cd deep; touch a");
+    let (question, called) = answered(&mut world, "bash", wider("ls"), "once");
+    assert_has(&question["exhibits"].to_string(), &format!("{}/deep", world.dshd.work.display()));
+    assert_eq!(called.ok(), "a");
 }
 
 #[test]
