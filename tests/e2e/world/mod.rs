@@ -6,6 +6,7 @@ mod files;
 mod floods;
 mod interactive;
 mod jobs;
+mod lasting;
 mod leftovers;
 mod means;
 mod pipeline;
@@ -15,6 +16,7 @@ mod repositories;
 mod sandbox;
 mod search;
 mod shell;
+mod slow_and_noisy;
 mod sshd;
 
 use std::{
