@@ -3,6 +3,8 @@
 //! The wire is JSON-RPC 2.0, one message a line, in both directions, and the same on a plugin's
 //! stdio and on the socket. This crate knows nothing of agents, and holds no policy.
 
+#[doc(hidden)]
+pub mod allow_list;
 mod backlog;
 mod contract;
 mod error;

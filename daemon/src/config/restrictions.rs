@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use dshd_protocol::{Result, did_you_mean, manifest::Manifest};
+use dshd_protocol::{Result, allow_list, did_you_mean, manifest::Manifest};
 use serde_json::Value;
 
 use super::node::{Node, Origin};
@@ -19,6 +19,8 @@ pub enum Kind {
     Adds,
     /// A boolean that restricts when it has this value.
     When(bool),
+    /// A list of all that is allowed, so a later layer can only narrow it. Unset, it allows everything.
+    Only,
     /// It makes exceptions, so a later layer replaces it.
     Allows,
 }
@@ -29,6 +31,7 @@ impl Kind {
         match self {
             Self::Adds => value.items().is_none_or(|items| !items.is_empty()),
             Self::When(strict) => value.value != Some((!strict).into()),
+            Self::Only => true,
             Self::Allows => false,
         }
     }
@@ -64,6 +67,7 @@ pub fn marked(schema: Option<&Value>) -> Vec<(&str, Kind)> {
     let kind = |property: &Value| match property["x-restriction"].as_str()? {
         "when-true" => Some(Kind::When(true)),
         "when-false" => Some(Kind::When(false)),
+        "only" => Some(Kind::Only),
         "allows" => Some(Kind::Allows),
         _ => Some(Kind::Adds),
     };
@@ -172,6 +176,10 @@ pub fn add_up<'a>(
         let lift = layer.children.get(LIFT);
         let lift =
             lift.and_then(|lift| if lift.value.is_some() { Some(lift) } else { lift.children.get(key) });
+        if kind == Kind::Only {
+            held = narrow(key, widen(key, held, lift)?, layer.children.get(key), notes)?;
+            continue;
+        }
         if let Some((held, lift)) = held.as_mut().zip(lift) {
             take_back(key, kind, held, lift, notes)?;
         }
@@ -256,6 +264,43 @@ fn take_back(key: &str, kind: Kind, held: &mut Node, lift: &Node, notes: &mut Ve
     Ok(())
 }
 
+/// Lifts a list of all that is allowed: wholly, or for the items that `lift` names.
+fn widen(key: &str, held: Option<Node>, lift: Option<&Node>) -> Result<Option<Node>> {
+    let Some((list, lift)) = held.as_ref().zip(lift) else { return Ok(held) };
+    match (&lift.value, list.items().zip(lift.items())) {
+        (Some(Value::Bool(is_lifted)), _) => Ok(held.filter(|_| !is_lifted)),
+        (_, Some((items, more))) => Ok(Some(Node::list([items, more].concat(), lift.origin.clone()))),
+        _ => bail!(FAILED, "{}: `{LIFT}.{key}` must be `true`, or a list of the items to allow", lift.origin),
+    }
+}
+
+/// Keeps what both lists allow.
+fn narrow(
+    key: &str,
+    held: Option<Node>,
+    written: Option<&Node>,
+    notes: &mut Vec<String>,
+) -> Result<Option<Node>> {
+    let Some(written) = written.filter(|written| written.value != Some(Value::Null)) else { return Ok(held) };
+    let strings = |list: &Node| -> Result<Vec<String>> {
+        match serde_json::from_value(list.to_json()) {
+            Ok(strings) => Ok(strings),
+            Err(_) => bail!(FAILED, "{}: `{key}` must be a list of strings", list.origin),
+        }
+    };
+    let wanted = strings(written)?;
+    let Some(held) = held else { return Ok(Some(written.clone())) };
+    let (allowed, origin) = (strings(&held)?, &written.origin);
+    notes.extend(wanted.iter().filter(|item| !allow_list::covers(&allowed, item)).map(|item| {
+        format!(
+            "{origin}: {item:?} cannot widen `{key}`, since restrictions add up (see {}); to allow it, write \
+            `{LIFT}.{key} = [{item:?}]`",
+            held.origins()
+        )
+    }));
+    Ok(Some(Node::of_json(&allow_list::common(&allowed, &wanted).into(), origin)))
+}
+
 /// An inner entry's default must not allow again what the outer entry's config has taken out.
 pub fn narrowed(default: Option<Node>, outer: Option<&Node>) -> Option<Node> {
     let (Some(mut items), Some(outer)) = (default.as_ref().and_then(Node::items), outer) else {
@@ -286,6 +331,7 @@ mod tests {
         let schema = json!({"properties": {
             "hidden": {"x-restriction": "adds", "default": ["a"]},
             "hooks": {"x-restriction": "adds", "default": {}},
+            "hosts": {"x-restriction": "only"},
             "network": {"x-restriction": "when-false", "default": true},
         }});
         let spec =
@@ -312,6 +358,19 @@ mod tests {
             ("network = false | lift = true", "network", json!(true), 0),
             ("lift.network = true | network = false", "network", json!(false), 0),
             ("network = 'no' | network = true", "network", json!("no"), 0),
+            ("hidden = ['b']", "hosts", json!(null), 0),
+            ("hosts = [] | hidden = ['b']", "hosts", json!([]), 0),
+            ("hosts = ['a', 'b'] | hosts = ['B', 'c']", "hosts", json!(["b"]), 1),
+            (
+                "hosts = ['*.a', 'x.b'] | hosts = ['x.a', '*.y.a', '*.b', 'a']",
+                "hosts",
+                json!(["x.b", "x.a", "*.y.a"]),
+                2,
+            ),
+            ("hosts = ['a'] | hosts = ['*']", "hosts", json!(["a"]), 1),
+            ("hosts = ['a'] | lift.hosts = ['b']", "hosts", json!(["a", "b"]), 0),
+            ("hosts = ['a'] | lift.hosts = true", "hosts", json!(null), 0),
+            ("hosts = ['a'] | lift = true\nhosts = ['b']", "hosts", json!(["b"]), 0),
             ("hooks.x = [1] | hooks = { x = [2], y = [3] }", "hooks", json!({"x": [1, 2], "y": [3]}), 0),
             ("hooks = { x = [1], y = [2] } | lift.hooks.x = true", "hooks", json!({"x": [], "y": [2]}), 0),
         ] {
@@ -324,6 +383,8 @@ mod tests {
     fn a_mistake_is_an_error_whichever_layer_has_it() {
         for (layers, expected) in [
             ("hidden = 'b' | hidden = ['c']", "`hidden` must be a list"),
+            ("hosts = 'a' | hosts = ['a']", "`hosts` must be a list of strings"),
+            ("hosts = [] | lift.hosts = 'a'", "`lift.hosts` must be `true`, or a list"),
             ("hooks = []", "`hooks` must be a table"),
             ("lift.hiden = true", "no restriction `hiden` to lift; did you mean `hidden`?"),
             ("lift.hidden = 'a'", "`lift.hidden` must be `true`, or a list"),

@@ -91,6 +91,7 @@ fn restore(manifest: &Manifest, entry: &mut Node, old: &Node) -> bool {
                     let narrow = restrictions::narrowed(default.clone(), setting(old, key));
                     narrow.filter(|narrow| Some(narrow.to_json()) != default.map(|it| it.to_json()))
                 }
+                Kind::Only => now.is_none().then(|| was.clone()),
                 _ => (kind.is_restricted_by(was) && is_cut(now, was)).then(|| was.clone()),
             };
             if let Some(kept) = kept {

@@ -1,5 +1,7 @@
 //! The `sandbox` service, which says what a scope may touch. Each execution world enforces it.
 
+#[doc(hidden)]
+pub use dshd_protocol::allow_list;
 use dshd_protocol::{Code, contracts, wire};
 
 use crate::log::Permission;
@@ -93,7 +95,7 @@ pub struct Policy {
     /// The paths of `hidden` and `readOnly` that no exception lifts, because they are dshd's own.
     #[serde(default)]
     pub protected: Vec<String>,
-    /// If present, the only hosts that commands reach without a question, with `*` and `?`.
+    /// If present, the only hosts that commands reach without a question: names, addresses, `*.DOMAIN` or `*`.
     pub allowed_hosts: Option<Vec<String>>,
     /// The names of the variables that commands do not get, with `*` and `?`.
     pub secret_variables: Vec<String>,
@@ -105,6 +107,18 @@ pub struct Policy {
     pub spill_files: usize,
     /// An unused temp directory is removed after this many days.
     pub temp_days: u32,
+}
+
+impl Policy {
+    /// `allowed_hosts`, with the hosts of the policy's exceptions and of these further ones.
+    pub fn hosts(&self, exceptions: &[String]) -> Option<Vec<String>> {
+        let excepted =
+            self.exceptions.iter().chain(exceptions).filter_map(|text| match Exception::parse(text) {
+                Exception::Host(host) => Some(host.to_owned()),
+                _ => None,
+            });
+        Some(self.allowed_hosts.as_ref()?.iter().cloned().chain(excepted).collect())
+    }
 }
 
 /// A plugin that wraps `sandbox` and drops the field must not uncover these.

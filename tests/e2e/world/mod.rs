@@ -5,6 +5,7 @@ mod floods;
 mod interactive;
 mod jobs;
 mod leftovers;
+mod network;
 mod pipeline;
 mod processes;
 mod remote;

@@ -24,7 +24,7 @@ const NOBODY: u32 = 65534;
 
 /// The config of `subprocess.sandbox`, and whether to give up root.
 #[derive(Clone, Copy)]
-struct Means(&'static str, bool);
+pub struct Means(pub &'static str, pub bool);
 
 macro_rules! with_each_means {
     ($($test:ident),* $(,)?) => {
@@ -54,7 +54,7 @@ in_both_worlds!(the_file_tools_keep_to_the_policy_through_symlinks);
 
 impl Means {
     /// All that the scratch folder holds becomes the user's, so that only the sandbox protects it.
-    fn start(self, dshd: Dshd, sandbox: &str) -> World {
+    pub fn start(self, dshd: Dshd, sandbox: &str) -> World {
         let Self(means, is_ordinary) = self;
         dshd.config(&format!(
             "[plugins.subprocess.config.sandbox]\n{means}\n[plugins.sandbox.config]\n{sandbox}"

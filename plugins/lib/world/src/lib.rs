@@ -6,6 +6,7 @@
 mod environment;
 mod files;
 mod git;
+mod network;
 mod process;
 mod rules;
 mod sys;
@@ -46,10 +47,14 @@ impl Policies {
 
     /// The variables of the scope's client, without secrets. A remote world uses its own, and is sent none.
     pub async fn environment(&self, cx: &Cx, policy: &Policy) -> Result<IndexMap<String, String>> {
-        let given = match self {
-            Self::Asked => cx.scope_data::<AnyScope>().await?.env,
+        Ok(environment::without_secrets(self.given_variables(cx).await?, policy))
+    }
+
+    /// With their secrets. `None` stands for this process's own.
+    async fn given_variables(&self, cx: &Cx) -> Result<Option<IndexMap<String, String>>> {
+        Ok(match self {
+            Self::Asked => cx.scope_data::<AnyScope>().await?.env.filter(|env| !env.is_empty()),
             Self::Sent(_) => None,
-        };
-        Ok(environment::without_secrets(given.filter(|env| !env.is_empty()), policy))
+        })
     }
 }

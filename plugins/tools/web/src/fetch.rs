@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use dshd_model_http::{client_builder, proxied};
 use dshd_sdk::{
     Code, Context, Cx, Error, Result, Shown, ToolKind,
-    api::{llm::Endpoint, scope::AnyScope, tools::TIMED_OUT},
+    api::{llm::Endpoint, sandbox::allow_list, scope::AnyScope, tools::TIMED_OUT},
     kernel::PluginReload,
     tool, wire,
 };
@@ -39,11 +39,12 @@ impl Web {
         read_only, category = "web", timeout_ms = 0, error = Code::FORBIDDEN, error = Code::LIMIT, error = TIMED_OUT
     )]
     pub(crate) async fn web_fetch(&self, cx: Cx, url: String) -> Result<Shown<Page>> {
-        require_network(&cx).await?;
+        let hosts = require_network(&cx).await?;
         let env = cx.scope_data::<AnyScope>().await?.env.unwrap_or_default();
         let url = url.trim();
         let whole = if url.contains("://") { url.to_owned() } else { format!("https://{url}") };
-        let fetch = async { self.read(&cx, self.follow(whole.parse()?, &env).await?).await };
+        let fetch =
+            async { self.read(&cx, self.follow(whole.parse()?, hosts.as_deref(), &env).await?).await };
         let page = self.in_time(fetch).await.context(format_args!("cannot fetch {url}"))?;
 
         let status = StatusCode::from_u16(page.status)?;
@@ -55,8 +56,14 @@ impl Web {
     }
 
     /// Each redirect is checked as the first URL is.
-    async fn follow(&self, mut url: Url, env: &IndexMap<String, String>) -> Result<Response> {
+    async fn follow(
+        &self,
+        mut url: Url,
+        hosts: Option<&[String]>,
+        env: &IndexMap<String, String>,
+    ) -> Result<Response> {
         for _ in 0..=self.config.max_redirects {
+            hosts.map_or(Ok(()), |hosts| require_listed(&url, hosts))?;
             let response = self.get(&url, env).await?;
             match response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {
                 Some(next) => url = url.join(&String::from_utf8_lossy(next.as_bytes()))?,
@@ -119,6 +126,17 @@ impl Web {
         }
         Ok(Page { url: url.into(), status, content })
     }
+}
+
+/// It comes before the name is looked up, since a query can carry data too.
+fn require_listed(url: &Url, hosts: &[String]) -> Result<()> {
+    let host = url.host_str().map(|host| host.trim_matches(['[', ']']).trim_end_matches('.'));
+    let Some(host) = host.filter(|host| !allow_list::covers(hosts, host)) else { return Ok(()) };
+    let message = format!(
+        "`{host}` is not in `allowed_hosts` of `sandbox`. The user can add it there, or a command can ask for it \
+        with sandbox_allow: [\"host:{host}\"]"
+    );
+    Err(Error::new(Code::FORBIDDEN, message))
 }
 
 fn decode(body: &[u8], header: &str, is_page: bool) -> String {

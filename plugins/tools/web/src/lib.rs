@@ -101,10 +101,14 @@ impl Web {
     }
 }
 
-async fn require_network(cx: &Cx) -> Result<()> {
+/// Gives the only hosts that may be reached, if the policy has such a list.
+async fn require_network(cx: &Cx) -> Result<Option<Vec<String>>> {
     let policy = cx.call(GetPolicy {}).await?;
-    if policy.network || policy.permission == Permission::Full {
-        return Ok(());
+    if policy.permission == Permission::Full {
+        return Ok(None);
+    }
+    if policy.network {
+        return Ok(policy.hosts(&[]));
     }
     Err(Error::new(Code::FORBIDDEN, "the network is off: `network` is false in the config of `sandbox`"))
 }

@@ -4,6 +4,7 @@
 mod secret_files;
 
 use std::{
+    net::IpAddr,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -13,7 +14,7 @@ use dshd_sdk::{
     api::{
         agents::scope_of,
         log::Permission,
-        sandbox::{Exceptions, GetPolicy, GetWrapper, Policy},
+        sandbox::{Exceptions, GetPolicy, GetWrapper, Policy, allow_list},
         scope::{AnyScope, Trusted},
     },
     contracts,
@@ -61,6 +62,9 @@ pub struct Config {
     /// Whether commands may use the network, loopback included.
     #[schemars(extend("x-restriction" = "when-false"))]
     network: bool,
+    /// If set, the only hosts that commands reach without a question: names, addresses, `*.DOMAIN` or `*`.
+    #[schemars(extend("x-restriction" = "only"))]
+    allowed_hosts: Option<Vec<String>>,
     /// What `workspace-write` may change besides the session's directory and its temp directory.
     #[schemars(extend("x-restriction" = "allows"))]
     writable: Vec<String>,
@@ -92,6 +96,7 @@ impl Default for Config {
         let list = |items: &[&str]| items.iter().map(ToString::to_string).collect();
         Self {
             network: true,
+            allowed_hosts: None,
             writable: Vec::new(),
             read_only: Vec::new(),
             hidden: list(&["~/.dshd", "~/.ssh", "~/.gnupg", "~/.aws"]),
@@ -139,6 +144,12 @@ impl Plugin for Sandbox {
                 "`hidden_names` takes the names of files, with `*` and `?`, and not `{name}`. Paths go in `hidden`"
             )));
         }
+        if let Some(host) = config.allowed_hosts.iter().flatten().find(|host| !is_host_pattern(host)) {
+            return Err(Error::invalid(format!(
+                "`allowed_hosts` takes a name, an IP address in its shortest form, `*.DOMAIN` or `*`, with no \
+                scheme, port or path, and not `{host}`"
+            )));
+        }
         Ok(Self { config, home: Home::at(init.home)? })
     }
 }
@@ -166,6 +177,10 @@ impl Sandbox {
                     more => more?,
                 };
                 config.network &= more.network;
+                config.allowed_hosts = match (config.allowed_hosts, more.allowed_hosts) {
+                    (Some(ours), Some(theirs)) => Some(allow_list::common(&ours, &theirs)),
+                    (ours, theirs) => ours.or(theirs),
+                };
                 config.read_only.extend(more.read_only);
                 config.hidden.extend(more.hidden);
                 config.hidden_names.extend(more.hidden_names);
@@ -201,7 +216,7 @@ impl Sandbox {
             secret_files: Vec::new(),
             exceptions: sandbox_exceptions,
             protected: Vec::new(),
-            allowed_hosts: None,
+            allowed_hosts: config.allowed_hosts,
             secret_variables: config.secret_variables.into_iter().chain(status.secrets.variables).collect(),
             pass_variables: config.pass_variables,
             spill_bytes: config.spill_bytes,
@@ -209,6 +224,16 @@ impl Sandbox {
             temp_days: config.temp_days,
         })
     }
+}
+
+/// A `*` elsewhere would allow more than it seems to: `10.0.0.*` fits the name `10.0.0.example.com`.
+fn is_host_pattern(pattern: &str) -> bool {
+    let is_label = |label: &str| {
+        !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+    };
+    pattern == "*"
+        || pattern.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().to_string().eq_ignore_ascii_case(pattern))
+        || pattern.strip_prefix("*.").unwrap_or(pattern).split('.').all(is_label)
 }
 
 fn joined(mut paths: Vec<String>, more: impl Iterator<Item = PathBuf>) -> Vec<String> {

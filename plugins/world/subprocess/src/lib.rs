@@ -13,7 +13,7 @@ impl Plugin for Subprocess {
     type Config = ProcessesConfig;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sandbox"]);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sandbox", "approval"]);
         Processes::declare(declare, |subprocess| &subprocess.0);
         declare.contribute("processes", WorkSource {}, async |subprocess, cx, ListWork { session }| {
             Ok(subprocess.0.left_running(cx.scope(), &session.unwrap_or_default()))

@@ -22,9 +22,10 @@ use nix::{
 use tokio::{
     sync::{Mutex, oneshot},
     task::{spawn_local, yield_now},
-    time::{sleep, timeout},
+    time::timeout,
 };
 
+use crate::network::Clock;
 use crate::sys::{
     self,
     mark::Mark,
@@ -46,6 +47,7 @@ pub struct Launch<'a> {
     pub merge_output: bool,
     pub is_shell: bool,
     pub timeout: Option<Duration>,
+    pub clock: Clock,
     pub grace: Duration,
 }
 
@@ -57,6 +59,7 @@ pub struct Child {
     exited: oneshot::Receiver<Exit>,
     outputs: [Option<Pipe>; 2],
     timeout: Option<Duration>,
+    clock: Clock,
     grace: Duration,
     ended: bool,
 }
@@ -126,6 +129,7 @@ impl Child {
             exited,
             outputs,
             timeout: launch.timeout,
+            clock: launch.clock,
             grace: launch.grace,
             ended: false,
         })
@@ -140,7 +144,7 @@ impl Child {
         let run = async {
             let stopped = tokio::select! {
                 exit = &mut self.exited => return Ok(exit?),
-                () = sleep(self.timeout.unwrap_or_default()), if self.timeout.is_some() => None,
+                () = self.clock.sleep(self.timeout.unwrap_or_default()), if self.timeout.is_some() => None,
                 reason = stop => Some(reason),
             };
             self.tree.end(self.grace).await;

@@ -28,6 +28,7 @@ use indexmap::IndexMap;
 use crate::{
     Policies,
     environment::without_secrets,
+    network::{Gate, Network},
     rules::{Access, Rules},
     sys::{
         self,
@@ -45,6 +46,7 @@ const QUOTED_CHARS: usize = 100;
 pub struct Processes {
     policies: Policies,
     confiner: Confiner,
+    network: Network,
     reaper: Rc<Reaper>,
     grace: Duration,
     caches: IndexMap<String, String>,
@@ -83,6 +85,7 @@ impl Processes {
         Ok(Self {
             policies,
             confiner: Confiner::new(config.sandbox),
+            network: Network::default(),
             reaper: Reaper::start()?,
             grace: Duration::from_millis(config.grace_ms),
             caches: config.caches,
@@ -122,6 +125,7 @@ impl Processes {
 
     /// Ends what the commands of a closed scope left running.
     pub async fn clear(&self, scope: &str) {
+        self.network.forget(scope);
         if tree::has_children() {
             Tree::of_scope(scope).end(self.grace).await;
         }
@@ -132,7 +136,8 @@ impl Processes {
     async fn run(&self, cx: Cx, RunCommand { command, input, keep_bytes }: RunCommand) -> Result<Ran> {
         let stdin = if input.0.is_empty() { Stdin::Closed } else { Stdin::Pipe };
         let has_limit = command.timeout_ms.is_some();
-        let (child, rules) = self.start(&cx, command, stdin).await?;
+        let explain = command.explain;
+        let (child, rules, gate) = self.start(&cx, command, stdin).await?;
         let (control, cancellation) = (child.control.clone(), cx.handle_cancel());
         let capture = || Capture::new(keep_bytes, rules.temp.as_ref().ok());
         let (mut stdout, mut stderr, preview) = (capture(), capture(), Preview::default());
@@ -162,11 +167,14 @@ impl Processes {
             exit = child.watch(stop, sink) => exit?,
             never = side_tasks => never,
         };
+        for note in gate.notes().iter().filter(|_| explain) {
+            stderr.push(format!("[{note}]\n").as_bytes());
+        }
         Ok(Ran { exit, stdout: stdout.finish(), stderr: stderr.finish(), permission: rules.permission })
     }
 
     async fn spawn(&self, cx: Cx, Spawn { command, input }: Spawn) -> Result<Exit> {
-        let (child, _) = self.start(&cx, command, input).await?;
+        let (child, ..) = self.start(&cx, command, input).await?;
         let key = (cx.scope().to_owned(), child.name.clone());
         self.spawned.borrow_mut().insert(key.clone(), child.control.clone());
         let (cancellation, drain) = (cx.handle_cancel(), draining());
@@ -199,20 +207,22 @@ impl Processes {
         found.ok_or_else(|| Error::new(Code::NOT_FOUND, format!("the process `{}` is not running", key.1)))
     }
 
-    async fn start(&self, cx: &Cx, command: Command, stdin: Stdin) -> Result<(Child, Rules)> {
+    async fn start(&self, cx: &Cx, command: Command, stdin: Stdin) -> Result<(Child, Rules, Gate)> {
         let policy = self.policies.of(cx).await?;
         let env = self.policies.environment(cx, &policy).await?;
-        let (process, rules) = prepare(&self.confiner, &self.caches, &policy, env, &command).await?;
+        let gate = self.network.gate(cx, &self.policies, &policy, &command).await?;
+        let (process, rules) = prepare(&self.confiner, &self.caches, &policy, &gate, env, &command).await?;
         let launch = Launch {
             scope: cx.scope(),
             stdin,
             merge_output: command.merge_output,
             is_shell: command.is_shell,
             timeout: command.timeout_ms.map(Duration::from_millis),
+            clock: gate.clock.clone(),
             grace: self.grace,
         };
         let child = Child::start(process, launch, &self.reaper);
-        Ok((child.context(format_args!("starting `{}`", command.argv[0]))?, rules))
+        Ok((child.context(format_args!("starting `{}`", command.argv[0]))?, rules, gate))
     }
 }
 
@@ -223,7 +233,8 @@ pub fn exec(policy: &Policy, argv: &[String]) -> Result<Infallible> {
     let ProcessesConfig { caches, sandbox, .. } = ProcessesConfig::default();
     let (confiner, env) = (Confiner::new(sandbox), without_secrets(None, policy));
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-    let (process, _) = runtime.block_on(prepare(&confiner, &caches, policy, env, &command))?;
+    let (process, _) =
+        runtime.block_on(prepare(&confiner, &caches, policy, &Gate::alone(policy), env, &command))?;
     // A process with a second thread cannot enter a user namespace.
     drop(runtime);
     Err(process.into_command().exec()).context(format_args!("starting `{}`", argv[0]))
@@ -233,6 +244,7 @@ async fn prepare(
     confiner: &Confiner,
     caches: &IndexMap<String, String>,
     policy: &Policy,
+    gate: &Gate,
     mut env: IndexMap<String, String>,
     command: &Command,
 ) -> Result<(Program, Rules)> {
@@ -260,8 +272,9 @@ async fn prepare(
         }
     }
     env.extend(command.env.clone());
+    gate.add_variables(&mut env);
     let program = child::locate(&command.argv, &cwd, env.get("PATH"))?;
-    let mut process = confiner.command(&rules, policy, &program, &cwd, &env).await?;
+    let mut process = confiner.command(&rules, policy, gate, &program, &cwd, &env).await?;
     process.command.args(&command.argv[1..]);
     let limit = UserLimit::get();
     // SAFETY: `apply` only makes system calls.

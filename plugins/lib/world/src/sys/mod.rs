@@ -1,5 +1,6 @@
 //! All of this crate's calls that only Linux has. A port to another system starts here.
 
+pub mod broker;
 pub mod confine;
 pub mod mark;
 pub mod pipe;

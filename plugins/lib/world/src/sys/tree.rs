@@ -147,7 +147,7 @@ impl Tree {
         }
     }
 
-    fn members(&self) -> Vec<Pid> {
+    pub fn members(&self) -> Vec<Pid> {
         let mut children: HashMap<i32, Vec<Stat>> = HashMap::new();
         for process in all_processes() {
             children.entry(process.ppid).or_default().push(process);

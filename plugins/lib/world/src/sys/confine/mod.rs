@@ -9,7 +9,7 @@
 mod landlock;
 mod mounts;
 mod names;
-mod seccomp;
+pub mod seccomp;
 
 use std::{
     cell::Cell,
@@ -31,6 +31,7 @@ use names::Names;
 use nix::{errno::Errno, libc, sys::prctl};
 
 use crate::{
+    network::{Gate, UnixSockets},
     rules::{Access, Rules},
     sys::program::Program,
 };
@@ -44,7 +45,7 @@ pub struct SandboxConfig {
     max_landlock_abi: Option<u32>,
     /// Whether dshd may make mount namespaces itself.
     namespaces: bool,
-    /// Where Landlock cannot tell Unix sockets apart, allow all but those in hidden paths, and not none.
+    /// Where Landlock cannot tell Unix sockets apart, allow all but those in hidden paths, and not only the writable.
     unix_sockets: bool,
     /// The absolute path of bubblewrap. It is not looked for on PATH, where a command might put another.
     bubblewrap: PathBuf,
@@ -94,6 +95,7 @@ impl Confiner {
         &self,
         rules: &Rules,
         policy: &Policy,
+        gate: &Gate,
         program: &Path,
         cwd: &Path,
         env: &IndexMap<String, String>,
@@ -118,12 +120,20 @@ impl Confiner {
             |path: &Path| path.ancestors().any(|above| paths.get(above) == Some(&Access::Hidden));
         let mut holes = covers.clone();
         holes.retain(|path, _| is_hole(&paths, path) || (covers_hidden && is_in_hidden(path)));
+        let filter = |by_landlock| {
+            gate.filter(UnixSockets { by_landlock, allow_all: unix_sockets }, || {
+                let paths = rules.paths.clone();
+                move |path: &Path| {
+                    *path.ancestors().find_map(|above| paths.get(above)).unwrap_or(&Access::Hidden)
+                }
+            })
+        };
 
         let has_landlock = self.abi >= landlock::OLDEST_ABI;
         if has_landlock && (holes.is_empty() || self.has_namespaces()) {
             let mut namespace = (!holes.is_empty()).then(|| Namespace::plan(&holes, cwd)).transpose()?;
             let ruleset = self.rulesets.get(self.abi, &paths, rules.permission).context("Landlock")?;
-            let filter = seccomp::Filter::new(policy.network, landlock_has_sockets || unix_sockets)?;
+            let filter = filter(landlock_has_sockets)?;
             let confine = move || {
                 namespace.as_mut().map_or(Ok(()), Namespace::enter)?;
                 prctl::set_no_new_privs()?;
@@ -136,7 +146,7 @@ impl Confiner {
         }
         self.check_bubblewrap().map_err(|why| self.refusal(&holes, &why))?;
         let mut command = mounts::bubblewrap(&self.config.bubblewrap, &covers, cwd, env)?;
-        let filter = seccomp::Filter::new(policy.network, unix_sockets)?;
+        let filter = filter(false)?;
         command.arg(program);
         let confine = move || {
             prctl::set_no_new_privs()?;
