@@ -171,6 +171,19 @@ fn where_connections_cannot_be_supervised_they_are_refused() {
 }
 
 #[test]
+fn a_program_under_the_wrapper_has_no_network_if_there_is_a_list() {
+    let site = site("127.0.0.1");
+    for (config, expected) in [("", "ok\n"), ("allowed_hosts = []", "EACCES\n")] {
+        let mut world = Means("", false).start(with_script(), config);
+        let wrapper: Vec<String> =
+            serde_json::from_value(world.call("sandbox.wrapper", json!({})).unwrap()).unwrap();
+        let mut program = world.dshd.program(&wrapper[0]);
+        program.args(&wrapper[1..]).args(["python3", "sockets.py", "tcp", &site.origin()[7..]]);
+        assert_eq!(Running::spawn(&mut program).wait().ok().stdout, expected);
+    }
+}
+
+#[test]
 fn listed_hosts_are_reached_through_the_users_proxy_and_no_others() {
     for means in ALL {
         let (mut world, port, heads) = behind_proxy(means, "allowed_hosts = ['one.test', '*.two.test']");
