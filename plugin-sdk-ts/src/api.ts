@@ -2755,7 +2755,7 @@ export type Policy = {
   exceptions?: string[];
   /** The paths of `hidden` and `readOnly` that no exception lifts, because they are dshd's own. */
   protected?: string[];
-  /** If present, the only hosts that commands reach without a question, with `*` and `?`. */
+  /** If present, the only hosts that commands reach without a question: names, addresses, `*.DOMAIN` or `*`. */
   allowedHosts?: string[];
   /** The names of the variables that commands do not get, with `*` and `?`. */
   secretVariables: string[];
