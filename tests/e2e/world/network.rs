@@ -3,10 +3,12 @@
 //! A remote host is a server of the test's: at this machine's own address, or behind a proxy of the test's.
 
 use std::{
+    fs,
     io::{BufRead, BufReader, ErrorKind, Write},
     net::{Ipv4Addr, TcpListener, UdpSocket},
     os::{
         linux::net::SocketAddrExt,
+        unix::fs::PermissionsExt,
         unix::net::{SocketAddr, UnixDatagram, UnixListener},
     },
     process::{Command, Stdio},
@@ -15,15 +17,16 @@ use std::{
     time::Duration,
 };
 
-use super::{World, sandbox::Means, sshd::Sshd};
+use super::{World, means::Means, sshd::Sshd};
 use crate::support::*;
 
-const OLD: [Means; 3] = [
+const OLD: [Means; 4] = [
     Means("max_landlock_abi = 3", true),
     Means("max_landlock_abi = 6", false),
     Means("max_landlock_abi = 0", true),
+    Means("max_landlock_abi = 3\nnamespaces = false\nbubblewrap = '/nonexistent'", true),
 ];
-const ALL: [Means; 3] = [Means("", true), OLD[0], OLD[2]];
+const ALL: [Means; 4] = [Means("", true), OLD[0], OLD[2], OLD[3]];
 
 fn with_script() -> Dshd {
     let dshd = Dshd::new();
@@ -126,7 +129,8 @@ fn sockets_that_are_not_the_sessions_stay_out_of_reach() {
         let notes = prints(&mut world, &all, "EACCES EACCES EACCES EACCES");
         assert_has(&notes, &format!("sandbox_allow: [{path:?}]"));
         assert_has(&notes, &format!("the abstract socket {name:?}"));
-        prints(&mut world, &format!("python3 sockets.py unix {daemon:?}"), "EACCES");
+        // Where a mount hides it, it is not there at all.
+        prints(&mut world, &format!("python3 sockets.py unix {daemon:?} | sed s/ENOENT/EACCES/"), "EACCES");
         prints(&mut world, &format!("python3 sockets.py same_name_other_type @{name}"), "EACCES");
         prints(&mut world, &format!("python3 sockets.py datagram {datagrams:?}"), "EACCES");
         let call =
@@ -145,9 +149,14 @@ fn sockets_that_are_not_the_sessions_stay_out_of_reach() {
 fn unix_sockets_allows_all_but_the_hidden_with_a_list_of_hosts_too() {
     for means in ["max_landlock_abi = 3\nunix_sockets = true", "max_landlock_abi = 0\nunix_sockets = true"] {
         let dshd = with_script();
-        let _server = UnixListener::bind(dshd.root().join("other.sock")).unwrap();
-        let line =
-            format!("python3 sockets.py unix ../other.sock {:?} | sed s/ENOENT/EACCES/", dshd.socket());
+        // Commands have only a copy of `/tmp`, whose sockets lead nowhere.
+        let dir = tempfile::tempdir_in("/var/tmp").unwrap();
+        let other = dir.path().join("other.sock");
+        let _server = UnixListener::bind(&other).unwrap();
+        for path in [dir.path(), &other] {
+            fs::set_permissions(path, fs::Permissions::from_mode(0o777)).unwrap();
+        }
+        let line = format!("python3 sockets.py unix {other:?} {:?} | sed s/ENOENT/EACCES/", dshd.socket());
         prints(&mut Means(means, true).start(dshd, "allowed_hosts = []"), &line, "ok EACCES");
     }
 }

@@ -3,12 +3,17 @@
 //! The `fs` and `subprocess` plugins serve them to the daemon, and the far side of a remote world
 //! serves the same code over its link, so the two worlds cannot behave differently.
 
+mod copies;
 mod environment;
 mod files;
 mod git;
 mod network;
 mod process;
+mod resolve;
 mod rules;
+mod sandbox;
+mod scan;
+mod secrets;
 mod sys;
 mod temp;
 
@@ -21,6 +26,7 @@ use dshd_sdk::{
         scope::AnyScope,
     },
 };
+use environment::Environment;
 pub use files::{Files, FilesConfig};
 use indexmap::IndexMap;
 pub use process::{Processes, ProcessesConfig, exec};
@@ -47,11 +53,10 @@ impl Policies {
 
     /// The variables of the scope's client, without secrets. A remote world uses its own, and is sent none.
     pub async fn environment(&self, cx: &Cx, policy: &Policy) -> Result<IndexMap<String, String>> {
-        Ok(environment::without_secrets(self.given_variables(cx).await?, policy))
+        Ok(Environment::new(self.given(cx).await?, policy, &[]).variables)
     }
 
-    /// With their secrets. `None` stands for this process's own.
-    async fn given_variables(&self, cx: &Cx) -> Result<Option<IndexMap<String, String>>> {
+    async fn given(&self, cx: &Cx) -> Result<Option<IndexMap<String, String>>> {
         Ok(match self {
             Self::Asked => cx.scope_data::<AnyScope>().await?.env.filter(|env| !env.is_empty()),
             Self::Sent(_) => None,

@@ -51,7 +51,7 @@ impl Network {
             let asker = matches!(policies, Policies::Asked).then(|| cx.detached());
             let hosts =
                 Hosts::new(allowed, session, asker, command, gate.refusals.clone(), gate.clock.clone());
-            gate.proxy = Some(Rc::new(Proxy::new(hosts, policies.given_variables(cx).await?)));
+            gate.proxy = Some(Rc::new(Proxy::new(hosts, policies.given(cx).await?)));
         }
         Ok(gate)
     }
@@ -89,8 +89,13 @@ impl Gate {
             Some(_) => Reach::Listed,
             None => Reach::Everything,
         };
-        let (clock, refusals) = Default::default();
-        Self { clock, scope: policy.scope.clone(), reach, has_broker: false, proxy: None, refusals }
+        Self { scope: policy.scope.clone(), reach, ..Self::open() }
+    }
+
+    /// It refuses nothing.
+    pub fn open() -> Self {
+        let (clock, scope, refusals) = Default::default();
+        Self { clock, scope, reach: Reach::Everything, has_broker: false, proxy: None, refusals }
     }
 
     /// Leads programs to the proxy, if there is a list of hosts.
