@@ -11,6 +11,7 @@ use std::{
         unix::fs::PermissionsExt,
         unix::net::{SocketAddr, UnixDatagram, UnixListener},
     },
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::mpsc,
     thread,
@@ -59,6 +60,17 @@ fn own_address() -> String {
     let all = String::from_utf8(Command::new("hostname").arg("-I").output().unwrap().stdout).unwrap();
     let found = all.split_whitespace().find(|address| address.parse::<Ipv4Addr>().is_ok());
     found.expect("this test needs an IPv4 address besides loopback").into()
+}
+
+/// A socket that any user may use, and its path. Commands have a copy of `/tmp`, whose sockets lead nowhere.
+fn outside_tmp<S>(bind: impl Fn(&Path) -> S) -> ((S, tempfile::TempDir), PathBuf) {
+    let dir = tempfile::tempdir_in("/var/tmp").unwrap();
+    let path = dir.path().join("other.sock");
+    let socket = bind(&path);
+    for path in [dir.path(), &path] {
+        fs::set_permissions(path, fs::Permissions::from_mode(0o777)).unwrap();
+    }
+    ((socket, dir), path)
 }
 
 fn site(host: &str) -> Model {
@@ -116,13 +128,13 @@ fn on_an_older_kernel_a_commands_own_unix_sockets_work() {
 fn sockets_that_are_not_the_sessions_stay_out_of_reach() {
     for (means, config) in OLD.map(|means| (means, "")).into_iter().chain([(ALL[0], "allowed_hosts = []")]) {
         let dshd = with_script();
-        let (path, datagrams) = (dshd.root().join("other.sock"), dshd.root().join("log.sock"));
+        let path = dshd.root().join("other.sock");
         let name = dshd.root().file_name().unwrap().to_str().unwrap().to_owned();
         let by_name = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap());
         let servers = [UnixListener::bind(&path).unwrap(), by_name.unwrap()];
         let granted = dshd.root().join("granted.sock");
         let _granted = UnixListener::bind(&granted).unwrap();
-        let _log = UnixDatagram::bind(&datagrams).unwrap();
+        let (_kept, datagrams) = outside_tmp(|path| UnixDatagram::bind(path).unwrap());
         let mut world = means.start(dshd, config);
         let (daemon, other) = (world.dshd.socket(), path.display());
         let all = format!("ln -sf {other} link; python3 sockets.py unix {other} link ../other.sock @{name}");
@@ -149,13 +161,7 @@ fn sockets_that_are_not_the_sessions_stay_out_of_reach() {
 fn unix_sockets_allows_all_but_the_hidden_with_a_list_of_hosts_too() {
     for means in ["max_landlock_abi = 3\nunix_sockets = true", "max_landlock_abi = 0\nunix_sockets = true"] {
         let dshd = with_script();
-        // Commands have only a copy of `/tmp`, whose sockets lead nowhere.
-        let dir = tempfile::tempdir_in("/var/tmp").unwrap();
-        let other = dir.path().join("other.sock");
-        let _server = UnixListener::bind(&other).unwrap();
-        for path in [dir.path(), &other] {
-            fs::set_permissions(path, fs::Permissions::from_mode(0o777)).unwrap();
-        }
+        let (_kept, other) = outside_tmp(|path| UnixListener::bind(path).unwrap());
         let line = format!("python3 sockets.py unix {other:?} {:?} | sed s/ENOENT/EACCES/", dshd.socket());
         prints(&mut Means(means, true).start(dshd, "allowed_hosts = []"), &line, "ok EACCES");
     }
