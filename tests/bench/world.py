@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What the sandbox adds to a command, and how `grep` compares with ripgrep.
+"""What the sandbox adds to a command and to a session's start, and how `grep` compares with ripgrep.
 
 Usage: tests/bench/world.py DSHD [sandbox|grep]
 
@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 COMMAND_ROUNDS = 500
+SESSION_ROUNDS = 20
 GREP_ROUNDS = 15
 FILES = 50_000
 
@@ -71,20 +72,39 @@ def medians(rounds: int, contestants: dict[str, Callable[[], object]]) -> dict[s
 
 def sandbox(executable: str, root: Path) -> None:
     plain, secret = root / "plain", root / "secret"
-    plain.mkdir()
-    secret.mkdir()
-    (secret / ".env").write_text("A=1")
-    means = {"newest Landlock": "", "Landlock ABI 3": "max_landlock_abi = 3", "bubblewrap": "max_landlock_abi = 0"}
+    for project in [plain, secret]:
+        subprocess.run(["git", "init", "-q", project], check=True)
+    (secret / ".env").write_text("API_KEY=not-a-real-one")
+    means = {
+        "newest Landlock": "",
+        "Landlock ABI 3": "max_landlock_abi = 3",
+        "no namespaces": "namespaces = false",
+        "bubblewrap": "max_landlock_abi = 0",
+    }
     scopes = {"unconfined": (plain, "full"), "plain": (plain, "workspace-write"), "env": (secret, "workspace-write")}
     for name, config in means.items():
         with Daemon(executable, root, f"[plugins.subprocess.config.sandbox]\n{config}") as daemon:
 
+            def run(scope: str) -> object:
+                return daemon.call("subprocess.run", scope, command={"argv": ["true"], "explain": True}, keepBytes=100)
+
             def command(scope: str) -> Callable[[], object]:
                 daemon.open(scope, *scopes[scope])
-                return lambda: daemon.call("subprocess.run", scope, command={"argv": ["true"]}, keepBytes=100)
+                return lambda: run(scope)
+
+            def start(scope: str) -> Callable[[], object]:
+                """The first command of a new session."""
+                names = [f"{scope}-{number}" for number in range(SESSION_ROUNDS + 1)]
+                for new in names:
+                    daemon.open(new, *scopes[scope])
+                return lambda: run(names.pop())
 
             base, without, with_env = medians(COMMAND_ROUNDS, {scope: command(scope) for scope in scopes}).values()
-        print(f"{name}: {without - base:+.2f} ms, {with_env - base:+.2f} ms with a .env; unconfined {base:.2f} ms")
+            first, first_without, first_with = medians(SESSION_ROUNDS, {scope: start(scope) for scope in scopes}).values()
+        print(
+            f"{name}: a command {without - base:+.2f} ms, {with_env - base:+.2f} ms with a .env; "
+            f"a session's start {first_without - first:+.1f} ms, {first_with - first:+.1f} ms; unconfined {base:.2f} ms"
+        )
 
 
 def grep(executable: str, root: Path) -> None:

@@ -35,7 +35,10 @@ fn hiding_one_more_folder_does_not_uncover_those_hidden_by_default() {
     let status = world.dshd.run(["status"]).ok().stderr;
     assert_has(&status, "config.toml:3: `secret_names = []` has no effect");
     assert_has(&status, "`lift.secret_names = true`");
-    assert_has(&world.dshd.run(["--dump-config"]).ok().stdout, r#""~/.zsh_history", "~/diary"]  # default, "#);
+    assert_has(
+        &world.dshd.run(["--dump-config"]).ok().stdout,
+        r#""~/.zsh_history", "~/diary"]  # default, "#,
+    );
 }
 
 #[test]

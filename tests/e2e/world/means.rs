@@ -8,6 +8,8 @@ use super::World;
 use crate::support::*;
 
 pub const SECRET: &str = "sesame";
+/// As on Ubuntu 24.04, and in most containers.
+pub const WITHOUT_NAMESPACES: &str = "max_landlock_abi = 3\nnamespaces = false\nbubblewrap = '/nonexistent'";
 const NOBODY: u32 = 65534;
 
 /// The config of `subprocess.sandbox`, and whether to give up root.
@@ -43,9 +45,8 @@ impl Means {
         Self("max_landlock_abi = 0", true)
     }
 
-    /// As on Ubuntu 24.04, and in most containers.
     pub fn no_namespaces() -> Self {
-        Self("max_landlock_abi = 3\nnamespaces = false\nbubblewrap = '/nonexistent'", true)
+        Self(WITHOUT_NAMESPACES, true)
     }
 
     /// Runs a script outside the sandbox, as the user's own shell would, and gives its output.

@@ -11,6 +11,7 @@ mod leftovers;
 mod means;
 mod pipeline;
 mod processes;
+mod projects;
 mod remote;
 mod repositories;
 mod sandbox;

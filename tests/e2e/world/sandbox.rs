@@ -234,14 +234,8 @@ fn on_an_older_kernel_unix_sockets_can_be_allowed_and_the_daemons_stays_out_of_r
 }
 
 #[test]
-fn cargo_and_pip_work() {
-    let home = std::env::home_dir().unwrap();
-    let rustup = std::env::var_os("RUSTUP_HOME").unwrap_or_else(|| home.join(".rustup").into());
-    let mut world = World::start(Dshd::new().env("RUSTUP_HOME", rustup).env("CARGO", env!("CARGO")));
-    world.write("Cargo.toml", "[package]\nname = 'a'\nedition = '2024'\n[lib]\ndoctest = false");
-    world.write("src/lib.rs", "#[test] fn passes() {}");
-    assert_has(&world.bash("PATH=${CARGO%/*}:$PATH cargo test --offline"), "1 passed");
-    works(&mut world, "/usr/bin/python3 -m venv venv && test -x venv/bin/pip");
+fn a_venv_gets_its_pip() {
+    works(&mut World::local(), "/usr/bin/python3 -m venv venv && test -x venv/bin/pip");
 }
 
 fn the_file_tools_keep_to_the_policy_through_symlinks(world: &mut World) {
