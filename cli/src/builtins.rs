@@ -34,6 +34,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("replay", Definition::of::<dshd_replay::Replay>()),
     ("responses", Definition::of::<dshd_responses::Responses>()),
     ("rewind", Definition::of::<dshd_rewind::Rewind>()),
+    ("history-guard", Definition::of::<dshd_history_guard::HistoryGuard>()),
     ("rules", Definition::of::<dshd_rules::Rules>()),
     ("sandbox", Definition::of::<dshd_sandbox::Sandbox>()),
     ("scripted", Definition::of::<dshd_scripted::Scripted>()),

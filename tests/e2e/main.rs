@@ -15,6 +15,7 @@ mod creator;
 mod deletion;
 mod docs;
 mod generated;
+mod history_guard;
 mod hooks;
 mod log_format;
 mod mcp;

@@ -24,6 +24,9 @@ pub struct Line {
     pub is_complete: bool,
     /// Whether it has nothing but simple commands, joined by `;`, `&&`, `||`, `|` or newlines.
     pub is_simple: bool,
+    /// For each shell, the one that started it. Shell 0 is the line's own. A subshell, a substitution and an
+    /// inner script each have another, which a `cd` does not outlast.
+    pub shells: Vec<usize>,
 }
 
 #[derive(Debug)]
@@ -36,12 +39,14 @@ pub struct Command {
     pub is_nested: bool,
     /// The file after `<`.
     pub input_file: Option<String>,
+    /// The shell that runs it, as an index of [`Line::shells`].
+    pub shell: usize,
 }
 
 impl Line {
     /// Takes time in proportion to the text's length, and a bounded amount of stack.
     pub fn parse(text: &str) -> Self {
-        let mut line = Self { commands: Vec::new(), is_complete: true, is_simple: true };
+        let mut line = Self { commands: Vec::new(), is_complete: true, is_simple: true, shells: Vec::new() };
         syntax::Reader::new(&mut line, text.len()).script(text, 0);
         line
     }

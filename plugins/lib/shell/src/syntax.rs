@@ -26,6 +26,7 @@ const TIME_PER_BYTE: Duration = Duration::from_micros(10);
 const SPARE_TIME: Duration = Duration::from_secs(1);
 
 const COMMANDS: [&str; 3] = ["command", "declaration_command", "unset_command"];
+const SUBSHELLS: [&str; 3] = ["subshell", "command_substitution", "process_substitution"];
 const JOINERS: [&str; 8] = ["program", "list", "pipeline", "comment", ";", "&&", "||", "|"];
 
 pub struct Reader<'a> {
@@ -33,6 +34,8 @@ pub struct Reader<'a> {
     /// The bytes that the parser may still read, for all scripts of the line.
     budget: Cell<usize>,
     deadline: Instant,
+    /// The shell of what is being read.
+    shell: usize,
 }
 
 /// The script on a command's standard input, if the line gives its text.
@@ -42,7 +45,7 @@ impl<'a> Reader<'a> {
     pub fn new(line: &'a mut Line, bytes: usize) -> Self {
         let budget = Cell::new(bytes.saturating_mul(READS_PER_BYTE).saturating_add(SPARE_BYTES));
         let time = SPARE_TIME + TIME_PER_BYTE * u32::try_from(bytes).unwrap_or(u32::MAX);
-        Self { line, budget, deadline: Instant::now() + time }
+        Self { line, budget, deadline: Instant::now() + time, shell: 0 }
     }
 
     pub fn script(&mut self, source: &str, depth: usize) {
@@ -52,8 +55,10 @@ impl<'a> Reader<'a> {
             return;
         };
         self.line.is_complete &= !tree.root_node().has_error();
-        let (mut pending, mut redirects) = (vec![(tree.root_node(), depth)], HashMap::new());
-        while let Some((node, depth)) = pending.pop() {
+        let outer = self.shell;
+        let (mut pending, mut redirects) = (vec![(tree.root_node(), depth, self.subshell())], HashMap::new());
+        while let Some((node, depth, shell)) = pending.pop() {
+            self.shell = shell;
             let (kind, text) = (node.kind(), &source[node.byte_range()]);
             let is_command = COMMANDS.contains(&kind);
             self.line.is_simple &= depth > 0 || is_command || JOINERS.contains(&kind);
@@ -99,8 +104,15 @@ impl<'a> Reader<'a> {
                 _ => {}
             }
             let depth = depth + usize::from(is_command || kind == "heredoc_body");
-            pending.extend(parts.into_iter().rev().map(|part| (part, depth)));
+            let shell = if SUBSHELLS.contains(&kind) { self.subshell() } else { shell };
+            pending.extend(parts.into_iter().rev().map(|part| (part, depth, shell)));
         }
+        self.shell = outer;
+    }
+
+    fn subshell(&mut self) -> usize {
+        self.line.shells.push(self.shell);
+        self.line.shells.len() - 1
     }
 
     fn parse(&self, source: &str) -> Option<Tree> {
@@ -167,7 +179,11 @@ impl<'a> Reader<'a> {
             }
         }
         let source = Some(source[node.byte_range()].to_owned());
-        self.add(Command { words, source, is_nested: depth > 0, input_file }, &input, depth);
+        self.add(
+            Command { words, source, is_nested: depth > 0, input_file, shell: self.shell },
+            &input,
+            depth,
+        );
     }
 
     /// Adds the command, and those that it runs.
@@ -185,7 +201,7 @@ impl<'a> Reader<'a> {
                 _ if depth >= MAX_DEPTH => self.line.is_complete = false,
                 (Runs::Command(words), _) => {
                     self.add(
-                        Command { words, source: None, is_nested: true, input_file: None },
+                        Command { words, source: None, is_nested: true, input_file: None, shell: self.shell },
                         input,
                         depth + 1,
                     );

@@ -13,7 +13,7 @@ pub struct Word {
     /// Where in `text` the first part starts that is known only when the command runs.
     pub unknown_from: Option<usize>,
     /// Whether the shell may replace it with the names of files.
-    pub(crate) is_glob: bool,
+    pub is_glob: bool,
     /// Where the first `{` outside quotes is.
     brace: Option<usize>,
 }

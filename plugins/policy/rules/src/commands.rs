@@ -72,7 +72,7 @@ impl CommandLine {
             patterns.contains(&source)
                 || (is_plain && wildcards.iter().any(|pattern| pattern.matches(source)))
         };
-        let Line { commands, is_complete, is_simple } = &self.line;
+        let Line { commands, is_complete, is_simple, .. } = &self.line;
         patterns.contains(&self.text.as_str())
             || (*is_complete
                 && *is_simple

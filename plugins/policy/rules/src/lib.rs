@@ -60,8 +60,8 @@ impl Plugin for Rules {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy().optional(&["fs", "sessions"]);
-        // Just before `approval`, so that it sees the final arguments.
-        declare.wrap("apply", Self::apply).guard().priority(i32::MIN + 1).writes("granted").writes("ask");
+        // Just before `history-guard` and `approval`, so that it sees the final arguments.
+        declare.wrap("apply", Self::apply).guard().priority(i32::MIN + 2).writes("granted").writes("ask");
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
