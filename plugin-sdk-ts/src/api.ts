@@ -2713,6 +2713,8 @@ export type Rewound = {
   removed?: string[];
   /** The files that are not as they were then. */
   kept?: KeptFile[];
+  /** What git keeps and is not as it was then: each is put back, or says why it stays. */
+  refs?: RewoundRef[];
 };
 
 export type KeptFile = { path: string; reason: KeptReason };
@@ -2725,11 +2727,43 @@ export type KeptReason =
   /** It changed again while the rewind ran. */
   | "busy";
 
+export type RewoundRef = {
+  /** The folder of a repository within the session's own. Absent for that one. */
+  repository?: string;
+  kind: RefKind;
+  /** The name of a branch, a tag or another ref, or the message of a stash. Empty for the other kinds. */
+  name: string;
+  /** The commit or the branch that it is put back to. */
+  to?: string;
+  /** It was not there then. */
+  removed?: boolean;
+  /** Present if it stays as it is. `busy` also stands for a branch that another work tree has checked out. */
+  kept?: KeptReason;
+};
+
+export type RefKind =
+  | "head" | "branch" | "tag" | "stash" | "index" | "config"
+  /** The `.git` itself. */
+  | "repository"
+  /** A merge, rebase, cherry-pick or revert that is under way. */
+  | "operation"
+  /** Any other ref. Also any kind that the reader does not know. */
+  | "other";
+
 export type TurnDiff = {
   /** A unified diff, as git writes it. Empty if nothing changed. */
   text: string;
   /** It was longer, and is cut. */
   cut: boolean;
+  /** The parts of `text`, in its order. */
+  files?: DiffPart[];
+};
+
+export type DiffPart = {
+  /** From the session's directory. Of a file that was renamed, the new one. */
+  path: string;
+  /** How many lines of the text it takes. Only a line feed ends a line. */
+  lines: number;
 };
 
 /** Its paths are as `fs` takes them, and each covers what is beneath it, up to the next that is named. The permission `full` lifts all that it says of paths and the network. */

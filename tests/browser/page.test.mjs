@@ -190,6 +190,29 @@ scene("a rewind puts back the files and the conversation, and can be undone", {}
 });
 
 scene(
+  "the dialogs of a turn name its files as they are, and the branches that go back",
+  {},
+  async (s, page, model) => {
+    await s.send("Start");
+    const commit = "git -c user.name=t -c user.email=t@example.invalid commit --allow-empty -m one";
+    (await model.next()).call("bash", { command: `git init -b main; ${commit}; git branch old` });
+    (await model.next()).end("Started.");
+    await s.ended(1);
+    await s.send("Go on");
+    const files = String.raw`mkdir 'a b'; printf 'x\rdiff --git a/y b/y\n' > 'a b/"c"'`;
+    (await model.next()).call("bash", { command: `git branch -d old; ${files}` });
+    (await model.next()).end("Done.");
+    await s.ended(2);
+    await page.getByRole("button", { name: "Changes" }).last().click();
+    await s.shows("dialog .added", "diff --git");
+    assert.deepEqual(await page.locator("dialog .summary .clip").allInnerTexts(), ['a b/"c"']);
+    await page.keyboard.press("Escape");
+    await page.getByRole("button", { name: "Rewind" }).last().click();
+    await s.shows(".planned li", "Branch old");
+  },
+);
+
+scene(
   "a session changes its preset, and is renamed, found, forked, archived and deleted",
   {},
   async (s, page, model) => {

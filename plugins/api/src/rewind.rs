@@ -101,6 +101,43 @@ pub struct Rewound {
     /// The files that are not as they were then.
     #[serde(default)]
     pub kept: Vec<KeptFile>,
+    /// What git keeps and is not as it was then: each is put back, or says why it stays.
+    #[serde(default)]
+    pub refs: Vec<RewoundRef>,
+}
+
+#[wire(public)]
+pub struct RewoundRef {
+    /// The folder of a repository within the session's own. Absent for that one.
+    pub repository: Option<String>,
+    pub kind: RefKind,
+    /// The name of a branch, a tag or another ref, or the message of a stash. Empty for the other kinds.
+    pub name: String,
+    /// The commit or the branch that it is put back to.
+    pub to: Option<String>,
+    /// It was not there then.
+    #[serde(default)]
+    pub removed: bool,
+    /// Present if it stays as it is. `busy` also stands for a branch that another work tree has checked out.
+    pub kept: Option<KeptReason>,
+}
+
+#[wire(public)]
+#[derive(Copy, Eq)]
+pub enum RefKind {
+    /// The `.git` itself.
+    Repository,
+    Head,
+    Branch,
+    Tag,
+    Stash,
+    Index,
+    Config,
+    /// A merge, rebase, cherry-pick or revert that is under way.
+    Operation,
+    /// Any other ref. Also any kind that the reader does not know.
+    #[serde(other)]
+    Other,
 }
 
 #[wire(public)]
@@ -123,14 +160,40 @@ pub enum KeptReason {
 impl Rewound {
     pub fn keeps_others(&self) -> bool {
         self.kept.iter().any(|file| file.reason == KeptReason::Others)
+            || self.refs.iter().any(|it| it.kept == Some(KeptReason::Others))
+    }
+
+    pub fn changes_anything(&self) -> bool {
+        !self.files.is_empty() || self.refs.iter().any(|it| it.kept.is_none())
     }
 }
 
-/// A line for each file, then the summary.
+fn shown(text: &str) -> String {
+    if text.contains(char::is_control) { format!("{text:?}") } else { text.to_owned() }
+}
+
+/// What it is, such as `branch main in vendor/lib`.
+impl Display for RewoundRef {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let name = shown(&self.name);
+        match self.kind {
+            RefKind::Repository => f.write_str("the repository"),
+            RefKind::Head => f.write_str("HEAD"),
+            RefKind::Branch => write!(f, "branch {name}"),
+            RefKind::Tag => write!(f, "tag {name}"),
+            RefKind::Stash => write!(f, "stash \"{name}\""),
+            RefKind::Index => f.write_str("git's index"),
+            RefKind::Config => f.write_str("git's config"),
+            RefKind::Operation => f.write_str("the unfinished merge or rebase"),
+            RefKind::Other => write!(f, "ref {name}"),
+        }?;
+        self.repository.iter().try_for_each(|folder| write!(f, " in {}", shown(folder)))
+    }
+}
+
+/// A line for each file and ref, then the summary.
 impl Display for Rewound {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let shown =
-            |path: &str| if path.contains(char::is_control) { format!("{path:?}") } else { path.to_owned() };
         let removed: HashSet<_> = self.removed.iter().collect();
         for path in &self.files {
             writeln!(f, "{:<8} {}", if removed.contains(path) { "remove" } else { "restore" }, shown(path))?;
@@ -142,6 +205,18 @@ impl Display for Rewound {
                 KeptReason::Busy => ("keep", "still being written"),
             };
             writeln!(f, "{verb:<8} {} ({reason})", shown(path))?;
+        }
+        for it in &self.refs {
+            match (it.kept, &it.to) {
+                (Some(KeptReason::Others), _) => writeln!(f, "keep     {it} (changed by you or others)"),
+                (Some(KeptReason::NotSaved), _) => {
+                    writeln!(f, "skip     {it} (no snapshot has all that it needs)")
+                }
+                (Some(KeptReason::Busy), _) => writeln!(f, "keep     {it} (in use elsewhere)"),
+                (None, _) if it.removed => writeln!(f, "remove   {it}"),
+                (None, Some(to)) => writeln!(f, "restore  {it} (to {})", shown(to)),
+                (None, None) => writeln!(f, "restore  {it}"),
+            }?;
         }
         f.write_str(&self.summary)
     }
@@ -174,4 +249,15 @@ pub struct TurnDiff {
     pub text: String,
     /// It was longer, and is cut.
     pub cut: bool,
+    /// The parts of `text`, in its order.
+    #[serde(default)]
+    pub files: Vec<DiffPart>,
+}
+
+#[wire(public)]
+pub struct DiffPart {
+    /// From the session's directory. Of a file that was renamed, the new one.
+    pub path: String,
+    /// How many lines of the text it takes. Only a line feed ends a line.
+    pub lines: usize,
 }

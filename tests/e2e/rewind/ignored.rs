@@ -121,3 +121,22 @@ fn dshds_home_is_in_no_snapshot_even_with_full_permission() {
     let stored = stored(&dshd);
     assert!(stored.contains("2.10") && !stored.contains("private words"));
 }
+
+#[test]
+fn untracked_files_with_secrets_are_neither_stored_nor_shown_and_a_template_is_rewound() {
+    let (_model, dshd) = set_up();
+    sh(
+        &dshd,
+        "git init -q; echo KEY= > .env.example; git add .; echo KEY=hunter2 | tee .env .env.local .env.test.local",
+    );
+    dshd.run(["run", "$ echo MORE= | tee -a .env.example .env.sample .env.local"]).ok();
+    let id = dshd.last_session();
+    let diff = dshd.run(["session", "diff", &id]).ok().stdout;
+    assert!(diff.contains(" KEY=\n+MORE=\n") && !diff.contains("hunter2"), "{diff}");
+    dshd.run(["session", "rewind", &id, "1"]).ok();
+    assert_eq!(
+        (dshd.read(".env.example").as_str(), dshd.work.join(".env.sample").exists()),
+        ("KEY=\n", false)
+    );
+    assert!(!stored(&dshd).contains("hunter2"));
+}

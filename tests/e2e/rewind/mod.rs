@@ -3,7 +3,9 @@
 mod ignored;
 mod others;
 mod property;
+mod refs;
 mod storage;
+mod subdirectory;
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
@@ -24,6 +26,22 @@ fn set_up() -> (Model, Dshd) {
     });
     let dshd = Dshd::with(&model);
     (model, dshd)
+}
+
+/// The same, with a user whom git knows, and nothing that asks before a command.
+fn set_up_git(config: &str) -> (Model, Dshd) {
+    let (model, dshd) = set_up();
+    let user = "[user]\nname = t\nemail = t@example.invalid\n[init]\ndefaultBranch = main\n";
+    dshd.write(dshd.user.join(".gitconfig"), user);
+    dshd.config(&format!("[plugins.history-guard]\ndisabled = true\n[plugins.rewind.config]\n{config}"));
+    (model, dshd)
+}
+
+/// One turn outside the sandbox, which would refuse some of what these tests must be able to undo.
+fn unconfined(dshd: &Dshd, script: &str) -> String {
+    dshd.run(["run", "--permission", "full", &format!("$ set -e; {script}; touch ~/ran")]).ok();
+    fs::remove_file(dshd.user.join("ran")).unwrap_or_else(|_| panic!("it failed: {script}"));
+    dshd.last_session()
 }
 
 fn sh(dshd: &Dshd, script: &str) -> String {
@@ -148,6 +166,8 @@ fn a_turns_changes_are_one_diff_without_hidden_files_or_later_edits() {
     agent.ask("thanks");
     let diff = dshd.run(["session", "diff", &agent.id]).ok().stdout;
     assert!(diff.contains("-old\n+new\n") && diff.contains("+made\n") && !diff.contains("by hand"), "{diff}");
+    let parts = agent.call("rewind.diff", json!({}))["files"].take();
+    assert_eq!(parts, json!([{"path": "a", "lines": 6}, {"path": "b", "lines": 6}]));
     assert_eq!(agent.call("rewind.diff", json!({"turn": 2}))["text"], "");
     let stored = stored(&dshd);
     assert!(stored.contains("made") && !stored.contains("secret"));

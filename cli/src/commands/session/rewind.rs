@@ -65,7 +65,7 @@ pub async fn rewind(cx: &Cx, session: String, to: Where) -> Result<()> {
     let mut agreed = None;
     if !to.dry_run && !to.yes && io::stdin().is_terminal() && io::stdout().is_terminal() {
         let planned = go(true).await?;
-        if !planned.files.is_empty() {
+        if planned.changes_anything() {
             show(&planned);
             if !tokio::task::spawn_blocking(|| confirm("Rewind? [y/N] ")).await?? {
                 return Err(Error::failed("nothing was changed"));
@@ -75,7 +75,9 @@ pub async fn rewind(cx: &Cx, session: String, to: Where) -> Result<()> {
     }
     let rewound = go(to.dry_run).await?;
     match agreed {
-        Some(planned) if (&planned.files, &planned.kept) == (&rewound.files, &rewound.kept) => {
+        Some(Rewound { files, kept, refs, .. })
+            if (&files, &kept, &refs) == (&rewound.files, &rewound.kept, &rewound.refs) =>
+        {
             say(rewound.summary)
         }
         _ => show(&rewound),

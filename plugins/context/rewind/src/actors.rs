@@ -20,7 +20,7 @@ use dshd_sdk::{
 use crate::{
     Locked, Rewind,
     calls::SLACK_MS,
-    job::Task,
+    job::{Recorded, Snapshot, Task},
     past::{Missed, Taken},
 };
 
@@ -124,13 +124,17 @@ enum Moment {
 /// Logs a snapshot, or why there is none. Returns whether it was taken.
 async fn take(Locked { data, workspace, .. }: &Locked<'_>, moment: Moment) -> Result<bool> {
     let turn = workspace.cx.call(GetState { session: data.session.clone() }).await?.turns;
-    let id = match workspace.run(Task::Snapshot).await {
+    let recorded = match workspace.run(Task::Snapshot).await {
         Err(error) if error.is_interruption() => workspace.run(Task::Snapshot).await,
         taken => taken,
     };
-    let is_taken = id.is_ok();
-    let events: Vec<NewEvent> = match id {
-        Ok(id) => vec![Taken { turn, after: moment == Moment::End, files: workspace.snapshot(id) }.into()],
+    let is_taken = recorded.is_ok();
+    let events: Vec<NewEvent> = match recorded {
+        Ok(Recorded { id, top, notices }) => {
+            let files = Snapshot { top, ..workspace.snapshot(id) };
+            let taken = Taken { turn, after: moment == Moment::End, files };
+            notices.into_iter().map(Notice::once).chain([taken.into()]).collect()
+        }
         Err(error) if error.code == Code::CANCELLED => return Err(error),
         Err(error) if moment == Moment::First => {
             vec![Missed { turn }.into(), Notice::once(format!("The files cannot be rewound: {error}"))]

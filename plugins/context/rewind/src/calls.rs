@@ -14,6 +14,8 @@ use dshd_sdk::{
     wire,
 };
 
+use crate::job::Mark;
+
 /// The kernel stamps files from a clock that lags by up to this much.
 const TICK_MS: i64 = 10;
 
@@ -44,7 +46,7 @@ struct Period {
 
 impl Calls {
     /// Reads the calls that ended at `since` or later.
-    pub async fn read(cx: &Cx, data: &SessionData, since: u64) -> Result<Self> {
+    pub async fn read(cx: &Cx, data: &SessionData, marks: &[Mark], since: u64) -> Result<Self> {
         let sessions = cx.call(List {}).await?;
         let by_id: HashMap<_, _> = sessions.iter().map(|session| (session.id.as_str(), session)).collect();
         let chain = |from: &str, next: fn(&Summary) -> Option<&str>| -> Vec<&Summary> {
@@ -64,7 +66,7 @@ impl Calls {
             copied_until = cx.call(last).await?.events.first().map(|event| event.time as i64);
         }
         let mut calls = Self { own: cx.fold::<Periods>(&data.session).await?.all, others: Vec::new() };
-        for other in neighbours(&sessions, data).filter(|other| other.updated >= since) {
+        for other in neighbours(&sessions, data, marks).filter(|other| other.updated >= since) {
             if state_here(cx, other, data).await?.is_none() {
                 continue;
             }
@@ -101,9 +103,9 @@ impl Calls {
     }
 }
 
-/// Fails while another session's turn writes in the directory, or in one above or beneath it.
-pub async fn check_no_writer(cx: &Cx, data: &SessionData) -> Result<()> {
-    for other in neighbours(&cx.call(List {}).await?, data) {
+/// Fails while another session's turn writes in what the snapshots cover, or in a directory above that.
+pub async fn check_no_writer(cx: &Cx, data: &SessionData, marks: &[Mark]) -> Result<()> {
+    for other in neighbours(&cx.call(List {}).await?, data, marks) {
         let Some(state) = state_here(cx, other, data).await? else { continue };
         if state.turn.is_none() || state.settings.permission == Some(Permission::ReadOnly) {
             continue;
@@ -118,9 +120,16 @@ pub async fn check_no_writer(cx: &Cx, data: &SessionData) -> Result<()> {
     Ok(())
 }
 
-fn neighbours<'a>(sessions: &'a [Summary], data: &SessionData) -> impl Iterator<Item = &'a Summary> {
-    let overlaps =
-        |other: &str| Path::new(other).starts_with(&data.cwd) || Path::new(&data.cwd).starts_with(other);
+fn neighbours<'a>(
+    sessions: &'a [Summary],
+    data: &'a SessionData,
+    marks: &'a [Mark],
+) -> impl Iterator<Item = &'a Summary> {
+    let covered = marks.iter().find_map(|mark| mark.snapshot.top.as_ref()).unwrap_or(&data.cwd);
+    let overlaps = move |other: &str| {
+        let other = Path::new(other);
+        other.starts_with(covered) || other.starts_with(&data.cwd) || Path::new(&data.cwd).starts_with(other)
+    };
     sessions
         .iter()
         .filter(move |other| other.id != data.session && other.damage.is_none() && overlaps(&other.cwd))

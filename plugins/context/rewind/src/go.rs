@@ -1,12 +1,14 @@
 //! A rewind or an undo: plans it, logs what it leaves, changes the files, and says what it did.
 
+use std::collections::HashMap;
+
 use dshd_sdk::{
     Code, Context, Cx, Error, Result,
     api::{
         agents::Send,
         content::Block,
         log::{Delivery, HistoryRewound, NewEvent},
-        rewind::{KeptFile, KeptReason, RewindTo, Rewound, UndoRewind},
+        rewind::{KeptFile, KeptReason, RewindTo, Rewound, RewoundRef, UndoRewind},
         sessions::{Append, GetState},
     },
 };
@@ -15,7 +17,7 @@ use crate::{
     Locked, Rewind,
     calls::{Calls, check_no_writer},
     in_session,
-    job::{Plan, PlanRequest, Task},
+    job::{Applied, Plan, PlanRequest, Snapshot, Task},
     past::{Left, Past, Target},
 };
 
@@ -64,28 +66,39 @@ impl Rewind {
         }
 
         let (seq, workspace) = (idle().await?.seq, &locked.workspace);
+        let top = target.marks.iter().find_map(|mark| mark.snapshot.top.clone());
+        let snapshot = |id: &String| Snapshot { top: top.clone(), ..workspace.snapshot(id.clone()) };
         let left = Left {
             position: target.position.map(|_| seq),
-            files: has_files.then(|| workspace.snapshot(plan.from.clone())),
-            made: has_files.then(|| workspace.snapshot(plan.to.clone())),
+            files: has_files.then(|| snapshot(&plan.from)),
+            made: has_files.then(|| snapshot(&plan.to)),
             to: Some(target.name.clone()),
         };
         let rewound = target.position.map(|position| HistoryRewound { position }.into());
         cx.call(Append::new(session, [NewEvent::from(left)].into_iter().chain(rewound)).synced()).await?;
         if has_files {
             let applied = workspace.run(Task::Apply { from: plan.from.clone(), to: plan.to.clone() }).await;
-            let busy: Vec<String> = applied.context("the files may be half restored; undo the rewind")?;
+            let Applied { files: busy, refs, notices } =
+                applied.context("the files may be half restored; undo the rewind")?;
             plan.files.retain(|file| !busy.contains(file));
             plan.removed.retain(|file| !busy.contains(file));
             plan.kept.extend(busy.into_iter().map(|path| KeptFile { path, reason: KeptReason::Busy }));
+            let refs: HashMap<_, _> = refs.into_iter().collect();
+            for planned in &mut plan.refs {
+                planned.shown.kept = planned.shown.kept.or(refs.get(&planned.id).copied());
+            }
+            plan.notices.extend(notices);
         }
-        if target.position.is_none() && !plan.files.is_empty() {
-            self.tell_model(&cx, session, &plan.files).await?;
+        let rewound = report(&target, plan, options);
+        if target.position.is_none() && rewound.changes_anything() {
+            self.tell_model(&cx, session, &rewound).await?;
         }
-        Ok(report(&target, plan, options))
+        Ok(rewound)
     }
 
-    async fn tell_model(&self, cx: &Cx, session: &str, files: &[String]) -> Result<()> {
+    async fn tell_model(&self, cx: &Cx, session: &str, rewound: &Rewound) -> Result<()> {
+        let refs = rewound.refs.iter().filter(|it| it.kept.is_none()).map(RewoundRef::to_string);
+        let files: Vec<_> = refs.chain(rewound.files.iter().cloned()).collect();
         let more = if files.len() > NAMED_FILES { " and more" } else { "" };
         let named = &files[..files.len().min(NAMED_FILES)];
         let text = format!("The user has put files back to an earlier state: {named:?}{more}.");
@@ -99,14 +112,15 @@ async fn plan(
     target: &Target,
     options: Options,
 ) -> Result<Plan> {
-    check_no_writer(workspace.cx, data).await?;
-    let (calls, Options { all, preview }) = (Calls::read(workspace.cx, data, target.time).await?, options);
+    check_no_writer(workspace.cx, data, &target.marks).await?;
+    let calls = Calls::read(workspace.cx, data, &target.marks, target.time).await?;
+    let Options { all, preview } = options;
     workspace.run(Task::Plan(PlanRequest { marks: target.marks.clone(), calls, all, preview })).await
 }
 
 fn report(
     target: &Target,
-    Plan { files, removed, kept, .. }: Plan,
+    Plan { files, removed, kept, refs, notices, .. }: Plan,
     Options { preview, .. }: Options,
 ) -> Rewound {
     let count = |count: usize| match count {
@@ -121,7 +135,13 @@ fn report(
     let unsaved = kept.iter().filter(|file| file.reason == KeptReason::NotSaved).count();
     let spared = (kept.len() > unsaved).then(|| format!("{} kept.", count(kept.len() - unsaved)));
     let skipped = (unsaved > 0).then(|| format!("{} skipped.", count(unsaved)));
-    let summary =
-        [conversation, restored, spared, skipped].into_iter().flatten().collect::<Vec<_>>().join(" ");
-    Rewound { summary, files, removed, kept }
+    let refs: Vec<_> = refs.into_iter().map(|planned| planned.shown).collect();
+    let undone = refs.iter().filter(|it| it.kept.is_none()).count();
+    let in_git = (!refs.is_empty()).then(|| {
+        let (noun, verb) = if refs.len() == 1 { ("change", "was") } else { ("changes", "were") };
+        let verb = if preview { "would be" } else { verb };
+        format!("In git, {undone} of {} {noun} {verb} taken back.", refs.len())
+    });
+    let sentences = [conversation, restored, spared, skipped, in_git].into_iter().flatten().chain(notices);
+    Rewound { summary: sentences.collect::<Vec<_>>().join(" "), files, removed, kept, refs }
 }

@@ -2,7 +2,10 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use dshd_sdk::{api::rewind::KeptFile, wire};
+use dshd_sdk::{
+    api::rewind::{KeptFile, KeptReason, RewoundRef},
+    wire,
+};
 
 use crate::{Config, calls::Calls};
 
@@ -18,6 +21,8 @@ pub struct Job {
     /// What the sandbox hides. It is saved only when a rewind is about to remove it, and is never shown.
     pub hidden: Vec<String>,
     pub hidden_names: Vec<String>,
+    /// The names of the files that may hold secrets. They count as hidden unless git tracks them.
+    pub secret_names: Vec<String>,
     /// The daemon's clock, if the worker runs on another machine.
     pub sent_ms: Option<i64>,
     pub task: Task,
@@ -25,11 +30,10 @@ pub struct Job {
 
 #[wire]
 pub enum Task {
-    /// Answers with the id.
+    /// Answers with a [`Recorded`].
     Snapshot,
     Plan(PlanRequest),
-    /// Changes the files from one snapshot of a [`Plan`] to the other. Answers with the files that it left
-    /// alone, because they have changed again.
+    /// Changes the files and the refs from one snapshot of a [`Plan`] to the other. Answers with an [`Applied`].
     Apply {
         from: String,
         to: String,
@@ -44,6 +48,25 @@ pub enum Task {
     },
 }
 
+#[wire]
+pub struct Recorded {
+    pub id: String,
+    pub top: Option<String>,
+    /// What the snapshot lacks, for the user.
+    pub notices: Vec<String>,
+}
+
+/// What a rewind left alone after all.
+#[wire]
+#[derive(Default)]
+pub struct Applied {
+    /// These have changed again.
+    pub files: Vec<String>,
+    /// By [`PlannedRef::id`].
+    pub refs: Vec<(String, KeptReason)>,
+    pub notices: Vec<String>,
+}
+
 /// A snapshot as a log names it.
 #[wire]
 pub struct Snapshot {
@@ -51,6 +74,8 @@ pub struct Snapshot {
     pub workspace: String,
     /// Its id.
     pub tree: String,
+    /// The top of the work tree around the directory, if the snapshot covers that.
+    pub top: Option<String>,
     /// In format 1, the files that were too large for it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub too_large: Vec<String>,
@@ -89,6 +114,14 @@ pub struct Plan {
     pub files: Vec<String>,
     pub removed: Vec<String>,
     pub kept: Vec<KeptFile>,
+    pub refs: Vec<PlannedRef>,
+    pub notices: Vec<String>,
+}
+
+#[wire]
+pub struct PlannedRef {
+    pub id: String,
+    pub shown: RewoundRef,
 }
 
 #[wire]

@@ -61,6 +61,8 @@ pub struct Config {
     max_bytes: u64,
     /// Past this size, a directory's oldest snapshots are removed.
     max_store_bytes: u64,
+    /// A snapshot copies so many bytes of new git objects, and makes hard links to the rest.
+    copy_object_bytes: u64,
     /// For one snapshot or diff.
     timeout_ms: u64,
     #[schemars(range(min = 1000, max = 8388608))]
@@ -82,6 +84,7 @@ impl Default for Config {
             max_files: 50_000,
             max_bytes: 500 << 20,
             max_store_bytes: 2 << 30,
+            copy_object_bytes: 32 << 20,
             timeout_ms: 30_000,
             max_diff_bytes: 2 << 20,
             keep_days: 30,
@@ -144,7 +147,7 @@ impl Rewind {
         if marks.is_empty() {
             return Ok(TurnDiff::default());
         }
-        let calls = Calls::read(&cx, &locked.data, past.turns[index].time).await?;
+        let calls = Calls::read(&cx, &locked.data, marks, past.turns[index].time).await?;
         locked.workspace.run(Task::Diff(DiffRequest { marks: marks.to_vec(), to: to.cloned(), calls })).await
     }
 

@@ -42,7 +42,7 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn snapshot(&self, id: String) -> Snapshot {
-        Snapshot { workspace: self.name.clone(), tree: id, too_large: Vec::new() }
+        Snapshot { workspace: self.name.clone(), tree: id, top: None, too_large: Vec::new() }
     }
 
     pub async fn run<T: DeserializeOwned>(&self, task: Task) -> Result<T> {
@@ -63,7 +63,8 @@ impl<'a> Workspace<'a> {
             session: self.session.clone(),
             config: config.clone(),
             homes: vec![home, DEFAULT_HOME.to_owned()],
-            hidden: hidden(policy.hidden),
+            hidden: hidden([policy.hidden, policy.secret_files].concat()),
+            secret_names: hidden(policy.secret_names),
             hidden_names: hidden(policy.hidden_names),
             sent_ms: self.remote.is_some().then(now_ms),
             task,

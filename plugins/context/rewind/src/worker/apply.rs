@@ -16,10 +16,12 @@ use dshd_sdk::{Context, Result};
 use super::{
     Worker,
     folder::{Folder, mode_of},
+    git,
     span::pruned,
     store::{Change, Store},
     tree::{Entry, Kind, State, has_content, hash, is},
 };
+use crate::job::Applied;
 
 /// The mode of a folder while its files change.
 const OPEN_DIR: u32 = 0o700;
@@ -30,15 +32,16 @@ struct Applier {
     max_file_bytes: u64,
 }
 
-/// Returns the files that were left alone, because they have changed since the plan was made.
-pub fn apply(worker: &Worker, from: &str, to: &str) -> Result<Vec<String>> {
+/// The refs come after the files, since a repository needs its folder.
+pub fn apply(worker: &Worker, from: &str, to: &str) -> Result<Applied> {
     let store = worker.store()?;
-    let changes =
-        store.changes(store.find(from)?.ok_or_else(pruned)?, store.find(to)?.ok_or_else(pruned)?)?;
+    let (from, to) = (store.find(from)?.ok_or_else(pruned)?, store.find(to)?.ok_or_else(pruned)?);
+    let changes = store.changes(from, to)?;
     let applier =
         Applier { store, folder: worker.folder()?, max_file_bytes: worker.job.config.max_file_bytes };
     let mut busy = Vec::<&PathBuf>::new();
-    let at = |change: &Change| format!("{:?}", change.path);
+    let shown = |change: &Change| applier.folder.shown(&change.path).to_string_lossy().into_owned();
+    let at = |change: &Change| format!("{:?}", shown(change));
 
     for change in &changes {
         if let Some(dir) = change.old.filter(|old| old.kind == Kind::Dir && old.mode & OPEN_DIR != OPEN_DIR) {
@@ -65,7 +68,7 @@ pub fn apply(worker: &Worker, from: &str, to: &str) -> Result<Vec<String>> {
     }
     let is_file = |change: &&Change| has_content(change.old) || has_content(change.new);
     let left = changes.iter().filter(is_file).filter(|change| busy.contains(&&change.path));
-    Ok(left.map(|change| change.path.to_string_lossy().into_owned()).collect())
+    Ok(Applied { files: left.map(shown).collect(), ..git::apply(worker, &applier.store, from, to)? })
 }
 
 /// A file or a link takes the place of another in one step. All else needs the place to be empty.

@@ -8,13 +8,17 @@ use std::{
     time::Duration,
 };
 
-use dshd_sdk::{Result, api::rewind::TurnDiff};
+use dshd_sdk::{
+    Result,
+    api::rewind::{DiffPart, TurnDiff},
+};
 use similar::TextDiff;
 
 use super::{
     Worker,
     origin::Author,
     scan::Scanner,
+    secrets::SecretNames,
     span::{changes, pruned, spans},
     store::{Change, REWIND_RESERVE_BYTES, Store},
     tree::{Entry, Hash, Kind, State, has_content, is_saved, upward},
@@ -56,17 +60,22 @@ pub fn diff(worker: &Worker, DiffRequest { marks, to, calls }: &DiffRequest) -> 
         let is_hidden = upward(&change.path).any(|path| scanner.hides(path, path != change.path));
         is_saved(change.old) && is_saved(change.new) && !is_hidden
     };
-    let changes: Vec<_> = by_path.into_values().filter(is_shown).collect();
-    let (mut text, limit) = (String::new(), worker.job.config.max_diff_bytes);
+    let named = |change: Change| Change { path: scanner.folder.shown(&change.path), ..change };
+    let changes: Vec<_> = by_path.into_values().filter(is_shown).map(named).collect();
+    let (mut diff, limit) = (TurnDiff::default(), worker.job.config.max_diff_bytes);
     for (old, new) in pairs(&changes) {
         worker.check_time()?;
-        write_file(&mut text, &store, old, new)?;
-        if text.len() > limit {
-            text.truncate(text.floor_char_boundary(limit));
-            return Ok(TurnDiff { text, cut: true });
+        let (Some((path, _)), start) = (new.or(old), diff.text.len()) else { continue };
+        write_file(&mut diff.text, &store, &scanner.secret_names, old, new)?;
+        diff.cut = diff.text.len() > limit;
+        diff.text.truncate(diff.text.floor_char_boundary(limit));
+        let lines = diff.text[start..].split_inclusive('\n').count();
+        diff.files.push(DiffPart { path: path.to_string_lossy().into_owned(), lines });
+        if diff.cut {
+            break;
         }
     }
-    Ok(TurnDiff { text, cut: false })
+    Ok(diff)
 }
 
 /// Each file's old and new side. A file that went and one that came with the same content are one rename.
@@ -98,7 +107,7 @@ fn pairs(changes: &[Change]) -> Vec<(Side<'_>, Side<'_>)> {
     pairs
 }
 
-fn write_file(text: &mut String, store: &Store, old: Side, new: Side) -> Result<()> {
+fn write_file(text: &mut String, store: &Store, secrets: &SecretNames, old: Side, new: Side) -> Result<()> {
     let (Some((from, _)), Some((to, _))) = (old.or(new), new.or(old)) else { return Ok(()) };
     writeln!(text, "diff --git {} {}", quoted("a/", from), quoted("b/", to))?;
     match (old.map(|(_, old)| mode(old)), new.map(|(_, new)| mode(new))) {
@@ -115,11 +124,15 @@ fn write_file(text: &mut String, store: &Store, old: Side, new: Side) -> Result<
             quoted("", to)
         )?;
     }
+    let is_secret = secrets.covers(from) || secrets.covers(to);
     let content = |side: Side| side.map_or(Ok(Vec::new()), |(_, entry)| store.get(entry.content));
     let name = |prefix, side: Side| side.map_or("/dev/null".to_owned(), |(path, _)| quoted(prefix, path));
     let (before, after, from, to) = (content(old)?, content(new)?, name("a/", old), name("b/", new));
     if before == after {
         return Ok(());
+    }
+    if is_secret {
+        return Ok(writeln!(text, "Files {from} and {to} differ, and may hold secrets")?);
     }
     if [&before, &after].iter().any(|bytes| bytes.iter().take(SNIFFED_BYTES).any(|byte| *byte == 0)) {
         return Ok(writeln!(text, "Binary files {from} and {to} differ")?);

@@ -15,6 +15,7 @@ use std::{
 use dshd_sdk::Result;
 use nix::fcntl::OFlag;
 
+use super::tree::split_outside;
 use crate::sys;
 
 pub struct Folder {
@@ -36,6 +37,34 @@ impl Folder {
         Ok(Self { dir: File::open(path)?, path: path.canonicalize()?, temp_name })
     }
 
+    pub fn absolute(&self, path: &Path) -> PathBuf {
+        let (levels, rest) = split_outside(path).unwrap_or((0, path));
+        self.above(levels).iter().chain(rest).collect()
+    }
+
+    /// The path as the user is shown it, which starts with `..` if it is outside the workspace.
+    pub fn shown(&self, path: &Path) -> PathBuf {
+        let path = self.absolute(path);
+        let shared = self.path.iter().zip(&path).take_while(|(ours, its)| ours == its).count();
+        self.path.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
+    }
+
+    fn above(&self, levels: usize) -> &Path {
+        self.path.ancestors().nth(levels).unwrap_or(&self.path)
+    }
+
+    /// Calls `open` with the directory that a path starts from, and the rest of the path.
+    fn start<T>(&self, path: &Path, open: impl Fn(&File, &Path) -> io::Result<T>) -> io::Result<T> {
+        match split_outside(path) {
+            Some((levels, rest)) => open(&File::open(self.above(levels))?, rest),
+            None => open(&self.dir, path),
+        }
+    }
+
+    pub fn open_file(&self, path: &Path) -> io::Result<File> {
+        self.start(path, |dir, path| sys::open_beneath(dir, path, OFlag::O_NONBLOCK)).map(File::from)
+    }
+
     /// For making, replacing or removing what is at a path.
     pub fn place(&self, path: &Path) -> io::Result<Place> {
         let mut place = self.open_place(path.parent().unwrap_or(path))?;
@@ -45,7 +74,7 @@ impl Folder {
 
     /// For listing a folder, or changing a mode. It fails for a link.
     pub fn open_place(&self, path: &Path) -> io::Result<Place> {
-        sys::pin_beneath(&self.dir, path).map(|(_open, path)| Place { _open, path })
+        self.start(path, sys::pin_beneath).map(|(_open, path)| Place { _open, path })
     }
 
     /// `None` if nothing is there.
@@ -80,10 +109,19 @@ impl Folder {
             return Ok(fs::read_link(&self.place(path)?.path)?.into_os_string().into_vec());
         }
         let mut bytes = Vec::with_capacity(metadata.len() as usize);
-        let file = File::from(sys::open_beneath(&self.dir, path, OFlag::O_NONBLOCK)?);
-        file.take(metadata.len()).read_to_end(&mut bytes)?;
+        self.open_file(path)?.take(metadata.len()).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
+}
+
+pub fn stamp(file: &Metadata) -> String {
+    let (inode, size, modified) = (file.ino(), file.size(), file.mtime());
+    format!("{inode:x} {size:x} {modified:x} {:x}.{:x}", file.ctime(), file.ctime_nsec())
+}
+
+/// The time of the last change to the inode. Unlike the modification time, no program can set it.
+pub fn changed_ms(file: &Metadata) -> i64 {
+    file.ctime() * 1000 + file.ctime_nsec() / 1_000_000
 }
 
 pub fn mode_of(metadata: &Metadata) -> u32 {

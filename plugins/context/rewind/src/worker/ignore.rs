@@ -45,19 +45,21 @@ impl Ignores {
     }
 
     /// What holds in a workspace, before its own `.gitignore`. A workspace that the repository around it
-    /// ignores as a whole, as a home directory that is kept in git does, stands alone.
-    pub fn of_workspace(git: Git, workspace: &Path) -> Result<Self> {
+    /// ignores as a whole, as a home directory that is kept in git does, stands alone. Any other
+    /// comes with the top of that repository, and what holds there.
+    pub fn of_workspace<'a>(git: Git, workspace: &'a Path) -> Result<(Self, Option<(&'a Path, Self)>)> {
         let top = workspace.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(workspace);
         let (mut ignores, mut dir) = (Self::of_repository(git, top)?, top.to_owned());
+        let around = (top != workspace).then(|| (top, ignores.clone()));
         for name in workspace.strip_prefix(top)? {
             ignores = ignores.enter(&dir);
             dir.push(name);
             if ignores.matches(&dir, true) {
                 let tracked = ignores.tracked;
-                return Ok(Self { tracked, ..Self::of_repository(git, workspace)? });
+                return Ok((Self { tracked, ..Self::of_repository(git, workspace)? }, None));
             }
         }
-        Ok(ignores)
+        Ok((ignores, around))
     }
 
     /// What holds at the top of a repository, before its `.gitignore`. In a plain folder, the global file does.
@@ -132,7 +134,7 @@ impl Git<'_> {
         let mut command = Command::new("git");
         let variables = CONFIG_VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?)));
         command.env_clear().envs(variables).env("PATH", self.0).env("GIT_DIR", git_dir);
-        command.env("GIT_ALLOW_PROTOCOL", "").env("GIT_OPTIONAL_LOCKS", "0");
+        command.env("GIT_ALLOW_PROTOCOL", "").env("GIT_OPTIONAL_LOCKS", "0").env("GIT_NO_LAZY_FETCH", "1");
         command.args(["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"]).stdin(Stdio::null());
         command
     }

@@ -7,11 +7,13 @@ mod apply;
 mod diff;
 mod folder;
 mod format1;
+mod git;
 mod ignore;
 mod origin;
 mod plan;
 mod retention;
 mod scan;
+mod secrets;
 mod span;
 mod store;
 mod tree;
@@ -32,7 +34,7 @@ use folder::Folder;
 use scan::Scanner;
 use store::{RESERVE_BYTES, Store};
 
-use crate::job::{Job, Task, now_ms};
+use crate::job::{Job, Recorded, Task, now_ms};
 
 /// The argument that makes the executable the worker.
 pub const ROLE: &str = "snapshots";
@@ -73,16 +75,20 @@ impl Worker {
         })
     }
 
-    fn snapshot(&self) -> Result<String> {
+    fn snapshot(&self) -> Result<Recorded> {
         retention::expire(self);
         let store = self.store()?;
         store.leave_room_on_disk(RESERVE_BYTES)?;
-        let tree = Scanner::new(self, &store)?.scan()?;
-        let snapshot = store.save(&tree)?;
+        let mut scanner = Scanner::new(self, &store)?;
+        let snapshot = store.save(&scanner.scan()?)?;
+        let (record, mut notices) = git::read(self, &store, &scanner)?;
+        record.save(&store, snapshot.number)?;
+        notices.extend(git::keep_objects(self, &store, &record, snapshot.number)?);
+        notices.extend(scanner.notice);
         store.keep_for(&snapshot.id, &self.job.session)?;
         retention::cap(&store, snapshot.number, self.job.config.max_store_bytes)?;
         store.commit()?;
-        Ok(snapshot.id)
+        Ok(Recorded { id: snapshot.id, top: record.top, notices })
     }
 
     fn store(&self) -> Result<Store> {

@@ -12,12 +12,15 @@ use dshd_sdk::{
 use nix::unistd::{AccessFlags, access};
 
 use super::{
-    Worker,
+    Worker, git,
     origin::{Author, Origins},
     scan::Scanner,
     span::{changes, spans},
     store::{REWIND_RESERVE_BYTES, Store},
-    tree::{Entry, Kind, Node, State, Tree, beneath, has_content, is, is_saved, state_in, upward},
+    tree::{
+        Entry, Kind, Node, State, Tree, beneath, has_content, is, is_saved, outside, split_outside, state_in,
+        upward,
+    },
 };
 use crate::job::{Plan, PlanRequest, now_ms};
 
@@ -38,8 +41,18 @@ pub fn plan(worker: &Worker, request: &PlanRequest) -> Result<Plan> {
     let mut scanner = Scanner::new(worker, &store)?;
     let now = scanner.scan()?;
     let spans = spans(worker, &store, &request.marks, &now)?;
+    let (record, _) = git::read(worker, &store, &scanner)?;
+    let is_covered = |levels: usize| -> Result<bool> {
+        let top = outside(levels);
+        Ok(is(state_in(&now, &top), Kind::Dir) && is(store.state(spans[0].from, &top)?, Kind::Dir))
+    };
+    let levels = scanner.top.as_ref().map(|top| scanner.folder.path.iter().count() - top.iter().count());
+    let covered = if levels.map(is_covered).transpose()? == Some(true) { levels } else { None };
     let mut histories = BTreeMap::<PathBuf, Origins>::new();
     for (change, author) in changes(worker, &store, &spans, store.save(&now)?.number, &request.calls)? {
+        if split_outside(&change.path).is_some_and(|(levels, _)| Some(levels) != covered) {
+            continue;
+        }
         let author = if request.all { Author::Agent } else { author };
         histories.entry(change.path).or_default().note(change.old, change.new, author);
     }
@@ -53,12 +66,22 @@ pub fn plan(worker: &Worker, request: &PlanRequest) -> Result<Plan> {
     planner.make_folders()?;
     planner.check()?;
     let mut plan = planner.describe(&histories)?;
+    let is_lost = |file: &KeptFile| file.reason == KeptReason::NotSaved && !file.path.ends_with(".git");
+    let has_all_files = covered == levels && !plan.kept.iter().any(is_lost);
+    let wanted_record = git::plan(worker, &store, &spans, &record, request, has_all_files, &mut plan)?;
+    if covered != levels && !plan.refs.is_empty() {
+        let notice =
+            "No snapshot has the files outside the session's directory, so they and new stashes stay.";
+        plan.notices.push(notice.into());
+    }
     if request.preview {
         return Ok(plan);
     }
 
     let Planner { now: mut tree, wanted, .. } = planner;
-    plan.from = store.save(&tree)?.id;
+    let from = store.save(&tree)?;
+    record.save(&store, from.number)?;
+    plan.notices.extend(git::keep_objects(worker, &store, &record, from.number)?);
     let changed_ms = Some(now_ms() - worker.skew_ms);
     for (path, state) in wanted {
         match state {
@@ -66,7 +89,9 @@ pub fn plan(worker: &Worker, request: &PlanRequest) -> Result<Plan> {
             None => tree.remove(&path),
         };
     }
-    plan.to = store.save(&tree)?.id;
+    let to = store.save(&tree)?;
+    wanted_record.save(&store, to.number)?;
+    (plan.from, plan.to) = (from.id, to.id);
     for id in [&plan.from, &plan.to] {
         store.keep_for(id, &worker.job.session)?;
         store.pin(id)?;
@@ -78,6 +103,10 @@ pub fn plan(worker: &Worker, request: &PlanRequest) -> Result<Plan> {
 impl Planner<'_> {
     fn now(&self, path: &Path) -> State {
         state_in(&self.now, path)
+    }
+
+    fn shown(&self, path: &Path) -> String {
+        self.scanner.folder.shown(path).to_string_lossy().into_owned()
     }
 
     fn after(&self, path: &Path) -> State {
@@ -159,7 +188,7 @@ impl Planner<'_> {
     /// Finds what would stop the rewind half-way, or would make it destroy something.
     fn check(&self) -> Result<()> {
         for (path, state) in &self.wanted {
-            let refuse = |why: &str| Err(Error::failed(format!("{path:?} {why}")));
+            let refuse = |why: &str| Err(Error::failed(format!("{:?} {why}", self.shown(path))));
             if is(self.now(path), Kind::TooLarge) {
                 return refuse("is too large to be brought back; move it away");
             } else if !is_saved(self.now(path)) {
@@ -167,7 +196,7 @@ impl Planner<'_> {
             }
             let dir = path.parent().unwrap_or(path);
             if !self.wanted.contains_key(dir)
-                && access(&self.scanner.folder.path.join(dir), AccessFlags::W_OK).is_err()
+                && access(&self.scanner.folder.absolute(dir), AccessFlags::W_OK).is_err()
             {
                 return refuse("is in a folder that you cannot write to");
             }
@@ -183,7 +212,7 @@ impl Planner<'_> {
         for (path, state) in &self.wanted {
             let is_file = has_content(*state) || has_content(self.now(path));
             if is_file || beneath(&self.wanted, path).next().is_none() {
-                let shown = path.to_string_lossy().into_owned() + if is_file { "" } else { "/" };
+                let shown = self.shown(path) + if is_file { "" } else { "/" };
                 let goes = state.is_none() || (is_file && !has_content(*state));
                 plan.removed.extend(goes.then(|| shown.clone()));
                 plan.files.push(shown);
@@ -207,8 +236,7 @@ impl Planner<'_> {
                 kept.insert(path, KeptReason::NotSaved);
             }
         }
-        let listed =
-            |(path, reason): (&PathBuf, _)| KeptFile { path: path.to_string_lossy().into_owned(), reason };
+        let listed = |(path, reason): (&PathBuf, _)| KeptFile { path: self.shown(path), reason };
         plan.kept = kept.into_iter().map(listed).collect();
         Ok(plan)
     }

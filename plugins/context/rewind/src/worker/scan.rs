@@ -3,32 +3,43 @@
 use std::{
     fs::Metadata,
     io,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
-use dshd_sdk::{Context, Error, Result, home::expand_tilde};
+use dshd_sdk::{Code, Context, Error, Result, home::expand_tilde};
 use nix::errno::Errno;
 use wildmatch::WildMatch;
 
 use super::{
     Worker,
-    folder::{Folder, mode_of},
+    folder::{Folder, changed_ms, mode_of, stamp},
+    git::Record,
     ignore::{Git, Ignores},
     over_limit,
+    secrets::SecretNames,
     store::Store,
-    tree::{Entry, Kind, Node, Tree, beneath, hash, is_saved, upward},
+    tree::{Entry, Kind, Node, Tree, beneath, hash, is_saved, outside, upward},
 };
 use crate::job::now_ms;
 
 /// The coarsest step in which a file system keeps time.
 const RACY_MS: i64 = 2000;
 
+/// The rest of the work tree may use one part in so many of the limits. In a very large repository, a session
+/// in one package then still has fast snapshots of that package.
+const OUTSIDE_SHARE: u64 = 5;
+
 pub struct Scanner<'a> {
     worker: &'a Worker,
     store: &'a Store,
     pub folder: Folder,
-    /// From the workspace.
+    /// The top of the work tree around the workspace, which commands can write too. Known after a scan.
+    pub top: Option<PathBuf>,
+    /// The folders that have a `.git`, the session's own first.
+    pub work_trees: Vec<PathBuf>,
+    /// What the scan had to leave out, for the user.
+    pub notice: Option<String>,
+    pub secret_names: SecretNames,
     homes: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
     hidden_names: Vec<WildMatch>,
@@ -38,22 +49,32 @@ pub struct Scanner<'a> {
     bytes: u64,
 }
 
+/// A folder with all beneath it, before any file is read.
+#[derive(Default)]
+struct Listing {
+    tree: Tree,
+    unread: Vec<(PathBuf, Metadata)>,
+    work_trees: Vec<PathBuf>,
+}
+
 impl<'a> Scanner<'a> {
     pub fn new(worker: &'a Worker, store: &'a Store) -> Result<Self> {
         let (folder, job) = (worker.folder()?, &worker.job);
         let real = |path: &String| folder.path.join(expand_tilde(path.as_ref())).canonicalize().ok();
-        let within = |real: PathBuf| real.strip_prefix(&folder.path).ok().map(Path::to_owned);
         let homes: Vec<_> = job.homes.iter().chain([&job.root]).filter_map(real).collect();
         if homes.iter().any(|home| folder.path.starts_with(home)) {
             return Err(Error::failed("the directory is in dshd's own home"));
         }
-        let homes = homes.into_iter().filter_map(within).collect();
-        let hidden = job.hidden.iter().filter_map(real).filter_map(within).collect();
+        let hidden = job.hidden.iter().filter_map(real).collect();
         let hidden_names = job.hidden_names.iter().map(|name| WildMatch::new(name)).collect();
         Ok(Self {
             worker,
             store,
             folder,
+            top: None,
+            work_trees: Vec::new(),
+            notice: None,
+            secret_names: SecretNames::new(&job.secret_names),
             homes,
             hidden,
             hidden_names,
@@ -65,29 +86,85 @@ impl<'a> Scanner<'a> {
 
     /// It lists all before it reads anything, so a directory past a limit is refused quickly.
     pub fn scan(&mut self) -> Result<Tree> {
-        let (config, root) = (&self.worker.job.config, self.folder.path.clone());
-        let git = Git(&config.path);
-        let excluded = Ignores::none().with(&root, config.exclude.join("\n").as_bytes());
-        let (newest, mut tree, mut unread) = (self.store.newest()?, Tree::new(), Vec::new());
+        let (root, newest) = (self.folder.path.clone(), self.store.newest()?);
+        let (ignores, around) = Ignores::of_workspace(Git(&self.worker.job.config.path), &root)?;
+        let Listing { mut tree, mut unread, work_trees } = self.list(Path::new(""), ignores, &newest, 1)?;
+        self.work_trees = work_trees;
+        if let Some((top, ignores)) = self.choose_top(around)? {
+            let (start, counted) =
+                (outside(root.iter().count() - top.iter().count()), (self.files, self.bytes));
+            (self.files, self.bytes) = (0, 0);
+            match self.list(&start, ignores, &newest, OUTSIDE_SHARE) {
+                Ok(rest) => {
+                    tree.extend(rest.tree.into_iter().chain([(start, Entry::dir(0o755).into())]));
+                    unread.extend(rest.unread);
+                    self.work_trees.extend(rest.work_trees);
+                }
+                Err(error) if error.code == Code::LIMIT => {
+                    self.notice = Some(format!(
+                        "The rest of {} is too large, so a rewind covers only the files in the session's \
+                         directory; see `max_files` and `max_bytes` of `rewind`.",
+                        top.display()
+                    ));
+                }
+                Err(error) => return Err(error),
+            }
+            (self.files, self.bytes) = counted;
+            self.work_trees.retain(|other| *other != top);
+            self.work_trees.insert(0, top.clone());
+            self.top = Some(top);
+        }
+        for (path, metadata) in unread {
+            let node = self.read(&path, &metadata)?;
+            tree.insert(path, node);
+        }
+        Ok(tree)
+    }
+
+    /// The last snapshot's top stays if a command has removed its `.git`, or has made one in the workspace.
+    fn choose_top(&self, around: Option<(&Path, Ignores)>) -> Result<Option<(PathBuf, Ignores)>> {
+        let home = expand_tilde("~".as_ref()).canonicalize().unwrap_or_default();
+        if let Some((top, ignores)) = around.filter(|(top, _)| !home.starts_with(top)) {
+            return Ok(Some((top.to_owned(), ignores)));
+        }
+        let last = Record::newest(self.store)?.top.map(PathBuf::from);
+        let Some(top) = last.filter(|top| self.folder.path.starts_with(top) && self.folder.path != *top)
+        else {
+            return Ok(None);
+        };
+        let ignores = Ignores::of_repository(Git(&self.worker.job.config.path), &top)?;
+        Ok(Some((top, ignores)))
+    }
+
+    /// It may use one part in `share` of the limits.
+    fn list(&mut self, start: &Path, ignores: Ignores, newest: &Tree, share: u64) -> Result<Listing> {
+        let config = &self.worker.job.config;
+        let excluded =
+            Ignores::none().with(&self.folder.absolute(start), config.exclude.join("\n").as_bytes());
+        let Listing { mut tree, mut unread, mut work_trees } = Listing::default();
         // Each with its rules, and whether it is ignored and only entered for the tracked files in it.
-        let mut dirs = vec![(PathBuf::new(), Ignores::of_workspace(git, &root)?, false)];
+        let mut dirs = vec![(start.to_owned(), ignores, false)];
         while let Some((dir, mut ignores, mut is_ignored)) = dirs.pop() {
             self.worker.check_time()?;
-            let (at, is_root) = (root.join(&dir), dir.as_os_str().is_empty());
-            let found =
-                if is_root { Some(self.folder.list(&dir)?) } else { readable(self.folder.list(&dir), &dir)? };
+            let (at, is_root, found) = (self.folder.absolute(&dir), dir == start, self.folder.list(&dir));
+            let found = if dir.as_os_str().is_empty() { Some(found?) } else { readable(found, &at)? };
             let Some(found) = found else {
                 tree.insert(dir, Entry::LEFT_OUT.into());
                 continue;
             };
-            if !is_root && found.iter().any(|(path, _)| path.ends_with(".git")) {
-                (ignores, is_ignored) = (Ignores::of_repository(git, &at)?, false);
+            if found.iter().any(|(path, _)| path.ends_with(".git")) {
+                work_trees.extend((!self.hides(&dir.join(".git"), true)).then(|| at.clone()));
+                if !is_root {
+                    (ignores, is_ignored) = (Ignores::of_repository(Git(&config.path), &at)?, false);
+                }
             }
             let ignores = ignores.enter(&at);
             for (path, metadata) in found {
-                let (at, is_dir) = (root.join(&path), metadata.is_dir());
+                let (at, is_dir) = (self.folder.absolute(&path), metadata.is_dir());
                 let is_ignored = is_ignored || excluded.matches(&at, is_dir) || ignores.matches(&at, is_dir);
-                if path.ends_with(".git") || self.hides(&path, is_dir) {
+                let is_secret = !is_dir && self.secret_names.covers(&path) && !ignores.tracks(&at);
+                if path.ends_with(".git") || at == self.folder.path || is_secret || self.hides_at(&at, is_dir)
+                {
                     tree.insert(path, Entry::LEFT_OUT.into());
                 } else if is_ignored && !ignores.tracks(&at) {
                     tree.insert(path, self.unread(Entry::LEFT_OUT, &metadata));
@@ -101,23 +178,23 @@ impl<'a> Scanner<'a> {
                         Some(old) if !old.racy => _ = tree.insert(path, old.clone()),
                         Some(_) => unread.push((path, metadata)),
                         None => {
-                            self.count(&metadata)?;
+                            self.count(&metadata, share)?;
                             unread.push((path, metadata));
                         }
                     }
                 }
             }
         }
-        for (path, metadata) in unread {
-            let node = self.read(&path, &metadata)?;
-            tree.insert(path, node);
-        }
-        Ok(tree)
+        Ok(Listing { tree, unread, work_trees })
     }
 
     pub fn hides(&self, path: &Path, is_dir: bool) -> bool {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        self.homes.iter().chain(&self.hidden).any(|hidden| hidden == path)
+        self.hides_at(&self.folder.absolute(path), is_dir)
+    }
+
+    fn hides_at(&self, absolute: &Path, is_dir: bool) -> bool {
+        let name = absolute.file_name().unwrap_or_default().to_string_lossy();
+        self.homes.iter().chain(&self.hidden).any(|hidden| hidden == absolute)
             || (!is_dir && self.hidden_names.iter().any(|hidden| hidden.matches(&name)))
     }
 
@@ -125,7 +202,7 @@ impl<'a> Scanner<'a> {
     pub fn include(&mut self, tree: &mut Tree, path: &Path) -> Result<()> {
         for path in upward(path).collect::<Vec<_>>().into_iter().rev() {
             let is_left_out = tree.get(path).is_some_and(|node| node.entry.kind == Kind::LeftOut);
-            if !is_left_out || self.homes.iter().any(|home| home == path) {
+            if !is_left_out || self.homes.contains(&self.folder.absolute(path)) {
                 continue;
             }
             let Some(metadata) = readable(self.folder.metadata(path), path)?.flatten() else { continue };
@@ -136,7 +213,7 @@ impl<'a> Scanner<'a> {
             let node = match self.without_reading(&metadata) {
                 Some(node) => node,
                 None => {
-                    self.count(&metadata).context(format_args!("saving {path:?}"))?;
+                    self.count(&metadata, 1).context(format_args!("saving {:?}", self.folder.shown(path)))?;
                     self.read(path, &metadata)?
                 }
             };
@@ -195,13 +272,13 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    fn count(&mut self, metadata: &Metadata) -> Result<()> {
+    fn count(&mut self, metadata: &Metadata, share: u64) -> Result<()> {
         let config = &self.worker.job.config;
         (self.files, self.bytes) = (self.files + 1, self.bytes + metadata.len());
-        if self.files > config.max_files {
+        if self.files > config.max_files / share as usize {
             return Err(over_limit(format_args!("more than {} files", config.max_files), "max_files"));
         }
-        if self.bytes > config.max_bytes {
+        if self.bytes > config.max_bytes / share {
             return Err(over_limit(format_args!("more than {} bytes", config.max_bytes), "max_bytes"));
         }
         Ok(())
@@ -217,14 +294,4 @@ fn readable<T>(attempt: io::Result<T>, path: &Path) -> Result<Option<T>> {
         }
         _ => attempt.map(Some).context(format_args!("reading {path:?}")),
     }
-}
-
-fn stamp(file: &Metadata) -> String {
-    let (inode, size, modified) = (file.ino(), file.size(), file.mtime());
-    format!("{inode:x} {size:x} {modified:x} {:x}.{:x}", file.ctime(), file.ctime_nsec())
-}
-
-/// The time of the last change to the inode. Unlike the modification time, no program can set it.
-fn changed_ms(file: &Metadata) -> i64 {
-    file.ctime() * 1000 + file.ctime_nsec() / 1_000_000
 }

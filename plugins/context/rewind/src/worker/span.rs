@@ -21,7 +21,7 @@ pub struct Span {
     pub from: i64,
     /// When it was taken, by the daemon's clock. Format 1 does not say.
     began_ms: Option<i64>,
-    activity: Activity,
+    pub activity: Activity,
 }
 
 /// The first mark must still have its snapshot. Where a later one has been pruned, the span before it grows.

@@ -4,7 +4,10 @@
 //! snapshot adds rows only for what changed. Content is cut into chunks at places that depend on the bytes,
 //! so two versions of a large file share all chunks but those around the change.
 
+mod git;
+
 use std::{
+    cell::Cell,
     ffi::OsStr,
     fs::{self, DirBuilder, File},
     io::{Read, Write},
@@ -39,7 +42,7 @@ pub const RESERVE_BYTES: u64 = 256 << 20;
 /// A rewind may use most of that, so that it works on a disk which the agent has nearly filled.
 pub const REWIND_RESERVE_BYTES: u64 = 16 << 20;
 
-const FORMAT: i64 = 2;
+const FORMAT: i64 = 3;
 
 const SCHEMA: &str = "
     PRAGMA page_size = 4096;
@@ -58,14 +61,13 @@ const SCHEMA: &str = "
     CREATE TABLE contents (id INTEGER PRIMARY KEY, hash BLOB UNIQUE);
     CREATE TABLE parts (content INTEGER, offset INTEGER, chunk INTEGER, PRIMARY KEY (content, offset)) WITHOUT ROWID;
     CREATE TABLE chunks (id INTEGER PRIMARY KEY, hash BLOB UNIQUE, data BLOB);
-    PRAGMA user_version = 2;
-    COMMIT;
 ";
 
 /// Holds the store's lock and one transaction. Dropped without a commit, it leaves the store as it was.
 pub struct Store {
     db: Connection,
     dir: PathBuf,
+    has_pruned: Cell<bool>,
     _lock: File,
 }
 
@@ -93,9 +95,11 @@ impl Store {
                 break lock;
             }
         };
-        let store = Self { db: Connection::open(dir.join(FILE))?, dir: dir.to_owned(), _lock: lock };
+        let db = Connection::open(dir.join(FILE))?;
+        let store = Self { db, dir: dir.to_owned(), has_pruned: Cell::new(false), _lock: lock };
         match store.number("PRAGMA user_version")? {
-            0 => store.db.execute_batch(SCHEMA).map_err(explain)?,
+            0 => store.db.execute_batch(&format!("{SCHEMA} {} COMMIT", git::SCHEMA)).map_err(explain)?,
+            2 => store.db.execute_batch(&format!("BEGIN; {} COMMIT", git::SCHEMA)).map_err(explain)?,
             FORMAT => {}
             _ => return Err(Error::failed("a later release of dshd made them")),
         }
@@ -104,20 +108,28 @@ impl Store {
     }
 
     pub fn commit(self) -> Result<()> {
-        self.db.execute_batch("COMMIT").map_err(explain)
+        self.db.execute_batch("COMMIT").map_err(explain)?;
+        // No rollback brings a file back, so these go only now.
+        if self.has_pruned.get() { self.remove_unneeded_objects() } else { Ok(()) }
     }
 
     /// From now on, a write that would go into the disk's reserve fails.
     pub fn leave_room_on_disk(&self, reserve: u64) -> Result<()> {
-        let disk = statvfs(&self.dir)?;
-        let reserve = reserve.min(disk.blocks() * disk.fragment_size() / 4);
-        let spare = (disk.blocks_available() * disk.fragment_size()).saturating_sub(reserve) / PAGE_BYTES;
+        let spare = self.spare_bytes(reserve)? / PAGE_BYTES;
         let pages = self.number("PRAGMA page_count")? + spare.min(1 << 30) as i64;
         self.number(&format!("PRAGMA max_page_count = {pages}")).map(drop)
     }
 
+    /// The room on the disk beyond a reserve.
+    pub fn spare_bytes(&self, reserve: u64) -> Result<u64> {
+        let disk = statvfs(&self.dir)?;
+        let reserve = reserve.min(disk.blocks() * disk.fragment_size() / 4);
+        Ok((disk.blocks_available() * disk.fragment_size()).saturating_sub(reserve))
+    }
+
     pub fn bytes(&self) -> Result<u64> {
-        Ok((self.number("PRAGMA page_count")? - self.number("PRAGMA freelist_count")?) as u64 * PAGE_BYTES)
+        let pages = self.number("PRAGMA page_count")? - self.number("PRAGMA freelist_count")?;
+        Ok(pages as u64 * PAGE_BYTES + self.object_bytes()?)
     }
 
     pub fn put(&self, bytes: &[u8]) -> Result<Hash> {
@@ -277,10 +289,13 @@ impl Store {
         let statements = "
             DELETE FROM snapshots WHERE number NOT IN (SELECT snapshot FROM needs);
             DELETE FROM versions WHERE NOT EXISTS (SELECT 1 FROM snapshots WHERE number >= since AND number < until);
-            DELETE FROM contents WHERE hash NOT IN (SELECT content FROM versions);
+            DELETE FROM objects WHERE NOT EXISTS (SELECT 1 FROM snapshots WHERE number >= since AND number < until);
+            DELETE FROM holds WHERE snapshot NOT IN (SELECT number FROM snapshots);
+            DELETE FROM contents WHERE hash NOT IN (SELECT content FROM versions UNION SELECT content FROM holds);
             DELETE FROM parts WHERE content NOT IN (SELECT id FROM contents);
             DELETE FROM chunks WHERE id NOT IN (SELECT chunk FROM parts);
         ";
+        self.has_pruned.set(true);
         self.db.execute_batch(statements).map_err(explain)
     }
 

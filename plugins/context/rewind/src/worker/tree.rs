@@ -90,14 +90,27 @@ pub fn upward(path: &Path) -> impl Iterator<Item = &Path> {
     path.ancestors().filter(|above| !above.as_os_str().is_empty())
 }
 
-/// The state of a path, given the entry at each path. Beneath what was left out, all is left out.
+/// The folder that stands for the directory so many levels above the workspace. No real name has a NUL.
+pub fn outside(levels: usize) -> PathBuf {
+    format!("\0{levels}").into()
+}
+
+/// For a path beneath such a folder: its levels, and the rest of the path.
+pub fn split_outside(path: &Path) -> Option<(usize, &Path)> {
+    let mut parts = path.components();
+    let levels = parts.next()?.as_os_str().to_str()?.strip_prefix('\0')?.parse().ok()?;
+    Some((levels, parts.as_path()))
+}
+
+/// The state of a path, given the entry at each path. Beneath what was left out, all is left out. So is all
+/// outside the workspace, unless the tree covers it.
 pub fn state_by<E>(path: &Path, mut entry_at: impl FnMut(&Path) -> Result<State, E>) -> Result<State, E> {
     for above in upward(path) {
         if let Some(entry) = entry_at(above)? {
             return Ok((above == path || entry.kind == Kind::LeftOut).then_some(entry));
         }
     }
-    Ok(None)
+    Ok(split_outside(path).map(|_| Entry::LEFT_OUT))
 }
 
 pub fn state_in(tree: &Tree, path: &Path) -> State {

@@ -73,6 +73,20 @@ const KEPT = {
   busy: "Stays: it is being written",
 } as const;
 
+const KEPT_REF = { ...KEPT, busy: "Stays: it is in use elsewhere" } as const;
+
+const REF_KINDS = {
+  repository: "Git repository",
+  head: "Current branch",
+  branch: "Branch",
+  tag: "Tag",
+  stash: "Stash",
+  index: "Staged changes",
+  config: "Git config",
+  operation: "Unfinished merge or rebase",
+  other: "Git ref",
+} as const;
+
 interface PreviewProps {
   session: Session;
   plan: (all: boolean) => PromiseLike<api.Rewound>;
@@ -80,29 +94,39 @@ interface PreviewProps {
   choices: (all: boolean, isShown: boolean) => VNode;
 }
 
-/** What a rewind would do to each file. */
+/** What a rewind would do to each file and ref. */
 function Preview({ session, plan, choices }: PreviewProps): VNode {
   const [all, setAll] = useState(false);
   const { value, error } = useLoad(
     () => session.open().then(async () => ({ all, ...(await plan(all)) })),
     [all],
   );
-  const { files = [], removed = [], kept = [] } = value ?? {};
+  const { files = [], removed = [], kept = [], refs = [] } = value ?? {};
   const gone = new Set(removed);
   const row = (path: string, what: string): VNode => (
     <li>
       <code>{path}</code> <span class="muted">{what}</span>
     </li>
   );
+  const fate = (isRemoved?: boolean): string => (isRemoved ? t("Will be removed") : t("Will be restored"));
+  const refRow = (ref: api.RewoundRef): VNode =>
+    row(
+      [ref.repository && `${ref.repository}:`, t(REF_KINDS[ref.kind]), ref.name, ref.to && `→ ${ref.to}`]
+        .filter(Boolean)
+        .join(" "),
+      ref.kept ? t(KEPT_REF[ref.kept]) : fate(ref.removed),
+    );
+  const reasons = [...kept.map(({ reason }) => reason), ...refs.map((ref) => ref.kept)];
   return (
     <>
       {!value && <Problem text={error} />}
       {value && files.length === 0 && <p class="muted">{t("No file will change.")}</p>}
       <ul class="planned">
-        {files.map((path) => row(path, gone.has(path) ? t("Will be removed") : t("Will be restored")))}
+        {files.map((path) => row(path, fate(gone.has(path))))}
         {kept.map(({ path, reason }) => row(path, t(KEPT[reason])))}
+        {refs.map(refRow)}
       </ul>
-      {(all || kept.some(({ reason }) => reason === "others")) && (
+      {(all || reasons.includes("others")) && (
         <label class="check">
           <input type="checkbox" checked={all} onChange={() => setAll(!all)} />
           {t("Also take back what I and other sessions changed")}
@@ -182,17 +206,22 @@ function TurnDiff({ session, turn }: Props): VNode {
     [turn],
   );
   if (!value) return <Problem text={error} />;
-  const files = value.text.split(/^(?=diff --git )/m).filter(Boolean);
-  const heading = (file: string): VNode[] => [
-    <code class="clip">{/^diff --git .* "?b\/(.*?)"?$/m.exec(file)?.[1]}</code>,
-    <DiffSize text={file} />,
-  ];
+  const all = value.text.split("\n");
+  let end = 0;
+  const files = (value.files ?? []).map(({ path, lines }) => ({
+    path,
+    text: `${all.slice(end, (end += lines)).join("\n")}\n`,
+  }));
   return (
     <>
       {files.length === 0 && <p class="muted">{t("No file changed.")}</p>}
-      {files.map((file, at) => (
-        <Fold class="tool" open={at < 20} summary={heading(file)}>
-          {() => <Diff text={file} />}
+      {files.map(({ path, text }, at) => (
+        <Fold
+          class="tool"
+          open={at < 20}
+          summary={[<code class="clip">{path}</code>, <DiffSize text={text} />]}
+        >
+          {() => <Diff text={text} />}
         </Fold>
       ))}
       {value.cut && <p class="note">{t("The diff is cut here.")}</p>}
