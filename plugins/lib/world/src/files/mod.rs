@@ -1,7 +1,9 @@
 //! The `fs` service on this machine.
 
+mod locate;
 mod read;
 mod search;
+mod secrets;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -9,9 +11,9 @@ mod write;
 use std::{
     fs::{File, Metadata},
     io,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{
-        Arc,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -21,11 +23,18 @@ use dshd_sdk::{
     api::{
         fs::{Remove, WriteFile},
         log::Permission,
+        sandbox::Policy,
     },
     wire,
 };
 
-use crate::{Policies, rules::Rules};
+use crate::{
+    Policies,
+    copies::Copies,
+    resolve::Resolved,
+    rules::{Access, Rules},
+    secrets::Mask,
+};
 
 pub struct Files {
     config: FilesConfig,
@@ -53,6 +62,41 @@ struct Job {
     rules: Rules,
     config: FilesConfig,
     cancelled: Arc<AtomicBool>,
+    policy: Option<Policy>,
+    copies: Copies,
+    mask: OnceLock<Result<Mask>>,
+    /// The files that a symlink with a name such as `.env` leads to.
+    linked: OnceLock<Mutex<Vec<PathBuf>>>,
+    /// The user has allowed this call more than its session.
+    is_let_out: bool,
+}
+
+impl Job {
+    fn new(rules: Rules, config: FilesConfig) -> Self {
+        let (copies, (cancelled, policy, mask, linked, is_let_out)) =
+            (Copies::of(&rules), Default::default());
+        Self { rules, config, cancelled, policy, copies, mask, linked, is_let_out }
+    }
+
+    /// Where the content of a real path is. Commands may have changed it in a copy.
+    fn locate(&self, real: &Path) -> PathBuf {
+        self.copies.locate(&self.rules, real)
+    }
+
+    /// Follows symlinks as a command would.
+    fn resolve(&self, path: &Path) -> Result<Resolved> {
+        let resolved = Resolved::with(path, &mut |step| self.locate(step).read_link().ok())?;
+        if resolved.links.iter().any(|link| self.rules.may_hold_secrets(link))
+            && self.locate(&resolved.real).is_file()
+        {
+            self.linked_secrets().push(resolved.real.clone());
+        }
+        Ok(resolved)
+    }
+
+    fn allow(&self, path: &Path, wanted: Access) -> Result<PathBuf> {
+        self.rules.allow_resolved(self.resolve(path)?, wanted)
+    }
 }
 
 struct CancelOnDrop(Arc<AtomicBool>);
@@ -74,6 +118,7 @@ impl Files {
     pub fn declare<P>(declare: &mut Declare<P>, files: fn(&P) -> &Self) {
         declare
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::stat).await)
+            .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::places).await)
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::list).await)
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::read).await)
             .serve(async move |plugin, cx, call| files(plugin).run(cx, None, call, Job::lines).await)
@@ -99,8 +144,14 @@ impl Files {
         let policy = self.policies.of(&cx).await?;
         let guard = CancelOnDrop(Arc::default());
         let (config, cancelled) = (self.config, guard.0.clone());
-        let job =
-            move || work(&Job { rules: Rules::new(&policy, permission, &[])?, config, cancelled }, call);
+        let job = move || {
+            let mut rules = Rules::new(&policy, permission, &[])?;
+            let is_let_out = !rules.is_confined() && policy.permission != Permission::Full;
+            if is_let_out {
+                rules.keep_secrets_of(Rules::new(&policy, None, &[])?);
+            }
+            work(&Job { cancelled, policy: Some(policy), is_let_out, ..Job::new(rules, config) }, call)
+        };
         tokio::task::spawn_blocking(job).await?
     }
 }
