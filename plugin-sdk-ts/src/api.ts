@@ -2805,6 +2805,8 @@ export type DiffPart = {
 export type Policy = {
   /** The scope that it is for, which has a temp directory of its own. */
   scope: string;
+  /** For a subagent, the scope of the user's own session, whose `/tmp` and caches it shares. */
+  topScope?: string;
   cwd: string;
   permission: Permission;
   network: boolean;
