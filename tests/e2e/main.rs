@@ -17,6 +17,7 @@ mod docs;
 mod exceptions;
 mod generated;
 mod git_state;
+mod history_guard;
 mod hooks;
 mod log_format;
 mod mcp;

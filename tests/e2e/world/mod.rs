@@ -12,6 +12,7 @@ mod means;
 mod network;
 mod pipeline;
 mod processes;
+mod projects;
 mod remote;
 mod repositories;
 mod sandbox;
