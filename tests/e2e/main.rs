@@ -18,6 +18,7 @@ mod exceptions;
 mod file_tools;
 mod generated;
 mod git_state;
+mod history_guard;
 mod hooks;
 mod log_format;
 mod mcp;

@@ -7,6 +7,7 @@ mod copies;
 mod environment;
 mod files;
 mod git;
+mod network;
 mod process;
 mod resolve;
 mod rules;

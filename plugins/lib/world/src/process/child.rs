@@ -27,6 +27,7 @@ use tokio::{
 
 use super::output::Output;
 use crate::{
+    network::Gate,
     sandbox::Entered,
     sys::{
         self,
@@ -56,6 +57,7 @@ pub struct Launch<'a> {
     pub is_lasting: bool,
     pub explains: bool,
     pub entered: Option<Entered>,
+    pub gate: Gate,
     pub timeout: Option<Duration>,
     pub grace: Duration,
 }
@@ -76,6 +78,7 @@ pub struct Child {
     /// Where the sandbox's notes go.
     notes_to: Option<Stream>,
     entered: Option<Entered>,
+    gate: Gate,
 }
 
 #[derive(Clone, Copy)]
@@ -157,6 +160,7 @@ impl Child {
             is_interactive: launch.is_lasting,
             notes_to: launch.explains.then_some(if is_merged { Stream::Stdout } else { Stream::Stderr }),
             entered: launch.entered,
+            gate: launch.gate,
         })
     }
 
@@ -169,7 +173,7 @@ impl Child {
         let run = async {
             let stopped = tokio::select! {
                 exit = &mut self.exited => return Ok(exit?),
-                () = sleep(self.timeout.unwrap_or_default()), if self.timeout.is_some() => None,
+                () = self.gate.clock.sleep(self.timeout.unwrap_or_default()), if self.timeout.is_some() => None,
                 reason = stop => Some(reason),
                 () = keep_settled(self.entered.as_ref()) => None,
             };
@@ -211,9 +215,11 @@ impl Child {
         }
         if let (Some(stream), Some(entered), Ok(exit)) = (self.notes_to, self.entered.take(), &outcome) {
             let tail = self.output.tail();
-            let notes: String = entered
-                .explain(&tail, exit.code != Some(0))
-                .iter()
+            // A command may have put a secret in the name of a host or a socket.
+            let mask = entered.mask();
+            let masked = |note: String| String::from_utf8_lossy(&mask.apply(note.as_bytes())).into_owned();
+            let notes: String = (self.gate.notes().into_iter().map(masked))
+                .chain(entered.explain(&tail, exit.code != Some(0)))
                 .map(|note| format!("[{note}]\n"))
                 .collect();
             let line_end = if tail.is_empty() || tail.ends_with('\n') { "" } else { "\n" };

@@ -30,6 +30,7 @@ use prepare::{Prepared, Sandboxes};
 
 use crate::{
     Policies,
+    network::Network,
     rules::Rules,
     sandbox::Entered,
     sys::{
@@ -47,6 +48,7 @@ const QUOTED_CHARS: usize = 100;
 pub struct Processes {
     policies: Policies,
     sandboxes: Sandboxes,
+    network: Network,
     data_dir: PathBuf,
     reaper: Rc<Reaper>,
     grace: Duration,
@@ -101,6 +103,7 @@ impl Processes {
             reaper: Reaper::start()?,
             grace: Duration::from_millis(config.grace_ms),
             sandboxes: Sandboxes::new(config, Some(data_dir.join("caches"))),
+            network: Network::default(),
             data_dir,
             spawned: RefCell::default(),
         })
@@ -147,6 +150,7 @@ impl Processes {
             Tree::of_scope(scope).end(self.grace).await;
         }
         self.sandboxes.close(scope);
+        self.network.forget(scope);
         let scope = scope.to_owned();
         _ = tokio::task::spawn_blocking(move || Temp::clear(&scope)).await;
     }
@@ -229,7 +233,8 @@ impl Processes {
         is_lasting: bool,
     ) -> Result<(Child, Rc<Rules>)> {
         let policy = self.policies.of(cx).await?;
-        let prepared = self.sandboxes.prepare(&policy, self.policies.given(cx).await?, &command);
+        let gate = self.network.gate(cx, &self.policies, &policy, &command).await?;
+        let prepared = self.sandboxes.prepare(&policy, &gate, self.policies.given(cx).await?, &command);
         let Prepared { program, rules, entered } = prepared.await?;
         if let Some(entered) = &entered {
             self.tell_gaps(cx, entered).await?;
@@ -242,6 +247,7 @@ impl Processes {
             is_lasting,
             explains: command.explain,
             entered,
+            gate,
             timeout: command.timeout_ms.map(Duration::from_millis),
             grace: self.grace,
         };

@@ -19,6 +19,7 @@ use super::{ProcessesConfig, child};
 use crate::{
     copies::Copies,
     environment::Environment,
+    network::Gate,
     rules::{Access, Rules, is_in_any},
     sandbox::{Entered, Machine, Request, Sandbox, Variables},
     sys::{
@@ -62,6 +63,7 @@ impl Sandboxes {
     pub async fn prepare(
         &self,
         policy: &Policy,
+        gate: &Gate,
         given: Option<Variables>,
         command: &Command,
     ) -> Result<Prepared> {
@@ -81,6 +83,7 @@ impl Sandboxes {
         env.insert("PWD".into(), cwd.to_string_lossy().into_owned());
         env.extend(rules.temp.iter().map(|temp| ("TMPDIR".into(), temp.dir.to_string_lossy().into_owned())));
         env.extend(command.env.clone());
+        gate.add_variables(&mut env);
         let path = child::locate(&command.argv, &cwd, env.get("PATH"))?;
 
         // The model's command that the user has let out of the sandbox still must not show it their secrets.
@@ -96,6 +99,7 @@ impl Sandboxes {
             let (argv, sandbox) = (&command.argv, self.of(policy, &rules)?);
             let request = Request {
                 policy,
+                gate,
                 rules: rules.clone(),
                 session_rules,
                 argv,
@@ -107,7 +111,7 @@ impl Sandboxes {
             };
             sandbox.enter(request).map(|(program, entered)| (program, Some(entered)))?
         } else {
-            (Program::new(Start { program: &path, cwd: &cwd, env: &env, network: true }.command()), None)
+            (Program::new(Start { program: &path, cwd: &cwd, env: &env, gate }.command()), None)
         };
         program.command.args(&command.argv[1..]);
         let limit = UserLimit::get();
@@ -166,7 +170,8 @@ pub fn exec(policy: &Policy, argv: &[String]) -> Result<Infallible> {
     let command = Command { argv: argv.to_vec(), cwd, ..Command::default() };
     let sandboxes = Sandboxes::new(ProcessesConfig::default(), None);
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-    let Prepared { program, entered, .. } = runtime.block_on(sandboxes.prepare(policy, None, &command))?;
+    let Prepared { program, entered, .. } =
+        runtime.block_on(sandboxes.prepare(policy, &Gate::alone(policy), None, &command))?;
     // A process with a second thread cannot enter a user namespace.
     drop(runtime);
     if entered.as_ref().is_some_and(Entered::is_in_domain) {

@@ -32,6 +32,7 @@ use tmp_links::TmpLinks;
 
 use crate::{
     copies::Copies,
+    network::Gate,
     rules::{Access, Paths, Rules},
     scan::{Found, Scanner},
     secrets::{Mask, Secret, SecretFile},
@@ -91,6 +92,7 @@ impl Note {
 /// A command to start.
 pub struct Request<'a> {
     pub policy: &'a Policy,
+    pub gate: &'a Gate,
     pub rules: Rc<Rules>,
     /// The session's own rules, if the command runs without a sandbox.
     pub session_rules: Option<Rules>,
@@ -468,7 +470,7 @@ impl Drop for Entered {
 }
 
 fn start<'a>(request: &'a Request) -> Start<'a> {
-    Start { program: request.program, cwd: &request.cwd, env: &request.env, network: request.policy.network }
+    Start { program: request.program, cwd: &request.cwd, env: &request.env, gate: request.gate }
 }
 
 /// When a file's content or metadata last changed. Unlike its time of modification, no program can set this.

@@ -9,6 +9,7 @@ use dshd_sdk::{Error, Result, api::sandbox::NO_SANDBOX};
 use indexmap::IndexMap;
 
 use super::{Cover, Plan, Start};
+use crate::network::Gate;
 
 /// The command line, up to the program's arguments.
 pub fn command(bubblewrap: &Path, plan: &Plan, start: &Start) -> Result<Command> {
@@ -57,7 +58,7 @@ pub fn command(bubblewrap: &Path, plan: &Plan, start: &Start) -> Result<Command>
 pub fn probe(bubblewrap: &Path) -> Result<()> {
     let plan = Plan { covers: [("/".into(), Cover::ReadOnly("/".into()))].into(), ..Plan::default() };
     let start =
-        Start { program: "/bin/sh".as_ref(), cwd: "/".as_ref(), env: &IndexMap::new(), network: true };
+        Start { program: "/bin/sh".as_ref(), cwd: "/".as_ref(), env: &IndexMap::new(), gate: &Gate::open() };
     let output = command(bubblewrap, &plan, &start)?.args(["-c", ":"]).stdin(Stdio::null()).output()?;
     if output.status.success() {
         Ok(())

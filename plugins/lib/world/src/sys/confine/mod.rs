@@ -9,7 +9,7 @@
 mod bubblewrap;
 mod landlock;
 mod namespace;
-mod seccomp;
+pub mod seccomp;
 mod spawner;
 mod view;
 
@@ -35,6 +35,7 @@ pub use view::{Cover, Covers, Plan, Stage, View};
 
 use crate::{
     copies::CopiedDir,
+    network::{Gate, UnixSockets},
     rules::{Access, Paths},
     scan::Scanner,
     sys::program::Program,
@@ -47,7 +48,7 @@ pub struct SandboxConfig {
     max_landlock_abi: Option<u32>,
     /// Whether dshd may make mount namespaces itself.
     namespaces: bool,
-    /// Where Landlock cannot tell Unix sockets apart, allow all but those in hidden paths, and not none.
+    /// Where Landlock cannot tell Unix sockets apart, allow all but those in hidden paths, and not only the writable.
     unix_sockets: bool,
     /// The absolute path of bubblewrap. It is not looked for on PATH, where a command might put another.
     bubblewrap: PathBuf,
@@ -83,7 +84,7 @@ pub struct Start<'a> {
     pub program: &'a Path,
     pub cwd: &'a Path,
     pub env: &'a IndexMap<String, String>,
-    pub network: bool,
+    pub gate: &'a Gate,
 }
 
 impl Start<'_> {
@@ -130,7 +131,8 @@ impl Confiner {
     }
 
     pub fn in_view(&self, view: Arc<View>, start: &Start) -> Result<Program> {
-        let (filter, cwd) = (self.filter(start)?, namespace::c_path(start.cwd));
+        let (filter, cwd) =
+            (self.filter(start, true, || access_under(&view.plan))?, namespace::c_path(start.cwd));
         let mut command = start.command();
         // The directory may exist only in the view.
         command.current_dir("/");
@@ -154,15 +156,17 @@ impl Confiner {
     }
 
     pub fn with_landlock(&self, paths: &Paths, permission: Permission, start: &Start) -> Result<Program> {
-        let (ruleset, filter) =
-            (self.rulesets.get(self.abi, paths, permission).context("Landlock")?, self.filter(start)?);
+        let (ruleset, filter) = (
+            self.rulesets.get(self.abi, paths, permission).context("Landlock")?,
+            self.filter(start, true, || paths.clone())?,
+        );
         // SAFETY: it only makes system calls, with data that was prepared above.
         Ok(unsafe { Program::new(start.command()).before_exec(move || restrict(&ruleset, &filter)) })
     }
 
     pub fn with_bubblewrap(&self, plan: &Plan, start: &Start) -> Result<Program> {
         let command = bubblewrap::command(&self.config.bubblewrap, plan, start)?;
-        let filter = seccomp::Filter::new(start.network, self.config.unix_sockets)?;
+        let filter = self.filter(start, false, || access_under(plan))?;
         let confine = move || {
             prctl::set_no_new_privs()?;
             filter.enforce()
@@ -179,12 +183,29 @@ impl Confiner {
         Ok(())
     }
 
-    fn filter(&self, start: &Start) -> Result<seccomp::Filter> {
-        Ok(seccomp::Filter::new(
-            start.network,
-            self.abi >= landlock::UNIX_SOCKET_ABI || self.config.unix_sockets,
-        )?)
+    /// `paths` gives the access in the command's view of the disk.
+    fn filter(
+        &self,
+        start: &Start,
+        uses_landlock: bool,
+        paths: impl FnOnce() -> Paths,
+    ) -> Result<seccomp::Filter> {
+        let by_landlock = uses_landlock && self.abi >= landlock::UNIX_SOCKET_ABI;
+        Ok(start.gate.filter(UnixSockets { by_landlock, allow_all: self.config.unix_sockets }, || {
+            let paths = paths();
+            move |path: &Path| *path.ancestors().find_map(|above| paths.get(above)).unwrap_or(&Access::Read)
+        })?)
     }
+}
+
+/// What a plan's covers allow. A socket of the user's shows in an overlay, but the kernel connects nothing to it.
+fn access_under(plan: &Plan) -> Paths {
+    let access = |cover: &Cover| match cover {
+        Cover::Writable(_) => Access::Write,
+        Cover::ReadOnly(_) => Access::Read,
+        Cover::Empty | Cover::Unreadable => Access::Hidden,
+    };
+    plan.covers.iter().map(|(path, cover)| (path.clone(), access(cover))).collect()
 }
 
 /// The error for a command that nothing here can confine.
