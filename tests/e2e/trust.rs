@@ -78,7 +78,7 @@ fn the_entries_are_for_that_workspace_its_folders_and_their_subagents_alone() {
     add_greeter(&dshd);
     dshd.write(".dshd/config.toml", "\u{feff}[plugins.greeter.config]\r\ngreeting = \"Hi\"");
     dshd.write("sub/.mcp.json", "{}");
-    dshd.write("vendored/.git/HEAD", "");
+    Running::spawn(dshd.program("git").args(["init", "-q", "vendored"])).wait().ok();
     dshd.run(["trust"]).ok();
     let mut world = World::start(dshd);
     let (parent, work) = (world.session.clone(), world.files.clone());
@@ -91,7 +91,7 @@ fn the_entries_are_for_that_workspace_its_folders_and_their_subagents_alone() {
     ] {
         world.session = world.dshd.open(open).unwrap().id;
         assert_has(&greeting(&mut world), expected);
-        assert_eq!(notices(&world).len(), told);
+        assert_eq!(notices(&world).len(), told, "{:?}", notices(&world));
     }
 }
 
@@ -102,7 +102,7 @@ fn a_workspace_can_configure_the_sandbox_and_bring_rules() {
         "[plugins.sandbox.config]\nwritable = ['~']\n[plugins.rules.config]\ndeny = [{ tool = 'glob' }]";
     dshd.write(".dshd/config.toml", config);
     let mut world = World::start(dshd);
-    assert_has(&world.bash("touch ~/a"), "exit code");
+    assert_has(&world.bash("touch ~/a"), "only in the sandbox's copy");
     world.dshd.run(["trust"]).ok();
     world.call("scope/settle", json!({})).unwrap();
     assert_eq!(world.bash("touch ~/a"), "(no output)");

@@ -107,7 +107,7 @@ fn a_rewind_restores_what_commands_changed_spares_git_and_can_be_undone() {
     assert_ne!(dshd.work.join("run.sh").metadata().unwrap().permissions().mode() & 0o100, 0);
     assert_eq!(dshd.read("out"), "o\n");
     dshd.run(["run", "--continue", "anew"]).ok();
-    assert_eq!(model.requests().last().unwrap().texts("user"), ["hello", "anew"]);
+    assert_eq!(model.requests().last().unwrap().texts("user")[1..], ["hello", "anew"], "after git's state");
 
     dshd.run(["session", "rewind", &id, "--undo"]).ok();
     assert_eq!(tree(), after);

@@ -48,6 +48,7 @@ fn any_tool_keeps_a_warm_cache_and_the_user_s_stays_as_it_was(means: Means) {
         "old .cache .tool other-project settings"
     );
     assert_eq!(told(&mut world, "ls -A"), "");
+    means.shell(&world, "du -s $DSHD_HOME/data/subprocess/caches");
 }
 
 fn logins_are_hidden_and_can_be_allowed(means: Means) {
@@ -143,11 +144,34 @@ fn without_namespaces_the_new_names_in_tmp_that_a_command_spells_out_work() {
     fs::set_permissions(&theirs, fs::Permissions::from_mode(0o666)).unwrap();
     let [file, dir] = ["file", "dir"].map(|name| theirs.path().with_extension(name).display().to_string());
     let mut world = Means::no_namespaces().start(Dshd::new(), "");
+    works(&mut world, &format!("rm -rf {dir}"));
+    let prompt = world.call("systemPrompt.build", json!({"session": world.session})).unwrap();
+    assert_has(prompt["text"].as_str().unwrap(), "Put scratch files in $TMPDIR");
     works(&mut world, &format!("echo one > {file} && mkdir -p {dir} && cp {file} {dir}/a"));
     world.tool("write", json!({"file_path": format!("{dir}/b"), "content": "two"})).ok();
     assert_eq!(told(&mut world, &format!("cat {file} {dir}/a {dir}/b")), "one\none\ntwo");
     assert!(fs::symlink_metadata(file).is_err() && fs::symlink_metadata(dir).is_err());
     refused(&mut world, &format!("echo x > {}", theirs.path().display()));
+}
+
+#[test]
+fn without_namespaces_what_a_command_fetches_or_installs_is_found() {
+    let dshd = Dshd::new();
+    dshd.write("pom.xml", "");
+    dshd.write(dshd.user.join(".m2/repository/org/a/1/a.jar"), "built");
+    let bin = dshd.write(dshd.user.join(".local/bin/sccache"), "").with_file_name("");
+    let mut world = Means(WITHOUT_NAMESPACES, false).start(dshd, "");
+    world.dshd = world.dshd.env("PATH", format!("{}:/usr/bin:/bin", bin.display()));
+    world.open(json!({}));
+    works(
+        &mut world,
+        "mkdir -p ~/.cargo/src ~/.m2/repository/org/a/2; echo fetched > ~/.cargo/src/a; cp /bin/true ~/.local/bin/new",
+    );
+    assert_eq!(
+        told(&mut world, "new && ls ~/.local/bin/sccache >/dev/null && cat ~/.m2/repository/org/a/1/a.jar"),
+        "built"
+    );
+    assert_has(&world.tool("grep", json!({"pattern": "fetched", "path": "~/.cargo"})).ok(), "src/a:1:");
 }
 
 #[test]

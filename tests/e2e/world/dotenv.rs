@@ -130,3 +130,49 @@ fn a_file_in_which_secrets_cannot_be_found_is_hidden_whole() {
     refused(&mut world, "cat .env");
     world.tool("read", json!({"file_path": ".env"})).fails("Save it as UTF-8");
 }
+
+#[test]
+fn a_value_that_a_command_with_the_real_file_overwrites_is_saved() {
+    let mut world = World::local();
+    world.write(".env", REAL);
+    told(&mut world, "cp .env backup");
+    let text = allowed(&mut world, &["secrets"], "echo PORT=1 > .env").1;
+    let saved = text.split_once("the old file is in ").expect(&text).1.trim_end_matches(']');
+    assert_eq!(world.read(saved), REAL);
+    refused(&mut world, &format!("cat {saved}"));
+    allowed(&mut world, &["secrets"], "cp backup .env");
+    assert_eq!(world.read(".env"), REAL);
+}
+
+#[test]
+fn a_slow_writer_loses_nothing_and_a_change_that_cannot_be_stored_is_named() {
+    let mut world = World::local();
+    world.write("api/.env", REAL);
+    let slow = "grep -v PORT api/.env > kept; (sleep 1.2; cat kept) > api/.env; for n in $(seq 60); do echo N=$n; sleep 0.01; done >> api/.env";
+    assert_eq!(told(&mut world, slow), "");
+    let added: String = (1..=60).map(|number| format!("N={number}\n")).collect();
+    assert_eq!(world.read("api/.env"), REAL.replace("PORT=3000\n", "") + &added);
+    assert_has(&told(&mut world, "mv api server; echo B=1 >> server/.env"), "was not kept");
+}
+
+#[test]
+fn allowed_values_carry_over_as_exports_and_a_new_one_is_masked_in_a_running_job() {
+    let mut world = World::local();
+    world.write(".env", REAL);
+    world.daemon.call("commands.run", json!({"session": world.session, "line": "/allow secrets"}));
+    world.bash("set -a; . ./.env");
+    assert_eq!(world.bash("rev <<< $API_KEY"), "emases");
+    let command = "touch ready; until grep NEW .env; do sleep 0.01; done";
+    let call = world.begin_tool("bash", json!({"command": command}));
+    until("the command has started", || world.files.join("ready").exists());
+    world.dshd.replace(".env", format!("{REAL}NEW_TOKEN=added-later\n"));
+    assert_has(&world.finish_tool(call).ok(), "NEW_TOKEN=dshd-placeholder-NEW_TOKEN");
+}
+
+#[test]
+fn an_added_directory_is_protected_wherever_it_is() {
+    let mut world = World::local();
+    let dir = world.write(world.dshd.user.join(".trees/lib/.env"), REAL).with_file_name("");
+    let text = allowed(&mut world, &[dir.to_str().unwrap()], "cat ~/.trees/lib/.env").1;
+    assert!(text.starts_with(SHOWN.trim_end()), "{text}");
+}

@@ -55,7 +55,7 @@ fn the_persistent_shell_is_replaced_when_it_must_be(world: &mut World) {
     until("the shell has ended", || !is_alive(pid));
     assert_eq!(world.bash("touch a; echo x$X"), "x");
     narrow(world);
-    assert_has(&world.bash("touch b"), "Permission denied");
+    assert_has(&world.bash("touch b"), "Read-only file system");
 }
 
 fn a_terminal_shows_a_full_screen_program_as_a_person_sees_it(world: &mut World) {

@@ -127,7 +127,7 @@ fn behind_a_preset(config: &str) -> World {
 fn a_preset_moves_its_sessions_with_any_launcher_and_leaves_the_others() {
     let mut world = behind_a_preset("");
     assert_eq!(world.bash("cat marker; sleep 600 & echo $! > pids"), "found");
-    assert_has(&world.bash("touch ../outside"), "Permission denied");
+    assert_has(&world.bash("touch ../outside"), "Read-only file system");
     world.daemon.call("agents.close", json!({"session": world.session}));
     until("what the session left has ended", || !is_alive(world.pids("pids")[0]));
 

@@ -159,3 +159,21 @@ fn a_refusal_names_the_one_directory_that_is_needed() {
         assert_eq!(follow_advice(&mut world, "git worktree add -q --detach ../hotfix"), hotfix);
     }
 }
+
+#[test]
+fn git_init_again_changes_nothing_and_the_user_s_changes_during_a_command_stay() {
+    let means = Means::newest();
+    let mut world = project(
+        means,
+        "new .; new nested; new linked; rm -r linked/.git/hooks; ln -s ../hooks linked/.git/hooks",
+        ".",
+    );
+    works(&mut world, "git init -q; git -C linked config user.name b; git -C linked config core.editor x");
+    let call =
+        world.begin_tool("bash", json!({"command": "touch ready; until test -e go; do sleep 0.01; done"}));
+    until("the command has started", || world.files.join("ready").exists());
+    means.shell(&world, "touch nested/.git/hooks/mine; git -C linked config core.pager mine; touch go");
+    world.finish_tool(call).ok();
+    let state = "git config core.filemode; ls nested/.git/hooks/mine; git -C linked config --local --get-regexp 'user|pager|editor'";
+    assert_eq!(means.shell(&world, state), "true\nnested/.git/hooks/mine\ncore.pager mine\nuser.name b");
+}

@@ -133,7 +133,7 @@ fn render(Position { root, branch, operation, commits, .. }: &Position, status: 
     // It reads `## main...origin/main [ahead 1]`.
     let upstream = heading.and_then(|heading| heading.split_once("..."));
     let upstream = upstream.map(|(_, upstream)| format!(", upstream {upstream}")).unwrap_or_default();
-    let mut lines = vec![format!("Git, as this turn began. The repository's root is {}", plain(root))];
+    let mut lines = vec![format!("Git, at this point. The repository's root is {}", plain(root))];
     lines.push(
         branch.as_ref().map_or("HEAD is detached".into(), |name| plain(&format!("Branch {name}{upstream}"))),
     );

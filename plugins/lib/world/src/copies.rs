@@ -20,6 +20,8 @@ pub struct CopiedDir {
     pub root: PathBuf,
     /// Holds what commands have added or changed, under the same names.
     pub changes: PathBuf,
+    /// No overlay joins the two. Among the changes are symlinks to the real files instead.
+    pub is_shadow: bool,
 }
 
 #[derive(Clone, Default)]
@@ -37,7 +39,7 @@ impl Copies {
     }
 
     pub fn tmp(private: &Path) -> CopiedDir {
-        CopiedDir { root: TMP.into(), changes: private.join("tmp") }
+        CopiedDir { root: TMP.into(), changes: private.join("tmp"), is_shadow: false }
     }
 
     pub fn publish(private: &Path, dirs: &[CopiedDir]) -> io::Result<()> {
@@ -50,7 +52,9 @@ impl Copies {
         let inner = real.strip_prefix(&dir.root).ok()?;
         let is_copied =
             inner.iter().next().is_none_or(|top| !stays_real(rules, &dir.root, &dir.root.join(top)));
-        (is_copied && rules.is_unnamed(real)).then(|| dir.changes.join(inner))
+        let is_linked =
+            || dir.is_shadow && inner.ancestors().any(|above| dir.changes.join(above).is_symlink());
+        (is_copied && rules.is_unnamed(real) && !is_linked()).then(|| dir.changes.join(inner))
     }
 
     /// Where the content of a path is: among the changes, or at the path itself. A directory that is in

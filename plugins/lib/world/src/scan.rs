@@ -56,7 +56,7 @@ impl Scanner {
             let known = searches.get(&(dir.to_owned(), names.clone()));
             known.is_some_and(|(_, found)| found.iter().all(|file| file.symlink_metadata().is_ok()))
         };
-        roots(rules)
+        roots(rules, true)
             .into_iter()
             .filter(|dir| !holds(dir))
             .map(|dir| Search(self, dir.into(), names.clone()))
@@ -66,7 +66,7 @@ impl Scanner {
     /// What the last searches found, and what the first level of each directory holds now.
     pub fn found(rules: &Rules, policy: &Policy) -> Found {
         let (names, mut paths) = (names(policy), BTreeSet::new());
-        for dir in roots(rules) {
+        for dir in roots(rules, false) {
             paths.extend(
                 searches()
                     .get(&(dir.to_owned(), names.clone()))
@@ -127,12 +127,14 @@ fn names(policy: &Policy) -> Vec<String> {
     [&policy.hidden_names[..], &policy.secret_names].concat()
 }
 
-/// The workspace, and the projects that the user has added to it. Caches and `/tmp` are too large to search.
-fn roots(rules: &Rules) -> BTreeSet<&Path> {
-    let is_project = |dir: &&Path| {
+/// The workspace, and the directories that the user has added to it. Of a cache or `/tmp`, which are too large,
+/// only the first level is searched.
+fn roots(rules: &Rules, is_deep: bool) -> BTreeSet<&Path> {
+    let is_searched = |dir: &&Path| {
         let is_dotted = dir.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
-        !is_dotted && dir.iter().count() > 2 && dir.is_dir()
+        let is_project = !is_dotted || dir.join(".git").exists();
+        dir.iter().count() > 2 && dir.is_dir() && (is_project || !is_deep)
     };
-    let added = rules.granted.iter().map(PathBuf::as_path).filter(is_project);
+    let added = rules.granted.iter().map(PathBuf::as_path).filter(is_searched);
     [rules.cwd.as_path(), rules.tree()].into_iter().chain(added).collect()
 }

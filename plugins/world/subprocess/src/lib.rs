@@ -2,7 +2,10 @@
 
 use dshd_sdk::{
     Cx, Declare, Plugin, Result,
-    api::agents::{ListWork, WorkSource},
+    api::{
+        agents::{ListWork, WorkSource},
+        prompt::Section,
+    },
     kernel::{Initialize, Reason, ScopeClosed},
 };
 use dshd_world::{Policies, Processes, ProcessesConfig};
@@ -29,6 +32,15 @@ impl Plugin for Subprocess {
 
     async fn initialize(config: ProcessesConfig, init: Initialize) -> Result<Self> {
         Processes::new(config, Policies::Asked, init.data_dir).map(Self)
+    }
+
+    async fn activate(&'static self, cx: Cx) -> Result<()> {
+        if !self.0.has_own_tmp() {
+            let text = "The sandbox on this machine has no /tmp of its own. Put scratch files in $TMPDIR.";
+            let section = Section { text: Some(text.into()), order: 50, ..Section::default() };
+            cx.add(self, |declare| _ = declare.offer("scratch files", section)).await?;
+        }
+        Ok(())
     }
 
     async fn deactivate(&'static self, _: Cx, _: Reason) -> Result<()> {

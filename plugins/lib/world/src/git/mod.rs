@@ -9,7 +9,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use ignore::{WalkBuilder, gitignore::Gitignore};
+use ignore::{WalkBuilder, gitignore::GitignoreBuilder};
 
 const MAX_PATH_BYTES: u64 = 4096;
 
@@ -78,7 +78,7 @@ impl Repository {
     /// The directory that `core.hooksPath` names, if it is in the tree and no diff would show a change to it.
     pub fn ignored_hooks(&self) -> Option<PathBuf> {
         let named = config::plain_value(&self.common.join("config"), "hookspath")?;
-        let dir = self.tree.join(named).canonicalize().ok()?;
+        let dir = self.tree.join(dshd_sdk::home::expand_tilde(named.as_ref())).canonicalize().ok()?;
         let is_unseen = dir.starts_with(&self.common) || is_ignored(&self.tree, &dir.join("pre-commit"));
         (is_unseen && dir.starts_with(&self.tree) && dir != self.common.join("hooks")).then_some(dir)
     }
@@ -89,13 +89,19 @@ pub fn subdirectories(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
 }
 
-/// By the nearest `.gitignore` that says anything of the path.
+/// By the nearest ignore file that says anything of the path.
 fn is_ignored(tree: &Path, path: &Path) -> bool {
     let dirs = path.ancestors().skip(1).take_while(|dir| dir.starts_with(tree));
-    let files = dirs.map(|dir| dir.join(".gitignore")).filter(|file| file.is_file());
-    let mut verdicts =
-        files.map(|file| Gitignore::new(file).0.matched_path_or_any_parents(path, path.is_dir()).map(drop));
-    verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    let files = dirs.map(|dir| (dir, dir.join(".gitignore"))).chain([(tree, tree.join(".git/info/exclude"))]);
+    let verdict = |(dir, file): (&Path, PathBuf)| {
+        let mut builder = GitignoreBuilder::new(dir);
+        // A line that is no pattern is passed over, as git does.
+        builder.add(Some(file).filter(|file| file.is_file())?);
+        let rules = builder.build().ok()?;
+        let matched = rules.matched_path_or_any_parents(path, path.is_dir());
+        (!matched.is_none()).then(|| matched.is_ignore())
+    };
+    files.into_iter().find_map(verdict).unwrap_or_default()
 }
 
 /// The real path that a file holds after `prefix`.

@@ -142,10 +142,8 @@ impl Child {
             Some(spawner) => spawner.spawn(mark.put_on(program), theirs)?,
             None => mark.put_on(program).spawn(theirs)?,
         };
-        let mask = launch.entered.as_ref().map(Entered::mask).unwrap_or_default();
+        let sandbox = launch.entered.as_ref().map(|entered| entered.sandbox().clone());
         let is_merged = launch.merge_output || has_terminal;
-        // A language server states the length of each message.
-        let mask = if launch.is_lasting && !is_merged { mask.keeping_length() } else { mask };
         let exited = reaper.exit_of(pid);
         Ok(Self {
             name,
@@ -156,7 +154,7 @@ impl Child {
             timeout: launch.timeout,
             grace: launch.grace,
             ended: false,
-            output: Output::new(mask),
+            output: Output::new(sandbox, launch.is_lasting && !is_merged),
             is_interactive: launch.is_lasting,
             notes_to: launch.explains.then_some(if is_merged { Stream::Stdout } else { Stream::Stderr }),
             entered: launch.entered,
@@ -216,7 +214,7 @@ impl Child {
         if let (Some(stream), Some(entered), Ok(exit)) = (self.notes_to, self.entered.take(), &outcome) {
             let tail = self.output.tail();
             // A command may have put a secret in the name of a host or a socket.
-            let mask = entered.mask();
+            let mask = self.output.mask();
             let masked = |note: String| String::from_utf8_lossy(&mask.apply(note.as_bytes())).into_owned();
             let notes: String = (self.gate.notes().into_iter().map(masked))
                 .chain(entered.explain(&tail, exit.code != Some(0)))

@@ -109,6 +109,11 @@ impl Processes {
         })
     }
 
+    /// Whether this machine can give each session a `/tmp`.
+    pub fn has_own_tmp(&self) -> bool {
+        self.sandboxes.has_views()
+    }
+
     /// Stores what commands have changed in stand-ins, and releases the caches.
     pub fn close(&self) {
         self.sandboxes.close_all();

@@ -1,16 +1,18 @@
 //! What stands between a command's pipes and its caller: the mask for secrets, and a record of the output's end.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, rc::Rc};
 
 use super::child::Stream;
-use crate::secrets::Mask;
+use crate::{sandbox::Sandbox, secrets::Mask};
 
 /// How much of the output is searched for what the sandbox refused.
 const TAIL_BYTES: usize = 32 << 10;
 
 #[derive(Default)]
 pub struct Output {
-    mask: Mask,
+    sandbox: Option<Rc<Sandbox>>,
+    /// It goes to a language server's client, for which each message states its length.
+    keeps_length: bool,
     /// For each stream, an end that may be the start of a secret.
     held: [Vec<u8>; 2],
     tail: Vec<u8>,
@@ -19,12 +21,17 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(mask: Mask) -> Self {
-        Self { mask, ..Self::default() }
+    pub fn new(sandbox: Option<Rc<Sandbox>>, keeps_length: bool) -> Self {
+        Self { sandbox, keeps_length, ..Self::default() }
+    }
+
+    pub fn mask(&self) -> Mask {
+        let mask = self.sandbox.as_ref().map(|sandbox| sandbox.mask()).unwrap_or_default();
+        if self.keeps_length { mask.keeping_length() } else { mask }
     }
 
     pub fn push<'a>(&mut self, stream: Stream, chunk: &'a [u8]) -> Cow<'a, [u8]> {
-        let ready = self.mask.push(&mut self.held[stream as usize], chunk);
+        let ready = self.mask().push(&mut self.held[stream as usize], chunk);
         self.keep(stream, &ready);
         ready
     }
@@ -35,7 +42,7 @@ impl Output {
     }
 
     pub fn flush(&mut self, stream: Stream) -> Vec<u8> {
-        let rest = self.mask.apply(&std::mem::take(&mut self.held[stream as usize])).into_owned();
+        let rest = self.mask().apply(&std::mem::take(&mut self.held[stream as usize])).into_owned();
         self.keep(stream, &rest);
         rest
     }

@@ -50,6 +50,10 @@ impl Sandboxes {
         Self { machine: Rc::new(machine), open: RefCell::default() }
     }
 
+    pub fn has_views(&self) -> bool {
+        self.machine.confiner.stage(&[]).is_ok()
+    }
+
     pub fn close(&self, scope: &str) {
         let closed = self.open.borrow_mut().remove(scope);
         drop(closed);

@@ -93,7 +93,7 @@ impl Slot {
             let changes = self.dir.join(name(&root.to_string_lossy()));
             fs::create_dir_all(&changes)
                 .and_then(|()| fs::set_permissions(&changes, root.metadata()?.permissions()))?;
-            let dir = CopiedDir { root, changes };
+            let dir = CopiedDir { root, changes, is_shadow: false };
             if Some(&dir.root) == rules.home.as_ref() {
                 drop_stale(&dir, Path::new(""));
                 name_pnpm_store(&dir, env);

@@ -14,6 +14,7 @@ use nix::unistd::{AccessFlags, access};
 use super::{Note, Running};
 use crate::{
     copies::{TMP, is_tool_dir},
+    git,
     resolve::Resolved,
     rules::{Access, Rules, is_in_any},
     secrets::PLACEHOLDER,
@@ -39,7 +40,7 @@ const REFUSALS: [&str; 13] = [
 const MISSING: [&str; 3] = ["no such file", "not accessible", "enoent"];
 const BUSY: [&str; 2] = ["resource busy", "ebusy"];
 const LOGIN_FAILURES: [&str; 8] =
-    ["password", "authenticat", "unauthorized", "401", "403", "credential", "token", "api key"];
+    ["password", "authenticat", "unauthorized", "e401", "e403", "credential", "auth token", "api key"];
 
 /// How git reports a hidden file that it would track.
 const DEVICE_IN_GIT: [&str; 2] = ["can only add regular files", "unsupported file type"];
@@ -73,6 +74,7 @@ impl Running {
             )));
         }
         notes.extend(self.changed_copies());
+        notes.extend(self.placeholders_in_git());
         notes
     }
 
@@ -188,7 +190,13 @@ impl Running {
 
     fn covered(&self, path: &Path) -> Option<String> {
         let shown = path.display();
-        if self.masked.iter().any(|file| file == path) {
+        if self.masked.iter().any(|file| file == path) && self.text.contains("stash") {
+            return Some(format!(
+                "git cannot take {shown} away, since it holds secrets. The stash was made, and the changes may still be in the tree too. \
+                Compare them before you drop it, and stash again with the pathspec ':!{}'",
+                path.strip_prefix(&self.cwd).unwrap_or(path).display()
+            ));
+        } else if self.masked.iter().any(|file| file == path) {
             return Some(format!(
                 "{shown} holds secrets, so it can be changed in place or with `edit`, but not moved or removed. For that, run again with sandbox_allow: [\"{shown}\"]"
             ));
@@ -211,11 +219,27 @@ impl Running {
             (is_word(&self.text, name) && !self.text.contains(&format!("{name}="))) || is_word(output, name)
         };
         let named: Vec<&String> = self.withheld.iter().filter(is_named).collect();
-        let names = if named.is_empty() && has_failed_login { self.withheld.iter().collect() } else { named };
+        // A model's key is never a guess.
+        let guesses = self.withheld.iter().filter(|name| has_failed_login && !name.ends_with("_API_KEY"));
+        let names = if named.is_empty() { guesses.collect() } else { named };
         let (first, all) =
             (names.first()?, names.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", "));
         Some(Note::once(format!(
             "The sandbox withholds the user's variables {all}. If one is needed, run again with sandbox_allow: [\"${first}\"]"
+        )))
+    }
+
+    /// A file that git tracks, and that has secrets which it does not track, is modified in git's eyes.
+    fn placeholders_in_git(&self) -> Option<Note> {
+        let stores = self.text.contains("git") && has_any(&self.text, &[" add", " commit", " stash"]);
+        let file = self.masked.iter().find(|file| {
+            stores && file.starts_with(self.rules.tree()) && !git::committed(file, 1).is_empty()
+        })?;
+        Some(Note::always(format!(
+            "git tracks {}, and has the user's own secret values there only as placeholders. Keep it out of commits and \
+            stashes, with ':!{}'",
+            file.display(),
+            file.strip_prefix(&self.cwd).unwrap_or(file).display()
         )))
     }
 

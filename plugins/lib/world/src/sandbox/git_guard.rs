@@ -1,7 +1,7 @@
 //! Keeping what git would run later, and no diff shows, as the user left it: hooks, config that names a
 //! program, and the files that say where those are.
 //!
-//! In a view, commands get *stand-ins* for the hooks and config of the session's repository, and the ordinary
+//! In a view, commands get *stand-ins* for the hooks and config of the user's repositories, and the ordinary
 //! changes of the config are carried over to the real one. Everything else is compared after each command,
 //! and put back.
 
@@ -27,6 +27,7 @@ use crate::{
     },
     resolve::Resolved,
     rules::{Access, Rules},
+    secrets::{contains, replace},
     sys::{
         confine::{Cover, Covers},
         open_real, overwrite, put_file, read_real,
@@ -91,48 +92,59 @@ impl GitGuard {
         }
     }
 
-    /// Makes the stand-ins for the session's repository. Others get none, since a mount could not be removed.
-    pub fn covers(&mut self, rules: &Rules) -> io::Result<Covers> {
+    /// Makes the stand-ins for these repositories.
+    pub fn covers<'a>(
+        &mut self,
+        rules: &Rules,
+        repositories: impl Iterator<Item = &'a Repository>,
+    ) -> io::Result<Covers> {
         let mut covers = Covers::new();
-        let Some(repository) = &rules.repository else { return Ok(covers) };
         let is_guarded = |path: &Path| rules.access(path) == Access::Write && !rules.opens_git_file(path);
-        let git_dirs =
-            repository.git_dirs().into_iter().map(|dir| (dir.join("hooks"), Some(dir.join("config"))));
-        for (hooks, config) in git_dirs.chain(repository.ignored_hooks().map(|dir| (dir, None))) {
-            if !is_guarded(&hooks) || !hooks.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-                continue;
-            }
-            let dir = self.dir.join(name(&hooks.to_string_lossy()));
-            fs::create_dir_all(&dir)?;
-            self.stand_in(&hooks, dir.clone())?;
-            covers.insert(hooks, Cover::Writable(dir.clone()));
-            if let Some(config) = config
-                .filter(|file| is_guarded(file) && file.symlink_metadata().is_ok_and(|found| found.is_file()))
-            {
-                let link = dir.with_extension("link");
-                if self.stand_in(&config, dir.join(CONFIG_STAND_IN))? {
-                    symlink(Path::new("hooks").join(CONFIG_STAND_IN), &link)
-                        .or_else(|error| link.read_link().map(drop).or(Err(error)))?;
+        let kind_of = |path: &Path| {
+            path.symlink_metadata().ok().filter(|_| is_guarded(path)).map(|found| found.file_type())
+        };
+        for repository in repositories {
+            let git_dirs =
+                repository.git_dirs().into_iter().map(|dir| (dir.join("hooks"), Some(dir.join("config"))));
+            for (hooks, config) in git_dirs.chain(repository.ignored_hooks().map(|dir| (dir, None))) {
+                let dir = self.dir.join(name(&hooks.to_string_lossy()));
+                let has_stand_in = kind_of(&hooks).is_some_and(|kind| kind.is_dir());
+                if has_stand_in {
+                    self.stand_in(&hooks, &dir, &dir)?;
+                    covers.insert(hooks, Cover::Writable(dir.clone()));
+                } else if kind_of(&hooks).is_some() {
+                    covers.insert(hooks.clone(), Cover::ReadOnly(hooks));
+                }
+                let Some(config) = config.filter(|file| kind_of(file).is_some_and(|kind| kind.is_file()))
+                else {
+                    continue;
+                };
+                self.stand_in(&config, &dir, &dir.join(CONFIG_STAND_IN))?;
+                let (link, target) = match has_stand_in {
+                    true => (dir.with_extension("link"), Path::new("hooks").join(CONFIG_STAND_IN)),
+                    false => (dir.with_extension("whole-link"), dir.join(CONFIG_STAND_IN)),
+                };
+                if !link.is_symlink() {
+                    symlink(target, &link)?;
                 }
                 covers.insert(config, Cover::ReadOnly(link));
+                covers.extend((!has_stand_in).then(|| (dir.clone(), Cover::Writable(dir))));
             }
         }
-        let pointer = repository.tree.join(".git");
-        if is_guarded(&pointer) && pointer.is_file() {
-            covers.insert(pointer.clone(), Cover::ReadOnly(pointer));
-        }
+        let pointers = rules.repository.iter().map(|repository| repository.tree.join(".git"));
+        let pointers = pointers.filter(|pointer| kind_of(pointer).is_some_and(|kind| kind.is_file()));
+        covers.extend(pointers.map(|pointer| (pointer.clone(), Cover::ReadOnly(pointer))));
         Ok(covers)
     }
 
-    /// Whether it is new.
-    fn stand_in(&mut self, real: &Path, path: PathBuf) -> io::Result<bool> {
-        let Some(guarded) = self.guarded.get_mut(real).filter(|guarded| guarded.stand_in.is_none()) else {
-            return Ok(false);
-        };
-        guarded.real.put(&path, &guarded.kind.snapshot(&path, &Snapshot::default()))?;
-        let copied = guarded.kind.snapshot(&path, &Snapshot::default());
-        guarded.stand_in = Some((path, copied));
-        Ok(true)
+    /// Makes the stand-in at `path`, which is `dir` or a file in it, unless there is one.
+    fn stand_in(&mut self, real: &Path, dir: &Path, path: &Path) -> io::Result<()> {
+        if let Some(guarded) = self.guarded.get_mut(real).filter(|guarded| guarded.stand_in.is_none()) {
+            fs::create_dir_all(dir)?;
+            guarded.real.put(path, &guarded.kind.snapshot(path, &Snapshot::default()))?;
+            guarded.stand_in = Some((path.to_owned(), guarded.kind.snapshot(path, &Snapshot::default())));
+        }
+        Ok(())
     }
 
     /// Carries changes between the stand-ins and the real files. `blame` says whether a change of a real
@@ -163,6 +175,20 @@ impl Guarded {
     fn carry_over(&mut self, path: &Path, scratch: &Path) -> io::Result<Option<Note>> {
         let Some((stand_in, seen)) = &self.stand_in else { return Ok(None) };
         let mut now = self.kind.snapshot(stand_in, seen);
+        // `git init` tries a change of mode on the config. Through the link it seems to fail.
+        if let (
+            Kind::Config,
+            Some(Content::File { bytes: before, mode }),
+            Some(Content::File { bytes, mode: tried }),
+        ) = (self.kind, seen.get(""), now.get(""))
+            && mode != tried
+        {
+            let fixed = replace(bytes, b"filemode = false", b"filemode = true", |_| {
+                contains(before, b"filemode = true")
+            });
+            put_file(stand_in, fixed.as_deref().unwrap_or(bytes), *mode)?;
+            now = self.kind.snapshot(stand_in, &now);
+        }
         let what = match (self.kind, seen.bytes(), now.bytes()) {
             _ if seen.changes(&now).is_empty() => None,
             (Kind::Config, Some(before), Some(after)) => {

@@ -59,15 +59,22 @@ impl Layout {
         dirs.retain(|dir| {
             dir.root != tmp.root && stage.as_ref().is_ok_and(|stage| stage.overlays.contains_key(&dir.root))
         });
-        if is_lasting {
-            Copies::publish(private, &dirs)?;
-        }
+
         let has_overlay = |home: &PathBuf| dirs.iter().any(|dir| dir.root == *home);
         let needs_shadow = is_lasting
             && rules.home.as_ref().is_some_and(|home| rules.is_unnamed(home) && !has_overlay(home));
+        let shadow_home = needs_shadow.then(|| slot.dir.join("shadows/home"));
+        if is_lasting {
+            let shadow = rules.home.clone().zip(shadow_home.clone()).map(|(root, changes)| CopiedDir {
+                root,
+                changes,
+                is_shadow: true,
+            });
+            Copies::publish(private, &Vec::from_iter(dirs.iter().cloned().chain(shadow)))?;
+        }
         dirs.extend((stage.is_ok() && is_plain_dir(TMP.as_ref())).then(|| tmp.clone()));
         Ok(Self {
-            shadow_home: needs_shadow.then(|| slot.dir.join("shadows/home")),
+            shadow_home,
             spawner: (is_lasting && machine.confiner.limits_signals()).then(Spawner::new).transpose()?,
             slot,
             stage,
@@ -136,8 +143,17 @@ impl Layout {
         // Java asks neither `HOME` nor `TMPDIR`.
         let mut java: Vec<String> =
             home.iter().map(|(_, own)| format!("\"-Duser.home={}\"", own.display())).collect();
-        if let Some((_, own)) = home {
+        if let Some((real, own)) = home {
             env.insert("HOME".into(), text(own));
+            // What a command installs in `~/.local/bin` and the like is in the shadow.
+            let with_shadow = |dir: &str| match Path::new(dir).strip_prefix(real) {
+                Ok(inner) if is_in_tool_dir(real, dir.as_ref()) => {
+                    format!("{}:{dir}", own.join(inner).display())
+                }
+                _ => dir.to_owned(),
+            };
+            env.entry("PATH".into())
+                .and_modify(|path| *path = path.split(':').map(with_shadow).collect::<Vec<_>>().join(":"));
         }
         if self.stage.is_err() && rules.access(TMP.as_ref()) != Access::Write {
             java.extend(env.get("TMPDIR").map(|temp| format!("\"-Djava.io.tmpdir={temp}\"")));

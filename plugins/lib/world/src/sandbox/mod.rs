@@ -1,6 +1,7 @@
 //! The sandbox of one session and its subagents: what lasts from one command to the next.
 
 mod caches;
+mod enter;
 mod explain;
 mod git_guard;
 mod layout;
@@ -10,7 +11,7 @@ mod stand_ins;
 mod tmp_links;
 
 use std::{
-    cell::{OnceCell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::HashSet,
     fs::{self, Metadata},
     os::unix::fs::MetadataExt,
@@ -21,25 +22,20 @@ use std::{
 };
 
 pub use caches::Variables;
-use dshd_sdk::{
-    Context, Error, Result,
-    api::sandbox::{NO_SANDBOX, Policy},
-};
+use dshd_sdk::{Context, Result, api::sandbox::Policy};
 use git_guard::GitGuard;
 use layout::Layout;
-use stand_ins::{Shown, StandIns};
+use stand_ins::{Moment, StandIns};
 use tmp_links::TmpLinks;
 
 use crate::{
     copies::Copies,
     network::Gate,
-    rules::{Access, Paths, Rules},
-    scan::{Found, Scanner},
-    secrets::{Mask, Secret, SecretFile},
-    sys::{
-        confine::{self, Confiner, Cover, Covers, Spawner, Start, View},
-        program::Program,
-    },
+    resolve::Resolved,
+    rules::{Access, Rules},
+    scan::Scanner,
+    secrets::{Mask, Secret},
+    sys::confine::{Confiner, Spawner, View},
     temp::{Temp, remove_tree},
 };
 
@@ -65,6 +61,8 @@ pub struct Sandbox {
     stand_ins: RefCell<StandIns>,
     /// Every real value that a program has been given.
     mask: RefCell<Mask>,
+    is_revealed: Cell<bool>,
+    began: SystemTime,
     running: RefCell<Vec<Rc<Running>>>,
     tmp_links: RefCell<TmpLinks>,
     /// For the next command that explains.
@@ -138,9 +136,15 @@ impl Sandbox {
         // Each process has its own, since two overlap while the plugin is reloaded.
         let dir = temp.open_private()?.join(format!("stand-ins-{:08x}", fastrand::u32(..)));
         fs::create_dir(&dir).context(dir.display())?;
+        let saved_dir = machine
+            .cache_dir
+            .as_ref()
+            .and_then(|caches| Some(Resolved::of(&caches.with_file_name("replaced")).ok()?.real));
         Ok(Self {
+            began: explain::file_time_now(),
+            is_revealed: Cell::default(),
             git: RefCell::new(GitGuard::new(dir.clone())),
-            stand_ins: RefCell::new(StandIns::new(dir.clone(), temp.known())),
+            stand_ins: RefCell::new(StandIns::new(dir.clone(), temp.known(), saved_dir)),
             machine,
             temp,
             dir,
@@ -157,181 +161,6 @@ impl Sandbox {
         self.dir.exists()
     }
 
-    /// The program is still without its arguments.
-    pub fn enter(self: &Rc<Self>, mut request: Request) -> Result<(Program, Entered)> {
-        self.temp.open_private()?;
-        let (rules, session_rules) = (request.rules.clone(), request.session_rules.take());
-        let found = Scanner::found(session_rules.as_ref().unwrap_or(&rules), request.policy);
-        self.settle(true);
-        let mut running = Running {
-            rules: rules.clone(),
-            policy: request.policy.clone(),
-            text: request.argv.join(" "),
-            cwd: request.cwd.clone(),
-            began: explain::file_time_now(),
-            withheld: std::mem::take(&mut request.withheld),
-            masked: Vec::new(),
-            hidden: found.hidden.iter().cloned().collect(),
-            covered: Vec::new(),
-            copies: Copies::default(),
-            slot: None,
-            home_changes: None,
-            view: None,
-            is_under_bubblewrap: false,
-        };
-        let stand_ins = self.show_secret_files(&request, &found, &mut running)?;
-        let program = match rules.is_confined() {
-            true => self.confine(request, &found, stand_ins, &mut running)?,
-            false => Program::new(start(&request).command()),
-        };
-        let running = Rc::new(running);
-        self.running.borrow_mut().push(running.clone());
-        self.retarget_pnpm(&running, true);
-        Ok((program, Entered { sandbox: self.clone(), running: Some(running) }))
-    }
-
-    /// Gives the stand-in of each file that has secrets, and masks the values that the command will get.
-    fn show_secret_files(
-        &self,
-        request: &Request,
-        found: &Found,
-        running: &mut Running,
-    ) -> Result<Vec<(PathBuf, PathBuf)>> {
-        let (rules, mut stand_ins, mut mask) =
-            (&request.rules, self.stand_ins.borrow_mut(), self.mask.borrow_mut());
-        let (mut shown, mark) = (Vec::new(), self.temp.revealed_mark());
-        let (was_revealed, mut is_revealed) = (mark.exists(), false);
-        for file in &found.secret_files {
-            let is_real = !rules.is_confined() || rules.reveals(file);
-            match stand_ins.show(file).context(file.display())? {
-                Shown::Real => {}
-                Shown::Nothing => running.hidden.extend((!is_real).then(|| file.clone())),
-                Shown::StandIn(path) => {
-                    running.masked.extend((!is_real).then(|| file.clone()));
-                    shown.push((file.clone(), path));
-                    is_revealed |= is_real;
-                    if is_real || was_revealed {
-                        stand_ins.add_to(&mut mask, file);
-                    }
-                }
-            }
-        }
-        if is_revealed && !was_revealed {
-            fs::write(&mark, "").context(mark.display())?;
-        }
-        // git needs the credentials in a remote's URL, so they are only kept out of the output.
-        let configs = rules
-            .repository
-            .iter()
-            .filter_map(|repository| SecretFile::read(&repository.common.join("config")).ok());
-        let in_config = configs.flat_map(SecretFile::credentials);
-        in_config.chain(request.excepted.iter().cloned()).for_each(|secret| mask.add(&secret));
-        Ok(shown)
-    }
-
-    fn confine(
-        &self,
-        mut request: Request,
-        found: &Found,
-        stand_ins: Vec<(PathBuf, PathBuf)>,
-        running: &mut Running,
-    ) -> Result<Program> {
-        let (machine, rules) = (&*self.machine, &*request.rules.clone());
-        let layout = match self.layout.get() {
-            Some(layout) => layout,
-            None => {
-                let made = Layout::new(machine, &self.temp.private, rules, &request.env)?;
-                self.layout.get_or_init(|| made)
-            }
-        };
-        let (mut paths, mut links) = (rules.present.clone(), Vec::new());
-        for (file, _) in
-            stand_ins.iter().filter(|(file, _)| layout.shadow_home.is_some() && rules.is_unnamed(file))
-        {
-            links.push((file.clone(), self.stand_ins.borrow().link(file, rules.reveals(file))?));
-        }
-        layout.redirect(machine, rules, &links, &mut request.env, &mut paths)?;
-        (running.copies, running.home_changes) = (layout.copies.clone(), layout.home_changes(rules));
-        running.slot = Some(layout.slot.dir.clone());
-        found
-            .repositories
-            .iter()
-            .for_each(|repository| self.git.borrow_mut().watch(rules, repository, |_| false));
-
-        let is_lasting = machine.cache_dir.is_some();
-        let cover =
-            |(file, stand_in): (PathBuf, PathBuf)| match is_lasting && rules.access(&file) == Access::Write {
-                true => (file, Cover::Writable(stand_in)),
-                false => (file, Cover::ReadOnly(stand_in)),
-            };
-        let mut more: Covers =
-            stand_ins.into_iter().filter(|(file, _)| running.masked.contains(file)).map(cover).collect();
-        more.extend(running.hidden.iter().map(|file| (file.clone(), Cover::Unreadable)));
-        let start = start(&request);
-        let Ok(stage) = &layout.stage else {
-            let tmp = Copies::tmp(&self.temp.private);
-            if is_lasting && paths.contains_key(&tmp.changes) {
-                self.tmp_links.borrow_mut().add(&tmp, &running.text);
-            }
-            return self.without_view(rules, paths, more, &start, running);
-        };
-        if rules.access(&self.temp.private) == Access::Write {
-            paths.insert(self.temp.private.clone(), Access::Read);
-        }
-        let of_git = self.git.borrow_mut().covers(rules).context("guarding git's hooks and config")?;
-        running.covered = of_git.keys().cloned().collect();
-        let fixed =
-            paths.clone().into_iter().chain(of_git.keys().map(|path| (path.clone(), Access::Read))).collect();
-        more.extend(of_git);
-        let view = layout.view(machine, stage, rules, &paths, layout::plan(&paths, &fixed, more))?;
-        running.view = Some(view.clone());
-        machine.confiner.in_view(view, &start)
-    }
-
-    /// With Landlock alone if that is enough, and otherwise with bubblewrap.
-    fn without_view(
-        &self,
-        rules: &Rules,
-        paths: Paths,
-        more: Covers,
-        start: &Start,
-        running: &mut Running,
-    ) -> Result<Program> {
-        let confiner = &self.machine.confiner;
-        let hidden: Paths =
-            paths.clone().into_iter().chain(more.keys().map(|file| (file.clone(), Access::Hidden))).collect();
-        let hole = confiner.hole(&hidden);
-        if confiner.has_landlock() && hole.is_none() {
-            return confiner.with_landlock(&hidden, rules.permission, start);
-        }
-        let Err(why) = confiner.check_bubblewrap() else {
-            running.is_under_bubblewrap = true;
-            return confiner.with_bubblewrap(&layout::plan(&paths, &paths, more), start);
-        };
-        Err(match hole.filter(|_| confiner.has_landlock()) {
-            Some(file) if running.masked.iter().any(|masked| masked == file) => Error::new(
-                NO_SANDBOX,
-                format!(
-                    "the command was not run: {} holds secrets, and keeping them from programs needs a mount namespace, \
-                    which cannot be made here. Run it again with sandbox_allow: [\"secrets\"], which asks the user once. \
-                    The values then stay masked in the output.",
-                    file.display()
-                ),
-            ),
-            Some(hole) => confine::refusal(
-                &format!("protecting {} needs a mount namespace, which cannot be made here", hole.display()),
-                "allow unprivileged user namespaces, move that path out of the workspace, or stop hiding it \
-                 (`lift.hidden` and `lift.hidden_names` in the config of `sandbox`)",
-                &why,
-            ),
-            None => confine::refusal(
-                "Landlock is missing or too old",
-                "use Linux 6.2 or later with Landlock enabled",
-                &why,
-            ),
-        })
-    }
-
     /// Keeps the stand-ins in step. With `compares`, it also undoes what running commands must not do to git.
     pub fn settle(&self, compares: bool) {
         let running = self.running.borrow();
@@ -345,12 +174,28 @@ impl Sandbox {
             (compares || !is_blamed).then_some(is_blamed)
         };
         let mut notes = self.git.borrow_mut().settle(blame);
-        notes.extend(self.stand_ins.borrow_mut().settle());
+        let is_exposed = |file: &Path| {
+            let has_real = |rules: &Rules| rules.reveals_secrets && rules.access(file) == Access::Write;
+            running.iter().any(|command| {
+                has_real(&command.rules) && !command.rules.granted.iter().any(|path| path == file)
+            })
+        };
+        let moment = Moment { is_between: compares, is_exposed: &is_exposed, mask: &self.mask.borrow() };
+        notes.extend(self.stand_ins.borrow_mut().settle(&moment));
         if let Some(Err(error)) = self.layout.get().filter(|_| !running.is_empty()).map(Layout::repair_views)
         {
             notes.push(Note::once(format!("The sandbox cannot cover a file that was replaced: {error}")));
         }
         self.untold.borrow_mut().extend(notes);
+    }
+
+    /// It has the values that the user has added since a program got the real files.
+    pub fn mask(&self) -> Mask {
+        let mut mask = self.mask.borrow_mut();
+        if self.is_revealed.get() {
+            self.stand_ins.borrow().add_all_to(&mut mask);
+        }
+        mask.clone()
     }
 
     /// Adds a line to the output of the next command that explains.
@@ -371,7 +216,7 @@ impl Sandbox {
         }
         gaps.extend(
             (!confiner.limits_signals())
-                .then_some("Before Linux 6.12, a command can signal your other processes."),
+                .then_some("Before Landlock ABI 6 (Linux 6.12), a command can signal your other processes."),
         );
         (!gaps.is_empty()).then(|| format!("The sandbox is weaker on this machine. {}", gaps.join(" ")))
     }
@@ -379,9 +224,7 @@ impl Sandbox {
     fn leave(&self, running: &Rc<Running>) {
         if running.rules.is_confined() {
             let found = Scanner::found(&running.rules, &running.policy);
-            let is_new = |dir: &Path| {
-                dir.metadata().and_then(|found| found.created()).is_ok_and(|made| made >= running.began)
-            };
+            let is_new = |dir: &Path| is_made_since(dir, running.began);
             found
                 .repositories
                 .iter()
@@ -427,10 +270,6 @@ impl Entered {
         &self.sandbox
     }
 
-    pub fn mask(&self) -> Mask {
-        self.sandbox.mask.borrow().clone()
-    }
-
     pub fn view(&self) -> Option<&View> {
         self.running.as_ref()?.view.as_deref()
     }
@@ -469,8 +308,8 @@ impl Drop for Entered {
     }
 }
 
-fn start<'a>(request: &'a Request) -> Start<'a> {
-    Start { program: request.program, cwd: &request.cwd, env: &request.env, gate: request.gate }
+fn is_made_since(path: &Path, time: SystemTime) -> bool {
+    path.metadata().and_then(|found| found.created()).is_ok_and(|made| made >= time)
 }
 
 /// When a file's content or metadata last changed. Unlike its time of modification, no program can set this.

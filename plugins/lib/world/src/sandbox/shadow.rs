@@ -29,8 +29,11 @@ const WRITTEN: &str = "store repository wrapper daemon native workers notificati
 
 /// These only hold the directories of other tools.
 const SHARED: [&str; 3] = [".config", ".local", "share"];
-/// In these, Go, Bun and Yarn keep a cache beside other files.
-const SPLIT: [&str; 3] = ["pkg", "install", "berry"];
+/// Tools add to these beside the user's files.
+const SPLIT: [&str; 4] = ["bin", "pkg", "install", "berry"];
+
+/// It is no mere cache: what `mvn install` has put there cannot be fetched again.
+const MAVEN: &str = ".m2/repository";
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
@@ -45,6 +48,9 @@ impl Shadow<'_> {
     pub fn fill(&self, real: &Path, shadow: &Path) -> io::Result<()> {
         let is_home = Some(real) == self.rules.home.as_deref();
         self.fill_dir(real, &make_dir(shadow)?, if is_home { None } else { Some(0) });
+        if is_home && self.rules.cwd.ancestors().any(|dir| dir.join("pom.xml").is_file()) {
+            link_artifacts(&real.join(MAVEN), &make_dir(&shadow.join(MAVEN))?);
+        }
         // In `includeIf`, git takes `~` for `HOME`, and would pass over the user's identity for this project.
         let text = dshd_secrets::read(&real.join(".gitconfig"));
         if is_home
@@ -74,6 +80,7 @@ impl Shadow<'_> {
             let access = self.rules.access(&path);
             let is_written = match levels {
                 None => text == ".cache",
+                Some(0) if real.ends_with("bin") => false,
                 Some(0) => {
                     ["cache", "lock", "log"].iter().any(|part| text.contains(part))
                         || WRITTEN.split_whitespace().any(|known| known == text)
@@ -128,6 +135,21 @@ impl Shadow<'_> {
     fn named(&self) -> impl Iterator<Item = &Path> {
         let writable = self.rules.present.iter().filter(|(_, access)| **access == Access::Write);
         writable.map(|(path, _)| path.as_path()).chain(self.stand_ins.iter().map(|(file, _)| file.as_path()))
+    }
+}
+
+/// Links each file, so that Maven can add others beside them. It rewrites its own notes, so those are left out.
+fn link_artifacts(real: &Path, shadow: &File) {
+    for entry in fs::read_dir(real).into_iter().flatten().flatten() {
+        let name = PathBuf::from(entry.file_name());
+        if entry.path().is_dir() && !entry.path().is_symlink() {
+            _ = mkdirat(shadow, &name, Mode::S_IRWXU);
+            _ = open_dir(shadow, &name).map(|inner| link_artifacts(&entry.path(), &inner));
+        } else if !name.extension().is_some_and(|ending| {
+            ["repositories", "properties", "lastUpdated"].iter().any(|note| ending == *note)
+        }) {
+            link(shadow, &name, &entry.path(), false);
+        }
     }
 }
 

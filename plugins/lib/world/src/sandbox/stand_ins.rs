@@ -13,8 +13,8 @@ use nix::fcntl::{AT_FDCWD, OFlag};
 
 use super::Note;
 use crate::{
-    secrets::{Known, Mask, PLACEHOLDER, SecretFile, contains},
-    sys::{open_real, overwrite},
+    secrets::{Known, Mask, SecretFile, contains},
+    sys::{open_real, overwrite, put_file},
     temp::name,
 };
 
@@ -22,8 +22,19 @@ pub struct StandIns {
     /// No command can write there, but to a file that is mounted.
     dir: PathBuf,
     known: Known,
-    /// By real path. Only files that have secrets are here.
+    /// By real path. Only files that have had secrets are here.
     files: BTreeMap<PathBuf, Arc<SecretFile>>,
+    /// Each file as it was before it last lost a value, and where such files are saved, out of commands' sight.
+    lost: BTreeMap<PathBuf, Arc<SecretFile>>,
+    saved_dir: Option<PathBuf>,
+}
+
+pub struct Moment<'a> {
+    /// A command is starting or has ended.
+    pub is_between: bool,
+    /// Whether a running command could change this real file, without the user having allowed just that.
+    pub is_exposed: &'a dyn Fn(&Path) -> bool,
+    pub mask: &'a Mask,
 }
 
 /// What a command gets in the place of a file.
@@ -35,8 +46,8 @@ pub enum Shown {
 }
 
 impl StandIns {
-    pub fn new(dir: PathBuf, known: Known) -> Self {
-        Self { dir, known, files: BTreeMap::new() }
+    pub fn new(dir: PathBuf, known: Known, saved_dir: Option<PathBuf>) -> Self {
+        Self { dir, known, files: BTreeMap::new(), lost: BTreeMap::new(), saved_dir }
     }
 
     /// Call [`Self::settle`] first.
@@ -44,12 +55,15 @@ impl StandIns {
         if !self.files.contains_key(real) {
             match SecretFile::load(real, &self.known) {
                 Ok(file) if file.secrets.is_empty() => return Ok(Shown::Real),
-                Ok(file) => self.store(real, file)?,
+                Ok(file) => {
+                    self.store(real, &file)?;
+                    self.files.insert(real.to_owned(), file);
+                }
                 Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Shown::Real),
                 Err(_) => return Ok(Shown::Nothing),
             }
         }
-        Ok(Shown::StandIn(self.path(real)))
+        Ok(if self.files[real].secrets.is_empty() { Shown::Real } else { Shown::StandIn(self.path(real)) })
     }
 
     /// A symlink that leads to the real file or to its stand-in, and that no command can change.
@@ -65,6 +79,19 @@ impl StandIns {
 
     pub fn add_to(&self, mask: &mut Mask, real: &Path) {
         self.files.get(real).iter().flat_map(|file| &file.secrets).for_each(|secret| mask.add(secret));
+    }
+
+    /// Adds the values that the files have at this moment.
+    pub fn add_all_to(&self, mask: &mut Mask) {
+        let files = self.files.keys().filter_map(|real| SecretFile::load(real, &self.known).ok());
+        files.for_each(|file| file.secrets.iter().for_each(|secret| mask.add(secret)));
+    }
+
+    /// The text with the real values of all files in the place of their placeholders.
+    pub fn unmask(&self, mask: &Mask, text: &str) -> String {
+        let filled =
+            self.files.values().fold(text.as_bytes().to_vec(), |text, file| mask.restore(&file.real, &text));
+        String::from_utf8_lossy(&filled).into_owned()
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
@@ -90,51 +117,89 @@ impl StandIns {
     }
 
     /// Carries a command's change of a stand-in to the real file, and the user's change the other way.
-    pub fn settle(&mut self) -> Vec<Note> {
-        let mut notes = Vec::new();
-        for (real, file) in self.files.clone() {
-            let path = real.display();
-            match self.settle_one(&real, &file) {
-                Ok(None) => {}
-                Ok(Some(why)) => notes.push(Note::always(format!(
-                    "The change to {path} was not kept: {why}. To change secret values, run again with sandbox_allow: [\"{path}\"]"
-                ))),
-                Err(error) => notes.push(Note::always(format!("The change to {path} was not kept: {error}"))),
-            }
-        }
-        notes
+    pub fn settle(&mut self, moment: &Moment) -> Vec<Note> {
+        let files = self.files.clone();
+        let settle = |(real, file): (PathBuf, Arc<SecretFile>)| {
+            let told = self.settle_one(&real, file, moment);
+            told.unwrap_or_else(|error| {
+                Some(format!("The change to {} was not kept: {error}", real.display()))
+            })
+        };
+        files.into_iter().filter_map(settle).map(Note::always).collect()
     }
 
-    /// Gives the reason if a change is refused.
-    fn settle_one(&mut self, real: &Path, file: &SecretFile) -> io::Result<Option<String>> {
-        let (Ok(now), edited) = (SecretFile::read(real), fs::read(self.path(real)).unwrap_or_default())
-        else {
-            self.files.remove(real);
-            return Ok(None);
-        };
-        let stored = match (edited != file.shown, now != file.real) {
-            (false, false) => return Ok(None),
-            (true, false) => file.restore(&edited),
-            (true, true) => Err("the file was changed elsewhere meanwhile".into()),
+    /// Gives what the model has to be told.
+    fn settle_one(
+        &mut self,
+        real: &Path,
+        file: Arc<SecretFile>,
+        moment: &Moment,
+    ) -> io::Result<Option<String>> {
+        let (now, edited) = (SecretFile::read(real).ok(), fs::read(self.path(real)).unwrap_or_default());
+        let stored = match (edited != file.shown, &now) {
+            (false, Some(now)) if *now == file.real => return Ok(None),
+            (true, Some(now)) if *now == file.real => file.restore(&edited),
+            (true, _) => Err("the file was moved or changed elsewhere meanwhile".into()),
             // A command that may change the real file has seen only placeholders in its output.
-            (false, true) if contains(&now, PLACEHOLDER.as_bytes()) => Ok(file.fill(&now)),
-            (false, true) => Ok(now.clone()),
+            (false, Some(now)) => Ok(self.fill(real, &file, now, moment.mask)),
+            (false, None) => Ok(Vec::new()),
         };
-        if let Some(text) = stored.as_ref().ok().filter(|text| **text != now) {
-            // A rename would take the cover off in every view.
-            overwrite(&open_real(AT_FDCWD, real, OFlag::O_WRONLY)?, text)?;
+        // A program may be half-way through the file, so nothing that it has written is taken from it yet.
+        let has_new_secret =
+            || !SecretFile::new(edited.clone(), |value| !self.known.has(value)).secrets.is_empty();
+        if !moment.is_between && edited != file.shown && (stored.is_err() || has_new_secret()) {
+            return Ok(None);
         }
-        let file = SecretFile::load(real, &self.known)?;
-        let has_secrets = !file.secrets.is_empty();
-        self.store(real, file)?;
-        if !has_secrets {
-            self.files.remove(real);
+        let path = real.display();
+        let told = match &stored {
+            Err(why) => Some(format!(
+                "The change to {path} was not kept: {why}. To change secret values, run again with sandbox_allow: [\"{path}\"]"
+            )),
+            Ok(text) if (moment.is_exposed)(real) => self.save_if_lost(real, &file, text)?,
+            Ok(_) => None,
+        };
+        self.files.remove(real);
+        if let Some(now) = now {
+            if let Some(text) = stored.as_ref().ok().filter(|text| **text != now) {
+                // A rename would take the cover off in every view.
+                overwrite(&open_real(AT_FDCWD, real, OFlag::O_WRONLY)?, text)?;
+            }
+            let loaded = SecretFile::load(real, &self.known)?;
+            // What a program has added since it was read is carried over the next time.
+            if loaded.shown != edited {
+                self.store(real, &loaded)?;
+            }
+            self.files.insert(real.to_owned(), loaded);
         }
-        Ok(stored.err())
+        Ok(told)
+    }
+
+    /// A copy such as `.env.bak` may bring back the placeholders of values that are gone.
+    fn fill(&self, real: &Path, file: &SecretFile, text: &[u8], mask: &Mask) -> Vec<u8> {
+        let filled = file.fill(&mask.restore(&file.real, text));
+        self.lost.get(real).map_or_else(|| filled.clone(), |earlier| earlier.fill(&filled))
+    }
+
+    /// A command that has the real file can overwrite values which exist nowhere else.
+    fn save_if_lost(
+        &mut self,
+        real: &Path,
+        file: &Arc<SecretFile>,
+        text: &[u8],
+    ) -> io::Result<Option<String>> {
+        let (Some(name), Some(dir)) = (file.lost_in(text), &self.saved_dir) else { return Ok(None) };
+        let saved =
+            dir.join(format!("{:08x}{}", fastrand::u32(..), real.file_name().unwrap_or_default().display()));
+        put_file(&saved, &file.real, 0o600)?;
+        self.lost.insert(real.to_owned(), file.clone());
+        let (real, saved) = (real.display(), saved.display());
+        Ok(Some(format!(
+            "{real} has lost the real value of {name}. Tell the user that the old file is in {saved}"
+        )))
     }
 
     /// In place, since it is mounted, and only if it differs, since programs watch it.
-    fn store(&mut self, real: &Path, file: Arc<SecretFile>) -> io::Result<()> {
+    fn store(&self, real: &Path, file: &SecretFile) -> io::Result<()> {
         let (path, found) = (self.path(real), real.metadata()?);
         if !fs::read(&path).is_ok_and(|text| text == file.shown) {
             _ = fs::set_permissions(&path, Permissions::from_mode(0o600));
@@ -143,7 +208,6 @@ impl StandIns {
             stand_in.set_modified(found.modified()?)?;
             stand_in.set_permissions(found.permissions())?;
         }
-        self.files.insert(real.to_owned(), file);
         Ok(())
     }
 

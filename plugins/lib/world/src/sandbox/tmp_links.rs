@@ -46,7 +46,9 @@ fn names(command: &str) -> Vec<(&Path, bool)> {
             .any(|word| program.contains(word));
         let is_whole = !before.ends_with(is_name) && !after.starts_with(['$', '*', '?', '{']);
         let is_dir = after.starts_with('/') || (makes_dir && !program.trim_end().ends_with('>'));
-        (is_whole && !name.trim_matches('.').is_empty()).then(|| (Path::new(name), is_dir))
+        // A link could not be removed.
+        let is_removed = program.split_whitespace().any(|word| word == "rm");
+        (is_whole && !is_removed && !name.trim_matches('.').is_empty()).then(|| (Path::new(name), is_dir))
     };
     command.match_indices("/tmp/").filter_map(name_at).collect()
 }

@@ -1,7 +1,9 @@
 //! Finding the secret values in a file of settings: dotenv, INI, YAML, TOML, properties, netrc or Maven's XML.
 //! No format is parsed whole, since a file with a syntax error or a line that is commented out still holds secrets.
 
-use std::ops::Range;
+use std::{cmp::Reverse, ops::Range};
+
+use super::looks::{logins, parts_by_look};
 
 /// A name holds a secret if its last word ends in one of these.
 const ENDINGS: [&str; 8] =
@@ -11,31 +13,11 @@ const LAST_WORDS: [&str; 8] = ["pass", "pwd", "pw", "pat", "auth", "salt", "keys
 /// Or if it has one of these anywhere, unless its last word says that the value only describes the secret.
 const PARTS: [&str; 6] = ["secret", "passw", "private_key", "api_key", "apikey", "token"];
 const DESCRIPTIONS: &str = "url uri endpoint path file dir ttl expiry expiration expires in lifetime timeout name \
-    header length type host port id algorithm issuer audience prefix region model";
+    header length type host port id algorithm issuer audience prefix region model size format";
 
 /// What tutorials and images come with. Everyone knows these, and they are words of ordinary output.
 const DEFAULTS: &str = "true false yes no on off null none postgres mysql root admin guest test example password \
     secret changeme minioadmin";
-
-/// How the keys of some well-known services start.
-const PREFIXES: [&str; 14] = [
-    "sk-",
-    "sk_",
-    "rk_",
-    "ghp_",
-    "gho_",
-    "ghs_",
-    "github_pat_",
-    "glpat-",
-    "xox",
-    "AKIA",
-    "AIza",
-    "npm_",
-    "hf_",
-    "eyJ",
-];
-const SHORTEST_WITH_PREFIX: usize = 16;
-const SHORTEST_RANDOM: usize = 24;
 
 /// A secret's name, and where its value is.
 pub type Place<'a> = (&'a str, Range<usize>);
@@ -55,19 +37,27 @@ pub fn places(text: &str) -> Vec<Place<'_>> {
             if is_secret(key, value) {
                 add(key, value);
             } else {
-                parts_by_look(key, value).for_each(|part| add(key, part));
+                parts_by_look(key, value).into_iter().for_each(|part| add(key, part));
             }
-            parts_by_look(key, &text[range_of(value, text).end..end]).for_each(|part| add(key, part));
+            parts_by_look(key, &text[range_of(value, text).end..end])
+                .into_iter()
+                .for_each(|part| add(key, part));
         } else {
-            parts_by_look(name, line).for_each(|part| add(name, part));
+            parts_by_look(name, line).into_iter().for_each(|part| add(name, part));
         }
         start = end + 1;
     }
+    found.sort_by_key(|(_, range)| (range.start, Reverse(range.end)));
+    found.dedup_by(|(_, next), (_, kept)| {
+        let overlaps = next.start < kept.end;
+        kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+        overlaps
+    });
     found
 }
 
 fn line_end(text: &str, from: usize) -> usize {
-    text[from..].find('\n').map_or(text.len(), |length| from + length)
+    text[from..].find(['\n', '\r']).map_or(text.len(), |length| from + length)
 }
 
 fn range_of(part: &str, text: &str) -> Range<usize> {
@@ -101,7 +91,11 @@ fn split_setting(line: &str) -> Option<(&str, &str)> {
     };
     // `export` or a comment's mark may come before the name, and in `.npmrc` a registry.
     let name = key.split_whitespace().next_back()?.trim_matches(['"', '\'', '#', ';', '\u{feff}']);
-    let name = if name.contains("://") { return None } else { name.rsplit(':').next()? };
+    // The others are a URL, JSON on one line, and a test in a shell.
+    if name.contains("://") || (key.contains(['{', '[', '$', '(']) && !key.trim_start().starts_with('#')) {
+        return None;
+    }
+    let name = name.rsplit(':').next()?;
     // The padding of a line of base64 is no setting.
     (!rest.starts_with('=') && (name.len() < 40 || !rest.trim().is_empty()))
         .then_some((name, rest.trim_start()))
@@ -130,110 +124,57 @@ fn value_of(rest: &str, line_length: usize) -> &str {
     line[..if is_comment { 0 } else { line.find(" #").unwrap_or(line.len()) }].trim_end()
 }
 
-fn is_secret(name: &str, value: &str) -> bool {
+pub fn is_secret(name: &str, value: &str) -> bool {
+    let is_lower_case = |word: &str| word.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+    let is_shell_variable = is_lower_case(name) && value.strip_prefix('$').is_some_and(is_lower_case);
+    // A URL with a login is left to its parts, so that its host stays real.
     let is_path =
-        value.starts_with("./") || value.starts_with("~/") || (value.starts_with('/') && value.contains('.'));
+        ["./", "~/", "$HOME/", "${HOME}/", "$PWD/", "$XDG_"].iter().any(|start| value.starts_with(start))
+            || (value.starts_with('/') && value.contains('.'));
     value.contains("PRIVATE KEY-----")
-        || (is_secret_name(name) && is_value(value) && !is_path && !is_url(value))
+        || (is_secret_name(name)
+            && is_value(value)
+            && !is_path
+            && logins(value).is_empty()
+            && !is_shell_variable)
 }
 
-/// A URL is left to its parts, so that its host stays real.
-fn is_url(value: &str) -> bool {
-    value
-        .split_once("://")
-        .is_some_and(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_lowercase() || c == '+'))
-        && parts_by_look("", value).next().is_some()
-}
-
-fn is_secret_name(name: &str) -> bool {
+pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace(['-', '.'], "_");
     let last = name
         .trim_end_matches(|c: char| c.is_ascii_digit() || c == '_')
         .rsplit('_')
         .next()
         .unwrap_or_default();
-    let has_part = PARTS.iter().any(|part| name.contains(part))
+    let has_word = name.split('_').any(|word| ["key", "pass", "pwd"].contains(&word));
+    // Bundler names a server's login after its host.
+    let is_gem_login = name
+        .strip_prefix("bundle_")
+        .and_then(|host| host.split_once("__"))
+        .is_some_and(|(first, _)| !["build", "mirror", "gem", "local"].contains(&first));
+    let has_part = (has_word || is_gem_login || PARTS.iter().any(|part| name.contains(part)))
         && !DESCRIPTIONS.split_whitespace().any(|word| word == last);
     (has_part || LAST_WORDS.contains(&last) || ENDINGS.iter().any(|ending| last.ends_with(ending)))
         && !is_public(&name)
 }
 
-fn is_public(name: &str) -> bool {
+pub fn is_public(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     (name.contains("public") || name.contains("publishable")) && !name.contains("secret")
 }
 
 /// Whether it says anything that is not known without it.
-fn is_value(value: &str) -> bool {
+pub fn is_value(value: &str) -> bool {
     let is_variable =
         |name: &str| name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
     let is_reference = (value.starts_with("${") && value.ends_with('}') && !value.contains(":-"))
         || value.starts_with("$(")
-        || value.strip_prefix('$').is_some_and(is_variable);
+        || value
+            .strip_prefix('$')
+            .is_some_and(|rest| is_variable(rest.split([';', ' ']).next().unwrap_or(rest)));
     let is_count = value.len() <= 5 && value.chars().all(|c| c.is_ascii_digit());
     let is_default = DEFAULTS.split_whitespace().any(|known| known.eq_ignore_ascii_case(value));
     !(is_reference || is_count || is_default || value.contains(super::PLACEHOLDER))
-}
-
-/// The credentials in URLs, and the words that look like keys.
-fn parts_by_look<'a>(name: &'a str, text: &'a str) -> impl Iterator<Item = &'a str> {
-    text.split([' ', '\t', '\r', '\n', ',', ';', '"', '\'', '<', '>', '?', '&']).flat_map(move |word| {
-        let mut parts = Vec::new();
-        let mut rest = word;
-        if let Some((login, host)) = word.split_once("://").and_then(|(_, after)| after.rsplit_once('@')) {
-            // What has a slash before any colon is a path, as in `https://host/@scope`.
-            let password =
-                login.split_once(':').filter(|(user, _)| !user.contains('/')).map(|(_, password)| password);
-            let is_port =
-                |part: &&str| part.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
-            let token = Some(login)
-                .filter(|login| login.len() >= SHORTEST_WITH_PREFIX && !login.contains(['/', ':']));
-            if let Some(secret) = password.filter(|part| !is_port(part)).or(token) {
-                parts.extend(Some(secret).filter(|part| is_value(part)));
-                rest = host;
-            }
-        }
-        match rest.split_once('=').filter(|(key, _)| is_secret_name(key.rsplit(':').next().unwrap_or(key))) {
-            Some((_, value)) => parts.extend(Some(value).filter(|value| is_value(value))),
-            None if is_public(name) || is_identifier(name) => {}
-            None if word.contains("://") => {
-                parts.extend(rest.split(['/', '=']).filter(|part| looks_like_key(part)))
-            }
-            None => parts.extend(Some(rest).filter(|rest| looks_like_key(rest))),
-        }
-        parts
-    })
-}
-
-/// Commits, digests and ids look random, and are no secret.
-fn is_identifier(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    ["sha", "sha256", "commit", "digest", "revision", "_id", "uuid", "checksum"]
-        .iter()
-        .any(|ending| name.ends_with(ending))
-        && !name.contains("key")
-}
-
-fn looks_like_key(word: &str) -> bool {
-    let is_token = word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.+/=:".contains(c));
-    let has_prefix =
-        word.len() >= SHORTEST_WITH_PREFIX && PREFIXES.iter().any(|prefix| word.starts_with(prefix));
-    let is_mixed = |run: &str| {
-        run.contains(|c: char| c.is_ascii_digit()) && run.contains(|c: char| c.is_ascii_alphabetic())
-    };
-    let has_random_run =
-        word.split(['-', '_', '.', ':', '/']).any(|run| run.len() >= SHORTEST_RANDOM && is_mixed(run));
-    // Base64 has its own marks among the letters, but changes case far more often than a name or a path does.
-    let changes = word
-        .as_bytes()
-        .windows(2)
-        .filter(|pair| pair[0].is_ascii_uppercase() != pair[1].is_ascii_uppercase());
-    let is_base64 = word.len() >= SHORTEST_RANDOM && is_mixed(word) && changes.count() * 3 > word.len();
-    let is_path = word.starts_with(['/', '.']) && !is_base64;
-    is_token
-        && !is_path
-        && !word.contains(super::PLACEHOLDER)
-        && ((has_prefix && !word.starts_with("npm_config")) || has_random_run || is_base64)
 }
 
 #[cfg(test)]
@@ -273,6 +214,23 @@ mod tests {
         );
         check("HOOK=https://hooks.example/services/T0/B0/«a1B2c3D4e5F6g7H8i9J0k1L2»");
         check("AWS=«wJ4lrXUtnFeMI/K7mDeNG/bPxRfiCy9xAmPlEkEy»");
+    }
+
+    #[test]
+    fn secrets_are_found_in_the_formats_of_other_tools() {
+        check(
+            "BUNDLE_GEMS__EXAMPLE__COM: \"«me:pw»\"\nBUNDLE_BUILD__PG: \"--with-a\"\n\"//host/:_authToken\" \"«abc»\"",
+        );
+        check(r#"{"http-basic": {"host": {"username": "me", "password": "«a b»"}}}"#);
+        check(r#"scope = { username = "me", password = "«pw»", url = "https://host" }"#);
+        check(r#"CREDS={"client_id":"a","client_secret":"«b1»"}"#);
+        check("DB_PASS_PROD=«a»\rSTRIPE_KEY_LIVE=«b»\rDSN=app:«pw»@tcp(host)/db\rURL=db://me:«a&b?c»@host/a");
+        check("HEADER=Bearer «abc123»\n\textraheader = AUTHORIZATION: basic «YTpiYw==»\n# Basic settings");
+    }
+
+    #[test]
+    fn a_shell_s_own_code_stays() {
+        check("if [ \"$key\" = \"q\" ]; then\n  token=$1; key=$other\nexport SSH_KEY=\"$HOME/.ssh/id\"\nfi");
     }
 
     #[test]

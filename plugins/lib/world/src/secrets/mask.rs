@@ -14,12 +14,18 @@ pub struct Mask(Vec<Secret>);
 impl Mask {
     /// Of a value with several lines, each line may be printed alone.
     pub fn add(&mut self, secret: &Secret) {
-        let lines = secret.value.split(|byte| *byte == b'\n').flat_map(|line| split_escaped(line));
+        let lines = secret.value.split(|byte| *byte == b'\n').flat_map(split_escaped);
         for value in [&secret.value[..]].into_iter().chain(lines.map(<[u8]>::trim_ascii)) {
             let is_frame = value.starts_with(b"-----") && value.len() < secret.value.len();
             if value.len() >= SHORTEST && !is_frame && self.0.iter().all(|known| known.value != value) {
                 let at = self.0.partition_point(|known| known.value.len() > value.len());
-                self.0.insert(at, Secret { value: value.to_vec(), ..secret.clone() });
+                // Two values with one placeholder would be mixed up when a file is written back.
+                let numbered = (2..).map(|number| format!("{}__v{number}", secret.placeholder));
+                let mut names = [secret.placeholder.clone()].into_iter().chain(numbered);
+                let placeholder = names
+                    .find(|name| self.0.iter().all(|known| known.placeholder != *name))
+                    .unwrap_or_default();
+                self.0.insert(at, Secret { name: secret.name.clone(), value: value.to_vec(), placeholder });
             }
         }
     }
@@ -87,6 +93,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn values_of_one_name_come_back_to_their_own_places() {
+        let mut mask = Mask::default();
+        ["for-tests", "for-production", "first-line\nsecond-line"]
+            .iter()
+            .for_each(|value| mask.add(&Secret::new("KEY", value.as_bytes())));
+        let text = b"for-production for-tests\n  first-line\n  second-line";
+        assert_eq!(mask.restore(text, &mask.apply(text)), text);
+    }
+
+    #[test]
     fn a_stream_is_masked_wherever_it_is_cut() {
         let mut mask = Mask::default();
         for (name, value) in
@@ -95,7 +111,7 @@ mod tests {
             mask.add(&Secret::new(name, value.as_bytes()));
         }
         let text = b"a sesame-s, sesame-street, sesam\n-----BEGIN\nabcdefgh\nsesame-s";
-        let expected = "a dshd-placeholder-A, dshd-placeholder-B, sesam\n-----BEGIN\ndshd-placeholder-PEM\ndshd-placeholder-A";
+        let expected = "a dshd-placeholder-A, dshd-placeholder-B, sesam\n-----BEGIN\ndshd-placeholder-PEM__v2\ndshd-placeholder-A";
         for size in 1..=text.len() {
             let (mut held, mut masked) = (Vec::new(), Vec::new());
             text.chunks(size).for_each(|chunk| masked.extend_from_slice(&mask.push(&mut held, chunk)));

@@ -1,6 +1,7 @@
 //! Files such as `.env`, as the model and its commands get them: with a placeholder for each secret value.
 
 mod find;
+mod looks;
 mod mask;
 
 use std::{
@@ -68,7 +69,7 @@ impl Known {
         }
     }
 
-    fn has(&self, value: &[u8]) -> bool {
+    pub fn has(&self, value: &[u8]) -> bool {
         self.mark(value).exists()
     }
 
@@ -153,6 +154,11 @@ impl SecretFile {
     /// The text with real values in the place of this file's placeholders.
     pub fn fill(&self, text: &[u8]) -> Vec<u8> {
         self.secrets.iter().fold(text.to_vec(), |text, secret| secret.put_into(&text).unwrap_or(text))
+    }
+
+    /// The name of a secret whose value the text lacks.
+    pub fn lost_in(&self, text: &[u8]) -> Option<&str> {
+        self.secrets.iter().find(|secret| !contains(text, &secret.value)).map(|secret| secret.name.as_str())
     }
 
     /// What to store for a new version of `shown`. The error says why it cannot be stored.

@@ -83,8 +83,10 @@ impl Stage {
         let outcome = steps.run(&[])?;
         let (mut overlays, mut refresh) = (BTreeMap::new(), Steps::default());
         for (dir, (step, path)) in tried {
-            // The kernel gives it the mode 0, which would stop the user's `rm -r`.
-            _ = fs::set_permissions(work_dir(dir).join("work"), Permissions::from_mode(0o700));
+            // The kernel gives these the mode 0, which would stop the user's `rm -r`.
+            for inner in ["work", "work/incompat", "work/incompat/volatile"] {
+                _ = fs::set_permissions(work_dir(dir).join(inner), Permissions::from_mode(0o700));
+            }
             if outcome.errors[step].is_none() {
                 refresh.add(Step::Refresh(c_path(&path)));
                 overlays.insert(dir.root.clone(), path);
