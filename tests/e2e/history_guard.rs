@@ -138,6 +138,7 @@ fn removing_a_repository_asks_unless_it_can_be_made_again() {
             ("rm .git/packed-refs .git/refs/heads/main", history),
             ("cd .. && rm -r work", history),
             ("find . -name .git -exec rm -rf {} +", history),
+            ("find . -delete", history),
             ("mv .git /tmp/old", "move the repository"),
             ("rm -rf more/ahead", "1 commit that no remote has (\"mine\")"),
             ("rm -rf \"$x/.git\"", "known only when it runs"),

@@ -208,6 +208,10 @@ fn what_a_machine_cannot_enforce_is_told_to_the_user_once() {
         world.dshd.run(["session", "export", &session]).ok().stdout.matches("Without user namespaces").count()
     };
     assert_eq!([notices(), notices()], [1, 0]);
+
+    let dshd = Dshd::new();
+    dshd.config(&format!("[plugins.subprocess.config.sandbox]\n{WITHOUT_NAMESPACES}"));
+    assert_has(&dshd.run(["doctor"]).stdout, "a command ran in it");
 }
 
 #[test]

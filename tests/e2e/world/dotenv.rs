@@ -159,7 +159,7 @@ fn a_slow_writer_loses_nothing_and_a_change_that_cannot_be_stored_is_named() {
 fn allowed_values_carry_over_as_exports_and_a_new_one_is_masked_in_a_running_job() {
     let mut world = World::local();
     world.write(".env", REAL);
-    world.daemon.call("commands.run", json!({"session": world.session, "line": "/allow secrets"}));
+    world.dshd.session(&world.session).try_call("commands.run", json!({"line": "/allow secrets"})).unwrap();
     world.bash("set -a; . ./.env");
     assert_eq!(world.bash("rev <<< $API_KEY"), "emases");
     let command = "touch ready; until grep NEW .env; do sleep 0.01; done";

@@ -64,12 +64,12 @@ impl Scanner {
     }
 
     /// What the last searches found, and what the first level of each directory holds now.
-    pub fn found(rules: &Rules, policy: &Policy) -> Found {
-        let (names, mut paths) = (names(policy), BTreeSet::new());
+    pub fn found(rules: &Rules, names: &[String]) -> Found {
+        let mut paths = BTreeSet::new();
         for dir in roots(rules, false) {
             paths.extend(
                 searches()
-                    .get(&(dir.to_owned(), names.clone()))
+                    .get(&(dir.to_owned(), names.to_vec()))
                     .into_iter()
                     .flat_map(|(_, found)| found.clone()),
             );
@@ -83,7 +83,10 @@ impl Scanner {
         let real_file = |path: &Path| {
             path.canonicalize().ok().filter(|real| real.is_file() && rules.access(real) != Access::Hidden)
         };
-        for path in paths.iter().chain(&rules.secret_files) {
+        let listed =
+            rules.secret_files.iter().filter(|file| rules.access(file) != Access::Hidden && file.is_file());
+        found.secret_files.extend(listed.cloned());
+        for path in &paths {
             if let Some(tree) = path.parent().filter(|_| path.ends_with(".git")) {
                 found
                     .repositories
@@ -123,7 +126,7 @@ fn searches() -> MutexGuard<'static, Searches> {
     SEARCHES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn names(policy: &Policy) -> Vec<String> {
+pub fn names(policy: &Policy) -> Vec<String> {
     [&policy.hidden_names[..], &policy.secret_names].concat()
 }
 

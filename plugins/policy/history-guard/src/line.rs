@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// A line without any of these words is not parsed.
-const PROGRAMS: [&str; 3] = ["git", "rm", "mv"];
+const PROGRAMS: [&str; 4] = ["git", "rm", "mv", "find"];
 
 pub struct Candidate {
     /// The program and its arguments, without quotes.

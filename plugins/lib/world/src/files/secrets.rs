@@ -10,7 +10,7 @@ use dshd_sdk::{Code, Error, Result};
 
 use super::{Job, at};
 use crate::{
-    scan::Scanner,
+    scan::{self, Scanner},
     secrets::{Known, Mask, SecretFile},
 };
 
@@ -113,7 +113,7 @@ impl Job {
                 .is_ok_and(|temp| (rules.is_confined() || self.is_let_out) && temp.revealed_mark().exists());
             let Some(policy) = self.policy.as_ref().filter(|_| is_revealed) else { return Ok(mask) };
             Scanner::default().due(rules, policy).into_iter().try_for_each(|search| search.run())?;
-            let files = Scanner::found(rules, policy).secret_files;
+            let files = Scanner::found(rules, &scan::names(policy)).secret_files;
             for file in files.iter().filter_map(|path| SecretFile::load(path, &self.known()).ok()) {
                 file.secrets.iter().for_each(|secret| mask.add(secret));
             }

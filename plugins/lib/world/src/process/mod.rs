@@ -268,7 +268,10 @@ impl Processes {
             _ if told.exists() => return Ok(()),
             Policies::Asked => {
                 let Some(session) = cx.scope_data::<AnyScope>().await?.session else { return Ok(()) };
-                cx.call(Append::new(&session, [Notice::once(text)])).await?;
+                // A scope may name a session that has no log, as `dshd doctor`'s does. The next command tries again.
+                if cx.call(Append::new(&session, [Notice::once(text)])).await.is_err() {
+                    return Ok(());
+                }
             }
             // The far side cannot reach the log.
             Policies::Sent(_) => entered.sandbox().tell(text),

@@ -1,8 +1,8 @@
 //! From a call's command to a program that is ready to start.
 
 use std::{
-    cell::RefCell, collections::HashMap, convert::Infallible, fs, os::unix::process::CommandExt,
-    path::PathBuf, rc::Rc, time::Duration,
+    cell::RefCell, collections::HashMap, convert::Infallible, ffi::OsString, fs,
+    os::unix::process::CommandExt, path::PathBuf, rc::Rc, time::Duration,
 };
 
 use dshd_sdk::{
@@ -12,6 +12,7 @@ use dshd_sdk::{
         sandbox::{Exception, Policy},
         subprocess::Command,
     },
+    home::expand_tilde,
     open_files::UserLimit,
 };
 
@@ -74,6 +75,9 @@ impl Sandboxes {
         if command.argv.iter().any(|argument| argument.contains('\0')) {
             return Err(Error::invalid("the command holds a NUL character, which no program can be given"));
         }
+        let is_confined = command.permission.unwrap_or(policy.permission) != Permission::Full;
+        let shortened = is_confined.then(|| without_missing(policy));
+        let policy = shortened.as_ref().unwrap_or(policy);
         let mut rules = Rules::new(policy, command.permission, &command.exceptions)?;
         if make_writable_paths(&rules, policy, command) {
             rules = Rules::new(policy, command.permission, &command.exceptions)?;
@@ -136,6 +140,29 @@ impl Sandboxes {
         open.insert(scope.clone(), sandbox.clone());
         Ok(sandbox)
     }
+}
+
+/// Most of the logins that the defaults name are not on a given machine. A command's sandbox has nothing to
+/// do for those, and following their symlinks would be a quarter of its cost.
+fn without_missing(policy: &Policy) -> Policy {
+    let list = |dir: &str| -> Option<Vec<OsString>> {
+        fs::read_dir(expand_tilde(dir.as_ref())).ok()?.map(|entry| Some(entry.ok()?.file_name())).collect()
+    };
+    let listed = ["~/.config/", "~/.local/share/", "~/"].map(|dir| (dir, list(dir)));
+    let is_missing = |path: &str| {
+        listed.iter().any(|(dir, names)| {
+            let name = path.strip_prefix(dir).and_then(|inner| inner.split('/').next());
+            // A file system may ignore case, and a name that is not ASCII may be spelt in several ways.
+            let name = name.filter(|name| name.is_ascii() && !name.trim_matches('.').is_empty());
+            name.zip(names.as_ref())
+                .is_some_and(|(name, names)| !names.iter().any(|other| other.eq_ignore_ascii_case(name)))
+        })
+    };
+    let mut policy = policy.clone();
+    for paths in [&mut policy.hidden, &mut policy.secret_files] {
+        paths.retain(|path| !is_missing(path));
+    }
+    policy
 }
 
 /// The kernel can allow only paths that exist. So a directory that ends in a slash is made, as is a file

@@ -16,6 +16,7 @@ use indexmap::IndexMap;
 use crate::{
     copies::{CopiedDir, is_tool_dir},
     git::subdirectories,
+    resolve::Resolver,
     rules::Rules,
     secrets::SecretFile,
     sys::{put_file, vacate},
@@ -131,8 +132,9 @@ pub fn places<'a>(
             && Path::new(value).is_dir()
     });
     let absolute = configured.chain(others).filter(|(_, place)| place.starts_with(['/', '~']));
-    absolute.filter_map(|(variable, place)| {
-        Some((variable, crate::resolve::Resolved::of(&rules.absolute(place)).ok()?.real))
+    let mut resolver = Resolver::default();
+    absolute.filter_map(move |(variable, place)| {
+        Some((variable, resolver.resolve(&rules.absolute(place)).ok()?.real))
     })
 }
 

@@ -13,7 +13,7 @@ use crate::{
     copies::Copies,
     git::Repository,
     rules::{Access, Paths, Rules},
-    scan::{Found, Scanner},
+    scan::{self, Found, Scanner},
     secrets::{PLACEHOLDER, SecretFile},
     sys::{
         confine::{self, Cover, Covers, Start},
@@ -29,11 +29,12 @@ impl Sandbox {
     pub fn enter(self: &Rc<Self>, mut request: Request) -> Result<(Program, Entered)> {
         self.temp.open_private()?;
         let (rules, session_rules) = (request.rules.clone(), request.session_rules.take());
-        let found = Scanner::found(session_rules.as_ref().unwrap_or(&rules), request.policy);
+        let names = scan::names(request.policy);
+        let found = Scanner::found(session_rules.as_ref().unwrap_or(&rules), &names);
         self.settle(true);
         let mut running = Running {
             rules: rules.clone(),
-            policy: request.policy.clone(),
+            names,
             text: request.argv.join(" "),
             cwd: request.cwd.clone(),
             began: explain::file_time_now(),

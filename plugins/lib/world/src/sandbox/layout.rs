@@ -27,6 +27,9 @@ use crate::{
 /// How many views are kept. A command that runs on keeps its own.
 const VIEWS: usize = 4;
 
+/// The rules' paths, the stand-ins, and when an entry of the home was last added or removed.
+type Filled = (Paths, Vec<(PathBuf, PathBuf)>, Option<SystemTime>);
+
 pub struct Layout {
     pub slot: Slot,
     /// An error where namespaces cannot be made.
@@ -40,7 +43,7 @@ pub struct Layout {
     /// The newest is last.
     views: RefCell<Vec<Arc<View>>>,
     /// What the shadows were last filled for.
-    filled: RefCell<Option<(Paths, Vec<(PathBuf, PathBuf)>, Option<SystemTime>)>>,
+    filled: RefCell<Option<Filled>>,
 }
 
 impl Layout {

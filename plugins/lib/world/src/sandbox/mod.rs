@@ -107,7 +107,8 @@ pub struct Request<'a> {
 /// What is known of a command while it runs.
 pub struct Running {
     rules: Rc<Rules>,
-    policy: Policy,
+    /// The names that its workspace is searched for.
+    names: Vec<String>,
     /// Its command line.
     text: String,
     cwd: PathBuf,
@@ -223,7 +224,7 @@ impl Sandbox {
 
     fn leave(&self, running: &Rc<Running>) {
         if running.rules.is_confined() {
-            let found = Scanner::found(&running.rules, &running.policy);
+            let found = Scanner::found(&running.rules, &running.names);
             let is_new = |dir: &Path| is_made_since(dir, running.began);
             found
                 .repositories

@@ -24,8 +24,11 @@ pub const PLACEHOLDER: &str = "dshd-placeholder-";
 /// A larger file is not one of settings, and is hidden whole.
 const MAX_BYTES: u64 = 1 << 20;
 
-/// By path and session. Asking git what it tracks would cost more than a command.
-static LOADED: LazyLock<Mutex<HashMap<(PathBuf, PathBuf), Arc<SecretFile>>>> = LazyLock::new(Mutex::default);
+/// By path and session.
+type Loaded = HashMap<(PathBuf, PathBuf), Arc<SecretFile>>;
+
+/// Asking git what it tracks would cost more than a command.
+static LOADED: LazyLock<Mutex<Loaded>> = LazyLock::new(Mutex::default);
 const MAX_LOADED: usize = 256;
 
 #[derive(Clone, Debug, PartialEq)]

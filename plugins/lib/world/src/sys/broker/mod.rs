@@ -99,7 +99,7 @@ impl Listener {
             // SAFETY: all that the message points to outlives the call.
             Errno::result(unsafe { libc::recvmsg(channel.as_raw_fd(), &mut message, flags) })?;
             // With few descriptors to spare, only some of them arrive.
-            let bytes = (rights.header.cmsg_len as usize).saturating_sub(size_of::<libc::cmsghdr>());
+            let bytes = (rights.header.cmsg_len).saturating_sub(size_of::<libc::cmsghdr>());
             let received = rights.descriptors.into_iter().take(bytes / size_of::<RawFd>());
             // SAFETY: the kernel has just opened them for us.
             Ok(received.map(|raw| Arc::new(unsafe { OwnedFd::from_raw_fd(raw) })).collect::<Vec<_>>())

@@ -28,7 +28,7 @@ use nix::{
     unistd::{getegid, geteuid, mkdir, write},
 };
 
-const STACK_BYTES: usize = 64 << 10;
+const STACK_BYTES: usize = 32 << 10;
 const NONE: Option<&CStr> = None;
 
 pub struct Namespace {
