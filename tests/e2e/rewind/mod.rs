@@ -106,16 +106,19 @@ fn a_rewind_restores_what_commands_changed_spares_git_and_can_be_undone() {
     assert_eq!(tree(), before);
     assert_ne!(dshd.work.join("run.sh").metadata().unwrap().permissions().mode() & 0o100, 0);
     assert_eq!(dshd.read("out"), "o\n");
+    let typed = || {
+        let mut texts: Vec<String> =
+            model.requests().last().unwrap().texts("user").into_iter().map(Into::into).collect();
+        texts.retain(|text| !text.starts_with("Git, at this point"));
+        texts
+    };
     dshd.run(["run", "--continue", "anew"]).ok();
-    assert_eq!(model.requests().last().unwrap().texts("user")[1..], ["hello", "anew"], "after git's state");
+    assert_eq!(typed(), ["hello", "anew"]);
 
     dshd.run(["session", "rewind", &id, "--undo"]).ok();
     assert_eq!(tree(), after);
     dshd.run(["run", "--continue", "on"]).ok();
-    assert_eq!(
-        model.requests().last().unwrap().texts("user"),
-        ["hello", change, "$ echo later > later", "on"]
-    );
+    assert_eq!(typed(), ["hello", change, "$ echo later > later", "on"]);
     assert_eq!(git(), git_before);
     dshd.run(["session", "verify", &id]).ok();
 }

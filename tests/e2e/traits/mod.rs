@@ -107,3 +107,20 @@ fn an_editor_reaches_each_hook_once_and_a_view_counts_as_a_read() {
         assert_eq!(dshd.read(dshd.work.join("ran")), expected);
     }
 }
+
+#[test]
+fn a_manifest_that_is_written_by_hand_declares_roles_too() {
+    let dshd = Dshd::new();
+    let manifest = r#"name = "plain"
+        command = ["false"]
+        lazy = true
+        [[contributes.tools]]
+        name = "bake"
+        description = "Runs a recipe."
+        input = { type = "object", properties.recipe.type = "string" }
+        kind = "execute"
+        roles = { recipe = "command" }"#;
+    dshd.write(dshd.home.join("plugins/plain/plugin.toml"), manifest);
+    dshd.config("[plugins.rules.config]\ndeny = [{ tool = '*', arguments.command = 'git push*' }]");
+    World::start(dshd).tool("bake", json!({"recipe": "A=1 git push"})).fails("forbids it");
+}

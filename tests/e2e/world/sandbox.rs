@@ -267,7 +267,9 @@ fn the_wrapper_confines_any_program_to_the_policy_of_a_scope() {
     let wrapper: Vec<String> =
         serde_json::from_value(world.call("sandbox.wrapper", json!({})).unwrap()).unwrap();
     let mut command = world.dshd.program(&wrapper[0]);
-    command.args(&wrapper[1..]).args(["sh", "-c", "cat .env; env; touch inside ../outside"]);
+    let elsewhere = tempfile::tempdir_in("/tmp").unwrap();
+    let script = world.dshd.write(elsewhere.path().join("script"), "cat .env; env; touch inside ../outside");
+    command.args(&wrapper[1..]).arg("sh").arg(script);
     let output = Running::spawn(&mut command).wait().fails("Read-only file system");
     assert!(output.stdout.contains("PATH=") && !output.stdout.contains(SECRET), "{}", output.stdout);
     assert!(world.files.join("inside").exists() && !world.dshd.root().join("outside").exists());

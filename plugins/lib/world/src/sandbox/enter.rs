@@ -150,6 +150,8 @@ impl Sandbox {
             }
             return self.without_view(rules, paths, more, &start, running);
         };
+        let search_path = request.env.get("PATH").map_or("", String::as_str);
+        layout.show_real_tmp(stage, rules, &[&running.text, search_path], &mut paths);
         if rules.access(&self.temp.private) == Access::Write {
             paths.insert(self.temp.private.clone(), Access::Read);
         }

@@ -15,6 +15,7 @@ use super::{
     Machine,
     caches::{self, Slot, Variables, is_in_tool_dir},
     shadow::Shadow,
+    tmp_links,
 };
 use crate::{
     copies::{CopiedDir, Copies, TMP, stays_real},
@@ -75,7 +76,7 @@ impl Layout {
             });
             Copies::publish(private, &Vec::from_iter(dirs.iter().cloned().chain(shadow)))?;
         }
-        dirs.extend((stage.is_ok() && is_plain_dir(TMP.as_ref())).then(|| tmp.clone()));
+        dirs.extend((is_lasting && stage.is_ok() && is_plain_dir(TMP.as_ref())).then(|| tmp.clone()));
         Ok(Self {
             shadow_home,
             spawner: (is_lasting && machine.confiner.limits_signals()).then(Spawner::new).transpose()?,
@@ -173,6 +174,20 @@ impl Layout {
         Ok(())
     }
 
+    /// Without its overlay, `/tmp` shows only the session's files. This adds, read-only, the directories there
+    /// that the command or its `PATH` names.
+    pub fn show_real_tmp(&self, stage: &Stage, rules: &Rules, texts: &[&str], paths: &mut Paths) {
+        if !stage.overlays.contains_key(&self.tmp.root) {
+            let named = texts
+                .iter()
+                .flat_map(|text| tmp_links::names(text))
+                .map(|(name, _)| self.tmp.root.join(name));
+            paths.extend(
+                named.filter(|dir| rules.is_unnamed(dir) && is_plain_dir(dir)).map(|dir| (dir, Access::Read)),
+            );
+        }
+    }
+
     /// Adds the copies to the covers that the rules ask for.
     fn add_copies(&self, stage: &Stage, rules: &Rules, paths: &Paths, covers: &mut Covers) {
         // A socket cannot be reached through an overlay, so whatever is read-only in `/tmp` is shown through that.
@@ -183,7 +198,6 @@ impl Layout {
             _ => Cover::ReadOnly(path.to_owned()),
         };
         for dir in self.copies.0.iter().filter(|dir| rules.is_unnamed(&dir.root)) {
-            // Without its overlay, `/tmp` shows only the session's files.
             let source = stage.overlays.get(&dir.root).unwrap_or(&dir.changes);
             covers.insert(dir.root.clone(), Cover::Writable(source.clone()));
             let inside =

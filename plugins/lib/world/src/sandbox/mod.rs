@@ -212,7 +212,7 @@ impl Sandbox {
             gaps.push(
                 "Without user namespaces, a command can change the mode and times of your files and write to your \
                 other terminals. Its changes to git's hooks and config are undone when it ends, not prevented. It can \
-                write only those files in /tmp that it names, and its caches start empty.",
+                write only those files in /tmp that it names (`/allow /tmp` opens all of it), and its caches start empty.",
             );
         }
         gaps.extend(

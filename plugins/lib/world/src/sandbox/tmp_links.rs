@@ -35,7 +35,7 @@ impl Drop for TmpLinks {
 }
 
 /// Each with whether the command uses it as a directory.
-fn names(command: &str) -> Vec<(&Path, bool)> {
+pub fn names(command: &str) -> Vec<(&Path, bool)> {
     let is_name = |c: char| c.is_alphanumeric() || "._-+".contains(c);
     let name_at = |(at, prefix): (usize, &str)| {
         let (before, rest) = (&command[..at], &command[at + prefix.len()..]);

@@ -81,7 +81,9 @@ fn quoted_values(text: &str) -> Vec<&str> {
         before => before.strip_suffix(['=', ':'])?.trim_end().rsplit([' ', '{', ',']).next(),
     };
     let is_named = |at: &usize| {
-        name_before(*at).is_some_and(|name| is_secret(name.rsplit(':').next().unwrap_or(name), pieces[*at]))
+        name_before(*at)
+            .filter(|name| !name.contains('$'))
+            .is_some_and(|name| is_secret(name.rsplit(':').next().unwrap_or(name), pieces[*at]))
     };
     (1..pieces.len().saturating_sub(1)).step_by(2).filter(is_named).map(|at| pieces[at]).collect()
 }

@@ -172,8 +172,10 @@ impl Ruleset {
         let mut ruleset = Self(strict().handle_access(all)?.create()?);
         for (path, cover) in covers {
             let Cover::Writable(source) = cover else { continue };
-            // Real directories, with real sockets, are mounted within the copy of the home.
-            let holds_real = path != Path::new(TMP) && stage.overlays.get(path) == Some(source);
+            // Real directories, with real sockets, are mounted within the copy of the home, and within a `/tmp`
+            // that has no overlay.
+            let is_overlay = stage.overlays.get(path) == Some(source);
+            let holds_real = if path == Path::new(TMP) { !is_overlay && source != path } else { is_overlay };
             let rights = match path.is_dir() {
                 true if holds_real => all & !AccessFs::ResolveUnix,
                 true => all,
