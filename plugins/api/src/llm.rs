@@ -166,6 +166,23 @@ pub struct Header {
     pub effort: Option<String>,
     pub temperature: Option<f64>,
     pub max_tokens: Option<u64>,
+    /// Absent until this model's server has refused a request of the session.
+    pub repairs: Option<Repairs>,
+}
+
+/// What an adapter changes in a request, because the server refused it as it was.
+#[wire(public)]
+#[derive(Default)]
+#[serde(default)]
+pub struct Repairs {
+    /// The user and the model take turns, and no message of the user directly follows a tool's result.
+    pub strict_roles: bool,
+    /// Each tool's schema is cut down to the keywords that every server takes.
+    pub plain_schemas: bool,
+    /// These tools are left out.
+    pub without_tools: Vec<String>,
+    /// No earlier reasoning or replay data is sent.
+    pub without_reasoning: bool,
 }
 
 #[wire(public)]
@@ -284,4 +301,35 @@ pub struct Endpoint {
     pub body: Map<String, Value>,
     /// How this server differs from others of its format. Only the adapter reads it.
     pub options: Map<String, Value>,
+    /// The model's window, and the most that it can write in one reply, in tokens, if they are known.
+    pub context_window: Option<u64>,
+    pub output_limit: Option<u64>,
+    /// Absent if it is not known how the model reasons.
+    pub reasoning: Option<Reasoning>,
+}
+
+/// How a model's reasoning is controlled.
+#[wire(public)]
+pub struct Reasoning {
+    pub kind: ReasoningKind,
+    /// Whether the server takes a request that turns it off.
+    pub optional: bool,
+    /// The levels of effort that it takes, lowest first, without `off`. Empty if they are not known.
+    #[serde(default)]
+    pub efforts: Vec<String>,
+}
+
+#[wire(public)]
+#[derive(Copy, Eq)]
+pub enum ReasoningKind {
+    /// The model does not reason, and its server may refuse any field about reasoning.
+    None,
+    /// By a level of effort.
+    Effort,
+    /// The model decides how much, within a level of effort.
+    Adaptive,
+    /// By a budget of tokens.
+    Budget,
+    /// It is on or off, and has no levels.
+    Switch,
 }

@@ -221,7 +221,7 @@ impl Turn {
 }
 
 fn differences(old: &Header, new: &Header) -> Vec<String> {
-    let Header { model, system, tools, effort, temperature, max_tokens } = old;
+    let Header { model, system, tools, effort, temperature, max_tokens, repairs } = old;
     let fields = [
         ("model", *model != new.model),
         ("system", *system != new.system),
@@ -229,6 +229,7 @@ fn differences(old: &Header, new: &Header) -> Vec<String> {
         ("effort", *effort != new.effort),
         ("temperature", *temperature != new.temperature),
         ("maxTokens", *max_tokens != new.max_tokens),
+        ("repairs", *repairs != new.repairs),
     ];
     fields.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name.to_owned()).collect()
 }

@@ -6,6 +6,7 @@ mod keys;
 mod partial;
 mod providers;
 mod request;
+mod served;
 
 use std::{cell::RefCell, collections::HashMap, rc::Weak};
 
@@ -80,7 +81,7 @@ impl Plugin for Llm {
 
 impl Llm {
     async fn resolve(&self, cx: Cx, Resolve { model, env }: Resolve) -> Result<Model> {
-        let route = self.providers(&cx, env).await?.find(model.as_deref())?;
+        let route = self.route(&cx, model.as_deref(), env).await?;
         let learned = self.learned(&cx, &route.name);
         let mut model = describe(route, learned.context_window);
         model.images &= !learned.text_only;
@@ -166,7 +167,7 @@ impl Llm {
 
 /// Config comes before what a server says of its window.
 fn describe(route: Route, served_window: Option<u64>) -> Model {
-    let context_window = route.settings.context_window.or(served_window);
+    let context_window = route.endpoint.context_window.or(served_window);
     Model { name: route.name, context_window, images: route.endpoint.images }
 }
 

@@ -129,6 +129,7 @@ impl<'a> Providers<'a> {
             effort: settings.effort.clone(),
             body: settings.body.clone().into_iter().chain(omitted).collect(),
             options: settings.options.clone(),
+            context_window: settings.context_window,
             ..Endpoint::default()
         };
         let endpoint = proxied(provider.base_url.as_deref().unwrap_or_default(), &self.env, endpoint);

@@ -107,7 +107,7 @@ impl Llm {
         sealed: Sealed,
         stop: &CancellationToken,
     ) -> Result<Reply> {
-        let route = self.providers(cx, None).await?.find(Some(&event.model))?;
+        let route = self.route(cx, Some(&event.model), None).await?;
         let mut endpoint = route.endpoint.clone();
         endpoint.images &= !self.learned(cx, &route.name).text_only;
         endpoint.reply_bytes = sealed.max_event_bytes;
