@@ -70,6 +70,7 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "llm.models",
   "llm.endpoint",
   "llm.login",
+  "llm.wire",
   "sessions.create",
   "sessions.list",
   "sessions.children",
@@ -507,6 +508,16 @@ export interface Methods {
       key?: string;
     };
     output: string;
+    progress: never;
+  };
+  /** The body of the last HTTP request of a step, as its server got it, but for any secret of config. */
+  "llm.wire": {
+    input: {
+      session: string;
+      /** From 1, counted through the whole session. */
+      step: number;
+    };
+    output: Wire;
     progress: never;
   };
   /** Starts a log with `session/created`, unless it exists. */
@@ -1487,6 +1498,13 @@ export interface Points {
     output: Reply;
     progress: Delta[];
   };
+  /** Gives the body that the adapter of this name would send, and sends nothing. The endpoint has no address or key. */
+  "bodies": {
+    data: object;
+    input: Generate;
+    output: string;
+    progress: never;
+  };
   /** Asks a server for its models. It has the name of the adapter for that server's format. */
   "catalogs": {
     data: object;
@@ -2006,6 +2024,20 @@ export type Header = {
   effort?: string;
   temperature?: number;
   maxTokens?: number;
+  /** Absent until this model's server has refused a request of the session. */
+  repairs?: Repairs;
+};
+
+/** What an adapter changes in a request, because the server refused it as it was. */
+export type Repairs = {
+  /** The user and the model take turns, and no message of the user directly follows a tool's result. */
+  strictRoles?: boolean;
+  /** Each tool's schema is cut down to the keywords that every server takes. */
+  plainSchemas?: boolean;
+  /** These tools are left out. */
+  withoutTools?: string[];
+  /** No earlier reasoning or replay data is sent. */
+  withoutReasoning?: boolean;
 };
 
 /** A range of the history, with both its ends. A message's place is the position of the event that logged it, so places never go down along the history, and stay put when others are replaced. */
@@ -2053,6 +2085,38 @@ export type Endpoint = {
   body?: { [key: string]: unknown };
   /** How this server differs from others of its format. Only the adapter reads it. */
   options?: { [key: string]: unknown };
+  /** The model's window, and the most that it can write in one reply, in tokens, if they are known. */
+  contextWindow?: number;
+  outputLimit?: number;
+  /** Absent if it is not known how the model reasons. */
+  reasoning?: Reasoning;
+};
+
+/** How a model's reasoning is controlled. */
+export type Reasoning = {
+  kind: ReasoningKind;
+  /** Whether the server takes a request that turns it off. */
+  optional: boolean;
+  /** The levels of effort that it takes, lowest first, without `off`. Empty if they are not known. */
+  efforts?: string[];
+};
+
+export type ReasoningKind =
+  /** The model does not reason, and its server may refuse any field about reasoning. */
+  | "none"
+  /** By a level of effort. */
+  | "effort"
+  /** The model decides how much, within a level of effort. */
+  | "adaptive"
+  /** By a budget of tokens. */
+  | "budget"
+  /** It is on or off, and has no levels. */
+  | "switch";
+
+export type Wire = {
+  body: string;
+  /** Why it may differ from what was sent. */
+  warning?: string;
 };
 
 /** Asks an adapter for one reply. It gets the messages from `sessions.history`, and never retries. */
@@ -2304,6 +2368,7 @@ export type Record =
   | { type: "user/message"; data: UserMessage }
   | { type: "request/header"; data: RequestHeader }
   | { type: "request/start"; data: RequestStart }
+  | { type: "request/route"; data: RequestRoute }
   | { type: "request/failed"; data: RequestFailed }
   | { type: "assistant/message"; data: Reply }
   | { type: "tool/call"; data: LoggedCall }
@@ -2313,6 +2378,7 @@ export type Record =
   | { type: "turn/end"; data: TurnEnd }
   | { type: "history/replaced"; data: HistoryReplaced }
   | { type: "history/rewound"; data: HistoryRewound }
+  | { type: "context/kept"; data: Kept }
   | { type: "side/request"; data: SideRequest }
   | { type: "side/reply"; data: SideReply }
   | { type: "nested/call"; data: NestedCall }
@@ -2398,6 +2464,20 @@ export type RequestStart = {
   purpose?: string;
 };
 
+/** How the requests from `position` on are written for their server. `llm.wire` rebuilds their bodies from it. */
+export type RequestRoute = {
+  /** The session that sent them. In a fork's copy it is another than the log's. */
+  session: string;
+  position: number;
+  adapter: string;
+  /** The model's name at its provider. */
+  model: string;
+  /** Only what shapes a body: no address, no header and no key. */
+  endpoint: Endpoint;
+  /** The release of dshd. */
+  version: string;
+};
+
 export type RequestFailed = {
   error: Error;
   /** Absent when no further attempt follows. */
@@ -2441,6 +2521,16 @@ export type Edit = {
 
 /** The history is again what it was at a position. Rewinding to the position before this event undoes it. It is refused while a step is open. */
 export type HistoryRewound = { position: number };
+
+/** A text that the model has been given and that the work stands on. Making room keeps it word for word, as far as the window allows. The event itself adds nothing to the history. */
+export type Kept = {
+  /** What the model is told that it is, such as `the todo list`. It replaces the last text of this name. */
+  name: string;
+  /** An empty one ends the keeping. */
+  text: string;
+  /** How the model gets it back, if there is no room for it. */
+  remedy?: string;
+};
 
 export type SideReply = {
   /** The position of the `side/request`. */

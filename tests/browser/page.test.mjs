@@ -75,6 +75,8 @@ scene("a coding task waits for an approval, also through a reload", {}, async (s
   await page.getByRole("option").first().click();
   await s.click("The request of step 1");
   await s.shows(".details .summary", "Fix add");
+  await s.click("The HTTP body of step 1");
+  await s.shows(".details .wire", '"stream":true');
 });
 
 scene("input steers, queues and stops a running turn", {}, async (s, page, model) => {

@@ -32,7 +32,7 @@ fn a_turn_is_logged_in_order_and_each_request_extends_the_last() {
         types.iter().skip_while(|kind| *kind != "input/queued").take_while(|kind| *kind != "turn/end");
     assert_eq!(
         of_turn.cloned().collect::<Vec<_>>().join(" "),
-        "input/queued turn/start step/start user/message request/header request/start assistant/message \
+        "input/queued turn/start step/start user/message request/header request/start request/route assistant/message \
          tool/call rewind/snapshot tool/started tool/result step/end \
          step/start request/start assistant/message step/end rewind/snapshot"
     );

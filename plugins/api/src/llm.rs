@@ -14,10 +14,12 @@ contracts! {
     method(idempotent) "llm.models": ListModels => Vec<Listing>;
     method(idempotent) "llm.endpoint": GetEndpoint => Endpoint;
     method(idempotent) "llm.login": Login => String;
+    method(idempotent) "llm.wire": GetWire => Wire;
 
     event(Waterfall) "llm/stream": Streaming => Reply, streams Vec<Delta>;
 
     point(Generate) "models": Adapter => Reply, streams Vec<Delta>;
+    point(Generate) "bodies": Body => String;
     point(Endpoint) "catalogs": Catalog => Vec<Served>;
 }
 
@@ -107,6 +109,21 @@ pub struct Login {
 pub struct Stream {
     pub session: String,
     pub position: u64,
+}
+
+/// The body of the last HTTP request of a step, as its server got it, but for any secret of config.
+#[wire(public)]
+pub struct GetWire {
+    pub session: String,
+    /// From 1, counted through the whole session.
+    pub step: u32,
+}
+
+#[wire(public)]
+pub struct Wire {
+    pub body: String,
+    /// Why it may differ from what was sent.
+    pub warning: Option<String>,
 }
 
 /// Ends the session's `llm.stream` early. That call answers with the reply so far, as `stopped`, or is
@@ -250,6 +267,11 @@ pub struct Adapter {
     #[serde(default)]
     pub description: String,
 }
+
+/// Gives the body that the adapter of this name would send, and sends nothing. The endpoint has no address or key.
+#[wire(public)]
+#[derive(Default)]
+pub struct Body {}
 
 /// Asks a server for its models. It has the name of the adapter for that server's format.
 #[wire(public)]

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 
 use crate::{
     content::{Block, Message, ToolCall},
-    llm::{Header, Reply},
+    llm::{Endpoint, Header, Reply},
     subagents::{Delegate, SubagentEnded},
     tasks::{Goal, Todos},
     tools::{ToolResult, ToolTraits},
@@ -100,6 +100,7 @@ records! {
     "user/message": UserMessage(UserMessage),
     "request/header": RequestHeader(RequestHeader),
     "request/start": RequestStart(RequestStart),
+    "request/route": RequestRoute(RequestRoute),
     "request/failed": RequestFailed(RequestFailed),
     "assistant/message": AssistantMessage(Reply),
     "tool/call": ToolCall(LoggedCall),
@@ -109,6 +110,7 @@ records! {
     "turn/end": TurnEnd(TurnEnd),
     "history/replaced": HistoryReplaced(HistoryReplaced),
     "history/rewound": HistoryRewound(HistoryRewound),
+    "context/kept": Kept(Kept),
     "side/request": SideRequest(SideRequest),
     "side/reply": SideReply(SideReply),
     "nested/call": NestedCall(NestedCall),
@@ -257,6 +259,21 @@ pub struct RequestStart {
     pub purpose: Option<String>,
 }
 
+/// How the requests from `position` on are written for their server. `llm.wire` rebuilds their bodies from it.
+#[wire(public)]
+pub struct RequestRoute {
+    /// The session that sent them. In a fork's copy it is another than the log's.
+    pub session: String,
+    pub position: u64,
+    pub adapter: String,
+    /// The model's name at its provider.
+    pub model: String,
+    /// Only what shapes a body: no address, no header and no key.
+    pub endpoint: Endpoint,
+    /// The release of dshd.
+    pub version: String,
+}
+
 #[wire(public)]
 pub struct RequestFailed {
     pub error: Error,
@@ -338,6 +355,18 @@ pub struct Edit {
 #[wire(public)]
 pub struct HistoryRewound {
     pub position: u64,
+}
+
+/// A text that the model has been given and that the work stands on. Making room keeps it word for word, as far as
+/// the window allows. The event itself adds nothing to the history.
+#[wire(public)]
+pub struct Kept {
+    /// What the model is told that it is, such as `the todo list`. It replaces the last text of this name.
+    pub name: String,
+    /// An empty one ends the keeping.
+    pub text: String,
+    /// How the model gets it back, if there is no room for it.
+    pub remedy: Option<String>,
 }
 
 #[wire(public)]

@@ -1,5 +1,6 @@
 //! The `llm` service and its adapters.
 
+mod bodies;
 mod failures;
 mod formats;
 mod fuzz;

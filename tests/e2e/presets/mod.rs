@@ -3,6 +3,7 @@
 mod cancels;
 mod editor;
 mod goals;
+mod kept;
 mod owners;
 mod plan;
 mod scopes;

@@ -19,6 +19,7 @@ use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
         agents::{ListAgents, new_session_id},
+        llm::{GetWire, Wire},
         log::Record,
         search::{FindSessions, FoundSession},
         sessions::{Archive, Followed, Fork, GetRequest, LEFT_BEHIND, List, Rename, Summary, Verify},
@@ -99,11 +100,16 @@ enum Action {
         format: export::Format,
     },
     /// Print, as JSON, exactly what the model saw in a step
-    #[command(after_help = "Examples:\n  dshd session request k3f9 1 | jq -r .header.system")]
+    #[command(after_help = "Examples:
+  dshd session request k3f9 1 | jq -r .header.system
+  dshd session request k3f9 1 --wire > body.json")]
     Request {
         id: String,
         /// From 1, counted through the whole session
         step: u32,
+        /// Print the HTTP body that the server got
+        #[arg(long)]
+        wire: bool,
     },
     /// Rebuild every request from the log, and check its digest
     #[command(after_help = "Examples:\n  dshd session verify k3f9")]
@@ -203,7 +209,12 @@ impl Action {
                 .await;
             }
             Self::Export { id, format } => export::print(cx, &pick(all, &id)?, format).await?,
-            Self::Request { id, step } => {
+            Self::Request { id, step, wire: true } => {
+                let Wire { body, warning } = cx.call(GetWire { session: find(&id)?, step }).await?;
+                warning.into_iter().for_each(complain);
+                say(body)
+            }
+            Self::Request { id, step, wire: false } => {
                 say_json(&cx.call(GetRequest { session: find(&id)?, step }).await?)?
             }
             Self::Verify { id, json } => return verify(cx, find(&id)?, json).await,

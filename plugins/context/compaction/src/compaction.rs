@@ -14,7 +14,7 @@ use dshd_sdk::{
     wire,
 };
 
-use crate::{Context, Item, bytes_of, clip, share};
+use crate::{Context, Item, bytes_of, clip, kept, share};
 
 const INSTRUCTIONS: &str = "\
 You summarise the record of a coding agent's session. The agent will go on from your summary alone.
@@ -34,6 +34,9 @@ const SUMMARY: f64 = 0.15;
 
 /// Freeing less of the window than this is not worth a request, nor a broken cache.
 const LEAST_GAIN: f64 = 0.1;
+
+/// The share of the window that kept texts get even if the newest messages leave no room.
+const LEAST_KEPT: f64 = 0.05;
 
 /// Below this, a refusal is not about the size of the record.
 const SMALLEST_WINDOW_BYTES: u64 = 4000;
@@ -69,6 +72,8 @@ struct Job<'a> {
     window_bytes: u64,
     /// What the user wants kept.
     focus: &'a str,
+    /// The kept texts, as they will follow the summary.
+    restated: Option<String>,
 }
 
 impl Plugin for Compaction {
@@ -91,10 +96,16 @@ impl Compaction {
         let Crowded { session, window_bytes, goal_bytes } = crowded;
         let context = Context::read(&cx, &session).await?;
         let old = &context.items[..context.recent(share(window_bytes, self.config.keep), goal_bytes)];
-        if old.iter().map(|item| item.bytes).sum::<u64>() < share(window_bytes, LEAST_GAIN) {
+        let old_bytes: u64 = old.iter().map(|item| item.bytes).sum();
+        let taken = context.state.size.bytes.saturating_sub(old_bytes) + share(window_bytes, SUMMARY);
+        let room = (goal_bytes.saturating_sub(taken))
+            .clamp(share(window_bytes, LEAST_KEPT), share(window_bytes, kept::SHARE));
+        let restated = kept::restate(&context.kept_before(old.len()), room);
+        if old_bytes < share(window_bytes, LEAST_GAIN) + restated.as_ref().map_or(0, String::len) as u64 {
             return Ok(None);
         }
-        match self.compact(Job { cx: &cx, session: &session, window_bytes, focus: "" }, &context, old).await {
+        let job = Job { cx: &cx, session: &session, window_bytes, focus: "", restated };
+        match self.compact(job, &context, old).await {
             Ok(()) => Ok(Some(Relieved {})),
             Err(error) if error.code == Code::CANCELLED || error.is_interruption() => Err(error),
             Err(error) => {
@@ -125,18 +136,21 @@ impl Compaction {
         // With no known window, it tries the whole record at once.
         let window_bytes = known.unwrap_or((size.bytes * 4).max(100_000));
         context.model = model.name;
-        let job = Job { cx: &cx, session: &session, window_bytes, focus: &arguments };
+        let restated =
+            kept::restate(&context.kept_before(context.items.len()), share(window_bytes, kept::SHARE));
+        let job = Job { cx: &cx, session: &session, window_bytes, focus: &arguments, restated };
         self.compact(job, &context, &context.items).await.map_err(failure)?;
         Ok(CommandOutcome::text(format!("{} messages were replaced with a summary.", context.items.len())))
     }
 
-    async fn compact(&self, job: Job<'_>, context: &Context, old: &[Item]) -> Result<()> {
+    async fn compact(&self, mut job: Job<'_>, context: &Context, old: &[Item]) -> Result<()> {
         let (Some(first), Some(last)) = (old.first(), old.last()) else { return Ok(()) };
-        let (cx, session) = (job.cx, job.session);
+        let (cx, session, restated) = (job.cx, job.session, job.restated.take());
         let record: String = old.iter().map(|item| self.render(&item.message)).collect();
         let summary =
             self.summarise(job, self.config.model.as_ref().unwrap_or(&context.model), &record).await?;
-        let message = Message::User { content: vec![Block::text(format!("{PREFACE}\n\n{summary}"))] };
+        let texts = [format!("{PREFACE}\n\n{summary}")].into_iter().chain(restated);
+        let message = Message::User { content: texts.map(Block::text).collect() };
         if bytes_of(&message) >= old.iter().map(|item| item.bytes).sum() {
             return Err(Error::failed("the summary is no shorter than what it would replace"));
         }
@@ -206,6 +220,7 @@ impl Compaction {
         };
         let lines = content.iter().filter_map(|block| match block {
             Block::Text { text, .. } if matches!(message, Message::Tool { .. }) => Some(short(text)),
+            Block::Text { text, .. } if text.starts_with(kept::PREFACE) => None,
             Block::Text { text, .. } => Some(text.clone()),
             Block::ToolCall(call) => Some(format!("calls {} {}", call.name, short(&call.arguments))),
             Block::Image(_) => Some("(an image)".to_owned()),

@@ -2,13 +2,15 @@
 //! `compaction` has the model summarise. Either can be replaced without the other.
 
 mod compaction;
+mod kept;
 mod pruning;
 
 pub use compaction::Compaction;
 use dshd_sdk::{
     Cx, Json, Result,
     api::{
-        content::Message,
+        content::{Message, text_of},
+        log::Kept,
         sessions::{GetHistory, GetState, State},
     },
 };
@@ -19,6 +21,8 @@ struct Context {
     state: State,
     model: String,
     items: Vec<Item>,
+    /// With their positions, the newest first.
+    kept: Vec<(u64, Kept)>,
 }
 
 struct Item {
@@ -42,7 +46,20 @@ impl Context {
             items.extend(page.places.into_iter().zip(page.messages).map(item));
             (since, more) = (Some(page.cursor), page.more);
         }
-        Ok(Self { state, model, items })
+        Ok(Self { state, model, items, kept: kept::read(cx, session).await? })
+    }
+
+    /// The kept texts that the model loses if the messages before an index go.
+    fn kept_before(&self, index: usize) -> Vec<Kept> {
+        let rest = &self.items[index..];
+        let text = |item: &Item| match &item.message {
+            Message::User { content } | Message::Tool { content, .. } => text_of(content),
+            Message::Assistant { .. } => String::new(),
+        };
+        let (end, rest): (_, String) = (rest.first().map(|item| item.place), rest.iter().map(text).collect());
+        let goes =
+            |(seq, kept): &&(u64, Kept)| end.is_none_or(|end| *seq < end) && !rest.contains(&kept.text);
+        self.kept.iter().filter(goes).map(|(_, kept)| kept.clone()).collect()
     }
 
     /// Each index at which the history can be split without parting a call from its result, the

@@ -5,14 +5,17 @@ use dshd_sdk::{
     api::{
         agents::{Crowded, Relieved},
         content::{Block, Message, text_of},
-        log::{Edit, HistoryReplaced, Places},
+        log::{Edit, HistoryReplaced, Kept, Places},
         sessions::Append,
     },
     kernel::Initialize,
     wire,
 };
 
-use crate::{Context, Item, clip, share};
+use crate::{Context, Item, clip, kept, share};
+
+/// A result that starts with this much of a kept text is that text, though its middle may have been spilled.
+const KEPT_START_BYTES: usize = 256;
 
 pub struct Pruning {
     config: Config,
@@ -59,7 +62,9 @@ impl Pruning {
         let old = &context.items[..context.recent(share(window_bytes, self.config.keep), goal_bytes)];
         // An edit replaces every message with that `place`, so a result that shares its place is skipped.
         let edits: Vec<_> = (old.chunk_by(|a, b| a.place == b.place))
-            .filter_map(|same| self.cut(same.first().filter(|_| same.len() == 1)?))
+            .filter_map(|same| {
+                self.cut(same.first().filter(|_| same.len() == 1)?, &context.kept, window_bytes)
+            })
             .collect();
         if edits.is_empty() {
             return Ok(None);
@@ -69,12 +74,20 @@ impl Pruning {
         Ok(state.filter(|state| state.size.bytes <= goal_bytes).map(|_| Relieved {}))
     }
 
-    fn cut(&self, item: &Item) -> Option<Edit> {
+    fn cut(&self, item: &Item, kept: &[(u64, Kept)], window_bytes: u64) -> Option<Edit> {
         let Message::Tool { call_id, content, is_error } = &item.message else { return None };
         let Config { max_chars, head_chars, tail_chars, .. } = self.config;
         let text = Some(text_of(content)).filter(|text| text.chars().count() > max_chars)?;
+        let is_this =
+            |kept: &&Kept| text.starts_with(&kept.text[..kept.text.floor_char_boundary(KEPT_START_BYTES)]);
+        let short = clip(&text, head_chars, tail_chars);
+        let short = match kept.iter().map(|(_, kept)| kept).find(is_this) {
+            Some(_) if text.len() as u64 <= share(window_bytes, kept::SHARE) => return None,
+            Some(kept) => format!("{short}\n{}", kept::lost(kept)),
+            None => short,
+        };
         let images = content.iter().filter(|block| matches!(block, Block::Image(_))).cloned();
-        let content = [Block::text(clip(&text, head_chars, tail_chars))].into_iter().chain(images).collect();
+        let content = [Block::text(short)].into_iter().chain(images).collect();
         let messages = vec![Message::Tool { call_id: call_id.clone(), content, is_error: *is_error }];
         Some(Edit { range: Places { from: item.place, to: item.place }, messages })
     }

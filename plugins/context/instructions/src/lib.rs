@@ -12,7 +12,7 @@ use dshd_sdk::{
         agents::{Send, SessionData},
         content::Block,
         fs::{FileKind, Info, ReadLines, Stat},
-        log::{Delivery, Notice},
+        log::{Delivery, Kept, NewEvent, Notice},
         prompt::{Build, Section},
         sessions::{Append, GetState},
         tools::FileUsed,
@@ -128,10 +128,18 @@ impl Instructions {
         for info in found {
             let file = self.read(&cx, &info).await?;
             let Some(file) = self.render(&cx, &session, &[file]).await? else { continue };
-            let content =
-                vec![Block::text(format!("These instructions hold for the files beneath them.\n\n{file}"))];
+            let text = format!(
+                "These instructions hold for the files beneath them.
+
+{file}"
+            );
+            let content = vec![Block::text(&text)];
             // With this key each version is sent once, and again after a rewind or a compaction.
             let key = Some(format!("instructions:{losses}:{}:{}:{}", info.modified, info.size, info.path));
+            let remedy = Some("Read that file before you work beneath it.".to_owned());
+            let kept = Kept { name: format!("the instructions in {}", info.path), text, remedy };
+            let kept = NewEvent { key: key.as_ref().map(|key| format!("kept:{key}")), ..kept.into() };
+            cx.call(Append::new(&session, [kept])).await?;
             let (session, source) = (session.clone(), Some(self.id.clone()));
             cx.call(Send { session, content, key, delivery: Delivery::Inject, source }).await?;
         }

@@ -11,8 +11,9 @@ use std::path::PathBuf;
 use dshd_sdk::{
     Code, Cx, Declare, Error, Next, Plugin, Result,
     api::{
+        agents::SessionData,
         commands::{Command, CommandLine, CommandOutcome, ListedCommand, Listing},
-        log::Notice,
+        log::{Kept, Notice},
         prompt::{Build, Section},
         sessions::Append,
     },
@@ -90,7 +91,10 @@ impl Skills {
     async fn skill(&self, cx: Cx, name: String) -> Result<String> {
         let (found, name) = (self.find(&cx).await?, name.trim().trim_start_matches('/'));
         match found.get(name)? {
-            Some(skill) if skill.for_model => Ok(skill.instructions("")),
+            Some(skill) if skill.for_model => {
+                let SessionData { session, .. } = cx.scope_data().await?;
+                start(&cx, &session, skill, "").await
+            }
             Some(_) => {
                 Err(Error::new(Code::FORBIDDEN, format!("only the user can start `{name}`, with /{name}")))
             }
@@ -136,7 +140,7 @@ impl Skills {
         }
         match self.find(&cx).await?.get(&line.name) {
             Ok(Some(skill)) if skill.for_user => Ok(CommandOutcome {
-                prompt: Some(skill.instructions(&line.arguments)),
+                prompt: Some(start(&cx, &line.session, skill, &line.arguments).await?),
                 ..CommandOutcome::default()
             }),
             Ok(_) => next.run(line).await,
@@ -144,6 +148,18 @@ impl Skills {
             Err(broken) => Ok(CommandOutcome::text(broken.message)),
         }
     }
+}
+
+/// Gives a skill's instructions, and logs that making room must keep them.
+async fn start(cx: &Cx, session: &str, skill: &Skill, arguments: &str) -> Result<String> {
+    let (name, text) = (format!("the skill `{}`", skill.name), skill.instructions(arguments));
+    let remedy = match skill.for_model {
+        true => "Load the skill again if you still need it.",
+        false => "Ask the user to start the skill again if you still need it.",
+    };
+    cx.call(Append::new(session, [Kept { name, text: text.clone(), remedy: Some(remedy.to_owned()) }]))
+        .await?;
+    Ok(text)
 }
 
 /// A preset cannot hide a listener. So skills are commands only if it does not hide their prompt section.

@@ -7,6 +7,7 @@ mod partial;
 mod providers;
 mod request;
 mod served;
+mod wire;
 
 use std::{cell::RefCell, collections::HashMap, rc::Weak};
 
@@ -41,6 +42,8 @@ pub struct Llm {
     learned: RefCell<IndexMap<(String, String), Learned>>,
     /// What stops the open `llm.stream` of each session's scope.
     streams: RefCell<HashMap<String, Weak<CancellationToken>>>,
+    /// By scope: the adapter, the model and the endpoint of its last `request/route`.
+    routes: RefCell<HashMap<String, (String, String, Endpoint)>>,
 }
 
 type Environment = IndexMap<String, String>;
@@ -57,6 +60,7 @@ impl Plugin for Llm {
             .serve(Self::resolve)
             .serve(Self::stream)
             .serve(Self::stop)
+            .serve(Self::wire)
             .serve(Self::complete)
             .serve(Self::list)
             .serve(Self::endpoint)
@@ -64,6 +68,7 @@ impl Plugin for Llm {
             .add(commands::declare);
         declare.listen("forget", async |this: &Self, _, closed: ScopeClosed| {
             this.learned.borrow_mut().retain(|(scope, _), _| *scope != closed.scope);
+            this.routes.borrow_mut().remove(&closed.scope);
             Ok(())
         });
     }
@@ -75,6 +80,7 @@ impl Plugin for Llm {
             keys,
             learned: RefCell::default(),
             streams: RefCell::default(),
+            routes: RefCell::default(),
         })
     }
 }

@@ -117,6 +117,7 @@ impl Llm {
         let (partial, end) = (Arc::new(Mutex::new(Partial::within(limit))), stop.child_token());
         let shown = collecting(cx, (!is_side).then(|| session.clone()), partial.clone(), end.clone());
         let request = Generate { session, position, model: route.model.clone(), endpoint, purpose };
+        self.log_route(cx, &route.adapter, &request).await?;
         let generate = async |cx: Cx, _| cx.invoke::<Adapter>(&route.adapter, &request).relay(&cx).await;
         let generated = async {
             let outcome = shown.waterfall(event, generate).await;

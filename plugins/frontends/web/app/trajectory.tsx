@@ -16,6 +16,9 @@ const ROW = 28;
 /** The timeline has at most this many bars: the newest, or those around the chosen event. */
 const BARS = 400;
 
+/** A longer body, as one with images, is shown up to here. Copying takes all of it. */
+const BODY_CHARS = 200_000;
+
 type Lane = "input" | "model" | "tools";
 
 interface Row {
@@ -201,9 +204,14 @@ function Details({
       </p>
       <Json value={event.data} />
       {step > 0 && (
-        <Fold summary={t("The request of step {}", step)}>
-          {() => <Request session={session.id} step={step} />}
-        </Fold>
+        <>
+          <Fold summary={t("The request of step {}", step)}>
+            {() => <Request session={session.id} step={step} />}
+          </Fold>
+          <Fold summary={t("The HTTP body of step {}", step)}>
+            {() => <Wire session={session.id} step={step} />}
+          </Fold>
+        </>
       )}
     </aside>
   );
@@ -229,6 +237,22 @@ function Request({ session, step }: { session: string; step: number }): VNode {
           {() => <Json value={message} />}
         </Fold>
       ))}
+    </>
+  );
+}
+
+function Wire({ session, step }: { session: string; step: number }): VNode {
+  const { value, error } = useLoad(() => call("llm.wire", { session, step }), [session, step]);
+  if (!value) return <Problem text={error} />;
+  const { body, warning } = value;
+  return (
+    <>
+      <Problem text={warning} />
+      <div class="row spread">
+        <small>{body.length > BODY_CHARS && t("Only its start is shown. Copy it to get all of it.")}</small>
+        <Copy text={body} />
+      </div>
+      <p class="plain wire">{body.slice(0, BODY_CHARS)}</p>
     </>
   );
 }

@@ -4,7 +4,7 @@ use dshd_sdk::{
     Cx, Declare, Plugin, Result,
     api::{
         agents::scope_of,
-        llm::{Adapter, Catalog, Endpoint, Generate, Reply, Served},
+        llm::{Adapter, Body, Catalog, Endpoint, Generate, Reply, Served},
     },
     kernel::{Initialize, ScopeClosed},
     wire,
@@ -46,6 +46,7 @@ impl<F: Format> Plugin for HttpAdapter<F> {
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(F::DESCRIPTION).inject(&["sessions"]).optional(&["images"]).seamless().lazy();
         declare.contribute(F::NAME, Adapter { description: F::DESCRIPTION.into() }, Self::generate);
+        declare.contribute(F::NAME, Body {}, Self::body);
         declare.contribute(F::NAME, Catalog {}, Self::list);
         declare.listen("forget", async |this: &Self, _, closed: ScopeClosed| {
             this.kept.borrow_mut().shift_remove(&closed.scope);
@@ -73,6 +74,11 @@ impl<F: Format> HttpAdapter<F> {
         let mut reply = exchange.generate(&cx, F::PATH, body, reader, has_images).await?;
         call_ids.make_unique(&mut reply.content);
         Ok(reply)
+    }
+
+    async fn body(&self, cx: Cx, request: Generate) -> Result<String> {
+        let (body, _) = Transcript::<F>::at(&cx, &request, None).await?.request();
+        Ok(String::from_utf8(body)?)
     }
 
     async fn list(&self, _: Cx, endpoint: Endpoint) -> Result<Vec<Served>> {

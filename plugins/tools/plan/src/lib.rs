@@ -11,7 +11,8 @@ use dshd_sdk::{
         agents::{Configure, SessionData},
         approval::{Ask, Choice, Exhibit, ExhibitFormat, Question, UNATTENDED},
         commands::{Command, CommandLine, CommandOutcome},
-        log::Settings,
+        log::{Kept, Settings},
+        sessions::Append,
         tasks::PLAN_MODE,
     },
     kernel::{EntryConfig, Initialize, ScopeSettle},
@@ -47,7 +48,7 @@ impl Plugin for Plan {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy();
-        declare.inject(&["agents"]).optional(&["approval"]).add(Self::exit_plan_mode);
+        declare.inject(&["agents", "sessions"]).optional(&["approval"]).add(Self::exit_plan_mode);
         let description = "Change nothing until you have approved a plan".to_owned();
         declare.contribute(
             "plan",
@@ -93,7 +94,7 @@ impl Plan {
         }
         let question = Question {
             title: "Carry out this plan?".to_owned(),
-            exhibits: vec![Exhibit { format: ExhibitFormat::Markdown, text: plan }],
+            exhibits: vec![Exhibit { format: ExhibitFormat::Markdown, text: plan.clone() }],
             choices: vec![
                 Choice::new(APPROVE, "Yes").with_note(),
                 Choice::new(REVISE, "No, keep planning").with_note(),
@@ -113,6 +114,8 @@ impl Plan {
         if !answer.is(APPROVE) {
             return Ok(format!("The user did not approve the plan, so plan mode stays on.{note}"));
         }
+        let name = "the last plan that the user approved".to_owned();
+        cx.call(Append::new(&session, [Kept { name, text: format!("{plan}{note}"), remedy: None }])).await?;
         self.switch(&cx, session, false).await?;
         Ok(format!("The user approved the plan, and plan mode is off. Carry it out.{note}"))
     }

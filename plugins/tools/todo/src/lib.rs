@@ -4,6 +4,7 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result, Role, ToolKind,
     api::{
         agents::SessionData,
+        log::{Kept, NewEvent},
         sessions::Append,
         tasks::{Todo, TodoStatus, Todos},
     },
@@ -59,7 +60,18 @@ impl TodoList {
         }
         let done = todos.iter().filter(|todo| todo.status == TodoStatus::Completed).count();
         let SessionData { session, .. } = cx.scope_data().await?;
-        cx.call(Append::new(&session, [Todos { todos }])).await?;
+        let text = if done < total { todos.iter().map(line).collect() } else { String::new() };
+        let kept = Kept { name: "your todo list".to_owned(), text, remedy: None };
+        cx.call(Append::new(&session, [NewEvent::from(Todos { todos }), kept.into()])).await?;
         Ok(format!("{done} of {total} completed."))
     }
+}
+
+fn line(Todo { content, status }: &Todo) -> String {
+    let status = match status {
+        TodoStatus::Pending => "pending",
+        TodoStatus::InProgress => "in_progress",
+        TodoStatus::Completed => "completed",
+    };
+    format!("- ({status}) {content}\n")
 }

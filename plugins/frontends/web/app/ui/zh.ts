@@ -164,6 +164,8 @@ export const zh = {
   "The reply was stopped.": "回复已停止。",
   "The reply was cut, because it grew too long.": "回复过长，已被截断。",
   "The reply was cut at the limit of output tokens.": "回复达到输出 token 上限，已被截断。",
+  "The HTTP body of step {}": "第 {} 步的 HTTP 请求体",
+  "Only its start is shown. Copy it to get all of it.": "仅显示开头部分。复制可获得全部内容。",
   "The request of step {}": "第 {} 步的请求",
   "The rewind was undone": "已撤销回退",
   "The server lists no models.": "服务器没有列出任何模型。",
