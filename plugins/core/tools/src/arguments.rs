@@ -9,7 +9,7 @@ use dshd_sdk::{
 use jsonschema::Validator;
 use serde_json::{Map, Value};
 
-use crate::lenient;
+use crate::{advice, lenient};
 
 /// More faults than this help the model no further.
 const FAULTS_SHOWN: usize = 5;
@@ -49,15 +49,19 @@ impl Schemas {
 
     /// The arguments that the model wrote, checked, under the names and with the types that the schema has.
     pub fn read(&self, tool: &Offered<Tool>, text: &str) -> Result<Value> {
+        let schema = tool.data.input.as_ref().unwrap_or(&Value::Null);
         let refused = |why| Error::invalid(format!("`{}` was not run: {why}", tool.name));
         let text = if text.trim().is_empty() { "{}" } else { text };
         // The whole object may be quoted too.
-        let unquoted = serde_json::from_str::<String>(text).ok();
-        let mut arguments: Map<String, Value> = serde_json::from_str(unquoted.as_deref().unwrap_or(text))
-            .map_err(|error| refused(format!("its arguments are not a JSON object ({error})")))?;
+        let mut arguments = match lenient::decode(text) {
+            Some(Value::Object(arguments)) => arguments,
+            _ => serde_json::from_str::<Map<String, Value>>(text).map_err(|error| {
+                let (error, shape) = (advice::clipped(&error.to_string(), 160), advice::shape(schema));
+                refused(format!("its arguments are not a JSON object ({error}). Send {shape}"))
+            })?,
+        };
         arguments.values_mut().for_each(lenient::to_integer);
-        let (mut arguments, schema) =
-            (Value::Object(arguments), tool.data.input.as_ref().unwrap_or(&Value::Null));
+        let mut arguments = Value::Object(arguments);
         lenient::rename_aliases(schema, &mut arguments).map_err(refused)?;
         if self.check(tool, &arguments).is_ok() {
             return Ok(arguments);
@@ -80,14 +84,13 @@ impl Schemas {
             })?;
             compiled.insert(key.clone(), (schema.clone(), validator));
         }
-        // Masked, because a value may be a whole file.
-        let faults = compiled[&key].1.iter_errors(arguments).take(FAULTS_SHOWN).map(|fault| {
-            let place = format!("`{}`", fault.instance_path().as_str().trim_start_matches('/'));
-            fault.masked_with(if place == "``" { "the arguments" } else { &place }).to_string()
-        });
+        let faults =
+            compiled[&key].1.iter_errors(arguments).take(FAULTS_SHOWN).map(|fault| advice::fault(&fault));
         match faults.collect::<Vec<_>>().join("; ") {
             faults if faults.is_empty() => Ok(()),
-            faults => Err(Error::invalid(format!("`{name}` was not run: {faults}"))),
+            faults => {
+                Err(Error::invalid(format!("`{name}` was not run: {faults}. Send {}", advice::shape(schema))))
+            }
         }
     }
 }

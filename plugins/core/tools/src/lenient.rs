@@ -1,6 +1,6 @@
 //! Taking arguments as models write them. It all happens before policy, which sees only the schema's names and types.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// In a property's schema: other names that it is taken under.
 const ALIASES: &str = "x-aliases";
@@ -66,7 +66,21 @@ pub fn unquote(root: &Value, value: &mut Value) {
     unquote_as(root, vec![root], value);
 }
 
-fn unquote_as<'a>(root: &'a Value, mut schemas: Vec<&'a Value>, value: &mut Value) {
+/// The JSON in a text, which may have been encoded more than once. Chat templates write Python's constants.
+pub fn decode(text: &str) -> Option<Value> {
+    match text.trim() {
+        "True" => Some(true.into()),
+        "False" => Some(false.into()),
+        "None" => Some(Value::Null),
+        text => match serde_json::from_str(text).ok()? {
+            Value::String(inner) => decode(&inner),
+            value => Some(value),
+        },
+    }
+}
+
+/// The schemas, and those that they refer to or are made of.
+pub fn alternatives<'a>(root: &'a Value, mut schemas: Vec<&'a Value>) -> Vec<&'a Value> {
     let mut next = 0;
     while let Some(schema) = schemas.get(next).copied().filter(|_| next < MAX_ALTERNATIVES) {
         let pointer = schema["$ref"].as_str().and_then(|target| target.strip_prefix('#'));
@@ -74,25 +88,35 @@ fn unquote_as<'a>(root: &'a Value, mut schemas: Vec<&'a Value>, value: &mut Valu
         schemas.extend(["anyOf", "oneOf", "allOf"].iter().filter_map(|key| schema[key].as_array()).flatten());
         next += 1;
     }
+    schemas
+}
+
+fn unquote_as<'a>(root: &'a Value, schemas: Vec<&'a Value>, value: &mut Value) {
+    let schemas = alternatives(root, schemas);
     let allows = |kind: &str| {
         let mut types = schemas.iter().map(|schema| &schema["type"]);
         types
             .any(|types| types == kind || types.as_array().is_some_and(|all| all.iter().any(|it| it == kind)))
     };
+    let is_open = |schema: &Value| *schema == true || schema.as_object().is_some_and(Map::is_empty);
+    let mut choices = schemas.iter().filter_map(|schema| schema["anyOf"].as_array()).flatten();
+    let takes_anything = choices.any(is_open);
     let is_choice = |text: &Value| {
         let is_in = |schema: &&Value| schema["enum"].as_array().is_some_and(|all| all.contains(text));
-        schemas.iter().any(|schema| schema["const"] == *text || is_in(schema))
+        schemas.iter().any(|schema| schema.get("const") == Some(text) || is_in(schema))
     };
-    if let Some(text) = value.as_str().filter(|_| !allows("string") && !is_choice(value))
-        && let Ok(mut parsed) = serde_json::from_str(text)
+    if let Some(text) = value.as_str().filter(|_| !allows("string") && !is_choice(value) && !takes_anything)
+        && let Some(mut parsed) = decode(text)
     {
         to_integer(&mut parsed);
         let is_wanted = match &parsed {
+            _ if is_choice(&parsed) => true,
             Value::Bool(_) => allows("boolean"),
             Value::Number(_) => allows("integer") || allows("number"),
             Value::Array(_) => allows("array"),
             Value::Object(_) => allows("object"),
-            Value::Null | Value::String(_) => false,
+            Value::Null => allows("null"),
+            Value::String(_) => false,
         };
         if is_wanted {
             *value = parsed;
@@ -103,12 +127,22 @@ fn unquote_as<'a>(root: &'a Value, mut schemas: Vec<&'a Value>, value: &mut Valu
     };
     match value {
         Value::Array(items) => {
-            let schemas = inner(&|schema| schema.get("items"));
-            items.iter_mut().for_each(|item| unquote_as(root, schemas.clone(), item));
+            for (at, item) in items.iter_mut().enumerate() {
+                let of_item = |schema: &'a Value| {
+                    schema["prefixItems"].get(at).or(schema["items"].get(at)).or(schema.get("items"))
+                };
+                unquote_as(root, inner(&of_item), item);
+            }
         }
         Value::Object(fields) => {
             for (name, field) in fields {
-                unquote_as(root, inner(&|schema| schema["properties"].get(name)), field);
+                let of_field = |schema: &'a Value| {
+                    let others = schema.get("additionalProperties");
+                    schema["properties"]
+                        .get(name)
+                        .or(others.filter(|_| schema["patternProperties"].is_null()))
+                };
+                unquote_as(root, inner(&of_field), field);
             }
         }
         _ => {}
@@ -151,7 +185,20 @@ mod tests {
                 json!([{"on": false, "other": "1"}]),
             ),
             (flags, json!([r#"{"on": true}"#]), json!([{"on": true}])),
+            (json!({"type": "boolean"}), json!("True"), json!(true)),
+            (json!({"type": ["integer", "null"]}), json!("null"), json!(null)),
+            (json!({"enum": [1, 2]}), json!("2"), json!(2)),
+            (json!({"type": "array"}), json!(r#""[1]""#), json!([1])),
+            (json!({"additionalProperties": {"type": "number"}}), json!({"x": "1"}), json!({"x": 1})),
+            (
+                json!({"prefixItems": [{"type": "string"}], "items": {"type": "integer"}}),
+                json!(["1", "2"]),
+                json!(["1", 2]),
+            ),
             // These stay.
+            (json!({"type": ["string", "null"]}), json!("null"), json!("null")),
+            (json!({"anyOf": [{"type": "integer"}, {}]}), json!("2"), json!("2")),
+            (json!({"type": "integer"}), json!("null"), json!("null")),
             (json!({"type": "string"}), json!("2"), json!("2")),
             (json!({"type": ["integer", "string"]}), json!("2"), json!("2")),
             (json!({"anyOf": [{"type": "integer"}, {"enum": ["2"]}]}), json!("2"), json!("2")),

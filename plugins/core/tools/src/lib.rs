@@ -1,6 +1,7 @@
 //! Lists the tools of a scope, and runs each call through the pipeline. The daemon holds the
 //! contributions, so nothing is lost when this restarts.
 
+mod advice;
 mod arguments;
 mod clock;
 mod granted;
@@ -32,6 +33,8 @@ use dshd_sdk::{
 };
 use serde_json::{Value, json};
 use streamed::Streamed;
+
+const UNSENT_CALL: &str = "call_written_as_text";
 
 /// How often a read-only tool is called again after its plugin was interrupted.
 const REPEATS: u32 = 2;
@@ -112,7 +115,10 @@ impl Tools {
     async fn execute(&self, cx: Cx, Execute { call, whole }: Execute) -> Result<Executed> {
         let AnyScope { session, permission, .. } = cx.scope_data().await?;
         let Some(tool) = &cx.contribution::<Tool>(&call.name).await? else {
-            let refusal = unknown(&call.name, &cx.contributions().await?);
+            let refusal = match call.name.as_str() {
+                UNSENT_CALL => advice::unsent(&call.arguments),
+                name => unknown(name, &cx.contributions().await?),
+            };
             return self.finish(&cx, call, failure(refusal)?).await;
         };
         let traits = Some(ToolTraits::resolve(Some(&tool.data.traits), &tool.name));
