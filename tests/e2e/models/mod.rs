@@ -4,6 +4,7 @@ mod failures;
 mod formats;
 mod fuzz;
 mod images;
+mod markup;
 mod network;
 mod providers;
 mod real;

@@ -66,11 +66,13 @@ impl<F: Format> HttpAdapter<F> {
         let kept = scope.as_ref().and_then(|scope| self.kept.borrow_mut().shift_remove(scope));
         let transcript = Transcript::<F>::at(&cx, &request, kept).await?;
         let (body, reader) = transcript.request();
+        let markup = transcript.markup.clone();
         let (has_images, call_ids) = (transcript.has_images, transcript.call_ids.clone());
         if let Some(scope) = scope {
             self.keep(scope, transcript);
         }
-        let mut reply = exchange.generate(&cx, F::PATH, body, reader, has_images).await?;
+        let mut reply = exchange.generate(&cx, F::PATH, body, markup.reader(reader), has_images).await?;
+        markup.check(&reply)?;
         call_ids.make_unique(&mut reply.content);
         Ok(reply)
     }

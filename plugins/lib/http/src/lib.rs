@@ -5,6 +5,7 @@ mod adapter;
 mod client;
 mod exchange;
 mod failure;
+mod markup;
 mod meter;
 mod transcript;
 

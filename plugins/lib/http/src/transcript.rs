@@ -14,7 +14,7 @@ use dshd_sdk::{
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use crate::Format;
+use crate::{Format, markup::Markup};
 
 /// The longest call id that every format takes.
 const ID_BYTES: usize = 40;
@@ -49,6 +49,7 @@ pub(crate) struct Transcript<F> {
     foreign: bool,
     pub call_ids: CallIds,
     pub has_images: bool,
+    pub markup: Markup,
 }
 
 impl<F: Format> Transcript<F> {
@@ -97,7 +98,10 @@ impl<F: Format> Transcript<F> {
         self.items.0.len() + self.inputs.iter().map(input).sum::<usize>()
     }
 
-    fn new(Generate { session, model, endpoint, .. }: &Generate, mut header: Header) -> Result<Self> {
+    fn new(
+        request @ Generate { session, model, endpoint, .. }: &Generate,
+        mut header: Header,
+    ) -> Result<Self> {
         let options = serde_json::from_value(endpoint.options.clone().into())
             .context(format_args!("`options` of the provider `{}`", endpoint.provider))?;
         let mut format = F::new(options, model);
@@ -123,10 +127,12 @@ impl<F: Format> Transcript<F> {
             foreign: false,
             call_ids: CallIds::default(),
             has_images: false,
+            markup: Markup::new(request, &header),
         })
     }
 
     async fn add(&mut self, cx: &Cx, mut message: Message) -> Result<()> {
+        self.markup.add(&mut message, &self.endpoint.provider, &self.model);
         match &mut message {
             Message::Assistant { content, model } => {
                 self.foreign = model.split_once('/') != Some((&self.endpoint.provider, &self.model));
