@@ -33,6 +33,14 @@ pub const DENIED: Code = Code(1200);
 /// The tool ran out of time.
 pub const TIMED_OUT: Code = Code(1201);
 
+/// These two stand for the tools that are [deferred](Listed::deferred). The first gives their schemas.
+pub const LOAD_TOOLS: &str = "load_tools";
+pub const CALL_TOOL: &str = "call_tool";
+
+/// An adapter makes a call of this name in place of one that the model wrote as text and that must not run.
+/// Its arguments are `why` and `text`. It fails, with a message on what to send.
+pub const UNSENT_CALL: &str = "call_written_as_text";
+
 /// The most text that a built-in tool gives as a whole value. As JSON, it has to fit one message.
 pub const WHOLE_BYTES: usize = 8 << 20;
 /// The same for the lines, paths or matches of one value.
@@ -44,6 +52,7 @@ pub const WHOLE_ITEMS: usize = 250_000;
 #[serde(default)]
 pub struct Tool {
     pub description: String,
+    /// With many tools, the model gets an index by category. A tool that has none is always shown whole.
     pub category: Option<String>,
     /// The JSON Schema of its arguments.
     pub input: Option<Value>,
@@ -123,6 +132,11 @@ pub struct Output {
 pub struct List {
     /// The `PROVIDER/MODEL` that they are for. Without it, those for certain models are left out.
     pub model: Option<String>,
+    /// The caller keeps deferred tools from the model, and unwraps its calls of `call_tool`.
+    #[serde(default)]
+    pub may_defer: bool,
+    /// The model's, in tokens. With a small one, tools are deferred sooner.
+    pub context_window: Option<u64>,
 }
 
 #[wire(public)]
@@ -132,6 +146,28 @@ pub struct Listed {
     pub read_only: bool,
     /// To log with each `tool/call`. Absent if the tool declares none.
     pub traits: Option<ToolTraits>,
+    /// The model is not shown it. It finds it with `load_tools`, and calls it through `call_tool`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deferred: bool,
+}
+
+/// The call that a call of `call_tool` stands for, or else the call itself. This is the one to log and to
+/// run, so that policy and frontends see the real tool.
+pub fn unwrapped(call: &ToolCall, tools: &[Listed]) -> ToolCall {
+    let inner = || {
+        let mut fields: serde_json::Map<String, Value> = serde_json::from_str(&call.arguments).ok()?;
+        let name = fields.shift_remove("name")?.as_str()?.to_owned();
+        // Some models put the arguments beside the name.
+        let arguments = match fields.shift_remove("arguments") {
+            None | Some(Value::Null) => Value::from(fields).to_string(),
+            Some(_) if !fields.is_empty() => return None,
+            Some(Value::String(encoded)) => encoded,
+            Some(arguments) => arguments.to_string(),
+        };
+        Some(ToolCall { id: call.id.clone(), name, arguments, replay: None })
+    };
+    let is_wrapped = call.name == CALL_TOOL && tools.iter().any(|tool| tool.deferred);
+    is_wrapped.then(inner).flatten().unwrap_or_else(|| call.clone())
 }
 
 /// Runs one call through the pipeline, in the call's scope. In a session's scope it logs

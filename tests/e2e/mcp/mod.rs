@@ -1,6 +1,7 @@
 //! The MCP client: against the protocol's reference server, and against one that misbehaves.
 
 mod faults;
+mod index;
 
 use std::fs;
 

@@ -7,7 +7,7 @@ use dshd_sdk::{
         content::Block,
         log::StepEnd,
         sessions::{Append, Live, OpenCall, Publish},
-        tools::{Execute, ToolResult},
+        tools::{Execute, ToolResult, unwrapped},
     },
 };
 use futures_util::{StreamExt, stream};
@@ -21,12 +21,13 @@ const CANCELLED: &str = "The turn was cancelled while this call ran.";
 
 impl Turn {
     /// Runs the calls that have no result yet. The step ends with its last result.
-    pub async fn call_tools(&mut self, calls: Vec<OpenCall>) -> Result<()> {
+    pub async fn call_tools(&mut self, mut calls: Vec<OpenCall>) -> Result<()> {
         let end = StepEnd { step: self.state.steps };
         if calls.is_empty() {
             return self.log(vec![end.into()]).await;
         }
         self.cancel.clone().run_until_cancelled(self.ensure_prepared()).await.transpose()?;
+        calls.iter_mut().for_each(|open| open.call = unwrapped(&open.call, &self.setup.tools));
         let is_read_only = |open: &OpenCall| {
             self.setup.tools.iter().any(|tool| tool.read_only && tool.schema.name == open.call.name)
         };

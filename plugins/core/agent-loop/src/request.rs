@@ -49,7 +49,11 @@ impl Turn {
             // A call is sent when it is made, so these run together.
             let prompt = self.cx.call(Build { session: self.session.clone() });
             let model = self.cx.call(Resolve { model: named, env: None }).await?;
-            let list = tools::List { model: Some(model.name.clone()) };
+            let list = tools::List {
+                model: Some(model.name.clone()),
+                may_defer: true,
+                context_window: model.context_window,
+            };
             let tools = self.cx.call(list.clone());
             let (prompt, mut tools) = (prompt.await?, tools.await?);
             // A section may have waited for its plugin's tools, as an MCP server's does.
@@ -87,8 +91,9 @@ impl Turn {
         }
         give_calls_ids(&mut reply);
         let logged = |call: &ToolCall| {
+            let call = tools::unwrapped(call, &self.setup.tools);
             let tool = self.setup.tools.iter().find(|tool| tool.schema.name == call.name);
-            LoggedCall::new(call.clone(), tool.and_then(|tool| tool.traits.clone())).into()
+            LoggedCall::new(call, tool.and_then(|tool| tool.traits.clone())).into()
         };
         let calls: Vec<NewEvent> = calls_of(&reply.content).map(logged).collect();
         let end = calls.is_empty().then(|| StepEnd { step }.into());
@@ -121,7 +126,7 @@ impl Turn {
         let header = Header {
             model: setup.model.clone(),
             system: parts.cloned().collect::<Vec<_>>().join("\n\n"),
-            tools: setup.tools.iter().map(|tool| tool.schema.clone()).collect(),
+            tools: setup.tools.iter().filter(|tool| !tool.deferred).map(|tool| tool.schema.clone()).collect(),
             effort: state.settings.effort.clone().filter(|effort| !effort.is_empty()),
             ..Header::default()
         };

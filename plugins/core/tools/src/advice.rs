@@ -1,6 +1,6 @@
 //! Telling a model what was wrong with its call, and what to send.
 
-use dshd_sdk::Error;
+use dshd_sdk::{Code, Error, Offered, api::tools::Tool, did_you_mean};
 use jsonschema::{ValidationError, error::ValidationErrorKind};
 use serde_json::Value;
 
@@ -14,6 +14,9 @@ const SHAPE_DEPTH: usize = 3;
 const SHAPE_FIELDS: usize = 12;
 const SHAPE_CHOICES: usize = 8;
 const SHAPE_BYTES: usize = 600;
+
+/// How many tools the answer to an unknown name lists.
+const NAMES_SHOWN: usize = 40;
 
 /// The argument, what is expected of it, and what it was.
 pub fn fault(fault: &ValidationError) -> String {
@@ -73,6 +76,41 @@ fn shape_of(root: &Value, schema: &Value, depth: usize) -> String {
     }
 }
 
+/// Offers the nearest name, or else the tools of the category that the name mentions, or else all.
+pub fn unknown(name: &str, tools: &[Offered<Tool>]) -> Error {
+    let lower = name.to_lowercase();
+    let words: Vec<&str> =
+        lower.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).collect();
+    let mentions =
+        |known: &str| words.iter().any(|word| word.trim_end_matches('s') == known.trim_end_matches('s'));
+    let names = |fits: &dyn Fn(&Offered<Tool>) -> bool| -> Vec<&str> {
+        tools.iter().filter(|tool| fits(tool)).map(|tool| tool.name.as_str()).collect()
+    };
+    // Models leave out the server's part of a name, or add a namespace of their own.
+    let last_part = |name: &str| name.rsplit("__").next().unwrap_or(name).replace('-', "_");
+    let wanted = last_part(lower.rsplit(['.', ':', '/']).next().unwrap_or(&lower));
+    let same = names(&|tool| last_part(&tool.name.to_lowercase()) == wanted);
+    let related = names(&|tool| {
+        let category = tool.data.category.as_deref().and_then(|category| category.rsplit(':').next());
+        mentions(&tool.name) || category.is_some_and(mentions)
+    });
+    let list = |which: &str, mut names: Vec<&str>| {
+        // The short names are those of the everyday tools.
+        names.sort_unstable_by_key(|name| (name.contains("__"), *name));
+        let more = names.len().saturating_sub(NAMES_SHOWN);
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        format!("; {which} are {}{more}", names[..names.len().min(NAMES_SHOWN)].join(", "))
+    };
+    let hint = match (&same[..], did_you_mean(name, tools.iter().map(|tool| &tool.name))) {
+        ([only], _) => format!("; did you mean `{only}`?"),
+        ([_, ..], _) => list("the nearest", same.clone()),
+        (_, nearest) if !nearest.is_empty() || tools.is_empty() => nearest,
+        _ if related.is_empty() => list("the tools", names(&|_| true)),
+        _ => list("the nearest", related),
+    };
+    Error::new(Code::UNKNOWN_METHOD, format!("there is no tool `{name}`{hint}"))
+}
+
 /// The answer to the call that an adapter makes in place of one that it would not take from a reply's text.
 pub fn unsent(arguments: &str) -> Error {
     let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
@@ -109,6 +147,23 @@ mod tests {
             "required": ["path"],
             "$defs": {"step": step},
         })
+    }
+
+    #[test]
+    fn an_unknown_name_gets_the_nearest_ones() {
+        let tool = |name: String| Offered { name, entry: "entry".into(), data: Tool::default() };
+        let names = ["read", "mcp__a__get-sum"].map(String::from).into_iter();
+        let tools: Vec<_> = names.chain((0..50).map(|n| format!("mcp__b__t{n}"))).map(tool).collect();
+        for (name, end) in [
+            ("raed", "did you mean `read`?"),
+            ("functions.Read", "did you mean `read`?"),
+            ("get_sum", "did you mean `mcp__a__get-sum`?"),
+            ("read_file", "the nearest are read"),
+            ("frobnicate", " and 12 more"),
+        ] {
+            let message = unknown(name, &tools).message;
+            assert!(message.ends_with(end), "{message}");
+        }
     }
 
     #[test]

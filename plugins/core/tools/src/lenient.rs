@@ -10,6 +10,8 @@ const UNLISTED: &str = "x-unlisted";
 /// `$ref`s may form a loop.
 const MAX_ALTERNATIVES: usize = 32;
 
+const MAX_ENCODINGS: usize = 3;
+
 /// A schema as the model is shown it.
 pub fn listed(mut schema: Value) -> Value {
     fn strip(schema: &mut Value) {
@@ -68,15 +70,14 @@ pub fn unquote(root: &Value, value: &mut Value) {
 
 /// The JSON in a text, which may have been encoded more than once. Chat templates write Python's constants.
 pub fn decode(text: &str) -> Option<Value> {
-    match text.trim() {
+    let once = |text: &str| match text.trim() {
         "True" => Some(true.into()),
         "False" => Some(false.into()),
         "None" => Some(Value::Null),
-        text => match serde_json::from_str(text).ok()? {
-            Value::String(inner) => decode(&inner),
-            value => Some(value),
-        },
-    }
+        text => serde_json::from_str::<Value>(text).ok(),
+    };
+    let decodings = std::iter::successors(once(text), |value| once(value.as_str()?));
+    decodings.take(MAX_ENCODINGS).find(|value| !value.is_string())
 }
 
 /// The schemas, and those that they refer to or are made of.

@@ -5,12 +5,17 @@ mod advice;
 mod arguments;
 mod clock;
 mod granted;
+mod index;
 mod lenient;
 mod offer;
 mod spill;
 mod streamed;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
 
 use arguments::Schemas;
 use clock::Clocks;
@@ -18,23 +23,25 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, Offered, Plugin, Result,
     api::{
         content::{Block, ToolCall, text_of},
-        llm::ToolSchema,
         log::{NewEvent, Notice, Permission, ToolStarted},
         scope::AnyScope,
         sessions::Append,
         tools::{
-            DENIED, Execute, Executed, Executing, FileDetail, FileUsed, Invocation, List, Listed, Output,
-            PostExecute, PreExecute, Spilling, Starting, TIMED_OUT, Tool, ToolResult, ToolTraits, Verdict,
+            CALL_TOOL, DENIED, Execute, Executed, Executing, FileDetail, FileUsed, Invocation, LOAD_TOOLS,
+            List, Listed, Output, PostExecute, PreExecute, Spilling, Starting, TIMED_OUT, Tool, ToolResult,
+            ToolTraits, UNSENT_CALL, Verdict,
         },
     },
-    did_you_mean,
     kernel::Initialize,
     wire,
 };
-use serde_json::{Value, json};
+use index::{Index, IndexConfig};
+use indexmap::IndexMap;
+use serde_json::Value;
 use streamed::Streamed;
 
-const UNSENT_CALL: &str = "call_written_as_text";
+/// For how many scopes the limit of the index is kept.
+const KEPT_LIMITS: usize = 1024;
 
 /// How often a read-only tool is called again after its plugin was interrupted.
 const REPEATS: u32 = 2;
@@ -46,6 +53,8 @@ pub struct Tools {
     config: Config,
     schemas: Schemas,
     clocks: Clocks,
+    /// For each scope whose last list had an index, the limit that its schemas passed. The newest is last.
+    index_limits: RefCell<IndexMap<String, usize>>,
 }
 
 #[wire(config)]
@@ -57,11 +66,18 @@ pub struct Config {
     max_result_bytes: usize,
     /// By a tool's name, the patterns of the models that it is listed for, in place of its own `models`.
     models: BTreeMap<String, Vec<String>>,
+    /// With many tools, the model gets an index of them in place of their schemas.
+    index: IndexConfig,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { timeout_ms: 120_000, max_result_bytes: 50 << 10, models: BTreeMap::new() }
+        Self {
+            timeout_ms: 120_000,
+            max_result_bytes: 50 << 10,
+            models: BTreeMap::new(),
+            index: IndexConfig::default(),
+        }
     }
 }
 
@@ -76,7 +92,12 @@ impl Plugin for Tools {
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
-        Ok(Self { config, schemas: Schemas::default(), clocks: Clocks::default() })
+        Ok(Self {
+            config,
+            schemas: Schemas::default(),
+            clocks: Clocks::default(),
+            index_limits: RefCell::default(),
+        })
     }
 }
 
@@ -90,7 +111,7 @@ async fn report_left_out(cx: &Cx, Offered { name, entry, .. }: &Offered<Tool>, f
 
 impl Tools {
     /// By name, so that the order does not depend on when a plugin added its tools.
-    async fn list(&self, cx: Cx, List { model }: List) -> Result<Vec<Listed>> {
+    async fn list(&self, cx: Cx, List { model, may_defer, context_window }: List) -> Result<Vec<Listed>> {
         let mut tools = Vec::new();
         for tool in cx.contributions::<Tool>().await? {
             // Providers refuse a whole request for one such schema.
@@ -101,30 +122,78 @@ impl Tools {
         }
         offer::keep_for_model(&mut tools, model.as_deref(), &self.config.models);
         tools.sort_by(|a, b| a.name.cmp(&b.name));
-        let listed = tools.into_iter().map(|Offered { name, data: tool, .. }| {
-            let traits = tool.logged_traits(&name);
-            let examples = tool.examples.iter().map(|example| format!("\nExample: {example}"));
-            let description = std::iter::once(tool.description).chain(examples).collect();
-            let input =
-                tool.input.map_or_else(|| json!({ "type": "object", "properties": {} }), lenient::listed);
-            Listed { schema: ToolSchema { name, description, input }, read_only: tool.read_only, traits }
+        let limit = self.config.index.limit(context_window);
+        let index = may_defer.then(|| self.config.index.index(&tools, limit)).flatten();
+        let deferred: HashSet<_> = index.iter().flat_map(Index::tools).map(|tool| &tool.name).collect();
+        if index.is_some() {
+            self.keep_index_limit(cx.scope(), limit);
+        } else if may_defer {
+            self.index_limits.borrow_mut().shift_remove(cx.scope());
+        }
+        let listed = tools.iter().map(|tool| Listed {
+            schema: offer::schema(tool),
+            read_only: tool.data.read_only,
+            traits: tool.data.logged_traits(&tool.name),
+            deferred: deferred.contains(&tool.name),
         });
-        Ok(listed.collect())
+        Ok(listed.chain(index.iter().flat_map(Index::stand_ins)).collect())
+    }
+
+    fn keep_index_limit(&self, scope: &str, limit: usize) {
+        let mut limits = self.index_limits.borrow_mut();
+        limits.shift_remove(scope);
+        limits.insert(scope.to_owned(), limit);
+        if limits.len() > KEPT_LIMITS {
+            limits.shift_remove_index(0);
+        }
+    }
+
+    /// The answer to a call whose name no plugin has contributed.
+    async fn without_tool(&self, cx: &Cx, call: &ToolCall) -> Result<Output> {
+        let mut tools = cx.contributions::<Tool>().await?;
+        tools.retain(|tool| self.schemas.check_schema(tool).is_ok());
+        // After a restart the limit is not known, and a load must work all the same.
+        let kept = self.index_limits.borrow().get(cx.scope()).copied();
+        let index = self.config.index.index(&tools, 0);
+        let index = index.map(|index| index.with_limit(kept.unwrap_or(self.config.index.limit(None))));
+        match (call.name.as_str(), index) {
+            (UNSENT_CALL, _) => Err(advice::unsent(&call.arguments)),
+            (LOAD_TOOLS, Some(index)) => {
+                // Room is left for the notes, so that no schema is cut in the middle.
+                let text = index.load(&call.arguments, self.config.max_result_bytes / 4 * 3)?;
+                Ok(Output { value: text.into(), ..Output::default() })
+            }
+            (CALL_TOOL, Some(_)) if kept.is_some() => Err(Error::invalid(format!(
+                "`{CALL_TOOL}` was not run. Send {{\"name\": string, \"arguments\": object}} and nothing else, \
+                 with the name of a tool that `{LOAD_TOOLS}` has described"
+            ))),
+            (name, _) => Err(advice::unknown(name, &tools)),
+        }
+    }
+
+    /// Adds the schema to an error in the arguments of a deferred tool, since the model may not have it.
+    fn with_schema(&self, cx: &Cx, tool: &Offered<Tool>, mut error: Error) -> Error {
+        let is_deferred = self.index_limits.borrow().contains_key(cx.scope())
+            && self.config.index.index(std::slice::from_ref(tool), 0).is_some();
+        if is_deferred {
+            error.message += &format!(". The tool is:\n{}", index::definition(&offer::schema(tool)));
+        }
+        error
     }
 
     async fn execute(&self, cx: Cx, Execute { call, whole }: Execute) -> Result<Executed> {
         let AnyScope { session, permission, .. } = cx.scope_data().await?;
         let Some(tool) = &cx.contribution::<Tool>(&call.name).await? else {
-            let refusal = match call.name.as_str() {
-                UNSENT_CALL => advice::unsent(&call.arguments),
-                name => unknown(name, &cx.contributions().await?),
-            };
-            return self.finish(&cx, call, failure(refusal)?).await;
+            let output = self.without_tool(&cx, &call).await.or_else(failure)?;
+            return self.finish(&cx, call, output).await;
         };
         let traits = Some(ToolTraits::resolve(Some(&tool.data.traits), &tool.name));
         let admitted = async {
             offer::check_available(&cx, tool).await?;
-            let arguments = self.schemas.read(tool, &call.arguments)?;
+            let arguments = self
+                .schemas
+                .read(tool, &call.arguments)
+                .map_err(|error| self.with_schema(&cx, tool, error))?;
             let arguments = arguments::complete(&cx, tool, arguments).await?;
             let asked = PreExecute {
                 session: session.clone(),
@@ -285,28 +354,4 @@ fn with_content(mut output: Output) -> Output {
         value => vec![Block::text(value.to_string())],
     });
     output
-}
-
-/// Offers the tools of the category that the name mentions, or else the nearest name, or else all.
-fn unknown(name: &str, tools: &[Offered<Tool>]) -> Error {
-    let lower = name.to_lowercase();
-    let words: Vec<&str> =
-        lower.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).collect();
-    let mentions =
-        |known: &str| words.iter().any(|word| word.trim_end_matches('s') == known.trim_end_matches('s'));
-    let is_related =
-        |tool: &&Offered<Tool>| mentions(&tool.name) || tool.data.category.as_deref().is_some_and(mentions);
-    let mut related: Vec<&str> = tools.iter().filter(is_related).map(|tool| tool.name.as_str()).collect();
-    let hint = match did_you_mean(name, tools.iter().map(|tool| &tool.name)) {
-        nearest if !nearest.is_empty() || tools.is_empty() => nearest,
-        _ => {
-            let which = if related.is_empty() { "the tools" } else { "the nearest" };
-            if related.is_empty() {
-                related.extend(tools.iter().map(|tool| tool.name.as_str()));
-            }
-            related.sort_unstable();
-            format!("; {which} are {}", related.join(", "))
-        }
-    };
-    Error::new(Code::UNKNOWN_METHOD, format!("there is no tool `{name}`{hint}"))
 }

@@ -4,9 +4,24 @@ use std::collections::{BTreeMap, HashSet};
 
 use dshd_sdk::{
     Cx, Error, Offered, Result,
-    api::tools::{DENIED, Tool},
+    api::{
+        llm::ToolSchema,
+        tools::{DENIED, Tool},
+    },
 };
+use serde_json::json;
 use wildmatch::WildMatch;
+
+use crate::lenient;
+
+/// A tool as the model is shown it.
+pub fn schema(Offered { name, data: tool, .. }: &Offered<Tool>) -> ToolSchema {
+    let examples = tool.examples.iter().map(|example| format!("\nExample: {example}"));
+    let description = std::iter::once(tool.description.clone()).chain(examples).collect();
+    let input =
+        tool.input.clone().map_or_else(|| json!({ "type": "object", "properties": {} }), lenient::listed);
+    ToolSchema { name: name.clone(), description, input }
+}
 
 /// `configured` has patterns of models by a tool's name.
 pub fn keep_for_model(

@@ -73,7 +73,6 @@ impl Catalog {
             }
             let contract = Tool {
                 description: cut(tool.description.as_deref()),
-                category: Some("mcp".into()),
                 input: Some(input),
                 output: tool.output_schema.map(|schema| Map::clone(&schema).into()),
                 traits: tool.annotations.as_ref().and_then(kind).map(ToolTraits::new).unwrap_or_default(),
@@ -109,9 +108,11 @@ impl Catalog {
 
     pub fn declare(&self, server: &Rc<Server>, declare: &mut Declare<Mcp>) {
         let full = |name: &str| full_name(&server.name, name);
+        let category = format!("mcp:{}", server.name);
         for (name, tool) in &self.tools {
             let (server, own, read_only) = (server.clone(), name.clone(), tool.read_only);
-            declare.contribute(&full(name), tool.clone(), async move |_, cx, call| {
+            let tool = Tool { category: Some(category.clone()), ..tool.clone() };
+            declare.contribute(&full(name), tool, async move |_, cx, call| {
                 server.call(&cx, &own, read_only, call).await
             });
         }
@@ -134,13 +135,13 @@ impl Catalog {
                 "List this server's resources and URI templates.",
                 list,
             );
-            tool.read_only().category("mcp").timeout_ms(0);
+            tool.read_only().category(&category).timeout_ms(0);
         }
         if is_free("read_resource") {
             let server = server.clone();
             let read = async move |_, cx, Address { uri }| server.read_resource(&cx, uri).await;
             let tool = declare.tool(&full("read_resource"), "Read one of this server's resources.", read);
-            tool.kind(ToolKind::Read).heading(&["uri"]).read_only().category("mcp").timeout_ms(0);
+            tool.kind(ToolKind::Read).heading(&["uri"]).read_only().category(&category).timeout_ms(0);
         }
     }
 }

@@ -10,7 +10,10 @@ use dshd_sdk::{
         llm::Header,
         log::{LoggedCall, NestedCall, NestedResult},
         sessions::Append,
-        tools::{Execute, Executed, Invocation, Role, Tool, ToolKind, ToolResult, ToolTraits},
+        tools::{
+            CALL_TOOL, Execute, Executed, Invocation, LOAD_TOOLS, Role, Tool, ToolKind, ToolResult,
+            ToolTraits,
+        },
     },
     kernel::Initialize,
     listener, wire,
@@ -31,6 +34,9 @@ const DESCRIPTION: &str = "Run the body of an async TypeScript function that cal
 
 const PREFACE: &str = "Your tools are the functions below. Call them from `run_code`, as many in one program as you \
     can, and print only what you need. A value is never cut: a call gives all of it, or throws.";
+
+const LOADED: &str =
+    "Each tool that `load_tools` describes is a function of `tools` too, under its full name.";
 
 pub struct Ptc {
     config: Config,
@@ -103,13 +109,21 @@ impl Ptc {
         // A subagent keeps its parent's guards, whatever its own preset is.
         if header.tools.iter().any(|tool| tool.name == RUN_CODE) {
             let offered = cx.contributions::<Tool>().await?;
-            let functions = header.tools.extract_if(.., |tool| tool.name != RUN_CODE).map(|tool| {
+            // With an index, the model loads schemas directly, and its programs call those tools by name.
+            let is_indexed = header.tools.iter().any(|tool| tool.name == LOAD_TOOLS)
+                && offered.iter().all(|tool| tool.name != LOAD_TOOLS);
+            header.tools.retain(|tool| !is_indexed || tool.name != CALL_TOOL);
+            let stays = |name: &str| name == RUN_CODE || (is_indexed && name == LOAD_TOOLS);
+            let functions = header.tools.extract_if(.., |tool| !stays(&tool.name)).map(|tool| {
                 let output =
                     offered.iter().find(|it| it.name == tool.name).and_then(|it| it.data.output.as_ref());
                 declarations::function(&tool, output) + "\n"
             });
             let functions: String = functions.collect();
             header.system += &format!("\n\n{PREFACE}\n\ndeclare const tools: {{\n{functions}}};");
+            if is_indexed {
+                header.system += &format!("\n\n{LOADED}");
+            }
         }
         next.run(request).await
     }

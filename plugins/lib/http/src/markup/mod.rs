@@ -18,6 +18,7 @@ use dshd_sdk::{
     api::{
         content::{Block, Message, ToolCall, calls_of, text_of},
         llm::{Delta, Generate, Header, Reply, Stop},
+        tools::UNSENT_CALL,
     },
 };
 use echo::Sources;
@@ -27,8 +28,6 @@ use serde_json::json;
 use think::{Lead, Tags};
 
 use crate::{Flow, Live, Reader};
-
-const UNSENT_CALL: &str = "call_written_as_text";
 
 /// How often in a row a model is asked to send a call again.
 const MAX_ASKS: u32 = 2;
