@@ -104,7 +104,13 @@ async fn check_agent(daemon: &Connection, report: &mut Report) -> Result<()> {
         line("ok", "plugins", format_args!("{} entries", entries.len()));
     }
     let model = daemon.call(Resolve { model: None, env: Some(environment()) }).await;
-    report.check("model", model.map(|model| model.name));
+    report.check(
+        "model",
+        model.map(|model| match model.context_window {
+            Some(window) => format!("{}, with a window of {window} tokens", model.name),
+            None => model.name,
+        }),
+    );
     report.check("sandbox", try_sandbox(daemon).await);
     Ok(())
 }

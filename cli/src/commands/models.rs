@@ -9,7 +9,7 @@ use console::Term;
 use dshd_frontend::terminal;
 use dshd_sdk::{
     Context, Error, Result,
-    api::llm::{self, ListModels, Listing, Model, Resolve},
+    api::llm::{self, ListModels, Listing, Model, NO_MODEL, Price, Resolve},
     client::environment,
 };
 
@@ -18,16 +18,23 @@ use crate::options::Options;
 /// More input than this is a mistake, and not a key.
 const KEY_BYTES: u64 = 16 << 10;
 
+/// How many models of each provider are shown, unless one provider is named.
+const FEW: usize = 10;
+
 /// List the models of the providers that are set up
 ///
-/// It asks each provider's server for its list. The default model is marked with `*`.
+/// It asks each provider's server for its list. The default model is marked with `*`. Prices are for a
+/// million tokens, and the built-in ones are in US dollars.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   dshd models
+  dshd models openrouter claude
   dshd models anthropic --json")]
 pub struct Models {
-    /// Only this provider's
+    /// Only this provider's, and all of them
     provider: Option<String>,
+    /// Only those whose name has this word
+    word: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -35,26 +42,29 @@ pub struct Models {
 
 impl Models {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
+        let most = if self.provider.is_some() { usize::MAX } else { FEW };
         let asked = options.with_daemon(async |daemon| {
             let listings =
                 daemon.call(ListModels { provider: self.provider, env: Some(environment()) }).await?;
             Ok((listings, daemon.call(Resolve { model: None, env: Some(environment()) }).await))
         });
-        let (listings, default) = asked.await?;
+        let (mut listings, default) = asked.await?;
         let default = match default {
             Err(error) if listings.is_empty() => return Err(error),
             default => default.ok().map(|model| model.name),
         };
-        let models = || listings.iter().flat_map(|listing| &listing.models);
+        if let Some(word) = self.word.map(|word| word.to_lowercase()) {
+            for Listing { provider, models, error } in &mut listings {
+                models.retain(|model| model.name[provider.len()..].to_lowercase().contains(&word));
+                if models.is_empty() && error.is_none() {
+                    terminal::complain(format_args!("no model of {provider} has `{word}` in its name"));
+                }
+            }
+        }
         if self.json {
             terminal::say_json(&listings)?;
-        } else if models().next().is_some() {
-            let row = |Model { name, context_window, images }: &Model| {
-                let mark = if Some(name) == default.as_ref() { " *" } else { "" };
-                let window = context_window.map_or("unknown".to_owned(), |tokens| tokens.to_string());
-                [format!("{name}{mark}"), window, if *images { "" } else { "text only" }.to_owned()]
-            };
-            terminal::table(["MODEL", "WINDOW", "NOTE"], models().map(row));
+        } else {
+            show(&listings, default.as_deref(), most);
         }
         let mut code = ExitCode::SUCCESS;
         for Listing { provider, error, .. } in &listings {
@@ -67,6 +77,32 @@ impl Models {
     }
 }
 
+/// Shows at most `most` models of each provider, and the default one.
+fn show(listings: &[Listing], default: Option<&str>, most: usize) {
+    let (mut shown, mut notes) = (Vec::new(), Vec::new());
+    for Listing { provider, models, .. } in listings {
+        let before = shown.len();
+        let is_shown = |(at, model): &(usize, &Model)| *at < most || Some(model.name.as_str()) == default;
+        shown.extend(models.iter().enumerate().filter(is_shown).map(|(_, model)| model));
+        if let more @ 1.. = models.len() - (shown.len() - before) {
+            notes.push(format!("{provider} has {more} more: `dshd models {provider} [WORD]`"));
+        }
+    }
+    let row = |Model { name, context_window, images, price }: &Model| {
+        let mark = if Some(name.as_str()) == default { " *" } else { "" };
+        let window = context_window.map_or("unknown".to_owned(), |tokens| tokens.to_string());
+        let rates =
+            price.map(|Price { input, cached, output }| [input, cached, output].map(|it| it.to_string()));
+        let [input, cached, output] = rates.unwrap_or_default();
+        let note = if *images { "" } else { "text only" }.to_owned();
+        [format!("{name}{mark}"), window, input, cached, output, note]
+    };
+    if !shown.is_empty() {
+        terminal::table(["MODEL", "WINDOW", "INPUT", "CACHED", "OUTPUT", "NOTE"], shown.into_iter().map(row));
+    }
+    notes.into_iter().for_each(terminal::say);
+}
+
 /// Store a provider's key, where only you can read it
 ///
 /// It asks for the key, or reads it from a pipe. A key in the provider's variable comes before a stored one.
@@ -74,11 +110,16 @@ impl Models {
 #[command(after_help = "Examples:
   dshd login
   dshd login anthropic < key.txt
+  dshd login azure --url https://NAME.openai.azure.com
   dshd login openai --remove")]
 pub struct Login {
-    /// deepseek, anthropic, openai, or one from your config
+    /// deepseek, anthropic, openai, gemini, openrouter, azure, mistral, xai, groq, together, fireworks, cerebras,
+    /// moonshot, zai, qwen, minimax, siliconflow (the last five also with -cn), or one from your config
     #[arg(default_value = "deepseek")]
     provider: String,
+    /// The address that the key is for: a gateway, or your Azure endpoint
+    #[arg(long, conflicts_with = "remove")]
+    url: Option<String>,
     /// Forget the stored key
     #[arg(long)]
     remove: bool,
@@ -86,10 +127,20 @@ pub struct Login {
 
 impl Login {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
-        let Self { provider, remove } = self;
+        let Self { provider, url, remove } = self;
         let key = if remove { None } else { Some(read_key(&provider).context("cannot read the key")?) };
-        let login = llm::Login { provider: provider.clone(), key };
-        let path = options.with_daemon(async |daemon| daemon.call(login).await).await?;
+        let store = async |base_url| {
+            let login = llm::Login { provider: provider.clone(), key: key.clone(), base_url };
+            options.with_daemon(async |daemon| daemon.call(login).await).await
+        };
+        let path = match store(url).await {
+            Err(error) if error.code == NO_MODEL && io::stdin().is_terminal() => {
+                let term = Term::stderr();
+                term.write_str("Endpoint, or the name of the resource: ")?;
+                store(Some(term.read_line()?)).await?
+            }
+            stored => stored?,
+        };
         terminal::say(match remove {
             true => format!("{path} now has no key for {provider}."),
             false => format!("Stored the key in {path}. Try it with `dshd models {provider}`."),

@@ -66,9 +66,22 @@ pub struct Model {
     pub context_window: Option<u64>,
     /// False if it is known to take none.
     pub images: bool,
+    /// Absent if it is not known. A very long prompt may cost more.
+    pub price: Option<Price>,
 }
 
-/// The models of each provider that is set up: those in config, and those that its server lists.
+/// For a million tokens. The built-in prices are in US dollars.
+#[wire(public)]
+#[derive(Copy)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    /// For input that is read from the provider's cache.
+    pub cached: f64,
+}
+
+/// The models of each provider that is set up: those in config, and those that its server lists. If it
+/// lists none, those of the built-in catalogue.
 #[wire(public)]
 #[derive(Default)]
 pub struct ListModels {
@@ -99,6 +112,9 @@ pub struct Login {
     pub provider: String,
     /// Left out, the stored key is removed.
     pub key: Option<String>,
+    /// The address that the key is for, if that is not the provider's own. A provider that has none, as
+    /// `azure`, fails with `NO_MODEL` without it.
+    pub base_url: Option<String>,
 }
 
 /// Sends the request that the log holds at a position, with retries. The caller logs the reply.

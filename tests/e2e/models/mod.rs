@@ -13,6 +13,7 @@ mod streams;
 mod strict;
 mod telemetry;
 mod unfinished;
+mod vendors;
 mod wire;
 
 use crate::support::*;

@@ -40,6 +40,7 @@ fn a_name_means_the_model_that_a_user_would_expect() {
             &json!({"DSHD_MODEL": "openai/x", "OPENAI_API_KEY": "k", "DEEPSEEK_API_KEY": "k"}),
             "openai/x",
         ),
+        (None, &json!({"OPENAI_API_KEY": "k"}), "openai/gpt-6.2-sol"),
         (None, &gateway, "env/deepseek/x"),
         (Some("openai/x"), &gateway, "env/openai/x"),
         (Some("deepseek/x"), &gateway, "deepseek/x"),
@@ -54,7 +55,6 @@ fn a_name_means_the_model_that_a_user_would_expect() {
         (Some("antropic/x"), &key, "did you mean `anthropic`?"),
         (Some("anthropic/x"), &key, "set ANTHROPIC_API_KEY, or run `dshd login anthropic`"),
         (Some("deepseek/"), &key, "names no model"),
-        (None, &json!({"OPENAI_API_KEY": "k"}), "`--model openai/MODEL`"),
         (None, &json!({"DSHD_BASE_URL": url, "DEEPSEEK_API_KEY": "k"}), "DSHD_MODEL is not"),
         (
             None,

@@ -3,7 +3,7 @@
 use dshd_frontend::{
     terminal::say,
     view::{
-        Detail, Screen, Transcript, markdown, plural,
+        Detail, Screen, Transcript, context_in_use, markdown, plural,
         text::{DIM, NOTICE},
     },
 };
@@ -21,6 +21,8 @@ use dshd_sdk::{
 pub struct Progress {
     json: bool,
     pub screen: Screen,
+    /// That of the model, in tokens, if it is known.
+    pub window: Option<u64>,
     transcript: Transcript,
     /// Why a command could not be confined. The model can talk past that, and a script must not.
     unconfined: Option<String>,
@@ -34,7 +36,7 @@ impl Progress {
     pub fn new(json: bool) -> Self {
         let screen = Screen::stderr();
         let transcript = Transcript::new(Detail { reasoning: screen.is_interactive(), ..Detail::default() });
-        Self { json, screen, transcript, unconfined: None, reply: None, trailing: Vec::new() }
+        Self { json, screen, window: None, transcript, unconfined: None, reply: None, trailing: Vec::new() }
     }
 
     pub fn feed(&mut self, item: Followed, is_trailing: bool) {
@@ -57,6 +59,11 @@ impl Progress {
         if !self.json {
             self.transcript.feed(item);
         }
+    }
+
+    /// The model whose window the last line is to show.
+    pub fn model(&self) -> Option<String> {
+        self.transcript.model.clone().filter(|_| !self.json && self.transcript.context > 0)
     }
 
     pub fn waits_for(&mut self, subagents: usize) {
@@ -108,7 +115,9 @@ impl Progress {
             } else {
                 say(reply.strip_suffix('\n').unwrap_or(&reply));
             }
-            self.transcript.note(&format!("{} · session {session}", self.transcript.tally.summary()), DIM);
+            let mut parts = vec![self.transcript.tally.summary()];
+            parts.extend(self.window.map(|window| context_in_use(self.transcript.context, Some(window))));
+            self.transcript.note(&format!("{} · session {session}", parts.join(" · ")), DIM);
             self.screen.print(&self.transcript.take());
         }
         self.unconfined.map_or(Ok(()), |why| Err(Error::new(NO_SANDBOX, why)))

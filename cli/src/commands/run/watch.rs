@@ -2,21 +2,25 @@
 
 use std::time::Duration;
 
+use dshd_frontend::sessions::in_scope;
 use dshd_sdk::{
     Code, Error, Result,
     api::{
         agents::scope_of,
+        llm::Resolve,
         sessions::{Followed, GetState},
         subagents::ListSubagents,
     },
     client::{Feed, Session, Stall},
 };
 use futures_util::future::OptionFuture;
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use super::{asker, awaited::Awaited, progress::Progress};
 
 const FRAME: Duration = Duration::from_millis(50);
+
+const WINDOW_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Watch<'a> {
     session: &'a Session,
@@ -67,6 +71,13 @@ impl<'a> Watch<'a> {
                     }
                 }
             }
+        }
+        if let Some(model) = self.progress.model().filter(|_| !self.awaited.has_failed()) {
+            let resolve =
+                async { in_scope(self.session).await?.call(Resolve { model: Some(model), env: None }).await };
+            // The answer is there, so this must not hold it back for long.
+            let resolved = timeout(WINDOW_WAIT, resolve).await.ok().and_then(Result::ok);
+            self.progress.window = resolved.and_then(|model| model.context_window);
         }
         Ok(())
     }

@@ -4,15 +4,15 @@ use dshd_sdk::{Context, Error, Result, api::llm::Usage, wire};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use crate::providers::check_url;
+use crate::vendor::{Vendor, check_url};
 
 #[wire(config)]
 #[serde(default)]
 pub struct Config {
     /// The default model, as `PROVIDER/MODEL`.
     pub model: Option<String>,
-    /// By name. `deepseek`, `anthropic` and `openai` are built in, and `env` is the server at
-    /// `DSHD_BASE_URL`; a table of one of those names changes it.
+    /// By name. A table changes the built-in provider of its name, such as `deepseek`, or `env`, which is
+    /// the server at `DSHD_BASE_URL`.
     pub providers: IndexMap<String, Provider>,
     /// How often a request is sent again after a passing fault.
     pub retries: u32,
@@ -27,6 +27,11 @@ pub struct Config {
     pub deadline_ms: u64,
     /// How long a server may take to list its models.
     pub list_ms: u64,
+    #[serde(skip)]
+    pub vendors: IndexMap<String, Vendor>,
+    /// The providers that the user's config has a table for.
+    #[serde(skip)]
+    pub configured: Vec<String>,
 }
 
 impl Default for Config {
@@ -41,6 +46,8 @@ impl Default for Config {
             idle_ms: 300_000,
             deadline_ms: 3_600_000,
             list_ms: 10_000,
+            vendors: IndexMap::new(),
+            configured: Vec::new(),
         }
     }
 }
@@ -81,7 +88,7 @@ settings! {
         pub adapter: Option<String>,
         /// Such as `http://localhost:8080/v1`.
         pub base_url: Option<String>,
-        /// The session's variable that, if it is set, replaces `base_url`.
+        /// The session's variable that, if it is set, replaces `base_url`. The provider's key goes there too.
         pub base_url_env: Option<String>,
         pub api_key: Option<String>,
         /// The session's variable that holds the key.
@@ -130,8 +137,19 @@ impl Config {
     /// Adds the built-in providers, and checks what the schema cannot.
     pub fn complete(mut self) -> Result<Self> {
         let mut providers: Value = toml::from_str(include_str!("providers.toml"))?;
+        for (name, row) in providers.as_object_mut().into_iter().flatten() {
+            if let Some(vendor) = row.as_object_mut().and_then(|row| row.remove("vendor")) {
+                self.add_vendor(Vendor { name: name.clone(), ..serde_json::from_value(vendor)? });
+            }
+        }
+        self.configured = self.providers.keys().cloned().collect();
         lay_over(&mut providers, serde_json::to_value(&self.providers)?);
         self.providers = serde_json::from_value(providers)?;
+        // A key that happens to be set must not take a name or the default from the user's own servers.
+        self.providers.sort_by_cached_key(|name, _| match self.vendors.get(name) {
+            Some(vendor) if vendor.at_any_host => 0,
+            _ => 1 + self.configured.iter().position(|own| own == name).unwrap_or(self.configured.len()),
+        });
         for (name, provider) in &self.providers {
             if name.is_empty() || name.contains('/') {
                 return Err(Error::invalid(format!(
@@ -143,6 +161,21 @@ impl Config {
             }
         }
         Ok(self)
+    }
+
+    /// The vendor whose host a URL has.
+    pub fn vendor_at(&self, url: &str) -> Option<&Vendor> {
+        let url = check_url(url).ok()?;
+        let host = url.host_str()?;
+        self.vendors.values().find(|vendor| vendor.has_host(host))
+    }
+
+    fn add_vendor(&mut self, mut vendor: Vendor) {
+        if let Some(like) = vendor.like.as_ref().and_then(|name| self.vendors.get(name)) {
+            (vendor.model, vendor.body, vendor.options) =
+                (like.model.clone(), like.body.clone(), like.options.clone());
+        }
+        self.vendors.insert(vendor.name.clone(), vendor);
     }
 }
 
@@ -160,6 +193,19 @@ impl Provider {
             body: joined(&self.body, own.body),
             omit: [self.omit.clone(), own.omit].concat(),
             options: joined(&self.options, own.options),
+        }
+    }
+}
+
+impl Model {
+    /// With what a vendor's server needs, where config says nothing else.
+    pub fn over(self, vendor: &Vendor) -> Self {
+        let omitted = vendor.omit.iter().filter(|field| !self.body.contains_key(*field)).cloned();
+        Self {
+            omit: omitted.chain(self.omit).collect(),
+            body: vendor.body.clone().into_iter().chain(self.body).collect(),
+            options: vendor.options.clone().into_iter().chain(self.options).collect(),
+            ..self
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The keys that `dshd login` stores: one line of `PROVIDER = "KEY"` each.
+//! The keys that `dshd login` stores: one line of `PROVIDER = "KEY"` each. A key for another address than
+//! the provider's own has a second line, `"PROVIDER/url" = "URL"`.
 
 use std::{
     fs, io,
@@ -22,13 +23,15 @@ impl Keys {
         self.document()?.iter().map(key).collect()
     }
 
-    /// Stores or removes one key. The rest of the file stays as it is.
-    pub fn set(&self, provider: &str, key: Option<&str>) -> Result<()> {
+    /// Stores or removes one key, and the URL that it is for. The rest of the file stays as it is.
+    pub fn set(&self, provider: &str, key: Option<&str>, url: Option<&str>) -> Result<()> {
         let home = self.path.parent().unwrap_or(Path::new("."));
         // Another daemon may be storing a key too.
         let lock = fs::File::open(home)?;
         lock.lock()?;
-        let text = edited(&self.document()?, provider, key).ok_or_else(|| self.damaged("it has a table"))?;
+        let text = edited(&self.document()?, provider, key)
+            .and_then(|text| edited(&Document::parse(text).ok()?, &url_entry(provider), url))
+            .ok_or_else(|| self.damaged("it has a table"))?;
         let path = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
         saved::replace(&path, text, 0o600).context(format_args!("cannot write {}", self.path.display()))
     }
@@ -48,6 +51,11 @@ impl Keys {
     fn damaged(&self, cause: &str) -> Error {
         Error::failed(format!("{}: {cause}; each line should be PROVIDER = \"KEY\"", self.path.display()))
     }
+}
+
+/// No provider has a slash in its name.
+pub fn url_entry(provider: &str) -> String {
+    format!("{provider}/url")
 }
 
 /// The text with only the bytes of one provider's key changed. `None` if it has a table, which a new line

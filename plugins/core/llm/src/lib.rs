@@ -1,12 +1,18 @@
 //! The `llm` service. It finds the provider and the adapter for a model, and is the only one to retry.
 
+mod access;
+mod catalogue;
 mod commands;
 mod config;
+mod facts;
 mod keys;
+mod listing;
+mod login;
 mod partial;
 mod providers;
 mod request;
 mod served;
+mod vendor;
 
 use std::{cell::RefCell, collections::HashMap, rc::Weak};
 
@@ -14,23 +20,18 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result,
     api::{
         agents::scope_of,
-        llm::{
-            Adapter, Catalog, Endpoint, GetEndpoint, ListModels, Listing, Login, Model, Resolve, Served,
-            Streaming,
-        },
+        llm::{Adapter, Endpoint, GetEndpoint, Model, Price, Resolve, Streaming},
         scope::AnyScope,
     },
-    did_you_mean,
     kernel::{Initialize, ROOT, ScopeClosed},
 };
-use futures_util::future::try_join_all;
 use indexmap::IndexMap;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::Config,
     keys::Keys,
-    providers::{ENV, Providers, Route},
+    providers::{Providers, Route},
     request::Learned,
 };
 
@@ -88,42 +89,6 @@ impl Llm {
         Ok(model)
     }
 
-    async fn list(&self, cx: Cx, ListModels { provider, env }: ListModels) -> Result<Vec<Listing>> {
-        let providers = self.providers(&cx, env).await?;
-        let names = match &provider {
-            Some(name) => vec![name.as_str()],
-            None => providers.ready()?,
-        };
-        try_join_all(names.into_iter().map(|name| self.listing(&cx, &providers, name, provider.is_some())))
-            .await
-    }
-
-    /// A provider that cannot be used is an error only if it was `named`.
-    async fn listing(&self, cx: &Cx, providers: &Providers<'_>, name: &str, named: bool) -> Result<Listing> {
-        let mut listing = Listing { provider: name.to_owned(), models: Vec::new(), error: None };
-        let route = match providers.route(name, "") {
-            Err(error) if !named => return Ok(Listing { error: Some(error.message), ..listing }),
-            route => route?,
-        };
-        let mut windows: IndexMap<String, Option<u64>> =
-            providers.models_of(name).into_iter().map(|model| (model.to_owned(), None)).collect();
-        let endpoint = Endpoint { deadline_ms: self.config.list_ms, ..route.endpoint.clone() };
-        match cx.invoke::<Catalog>(&route.adapter, &endpoint).await {
-            Ok(served) => {
-                windows.extend(
-                    served.into_iter().map(|Served { model, context_window }| (model, context_window)),
-                );
-            }
-            // An adapter need not be able to list.
-            Err(error) if error.code == Code::UNKNOWN_METHOD => {}
-            Err(error) => listing.error = Some(route.with_key_remedy(error).message),
-        }
-        for (model, window) in windows {
-            listing.models.push(describe(providers.route(name, &model)?, window));
-        }
-        Ok(listing)
-    }
-
     async fn endpoint(&self, cx: Cx, GetEndpoint { provider }: GetEndpoint) -> Result<Endpoint> {
         if cx.caller().is_none() {
             return Err(Error::new(
@@ -132,27 +97,6 @@ impl Llm {
             ));
         }
         Ok(self.providers(&cx, None).await?.route(&provider, "")?.endpoint)
-    }
-
-    async fn login(&self, _: Cx, Login { provider, key }: Login) -> Result<String> {
-        let key = key.as_deref().map(|key| key.trim_start_matches('\u{feff}').trim());
-        if let Some(key) = key {
-            let known = || self.config.providers.keys().filter(|name| *name != ENV);
-            if !known().any(|name| *name == provider) {
-                let (all, hint) =
-                    (known().cloned().collect::<Vec<_>>().join(", "), did_you_mean(&provider, known()));
-                return Err(Error::invalid(format!(
-                    "keys can be stored for {all}, and not for `{provider}`{hint}"
-                )));
-            }
-            if key.is_empty() || !key.chars().all(|c| c.is_ascii_graphic()) {
-                return Err(Error::invalid(
-                    "that is not a key: a key is one word of ASCII; nothing was stored",
-                ));
-            }
-        }
-        self.keys.set(&provider, key)?;
-        Ok(self.keys.path.display().to_string())
     }
 
     async fn providers(&self, cx: &Cx, env: Option<Environment>) -> Result<Providers<'_>> {
@@ -165,10 +109,15 @@ impl Llm {
     }
 }
 
-/// Config comes before what a server says of its window.
+/// Config comes before what a server says of its window, and that before the catalogue.
 fn describe(route: Route, served_window: Option<u64>) -> Model {
-    let context_window = route.endpoint.context_window.or(served_window);
-    Model { name: route.name, context_window, images: route.endpoint.images }
+    let context_window = route.settings.context_window.or(served_window).or(route.endpoint.context_window);
+    let price = route.settings.price.or(route.facts.price(0)).map(|price| Price {
+        input: price.input,
+        output: price.output,
+        cached: price.cached.unwrap_or(price.input),
+    });
+    Model { name: route.name, context_window, images: route.endpoint.images, price }
 }
 
 /// A client of the socket calls from the root scope, which has no keys.

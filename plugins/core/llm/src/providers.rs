@@ -5,29 +5,27 @@ use std::{borrow::Cow, cell::OnceCell};
 use dshd_model_http::proxied;
 use dshd_sdk::{
     Context, Error, Result,
-    api::llm::{Endpoint, NO_MODEL, UNAUTHORIZED},
+    api::llm::{Endpoint, NO_MODEL, UNAUTHORIZED, Usage},
     did_you_mean,
 };
 use indexmap::IndexMap;
 use serde_json::Value;
-use url::Url;
 
 use crate::{
+    access::Access,
+    catalogue::{self, Facts},
     config::{Config, Model, Provider},
+    facts::facts,
     keys::Keys,
+    vendor::{CHAT, Vendor, check_url},
 };
 
 /// The provider that `DSHD_BASE_URL` makes.
 pub const ENV: &str = "env";
 
-const NOT_SET_UP: &str = "\
-No model is set up. Do one of these:
-  for DeepSeek, set DEEPSEEK_API_KEY, or run `dshd login`
-  for any chat-completions server, set DSHD_BASE_URL (ending in /v1), DSHD_MODEL and, if needed, DSHD_API_KEY";
-
 /// The providers as one session sees them.
 pub struct Providers<'a> {
-    config: &'a Config,
+    pub config: &'a Config,
     env: IndexMap<String, String>,
     /// The names on the `models` point.
     adapters: Vec<String>,
@@ -42,9 +40,19 @@ pub struct Route {
     pub model: String,
     pub adapter: String,
     pub endpoint: Endpoint,
+    /// From config. `endpoint` also has what the catalogue says.
     pub settings: Model,
+    pub facts: Facts,
     /// What to do if the key is refused.
     pub key_remedy: String,
+}
+
+impl Route {
+    /// By the price in config, or else as the server says, or else by the catalogue.
+    pub fn cost(&self, usage: &Usage) -> Option<f64> {
+        let listed = || Some(self.facts.price(usage.input)?.of(usage));
+        self.settings.price.map(|price| price.of(usage)).or(usage.cost).or_else(listed)
+    }
 }
 
 impl<'a> Providers<'a> {
@@ -75,15 +83,22 @@ impl<'a> Providers<'a> {
                 Err(Error::new(NO_MODEL, format!("`{name}` names no model; write PROVIDER/MODEL")))
             }
             Some((provider, model)) if !self.has_env() || self.is_ready(provider)? => {
-                self.route(provider, model)
+                self.route(provider, model).map_err(|error| match error.code {
+                    UNAUTHORIZED => self.with_other_offer(error, name),
+                    _ => error,
+                })
             }
             _ => self.route(self.provider_of(name)?, name),
         }
     }
 
-    /// The providers that can be used now. `env` comes first.
+    /// The providers that are set up. `env` comes first.
     pub fn ready(&self) -> Result<Vec<&str>> {
-        let configured = self.config.providers.keys().map(String::as_str).filter(|name| *name != ENV);
+        // A built-in row that needs no key says nothing of whether its server is there.
+        let is_meant = |name: &&String| {
+            *name != ENV && (self.config.vendors.contains_key(*name) || self.config.configured.contains(name))
+        };
+        let configured = self.config.providers.keys().filter(is_meant).map(String::as_str);
         let mut ready = Vec::new();
         for name in [ENV].into_iter().chain(configured) {
             if self.is_ready(name)? {
@@ -103,7 +118,16 @@ impl<'a> Providers<'a> {
 
     pub fn route(&self, name: &str, model: &str) -> Result<Route> {
         let provider = self.provider(name)?;
-        let adapter = provider.adapter.as_deref().unwrap_or("chat-completions");
+        let Access { url, key, is_bearer, has_moved, remedy: key_remedy } = self.access(name, &provider)?;
+        let (row, host) =
+            (self.row(name, &provider), url.as_deref().and_then(|url| self.config.vendor_at(url)));
+        let usual = row.map(|row| match &row.gateway_adapter {
+            Some(other) if has_moved && host.is_none_or(|host| host.adapter() != row.adapter()) => {
+                other.as_str()
+            }
+            _ => row.adapter(),
+        });
+        let adapter = provider.adapter.as_deref().or(usual).unwrap_or(CHAT);
         if !self.adapters.iter().any(|known| known == adapter) {
             let hint = did_you_mean(adapter, &self.adapters);
             let message = format!(
@@ -111,30 +135,66 @@ impl<'a> Providers<'a> {
             );
             return Err(Error::new(NO_MODEL, message));
         }
-        let (api_key, key_remedy) = self.key(name, &provider)?;
-        if api_key.is_none() && needs_key(name, &provider) {
-            return Err(Error::new(UNAUTHORIZED, format!("`{name}` has no key; {key_remedy}")));
-        }
-        let settings = provider.settings(model);
+        // Any server may be behind the best-known names. Behind the others is a proxy of that vendor.
+        let settings = match host.or(row.filter(|row| !row.at_any_host)) {
+            Some(vendor) if vendor.adapter() == adapter => provider.settings(model).over(vendor),
+            _ => provider.settings(model),
+        };
+        let facts = facts(self.config, row, url.as_deref(), adapter, model);
         let omitted = settings.omit.iter().map(|field| (field.clone(), Value::Null));
+        let token = key
+            .as_ref()
+            .filter(|_| is_bearer)
+            .map(|key| ("authorization".to_owned(), format!("Bearer {key}")));
         let endpoint = Endpoint {
             provider: name.to_owned(),
-            base_url: provider.base_url.clone(),
-            api_key,
-            headers: provider.headers.clone(),
+            base_url: url.clone(),
+            api_key: key.filter(|_| !is_bearer),
+            headers: token.into_iter().chain(provider.headers.clone()).collect(),
             idle_ms: self.config.idle_ms,
             deadline_ms: self.config.deadline_ms,
-            images: settings.images.unwrap_or(true),
+            images: settings.images.or(facts.images).unwrap_or(true),
             max_tokens: settings.max_tokens,
             effort: settings.effort.clone(),
             body: settings.body.clone().into_iter().chain(omitted).collect(),
             options: settings.options.clone(),
-            context_window: settings.context_window,
+            context_window: settings.context_window.or(facts.context_window),
+            output_limit: facts.output_limit,
+            reasoning: facts.reasoning.clone(),
             ..Endpoint::default()
         };
-        let endpoint = proxied(provider.base_url.as_deref().unwrap_or_default(), &self.env, endpoint);
+        let endpoint = proxied(url.as_deref().unwrap_or_default(), &self.env, endpoint);
         let (name, model) = (format!("{name}/{model}"), model.to_owned());
-        Ok(Route { name, model, adapter: adapter.to_owned(), endpoint, settings, key_remedy })
+        Ok(Route { name, model, adapter: adapter.to_owned(), endpoint, settings, facts, key_remedy })
+    }
+
+    /// The built-in row that a provider's table changes. A table that names a server or a plugin's adapter
+    /// is the user's own provider, whatever its name.
+    pub fn row(&self, name: &str, provider: &Provider) -> Option<&'a Vendor> {
+        let is_vendors = |adapter: &String| self.config.vendors.values().any(|it| it.adapter() == adapter);
+        let is_own = provider.base_url.is_some()
+            || provider.base_url_env.is_some()
+            || provider.adapter.as_ref().is_some_and(|adapter| !is_vendors(adapter));
+        self.config.vendors.get(name).filter(|vendor| vendor.at_any_host || !is_own)
+    }
+
+    /// The vendor whose variables and default model a provider has: its row, or its namesake at that one's host.
+    pub fn vendor_of(&self, name: &str, provider: &Provider) -> Option<&'a Vendor> {
+        let at_host = || self.config.vendor_at(provider.base_url.as_deref()?).filter(|it| it.name == name);
+        self.row(name, provider).or_else(at_host)
+    }
+
+    /// A vendor's default model. A variable may name a model that only a gateway has, or another program's alias.
+    pub fn vendors_model(&self, name: &str) -> Option<&str> {
+        let vendor = self.vendor_of(name, &*self.provider(name).ok()?)?;
+        // Claude Code marks a long window with `[1m]`.
+        let named = self.first_variable(&vendor.model_env).map(|(_, model)| model.trim_end_matches("[1m]"));
+        let is_elsewhere = vendor.base_url.is_none() || self.first_variable(&vendor.url_env).is_some();
+        Some(
+            named
+                .filter(|model| is_elsewhere || catalogue::find(name, model).is_some())
+                .unwrap_or(&vendor.model),
+        )
     }
 
     fn provider(&self, name: &str) -> Result<Cow<'a, Provider>> {
@@ -154,7 +214,7 @@ impl<'a> Providers<'a> {
                 check_url(url).context(variable)?;
                 Ok(Cow::Owned(Provider { base_url: Some(url.to_owned()), ..provider.clone() }))
             }
-            (Some(provider), _) => Ok(Cow::Borrowed(provider)),
+            (Some(provider), _) if !self.is_adapter_alone(name) => Ok(Cow::Borrowed(provider)),
             _ if self.is_known(name) => {
                 Ok(Cow::Owned(Provider { adapter: Some(name.into()), ..Provider::default() }))
             }
@@ -167,9 +227,11 @@ impl<'a> Providers<'a> {
         let candidates = if self.has_env() { &ready[..1] } else { &ready };
         let default =
             |name: &&'_ str| Some(self.route(name, self.config.providers.get(*name)?.model.as_ref()?));
-        candidates.iter().find_map(default).unwrap_or_else(|| {
+        let vendors = |name: &&'_ str| Some(self.route(name, self.vendors_model(name)?));
+        let found = candidates.iter().find_map(default).or_else(|| candidates.iter().find_map(vendors));
+        found.unwrap_or_else(|| {
             Err(Error::new(NO_MODEL, match ready.first() {
-                None => NOT_SET_UP.to_owned(),
+                None => self.not_set_up(),
                 Some(&ENV) => "DSHD_BASE_URL is set, but DSHD_MODEL is not; `dshd models` lists the server's".to_owned(),
                 Some(name) => format!(
                     "No model is chosen. Give `--model {name}/MODEL`, or set DSHD_MODEL to that; `dshd models` lists them"
@@ -190,10 +252,48 @@ impl<'a> Providers<'a> {
         let defaults = [self.variable("DSHD_MODEL"), self.config.model.as_deref()].into_iter().flatten();
         let mut defaults = defaults.filter_map(|name| Some(name.split_once('/')?.0));
         match (model.split_once('/'), defaults.find(|name| ready.contains(name)).or(ready.first().copied())) {
-            (Some((provider, _)), _) => Err(self.unknown(provider)),
+            (Some((provider, _)), _) => Err(self.with_other_offer(self.unknown(provider), model)),
+            (None, Some(name)) if self.is_at_vendor(name) && catalogue::find(name, model).is_none() => {
+                let has_it =
+                    |other: &&str| self.is_at_vendor(other) && catalogue::find(other, model).is_some();
+                Ok(ready.into_iter().find(has_it).unwrap_or(name))
+            }
             (None, Some(name)) => Ok(name),
-            (None, None) => Err(Error::new(NO_MODEL, NOT_SET_UP)),
+            (None, None) => Err(Error::new(NO_MODEL, self.not_set_up())),
         }
+    }
+
+    /// Whether a provider is at the host of the vendor of its name, so that the catalogue says what it offers.
+    fn is_at_vendor(&self, name: &str) -> bool {
+        let url =
+            self.provider(name).and_then(|provider| self.access(name, &provider)).ok().and_then(|it| it.url);
+        url.and_then(|url| self.config.vendor_at(&url)).is_some_and(|vendor| vendor.name == name)
+    }
+
+    /// Adds the name to use if `VENDOR/MODEL` is a model of a provider that is set up. It is only advice: a
+    /// session must not move to another company because one shell lacks a key.
+    fn with_other_offer(&self, error: Error, model: &str) -> Error {
+        let ready = self.ready().unwrap_or_default();
+        let listed = ready.iter().find_map(|name| Some((name, catalogue::spelling(name, model)?)));
+        let is_router = |name: &&&str| self.config.vendors.get(**name).is_some_and(|vendor| vendor.is_router);
+        let router = || Some((ready.iter().find(is_router)?, model));
+        match listed.or_else(router).filter(|(name, _)| !model.starts_with(&format!("{name}/"))) {
+            Some((name, model)) => Error {
+                message: format!("{error}. To use it through `{name}`, write `{name}/{model}`"),
+                ..error
+            },
+            None => error,
+        }
+    }
+
+    fn not_set_up(&self) -> String {
+        let vendors = self.config.vendors.values().filter(|vendor| vendor.like.is_none());
+        format!(
+            "No model is set up. Do one of these:\n  \
+             set a key such as DEEPSEEK_API_KEY, or run `dshd login NAME`, for {}\n  \
+             for any chat-completions server, set DSHD_BASE_URL (ending in /v1), DSHD_MODEL and, if needed, DSHD_API_KEY",
+            vendors.map(|vendor| vendor.name.as_str()).collect::<Vec<_>>().join(", ")
+        )
     }
 
     fn unknown(&self, name: &str) -> Error {
@@ -211,10 +311,18 @@ impl<'a> Providers<'a> {
             || self.adapters.iter().any(|known| known == name)
     }
 
+    /// A plugin's adapter with the name of a vendor comes before that vendor's row.
+    fn is_adapter_alone(&self, name: &str) -> bool {
+        self.config.vendors.get(name).is_some_and(|vendor| !vendor.at_any_host)
+            && self.adapters.iter().any(|adapter| adapter == name)
+            && !self.config.configured.iter().any(|own| own == name)
+    }
+
     fn is_ready(&self, name: &str) -> Result<bool> {
         match self.config.providers.get(name) {
             _ if name == ENV => Ok(self.has_env()),
-            Some(provider) if needs_key(name, provider) => Ok(self.key(name, provider)?.0.is_some()),
+            _ if self.is_adapter_alone(name) => Ok(true),
+            Some(provider) if self.needs_key(name, provider) => self.has_key(name, provider),
             _ => Ok(true),
         }
     }
@@ -223,47 +331,21 @@ impl<'a> Providers<'a> {
         self.variable("DSHD_BASE_URL").is_some()
     }
 
-    /// The key, and the remedy for a wrong or missing one.
-    fn key(&self, name: &str, provider: &Provider) -> Result<(Option<String>, String)> {
-        if let Some(key) = provider.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty()) {
-            return Ok((
-                Some(key.to_owned()),
-                format!("check `providers.{name}.api_key` in the config of `llm`"),
-            ));
-        }
-        let variable = provider.api_key_env.as_deref();
-        if let Some((variable, key)) =
-            variable.and_then(|variable| Some((variable, self.variable(variable)?)))
-        {
-            return Ok((Some(key.to_owned()), format!("check {variable}")));
-        }
-        // Its URL changes from one session to the next, so no stored key can be meant for it.
-        if name == ENV {
-            return Ok((None, "set DSHD_API_KEY".to_owned()));
-        }
-        let stored = self.stored.get_or_init(|| self.keys.read()).as_ref().map_err(Clone::clone)?.get(name);
-        Ok(match variable {
-            Some(variable) if stored.is_none() => {
-                (None, format!("set {variable}, or run `dshd login {name}`"))
-            }
-            _ => (stored.cloned(), format!("run `dshd login {name}`")),
-        })
+    /// The entries of keys.toml. It is read only if it is needed.
+    pub fn stored(&self) -> Result<&IndexMap<String, String>> {
+        self.stored.get_or_init(|| self.keys.read()).as_ref().map_err(Clone::clone)
+    }
+
+    /// The first of these variables that is set, and its value.
+    pub fn first_variable<'n>(&self, names: &'n [String]) -> Option<(&'n str, &str)> {
+        names.iter().find_map(|name| Some((name.as_str(), self.variable(name)?)))
     }
 
     /// Trimmed, since a variable from a CRLF file ends in a carriage return. An empty one is not set.
-    fn variable(&self, name: &str) -> Option<&str> {
+    pub fn variable(&self, name: &str) -> Option<&str> {
         self.env.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 }
 
-fn needs_key(name: &str, provider: &Provider) -> bool {
-    name != ENV && provider.api_key_env.is_some()
-}
-
-/// The message does not repeat the value, which may be a key in the wrong place.
-pub fn check_url(url: &str) -> Result<()> {
-    match Url::parse(url) {
-        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(()),
-        _ => Err(Error::new(NO_MODEL, "it must be a whole URL, such as http://localhost:8080/v1")),
-    }
-}
+#[cfg(test)]
+mod tests;

@@ -143,7 +143,7 @@ impl Llm {
         self.learn(cx, &route.name, outcome.as_ref().err());
 
         let mut reply = outcome.map_err(|error| route.explain(error))?;
-        reply.usage.cost = route.settings.price.map(|price| price.of(&reply.usage)).or(reply.usage.cost);
+        reply.usage.cost = route.cost(&reply.usage);
         if reply.model.is_empty() {
             reply.model = route.name;
         }

@@ -3,7 +3,7 @@
 use dshd_frontend::{
     terminal::one_line,
     view::{
-        count, plural, question,
+        context_in_use, plural, question,
         text::{BOLD, DIM, Line, NOTICE},
     },
 };
@@ -107,13 +107,9 @@ impl Chat {
         }
         let settings = &transcript.settings;
         let model = self.model.as_ref().map(|model| model.name.clone()).or_else(|| transcript.model.clone());
-        let tokens = count(transcript.context);
-        let context = match self.model.as_ref().and_then(|model| model.context_window) {
-            _ if transcript.context == 0 => "/help".to_owned(),
-            Some(window @ 1..) => {
-                format!("context {tokens} ({}%)", transcript.context.saturating_mul(100) / window)
-            }
-            _ => format!("context {tokens}"),
+        let context = match transcript.context {
+            0 => "/help".to_owned(),
+            tokens => context_in_use(tokens, self.model.as_ref().and_then(|model| model.context_window)),
         };
         let goal = transcript.goal.as_ref().filter(|goal| goal.status == GoalStatus::Active);
         let parts = [

@@ -11,7 +11,29 @@ import { act } from "../ui/toasts.tsx";
 import { ConfigForm, setConfig } from "./form.tsx";
 
 const LLM = ["plugins", "llm", "config"];
-const BUILT_IN = { deepseek: "DeepSeek", anthropic: "Anthropic", openai: "OpenAI" };
+const BUILT_IN = {
+  deepseek: "DeepSeek",
+  anthropic: "Anthropic",
+  openai: "OpenAI",
+  gemini: "Gemini",
+  openrouter: "OpenRouter",
+  mistral: "Mistral",
+  xai: "xAI",
+  groq: "Groq",
+  together: "Together",
+  fireworks: "Fireworks",
+  cerebras: "Cerebras",
+  moonshot: "Moonshot",
+  "moonshot-cn": "Moonshot (CN)",
+  zai: "Z.ai",
+  "zai-cn": "Z.ai (CN)",
+  qwen: "Qwen",
+  "qwen-cn": "Qwen (CN)",
+  minimax: "MiniMax",
+  "minimax-cn": "MiniMax (CN)",
+  siliconflow: "SiliconFlow",
+  "siliconflow-cn": "SiliconFlow (CN)",
+};
 
 export function Providers(): VNode {
   return (

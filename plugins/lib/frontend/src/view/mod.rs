@@ -22,6 +22,12 @@ pub fn count(number: u64) -> String {
     }
 }
 
+/// Such as `context 12.0k (6%)`.
+pub fn context_in_use(tokens: u64, window: Option<u64>) -> String {
+    let share = window.and_then(|window| tokens.saturating_mul(100).checked_div(window));
+    format!("context {}{}", count(tokens), share.map(|share| format!(" ({share}%)")).unwrap_or_default())
+}
+
 /// Such as `1 step` or `2 steps`.
 pub fn plural(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
