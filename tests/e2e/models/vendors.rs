@@ -188,11 +188,7 @@ fn with_only_a_key_cost_and_context_show_and_room_is_made_in_time() {
     let dshd = behind_proxy(&model).env("ANTHROPIC_API_KEY", "k").env("ANTHROPIC_MODEL", "claude-haiku-4-5");
     dshd.start();
     assert_has(&dshd.run(["run", "go"]).ok().stderr, "cost 0.0540 · context 50.0k (25%)");
-    dshd.terminal(["chat"])
-        .shows("claude-haiku-4-5")
-        .keys("go\r")
-        .shows("context 50.0k (25%)")
-        .shows("cost 0.0540");
+    dshd.terminal(["chat"]).shows("claude-haiku-4-5").keys("go\r").shows("context 50.0k (25%) · cost 0.0540");
 
     let agent = dshd.agent();
     let much = json!({"content": [{"type": "text", "text": "Here is much. ".repeat(4000)}]});
@@ -262,7 +258,9 @@ fn a_login_to_azure_asks_for_the_endpoint_and_is_then_the_whole_set_up() {
     assert!(!dshd.home.join("keys.toml").exists());
 
     let mut terminal = dshd.terminal(["login", "azure"]);
-    terminal.shows("Key for azure").keys("stored\r").shows("Endpoint").keys("acme\r").shows("Stored the key");
+    terminal.shows("Key for azure");
+    until("the echo is off", || !terminal.is_restored());
+    terminal.keys("stored\r").shows("Endpoint").keys("acme\r").shows("Stored the key");
     assert_eq!(terminal.wait(), Some(0));
     dshd.run(["run", "go"]).fails("far enough");
     assert_eq!(sent(&model.request(0)), "acme.openai.azure.com/openai/v1/responses stored");

@@ -17,7 +17,9 @@ pub fn facts(config: &Config, row: Option<&Vendor>, url: Option<&str>, adapter: 
     let Some(url) = url else { return Facts::default() };
     if let Some(host) = config.vendor_at(url) {
         let unlisted = || Facts { context_window: host.context_window, ..Facts::default() };
-        return catalogue::find(&host.name, model).unwrap_or_else(unlisted);
+        let facts = catalogue::find(&host.name, model).unwrap_or_else(unlisted);
+        // An adapter that knows the limit sends one, and only the row's adapter knows what the vendor calls it.
+        return Facts { output_limit: facts.output_limit.filter(|_| host.adapter() == adapter), ..facts };
     }
     // A gateway puts words of its own before the maker's name of a model.
     let bare = model.rsplit('/').next().unwrap_or(model);

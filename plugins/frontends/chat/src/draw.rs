@@ -43,7 +43,7 @@ impl Chat {
             (None, _, None) => (&self.composer, Vec::new()),
         };
         if below.is_empty() {
-            below.push(self.status());
+            below.push(self.status(width));
         }
         below.truncate(height - 1);
         let (typed, (row, column)) = composer.rows(width, (height - below.len()).div_ceil(2));
@@ -92,7 +92,7 @@ impl Chat {
         lines
     }
 
-    fn status(&self) -> Line {
+    fn status(&self, width: usize) -> Line {
         let transcript = &self.on.transcript;
         let hint = match (&self.picker, transcript.running, self.composer.text()) {
             _ if self.about_to_leave => Some("press ctrl-c again to leave"),
@@ -112,7 +112,8 @@ impl Chat {
             tokens => context_in_use(tokens, self.model.as_ref().and_then(|model| model.context_window)),
         };
         let goal = transcript.goal.as_ref().filter(|goal| goal.status == GoalStatus::Active);
-        let parts = [
+        let short = model.as_deref().and_then(|name| name.rsplit('/').next()).map(str::to_owned);
+        let mut parts = [
             model,
             settings.effort.clone().filter(|level| !level.is_empty()),
             settings.preset.clone(),
@@ -123,6 +124,14 @@ impl Chat {
             Some(context),
             transcript.tally.session_cost.map(|cost| format!("cost {cost:.4}")),
         ];
-        Line::new(format!("  {}", parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")), DIM)
+        let line = |parts: &[Option<String>]| {
+            Line::new(format!("  {}", parts.iter().flatten().cloned().collect::<Vec<_>>().join(" · ")), DIM)
+        };
+        // The provider and the preset give way to the context and the cost.
+        if line(&parts).width() > width && transcript.context > 0 {
+            let [model, _, preset, ..] = &mut parts;
+            (*model, *preset) = (short, None);
+        }
+        line(&parts)
     }
 }

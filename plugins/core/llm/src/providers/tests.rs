@@ -152,6 +152,10 @@ fn config_overrides_the_catalogue_and_the_row_key_by_key() {
     assert_eq!((endpoint.images, endpoint.max_tokens), (false, None));
     assert_eq!(endpoint.reasoning.unwrap().efforts, ["low", "medium", "high"]);
     assert!(endpoint.options["thinking"] == "flag" && endpoint.options["max_completion_tokens"] == true);
+    // OpenAI's chat-completions would refuse the `max_tokens` that a known limit brings.
+    let chat =
+        route("", "DSHD_BASE_URL=https://api.openai.com/v1 DSHD_MODEL=gpt-5.1", "", "").unwrap().endpoint;
+    assert_eq!((chat.context_window, chat.output_limit), (Some(272_000), None));
     // Another adapter would refuse the row's options.
     assert!(
         route("groq.adapter = 'responses'", "GROQ_API_KEY=k", "", "").unwrap().endpoint.options.is_empty()
