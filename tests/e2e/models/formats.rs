@@ -131,3 +131,25 @@ fn what_a_model_got_wrong_does_not_corrupt_later_requests() {
         assert_eq!(agent.ask("go on")["reply"], "fine", "{format:?}");
     }
 }
+
+#[test]
+fn a_reply_that_fills_the_window_is_asked_for_again_once_room_is_made() {
+    let model = Model::answers(|request| {
+        let (is_summary, is_long) = (request.body.get("tools").is_none(), request.text.contains("<0>"));
+        let mut events = Format::Messages.events(&Said::text("ok"), "", &mut |text| vec![text.to_owned()]);
+        if is_long && !is_summary {
+            events.last_mut().unwrap()["delta"]["stop_reason"] = json!("model_context_window_exceeded");
+        }
+        Response::stream().raw(events.iter().map(|event| Format::Messages.frame(event)).collect::<String>())
+    });
+    let dshd = served(Format::Messages, &model);
+    dshd.start();
+    let agent = dshd.agent();
+    for number in 0..20 {
+        let content = json!([{"type": "text", "text": format!("<{number}>{}", "word ".repeat(400))}]);
+        agent.append([("user/message", json!({"content": content}))]).unwrap();
+    }
+    assert_eq!(agent.ask("go on")["reply"], "ok");
+    assert_eq!(agent.logged("request/failed")[0]["error"]["code"], 1103);
+    assert!(!agent.logged("history/replaced").is_empty());
+}

@@ -1,14 +1,17 @@
 //! The `llm` service and its adapters.
 
+mod dialects;
 mod failures;
 mod formats;
 mod fuzz;
+mod histories;
 mod images;
 mod network;
 mod providers;
 mod real;
 mod replay;
 mod scripted;
+mod sdk_types;
 mod streams;
 mod strict;
 mod telemetry;

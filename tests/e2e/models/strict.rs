@@ -20,8 +20,17 @@ pub fn server(format: Format, script: impl IntoIterator<Item = Said>) -> Model {
     })
 }
 
-/// The stamp for the reply, or why there is none.
+/// The stamp for the reply, or why there is none. The server is DeepSeek's, Anthropic's or OpenAI's.
 pub fn check(format: Format, request: &Request) -> Result<String, String> {
+    let stamp = check_format(format, request)?;
+    if format == Format::Chat {
+        has_all_reasoning(&request.body)?;
+    }
+    Ok(stamp)
+}
+
+/// The same, with only the rules that many servers of chat completions share.
+pub fn check_format(format: Format, request: &Request) -> Result<String, String> {
     let header = |name: &str| request.headers.get(name).map_or("", String::as_str);
     let (path, keyed) = match format {
         Format::Chat => ("/v1/chat/completions", header("authorization") == format!("Bearer {KEY}")),
@@ -32,6 +41,7 @@ pub fn check(format: Format, request: &Request) -> Result<String, String> {
     };
     demand(request.path == path && keyed && request.body["stream"] == true, "wrong path or headers")?;
     demand(request.body.get("tools") != Some(&json!([])), "an empty list of tools")?;
+    schemas(&request.body).try_for_each(check_schema)?;
     match format {
         Format::Chat => chat(&request.body),
         Format::Messages => messages(&request.body),
@@ -39,7 +49,42 @@ pub fn check(format: Format, request: &Request) -> Result<String, String> {
     }
 }
 
+/// The schema of each tool, in any format.
+pub fn schemas(body: &Value) -> impl Iterator<Item = &Value> {
+    let places = ["/function/parameters", "/input_schema", "/parameters"];
+    list(&body["tools"]).iter().filter_map(move |tool| places.iter().find_map(|place| tool.pointer(place)))
+}
+
+/// A schema, and all that are inside it.
+pub fn parts_of(schema: &Value) -> Vec<&Value> {
+    let named = ["properties", "$defs"].into_iter().filter_map(|keyword| schema[keyword].as_object());
+    let listed = ["anyOf", "oneOf", "allOf"].into_iter().flat_map(|keyword| list(&schema[keyword]));
+    let inner = named.flat_map(|named| named.values()).chain(listed).chain(schema.get("items"));
+    [schema].into_iter().chain(inner.flat_map(parts_of)).collect()
+}
+
+fn check_schema(schema: &Value) -> Result<(), String> {
+    demand(schema["type"] == "object" && schema["properties"].is_object(), "a schema must be an object")?;
+    let at_top =
+        ["anyOf", "oneOf", "allOf", "enum", "not"].iter().any(|keyword| schema.get(keyword).is_some());
+    demand(!at_top, "a schema has a keyword that cannot stand at its top")?;
+    parts_of(schema).into_iter().try_for_each(|part| {
+        demand(part.is_object(), "a part of a schema is not an object")?;
+        demand(part["type"] != "array" || part.get("items").is_some(), "an array's schema has no items")?;
+        let reference = part["$ref"].as_str().map(|reference| reference.trim_start_matches('#'));
+        demand(reference.is_none_or(|place| schema.pointer(place).is_some()), "a broken reference")
+    })
+}
+
 /// As DeepSeek.
+pub fn has_all_reasoning(body: &Value) -> Result<(), String> {
+    list(&body["messages"]).iter().filter(|message| message["role"] == "assistant").try_for_each(|message| {
+        let own = list(&message["tool_calls"]).iter().any(|call| text(&call["id"]).starts_with("functions."));
+        let reasoning = message["reasoning_content"].as_str();
+        demand(reasoning.is_some_and(|reasoning| !own || !reasoning.is_empty()), "missing reasoning")
+    })
+}
+
 fn chat(body: &Value) -> Result<String, String> {
     let mut calls = Calls::default();
     for (at, message) in list(&body["messages"]).iter().enumerate() {
@@ -50,12 +95,11 @@ fn chat(body: &Value) -> Result<String, String> {
         }
         calls.all_answered()?;
         demand(message["role"] != "system" || at == 0, "a second system message")?;
+        let says = !text(&message["content"]).trim().is_empty() || !list(&message["content"]).is_empty();
+        demand(says || message["tool_calls"].is_array(), "a message with no content and no call")?;
         if message["role"] == "assistant" {
-            demand(message["content"].is_string(), "content must not be null")?;
-            demand(message["reasoning_content"].is_string(), "missing reasoning")?;
+            demand(!message["content"].is_null(), "content must not be null")?;
             for call in list(&message["tool_calls"]) {
-                let own = text(&call["id"]).starts_with("functions.");
-                demand(!own || message["reasoning_content"] != "", "missing reasoning")?;
                 calls.open(
                     &call["id"],
                     &call["function"]["name"],
@@ -71,6 +115,11 @@ fn chat(body: &Value) -> Result<String, String> {
 fn messages(body: &Value) -> Result<String, String> {
     demand(body["max_tokens"].is_u64(), "max_tokens is required")?;
     demand(["temperature", "top_p", "top_k"].iter().all(|field| body.get(field).is_none()), "no sampling")?;
+    let budget = body["thinking"]["budget_tokens"].as_u64();
+    demand(
+        budget.is_none_or(|budget| budget >= 1024 && Some(budget) < body["max_tokens"].as_u64()),
+        "a bad budget",
+    )?;
     demand(body.to_string().matches("\"cache_control\"").count() <= 4, "too many breakpoints")?;
     let all = list(&body["messages"]);
     let before = |at: usize| stamp(&json!([body["model"], body["system"], body["tools"], all[..at]]));
@@ -79,7 +128,12 @@ fn messages(body: &Value) -> Result<String, String> {
         let blocks = list(&message["content"]);
         demand(blocks.last().is_some_and(|last| last["type"] != "thinking"), "empty, or ends in thinking")?;
         let results = blocks.iter().take_while(|block| block["type"] == "tool_result").count();
-        blocks[..results].iter().try_for_each(|result| calls.answer(&result["tool_use_id"]))?;
+        for result in &blocks[..results] {
+            let content = list(&result["content"]);
+            let is_text = !content.is_empty() && content.iter().all(|block| block["type"] == "text");
+            demand(is_text || result["is_error"] != true, "a failed result must be text")?;
+            calls.answer(&result["tool_use_id"])?;
+        }
         calls.all_answered()?;
         for block in &blocks[results..] {
             match text(&block["type"]) {
@@ -109,7 +163,7 @@ fn responses(body: &Value) -> Result<String, String> {
     let (mut calls, mut reasoned) = (Calls::default(), "");
     for (at, item) in items.iter().enumerate() {
         // An item's stamp is in its id.
-        let own = text(item.get("call_id").unwrap_or(&item["id"])).split('_').nth(1).unwrap_or_default();
+        let own = text(item.get("id").unwrap_or(&item["call_id"])).split('_').nth(1).unwrap_or_default();
         match text(&item["type"]) {
             "reasoning" => {
                 let sealed = own.starts_with(&model) && item["encrypted_content"] == format!("sealed {own}");
@@ -158,7 +212,7 @@ impl<'a> Calls<'a> {
     }
 }
 
-fn demand(holds: bool, why: &str) -> Result<(), String> {
+pub fn demand(holds: bool, why: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(why.to_owned()) }
 }
 
@@ -172,11 +226,11 @@ fn stamp(value: &Value) -> String {
     format!("{:016x}", hasher.finish())
 }
 
-fn list(value: &Value) -> &[Value] {
+pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn text(value: &Value) -> &str {
+pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 

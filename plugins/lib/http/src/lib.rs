@@ -2,29 +2,37 @@
 //! and reads events; [`HttpAdapter`] makes a plugin of it.
 
 mod adapter;
+mod call_ids;
 mod client;
+mod effort;
 mod exchange;
 mod failure;
+mod limit;
 mod meter;
+mod prepare;
+pub mod schema;
 mod transcript;
 
 pub use adapter::HttpAdapter;
 pub use client::{Clients, client_builder, proxied};
 use dshd_sdk::{
-    Data, Result,
+    Data, Error, Result,
     api::{
         content::{Block, Image, Message},
-        llm::{Delta, Header, Reply},
+        llm::{Delta, Endpoint, Header, OVERFLOW, Reply},
     },
 };
+pub use effort::thinking_budget;
 pub use failure::{is_error, reported};
+pub use limit::MAX_TOKENS;
 use serde_json::Value;
-pub use transcript::Items;
+pub use transcript::{EMPTY, Items, images_of_result, request_body};
 
 /// One wire format. A value of it follows one history from its start.
 ///
 /// The messages that it is given are ready to send: an image has its `data`, a call has a valid name
-/// and an object for arguments, and reasoning and replay data are this model's own.
+/// and an object for arguments, and reasoning and replay data are this model's own. So is the header: its
+/// schemas are rewritten, its effort is one that the model has, and its repairs are made.
 pub trait Format: Clone + 'static {
     /// The name that providers give as their `adapter`.
     const NAME: &str;
@@ -35,12 +43,17 @@ pub trait Format: Clone + 'static {
     const LIST_QUERY: Option<&str> = None;
     /// The field of a request that holds the history.
     const HISTORY: &str;
+    /// The default of the option `default_max_tokens`.
+    const DEFAULT_MAX_TOKENS: u64 = 0;
 
-    /// A provider's `options`.
+    /// A provider's `options`, but for those that every adapter takes.
     type Options: Data;
     type Reader: Reader;
 
     fn new(options: Self::Options, model: &str) -> Self;
+
+    /// Comes right after `new`.
+    fn fit_to(&mut self, _endpoint: &Endpoint) {}
 
     fn headers(key: Option<&str>) -> Vec<(&'static str, String)> {
         key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
@@ -71,6 +84,11 @@ pub trait Reader {
 
     /// `None` if the server has not said that the reply is whole. A call's id may be empty.
     fn finish(self) -> Option<Reply>;
+}
+
+/// For a reply that was cut because the window was full. A higher limit cannot help it, but room can.
+pub fn window_is_full() -> Error {
+    Error::new(OVERFLOW, "the context window filled up while the model was writing")
 }
 
 /// The reply that a reader makes of these events, for an adapter's tests.
@@ -121,6 +139,11 @@ pub fn data_url(image: &Image) -> String {
 
 pub fn has_images(content: &[Block]) -> bool {
     content.iter().any(|block| matches!(block, Block::Image(_)))
+}
+
+/// Whether DeepSeek's API has such names. Ollama's have a tag, as in `deepseek-r1:8b`.
+pub fn is_deepseek(model: &str) -> bool {
+    model.starts_with("deepseek-") && !model.contains(':')
 }
 
 /// Servers write `""`, null or nothing for a value that they do not have.

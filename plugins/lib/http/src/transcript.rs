@@ -1,24 +1,35 @@
 //! A session's history, as the bytes of a request. Each step adds only what is new.
 
-use std::{cell::RefCell, collections::HashSet, rc::Rc};
+use std::collections::HashMap;
 
 use dshd_sdk::{
-    Code, Context, Cx, Error, Json, Result,
+    Code, Cx, Error, Json, Result,
     api::{
-        content::{Block, Message, ToolCall},
+        content::{Block, Message, ToolCall, calls_of, text_of},
         images::GetImage,
         llm::{Endpoint, Generate, Header},
-        sessions::{GetHistory, new_key},
+        sessions::GetHistory,
     },
 };
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use crate::Format;
+use crate::{
+    Format,
+    call_ids::{CallIds, Form, is_plain},
+    has_images,
+    limit::Limit,
+    prepare::{Rules, prepare},
+};
 
-/// The longest call id that every format takes.
-const ID_BYTES: usize = 40;
 const NAME_BYTES: usize = 64;
+
+/// Stands for a message that says nothing, which servers refuse.
+pub const EMPTY: &str = "(empty)";
+
+/// Where roles must take turns, these stand for the model's message after results, and for the user's.
+const AFTER_RESULTS: &str = "I have the results.";
+const GO_ON: &str = "Go on.";
 
 /// A request's body, up to the end of the history so far.
 pub struct Items(pub Vec<u8>);
@@ -45,8 +56,13 @@ pub(crate) struct Transcript<F> {
     /// The messages after it. They are written again for each request, so that a format may join messages
     /// and still give the same bytes however the history was fetched.
     inputs: Vec<Message>,
-    /// Whether the model's last message is another model's.
-    foreign: bool,
+    rules: Rules,
+    /// If there is one, `items` lacks its field.
+    limit: Option<Limit>,
+    /// The ids that were replaced in the model's last message.
+    renamed: HashMap<String, String>,
+    images: usize,
+    image_bytes: usize,
     pub call_ids: CallIds,
     pub has_images: bool,
 }
@@ -65,8 +81,11 @@ impl<F: Format> Transcript<F> {
                 None => kept.ok_or_else(|| Error::failed("`sessions.history` gave no header"))?,
             };
             transcript.cursor = page.cursor;
-            for message in page.messages {
-                transcript.add(cx, message).await?;
+            for mut message in page.messages {
+                if let Message::User { content } | Message::Tool { content, .. } = &mut message {
+                    transcript.load_images(cx, content).await?;
+                }
+                transcript.add(message);
             }
             if !page.more {
                 return Ok(transcript);
@@ -79,8 +98,12 @@ impl<F: Format> Transcript<F> {
         let mut format = self.format.clone();
         let mut items = Items(Vec::with_capacity(self.items.0.len() + (64 << 10)));
         items.0.extend_from_slice(&self.items.0);
-        format.inputs(&self.inputs, &mut items);
+        write_inputs(&mut format, &self.inputs, self.rules, &mut items);
         items.0.extend_from_slice(b"]}");
+        if let Some(limit) = &self.limit {
+            let tokens = limit.tokens(items.0.len().saturating_sub(self.image_bytes), self.images);
+            items.0.splice(1..1, format!("\"{}\":{tokens},", limit.field).into_bytes());
+        }
         (items.0, format.reader())
     }
 
@@ -98,17 +121,13 @@ impl<F: Format> Transcript<F> {
     }
 
     fn new(Generate { session, model, endpoint, .. }: &Generate, mut header: Header) -> Result<Self> {
-        let options = serde_json::from_value(endpoint.options.clone().into())
-            .context(format_args!("`options` of the provider `{}`", endpoint.provider))?;
-        let mut format = F::new(options, model);
-        header.max_tokens = header.max_tokens.or(endpoint.max_tokens);
-        header.effort = header.effort.or_else(|| endpoint.effort.clone());
-
+        let (mut format, rules) = prepare::<F>(&mut header, model, endpoint)?;
         let Value::Object(mut fields) = format.fields(session, model, &header) else {
             return Err(Error::new(Code::INTERNAL, "a request must be an object"));
         };
         merge_into(&mut fields, &endpoint.body);
         fields.retain(|name, value| !value.is_null() && name != F::HISTORY);
+        let limit = Limit::take(&mut fields, endpoint);
         fields.insert(F::HISTORY.into(), Value::Array(Vec::new()));
         let mut items = Items(serde_json::to_vec(&fields)?);
         items.0.truncate(items.0.len() - "]}".len());
@@ -120,32 +139,51 @@ impl<F: Format> Transcript<F> {
             format,
             items,
             inputs: Vec::new(),
-            foreign: false,
+            rules,
+            limit,
+            renamed: HashMap::new(),
+            images: 0,
+            image_bytes: 0,
             call_ids: CallIds::default(),
             has_images: false,
         })
     }
 
-    async fn add(&mut self, cx: &Cx, mut message: Message) -> Result<()> {
+    fn add(&mut self, mut message: Message) {
         match &mut message {
             Message::Assistant { content, model } => {
-                self.foreign = model.split_once('/') != Some((&self.endpoint.provider, &self.model));
-                content.retain_mut(|block| repair_for_replay(block, self.foreign));
-                self.call_ids.note(content);
-                self.format.inputs(&std::mem::take(&mut self.inputs), &mut self.items);
-                self.format.assistant(content, &mut self.items);
-                return Ok(());
-            }
-            Message::Tool { call_id, content, .. } => {
-                if self.foreign {
-                    make_portable(call_id);
+                let foreign = model.split_once('/') != Some((&self.endpoint.provider, &self.model));
+                content.retain_mut(|block| repair_for_replay(block, foreign || self.rules.without_reasoning));
+                // Reasoning that led to nothing was cut short, so it has no valid signature either.
+                if calls_of(content).next().is_none() && text_of(content).trim().is_empty() {
+                    *content = vec![Block::text(EMPTY)];
                 }
-                self.load_images(cx, content).await?;
+                let form = match foreign {
+                    _ if self.rules.short_ids => Form::Short,
+                    true => Form::Portable,
+                    false => Form::Own,
+                };
+                self.renamed = self.call_ids.note(content, form);
+                write_inputs(
+                    &mut self.format,
+                    &std::mem::take(&mut self.inputs),
+                    self.rules,
+                    &mut self.items,
+                );
+                return self.format.assistant(content, &mut self.items);
             }
-            Message::User { content } => self.load_images(cx, content).await?,
+            Message::Tool { call_id, .. } => {
+                if let Some(new) = self.renamed.remove(call_id) {
+                    *call_id = new;
+                }
+            }
+            Message::User { content } => {
+                if !has_images(content) && text_of(content).trim().is_empty() {
+                    *content = vec![Block::text(EMPTY)];
+                }
+            }
         }
         self.inputs.push(message);
-        Ok(())
     }
 
     async fn load_images(&mut self, cx: &Cx, content: &mut [Block]) -> Result<()> {
@@ -166,25 +204,83 @@ impl<F: Format> Transcript<F> {
                 }
             }
             self.has_images = true;
+            self.images += 1;
+            self.image_bytes += image.data.as_ref().map_or(0, String::len);
         }
         Ok(())
     }
 }
 
+/// The body of a request, for an adapter's tests. The model is `p/MODEL`, and images must have their data.
+pub fn request_body<F: Format>(
+    model: &str,
+    endpoint: Value,
+    header: Value,
+    messages: Value,
+) -> Result<Value> {
+    let endpoint = Endpoint { provider: "p".into(), ..serde_json::from_value(endpoint)? };
+    let request = Generate::new("session", 0, model, endpoint);
+    let mut fields = serde_json::from_value(serde_json::to_value(Header::default())?)?;
+    merge_into(&mut fields, &serde_json::from_value(header)?);
+    let mut transcript = Transcript::<F>::new(&request, serde_json::from_value(fields.into())?)?;
+    for message in serde_json::from_value::<Vec<Message>>(messages)? {
+        transcript.add(message);
+    }
+    Ok(serde_json::from_slice(&transcript.request().0)?)
+}
+
+/// Writes what lies between two of the model's messages.
+fn write_inputs<F: Format>(format: &mut F, inputs: &[Message], rules: Rules, items: &mut Items) {
+    if !rules.strict_roles {
+        return format.inputs(inputs, items);
+    }
+    // A format may write a result's images as the user's, so they move to the user's turn here.
+    let (mut results, mut said) = (Vec::new(), Vec::new());
+    for message in inputs.iter().cloned() {
+        match message {
+            Message::Tool { call_id, content, is_error } => {
+                said.extend(images_of_result(&call_id, &content));
+                let mut content: Vec<Block> =
+                    content.into_iter().filter(|block| !matches!(block, Block::Image(_))).collect();
+                if content.is_empty() {
+                    content.push(Block::text(EMPTY));
+                }
+                results.push(Message::Tool { call_id, content, is_error });
+            }
+            Message::User { content } | Message::Assistant { content, .. } => said.extend(content),
+        }
+    }
+    if !results.is_empty() {
+        format.inputs(&results, items);
+        if said.is_empty() {
+            return;
+        }
+        format.assistant(&[Block::text(AFTER_RESULTS)], items);
+    }
+    let content = if said.is_empty() { vec![Block::text(GO_ON)] } else { said };
+    format.inputs(&[Message::User { content }], items);
+}
+
+/// A result's images under a heading, for a place outside the result. Empty if it has none.
+pub fn images_of_result(call_id: &str, content: &[Block]) -> Vec<Block> {
+    let heading = has_images(content).then(|| Block::text(format!("From the result of {call_id}:")));
+    heading
+        .into_iter()
+        .chain(content.iter().filter(|block| matches!(block, Block::Image(_))).cloned())
+        .collect()
+}
+
 /// Fixes what would make a server refuse every later request. False if the block must be dropped.
-fn repair_for_replay(block: &mut Block, foreign: bool) -> bool {
+fn repair_for_replay(block: &mut Block, without_replay: bool) -> bool {
     match block {
-        Block::Reasoning { .. } => !foreign,
+        Block::Reasoning { .. } => !without_replay,
         Block::Image(_) => false,
         Block::Text { text, replay } => {
-            replay.take_if(|_| foreign);
+            replay.take_if(|_| without_replay);
             !text.is_empty()
         }
-        Block::ToolCall(ToolCall { id, name, arguments, replay }) => {
-            if foreign {
-                *replay = None;
-                make_portable(id);
-            }
+        Block::ToolCall(ToolCall { name, arguments, replay, .. }) => {
+            replay.take_if(|_| without_replay);
             *name = name.chars().map(|c| if is_plain(c) { c } else { '_' }).take(NAME_BYTES).collect();
             if name.is_empty() {
                 name.push_str("unnamed");
@@ -199,44 +295,11 @@ fn repair_for_replay(block: &mut Block, foreign: bool) -> bool {
     }
 }
 
-fn make_portable(id: &mut String) {
-    if id.is_empty() || id.len() > ID_BYTES || !id.chars().all(is_plain) {
-        *id = format!("call_{}", &blake3::hash(id.as_bytes()).to_hex()[..24]);
-    }
-}
-
-fn is_plain(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_' || c == '-'
-}
-
 fn merge_into(fields: &mut Map<String, Value>, over: &Map<String, Value>) {
     for (name, value) in over {
         match (fields.entry(name).or_insert(Value::Null), value) {
             (Value::Object(fields), Value::Object(over)) => merge_into(fields, over),
             (field, _) => *field = value.clone(),
-        }
-    }
-}
-
-/// The ids of the calls in a history. Cheap to clone.
-#[derive(Clone, Default)]
-pub(crate) struct CallIds(Rc<RefCell<HashSet<String>>>);
-
-impl CallIds {
-    fn note(&self, content: &[Block]) {
-        let ids = dshd_sdk::api::content::calls_of(content).map(|call| call.id.clone());
-        self.0.borrow_mut().extend(ids);
-    }
-
-    /// Generates an id for each call whose id is empty or in use: some servers call them all `call_0`.
-    pub fn make_unique(&self, reply: &mut [Block]) {
-        let mut new = HashSet::new();
-        for block in reply {
-            if let Block::ToolCall(ToolCall { id, .. }) = block
-                && (id.is_empty() || self.0.borrow().contains(id) || !new.insert(id.clone()))
-            {
-                *id = format!("call_{}", new_key());
-            }
         }
     }
 }

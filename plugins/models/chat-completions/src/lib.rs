@@ -1,36 +1,59 @@
 //! The adapter for chat-completions servers: DeepSeek, llama.cpp, vLLM, Ollama, most gateways.
 
 mod reader;
+#[cfg(test)]
+mod tests;
+mod thinking;
 
-use dshd_model_http::{Format, HttpAdapter, Items, data_url, has_images};
+use dshd_model_http::{
+    Format, HttpAdapter, Items, MAX_TOKENS, data_url, has_images, images_of_result, is_deepseek,
+};
 use dshd_sdk::{
     api::{
         content::{Block, Message, calls_of, text_of},
-        llm::{Header, ToolSchema},
+        llm::{Endpoint, Header, Reasoning, ToolSchema},
     },
     wire,
 };
 use serde_json::{Value, json};
 
-use crate::reader::{ChatReader, REASONING};
+use crate::{
+    reader::{ChatReader, IN_CONTENT, REASONING},
+    thinking::Thinking,
+};
+
+/// Google's word for the signature of a call that Gemini did not make.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 pub type ChatCompletions = HttpAdapter<Chat>;
 
 #[derive(Clone)]
 pub struct Chat {
     options: Options,
-    deepseek: bool,
-    /// The server has sent `reasoning_content`.
+    thinking: Thinking,
+    reasoning: Option<Reasoning>,
+    /// Every assistant message gets `reasoning_content`: the server demands it, or has sent it.
     reasons: bool,
+    caches: bool,
 }
 
 #[wire(config)]
 #[derive(Default)]
 #[serde(default)]
 pub struct Options {
-    /// Send `thinking.type` with an effort, and `reasoning_content` on every assistant message.
-    /// Left out, it is on if the model's name says that it is one of DeepSeek's.
+    /// Short for `thinking = "type"` and `always_reasoning`. If neither it nor `thinking` is set, it is on
+    /// for a model with a name of DeepSeek's API.
     deepseek: Option<bool>,
+    /// The fields that switch thinking.
+    thinking: Option<Thinking>,
+    /// Send `reasoning_content` on every assistant message.
+    always_reasoning: bool,
+    /// Ask for reasoning outside the text, and keep what is restated once.
+    reasoning_split: bool,
+    /// Give a step that Gemini did not sign the stand-in for a signature.
+    thought_signatures: bool,
+    /// Ask for prompt caching for the models whose names start with one of these.
+    cache_control: Vec<String>,
     /// Name the limit of output tokens `max_completion_tokens`, as OpenAI wants.
     max_completion_tokens: bool,
     /// Join the user's consecutive messages, for a chat template that wants roles to alternate.
@@ -44,39 +67,56 @@ impl Format for Chat {
     const DESCRIPTION: &str = "The adapter for chat-completions servers";
     const PATH: &str = "chat/completions";
     const HISTORY: &str = "messages";
+    const DEFAULT_MAX_TOKENS: u64 = MAX_TOKENS;
 
     type Options = Options;
     type Reader = ChatReader;
 
     fn new(options: Options, model: &str) -> Self {
-        let deepseek = options.deepseek.unwrap_or_else(|| model.starts_with("deepseek-"));
-        Self { options, deepseek, reasons: false }
+        let deepseek = options.deepseek.unwrap_or_else(|| options.thinking.is_none() && is_deepseek(model));
+        Self {
+            thinking: options.thinking.unwrap_or(if deepseek { Thinking::Type } else { Thinking::Effort }),
+            reasoning: None,
+            reasons: deepseek || options.always_reasoning,
+            caches: options.cache_control.iter().any(|start| model.starts_with(start)),
+            options,
+        }
+    }
+
+    fn fit_to(&mut self, endpoint: &Endpoint) {
+        self.reasoning = endpoint.reasoning.clone();
     }
 
     fn fields(&self, _: &str, model: &str, header: &Header) -> Value {
         let tool = |ToolSchema { name, description, input }: &ToolSchema| json!({"type": "function", "function": {"name": name, "description": description, "parameters": input}});
         let tools: Vec<Value> = header.tools.iter().map(tool).collect();
-        let (thinking, effort) = match header.effort.as_deref() {
-            Some("off") if self.deepseek => (Some("disabled"), None),
-            Some("off") => (None, Some("none")),
-            effort => (effort.filter(|_| self.deepseek).map(|_| "enabled"), effort),
-        };
         let limit = if self.options.max_completion_tokens { "max_completion_tokens" } else { "max_tokens" };
-        json!({
+        let mut fields = json!({
             "model": model,
             "stream": true,
             "stream_options": {"include_usage": true},
             limit: header.max_tokens,
             "temperature": header.temperature,
-            "thinking": thinking.map(|kind| json!({"type": kind})),
-            "reasoning_effort": effort,
-            "tools": (!tools.is_empty()).then_some(tools),
-        })
+            "reasoning_split": self.options.reasoning_split.then_some(true),
+            // At the top it follows the last message, so no earlier message has to change.
+            "cache_control": self.caches.then(|| json!({"type": "ephemeral"})),
+        });
+        if let Some(effort) = &header.effort {
+            self.thinking.write(effort, self.reasoning.as_ref(), &mut fields);
+        }
+        if !tools.is_empty() {
+            fields["tools"] = tools.into();
+        }
+        fields
     }
 
     fn start(&mut self, header: &Header, items: &mut Items) {
         if !header.system.is_empty() {
-            items.push(&json!({"role": "system", "content": header.system}));
+            // This breakpoint lets sessions share the prompt and the tools.
+            let cached =
+                || json!([{"type": "text", "text": header.system, "cache_control": {"type": "ephemeral"}}]);
+            let content = if self.caches { cached() } else { json!(header.system) };
+            items.push(&json!({"role": "system", "content": content}));
         }
     }
 
@@ -88,11 +128,7 @@ impl Format for Chat {
                 Message::Tool { call_id, content, .. } => {
                     items
                         .push(&json!({"role": "tool", "tool_call_id": call_id, "content": text_of(content)}));
-                    if has_images(content) {
-                        images.push(Block::text(format!("From the result of {call_id}:")));
-                        images
-                            .extend(content.iter().filter(|block| matches!(block, Block::Image(_))).cloned());
-                    }
+                    images.extend(images_of_result(call_id, content));
                 }
                 Message::User { content } => said.push(content.as_slice()),
                 Message::Assistant { .. } => {}
@@ -109,19 +145,7 @@ impl Format for Chat {
     fn assistant(&mut self, content: &[Block], items: &mut Items) {
         let mut message = json!({"role": "assistant", "content": text_of(content)});
         if !self.options.drop_reasoning {
-            for block in content {
-                let Block::Reasoning { text, replay } = block else { continue };
-                let replay = replay.as_ref().unwrap_or(&Value::Null);
-                let field = replay["field"].as_str().unwrap_or(REASONING);
-                self.reasons |= field == REASONING;
-                message[field] = json!(text);
-                if let Some(details) = replay.get("details") {
-                    message["reasoning_details"] = details.clone();
-                }
-            }
-            if (self.deepseek || self.reasons) && message.get(REASONING).is_none() {
-                message[REASONING] = json!("");
-            }
+            self.add_reasoning(content, &mut message);
         }
         let calls = calls_of(content).map(|call| {
             let function = json!({"name": call.name, "arguments": call.arguments});
@@ -131,7 +155,13 @@ impl Format for Chat {
             }
             sent
         });
-        let calls: Vec<Value> = calls.collect();
+        let mut calls: Vec<Value> = calls.collect();
+        // Gemini signs only the first call of a step, and refuses a step with no signature.
+        if let Some(first) = calls.first_mut().filter(|_| self.options.thought_signatures)
+            && first.get("extra_content").is_none()
+        {
+            first["extra_content"] = json!({"google": {"thought_signature": NO_SIGNATURE}});
+        }
         if !calls.is_empty() {
             message["tool_calls"] = calls.into();
         }
@@ -139,7 +169,47 @@ impl Format for Chat {
     }
 
     fn reader(self) -> ChatReader {
-        ChatReader::default()
+        ChatReader::new(self.options.reasoning_split)
+    }
+}
+
+impl Chat {
+    /// Reasoning goes back where it came from, since some servers refuse every other field.
+    fn add_reasoning(&mut self, content: &[Block], message: &mut Value) {
+        for block in content {
+            let Block::Reasoning { text, replay } = block else { continue };
+            let Some(replay) = replay else {
+                // Its field was not logged. A reply that was stopped has no calls, and can do without it.
+                if self.reasons || calls_of(content).next().is_some() {
+                    self.reasons = true;
+                    message[REASONING] = json!(text);
+                }
+                continue;
+            };
+            match replay["field"].as_str() {
+                Some(IN_CONTENT) => {
+                    let mut thought =
+                        json!({"type": "thinking", "thinking": [{"type": "text", "text": text}]});
+                    if let Some(signature) = replay.get("signature") {
+                        thought["signature"] = signature.clone();
+                    }
+                    let said = Some(text_of(content)).filter(|said| !said.is_empty());
+                    let said = said.map(|said| json!({"type": "text", "text": said}));
+                    message["content"] = [thought].into_iter().chain(said).collect();
+                }
+                Some(field) => {
+                    self.reasons |= field == REASONING;
+                    message[field] = json!(text);
+                }
+                None => {}
+            }
+            if let Some(details) = replay.get("details") {
+                message["reasoning_details"] = details.clone();
+            }
+        }
+        if self.reasons && message.get(REASONING).is_none() {
+            message[REASONING] = json!("");
+        }
     }
 }
 
@@ -154,131 +224,4 @@ fn user_content(content: &[Block]) -> Value {
         _ => None,
     };
     content.iter().filter_map(part).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use dshd_model_http::read_events;
-    use dshd_sdk::api::llm::{REFUSED, Stop, TRANSIENT, Usage};
-
-    use super::*;
-
-    fn delta(delta: Value) -> Value {
-        json!({"choices": [{"delta": delta}]})
-    }
-
-    fn finish(reason: &str) -> Value {
-        json!({"choices": [{"finish_reason": reason}]})
-    }
-
-    fn content_of(deltas: impl IntoIterator<Item = Value>) -> Vec<Block> {
-        let events: Vec<_> = deltas.into_iter().map(delta).chain([finish("stop")]).collect();
-        read_events(ChatReader::default(), &events).unwrap().unwrap().content
-    }
-
-    #[test]
-    fn calls_are_assembled_however_a_server_labels_their_pieces() {
-        // A piece is an index, an id, a name and arguments. A call is `ID NAME`.
-        let cases = json!([
-            ["empty later", [[0, "a", "one", "{\"n\""], [0, "", "", ":1"], [0, null, null, "}"]], ["a one"]],
-            ["a late name", [[0, "b", null, "{\"n\":"], [0, null, "one", "1}"]], ["b one"]],
-            ["no ids", [[0, null, "one", "{\"n\":1}"], [1, null, "two", "{\"n\":1}"]], [" one", " two"]],
-            ["repeated labels", [[0, "c", "one", "{\"n\":"], [0, "c", "one", "1}"], [0, "c", "one", ""]], ["c one"]],
-            ["an id for each piece", [[0, "d", "one", "{\"n\":"], [0, "e", "one", "1}"]], ["d one"]],
-            ["one index", [[0, "f", "one", "{\"n\":1}"], [0, "g", "two", "{\"n\":1}"]], ["f one", "g two"]],
-            ["no index", [[null, "h", "one", "{\"n\":"], [null, null, null, "1}"], [null, "i", "two", {"n": 1}]], ["h one", "i two"]],
-            ["interleaved", [[0, "j", "one", "{\"n\""], [1, "k", "two", "{\"n\":1}"], [0, null, null, ":1}"]], ["j one", "k two"]],
-            ["odd types", [[-1, 7, "one", "{\"n\":"], [-1, null, null, "1}"]], ["7 one"]],
-            ["one id", [[0, "a", "one", "{\"n\":1}"], [1, "a", "two", "{\"n\":1}"]], ["a one", "a two"]],
-        ]);
-        let piece = |p: &Value| json!({"tool_calls": [{"index": p[0], "id": p[1], "function": {"name": p[2], "arguments": p[3]}}]});
-        for case in cases.as_array().unwrap() {
-            let content = content_of(case[1].as_array().unwrap().iter().map(piece));
-            let calls: Value = calls_of(&content).map(|call| format!("{} {}", call.id, call.name)).collect();
-            assert_eq!(calls, case[2], "{}", case[0]);
-            assert!(calls_of(&content).all(|call| call.arguments == "{\"n\":1}"), "{}: {content:?}", case[0]);
-        }
-    }
-
-    #[test]
-    fn reasoning_goes_back_unchanged_and_in_the_field_that_it_came_in() {
-        let detail = |text: &str, signature: &str| json!([{"type": "reasoning.text", "index": 0, "text": text, "signature": signature}]);
-        let mut format = Chat::new(Options::default(), "mock");
-        // These are the replies of one history, in order.
-        for (deltas, expected) in [
-            (
-                vec![
-                    json!({"reasoning": "why"}),
-                    json!({"reasoning_details": [{"type": "reasoning.text", "index": 0, "text": "w"}]}),
-                    json!({"reasoning_details": detail("hy", "sig")}),
-                    json!({"content": "zero"}),
-                ],
-                json!({"role": "assistant", "content": "zero", "reasoning": "why", "reasoning_details": detail("why", "sig")}),
-            ),
-            (
-                vec![
-                    json!({"reasoning_content": " so…\n"}),
-                    json!({"reasoning_content": "yes "}),
-                    json!({"content": "one"}),
-                ],
-                json!({"role": "assistant", "content": "one", "reasoning_content": " so…\nyes "}),
-            ),
-            (
-                vec![json!({"content": "two"})],
-                json!({"role": "assistant", "content": "two", "reasoning_content": ""}),
-            ),
-        ] {
-            let mut items = Items(b"[".to_vec());
-            format.assistant(&content_of(deltas), &mut items);
-            assert_eq!(serde_json::from_slice::<Value>(&items.0[1..]).unwrap(), expected);
-        }
-    }
-
-    #[test]
-    fn usage_in_a_last_chunk_with_no_choices_is_counted() {
-        let usage = json!({"prompt_tokens": 70, "completion_tokens": 7, "prompt_cache_hit_tokens": 64});
-        let events =
-            [delta(json!({"content": "hi"})), finish("stop"), json!({"choices": [], "usage": usage})];
-        let reply = read_events(ChatReader::default(), &events).unwrap().unwrap();
-        assert_eq!(reply.usage, Usage { input: 70, cached: 64, output: 7, ..Usage::default() });
-    }
-
-    #[test]
-    fn the_last_event_gives_a_reason_to_stop_or_an_error_or_leaves_the_reply_unfinished() {
-        for (last, expected) in [
-            (finish("stop"), Ok(Some(Stop::End))),
-            (finish("MAX_TOKENS"), Ok(Some(Stop::Length))),
-            (finish("SAFETY"), Ok(Some(Stop::Refusal))),
-            (finish(""), Ok(None)),
-            (
-                finish("insufficient_system_resource"),
-                Err((TRANSIENT, "the server broke the reply off: insufficient_system_resource")),
-            ),
-            (
-                json!({"error": {"message": "the prompt was flagged"}}),
-                Err((REFUSED, "the prompt was flagged")),
-            ),
-            (json!({"error": {"code": 502, "message": "upstream"}}), Err((TRANSIENT, "upstream"))),
-            (json!({"object": "error", "message": "no room", "code": 400}), Err((REFUSED, "no room"))),
-        ] {
-            let found = read_events(ChatReader::default(), &[delta(json!({"content": "half"})), last]);
-            let found = found.as_ref().map_err(|error| (error.code, error.message.as_str()));
-            assert_eq!(found.map(|reply| reply.as_ref().map(|reply| reply.stop)), expected);
-        }
-    }
-
-    #[test]
-    fn effort_is_sent_as_the_format_spells_it() {
-        for (effort, expected) in [
-            ("max", json!({"thinking": {"type": "enabled"}, "reasoning_effort": "max"})),
-            ("off", json!({"thinking": {"type": "disabled"}, "reasoning_effort": null})),
-        ] {
-            let header = Header { effort: Some(effort.into()), ..Header::default() };
-            let fields =
-                Chat::new(Options::default(), "deepseek-test").fields("session", "deepseek-test", &header);
-            for (name, value) in expected.as_object().unwrap() {
-                assert_eq!(&fields[name], value, "{name} at {effort}");
-            }
-        }
-    }
 }

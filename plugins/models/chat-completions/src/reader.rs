@@ -1,6 +1,6 @@
 //! Assembles a reply from chunks. Any field of one may be missing, null or empty.
 
-use dshd_model_http::{Flow, Live, Reader, is_error, json_bytes, non_empty, reported};
+use dshd_model_http::{Flow, Live, Reader, is_error, json_bytes, non_empty, reported, window_is_full};
 use dshd_sdk::{
     Error, Result,
     api::{
@@ -11,14 +11,21 @@ use dshd_sdk::{
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
 
-/// The field of reasoning, unless its replay data names another.
+/// The usual field of reasoning.
 pub const REASONING: &str = "reasoning_content";
+/// The field of reasoning that comes as parts of type `thinking`, as Mistral's does.
+pub const IN_CONTENT: &str = "content";
+const IN_DETAILS: &str = "reasoning_details";
 
 #[derive(Default)]
 pub struct ChatReader {
     text: String,
     reasoning: String,
-    /// What has to go back with the reasoning: its `field` and its `details`.
+    /// The field that the reasoning first came in. Some servers repeat it in another.
+    source: Option<&'static str>,
+    /// A piece of reasoning may be all of it so far.
+    restates: bool,
+    /// What has to go back with the reasoning: its `field`, its `details` and its `signature`.
     replay: Map<String, Value>,
     /// Each with the index that the server gave it.
     calls: Vec<(Option<i64>, ToolCall)>,
@@ -101,12 +108,14 @@ impl Reader for ChatReader {
         self.text.len() + self.reasoning.len() + json_bytes(&(&self.replay, &self.calls))
     }
 
-    fn finish(self) -> Option<Reply> {
+    fn finish(mut self) -> Option<Reply> {
         let stop = self.stop.map(|stop| if self.refused { Stop::Refusal } else { stop })?;
         let mut content = Vec::new();
-        if !self.reasoning.is_empty() || !self.replay.is_empty() {
-            let replay = (!self.replay.is_empty()).then(|| self.replay.into());
-            content.push(Block::Reasoning { text: self.reasoning, replay });
+        if let Some(field) = self.source.filter(|field| *field != IN_DETAILS) {
+            self.replay.insert("field".into(), json!(field));
+        }
+        if !self.replay.is_empty() {
+            content.push(Block::Reasoning { text: self.reasoning, replay: Some(self.replay.into()) });
         }
         if !self.text.is_empty() {
             content.push(Block::text(self.text));
@@ -126,20 +135,27 @@ impl Reader for ChatReader {
 }
 
 impl ChatReader {
+    pub fn new(restates: bool) -> Self {
+        Self { restates, ..Self::default() }
+    }
+
     fn add(&mut self, piece: Piece, live: &mut Live) {
-        if let Some(reasoning) = non_empty(piece.reasoning_content) {
-            self.reason(&reasoning, live);
-        } else if let Some(reasoning) = non_empty(piece.reasoning) {
-            self.replay.entry("field").or_insert_with(|| json!("reasoning"));
-            self.reason(&reasoning, live);
+        self.reason(REASONING, piece.reasoning_content.as_deref(), live);
+        self.reason("reasoning", piece.reasoning.as_deref(), live);
+        for detail in piece.reasoning_details.into_iter().flatten() {
+            let shown = ["text", "summary"].iter().find_map(|key| detail.get(*key)?.as_str());
+            self.reason(IN_DETAILS, shown, live);
+            self.add_detail(detail);
         }
-        piece.reasoning_details.into_iter().flatten().for_each(|detail| self.add_detail(detail));
         match piece.content {
             Some(Value::String(text)) => self.say(&text, live),
             Some(Value::Array(parts)) => {
                 for part in parts {
                     for thought in part["thinking"].as_array().into_iter().flatten() {
-                        self.reason(thought["text"].as_str().unwrap_or_default(), live);
+                        self.reason(IN_CONTENT, thought["text"].as_str(), live);
+                    }
+                    if let Some(signature) = part["signature"].as_str().filter(|text| !text.is_empty()) {
+                        self.replay.insert("signature".into(), json!(signature));
                     }
                     self.say(part["text"].as_str().unwrap_or_default(), live);
                 }
@@ -158,9 +174,12 @@ impl ChatReader {
         live.text(text);
     }
 
-    fn reason(&mut self, text: &str, live: &mut Live) {
-        self.reasoning.push_str(text);
-        live.reasoning(text);
+    fn reason(&mut self, field: &'static str, piece: Option<&str>, live: &mut Live) {
+        if let Some(piece) = piece.filter(|piece| !piece.is_empty())
+            && *self.source.get_or_insert(field) == field
+        {
+            live.reasoning(append(&mut self.reasoning, piece, self.restates));
+        }
     }
 
     /// OpenRouter streams the signed blocks of the model behind it in pieces, and wants them back whole.
@@ -174,7 +193,7 @@ impl ChatReader {
         for (key, value) in detail {
             match (&mut last[&key], value) {
                 (Value::String(text), Value::String(more)) if key == "text" || key == "summary" => {
-                    text.push_str(&more);
+                    append(text, &more, self.restates);
                 }
                 (_, value) if value.is_null() || value == "" => {}
                 (field, value) => *field = value,
@@ -225,6 +244,9 @@ impl ChatReader {
         };
         take(&mut self.usage.input, &["/prompt_tokens"]);
         take(&mut self.usage.output, &["/completion_tokens"]);
+        // Gemini and xAI count reasoning only in the total.
+        let total = usage["total_tokens"].as_u64().filter(|_| self.usage.input > 0).unwrap_or_default();
+        self.usage.output = self.usage.output.max(total.saturating_sub(self.usage.input));
         take(&mut self.usage.cache_written, &["/prompt_tokens_details/cache_write_tokens"]);
         take(
             &mut self.usage.cached,
@@ -238,10 +260,18 @@ impl ChatReader {
     }
 }
 
+/// Adds a piece to a text, and returns the part of it that was new.
+fn append<'a>(text: &mut String, piece: &'a str, restates: bool) -> &'a str {
+    let new = if restates { piece.strip_prefix(text.as_str()).unwrap_or(piece) } else { piece };
+    text.push_str(new);
+    new
+}
+
 fn stop_of(reason: &str) -> Result<Stop> {
-    // Gateways pass on the words of the vendor behind them.
-    match reason.to_ascii_lowercase().as_str() {
-        "length" | "model_length" | "max_tokens" | "model_context_window_exceeded" => Ok(Stop::Length),
+    // Gateways pass on the words of the vendor behind them. Gemini adds a cause after a colon.
+    match reason.to_ascii_lowercase().split(':').next().unwrap_or_default() {
+        "length" | "max_tokens" => Ok(Stop::Length),
+        "model_length" | "model_context_window_exceeded" => Err(window_is_full()),
         "content_filter" | "refusal" | "safety" | "recitation" | "prohibited_content" | "sensitive" => {
             Ok(Stop::Refusal)
         }
@@ -250,6 +280,7 @@ fn stop_of(reason: &str) -> Result<Stop> {
         | "aborted"
         | "insufficient_system_resource"
         | "network_error"
+        | "function_call_filter"
         | "malformed_function_call" => {
             Err(Error::new(TRANSIENT, format!("the server broke the reply off: {reason}")))
         }

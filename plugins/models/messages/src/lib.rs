@@ -1,12 +1,16 @@
 //! The adapter for Anthropic's Messages format, which DeepSeek and llama.cpp speak too.
 
 mod reader;
+#[cfg(test)]
+mod tests;
 
-use dshd_model_http::{Format, HttpAdapter, Items};
+use dshd_model_http::{
+    EMPTY, Format, HttpAdapter, Items, MAX_TOKENS, images_of_result, is_deepseek, thinking_budget,
+};
 use dshd_sdk::{
     api::{
         content::{Block, Message},
-        llm::{Header, ToolSchema},
+        llm::{Endpoint, Header, ReasoningKind, ToolSchema},
     },
     wire,
 };
@@ -16,8 +20,8 @@ use crate::reader::{MessagesReader, Thought};
 
 const VERSION: &str = "2026-10-21";
 
-/// The format demands a limit of output tokens. This is for a model whose config has none.
-const MAX_TOKENS: u64 = 32_000;
+/// The smallest budget for thinking that the format takes.
+const LEAST_BUDGET: u64 = 1024;
 
 pub type Messages = HttpAdapter<Anthropic>;
 
@@ -25,6 +29,9 @@ pub type Messages = HttpAdapter<Anthropic>;
 pub struct Anthropic {
     options: Options,
     deepseek: bool,
+    reasoning: Option<ReasoningKind>,
+    /// The format demands a limit of output tokens. This is for a header that has none.
+    max_tokens: u64,
     /// A hash of the prompt, the tools and the messages so far. The signature of a thinking block
     /// is valid only after the prefix that it was made for.
     prefix: blake3::Hasher,
@@ -47,13 +54,19 @@ impl Format for Anthropic {
     const PATH: &str = "messages";
     const LIST_QUERY: Option<&str> = Some("limit=1000");
     const HISTORY: &str = "messages";
+    const DEFAULT_MAX_TOKENS: u64 = MAX_TOKENS;
 
     type Options = Options;
     type Reader = MessagesReader;
 
     fn new(options: Options, model: &str) -> Self {
-        let deepseek = options.deepseek.unwrap_or_else(|| model.starts_with("deepseek-"));
-        Self { options, deepseek, prefix: blake3::Hasher::new() }
+        let deepseek = options.deepseek.unwrap_or_else(|| is_deepseek(model));
+        Self { options, deepseek, reasoning: None, max_tokens: MAX_TOKENS, prefix: blake3::Hasher::new() }
+    }
+
+    fn fit_to(&mut self, endpoint: &Endpoint) {
+        self.reasoning = endpoint.reasoning.as_ref().map(|reasoning| reasoning.kind);
+        self.max_tokens = endpoint.output_limit.map_or(MAX_TOKENS, |limit| limit.min(MAX_TOKENS));
     }
 
     fn headers(key: Option<&str>) -> Vec<(&'static str, String)> {
@@ -65,16 +78,8 @@ impl Format for Anthropic {
     fn fields(&self, _: &str, model: &str, header: &Header) -> Value {
         let tool = |ToolSchema { name, description, input }: &ToolSchema| json!({"name": name, "description": description, "input_schema": input});
         let tools: Vec<Value> = header.tools.iter().map(tool).collect();
-        let max_tokens = header.max_tokens.unwrap_or(MAX_TOKENS);
-        let effort = header.effort.as_deref();
-        let thinking = match self.options.thinking_budget {
-            _ if effort == Some("off") => json!({"type": "disabled"}),
-            // The budget has to be under the limit, which a request for a title sets low.
-            Some(budget) if budget >= max_tokens => json!({"type": "disabled"}),
-            Some(budget) => json!({"type": "enabled", "budget_tokens": budget}),
-            None if self.deepseek => json!({"type": "enabled"}),
-            None => json!({"type": "adaptive", "display": "summarized"}),
-        };
+        let max_tokens = header.max_tokens.unwrap_or(self.max_tokens);
+        let level = header.effort.as_deref().filter(|effort| *effort != "off" && self.has_levels());
         // The breakpoint after the prompt lets sessions share it. The other follows the last block.
         let cached = json!({"type": "ephemeral"});
         let system = json!([{"type": "text", "text": header.system, "cache_control": cached}]);
@@ -82,8 +87,8 @@ impl Format for Anthropic {
             "model": model,
             "stream": true,
             "max_tokens": max_tokens,
-            "thinking": thinking,
-            "output_config": effort.filter(|effort| *effort != "off").map(|effort| json!({"effort": effort})),
+            "thinking": self.thinking(header.effort.as_deref(), max_tokens),
+            "output_config": level.map(|level| json!({"effort": level})),
             "cache_control": cached,
             "system": (!header.system.trim().is_empty()).then_some(system),
             "tools": (!tools.is_empty()).then_some(tools),
@@ -106,7 +111,13 @@ impl Format for Anthropic {
                     content.iter().filter_map(plain_block).collect()
                 }
             });
-            self.push("user", content.collect(), items);
+            // A failed result may hold only text, so its images follow the results.
+            let images = together.iter().flat_map(|message| match message {
+                Message::Tool { call_id, content, is_error: true } => images_of_result(call_id, content),
+                _ => Vec::new(),
+            });
+            let content = content.chain(images.filter_map(|block| plain_block(&block))).collect();
+            self.push("user", content, items);
         }
     }
 
@@ -140,9 +151,29 @@ impl Format for Anthropic {
 }
 
 impl Anthropic {
+    fn has_levels(&self) -> bool {
+        matches!(self.reasoning, None | Some(ReasoningKind::Effort | ReasoningKind::Adaptive))
+    }
+
+    fn thinking(&self, effort: Option<&str>, max_tokens: u64) -> Value {
+        let budget = match self.options.thinking_budget {
+            _ if effort == Some("off") => return json!({"type": "disabled"}),
+            Some(budget) => budget,
+            None if self.reasoning == Some(ReasoningKind::None) => return Value::Null,
+            None if self.deepseek => return json!({"type": "enabled"}),
+            None if self.has_levels() => return json!({"type": "adaptive", "display": "summarized"}),
+            None => thinking_budget(effort).min(max_tokens / 4 * 3).max(LEAST_BUDGET),
+        };
+        // The budget has to be under the limit, which a side request may set low.
+        match budget < max_tokens {
+            true => json!({"type": "enabled", "budget_tokens": budget}),
+            false => json!({"type": "disabled"}),
+        }
+    }
+
     fn push(&mut self, role: &str, mut content: Vec<Value>, items: &mut Items) {
         if content.is_empty() {
-            content.push(json!({"type": "text", "text": "(empty)"}));
+            content.push(json!({"type": "text", "text": EMPTY}));
         }
         self.prefix.update(items.push(&json!({"role": role, "content": content})));
     }
@@ -152,7 +183,8 @@ impl Anthropic {
     }
 
     fn result(&self, call_id: &str, content: &[Block], is_error: bool) -> Value {
-        let mut blocks: Vec<Value> = content.iter().filter_map(plain_block).collect();
+        let allowed = content.iter().filter(|block| !is_error || !matches!(block, Block::Image(_)));
+        let mut blocks: Vec<Value> = allowed.filter_map(plain_block).collect();
         // DeepSeek ignores `is_error`, and Anthropic refuses it on an empty result.
         if is_error && (self.deepseek || blocks.is_empty()) {
             blocks.insert(0, json!({"type": "text", "text": "The call failed."}));
@@ -174,70 +206,5 @@ fn plain_block(block: &Block) -> Option<Value> {
             Some(json!({"type": "image", "source": source}))
         }
         _ => None,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use dshd_model_http::read_events;
-    use dshd_sdk::api::llm::TRANSIENT;
-
-    use super::*;
-
-    fn format() -> Anthropic {
-        Anthropic::new(Options::default(), "test")
-    }
-
-    #[test]
-    fn redacted_thinking_goes_back_and_unknown_events_and_blocks_are_skipped() {
-        let start = |index: u64, block: &Value| json!({"type": "content_block_start", "index": index, "content_block": block});
-        let redacted = json!({"type": "redacted_thinking", "data": "opaque"});
-        let events = [
-            start(0, &redacted),
-            json!({"type": "some_future_event"}),
-            start(1, &json!({"type": "some_future_block"})),
-            start(2, &json!({"type": "tool_use", "id": "t1", "name": "glob"})),
-            json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
-        ];
-        let mut items = Items(b"[".to_vec());
-        format().assistant(&read_events(format().reader(), &events).unwrap().unwrap().content, &mut items);
-        assert_eq!(
-            serde_json::from_slice::<Value>(&items.0[1..]).unwrap()["content"],
-            json!([redacted, {"type": "tool_use", "id": "t1", "name": "glob", "input": {}}])
-        );
-    }
-
-    #[test]
-    fn the_result_of_a_failed_call_is_marked() {
-        let result = Message::Tool { call_id: "t1".into(), content: vec![Block::text("no")], is_error: true };
-        let mut items = Items(b"[".to_vec());
-        format().inputs(&[result], &mut items);
-        assert_eq!(serde_json::from_slice::<Value>(&items.0[1..]).unwrap()["content"][0]["is_error"], true);
-    }
-
-    #[test]
-    fn a_request_asks_for_caching() {
-        let fields = format().fields("session", "test", &Header::default());
-        assert_eq!(fields["cache_control"], json!({"type": "ephemeral"}));
-    }
-
-    #[test]
-    fn an_overload_inside_a_stream_is_transient() {
-        let event = json!({"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}});
-        assert_eq!(read_events(format().reader(), &[event]).unwrap_err().code, TRANSIENT);
-    }
-
-    #[test]
-    fn effort_is_sent_as_the_format_spells_it() {
-        for (effort, expected) in [
-            ("high", json!({"output_config": {"effort": "high"}})),
-            ("off", json!({"thinking": {"type": "disabled"}, "output_config": null})),
-        ] {
-            let header = Header { effort: Some(effort.into()), ..Header::default() };
-            let fields = Anthropic::new(Options::default(), "test").fields("session", "test", &header);
-            for (name, value) in expected.as_object().unwrap() {
-                assert_eq!(&fields[name], value, "{name} at {effort}");
-            }
-        }
     }
 }

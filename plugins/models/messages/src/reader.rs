@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use dshd_model_http::{Flow, Live, Reader, is_error, json_bytes, non_empty, reported};
+use dshd_model_http::{Flow, Live, Reader, is_error, json_bytes, non_empty, reported, window_is_full};
 use dshd_sdk::{
-    Result,
+    Error, Result,
     api::{
         content::{Block, ToolCall},
-        llm::{Reply, Stop, Usage},
+        llm::{Reply, Stop, TRANSIENT, Usage},
     },
     wire,
 };
@@ -143,7 +143,7 @@ impl Reader for MessagesReader {
             }
             "message_delta" => {
                 self.count(event.usage.unwrap_or_default());
-                self.stop = non_empty(part.stop_reason).as_deref().map(stop_of).or(self.stop);
+                self.stop = non_empty(part.stop_reason).as_deref().map(stop_of).transpose()?.or(self.stop);
             }
             "message_stop" => return Ok(Flow::Done),
             _ => {}
@@ -170,10 +170,12 @@ impl Reader for MessagesReader {
     }
 }
 
-fn stop_of(reason: &str) -> Stop {
+fn stop_of(reason: &str) -> Result<Stop> {
     match reason {
-        "max_tokens" | "model_context_window_exceeded" | "pause_turn" => Stop::Length,
-        "refusal" => Stop::Refusal,
-        _ => Stop::End,
+        "max_tokens" | "pause_turn" => Ok(Stop::Length),
+        "model_context_window_exceeded" => Err(window_is_full()),
+        "schema_enforcement_failed" => Err(Error::new(TRANSIENT, "the reply did not match its schema")),
+        "refusal" => Ok(Stop::Refusal),
+        _ => Ok(Stop::End),
     }
 }

@@ -1,12 +1,14 @@
 //! The adapter for OpenAI's Responses format. The server stores nothing: each request replays the items.
 
 mod reader;
+#[cfg(test)]
+mod tests;
 
 use dshd_model_http::{Format, HttpAdapter, Items, data_url, has_images};
 use dshd_sdk::{
     api::{
         content::{Block, Message, text_of},
-        llm::{Header, ToolSchema},
+        llm::{Endpoint, Header, ReasoningKind, ToolSchema},
     },
     wire,
 };
@@ -17,7 +19,10 @@ use crate::reader::ResponsesReader;
 pub type Responses = HttpAdapter<OpenAi>;
 
 #[derive(Clone)]
-pub struct OpenAi(Options);
+pub struct OpenAi {
+    options: Options,
+    reasoning: Option<ReasoningKind>,
+}
 
 #[wire(config)]
 #[derive(Default)]
@@ -37,7 +42,11 @@ impl Format for OpenAi {
     type Reader = ResponsesReader;
 
     fn new(options: Options, _: &str) -> Self {
-        Self(options)
+        Self { options, reasoning: None }
+    }
+
+    fn fit_to(&mut self, endpoint: &Endpoint) {
+        self.reasoning = endpoint.reasoning.as_ref().map(|reasoning| reasoning.kind);
     }
 
     fn fields(&self, session: &str, model: &str, header: &Header) -> Value {
@@ -45,18 +54,22 @@ impl Format for OpenAi {
         let tool = |ToolSchema { name, description, input }: &ToolSchema| json!({"type": "function", "name": name, "description": description, "parameters": input, "strict": false});
         let tools: Vec<Value> = header.tools.iter().map(tool).collect();
         // A model that does not reason refuses this field, so it is sent only if something is asked.
-        let mut reasoning = Value::Null;
-        if let Some(effort) = header.effort.as_deref() {
-            reasoning["effort"] = json!(if effort == "off" { "none" } else { effort });
+        let (mut reasoning, may_reason) = (Value::Null, self.reasoning != Some(ReasoningKind::None));
+        match header.effort.as_deref() {
+            Some("off") => reasoning["effort"] = json!("none"),
+            Some(level) if self.reasoning != Some(ReasoningKind::Switch) => {
+                reasoning["effort"] = json!(level)
+            }
+            _ => {}
         }
-        if let Some(summary) = &self.0.summary {
+        if let Some(summary) = self.options.summary.as_ref().filter(|_| may_reason) {
             reasoning["summary"] = json!(summary);
         }
         json!({
             "model": model,
             "stream": true,
             "store": false,
-            "include": ["reasoning.encrypted_content"],
+            "include": may_reason.then_some(["reasoning.encrypted_content"]),
             "prompt_cache_key": session,
             "max_output_tokens": header.max_tokens,
             "temperature": header.temperature,
@@ -106,6 +119,9 @@ impl Format for OpenAi {
                     item[field] = value.clone();
                 }
             }
+            if item["type"] == "message" && item.get("id").is_some() {
+                item["status"] = json!("completed");
+            }
             items.push(&item);
         }
     }
@@ -124,44 +140,4 @@ fn parts(content: &[Block]) -> Value {
         _ => None,
     };
     content.iter().filter_map(part).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use dshd_model_http::read_events;
-    use dshd_sdk::api::llm::{Stop, TRANSIENT};
-
-    use super::*;
-
-    #[test]
-    fn the_text_of_a_reply_that_was_cut_short_is_kept() {
-        let end = json!({"incomplete_details": {"reason": "max_output_tokens"}, "output": []});
-        let events = [
-            json!({"type": "response.output_text.delta", "delta": "half a"}),
-            json!({"type": "response.incomplete", "response": end}),
-        ];
-        let reply = read_events(ResponsesReader::default(), &events).unwrap().unwrap();
-        assert_eq!((reply.stop, reply.content), (Stop::Length, vec![Block::text("half a")]));
-    }
-
-    #[test]
-    fn a_server_error_inside_a_stream_is_transient() {
-        let response = json!({"error": {"code": "server_error", "message": "Oops"}});
-        let event = json!({"type": "response.failed", "response": response});
-        assert_eq!(read_events(ResponsesReader::default(), &[event]).unwrap_err().code, TRANSIENT);
-    }
-
-    #[test]
-    fn effort_is_sent_as_the_format_spells_it() {
-        for (effort, expected) in [
-            ("low", json!({"reasoning": {"effort": "low"}})),
-            ("off", json!({"reasoning": {"effort": "none"}})),
-        ] {
-            let header = Header { effort: Some(effort.into()), ..Header::default() };
-            let fields = OpenAi::new(Options::default(), "test").fields("session", "test", &header);
-            for (name, value) in expected.as_object().unwrap() {
-                assert_eq!(&fields[name], value, "{name} at {effort}");
-            }
-        }
-    }
 }

@@ -1,6 +1,8 @@
 //! Assembles a reply from the events of a Responses stream. Deltas are only for show: the reply is
 //! made of the finished items, since servers differ in how they say which item a delta belongs to.
 
+use std::collections::HashMap;
+
 use dshd_model_http::{Flow, Live, Reader, is_error, json_bytes, reported};
 use dshd_sdk::{
     Result,
@@ -94,10 +96,8 @@ impl ResponsesReader {
             Some("reasoning") => {
                 let shown = if parts("content").next().is_some() { "content" } else { "summary" };
                 let thoughts: Vec<&str> = parts(shown).filter_map(|part| part["text"].as_str()).collect();
-                // With neither, the server would look the item up by its id, and it has stored none.
-                let replayable = shown == "content" || !text("encrypted_content").is_empty();
                 let replay = pick(item, &["type", "id", "summary", "content", "encrypted_content"]);
-                Block::Reasoning { text: thoughts.join("\n\n"), replay: replay.filter(|_| replayable) }
+                Block::Reasoning { text: thoughts.join("\n\n"), replay }
             }
             _ => return,
         };
@@ -106,10 +106,32 @@ impl ResponsesReader {
         }
     }
 
-    fn end(&mut self, response: &Value, completed: bool) {
-        if self.content.is_empty() {
-            response["output"].as_array().into_iter().flatten().for_each(|item| self.add(item));
+    /// Azure sends `encrypted_content` only in the last event.
+    fn complete_reasoning(&mut self, output: &[Value]) {
+        let encrypted: HashMap<&str, &Value> = output
+            .iter()
+            .filter_map(|item| Some((item["id"].as_str()?, item.get("encrypted_content")?)))
+            .collect();
+        let is_encrypted =
+            |item: &Value| item["encrypted_content"].as_str().is_some_and(|text| !text.is_empty());
+        for block in &mut self.content {
+            let Block::Reasoning { replay, .. } = block else { continue };
+            if let Some(item) = replay.as_mut().filter(|item| !is_encrypted(item))
+                && let Some(late) = item["id"].as_str().and_then(|id| encrypted.get(id).copied())
+            {
+                item["encrypted_content"] = late.clone();
+            }
+            // With neither, the server would look the item up by its id, and it has stored none.
+            replay.take_if(|item| !is_encrypted(item) && item["content"].get(0).is_none());
         }
+    }
+
+    fn end(&mut self, response: &Value, completed: bool) {
+        let output = response["output"].as_array().map_or(&[][..], Vec::as_slice);
+        if self.content.is_empty() {
+            output.iter().for_each(|item| self.add(item));
+        }
+        self.complete_reasoning(output);
         if !self.open_text.is_empty() {
             self.content.push(Block::text(std::mem::take(&mut self.open_text)));
         }
