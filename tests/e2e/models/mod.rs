@@ -1,9 +1,11 @@
 //! The `llm` service and its adapters.
 
 mod bodies;
+mod dialects;
 mod failures;
 mod formats;
 mod fuzz;
+mod histories;
 mod images;
 mod markup;
 mod network;
@@ -11,10 +13,12 @@ mod providers;
 mod real;
 mod replay;
 mod scripted;
+mod sdk_types;
 mod streams;
 mod strict;
 mod telemetry;
 mod unfinished;
+mod vendors;
 mod wire;
 
 use crate::support::*;
