@@ -41,6 +41,13 @@ fn colour_of(screen: &vt100::Screen, start: &str) -> Option<vt100::Color> {
     Some(screen.cell(row.try_into().ok()?, 3)?.fgcolor())
 }
 
+/// It is offered no local model, even on a machine that could run one.
+fn without_a_model() -> Dshd {
+    let dshd = Dshd::new();
+    dshd.config("[plugins.gguf]\ndisabled = true\n");
+    dshd
+}
+
 #[test]
 fn a_task_shows_reasoning_live_output_a_coloured_diff_and_streamed_markdown() {
     let (thinking, writing) = (Gate::new(), Gate::new());
@@ -176,7 +183,7 @@ fn a_resized_window_keeps_one_composer() {
 
 #[test]
 fn no_key_is_held_back_by_a_resize_or_by_many_at_once() {
-    let dshd = Dshd::new();
+    let dshd = without_a_model();
     let terminal = chat(&dshd);
     kill(terminal.pid(), Signal::SIGSTOP);
     terminal.resize(70, 24);
@@ -365,7 +372,7 @@ fn pickers_change_the_model_the_preset_and_the_session() {
 
 #[test]
 fn the_terminal_is_restored_after_a_signal_and_after_the_daemon_is_stopped() {
-    let dshd = Dshd::new();
+    let dshd = without_a_model();
     let mut terminal = chat(&dshd);
     terminal.shows("DEEPSEEK_API_KEY").keys("too early\r").shows("› too early\n\nNo model");
     assert!(!terminal.is_restored());
@@ -381,7 +388,7 @@ fn the_terminal_is_restored_after_a_signal_and_after_the_daemon_is_stopped() {
 #[test]
 fn it_leaves_when_its_terminal_goes_even_if_no_signal_says_so() {
     use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
-    let dshd = Dshd::new();
+    let dshd = without_a_model();
     let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
     unlockpt(&master).unwrap();
     let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();

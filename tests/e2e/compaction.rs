@@ -26,6 +26,7 @@ fn set_up(
 ) -> (Model, Dshd, Agent) {
     let model = Model::answers(move |request| match tokens(request) > window {
         true => Response::error(400, &format!("This model's maximum context length is {window} tokens.")),
+        false if request.method == "GET" => Response::error(404, "not found"),
         false => answer(request),
     });
     let dshd = Dshd::with(&model);

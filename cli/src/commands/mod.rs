@@ -7,6 +7,7 @@ mod config;
 mod daemon;
 mod demo;
 mod doctor;
+mod local;
 mod logs;
 mod mcp;
 mod models;
@@ -92,6 +93,7 @@ commands! {
     Preset(preset::Preset),
     Models(models::Models),
     Login(models::Login),
+    Local(local::Local),
     Plugin(plugin::Plugin),
     Config(config::Config),
     Logs(logs::Logs),

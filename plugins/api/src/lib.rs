@@ -11,6 +11,7 @@ pub mod images;
 #[doc(hidden)]
 pub mod jsonc;
 pub mod llm;
+pub mod local;
 pub mod log;
 mod outcome;
 pub mod page;
@@ -38,6 +39,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("fs", fs::CONTRACTS),
     ("images", images::CONTRACTS),
     ("llm", llm::CONTRACTS),
+    ("local", local::CONTRACTS),
     ("page", page::CONTRACTS),
     ("prompt", prompt::CONTRACTS),
     ("rewind", rewind::CONTRACTS),

@@ -297,6 +297,17 @@ pub struct Sealed {
     pub purpose: Option<String>,
     /// The largest event that the log takes, and so the largest reply.
     pub max_event_bytes: Option<u64>,
+    pub size: Option<RequestSize>,
+}
+
+/// What a server has to count, if it reads all of a request.
+#[wire(public)]
+#[derive(Copy)]
+pub struct RequestSize {
+    /// The system prompt and the tools.
+    pub header_bytes: u64,
+    /// Those, and the text and calls of the messages. Reasoning is left out, since many servers drop it.
+    pub text_bytes: u64,
 }
 
 /// What the model sees at a position. At a `side/request`, it is that request.

@@ -4,6 +4,8 @@ mod failures;
 mod formats;
 mod fuzz;
 mod images;
+mod local_servers;
+mod local_setup;
 mod network;
 mod providers;
 mod real;

@@ -5,21 +5,28 @@ use std::{env, path::PathBuf, process::Command, time::Duration};
 
 use super::{wire::Format, *};
 
-const PATIENCE: Duration = Duration::from_secs(240);
+pub const PATIENCE: Duration = Duration::from_secs(240);
 
 /// One tool and one line of prompt, since the model reads a few hundred tokens a second.
-const PRESET: &str = "description = 'For a tiny model'\n[allow]\ntools = ['read']\nprompt = []\n";
+pub const PRESET: &str = "description = 'For a tiny model'\n[allow]\ntools = ['read']\nprompt = []\n";
 
-/// The server, and its base URL.
-fn serve() -> (Running, String) {
+/// The folder that `tests/real-model/install` fills.
+pub fn installed() -> PathBuf {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let cache = variable("XDG_CACHE_HOME").unwrap_or_else(|| env::home_dir().unwrap().join(".cache"));
     let dir = variable("REAL_MODEL_CACHE").unwrap_or_else(|| cache.join("dshd-real-model"));
     assert!(dir.join("model.gguf").exists(), "the model is not installed; run tests/setup");
+    dir
+}
+
+/// The server, and its base URL. `window` is its arguments for the window and the slots.
+pub fn serve(window: &[&str]) -> (Running, String) {
+    let dir = installed();
     let mut command = Command::new(dir.join("llama/bin/llama-server"));
     command
         .current_dir(dir)
-        .args("-m model.gguf --host 127.0.0.1 --port 0 --temp 0 -c 4096 -n 64 -np 1 -t 1".split(' '));
+        .args("-m model.gguf --host 127.0.0.1 --port 0 --temp 0 -n 64 -t 1".split(' '))
+        .args(window);
     command.args(["--no-webui", "--offline", "--jinja", "--chat-template-file"]);
     command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/real-model/tools.jinja"));
     let server = Running::spawn(&mut command).allow(PATIENCE);
@@ -31,7 +38,7 @@ fn serve() -> (Running, String) {
 
 #[test]
 fn each_adapter_completes_a_tool_calling_turn_against_llama_cpp() {
-    let (_server, url) = serve();
+    let (_server, url) = serve(&["-c", "4096", "-np", "1"]);
     for format in Format::ALL {
         let dshd = Dshd::new().env("DSHD_MODEL", "llama/model.gguf");
         dshd.config(&provider("llama", format.adapter(), &url));

@@ -69,6 +69,9 @@ impl Run {
     pub async fn perform(&self, client: &Client, content: Vec<Block>) -> Result<ExitCode> {
         // Paused, so that an unfinished turn goes on only once this run owns it, and has input for it.
         let session = self.choice.open(client, true).await?;
+        if !text_of(&content).starts_with('/') {
+            super::local::offer(client, &session, &self.choice).await?;
+        }
         let owner = session.own().await;
         let leaver = Leaver { client, session: &session };
         let content = match self.prepare(&session, content).await {

@@ -24,6 +24,11 @@ const BLAMED: f64 = 0.1;
 
 impl Turn {
     pub async fn make_room_if_crowded(&mut self) -> Result<()> {
+        // Many servers name the window only once a request has loaded the model.
+        if self.setup.window.is_none() && self.state.turn.as_ref().is_some_and(|turn| turn.steps == 2) {
+            let resolve = Resolve { model: Some(self.setup.model.clone()), env: None };
+            self.setup.window = self.cx.call(resolve).await?.context_window;
+        }
         let Some(window) = self.setup.window.map(|window| window as f64) else { return Ok(()) };
         let tokens = self.state.size.tokens as f64;
         if tokens >= window * self.config.crowded_at

@@ -90,6 +90,9 @@ settings! {
         /// The model to use if none is named.
         pub model: Option<String>,
         pub models: IndexMap<String, Model>,
+        /// Set for a built-in local server.
+        #[serde(skip)]
+        pub row: Option<crate::served::Row>,
     }
 }
 
@@ -132,6 +135,7 @@ impl Config {
         let mut providers: Value = toml::from_str(include_str!("providers.toml"))?;
         lay_over(&mut providers, serde_json::to_value(&self.providers)?);
         self.providers = serde_json::from_value(providers)?;
+        crate::served::add_rows(&mut self.providers)?;
         for (name, provider) in &self.providers {
             if name.is_empty() || name.contains('/') {
                 return Err(Error::invalid(format!(
@@ -164,7 +168,7 @@ impl Provider {
     }
 }
 
-fn lay_over(under: &mut Value, over: Value) {
+pub fn lay_over(under: &mut Value, over: Value) {
     match (under, over) {
         (Value::Object(under), Value::Object(over)) => {
             over.into_iter()

@@ -41,6 +41,7 @@ pub struct Llm {
     learned: RefCell<IndexMap<(String, String), Learned>>,
     /// What stops the open `llm.stream` of each session's scope.
     streams: RefCell<HashMap<String, Weak<CancellationToken>>>,
+    servers: served::Servers,
 }
 
 type Environment = IndexMap<String, String>;
@@ -64,6 +65,7 @@ impl Plugin for Llm {
             .add(commands::declare);
         declare.listen("forget", async |this: &Self, _, closed: ScopeClosed| {
             this.learned.borrow_mut().retain(|(scope, _), _| *scope != closed.scope);
+            this.servers.forget(&closed.scope);
             Ok(())
         });
     }
@@ -75,6 +77,7 @@ impl Plugin for Llm {
             keys,
             learned: RefCell::default(),
             streams: RefCell::default(),
+            servers: served::Servers::default(),
         })
     }
 }
@@ -116,10 +119,12 @@ impl Llm {
             }
             // An adapter need not be able to list.
             Err(error) if error.code == Code::UNKNOWN_METHOD => {}
-            Err(error) => listing.error = Some(route.with_key_remedy(error).message),
+            Err(error) => {
+                listing.error = Some(route.with_key_remedy(self.with_server_remedy(&route, error)).message)
+            }
         }
         for (model, window) in windows {
-            listing.models.push(describe(providers.route(name, &model)?, window));
+            listing.models.push(describe(self.as_served(cx, providers.route(name, &model)?).await, window));
         }
         Ok(listing)
     }
@@ -161,7 +166,7 @@ impl Llm {
             None => cx.scope_data::<AnyScope>().await?.env.unwrap_or_default(),
         };
         let adapters = cx.contributions::<Adapter>().await?.into_iter().map(|adapter| adapter.name).collect();
-        Ok(Providers::new(&self.config, &self.keys, env, adapters))
+        Ok(Providers::new(&self.config, &self.keys, served::with_addresses(&self.config, env), adapters))
     }
 }
 

@@ -23,7 +23,8 @@ pub const ENV: &str = "env";
 const NOT_SET_UP: &str = "\
 No model is set up. Do one of these:
   for DeepSeek, set DEEPSEEK_API_KEY, or run `dshd login`
-  for any chat-completions server, set DSHD_BASE_URL (ending in /v1), DSHD_MODEL and, if needed, DSHD_API_KEY";
+  for any chat-completions server, set DSHD_BASE_URL (ending in /v1), DSHD_MODEL and, if needed, DSHD_API_KEY
+  for a model on this machine, run `dshd local`, or give `--model ollama/NAME` (or llamacpp, lmstudio, vllm)";
 
 /// The providers as one session sees them.
 pub struct Providers<'a> {
@@ -214,9 +215,16 @@ impl<'a> Providers<'a> {
     fn is_ready(&self, name: &str) -> Result<bool> {
         match self.config.providers.get(name) {
             _ if name == ENV => Ok(self.has_env()),
+            Some(Provider { row: Some(row), .. }) => Ok(row.is_configured || self.serves_default(name)),
             Some(provider) if needs_key(name, provider) => Ok(self.key(name, provider)?.0.is_some()),
             _ => Ok(true),
         }
+    }
+
+    /// With `DSHD_BASE_URL`, a name such as `ollama/x` is the gateway's own.
+    fn serves_default(&self, name: &str) -> bool {
+        let default = self.variable("DSHD_MODEL").or(self.config.model.as_deref());
+        !self.has_env() && default.and_then(|model| model.split_once('/')).is_some_and(|(it, _)| it == name)
     }
 
     fn has_env(&self) -> bool {
@@ -257,7 +265,7 @@ impl<'a> Providers<'a> {
 }
 
 fn needs_key(name: &str, provider: &Provider) -> bool {
-    name != ENV && provider.api_key_env.is_some()
+    name != ENV && provider.row.is_none() && provider.api_key_env.is_some()
 }
 
 /// The message does not repeat the value, which may be a key in the wrong place.

@@ -126,7 +126,8 @@ impl Llm {
             }
             outcome
         };
-        let outcome = end.run_until_cancelled(generated).await;
+        let outcome =
+            end.run_until_cancelled(self.watched(cx, &route, &request, sealed.size, generated)).await;
         let partial = std::mem::take(&mut *partial.lock().unwrap_or_else(PoisonError::into_inner));
         // The start of a title or a summary is of no use.
         let cut =

@@ -39,6 +39,7 @@ pub(crate) struct Exchange<'a> {
     headers: HeaderMap,
     config: &'a Config,
     endpoint: &'a Endpoint,
+    lines: bool,
 }
 
 impl<'a> Exchange<'a> {
@@ -58,7 +59,14 @@ impl<'a> Exchange<'a> {
             };
             headers.insert(parsed, value);
         }
-        Ok(Self { client: clients.get(&base, endpoint, config.connect_ms)?, base, headers, config, endpoint })
+        Ok(Self {
+            client: clients.get(&base, endpoint, config.connect_ms)?,
+            base,
+            headers,
+            config,
+            endpoint,
+            lines: F::LINES,
+        })
     }
 
     pub async fn generate(
@@ -82,6 +90,10 @@ impl<'a> Exchange<'a> {
         let listed = self.with_deadline(async {
             let body = read_up_to(self.send(self.client.get(url)).await?, self.config.stream_bytes).await;
             let list: Value = serde_json::from_slice(&body).unwrap_or_default();
+            // Ollama's list of no models is null.
+            if list.get("data").is_some_and(Value::is_null) && list["object"] == "list" {
+                return Ok(Vec::new());
+            }
             let models = list.get("data").unwrap_or(&list).as_array();
             Ok(models.ok_or_else(|| failure::unexpected(&body))?.iter().filter_map(served).collect())
         });
@@ -135,6 +147,8 @@ impl<'a> Exchange<'a> {
             });
             std::future::ready(chunk.map_err(|error| body_error.replace(Some(error))).ok())
         });
+        let mut as_events = crate::lines::as_events();
+        let chunks = chunks.map(|chunk| if self.lines { as_events(&chunk).into() } else { chunk });
         // Some servers leave out the blank line after their last event.
         let chunks = chunks.chain(stream::iter(["\n\n".into()])).map(Ok::<_, std::convert::Infallible>);
         let events = SseByteStream::new(chunks).inspect(|_| had_event.set(true));

@@ -5,6 +5,7 @@ mod adapter;
 mod client;
 mod exchange;
 mod failure;
+mod lines;
 mod meter;
 mod transcript;
 
@@ -35,6 +36,8 @@ pub trait Format: Clone + 'static {
     const LIST_QUERY: Option<&str> = None;
     /// The field of a request that holds the history.
     const HISTORY: &str;
+    /// Whether a reply comes as lines of JSON, and not as server-sent events.
+    const LINES: bool = false;
 
     /// A provider's `options`.
     type Options: Data;

@@ -9,7 +9,7 @@ use dshd_sdk::{
         content::{Block, Message, calls_of, text_of},
         llm::{Header, Stop},
         log::{Edit, Places},
-        sessions::InputSize,
+        sessions::{InputSize, RequestSize},
     },
 };
 
@@ -32,6 +32,8 @@ pub struct Item {
     chain: Hash,
     /// The bytes of this message and all before it.
     total: u64,
+    /// The same for their text and calls alone.
+    text_total: u64,
 }
 
 pub struct Body {
@@ -150,8 +152,25 @@ impl Messages {
 
     fn link(&mut self, place: u64, body: Rc<Body>) {
         let chain = join(self.0.last().map(|last| last.chain), body.digest);
-        self.0.push(Item { place, chain, total: self.bytes() + body.bytes, body });
+        let text_total = self.0.last().map_or(0, |last| last.text_total) + text_bytes(&body.message);
+        self.0.push(Item { place, chain, total: self.bytes() + body.bytes, text_total, body });
     }
+}
+
+pub fn size(head: &Head, items: &[Item]) -> RequestSize {
+    let text_bytes = head.bytes + items.last().map_or(0, |last| last.text_total);
+    RequestSize { header_bytes: head.bytes, text_bytes }
+}
+
+fn text_bytes(message: &Message) -> u64 {
+    let (Message::User { content } | Message::Assistant { content, .. } | Message::Tool { content, .. }) =
+        message;
+    let bytes = |block: &Block| match block {
+        Block::Text { text, .. } => text.len(),
+        Block::ToolCall(call) => call.name.len() + call.arguments.len(),
+        Block::Reasoning { .. } | Block::Image(_) => 0,
+    };
+    content.iter().map(bytes).sum::<usize>() as u64
 }
 
 fn measure(json: &Json) -> (u64, Hash) {

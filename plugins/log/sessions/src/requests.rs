@@ -41,7 +41,8 @@ impl Sessions {
         let describe = |request: Request| {
             let (model, purpose) = (request.head.header.model.clone(), request.purpose.map(str::to_owned));
             let max_event_bytes = Some(self.config.max_event_bytes);
-            (digest(request.head, request.items), Sealed { model, purpose, max_event_bytes })
+            let size = Some(crate::history::size(request.head, request.items));
+            (digest(request.head, request.items), Sealed { model, purpose, max_event_bytes, size })
         };
         let stage = async |cx: &Cx, log: &mut Log| {
             let (digest, sealed) = match look_up(log, position, describe)? {
