@@ -7,6 +7,7 @@ mod partial;
 mod providers;
 mod request;
 mod served;
+mod wire;
 
 use std::{cell::RefCell, collections::HashMap, rc::Weak};
 
@@ -42,6 +43,8 @@ pub struct Llm {
     /// What stops the open `llm.stream` of each session's scope.
     streams: RefCell<HashMap<String, Weak<CancellationToken>>>,
     servers: served::Servers,
+    /// By scope: the adapter, the model and the endpoint of its last `request/route`.
+    routes: RefCell<HashMap<String, (String, String, Endpoint)>>,
 }
 
 type Environment = IndexMap<String, String>;
@@ -58,6 +61,7 @@ impl Plugin for Llm {
             .serve(Self::resolve)
             .serve(Self::stream)
             .serve(Self::stop)
+            .serve(Self::wire)
             .serve(Self::complete)
             .serve(Self::list)
             .serve(Self::endpoint)
@@ -66,6 +70,7 @@ impl Plugin for Llm {
         declare.listen("forget", async |this: &Self, _, closed: ScopeClosed| {
             this.learned.borrow_mut().retain(|(scope, _), _| *scope != closed.scope);
             this.servers.forget(&closed.scope);
+            this.routes.borrow_mut().remove(&closed.scope);
             Ok(())
         });
     }
@@ -78,6 +83,7 @@ impl Plugin for Llm {
             learned: RefCell::default(),
             streams: RefCell::default(),
             servers: served::Servers::default(),
+            routes: RefCell::default(),
         })
     }
 }
