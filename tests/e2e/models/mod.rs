@@ -1,9 +1,11 @@
 //! The `llm` service and its adapters.
 
 mod bodies;
+mod dialects;
 mod failures;
 mod formats;
 mod fuzz;
+mod histories;
 mod images;
 mod local_servers;
 mod local_setup;
@@ -12,6 +14,7 @@ mod providers;
 mod real;
 mod replay;
 mod scripted;
+mod sdk_types;
 mod streams;
 mod strict;
 mod telemetry;
