@@ -195,6 +195,9 @@ fn the_first_run_offers_a_model_whose_server_is_restarted_after_a_crash_and_neve
     assert_has(&terminal.all(), "pineapple");
     assert_eq!(logged(&dshd, "request/header")[0]["header"]["tools"].as_array().unwrap().len(), 1);
 
+    let body = dshd.run(["session", "request", &dshd.last_session(), "1", "--wire"]).json();
+    assert_eq!(body["messages"].as_array().unwrap().last().unwrap()["content"], "Read the file notes.txt");
+
     let daemon = dshd.start();
     assert_eq!(daemon.entry("gguf")["state"], "idle");
     // The most that this model has.

@@ -99,7 +99,9 @@ impl Providers<'_> {
     }
 
     pub fn needs_key(&self, name: &str, provider: &Provider) -> bool {
-        name != ENV && provider.row.is_none() && (provider.api_key_env.is_some() || self.row(name, provider).is_some())
+        name != ENV
+            && provider.row.is_none()
+            && (provider.api_key_env.is_some() || self.row(name, provider).is_some())
     }
 
     /// The vendor's variable for a base URL, and that URL. As in the vendors' SDKs, a server that is given

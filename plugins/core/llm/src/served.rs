@@ -10,7 +10,7 @@ use std::{cell::RefCell, collections::HashMap};
 use dshd_model_http::Clients;
 use dshd_sdk::{
     Cx, Result,
-    api::llm::{Endpoint, Reasoning, ReasoningKind},
+    api::llm::{Endpoint, Reasoning},
     kernel::ROOT,
 };
 use serde_json::{Value, json};
@@ -99,7 +99,11 @@ impl Llm {
             endpoint.idle_ms = LOCAL_IDLE_MS;
         }
         if server == Some(Server::Ollama) {
-            complete_ollama_body(endpoint);
+            ask_ollama_for_window(endpoint);
+        }
+        // The window in force also goes before the one in a server's list, which may be the largest.
+        if known.facts.window.is_some() {
+            route.settings.context_window = endpoint.context_window;
         }
         route
     }
@@ -140,14 +144,11 @@ fn is_nearby(endpoint: &Endpoint) -> bool {
     endpoint.base_url.as_deref().is_some_and(|url| url.starts_with("http://"))
 }
 
-/// Ollama takes its window from each request, and refuses `think` for a model that cannot.
-fn complete_ollama_body(endpoint: &mut Endpoint) {
+/// Ollama takes its window from each request. One that is in the user's `body` stays.
+fn ask_ollama_for_window(endpoint: &mut Endpoint) {
     if let (Some(window), Value::Object(options)) =
         (endpoint.context_window, endpoint.body.entry("options").or_insert_with(|| json!({})))
     {
         endpoint.context_window = options.entry("num_ctx").or_insert(window.into()).as_u64();
-    }
-    if endpoint.reasoning.as_ref().is_some_and(|reasoning| reasoning.kind == ReasoningKind::None) {
-        endpoint.body.entry("think").or_insert(Value::Null);
     }
 }

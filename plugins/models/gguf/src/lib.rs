@@ -15,7 +15,7 @@ use std::path::PathBuf;
 
 use dshd_sdk::{
     Cx, Declare, Error, Plugin, Result,
-    api::llm::{Adapter, Catalog, Endpoint, Generate, NO_MODEL, Reply, Served, TRANSIENT, UNREACHABLE},
+    api::llm::{Adapter, Body, Catalog, Endpoint, Generate, NO_MODEL, Reply, Served, TRANSIENT, UNREACHABLE},
     did_you_mean,
     kernel::Initialize,
     wire,
@@ -30,6 +30,9 @@ use crate::{
 
 /// The name of the adapter, and of its provider.
 const NAME: &str = "gguf";
+
+/// The adapter that speaks to the server.
+const FORMAT: &str = "chat-completions";
 
 type Environment = IndexMap<String, String>;
 
@@ -65,6 +68,9 @@ impl Plugin for Gguf {
         declare.describe(description).seamless().lazy();
         declare.serve(Self::plan).serve(Self::install).serve(Self::remove);
         declare.contribute(NAME, Adapter { description: description.into() }, Self::generate);
+        declare.contribute(NAME, Body {}, async |_: &Self, cx: Cx, request: Generate| {
+            cx.invoke::<Body>(FORMAT, &request).await
+        });
         declare.contribute(NAME, Catalog {}, Self::list);
     }
 
@@ -87,7 +93,7 @@ impl Gguf {
         };
         let server = slot.insert(server);
         request.endpoint = server.endpoint(request.endpoint);
-        match cx.invoke::<Adapter>("chat-completions", &request).relay(&cx).await {
+        match cx.invoke::<Adapter>(FORMAT, &request).relay(&cx).await {
             Err(error) if matches!(error.code, TRANSIENT | UNREACHABLE) => match server.ending().await {
                 // `llm` tries again, which starts another.
                 Some(ending) => Err(Error::new(TRANSIENT, ending)),
