@@ -28,7 +28,7 @@ fn read_window(file: &mut impl Read) -> io::Result<Option<u64>> {
         file.by_ref().take(length).read_to_end(&mut key)?;
         let kind = number(file, 4)?;
         // The key is `ARCHITECTURE.context_length`.
-        if key.splitn(2, |byte| *byte == b'.').nth(1) == Some(b"context_length") {
+        if key.splitn(2, |byte| *byte == b'.').nth(1) == Some(&b"context_length"[..]) {
             return Ok(Some(number(file, width(kind)?)?).filter(|window| *window > 0));
         }
         let (kind, count) = if kind == ARRAY { (number(file, 4)?, number(file, 8)?) } else { (kind, 1) };
@@ -67,7 +67,7 @@ mod tests {
 
     #[test]
     fn the_window_is_found_behind_other_values_and_a_cut_header_is_an_error() {
-        let text = |text: &str| [&(text.len() as u64).to_le_bytes(), text.as_bytes()].concat();
+        let text = |text: &str| [&(text.len() as u64).to_le_bytes()[..], text.as_bytes()].concat();
         let (small, large) = (|n: u32| n.to_le_bytes().to_vec(), |n: u64| n.to_le_bytes().to_vec());
         let file = [
             [b"GGUF".to_vec(), small(3), large(0), large(3)].concat(),

@@ -57,7 +57,7 @@ impl<'a> Hub<'a> {
         let source = source.trim_start_matches("https://").trim_start_matches("huggingface.co/");
         let source =
             source.trim_start_matches("hf.co/").replace("/resolve/main/", "/").replace("/blob/main/", "/");
-        let (path, quantization) = source.split_once(':').unwrap_or((&source, USUAL_QUANTIZATION));
+        let (path, quantization) = source.split_once(':').unwrap_or((source.as_str(), USUAL_QUANTIZATION));
         let parts: Vec<_> = path.split('/').collect();
         let is_plain = parts.iter().all(|part| !part.is_empty() && !part.starts_with('.'));
         let remote = match parts.as_slice() {

@@ -3,11 +3,12 @@
 use dshd_sdk::{
     Cx, Error, Result,
     api::{
-        llm::{Generate, NO_MODEL, OVERFLOW, Reply, TRANSIENT, UNREACHABLE},
+        llm::{Generate, Hints, NO_MODEL, OVERFLOW, Reply, TRANSIENT, UNREACHABLE},
         log::Notice,
         sessions::{Append, RequestSize},
     },
 };
+use serde::Deserialize;
 
 use super::{Known, Server, cut::LEAST_COUNT, is_nearby, servers::how_to_enlarge};
 use crate::{
@@ -171,9 +172,9 @@ impl Watch<'_> {
     fn with_room_remedy(&self, error: Error) -> Error {
         let tokens = self.header_tokens();
         let is_huge = |window: &u64| tokens * 100 > window.saturating_mul(HUGE_HEADER);
-        let Some(window) = self.window().filter(is_huge).filter(|_| error.code == OVERFLOW) else {
-            return error;
-        };
+        let hints = error.data.as_deref().and_then(|data| Hints::deserialize(data).ok());
+        let window = hints.and_then(|hints| hints.context_window).or(self.window());
+        let Some(window) = window.filter(is_huge).filter(|_| error.code == OVERFLOW) else { return error };
         let message = format!(
             "{error}; the system prompt and the tools alone take about {tokens} tokens, and the window is {window}: {}",
             self.room_remedy()
