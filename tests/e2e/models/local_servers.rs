@@ -141,7 +141,7 @@ fn behind_a_base_url_the_window_is_learned_with_the_first_reply_and_no_prompt_pa
 }
 
 #[test]
-fn a_count_that_falls_as_the_request_grows_is_a_cut_so_the_user_is_told_and_room_is_made() {
+fn a_count_that_stalls_as_the_request_grows_is_a_cut_so_the_user_is_told_and_room_is_made() {
     let model = cutting_server(false);
     let dshd = with_tiny_preset(Dshd::with(&model));
     dshd.start();

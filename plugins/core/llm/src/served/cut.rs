@@ -8,27 +8,25 @@ use dshd_sdk::api::sessions::RequestSize;
 /// A server that counts less than this for an agent's request is not really counting.
 pub const LEAST_COUNT: u64 = 256;
 
-/// Bytes in a token: the range of ordinary text, and a figure that only odd text passes.
+/// Bytes in a token: the range of ordinary text, a figure that only odd text passes, and one that hardly any does.
 const ORDINARY_DENSITY: (f64, f64) = (3.0, 5.0);
-const HIGHEST_DENSITY: u64 = 8;
+const ODD_DENSITY: u64 = 6;
+const HIGHEST_DENSITY: u64 = 16;
 
 /// A prompt that was cut to the window is counted as this close to it.
 const SLACK: u64 = 8;
 
 #[derive(Clone, Copy, Default)]
 pub struct Counts {
-    /// Of the counts that suited their requests: the highest, and the bytes in a token of the last.
-    highest: Option<Count>,
-    density: Option<f64>,
+    /// The last count that rose above all before it, in step with its request.
+    peak: u64,
+    /// Whether the last count did not.
+    has_stalled: bool,
+    /// The size of the last request, and the bytes in a token of the last one that was counted in full.
     last_bytes: u64,
+    density: Option<f64>,
     /// What the cuts have shown of a server that names no window.
     window: Option<u64>,
-}
-
-#[derive(Clone, Copy)]
-struct Count {
-    tokens: u64,
-    bytes: u64,
 }
 
 impl Counts {
@@ -52,42 +50,42 @@ impl Counts {
     }
 
     /// For a server that names no window. Gives the window, if the count shows a cut.
-    pub fn infer(
-        &mut self,
-        RequestSize { header_bytes, text_bytes }: RequestSize,
-        count: u64,
-    ) -> Option<u64> {
-        if count >= text_bytes / HIGHEST_DENSITY {
+    pub fn infer(&mut self, size: RequestSize, count: u64) -> Option<u64> {
+        let RequestSize { header_bytes, text_bytes } = size;
+        if count >= text_bytes / ODD_DENSITY {
             return None;
         }
         // A server that drops tokens fills its window, which is nearly always a power of two.
         let filled =
             count.checked_next_power_of_two().filter(|window| *window >= 2048 && window - count <= SLACK);
-        // One that drops old messages counts less for a request that has grown. It keeps the header, and
-        // more than the new messages, which are all that a count of uncached tokens would have.
-        let is_more_than_new = count > text_bytes.saturating_sub(self.last_bytes) / 2;
-        let fell = self.highest.filter(|highest| {
-            count < highest.tokens
-                && text_bytes > highest.bytes
-                && count >= header_bytes / ORDINARY_DENSITY.1 as u64
-                && is_more_than_new
-        });
-        let window = filled.or(fell.map(|highest| highest.tokens.next_multiple_of(1024)))?;
-        self.window = Some(window);
+        // With one that drops old messages, the count stays near its peak while the request grows.
+        let stalls = self.has_stalled && text_bytes > self.last_bytes && !self.rises(size, count);
+        let is_near_peak = count != self.peak && count >= self.peak / 2;
+        // It keeps the header, and more than the new messages, which are all that an uncached part would have.
+        let keeps_old =
+            count >= header_bytes / ODD_DENSITY && count > text_bytes.saturating_sub(self.last_bytes) / 2;
+        let dropped =
+            (stalls && is_near_peak && keeps_old).then(|| self.peak.max(count).next_multiple_of(1024));
+        self.window = Some(filled.or(dropped)?);
         self.window
     }
 
     /// Takes the count of a request that was not found to be cut.
-    pub fn note(&mut self, size: RequestSize, tokens: u64) {
-        let bytes = size.text_bytes;
-        self.last_bytes = bytes;
-        self.window.take_if(|window| tokens > *window);
-        if tokens >= bytes / HIGHEST_DENSITY {
-            self.density = Some(bytes as f64 / tokens as f64);
-            if self.highest.is_none_or(|highest| tokens > highest.tokens) {
-                self.highest = Some(Count { tokens, bytes });
-            }
+    pub fn note(&mut self, size: RequestSize, count: u64) {
+        // A request that has shrunk starts afresh.
+        self.has_stalled = size.text_bytes >= self.last_bytes && !self.rises(size, count);
+        if !self.has_stalled {
+            self.peak = count;
         }
+        if count >= size.text_bytes / ODD_DENSITY {
+            self.density = Some(size.text_bytes as f64 / count as f64);
+        }
+        self.last_bytes = size.text_bytes;
+        self.window.take_if(|window| count > *window);
+    }
+
+    fn rises(&self, size: RequestSize, count: u64) -> bool {
+        count.saturating_sub(self.peak) > size.text_bytes.saturating_sub(self.last_bytes) / HIGHEST_DENSITY
     }
 }
 
@@ -107,12 +105,22 @@ mod tests {
             ("tokens are dropped", &[(40_000, 4095)], Some(4096)),
             (
                 "messages are dropped",
-                &[(12_000, 3000), (22_000, 5900), (46_000, 5800), (48_000, 5700)],
+                &[(12_000, 3000), (22_000, 5900), (30_000, 4100), (33_000, 4850)],
                 Some(6144),
             ),
             ("a fixed number", &[(12_000, 2000), (30_000, 2000), (31_000, 2000)], None),
             ("only uncached tokens", &[(12_000, 3000), (20_000, 2000), (26_000, 1500), (26_400, 300)], None),
             ("repetitive text", &[(12_000, 3000), (90_000, 3900), (91_000, 4150)], None),
+            (
+                "the count creeps",
+                &[(22_000, 5662), (27_000, 5663), (31_000, 5664), (36_000, 5666)],
+                Some(6144),
+            ),
+            (
+                "reasoning is dropped",
+                &[(30_000, 14_000), (31_000, 7700), (36_000, 9000), (44_000, 11_000)],
+                None,
+            ),
             ("a compaction", &[(80_000, 20_000), (9000, 2200), (10_000, 2400)], None),
             ("a larger window later", &[(40_000, 4096), (41_000, 10_000)], None),
         ] {
