@@ -7,6 +7,8 @@ mod formats;
 mod fuzz;
 mod histories;
 mod images;
+mod local_servers;
+mod local_setup;
 mod markup;
 mod network;
 mod providers;

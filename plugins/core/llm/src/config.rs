@@ -97,6 +97,9 @@ settings! {
         /// The model to use if none is named.
         pub model: Option<String>,
         pub models: IndexMap<String, Model>,
+        /// Set for a built-in local server.
+        #[serde(skip)]
+        pub row: Option<crate::served::Row>,
     }
 }
 
@@ -150,6 +153,7 @@ impl Config {
             Some(vendor) if vendor.at_any_host => 0,
             _ => 1 + self.configured.iter().position(|own| own == name).unwrap_or(self.configured.len()),
         });
+        crate::served::add_rows(&mut self.providers)?;
         for (name, provider) in &self.providers {
             if name.is_empty() || name.contains('/') {
                 return Err(Error::invalid(format!(
@@ -210,7 +214,7 @@ impl Model {
     }
 }
 
-fn lay_over(under: &mut Value, over: Value) {
+pub fn lay_over(under: &mut Value, over: Value) {
     match (under, over) {
         (Value::Object(under), Value::Object(over)) => {
             over.into_iter()

@@ -43,6 +43,7 @@ pub struct Llm {
     learned: RefCell<IndexMap<(String, String), Learned>>,
     /// What stops the open `llm.stream` of each session's scope.
     streams: RefCell<HashMap<String, Weak<CancellationToken>>>,
+    servers: served::Servers,
     /// By scope: the adapter, the model and the endpoint of its last `request/route`.
     routes: RefCell<HashMap<String, (String, String, Endpoint)>>,
 }
@@ -69,6 +70,7 @@ impl Plugin for Llm {
             .add(commands::declare);
         declare.listen("forget", async |this: &Self, _, closed: ScopeClosed| {
             this.learned.borrow_mut().retain(|(scope, _), _| *scope != closed.scope);
+            this.servers.forget(&closed.scope);
             this.routes.borrow_mut().remove(&closed.scope);
             Ok(())
         });
@@ -81,6 +83,7 @@ impl Plugin for Llm {
             keys,
             learned: RefCell::default(),
             streams: RefCell::default(),
+            servers: served::Servers::default(),
             routes: RefCell::default(),
         })
     }
@@ -111,7 +114,7 @@ impl Llm {
             None => cx.scope_data::<AnyScope>().await?.env.unwrap_or_default(),
         };
         let adapters = cx.contributions::<Adapter>().await?.into_iter().map(|adapter| adapter.name).collect();
-        Ok(Providers::new(&self.config, &self.keys, env, adapters))
+        Ok(Providers::new(&self.config, &self.keys, served::with_addresses(&self.config, env), adapters))
     }
 }
 

@@ -40,7 +40,7 @@ impl Llm {
                 Vec::new()
             }
             Err(error) => {
-                listing.error = Some(route.with_key_remedy(error).message);
+                listing.error = Some(route.with_key_remedy(self.with_server_remedy(&route, error)).message);
                 Vec::new()
             }
         };
@@ -59,7 +59,7 @@ impl Llm {
             chosen.map(|model| (model.to_owned(), None)).collect();
         windows.extend(served.into_iter().map(|Served { model, context_window }| (model, context_window)));
         for (model, window) in windows {
-            listing.models.push(describe(providers.route(name, &model)?, window));
+            listing.models.push(describe(self.as_served(cx, providers.route(name, &model)?).await, window));
         }
         Ok(listing)
     }

@@ -94,11 +94,7 @@ impl<'a> Providers<'a> {
 
     /// The providers that are set up. `env` comes first.
     pub fn ready(&self) -> Result<Vec<&str>> {
-        // A built-in row that needs no key says nothing of whether its server is there.
-        let is_meant = |name: &&String| {
-            *name != ENV && (self.config.vendors.contains_key(*name) || self.config.configured.contains(name))
-        };
-        let configured = self.config.providers.keys().filter(is_meant).map(String::as_str);
+        let configured = self.config.providers.keys().map(String::as_str).filter(|name| *name != ENV);
         let mut ready = Vec::new();
         for name in [ENV].into_iter().chain(configured) {
             if self.is_ready(name)? {
@@ -291,7 +287,8 @@ impl<'a> Providers<'a> {
         format!(
             "No model is set up. Do one of these:\n  \
              set a key such as DEEPSEEK_API_KEY, or run `dshd login NAME`, for {}\n  \
-             for any chat-completions server, set DSHD_BASE_URL (ending in /v1), DSHD_MODEL and, if needed, DSHD_API_KEY",
+             for any chat-completions server, set DSHD_BASE_URL (ending in /v1), DSHD_MODEL and, if needed, DSHD_API_KEY\n  \
+             for a model on this machine, run `dshd local`, or give `--model ollama/NAME` (or llamacpp, lmstudio, vllm)",
             vendors.map(|vendor| vendor.name.as_str()).collect::<Vec<_>>().join(", ")
         )
     }
@@ -322,9 +319,16 @@ impl<'a> Providers<'a> {
         match self.config.providers.get(name) {
             _ if name == ENV => Ok(self.has_env()),
             _ if self.is_adapter_alone(name) => Ok(true),
+            Some(Provider { row: Some(row), .. }) => Ok(row.is_configured || self.serves_default(name)),
             Some(provider) if self.needs_key(name, provider) => self.has_key(name, provider),
             _ => Ok(true),
         }
+    }
+
+    /// With `DSHD_BASE_URL`, a name such as `ollama/x` is the gateway's own.
+    fn serves_default(&self, name: &str) -> bool {
+        let default = self.variable("DSHD_MODEL").or(self.config.model.as_deref());
+        !self.has_env() && default.and_then(|model| model.split_once('/')).is_some_and(|(it, _)| it == name)
     }
 
     fn has_env(&self) -> bool {

@@ -8,6 +8,7 @@ mod effort;
 mod exchange;
 mod failure;
 mod limit;
+mod lines;
 mod markup;
 mod meter;
 mod prepare;
@@ -44,6 +45,8 @@ pub trait Format: Clone + 'static {
     const LIST_QUERY: Option<&str> = None;
     /// The field of a request that holds the history.
     const HISTORY: &str;
+    /// Whether a reply comes as lines of JSON, and not as server-sent events.
+    const LINES: bool = false;
     /// The default of the option `default_max_tokens`.
     const DEFAULT_MAX_TOKENS: u64 = 0;
 
