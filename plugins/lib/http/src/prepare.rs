@@ -1,25 +1,42 @@
 //! Fits a header to a server, before a format writes it.
 
 use dshd_sdk::{
-    Context, Result,
+    Context, Error, Result,
     api::llm::{Endpoint, Header, ToolSchema},
 };
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::{Format, effort, limit, schema};
 
 /// The options that every adapter takes.
-#[derive(Deserialize, Default)]
-#[serde(default)]
 struct Options {
     strict_roles: bool,
     short_ids: bool,
     plain_schemas: bool,
     default_max_tokens: Option<u64>,
-    /// The format's own.
-    #[serde(flatten)]
-    others: Map<String, Value>,
+}
+
+impl Options {
+    /// These, and the format's own.
+    fn parse<F: Format>(mut all: Map<String, Value>) -> Result<(Self, F::Options)> {
+        let options = Self {
+            strict_roles: take(&mut all, "strict_roles")?,
+            short_ids: take(&mut all, "short_ids")?,
+            plain_schemas: take(&mut all, "plain_schemas")?,
+            default_max_tokens: take(&mut all, "default_max_tokens")?,
+        };
+        let own = serde_json::from_value(all.into()).map_err(|error| {
+            let shared = "`strict_roles`, `short_ids`, `plain_schemas` and `default_max_tokens`";
+            Error::failed(format!("{error}; every adapter also takes {shared}"))
+        })?;
+        Ok((options, own))
+    }
+}
+
+fn take<T: DeserializeOwned + Default>(options: &mut Map<String, Value>, name: &str) -> Result<T> {
+    let Some(value) = options.shift_remove(name) else { return Ok(T::default()) };
+    serde_json::from_value(value).context(format_args!("`{name}`"))
 }
 
 /// What is changed in the messages, by an option or a repair.
@@ -36,9 +53,9 @@ pub(crate) fn prepare<F: Format>(
     model: &str,
     endpoint: &Endpoint,
 ) -> Result<(F, Rules)> {
-    let place = format!("`options` of the provider `{}`", endpoint.provider);
-    let options: Options = serde_json::from_value(endpoint.options.clone().into()).context(&place)?;
-    let mut format = F::new(serde_json::from_value(options.others.into()).context(&place)?, model);
+    let (options, own) = Options::parse::<F>(endpoint.options.clone())
+        .context(format_args!("`options` of the provider `{}`", endpoint.provider))?;
+    let mut format = F::new(own, model);
     format.fit_to(endpoint);
 
     let cap = options.default_max_tokens.unwrap_or(F::DEFAULT_MAX_TOKENS);

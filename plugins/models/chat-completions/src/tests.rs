@@ -318,7 +318,11 @@ fn repairs_leave_out_tools_and_reasoning_and_make_schemas_plain() {
 
 #[test]
 fn a_wrong_option_is_named_with_its_provider() {
-    for (options, word) in [(json!({"short_id": true}), "short_id"), (json!({"thinking": "on"}), "nested")] {
+    for (options, word) in [
+        (json!({"short_id": true}), "`short_ids`"),
+        (json!({"strict_roles": "yes"}), "`strict_roles`: invalid type"),
+        (json!({"thinking": "on"}), "nested"),
+    ] {
         let error = request_body::<Chat>("m", json!({"options": options}), json!({}), json!([])).unwrap_err();
         assert!(error.message.contains("provider `p`") && error.message.contains(word), "{error}");
     }
