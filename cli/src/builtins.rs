@@ -31,6 +31,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("pruning", Definition::of::<dshd_compaction::Pruning>()),
     ("ptc", Definition::of::<dshd_tool_scripts::Ptc>()),
     ("remote", Definition::of::<dshd_remote::Remote>()),
+    ("repairs", Definition::of::<dshd_repairs::Repairer>()),
     ("replay", Definition::of::<dshd_replay::Replay>()),
     ("responses", Definition::of::<dshd_responses::Responses>()),
     ("rewind", Definition::of::<dshd_rewind::Rewind>()),

@@ -9,7 +9,7 @@ pub use crate::scope::SessionData;
 use crate::{
     content::Block,
     llm::{Header, Reply},
-    log::{Delivery, Input, LogEvent, Settings, TurnEnd},
+    log::{Delivery, Input, LogEvent, RequestHeader, Settings, TurnEnd},
 };
 
 contracts! {
@@ -319,16 +319,29 @@ pub struct Acting {
 }
 
 /// The request has failed for good, and the turn will too unless a listener fixes the cause.
+///
+/// A listener may replace history, or append a changed `request/header`. Of that, the loop keeps
+/// `repairs` while the model is the same, and `forTurn`.
 #[wire(public)]
 pub struct RequestError {
     pub session: String,
     pub step: u32,
     pub error: Error,
+    /// The request's header. Its `forTurn` is filled in for this turn.
+    pub header: Option<RequestHeader>,
+    /// If no listener answers, the loop makes room. If it cannot, the event comes again without this.
+    #[serde(default)]
+    pub can_make_room: bool,
 }
 
 /// Sends the request again, as the log has it now.
 #[wire(public)]
-pub struct Retry {}
+#[derive(Default)]
+pub struct Retry {
+    /// The listener limits its own retries, so this one does not count towards the loop's `max_repairs`.
+    #[serde(default)]
+    pub bounded: bool,
+}
 
 /// The model has replied, and the reply is not yet logged.
 #[wire(public)]

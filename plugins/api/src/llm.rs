@@ -1,6 +1,6 @@
 //! The `llm` service, and the `models` point of its adapters.
 
-use dshd_protocol::{Code, contracts, wire};
+use dshd_protocol::{Code, Error, contracts, wire};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
@@ -46,6 +46,56 @@ pub struct Hints {
     pub retry_after_ms: Option<u64>,
     /// The size of the window, if the server named it in an overflow.
     pub context_window: Option<u64>,
+    /// What went wrong, more exactly than the error's code says.
+    pub cause: Option<Cause>,
+    /// A lower limit of output tokens, with which the request may pass.
+    pub max_tokens: Option<u64>,
+    /// The most images that the server takes in one request.
+    pub max_images: Option<u64>,
+    /// The most tokens that the account may use in a minute, if one request had more.
+    pub tokens_per_minute: Option<u64>,
+    /// The position in the header's `tools` of the tool that the server blames.
+    pub tool_index: Option<u64>,
+}
+
+impl Hints {
+    /// Empty if the error has none.
+    pub fn of(error: &Error) -> Self {
+        error.data.clone().and_then(|data| serde_json::from_value(*data).ok()).unwrap_or_default()
+    }
+}
+
+/// Why a server refused a request.
+#[wire(public)]
+#[derive(Copy, Eq)]
+pub enum Cause {
+    /// The account has no credit, or has reached its limit of spending.
+    Balance,
+    /// Too many requests or tokens in a short time. Waiting helps.
+    RateLimit,
+    /// The account has used what its plan gives for some hours or days.
+    Quota,
+    /// One request has more tokens than the account may use in a minute. Waiting does not help.
+    Allowance,
+    /// The request's body has too many bytes.
+    Bytes,
+    /// The limit of output tokens is too high: for the model, or with `OVERFLOW` for the rest of the window.
+    OutputLimit,
+    ImageCount,
+    /// An image is too large, or cannot be decoded.
+    BadImage,
+    /// A tool's definition.
+    Schema,
+    /// The order of the messages' roles.
+    Roles,
+    /// Earlier reasoning, or its signature.
+    Reasoning,
+    /// The provider's content filter.
+    Filter,
+    /// A field of the request that is neither a message nor a tool.
+    Parameter,
+    /// The server calls the request bad, in words that the adapter does not know.
+    Unexplained,
 }
 
 /// Finds the model that a name means in the call's scope.
@@ -170,6 +220,35 @@ pub struct Header {
     pub repairs: Option<Repairs>,
 }
 
+impl Header {
+    /// The names of the fields in which `new` differs.
+    pub fn differences(&self, new: &Self) -> Vec<String> {
+        let Self { model, system, tools, effort, temperature, max_tokens, repairs } = self;
+        let fields = [
+            ("model", *model != new.model),
+            ("system", *system != new.system),
+            ("tools", *tools != new.tools),
+            ("effort", *effort != new.effort),
+            ("temperature", *temperature != new.temperature),
+            ("maxTokens", *max_tokens != new.max_tokens),
+            ("repairs", *repairs != new.repairs),
+        ];
+        fields.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name.to_owned()).collect()
+    }
+
+    /// Lowers `max_tokens` to a limit.
+    pub fn limit_output(&mut self, limit: Option<u64>) {
+        self.max_tokens = self.max_tokens.into_iter().chain(limit).min();
+    }
+
+    /// Sets `repairs`, and makes `tools` and `max_tokens` agree with them.
+    pub fn repair(&mut self, repairs: Repairs) {
+        self.tools.retain(|tool| !repairs.without_tools.contains(&tool.name));
+        self.limit_output(repairs.output_limit);
+        self.repairs = Some(repairs);
+    }
+}
+
 /// What an adapter changes in a request, because the server refused it as it was.
 #[wire(public)]
 #[derive(Default)]
@@ -183,6 +262,8 @@ pub struct Repairs {
     pub without_tools: Vec<String>,
     /// No earlier reasoning or replay data is sent.
     pub without_reasoning: bool,
+    /// The most output tokens that the server takes. The header's `max_tokens` is already within it.
+    pub output_limit: Option<u64>,
 }
 
 #[wire(public)]

@@ -242,6 +242,21 @@ pub struct RequestHeader {
     /// The changing sections of the prompt, by name, as its system prompt has them.
     #[serde(default)]
     pub facts: IndexMap<String, String>,
+    /// Absent unless a failure has changed the header for one turn.
+    pub for_turn: Option<ForTurn>,
+}
+
+/// The parts of a header that the loop keeps until its turn ends, or the user chooses a model.
+#[wire(public)]
+#[derive(Default)]
+pub struct ForTurn {
+    pub turn: u32,
+    /// The `model` of the session's settings at that time.
+    pub setting: Option<String>,
+    /// The header's model is a fallback for this one.
+    pub instead_of: Option<String>,
+    /// A limit of output tokens. It also ends when room is made.
+    pub max_tokens: Option<u64>,
 }
 
 /// One attempt at a model request. The log is synced up to here before it is sent.

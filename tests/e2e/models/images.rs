@@ -11,7 +11,7 @@ use super::{
     *,
 };
 
-fn picture(width: u32, height: u32, format: ImageFormat) -> Vec<u8> {
+pub fn picture(width: u32, height: u32, format: ImageFormat) -> Vec<u8> {
     let mut rng = fastrand::Rng::with_seed(1);
     let mut bytes = Cursor::new(Vec::new());
     RgbImage::from_fn(width, height, |_, _| Rgb([(); 3].map(|()| rng.u8(..))))
@@ -100,8 +100,8 @@ fn an_image_is_made_fit_for_models() {
     let exif = b"\xff\xe1\0\x22Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
     let sideways = [&b"\xff\xd8"[..], exif, &picture(8, 4, ImageFormat::Jpeg)[2..]].concat();
     let cases = [
-        (picture(4096, 2, ImageFormat::Png), "image/png", (2048, 1)),
-        (picture(1, 5000, ImageFormat::Png), "image/png", (1, 2048)),
+        (picture(4096, 2, ImageFormat::Png), "image/png", (2000, 1)),
+        (picture(1, 5000, ImageFormat::Png), "image/png", (1, 2000)),
         (picture(8, 4, ImageFormat::WebP), "image/webp", (8, 4)),
         (picture(8, 4, ImageFormat::Gif), "image/png", (8, 4)),
         (picture(100, 100, ImageFormat::Png), "image/jpeg", (100, 100)),

@@ -1,12 +1,14 @@
 //! The `llm` service and its adapters.
 
 mod failures;
+mod fallback;
 mod formats;
 mod fuzz;
 mod images;
 mod network;
 mod providers;
 mod real;
+mod repairs;
 mod replay;
 mod scripted;
 mod streams;

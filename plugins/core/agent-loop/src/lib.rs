@@ -4,6 +4,7 @@
 //! a crash are the same code. This file keeps one piece of work going for each session; `turn` is the loop.
 
 mod calls;
+mod recovery;
 mod request;
 mod room;
 mod turn;
@@ -37,7 +38,8 @@ pub struct Config {
     /// The share of the model's window at which `agent/crowded` is emitted.
     #[schemars(range(min = 0.1, max = 1.0))]
     crowded_at: f64,
-    /// How often one step's request is sent again after listeners have fixed the cause of its failure.
+    /// How often one step's request is sent again after room was made, or a listener has fixed the cause of
+    /// its failure. Listeners that limit themselves, as `repairs` does, are not counted.
     max_repairs: u32,
 }
 

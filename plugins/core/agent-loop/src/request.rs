@@ -5,9 +5,9 @@ use std::{collections::HashSet, time::Duration};
 use dshd_sdk::{
     Code, Error, Result,
     api::{
-        agents::{Request, RequestError, Response},
+        agents::{Request, Response},
         content::{Block, ToolCall, calls_of},
-        llm::{Header, OVERFLOW, Reply, Resolve, StopStream, Stream},
+        llm::{Header, OVERFLOW, Reply, Resolve, Stop, StopStream, Stream},
         log::{LoggedCall, NewEvent, Record, RequestHeader, StepEnd, UserMessage},
         prompt::{Build, Prompt},
         sessions::{Phase, Read, new_key},
@@ -18,7 +18,7 @@ use dshd_sdk::{
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::time::sleep;
 
-use crate::turn::Turn;
+use crate::{recovery::Retries, turn::Turn};
 
 /// How long a cancel waits for `llm`, and then for the listeners of `agent/response`, to give up the reply.
 const CANCEL_GRACE: Duration = Duration::from_secs(5);
@@ -30,20 +30,25 @@ type OpenStream = BoxFuture<'static, Result<Reply>>;
 pub struct Setup {
     /// The scope's revision and the model's name that it was made for.
     made_for: Option<(u64, Option<String>)>,
+    /// The `model` of the session's settings, when this was last asked for.
+    pub setting: Option<String>,
     pub model: String,
     /// The model's, in tokens, if it is known.
     pub window: Option<u64>,
     prompt: Prompt,
     pub tools: Vec<Listed>,
     /// The `request/header` at a position.
-    logged: Option<(u64, RequestHeader)>,
+    pub logged: Option<(u64, RequestHeader)>,
 }
 
 impl Turn {
     /// Waits for the scope to settle, so that a plugin which is restarting never changes the header.
     pub async fn prepare(&mut self) -> Result<()> {
         let Settled { settled, revision } = self.cx.call(ScopeSettle::default()).await?;
-        let named = self.state.settings.model.clone();
+        self.read_logged_header().await?;
+        let setting = self.state.settings.model.clone();
+        self.setup.setting.clone_from(&setting);
+        let named = self.fallback().or(setting.clone());
         let wanted = Some((revision, named.clone()));
         if self.setup.made_for != wanted {
             // A call is sent when it is made, so these run together.
@@ -57,8 +62,8 @@ impl Turn {
                 tools = self.cx.call(list).await?;
             }
             let (model, window) = (model.name, model.context_window);
-            self.setup =
-                Setup { made_for: wanted, model, window, prompt, tools, logged: self.setup.logged.take() };
+            let logged = self.setup.logged.take();
+            self.setup = Setup { made_for: wanted, setting, model, window, prompt, tools, logged };
         }
         Ok(())
     }
@@ -85,6 +90,7 @@ impl Turn {
                 return Err(Error::cancelled());
             }
         }
+        leave_out_refused_calls(&mut reply);
         give_calls_ids(&mut reply);
         let logged = |call: &ToolCall| {
             let tool = self.setup.tools.iter().find(|tool| tool.schema.name == call.name);
@@ -126,13 +132,14 @@ impl Turn {
             ..Header::default()
         };
         let request = Request { session: self.session.clone(), step: state.steps, header };
-        let header = self.cx.waterfall(request, async |_, event| Ok(event.header)).await?;
+        let mut header = self.cx.waterfall(request, async |_, event| Ok(event.header)).await?;
+        self.keep_repairs(&mut header);
 
         // A compaction may have taken a restated fact out of the history.
         let mut events = self.changed_facts();
         let fresh = logged.is_none_or(|logged| logged.header != header).then(|| {
-            let changed = logged.map(|logged| differences(&logged.header, &header)).unwrap_or_default();
-            RequestHeader { header, changed, facts: facts.clone() }
+            let changed = logged.map(|logged| logged.header.differences(&header)).unwrap_or_default();
+            RequestHeader { header, changed, facts: facts.clone(), for_turn: self.for_turn().cloned() }
         });
         events.extend(fresh.clone().map(Into::into));
         if !events.is_empty() {
@@ -144,7 +151,7 @@ impl Turn {
         Ok(())
     }
 
-    async fn read_logged_header(&mut self) -> Result<()> {
+    pub async fn read_logged_header(&mut self) -> Result<()> {
         if let Some(from) = self.state.header
             && self.setup.logged.as_ref().is_none_or(|(position, _)| *position != from)
         {
@@ -163,7 +170,10 @@ impl Turn {
         self.log_header().await?;
         self.make_room_if_crowded().await?;
         match self.stream(open).await {
-            Err(error) if error.code == OVERFLOW => Err(self.leave_out_refused_input(error).await?),
+            // What a fallback cannot take may fit the session's own model.
+            Err(error) if error.code == OVERFLOW && self.fallback().is_none() => {
+                Err(self.leave_out_refused_input(error).await?)
+            }
             outcome => outcome,
         }
     }
@@ -193,7 +203,7 @@ impl Turn {
     }
 
     async fn stream(&mut self, open: &mut Option<OpenStream>) -> Result<Reply> {
-        let mut repairs = 0;
+        let mut retries = Retries::default();
         loop {
             let stream = Stream { session: self.session.clone(), position: self.state.position };
             let outcome = open.insert(self.cx.call(stream).into_future()).await;
@@ -202,36 +212,20 @@ impl Turn {
                 Err(error) if !error.is_interruption() && error.code != Code::CANCELLED => error,
                 outcome => return outcome,
             };
-            if repairs == self.config.max_repairs {
+            if !self.recover(&error, &mut retries).await? {
                 return Err(error);
             }
-            repairs += 1;
-            if error.code == OVERFLOW && self.recover_from_overflow().await? {
-                continue;
-            }
-            let (session, step) = (self.session.clone(), self.state.steps);
-            if self.cx.serial(RequestError { session, step, error: error.clone() }).await?.is_none() {
-                return Err(error);
-            }
-            self.refresh().await?;
-            self.prepare().await?;
-            self.log_header().await?;
         }
     }
 }
 
-fn differences(old: &Header, new: &Header) -> Vec<String> {
-    let Header { model, system, tools, effort, temperature, max_tokens, repairs } = old;
-    let fields = [
-        ("model", *model != new.model),
-        ("system", *system != new.system),
-        ("tools", *tools != new.tools),
-        ("effort", *effort != new.effort),
-        ("temperature", *temperature != new.temperature),
-        ("maxTokens", *max_tokens != new.max_tokens),
-        ("repairs", *repairs != new.repairs),
-    ];
-    fields.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name.to_owned()).collect()
+/// A reply that was refused may end anywhere, also inside a call, and its provider says not to act on it.
+fn leave_out_refused_calls(reply: &mut Reply) {
+    for block in reply.content.iter_mut().filter(|_| reply.stop == Stop::Refusal) {
+        if let Block::ToolCall(call) = block {
+            *block = Block::text(format!("[A call of `{}` was not run: this reply was refused.]", call.name));
+        }
+    }
 }
 
 /// A result finds its call by id, so within a reply each must have its own.

@@ -5,8 +5,8 @@ use dshd_sdk::{
     api::{
         agents::Crowded,
         content::{Block, Message},
-        llm::Resolve,
-        log::{Edit, HistoryReplaced, Places},
+        llm::{Hints, Resolve},
+        log::{Edit, HistoryReplaced, Places, RequestHeader},
         sessions::{InputSize, Size},
     },
 };
@@ -36,14 +36,15 @@ impl Turn {
     }
 
     /// Says whether the request has shrunk.
-    pub async fn recover_from_overflow(&mut self) -> Result<bool> {
+    pub async fn recover_from_overflow(&mut self, hints: &Hints) -> Result<bool> {
         // The refusal may have named the window.
         let resolve = Resolve { model: Some(self.setup.model.clone()), env: None };
         self.setup.window = self.cx.call(resolve).await?.context_window;
         if self.input_past_window().is_some() {
             return Ok(false);
         }
-        let fits = self.setup.window.map_or(1.0, |window| window as f64 / self.state.size.tokens as f64);
+        let limit = self.setup.window.into_iter().chain(hints.tokens_per_minute).min();
+        let fits = limit.map_or(1.0, |limit| limit as f64 / self.state.size.tokens as f64);
         // Whatever the estimate says, it did not fit.
         let fits = fits.min(0.9);
         // A listener that dies is skipped, and the turn would fail for that alone.
@@ -83,6 +84,11 @@ impl Turn {
         self.cx.serial(Crowded { session: self.session.clone(), window_bytes, goal_bytes }).await?;
         self.refresh().await?;
         let has_shrunk = self.state.size.bytes < bytes;
+        if has_shrunk
+            && let Some((_, RequestHeader { for_turn: Some(for_turn), .. })) = &mut self.setup.logged
+        {
+            for_turn.max_tokens = None;
+        }
         self.log_header().await?;
         self.crowded_tokens = self.state.size.tokens;
         Ok(has_shrunk)

@@ -14,6 +14,8 @@ pub struct Config {
     /// By name. `deepseek`, `anthropic` and `openai` are built in, and `env` is the server at
     /// `DSHD_BASE_URL`; a table of one of those names changes it.
     pub providers: IndexMap<String, Provider>,
+    /// Models, as `PROVIDER/MODEL`. When the one in use stays down, the next takes over for the turn.
+    pub fallback: Vec<String>,
     /// How often a request is sent again after a passing fault.
     pub retries: u32,
     /// The wait before the first retry. It doubles, up to `longest_retry_ms`.
@@ -34,6 +36,7 @@ impl Default for Config {
         Self {
             model: None,
             providers: IndexMap::new(),
+            fallback: Vec::new(),
             retries: 5,
             first_retry_ms: 500,
             longest_retry_ms: 10_000,

@@ -2,9 +2,11 @@
 
 mod commands;
 mod config;
+mod fallback;
 mod keys;
 mod partial;
 mod providers;
+mod remedies;
 mod request;
 mod served;
 
@@ -61,6 +63,7 @@ impl Plugin for Llm {
             .serve(Self::list)
             .serve(Self::endpoint)
             .serve(Self::login)
+            .add(fallback::declare)
             .add(commands::declare);
         declare.listen("forget", async |this: &Self, _, closed: ScopeClosed| {
             this.learned.borrow_mut().retain(|(scope, _), _| *scope != closed.scope);

@@ -10,10 +10,10 @@ use dshd_sdk::{
     Code, Cx, Error, Json, Method, Result,
     api::{
         llm::{
-            Adapter, Complete, Delta, Generate, Hints, NO_IMAGES, NO_MODEL, OVERFLOW, OVERSIZED, REFUSED,
-            Reply, Stop, StopStream, Stream, Streaming, TRANSIENT, UNAUTHORIZED, UNREACHABLE,
+            Adapter, Cause, Complete, Delta, Generate, Hints, NO_IMAGES, NO_MODEL, OVERFLOW, OVERSIZED,
+            REFUSED, Reply, Stop, StopStream, Stream, Streaming, TRANSIENT, UNAUTHORIZED, UNREACHABLE,
         },
-        log::{RequestFailed, SideReply},
+        log::{Notice, RequestFailed, SideReply, SideRequest},
         sessions::{Append, Appended, GetState, Live, Publish, Seal, Sealed, new_key},
     },
 };
@@ -23,6 +23,7 @@ use crate::{
     Llm, in_session,
     partial::{FRAME_BYTES, Partial},
     providers::Route,
+    remedies::{remedy_for, repair_side_request},
 };
 
 /// How long a request whose adapter was taken away waits for an `llm.stop`.
@@ -49,18 +50,39 @@ impl Llm {
             name => Some(name.to_owned()),
         };
         request.header.model = self.providers(&cx, None).await?.find(name.as_deref())?.name;
+        let first = request.header.model.clone();
+        loop {
+            let error = match self.ask_aside(&cx, &session, request.clone()).await {
+                Err(error) => error,
+                reply => return reply,
+            };
+            if repair_side_request(&mut request.header, &error) {
+                continue;
+            }
+            let Some(model) = self.next_model(&cx, &session, &first, &request.header.model, &error).await?
+            else {
+                return Err(error);
+            };
+            let text = format!("{error}. {model} takes over the {} request.", request.purpose);
+            cx.call(Append::new(&session, [Notice::once(text)])).await?;
+            request.header.model = model;
+        }
+    }
+
+    async fn ask_aside(&self, cx: &Cx, session: &str, request: SideRequest) -> Result<Reply> {
         // The SDK would repeat an interrupted append, whose answer might then be a later event's position.
-        let append = cx.call_raw(Append::NAME, Json::of(&Append::new(&session, [request])));
+        let append = cx.call_raw(Append::NAME, Json::of(&Append::new(session, [request])));
         let position = append.await?.parse::<Appended>()?.seq;
         // The adapter has time-outs of its own, and a summary may take minutes.
-        let streaming = self.stream(cx.clone(), Stream { session: session.clone(), position });
+        let streaming = self.stream(cx.clone(), Stream { session: session.to_owned(), position });
         let reply = cx.without_deadline(streaming).await?;
-        cx.call(Append::new(&session, [SideReply { request: position, reply: reply.clone() }])).await?;
+        cx.call(Append::new(session, [SideReply { request: position, reply: reply.clone() }])).await?;
         Ok(reply)
     }
 
     pub(crate) async fn stream(&self, cx: Cx, Stream { session, position }: Stream) -> Result<Reply> {
         let cx = in_session(cx, &session);
+        self.check_fallback(&cx, &session).await?;
         let (mut attempt, mut stop) = (1, None);
         loop {
             let sealed =
@@ -73,8 +95,11 @@ impl Llm {
                 outcome => return outcome,
             };
             let retry_in_ms = self.next_wait(&mut error, attempt, self.learned(&cx, &model));
-            cx.call(Append::new(&session, [RequestFailed { error: error.clone(), retry_in_ms, purpose }]))
-                .await?;
+            let failed = RequestFailed { error: error.clone(), retry_in_ms, purpose };
+            let text_only = (error.code == NO_IMAGES).then(|| {
+                Notice::once(format!("{model} takes no images, so it gets a note in the place of each."))
+            });
+            cx.call(Append::new(&session, [failed.into()].into_iter().chain(text_only))).await?;
             let wait = tokio::time::sleep(Duration::from_millis(retry_in_ms.ok_or(error)?));
             stop.run_until_cancelled(wait).await.ok_or_else(Error::cancelled)?;
             attempt += 1;
@@ -157,7 +182,9 @@ impl Llm {
             None => learned.reached = true,
             Some(error) if error.code == TRANSIENT => learned.reached = true,
             Some(error) if error.code == NO_IMAGES => learned.text_only = true,
-            Some(error) => learned.context_window = hints(error).context_window.or(learned.context_window),
+            Some(error) => {
+                learned.context_window = Hints::of(error).context_window.or(learned.context_window)
+            }
         }
     }
 
@@ -166,7 +193,8 @@ impl Llm {
         let config = &self.config;
         let doubled = config.first_retry_ms.saturating_mul(2u64.saturating_pow(attempt - 1));
         let backoff = doubled.min(config.longest_retry_ms);
-        let wait = match (error.code, hints(error).retry_after_ms) {
+        let Hints { retry_after_ms, cause, .. } = Hints::of(error);
+        let wait = match (error.code, retry_after_ms) {
             // The next attempt has no images, so this cannot go round.
             (NO_IMAGES, _) if attempt <= config.retries.saturating_add(1) => return Some(0),
             _ if error.is_interruption() => 0,
@@ -175,6 +203,7 @@ impl Llm {
                 return None;
             }
             (TRANSIENT, Some(asked)) => asked,
+            (TRANSIENT, None) if cause == Some(Cause::Quota) => return None,
             (TRANSIENT | UNREACHABLE, _) if learned.reached => backoff - fastrand::u64(..=backoff / 4),
             _ => return None,
         };
@@ -189,11 +218,14 @@ impl Route {
     /// Adds the model's name and the remedy to an adapter's error.
     fn explain(&self, error: Error) -> Error {
         let remedy = match error.code {
+            _ if let Some(cause) = Hints::of(&error).cause => remedy_for(cause),
             NO_MODEL if self.endpoint.base_url.is_some() => {
                 "; choose one of `dshd models` with --model or /model"
             }
             UNREACHABLE => "; check the base URL, and that the server is running",
-            OVERFLOW => "; the request is too long for the model",
+            OVERFLOW => {
+                "; the request is too long for the model: /compact the history, or choose another /model"
+            }
             NO_MODEL | UNAUTHORIZED | REFUSED | TRANSIENT | NO_IMAGES | OVERSIZED => "",
             _ => return error,
         };
@@ -202,7 +234,9 @@ impl Route {
 
     pub fn with_key_remedy(&self, error: Error) -> Error {
         match error.code {
-            UNAUTHORIZED => Error { message: format!("{error}; {}", self.key_remedy), ..error },
+            UNAUTHORIZED if Hints::of(&error).cause.is_none() => {
+                Error { message: format!("{error}; {}", self.key_remedy), ..error }
+            }
             _ => error,
         }
     }
@@ -235,8 +269,4 @@ fn too_large(limit: usize) -> Error {
         OVERSIZED,
         format!("the reply passed {limit} bytes (`max_event_bytes` of `sessions`), and was cut"),
     )
-}
-
-fn hints(error: &Error) -> Hints {
-    error.data.clone().and_then(|data| serde_json::from_value(*data).ok()).unwrap_or_default()
 }

@@ -10,7 +10,7 @@ use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
         content::{Block, calls_of, text_of},
-        llm::{Endpoint, NO_MODEL, Reply, Served, Stop, TRANSIENT, UNAUTHORIZED, UNREACHABLE},
+        llm::{Endpoint, NO_MODEL, OVERFLOW, Reply, Served, Stop, TRANSIENT, UNAUTHORIZED, UNREACHABLE},
     },
 };
 use futures_util::{Stream, StreamExt, stream};
@@ -145,9 +145,16 @@ impl<'a> Exchange<'a> {
 
         let whole = Some(start.take()).filter(|start| !had_event.get() && !is_only_comments(start));
         if let Some(whole) = &whole {
-            let mut live = Live::default();
-            // If it cannot be read, there is no reply, and the body is shown.
-            _ = reader.read(&String::from_utf8_lossy(whole), &mut live);
+            let (whole, mut live) = (String::from_utf8_lossy(whole), Live::default());
+            if let Some(error) = failure::in_success(&whole) {
+                return Err(error);
+            }
+            // If it cannot be read, there is no reply, and the body is shown. A full window is the exception.
+            if let Err(error) = reader.read(&whole, &mut live)
+                && error.code == OVERFLOW
+            {
+                return Err(error);
+            }
             cx.progress(&live.0).await?;
         }
         let reply = events_read.and_then(|()| {
@@ -193,6 +200,7 @@ impl<'a> Exchange<'a> {
                             Some("[DONE]") => Flow::Done,
                             Some("" | "null") | None => Flow::More,
                             _ if event.event.as_deref().is_some_and(|name| KEEP_ALIVES.contains(&name)) => Flow::More,
+                            Some(data) if let Some(error) = failure::in_success(data) => return Err(error),
                             Some(data) => reader.read(data, &mut live).map_err(unreadable)?,
                         },
                         None => Flow::Done,

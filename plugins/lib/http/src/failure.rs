@@ -1,52 +1,24 @@
 //! Classifies a server's errors. Servers use different statuses and codes, so the message is read too.
 
+mod body;
+#[rustfmt::skip]
+mod phrases;
+#[cfg(test)]
+mod vendors;
+mod wording;
+
 use dshd_sdk::{
     Code, Error,
-    api::llm::{Endpoint, Hints, NO_IMAGES, NO_MODEL, OVERFLOW, REFUSED, TRANSIENT, UNAUTHORIZED},
+    api::llm::{Cause, Endpoint, Hints, NO_IMAGES, NO_MODEL, REFUSED, TRANSIENT},
 };
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use reqwest::{StatusCode, header::HeaderMap};
 use serde_json::{Value, json};
 
+use self::{body::ErrorBody, wording::Words};
+
 /// The longest message, in characters.
 const MESSAGE_CHARS: usize = 500;
-
-const OVERFLOW_PHRASES: &[&str] = &[
-    "context length",
-    "context window",
-    "context size",
-    "context limit",
-    "prompt is too long",
-    "input is too long",
-    "maximum prompt length",
-    "maximum number of tokens allowed",
-    "request too large",
-];
-const KEY_PHRASES: &[&str] = &["authentication", "api key", "permission error", "unauthorized"];
-/// These come with statuses that would otherwise mean something else.
-const CREDIT_PHRASES: &[&str] = &["insufficient quota", "insufficient balance", "credit balance"];
-const MODEL_PHRASES: &[&str] = &[
-    "model not found",
-    "model not exist",
-    "model does not exist",
-    "unknown model",
-    "invalid model",
-    "not a valid model",
-    "supported api model names",
-];
-const TRANSIENT_PHRASES: &[&str] = &[
-    "overloaded",
-    "rate limit",
-    "api error",
-    "server error",
-    "timeout",
-    "timed out",
-    "unavailable",
-    "try again",
-];
-const IMAGE_PHRASES: &[&str] = &["image", "multimodal", "multi-modal"];
-/// The text before the size of the context window, in the message of an overflow.
-const WINDOW_PREFIXES: &[&str] = &["maximum context length is ", "available context size (", " tokens > "];
 
 /// Whether an event's `error` says anything. Some servers give every event an empty one.
 pub fn is_error(error: Option<Value>) -> bool {
@@ -56,17 +28,24 @@ pub fn is_error(error: Option<Value>) -> bool {
 /// Classifies an error that came inside a stream.
 pub fn reported(body: &Value) -> Error {
     let parsed = ErrorBody::of(body);
-    parsed.error(parsed.status, &parsed.message)
+    let (code, hints) = parsed.words().classify(parsed.status(None));
+    error(code, parsed.message, &hints)
+}
+
+/// The error that an event or a body holds in `base_resp`, where MiniMax puts it with the status 200.
+pub(crate) fn in_success(data: &str) -> Option<Error> {
+    let body: Value = serde_json::from_str(Some(data).filter(|data| data.contains("\"base_resp\""))?).ok()?;
+    body::base_resp_status(&body).map(|_| reported(&body))
 }
 
 /// The error for a status other than 2xx.
 pub(crate) fn from_status(status: StatusCode, headers: &HeaderMap, url: &str, body: &[u8]) -> Error {
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
-    let parsed = match serde_json::from_slice(body) {
-        Ok(body) => ErrorBody::of(&body),
-        Err(_) => ErrorBody { message: plain(body), ..ErrorBody::default() },
-    };
-    let is_wrong_path = status == StatusCode::NOT_FOUND && !parsed.words().contains("model");
+    let parsed = ErrorBody::of(&serde_json::from_slice(body).unwrap_or_else(|_| plain(body).into()));
+    let words = parsed.words();
+    let (code, mut hints) = words.classify(parsed.status(Some(status.as_u16())));
+    let is_wrong_path =
+        status == StatusCode::NOT_FOUND && (code, hints.cause) == (REFUSED, None) && !words.mentions_images();
     let message = match (header("location"), parsed.message.as_str()) {
         (Some(location), _) if status.is_redirection() => {
             format!("{url} has moved to {location}; correct the base URL")
@@ -78,19 +57,18 @@ pub(crate) fn from_status(status: StatusCode, headers: &HeaderMap, url: &str, bo
         (_, said) if status == StatusCode::NOT_FOUND => format!("{said} (HTTP 404 from {url})"),
         (_, said) => format!("{said} (HTTP {})", status.as_u16()),
     };
-    let mut error = parsed.error(Some(status.as_u16()), &message);
-    error.code = match (error.code, header("x-should-retry")) {
+    let code = match (code, header("x-should-retry")) {
         (TRANSIENT, Some("false")) => REFUSED,
-        (REFUSED, Some("true")) => TRANSIENT,
+        (REFUSED, Some("true")) => {
+            hints = Hints::default();
+            TRANSIENT
+        }
         (code, _) => code,
     };
     let wait = header("retry-after-ms").and_then(|ms| ms.parse().ok());
-    match wait.or_else(|| milliseconds_until(header("retry-after")?)) {
-        Some(ms) if error.code == TRANSIENT => {
-            error.with_data(&Hints { retry_after_ms: Some(f64::ceil(ms) as u64), ..Hints::default() })
-        }
-        _ => error,
-    }
+    let wait = wait.or_else(|| milliseconds_until(header("retry-after")?)).map(|ms| f64::ceil(ms) as u64);
+    hints.retry_after_ms = wait.or(hints.retry_after_ms).filter(|_| code == TRANSIENT);
+    error(code, message, &hints)
 }
 
 /// The error for a 2xx whose body is not what was asked for.
@@ -118,71 +96,20 @@ pub(crate) fn sanitized(error: Error, endpoint: &Endpoint, has_images: bool) -> 
     if let Some((end, _)) = message.char_indices().nth(MESSAGE_CHARS) {
         message.replace_range(end.., "…");
     }
-    let lower = message.to_lowercase();
+    let error = Error { message, ..error };
     let blames_images = has_images
         && matches!(error.code, REFUSED | TRANSIENT | NO_MODEL)
-        && IMAGE_PHRASES.iter().any(|word| lower.contains(word))
-        && !lower.contains("rate limit");
-    Error { code: if blames_images { NO_IMAGES } else { error.code }, message, data: error.data }
+        && matches!(
+            Hints::of(&error).cause,
+            None | Some(Cause::Unexplained | Cause::Parameter | Cause::Schema)
+        )
+        && Words::new(&error.message).mentions_images();
+    if blames_images { Error::new(NO_IMAGES, error.message) } else { error }
 }
 
-#[derive(Default)]
-struct ErrorBody {
-    message: String,
-    /// Its `type` and `code`.
-    kind: String,
-    /// Its `code`, if that is an HTTP status.
-    status: Option<u16>,
-}
-
-impl ErrorBody {
-    fn of(body: &Value) -> Self {
-        let body = body.get(0).unwrap_or(body);
-        let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
-        let said =
-            [&error["message"], &body["message"], &body["detail"], error].into_iter().find_map(Value::as_str);
-        let kind = ["type", "code"].map(|field| error[field].as_str().unwrap_or_default()).join(" ");
-        let status = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok());
-        let status =
-            status.and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code));
-        Self { message: said.map_or_else(|| error.to_string(), str::to_owned), kind, status }
-    }
-
-    fn words(&self) -> String {
-        format!("{} {}", self.kind, self.message).to_lowercase().replace('_', " ")
-    }
-
-    fn error(&self, status: Option<u16>, message: &str) -> Error {
-        let words = self.words();
-        let code = classify(status, &words);
-        let window = WINDOW_PREFIXES.iter().find_map(|before| {
-            words.split_once(before)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
-        });
-        match Error::new(code, message) {
-            error if code == OVERFLOW && window.is_some() => {
-                error.with_data(&Hints { context_window: window, ..Hints::default() })
-            }
-            error => error,
-        }
-    }
-}
-
-fn classify(status: Option<u16>, words: &str) -> Code {
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
-    match status {
-        _ if says(CREDIT_PHRASES) => UNAUTHORIZED,
-        Some(401..=403) => UNAUTHORIZED,
-        Some(408 | 409 | 429) => TRANSIENT,
-        _ if says(OVERFLOW_PHRASES) => OVERFLOW,
-        Some(413) => OVERFLOW,
-        _ if says(MODEL_PHRASES) => NO_MODEL,
-        Some(404) if words.contains("model") => NO_MODEL,
-        Some(501 | 505) => REFUSED,
-        Some(500..) => TRANSIENT,
-        _ if says(KEY_PHRASES) => UNAUTHORIZED,
-        None if says(TRANSIENT_PHRASES) => TRANSIENT,
-        _ => REFUSED,
-    }
+fn error(code: Code, message: String, hints: &Hints) -> Error {
+    let error = Error::new(code, message);
+    if *hints == Hints::default() { error } else { error.with_data(hints) }
 }
 
 /// `Retry-After` is in seconds, or is a date.
@@ -196,13 +123,18 @@ fn milliseconds_until(retry_after: &str) -> Option<f64> {
 
 fn plain(body: &[u8]) -> String {
     match String::from_utf8_lossy(body).trim() {
-        page if page.starts_with('<') => "a web page".into(),
+        page if page.starts_with('<') => {
+            let title = page.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>"));
+            title.map_or("a web page".into(), |(title, _)| format!("a web page, \"{title}\""))
+        }
         text => text.to_owned(),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use dshd_sdk::api::llm::{OVERFLOW, UNAUTHORIZED};
+
     use super::*;
 
     fn http(status: u16, headers: &[(&'static str, &str)], body: Value) -> Error {

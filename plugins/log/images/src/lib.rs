@@ -53,7 +53,7 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { side_pixels: 2048, stored_bytes: 3_750_000, input_pixels: 64_000_000 }
+        Self { side_pixels: 2000, stored_bytes: 3_750_000, input_pixels: 64_000_000 }
     }
 }
 

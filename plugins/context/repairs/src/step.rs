@@ -1,0 +1,73 @@
+//! One change of a request: how it is made, and how the user is told of it.
+
+use std::fmt::{self, Display};
+
+use dshd_sdk::wire;
+
+use crate::history::{BAD_IMAGE, OLD_IMAGE, Request};
+
+#[wire]
+pub enum Step {
+    /// So many of them.
+    WithoutOldestImages(usize),
+    /// By their indexes among the request's images.
+    WithoutImages(Vec<usize>),
+    PlainSchemas,
+    WithoutTools(Vec<String>),
+    StrictRoles,
+    WithoutReasoning,
+    /// For as long as the model is used.
+    OutputLimit(u64),
+    /// For this turn, since it follows from the size of the prompt or from the balance.
+    TurnLimit(u64),
+}
+
+impl Step {
+    pub fn apply(&self, request: &mut Request, turn_limit: &mut Option<u64>) {
+        let mut repairs = request.header.repairs.clone().unwrap_or_default();
+        match self {
+            Self::WithoutOldestImages(count) => {
+                return request.leave_out_images(OLD_IMAGE, |index| index < *count);
+            }
+            Self::WithoutImages(indexes) => {
+                return request.leave_out_images(BAD_IMAGE, |index| indexes.contains(&index));
+            }
+            Self::TurnLimit(tokens) => {
+                *turn_limit = Some(*tokens);
+                return request.header.limit_output(*turn_limit);
+            }
+            Self::PlainSchemas => repairs.plain_schemas = true,
+            Self::WithoutTools(names) => repairs.without_tools.extend(names.iter().cloned()),
+            Self::StrictRoles => repairs.strict_roles = true,
+            Self::WithoutReasoning => repairs.without_reasoning = true,
+            Self::OutputLimit(tokens) => repairs.output_limit = Some(*tokens),
+        }
+        request.header.repair(repairs);
+    }
+}
+
+/// It follows the words "Trying again".
+impl Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::WithoutOldestImages(1) => write!(f, "without the oldest image"),
+            Self::WithoutOldestImages(count) => write!(f, "without the {count} oldest images"),
+            Self::WithoutImages(indexes) => match indexes[..] {
+                [index] => write!(f, "without image {} of the history", index + 1),
+                _ => write!(f, "without {} of the images", indexes.len()),
+            },
+            Self::PlainSchemas => write!(f, "with the tools' schemas in a plainer form"),
+            Self::WithoutTools(names) => {
+                write!(
+                    f,
+                    "without `{}`, which this model then cannot use in this session",
+                    names.join("`, `")
+                )
+            }
+            Self::StrictRoles => write!(f, "with the user and the model taking strict turns"),
+            Self::WithoutReasoning => write!(f, "without the model's earlier reasoning"),
+            Self::OutputLimit(tokens) => write!(f, "with a limit of {tokens} output tokens"),
+            Self::TurnLimit(tokens) => write!(f, "with a limit of {tokens} output tokens for this turn"),
+        }
+    }
+}
