@@ -135,6 +135,11 @@ pub const BAD_IMAGE: &[&str] = &[
     "image: unknown format", "image format", "image does not match", "image was specified using", "图片输入格式",
 ];
 
+/// In any other words about an image, these show that the model does take images.
+pub const FLAWS: &[&str] = &[
+    "too large", "too big", "too small", "exceed", "decod", "corrupt", "truncated", "pixel", "resolution",
+];
+
 pub const REASONING: &[&str] = &[
     "signature", "encrypted content", "thinking block", "redacted thinking", "reasoning content",
     "reasoning details", "of type reasoning", "item with id rs", "assistant.reasoning",

@@ -195,6 +195,7 @@ fn limits_on_bytes_and_on_images_are_told_from_a_model_that_takes_no_images() {
         ("OpenAI", 400, coded("image_parse_error", "That is an unsupported image."), REFUSED, because(BadImage)),
         ("Gemini", 400, saying("Unable to process input image."), REFUSED, because(BadImage)),
         ("Ollama", 500, saying("failed to process inputs: image: unknown format"), REFUSED, because(BadImage)),
+        ("unknown", 400, saying("The second image has too high a resolution."), REFUSED, because(BadImage)),
         ("vLLM", 400, saying("At most 0 image(s) may be provided in one prompt."), NO_IMAGES, Hints::default()),
         ("DeepSeek", 400, saying("messages[2]: unknown variant `image_url`, expected `text`"), NO_IMAGES, Hints::default()),
         ("OpenRouter", 404, saying("No endpoints found that support image input"), NO_IMAGES, Hints::default()),

@@ -43,7 +43,7 @@ impl Words {
             _ if self.says(phrases::MODEL) => plain(NO_MODEL),
             Some(404) if self.0.contains("model") => plain(NO_MODEL),
             // A chat template's refusal comes as a 500. The other 5xx are never about the request.
-            None | Some(..=500) if let Some(hints) = self.of_shape() => (REFUSED, hints),
+            _ if let Some(hints) = self.of_shape().filter(|_| status <= Some(500)) => (REFUSED, hints),
             Some(501 | 505) => plain(REFUSED),
             Some(500..) => (TRANSIENT, Hints { retry_after_ms: self.wait_ms(), ..Hints::default() }),
             _ if self.says(phrases::KEY) => plain(UNAUTHORIZED),
@@ -139,9 +139,12 @@ impl Words {
         hints
     }
 
-    /// A tool or a history in a form that the server does not take.
+    /// A tool, an image or a history in a form that the server does not take.
     fn of_shape(&self) -> Option<Hints> {
         let tool_index = self.figure(phrases::TOOL_INDEXES);
+        if tool_index.is_none() && self.0.contains("image") && self.says(phrases::FLAWS) {
+            return Some(because(Cause::BadImage));
+        }
         if tool_index.is_some() || self.says(phrases::SCHEMA) {
             return Some(Hints { tool_index, ..because(Cause::Schema) });
         }
