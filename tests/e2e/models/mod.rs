@@ -3,6 +3,7 @@
 mod bodies;
 mod dialects;
 mod failures;
+mod fallback;
 mod formats;
 mod fuzz;
 mod histories;
@@ -13,6 +14,7 @@ mod markup;
 mod network;
 mod providers;
 mod real;
+mod repairs;
 mod replay;
 mod scripted;
 mod sdk_types;

@@ -14,6 +14,8 @@ pub struct Config {
     /// By name. A table changes the built-in provider of its name, such as `deepseek`, or `env`, which is
     /// the server at `DSHD_BASE_URL`.
     pub providers: IndexMap<String, Provider>,
+    /// Models, as `PROVIDER/MODEL`. When the one in use stays down, the next takes over for the turn.
+    pub fallback: Vec<String>,
     /// How often a request is sent again after a passing fault.
     pub retries: u32,
     /// The wait before the first retry. It doubles, up to `longest_retry_ms`.
@@ -39,6 +41,7 @@ impl Default for Config {
         Self {
             model: None,
             providers: IndexMap::new(),
+            fallback: Vec::new(),
             retries: 5,
             first_retry_ms: 500,
             longest_retry_ms: 10_000,

@@ -5,11 +5,13 @@ mod catalogue;
 mod commands;
 mod config;
 mod facts;
+mod fallback;
 mod keys;
 mod listing;
 mod login;
 mod partial;
 mod providers;
+mod remedies;
 mod request;
 mod served;
 mod vendor;
@@ -67,6 +69,7 @@ impl Plugin for Llm {
             .serve(Self::list)
             .serve(Self::endpoint)
             .serve(Self::login)
+            .add(fallback::declare)
             .add(commands::declare);
         declare.listen("forget", async |this: &Self, _, closed: ScopeClosed| {
             this.learned.borrow_mut().retain(|(scope, _), _| *scope != closed.scope);
