@@ -1,0 +1,2 @@
+def parse_date(text: str) -> list[str]:
+    return text.split("-")

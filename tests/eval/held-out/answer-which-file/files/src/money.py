@@ -1,0 +1,2 @@
+def parse_price(text: str) -> float:
+    return float(text)

@@ -1,0 +1,2 @@
+def parse_name(text: str) -> str:
+    return text.strip()

@@ -1,0 +1,3 @@
+const { LIMIT } = require("./limits.js");
+
+console.log(LIMIT * 2);

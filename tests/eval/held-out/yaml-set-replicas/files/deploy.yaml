@@ -1,0 +1,3 @@
+service: mailer
+replicas: 2
+retries: 2

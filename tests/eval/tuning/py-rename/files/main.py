@@ -1,0 +1,3 @@
+from tax import calc
+
+print(calc(100))

@@ -1,0 +1,2 @@
+def calc(amount: int) -> int:
+    return amount // 5
