@@ -80,6 +80,7 @@ const FILES: &[(&str, &str)] = files![
     "presets/ptc.toml",
     "presets/minimal.toml",
     "presets/creator.toml",
+    "presets/small.toml",
     "profiles/headless.toml",
     "profiles/web.toml",
 ];

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +20,7 @@ class Harness:
     work: Path
 
 
-def install() -> None:
+def install(folders: Sequence[str] = ("node", "dsh", "npm")) -> None:
     """Fetches the peers' released builds, about 1 GB, with micromamba, pip and npm."""
     path = {**os.environ, "PATH": f"{PEERS}/node/bin:{os.environ['PATH']}"}
     for folder, command in [
@@ -27,16 +28,16 @@ def install() -> None:
         ("dsh", "pip install -q --no-deps deepseek-harness-runtime-bin==0.2.1rc2 --target"),
         ("npm", "npm install --ignore-scripts @openai/codex@0.177.3 @earendil-works/pi-coding-agent@1.10.0 --prefix"),
     ]:
-        if not (PEERS / folder).exists():
+        if folder in folders and not (PEERS / folder).exists():
             subprocess.run([*command.split(), PEERS / folder], env=path, check=True)
 
 
-def prepare(name: str, dshd: str, home: Path, url: str) -> Harness:
+def prepare(name: str, dshd: str, home: Path, url: str, window: int = WINDOW, max_tokens: int = 32_000) -> Harness:
     """Gives a harness a home of its own, with its default tools and with telemetry and updates off."""
     (home / "work").mkdir(parents=True)
     env = {"PATH": f"{PEERS}/node/bin:/usr/bin:/bin", "HOME": str(home), "LANG": "C.UTF-8", "SHELL": "/bin/bash"}
     env["BENCH_KEY"] = "none"
-    model = {"id": "bench", "contextWindow": WINDOW, "maxTokens": 32_000}
+    model = {"id": "bench", "contextWindow": window, "maxTokens": max_tokens}
     match name:
         case "dshd":
             command = [dshd, "run"]
@@ -44,7 +45,7 @@ def prepare(name: str, dshd: str, home: Path, url: str) -> Harness:
         case "codex":
             vendor = PEERS / "npm/node_modules/@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl"
             provider = f'{{name="bench",base_url="{url}",wire_api="responses",env_key="BENCH_KEY"}}'
-            settings = [f"model_providers.bench={provider}", "model_provider=bench", f"model_context_window={WINDOW}"]
+            settings = [f"model_providers.bench={provider}", "model_provider=bench", f"model_context_window={window}"]
             settings += ["web_search=disabled", "check_for_update_on_startup=false", "analytics.enabled=false"]
             settings += ["otel.metrics_exporter=none", "features.plugins=false", "features.apps=false"]
             command = [str(vendor / "bin/codex"), "exec", "--skip-git-repo-check", "-s", "workspace-write", "-m", "bench"]

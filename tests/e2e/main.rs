@@ -14,6 +14,7 @@ mod cost;
 mod creator;
 mod deletion;
 mod docs;
+mod eval;
 mod exceptions;
 mod file_tools;
 mod generated;

@@ -7,6 +7,7 @@ mod config;
 mod daemon;
 mod demo;
 mod doctor;
+mod eval;
 mod logs;
 mod mcp;
 mod models;
@@ -88,6 +89,7 @@ commands! {
     Web(web::Web),
     Acp(acp::Acp),
     Demo(demo::Demo),
+    Eval(eval::Eval),
     Session(session::Session),
     Preset(preset::Preset),
     Models(models::Models),

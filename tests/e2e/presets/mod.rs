@@ -7,6 +7,7 @@ mod owners;
 mod plan;
 mod scopes;
 mod skills;
+mod small;
 mod subagents;
 mod tools;
 

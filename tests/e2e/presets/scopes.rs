@@ -109,7 +109,7 @@ fn a_new_preset_is_listed_shown_and_run() {
     assert_has(&shown, &format!("# Tools: {}\n", tool_names(&request).join(", ")));
     let listed = dshd.run(["preset", "list", "--json"]).json();
     let names: Vec<_> = listed.as_array().unwrap().iter().map(|preset| preset["name"].clone()).collect();
-    assert_eq!(names, ["standard", "ptc", "minimal", "creator", "reviewer"]);
+    assert_eq!(names, ["standard", "ptc", "minimal", "creator", "small", "reviewer"]);
 }
 
 #[test]

@@ -1,6 +1,17 @@
-//! A preset's own words in the system prompt.
+//! A preset's own words in the system prompt, and for its tools.
 
-use dshd_sdk::{Cx, Declare, Plugin, Result, api::prompt::Section, kernel::Initialize, wire};
+mod wording;
+
+use std::collections::BTreeMap;
+
+use dshd_sdk::{
+    Cx, Declare, Next, Plugin, Result,
+    api::{agents::Request, llm::Header, log::Notice, prompt::Section, sessions::Append},
+    did_you_mean,
+    kernel::Initialize,
+    wire,
+};
+use wording::Wording;
 
 pub struct Persona {
     config: Config,
@@ -16,13 +27,15 @@ pub struct Config {
     identity: Option<String>,
     /// A section that follows the first.
     text: Option<String>,
+    /// By a tool's name, how the model is shown it.
+    tools: BTreeMap<String, Wording>,
 }
 
 impl Plugin for Persona {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless();
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sessions"]);
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
@@ -35,7 +48,35 @@ impl Plugin for Persona {
             for (name, text, order) in sections.into_iter().filter(|(_, text, _)| text.is_some()) {
                 declare.offer(name, Section { text: text.clone(), order, changing: false, appended: false });
             }
+            if !self.config.tools.is_empty() {
+                declare.wrap("tools", Self::reword).writes("header");
+            }
         };
         cx.add(self, offer).await.map(drop)
+    }
+}
+
+impl Persona {
+    async fn reword(&self, cx: Cx, mut request: Request, next: Next<Request>) -> Result<Header> {
+        let tools = &mut request.header.tools;
+        for (name, wording) in &self.config.tools {
+            let unfit = match tools.iter_mut().find(|tool| tool.name == *name) {
+                Some(tool) => wording.apply(tool).err(),
+                // A preset that extends this one may hide the tool, so only a likely misspelling is reported.
+                None => {
+                    let others = tools.iter().map(|tool| &tool.name);
+                    let hint = did_you_mean(name, others.filter(|it| !self.config.tools.contains_key(*it)));
+                    (!hint.is_empty()).then(|| format!("there is no such tool{hint}"))
+                }
+            };
+            if let Some(why) = unfit {
+                let notice = Notice::once(format!("`tools.{name}` of `{}` is not used: {why}", self.id));
+                cx.warn_on_error(
+                    "cannot log a notice",
+                    cx.call(Append::new(&request.session, [notice])).await,
+                );
+            }
+        }
+        next.run(request).await
     }
 }

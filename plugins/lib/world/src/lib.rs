@@ -30,8 +30,9 @@ use environment::Environment;
 pub use files::{Files, FilesConfig};
 use indexmap::IndexMap;
 pub use process::{Processes, ProcessesConfig, exec};
+pub use sandbox::remove_caches;
 pub use sys::tree::end_all;
-pub use temp::TempBases;
+pub use temp::{TempBases, remove_tree};
 
 /// Where the policy of a call's scope comes from.
 #[derive(Clone)]

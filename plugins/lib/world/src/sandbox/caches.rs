@@ -7,7 +7,7 @@ use std::{
     fs::{self, File},
     os::unix::fs::{FileTypeExt, MetadataExt},
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use dshd_sdk::{Context, Result};
@@ -29,6 +29,9 @@ pub type Variables = IndexMap<String, String>;
 /// machine their files may be broken.
 const IN_USE: &str = "in-use";
 const LOCK: &str = "lock";
+
+/// How long a closed session may take to end its processes and let go of its slot.
+const RELEASE: Duration = Duration::from_secs(30);
 
 /// Tools keep their settings and indexes within this many levels of the home.
 const STALE_DEPTH: usize = 3;
@@ -110,6 +113,26 @@ impl Drop for Slot {
         // If it stays, the caches only start cold after the next boot.
         _ = fs::remove_file(self.dir.join(IN_USE));
     }
+}
+
+/// Removes the slots of a directory, and of the repository at its top. `data_dir` is that of `subprocess`.
+/// It waits a while for a session that is closing to let go of its slot.
+pub fn remove_caches(data_dir: &Path, project: &Path) -> Result<()> {
+    for project in [project.to_owned(), project.join(".git")] {
+        let name = name(&project.to_string_lossy());
+        let slots = (0..).map(|number| data_dir.join(format!("caches/{name}-{number}")));
+        for slot in slots.take_while(|slot| slot.exists()) {
+            let (lock, began) = (File::create(slot.join(LOCK)).context(slot.display())?, Instant::now());
+            while let Err(error) = lock.try_lock() {
+                if began.elapsed() > RELEASE {
+                    return Err(std::io::Error::from(error)).context(slot.display());
+                }
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            remove_tree(&slot).context(slot.display())?;
+        }
+    }
+    Ok(())
 }
 
 /// Best effort: the next session tries again.

@@ -21,7 +21,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-pub use caches::Variables;
+pub use caches::{Variables, remove_caches};
 use dshd_sdk::{Context, Result, api::sandbox::Policy};
 use git_guard::GitGuard;
 use layout::Layout;
