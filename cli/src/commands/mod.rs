@@ -7,6 +7,7 @@ mod config;
 mod daemon;
 mod demo;
 mod doctor;
+mod eval;
 mod local;
 mod logs;
 mod mcp;
@@ -89,6 +90,7 @@ commands! {
     Web(web::Web),
     Acp(acp::Acp),
     Demo(demo::Demo),
+    Eval(eval::Eval),
     Session(session::Session),
     Preset(preset::Preset),
     Models(models::Models),
