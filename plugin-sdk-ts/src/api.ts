@@ -112,6 +112,8 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "fs.spill",
   "images.put",
   "images.get",
+  "local.plan",
+  "local.remove",
   "web.serve",
   "rewind.turns",
   "rewind.rewinds",
@@ -440,6 +442,10 @@ export interface Methods {
     input: {
       /** The `PROVIDER/MODEL` that they are for. Without it, those for certain models are left out. */
       model?: string;
+      /** The caller keeps deferred tools from the model, and unwraps its calls of `call_tool`. */
+      mayDefer?: boolean;
+      /** The model's, in tokens. With a small one, tools are deferred sooner. */
+      contextWindow?: number;
     };
     output: Listed[];
     progress: never;
@@ -483,7 +489,7 @@ export interface Methods {
     output: Reply;
     progress: Delta[];
   };
-  /** The models of each provider that is set up: those in config, and those that its server lists. */
+  /** The models of each provider that is set up: those in config, and those that its server lists. If it lists none, those of the built-in catalogue. */
   "llm.models": {
     input: {
       /** Only this provider's. */
@@ -506,6 +512,8 @@ export interface Methods {
       provider: string;
       /** Left out, the stored key is removed. */
       key?: string;
+      /** The address that the key is for, if that is not the provider's own. A provider that has none, as `azure`, fails with `NO_MODEL` without it. */
+      baseUrl?: string;
     };
     output: string;
     progress: never;
@@ -981,6 +989,35 @@ export interface Methods {
     output: Image;
     progress: never;
   };
+  /** Says what `local.install` would do. It changes nothing, and uses the network only for a repository that is named. */
+  "local.plan": {
+    input: {
+      /** `OWNER/REPOSITORY`, with `:QUANTIZATION` or `/FILE.gguf` if need be, or the absolute path of a file, or the name of an installed model. Left out, the default for this machine's memory. */
+      source?: string;
+      /** The user's environment, for `PATH`, `HF_ENDPOINT`, `HF_TOKEN` and proxies. */
+      env?: { [key: string]: string };
+    };
+    output: LocalPlan;
+    progress: never;
+  };
+  /** Carries out a plan that the user has agreed to, and answers with the model's name. It goes on from where an earlier call was broken off. The caller may then make the model the default, with `config/set`. */
+  "local.install": {
+    input: {
+      /** These two are the plan's. A download that turns out to be much larger is refused. */
+      source: string;
+      bytes: number;
+      /** As in `PlanLocalModel`. */
+      env?: { [key: string]: string };
+    };
+    output: string;
+    progress: Downloaded;
+  };
+  /** Deletes a model, or what has been downloaded of it, and answers with its name as `PROVIDER/MODEL`. A file of the user's own stays. */
+  "local.remove": {
+    input: { model: string };
+    output: string;
+    progress: never;
+  };
   /** Serves the page on 127.0.0.1, from now on and whenever the background service starts. */
   "web.serve": {
     input: {
@@ -1393,10 +1430,18 @@ export interface Events {
     output: void;
     progress: never;
   };
-  /** The request has failed for good, and the turn will too unless a listener fixes the cause. */
+  /** The request has failed for good, and the turn will too unless a listener fixes the cause. A listener may replace history, or append a changed `request/header`. Of that, the loop keeps `repairs` while the model is the same, and `forTurn`. */
   "agent/request-error": {
     mode: "serial";
-    input: { session: string; step: number; error: Error };
+    input: {
+      session: string;
+      step: number;
+      error: Error;
+      /** The request's header. Its `forTurn` is filled in for this turn. */
+      header?: RequestHeader;
+      /** If no listener answers, the loop makes room. If it cannot, the event comes again without this. */
+      canMakeRoom?: boolean;
+    };
     output: Retry | null | void;
     progress: never;
   };
@@ -1456,6 +1501,7 @@ export interface Points {
   "tools": {
     data: {
       description?: string;
+      /** With many tools, the model gets an index by category. A tool that has none is always shown whole. */
       category?: string;
       /** The JSON Schema of its arguments. */
       input?: unknown;
@@ -1832,6 +1878,8 @@ export type Listed = {
   readOnly: boolean;
   /** To log with each `tool/call`. Absent if the tool declares none. */
   traits?: ToolTraits;
+  /** The model is not shown it. It finds it with `load_tools`, and calls it through `call_tool`. */
+  deferred?: boolean;
 };
 
 export type ToolSchema = { name: string; description: string; input: unknown };
@@ -1965,6 +2013,16 @@ export type Model = {
   contextWindow?: number;
   /** False if it is known to take none. */
   images: boolean;
+  /** Absent if it is not known. A very long prompt may cost more. */
+  price?: Price;
+};
+
+/** For a million tokens. The built-in prices are in US dollars. */
+export type Price = {
+  input: number;
+  output: number;
+  /** For input that is read from the provider's cache. */
+  cached: number;
 };
 
 export type Reply = {
@@ -2038,6 +2096,8 @@ export type Repairs = {
   withoutTools?: string[];
   /** No earlier reasoning or replay data is sent. */
   withoutReasoning?: boolean;
+  /** The most output tokens that the server takes. The header's `max_tokens` is already within it. */
+  outputLimit?: number;
 };
 
 /** A range of the history, with both its ends. A message's place is the position of the event that logged it, so places never go down along the history, and stay put when others are replaced. */
@@ -2318,6 +2378,15 @@ export type Sealed = {
   purpose?: string;
   /** The largest event that the log takes, and so the largest reply. */
   maxEventBytes?: number;
+  size?: RequestSize;
+};
+
+/** What a server has to count, if it reads all of a request. */
+export type RequestSize = {
+  /** The system prompt and the tools. */
+  headerBytes: number;
+  /** Those, and the text and calls of the messages. Reasoning is left out, since many servers drop it. */
+  textBytes: number;
 };
 
 export type History = {
@@ -2450,6 +2519,19 @@ export type RequestHeader = {
   changed: string[];
   /** The changing sections of the prompt, by name, as its system prompt has them. */
   facts?: { [key: string]: string };
+  /** Absent unless a failure has changed the header for one turn. */
+  forTurn?: ForTurn;
+};
+
+/** The parts of a header that the loop keeps until its turn ends, or the user chooses a model. */
+export type ForTurn = {
+  turn: number;
+  /** The `model` of the session's settings at that time. */
+  setting?: string;
+  /** The header's model is a fallback for this one. */
+  insteadOf?: string;
+  /** A limit of output tokens. It also ends when room is made. */
+  maxTokens?: number;
 };
 
 /** One attempt at a model request. The log is synced up to here before it is sent. */
@@ -2644,7 +2726,10 @@ export type Admission =
 export type Relieved = object;
 
 /** Sends the request again, as the log has it now. */
-export type Retry = object;
+export type Retry = {
+  /** The listener limits its own retries, so this one does not count towards the loop's `max_repairs`. */
+  bounded?: boolean;
+};
 
 /** Keeps the turn going, with a message for the model. */
 export type Continue = { content: Block[] };
@@ -2852,6 +2937,28 @@ export type StoredImage = {
   /** As it was given. */
   originalSize: number[];
 };
+
+export type LocalPlan = {
+  /** What the model will be called, as `PROVIDER/MODEL`. */
+  model: string;
+  /** What to give to `local.install`. */
+  source: string;
+  /** Where the model will be. */
+  path: string;
+  /** The `llama-server` that will run it. */
+  program: string;
+  /** Absent if nothing has to be downloaded. */
+  url?: string;
+  /** The size of the model's file. That of a default model is approximate. */
+  bytes: number;
+  /** The machine's memory, if it is known. */
+  memoryBytes?: number;
+  /** Known only for a default model. */
+  license?: string;
+};
+
+/** How far a download has come. Once all has come, the file is verified. */
+export type Downloaded = { bytes: number; total: number };
 
 export type PageAddress = {
   port: number;

@@ -11,21 +11,26 @@ use crate::{
 /// The endings of names that only a private network has.
 const PRIVATE: [&str; 7] = [".localhost", ".local", ".lan", ".internal", ".home", ".home.arpa", ".ts.net"];
 
-/// At a vendor's host, all that its part of the catalogue says. Any other server has prices and limits of
-/// output of its own, and on a local one a model may have any name and any window.
+/// At a vendor's host, all that its part of the catalogue says. So too for one of a vendor's own models behind its
+/// provider's base URL. Any other server has prices and limits of output of its own, and on a local one a model may have
+/// any name and any window.
 pub fn facts(config: &Config, row: Option<&Vendor>, url: Option<&str>, adapter: &str, model: &str) -> Facts {
     let Some(url) = url else { return Facts::default() };
-    if let Some(host) = config.vendor_at(url) {
-        let unlisted = || Facts { context_window: host.context_window, ..Facts::default() };
-        let facts = catalogue::find(&host.name, model).unwrap_or_else(unlisted);
+    let host = config.vendor_at(url);
+    if let Some(vendor) = host.or(row.filter(|row| catalogue::find(&row.name, model).is_some())) {
+        let unlisted = || Facts { context_window: vendor.context_window, ..Facts::default() };
+        let mut facts = catalogue::find(&vendor.name, model).unwrap_or_else(unlisted);
         // An adapter that knows the limit sends one, and only the row's adapter knows what the vendor calls it.
-        return Facts { output_limit: facts.output_limit.filter(|_| host.adapter() == adapter), ..facts };
+        if vendor.adapter() != adapter {
+            facts.output_limit = None;
+            facts.reasoning.take_if(|_| host.is_none());
+        }
+        return facts;
     }
     // A gateway puts words of its own before the maker's name of a model.
     let bare = model.rsplit('/').next().unwrap_or(model);
-    let makers = config.vendors.values().filter(|vendor| vendor.is_maker).map(|vendor| (vendor, bare));
-    let mut places = row.map(|row| (row, model)).into_iter().chain(makers);
-    let found = places.find_map(|(vendor, model)| Some((vendor, catalogue::find(&vendor.name, model)?)));
+    let mut makers = config.vendors.values().filter(|vendor| vendor.is_maker);
+    let found = makers.find_map(|vendor| Some((vendor, catalogue::find(&vendor.name, bare)?)));
     let Some((vendor, facts)) = found else { return Facts::default() };
     // Each chat-completions server has its own fields for reasoning. The other formats have one way.
     let speaks_alike =

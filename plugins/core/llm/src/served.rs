@@ -104,6 +104,10 @@ impl Llm {
         // The window in force also goes before the one in a server's list, which may be the largest.
         if known.facts.window.is_some() {
             route.settings.context_window = endpoint.context_window;
+            // Such a server runs the model itself, whatever name it answers to.
+            if is_nearby(endpoint) {
+                route.facts.prices.clear();
+            }
         }
         route
     }

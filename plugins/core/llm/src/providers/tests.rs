@@ -145,6 +145,20 @@ fn only_a_vendor_s_host_has_its_prices_and_no_local_server_has_its_windows() {
 }
 
 #[test]
+fn a_vendor_s_own_model_keeps_its_facts_behind_a_gateway() {
+    for (vendor, model, window, output_limit, is_priced) in [
+        ("ANTHROPIC", "claude-haiku-4-5", Some(200_000), Some(64_000), true),
+        ("OPENAI", "gpt-5.1", Some(272_000), None, true),
+        ("OPENAI", "qwen3-32b", None, None, false),
+    ] {
+        let env = format!("{vendor}_BASE_URL=http://localhost:9 {vendor}_API_KEY=k");
+        let route = route("", &env, "", model).unwrap();
+        let found = (route.endpoint.context_window, route.endpoint.output_limit);
+        assert_eq!((found, route.cost(&Usage::default()).is_some()), ((window, output_limit), is_priced), "{model}");
+    }
+}
+
+#[test]
 fn config_overrides_the_catalogue_and_the_row_key_by_key() {
     let config = "groq = { context_window = 9000, options.thinking = 'flag' }";
     let Route { endpoint, .. } = route(config, "GROQ_API_KEY=k", "", "").unwrap();
