@@ -166,13 +166,15 @@ fn a_model_that_is_silent_until_the_time_is_up_is_not_judged() {
 
 #[test]
 fn a_subagents_work_is_waited_for_and_counted() {
-    let model = Model::answers(|request| match (&*request.texts("user")[0], request.texts("tool").len()) {
-        ("delegate", 0) => Response::call(
-            "subagent",
-            json!({"description": "work", "prompt": "work", "run_in_background": true}),
-        ),
-        ("work", 0) => Response::call("bash", json!({"command": "touch made"})),
-        _ => Response::text("done"),
+    let model = Model::answers(|request| {
+        match (request.texts("user")[0].lines().last().unwrap(), request.texts("tool").len()) {
+            ("delegate", 0) => Response::call(
+                "subagent",
+                json!({"description": "work", "prompt": "work", "run_in_background": true}),
+            ),
+            ("work", 0) => Response::call("bash", json!({"command": "touch made"})),
+            _ => Response::text("done"),
+        }
     });
     let dshd = Dshd::with(&model);
     task(&dshd, "a", "delegate", "test -f made");

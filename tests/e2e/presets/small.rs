@@ -40,3 +40,22 @@ fn a_wording_that_fits_no_tool_is_reported_and_changes_nothing() {
     assert_has(&said, "it has no argument `ofset`; did you mean `offset`?");
     assert_ne!(shown(&model.request(0), "read")["description"], "x");
 }
+
+#[test]
+fn a_model_that_guesses_and_gives_up_is_told_to_read_and_reminded_once() {
+    let edit =
+        |path| Response::call("edit", json!({"file_path": path, "old_string": "80", "new_string": "90"}));
+    let described = Response::text(r#"I would send {"name": "read", "arguments": {}} next."#);
+    let read = Response::call("read", json!({"file_path": "port"}));
+    let given_up = || Response::text("It is not there.");
+    let model = Model::plays([described, read, edit("new"), edit("other"), given_up(), given_up()]);
+    let dshd = Dshd::with(&model);
+    dshd.write("port", "41\n");
+    dshd.write("other", "41\n");
+    assert_eq!(dshd.run(["run", "--preset", "small", "go"]).ok().stdout, "It is not there.\n");
+    assert_has(&model.request(3).last_result(), "To create a file, call `write`.");
+    assert_has(&model.request(4).last_result(), "Call `read`, and then edit again.");
+    let reminders = |at| model.request(at).texts("user").concat().matches("No tool was called.").count();
+    assert_eq!([1, 4, 5].map(reminders), [1, 1, 2]);
+    assert_eq!(model.requests().len(), 6);
+}

@@ -1,16 +1,25 @@
 //! A preset's own words in the system prompt, and for its tools.
 
+mod reminder;
 mod wording;
 
 use std::collections::BTreeMap;
 
 use dshd_sdk::{
     Cx, Declare, Next, Plugin, Result,
-    api::{agents::Request, llm::Header, log::Notice, prompt::Section, sessions::Append},
+    api::{
+        agents::{Continue, Request, TurnStopping},
+        content::Block,
+        llm::Header,
+        log::Notice,
+        prompt::Section,
+        sessions::Append,
+    },
     did_you_mean,
     kernel::Initialize,
     wire,
 };
+use reminder::Progress;
 use wording::Wording;
 
 pub struct Persona {
@@ -18,7 +27,7 @@ pub struct Persona {
     id: String,
 }
 
-/// Both texts may have the prompt's `{{variables}}`.
+/// `identity` and `text` may have the prompt's `{{variables}}`.
 #[wire(config)]
 #[derive(Default)]
 #[serde(default)]
@@ -29,6 +38,8 @@ pub struct Config {
     text: Option<String>,
     /// By a tool's name, how the model is shown it.
     tools: BTreeMap<String, Wording>,
+    /// Told once to a model that ends its turn after a wrong call, or with a call's JSON in its text.
+    reminder: Option<String>,
 }
 
 impl Plugin for Persona {
@@ -51,12 +62,25 @@ impl Plugin for Persona {
             if !self.config.tools.is_empty() {
                 declare.wrap("tools", Self::reword).writes("header");
             }
+            if self.config.reminder.is_some() {
+                declare.listen("reminder", Self::remind);
+            }
         };
         cx.add(self, offer).await.map(drop)
     }
 }
 
 impl Persona {
+    async fn remind(
+        &self,
+        cx: Cx,
+        TurnStopping { session, reply }: TurnStopping,
+    ) -> Result<Option<Continue>> {
+        let is_due = cx.fold::<Progress>(&session).await?.needs_reminder(&reply);
+        let text = self.config.reminder.as_ref().filter(|_| is_due);
+        Ok(text.map(|text| Continue { content: vec![Block::text(text)] }))
+    }
+
     async fn reword(&self, cx: Cx, mut request: Request, next: Next<Request>) -> Result<Header> {
         let tools = &mut request.header.tools;
         for (name, wording) in &self.config.tools {

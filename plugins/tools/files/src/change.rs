@@ -11,6 +11,8 @@ use crate::{
 /// How many candidates an error shows.
 const CANDIDATES: usize = 5;
 
+pub const NO_MATCH: &str = "old_string does not occur in it";
+
 // The arguments of `edit` that say what changes. These have no doc comments, which the model would be sent.
 #[wire]
 pub struct Edits {
@@ -118,7 +120,7 @@ fn no_match(text: &str, old: &str, new: &str) -> String {
     // A short text may be there by chance.
     let is_done = new.trim().len() >= 20 && !old.contains(new) && text.contains(new);
     let done = if is_done { ", and new_string does, so the edit may have been made already" } else { "" };
-    format!("old_string does not occur in it{done}.{}", nearest::difference(text, old, true))
+    format!("{NO_MATCH}{done}.{}", nearest::difference(text, old, true))
 }
 
 fn candidate(index: usize, line: &str) -> String {

@@ -167,8 +167,20 @@ impl Files {
         #[serde(rename = "justification")] _justification: Option<String>,
     ) -> Result<Shown<Saved>> {
         let edits = Edits { one: Edit { old_string, new_string, replace_all }, edits };
-        let old = cx.call(ReadFile { path: file_path.clone() }).await?;
-        let (data, counts) = edits.apply(&old.path, &old.data.0).map_err(unchanged(&old.path))?;
+        let old = cx.call(ReadFile { path: file_path.clone() }).await.map_err(|error| match error.code {
+            Code::NOT_FOUND => {
+                Error { message: format!("{error}\nTo create a file, call `write`."), ..error }
+            }
+            _ => error,
+        })?;
+        let (data, counts) = match edits.apply(&old.path, &old.data.0) {
+            // A model that has guessed the text would otherwise conclude that there is nothing to change.
+            Err(why) if why.contains(change::NO_MATCH) && !self.seen.has(&cx, &old).await? => Err(format!(
+                "{why}\nYou have not read this file as it is now. Call `read`, and then edit again."
+            )),
+            applied => applied,
+        }
+        .map_err(unchanged(&old.path))?;
         // Text that fits once says where the change goes. Otherwise the model must know what else it hits.
         let is_known = match counts.iter().all(|count| *count == 1) {
             true => self.seen.has(&cx, &old).await?,
