@@ -220,5 +220,7 @@ fn bad_input_is_named_before_any_request() {
     ] {
         dshd.run(["eval"].into_iter().chain(arguments.split(' '))).fails(cause);
     }
+    dshd.write(dshd.root().join(".git/HEAD"), "");
+    dshd.run(["eval", "tasks"]).fails("set TMPDIR");
     assert!(model.requests().is_empty());
 }

@@ -101,6 +101,14 @@ impl Eval {
         let mut launch = options.launch()?;
         let scratch = tempfile::Builder::new().prefix("dshd-eval-").tempdir().context("a scratch folder")?;
         let root = scratch.path().canonicalize()?;
+        // The whole repository would be the agent's workspace.
+        if let Some(tree) = root.ancestors().find(|dir| dir.join(".git").exists()) {
+            let remedy = "set TMPDIR to a folder outside it";
+            return Err(Error::invalid(format!(
+                "the temp directory is in the repository {}; {remedy}",
+                tree.display()
+            )));
+        }
         let output = self.make_output(&launch.home)?;
         let outcome = async {
             let mut hidden = task::sources(&self.dir, &tasks)?;
