@@ -166,13 +166,15 @@ fn a_model_that_is_silent_until_the_time_is_up_is_not_judged() {
 
 #[test]
 fn a_subagents_work_is_waited_for_and_counted() {
-    let model = Model::answers(|request| match (&*request.texts("user")[0], request.texts("tool").len()) {
-        ("delegate", 0) => Response::call(
-            "subagent",
-            json!({"description": "work", "prompt": "work", "run_in_background": true}),
-        ),
-        ("work", 0) => Response::call("bash", json!({"command": "touch made"})),
-        _ => Response::text("done"),
+    let model = Model::answers(|request| {
+        match (request.texts("user")[0].lines().last().unwrap(), request.texts("tool").len()) {
+            ("delegate", 0) => Response::call(
+                "subagent",
+                json!({"description": "work", "prompt": "work", "run_in_background": true}),
+            ),
+            ("work", 0) => Response::call("bash", json!({"command": "touch made"})),
+            _ => Response::text("done"),
+        }
     });
     let dshd = Dshd::with(&model);
     task(&dshd, "a", "delegate", "test -f made");
@@ -218,5 +220,7 @@ fn bad_input_is_named_before_any_request() {
     ] {
         dshd.run(["eval"].into_iter().chain(arguments.split(' '))).fails(cause);
     }
+    dshd.write(dshd.root().join(".git/HEAD"), "");
+    dshd.run(["eval", "tasks"]).fails("set TMPDIR");
     assert!(model.requests().is_empty());
 }
