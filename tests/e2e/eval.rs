@@ -224,3 +224,25 @@ fn bad_input_is_named_before_any_request() {
     dshd.run(["eval", "tasks"]).fails("set TMPDIR");
     assert!(model.requests().is_empty());
 }
+
+#[test]
+fn an_allow_rule_lets_no_run_out_of_the_sandbox() {
+    let model = Model::answers(|request| {
+        let outside = request.texts("user").remove(0);
+        let command = format!("touch {outside}/made");
+        match request.texts("tool").len() {
+            0 => Response::calls([
+                ("bash", json!({"command": command, "sandbox_permissions": "full"})),
+                ("bash", json!({"command": command, "sandbox_allow": [format!("write:{outside}")]})),
+                ("bash", json!({"command": "touch inside", "sandbox_allow": []})),
+            ]),
+            _ => Response::text("done"),
+        }
+    });
+    let dshd = Dshd::with(&model);
+    dshd.config("[plugins.rules.config]\nallow = [{ tool = 'bash', arguments.command = 'touch *' }]");
+    let outside = dshd.write(dshd.root().join("outside/file"), "").with_file_name("");
+    task(&dshd, "one", outside.to_str().unwrap(), "test -e inside");
+    assert_eq!(eval(&dshd, "").0, 0);
+    assert!(!outside.join("made").exists());
+}

@@ -17,6 +17,9 @@ const SAMPLE: &str = include_str!("../samples/format-1.jsonl");
 /// The fields and values that the other has no place for.
 const SUBAGENT: &str = include_str!("../samples/format-1-subagent.jsonl");
 
+/// Repairs, fallbacks, routes and kept texts.
+const MODELS: &str = include_str!("../samples/format-1-models.jsonl");
+
 /// Writes the log on its input into version 1 of the tables of `store-sqlite`.
 const INTO_TABLES: &str = r#"
 import json, sqlite3, sys
@@ -83,9 +86,9 @@ fn the_sample_verifies_in_the_first_tables_of_the_sqlite_store() {
 /// Unknown fields are skipped, so a log would still open after one had been renamed, and mean less.
 #[test]
 fn each_built_in_type_is_in_a_sample_and_is_read_with_all_its_fields() {
-    let both = [SAMPLE, SUBAGENT].concat();
-    let all = events(&both);
-    for (line, written) in both.lines().zip(&all) {
+    let samples = [SAMPLE, SUBAGENT, MODELS].concat();
+    let all = events(&samples);
+    for (line, written) in samples.lines().zip(&all) {
         let event: Event = serde_json::from_str(line).unwrap();
         let read = match (event.record().unwrap(), event.kind.as_str()) {
             (Some(record), _) => json!(record)["data"].take(),

@@ -9,24 +9,18 @@ use dshd_frontend::terminal::{confirm, safe, say};
 use dshd_sdk::{
     Code, Connection, Context, Error, Result,
     api::{
-        agents::{Configure, scope_of},
+        agents::scope_of,
         llm::{NO_MODEL, Resolve},
         local::{Downloaded, InstallLocalModel, LocalPlan, PlanLocalModel, RemoveLocalModel},
-        log::Settings,
     },
     client::{Client, Session, environment},
-    kernel::{ConfigGet, ConfigSet, PresetList, ScopeSettle},
+    kernel::{ConfigGet, ConfigSet, ScopeSettle},
 };
 use serde_json::Value;
 
 use crate::{choice::Choice, options::Options};
 
 const MODEL_KEY: &str = "plugins.llm.config.model";
-const PRESET_KEY: &str = "plugins.agents.config.preset";
-
-/// The preset for local models, and the one that it takes the place of.
-const SMALL: &str = "small";
-const STANDARD: &str = "standard";
 
 /// Set up a model that runs on this machine, and make it the default
 ///
@@ -99,15 +93,13 @@ pub async fn offer(client: &Client, session: &Session, choice: &Choice) -> Resul
     tell("No model is set up. With a key, run `dshd login`. With Ollama, give `--model ollama/NAME`.");
     tell(&format!("Or dshd can run a model on this machine.\n{}", describe(&plan)));
     let question = if plan.url.is_some() { "Download it, and use it? [y/N] " } else { "Use it? [y/N] " };
-    if confirm(question)? && install(&daemon, plan).await? && choice.preset.is_none() {
-        let settings = Settings { preset: Some(SMALL.to_owned()), ..Settings::default() };
-        session.call(Configure { session: session.id().to_owned(), settings }).await?;
+    if confirm(question)? {
+        install(&daemon, plan).await?;
     }
     Ok(())
 }
 
-/// Says whether it has also made `small` the default preset.
-async fn install(daemon: &Connection, LocalPlan { source, bytes, .. }: LocalPlan) -> Result<bool> {
+async fn install(daemon: &Connection, LocalPlan { source, bytes, .. }: LocalPlan) -> Result<()> {
     let mut call = daemon.call(InstallLocalModel { source, bytes, env: environment() });
     let mut meter = Meter::default();
     while let Some(downloaded) = call.next().await {
@@ -116,18 +108,13 @@ async fn install(daemon: &Connection, LocalPlan { source, bytes, .. }: LocalPlan
     meter.end();
     let model = call.await?;
 
-    let has_small = daemon.call(PresetList {}).await?.iter().any(|preset| preset.name == SMALL);
-    let takes_small = has_small && get(daemon, PRESET_KEY).await.is_none_or(|preset| preset == STANDARD);
     set(daemon, MODEL_KEY, model.as_str().into()).await?;
     tell(&format!("The default model is now {model}. To undo that: dshd config unset {MODEL_KEY}"));
-    if takes_small {
-        set(daemon, PRESET_KEY, SMALL.into()).await?;
-        tell(&format!("The default preset is now {SMALL}. To undo that: dshd config unset {PRESET_KEY}"));
-    }
+    tell("On a slow machine, or with a small model, add `--preset small`.");
     if environment().get("DSHD_MODEL").is_some_and(|name| !name.trim().is_empty()) {
         tell("DSHD_MODEL is set, and goes first. Unset it to use the local model.");
     }
-    Ok(takes_small)
+    Ok(())
 }
 
 async fn remove(daemon: &Connection, model: String) -> Result<()> {
@@ -136,10 +123,6 @@ async fn remove(daemon: &Connection, model: String) -> Result<()> {
     if get(daemon, MODEL_KEY).await.is_some_and(|default| default == model) {
         set(daemon, MODEL_KEY, Value::Null).await?;
         say("It is no longer the default model.");
-        if get(daemon, PRESET_KEY).await.is_some_and(|preset| preset == SMALL) {
-            set(daemon, PRESET_KEY, Value::Null).await?;
-            say(format_args!("The default preset is no longer {SMALL}."));
-        }
     }
     Ok(())
 }

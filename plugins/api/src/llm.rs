@@ -289,6 +289,9 @@ impl Header {
 pub struct Repairs {
     /// The user and the model take turns, and no message of the user directly follows a tool's result.
     pub strict_roles: bool,
+    /// The system prompt is sent as the start of the user's first message.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub without_system: bool,
     /// Each tool's schema is cut down to the keywords that every server takes.
     pub plain_schemas: bool,
     /// These tools are left out.

@@ -3,7 +3,7 @@
 use super::{wire::*, *};
 
 fn wire_of(dshd: &Dshd, session: &str, step: usize) -> String {
-    dshd.run(["session", "request", session, &step.to_string(), "--wire"]).ok().stdout.trim_end().to_owned()
+    dshd.run(["session", "request", session, &step.to_string(), "--wire"]).ok().stdout
 }
 
 #[test]

@@ -168,6 +168,12 @@ fn llama_cpp_gives_the_window_of_a_slot_and_a_prompt_that_cannot_fit_it_gets_the
     dshd.config("[plugins.titles]\ndisabled = true\n");
     let failed = dshd.run(["run", "--model", "llamacpp/any", "hi"]).fails("the tools alone take about");
     assert_has(&failed.stderr, "use `--preset small`, or start llama-server with `-c 32768");
+    assert!(!failed.stderr.contains("shows the model no tools"));
+
+    let (_server, url) = serve(&["--chat-template", "chatml"]);
+    let dshd = with_tiny_preset(dshd.env("LLAMACPP_BASE_URL", url));
+    let run = dshd.spawn(["run", "--preset", "tiny", "--model", "llamacpp/any", "hi"]).allow(PATIENCE).wait();
+    assert_has(&run.stderr, "shows the model no tools");
 }
 
 /// It is asked to stop, since a kill would leave the process that runs its model.

@@ -14,6 +14,10 @@ use std::{
     thread,
 };
 
+const SMALL: &str = "[plugins.agents]
+config.preset = 'small'
+";
+
 use super::{
     real::{PATIENCE, PRESET, installed},
     *,
@@ -181,7 +185,7 @@ fn the_first_run_offers_a_model_whose_server_is_restarted_after_a_crash_and_neve
     dshd.write("notes.txt", "pineapple\n");
     let template = format!("{REPOSITORY}/tests/real-model/tools.jinja");
     let args = json!(["--temp", "0", "-t", "1", "-n", "48", "--chat-template-file", template]);
-    dshd.config(&format!("[plugins.titles]\ndisabled = true\n[plugins.gguf.config]\nargs = {args}\n"));
+    dshd.config(&format!("{SMALL}[plugins.titles]\ndisabled = true\n[plugins.gguf.config]\nargs = {args}\n"));
 
     let mut declined = dshd.terminal(["run", "hi"]);
     declined.shows(" GB, from").shows("[y/N]").keys("\n");
@@ -235,7 +239,7 @@ fn a_file_of_the_users_own_is_used_where_it_is_and_its_server_stops_when_idle() 
     fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
     dshd.write(dshd.home.join("presets/small.toml"), PRESET);
     dshd.config(&format!(
-        "[daemon]\nidle_ms = 300\n[plugins.gguf.config]\nprogram = '{}'\n",
+        "{SMALL}[daemon]\nidle_ms = 300\n[plugins.gguf.config]\nprogram = '{}'\n",
         program.display()
     ));
 

@@ -19,16 +19,13 @@ pub fn installed() -> PathBuf {
     dir
 }
 
-/// The server, and its base URL. `window` is its arguments for the window and the slots.
-pub fn serve(window: &[&str]) -> (Running, String) {
+/// The server, and its base URL. `more` is further arguments, as for the window and the slots.
+pub fn serve(more: &[&str]) -> (Running, String) {
     let dir = installed();
     let mut command = Command::new(dir.join("llama/bin/llama-server"));
-    command
-        .current_dir(dir)
-        .args("-m model.gguf --host 127.0.0.1 --port 0 --temp 0 -n 64 -t 1".split(' '))
-        .args(window);
+    command.current_dir(dir).args("-m model.gguf --host 127.0.0.1 --port 0 --temp 0 -n 64 -t 1".split(' '));
     command.args(["--no-webui", "--offline", "--jinja", "--chat-template-file"]);
-    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/real-model/tools.jinja"));
+    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/real-model/tools.jinja")).args(more);
     let server = Running::spawn(&mut command).allow(PATIENCE);
     let log = server.stderr_has("all slots are idle");
     let url = log.split_whitespace().find(|word| word.starts_with("http://127.0.0.1:")).expect("an address");

@@ -118,8 +118,15 @@ fn guesses_that_do_not_help_are_undone_also_after_a_crash() {
     let gate = Gate::new();
     let refusal = || Response::error(400, "error 7");
     let thinking = Response::stream().think("hm").calling([("read_image", json!({"file_path": "0.png"}))]);
-    let script =
-        [thinking, refusal(), Response::stream().gate(&gate), refusal(), refusal(), Response::text("ok")];
+    let script = [
+        thinking,
+        refusal(),
+        refusal(),
+        Response::stream().gate(&gate),
+        refusal(),
+        refusal(),
+        Response::text("ok"),
+    ];
     let model = Model::plays(script);
     let (dshd, agent) = set_up(&model, &[100]);
     agent.send("queue", "look");
@@ -128,12 +135,12 @@ fn guesses_that_do_not_help_are_undone_also_after_a_crash() {
     dshd.daemon().kill_entry("agent-loop");
     assert_has(agent.wait()["error"]["message"].as_str().unwrap(), "/compact the history, /rewind");
     gate.open();
-    assert_eq!([3, 4].map(|at| images(&model.request(at)).len()), [1, 0]);
+    assert_eq!([4, 5].map(|at| images(&model.request(at)).len()), [1, 0]);
     assert_has(&notices(&agent), "the request is again as it was");
 
     assert_eq!(agent.ask("again")["reply"], "ok");
     assert_eq!(last_header(&agent), agent.logged("request/header")[0]["header"]);
-    assert!(model.request(5).messages().starts_with(model.request(1).messages()));
+    assert!(model.request(6).messages().starts_with(model.request(1).messages()));
     agent.verify();
 }
 
@@ -181,4 +188,46 @@ fn the_calls_of_a_refused_reply_do_not_run() {
     dshd.run(["run", "go"]).fails("A call of `bash` was not run");
     assert!(!dshd.work.join("ran").exists() && logged(&dshd, "tool/call").is_empty());
     assert_eq!(dshd.run(["run", "--continue", "something else"]).ok().stdout, "ok\n");
+}
+
+#[test]
+fn a_passing_refusal_costs_nothing_and_a_guess_that_causes_another_does_not_stay() {
+    let thinking = || Response::stream().think("hm").calling([("read_image", json!({"file_path": "0.png"}))]);
+    let (unknown, ok) = (|| Response::error(400, "error 7"), || Response::text("ok"));
+    let other = Response::error(400, "Unsupported parameter: 'thinking'");
+    let model = Model::plays([thinking(), unknown(), ok(), unknown(), unknown(), other, ok()]);
+    let (_dshd, agent) = set_up(&model, &[100]);
+    assert_eq!(agent.ask("look")["reply"], "ok");
+    assert_eq!(model.request(2).text, model.request(1).text);
+
+    assert_eq!(agent.ask("again")["outcome"], "failed");
+    assert_eq!(agent.ask("once more")["reply"], "ok");
+    let has_reasoning = |at| model.request(at).text.contains("\"hm\"");
+    assert_eq!([4, 5, 6].map(has_reasoning), [true, false, true]);
+}
+
+#[test]
+fn a_fallback_gets_repairs_of_its_own() {
+    let model = Model::answers(|request| match request.body["max_tokens"].as_u64() {
+        None | Some(8193..) => Response::error(400, "max_tokens must be less than or equal to 8192"),
+        _ if request.body["model"] == "spare" => Response::text("ok"),
+        _ => Response::error(402, "Insufficient Balance"),
+    });
+    let dshd = Dshd::with(&model);
+    dshd.config("[plugins.llm.config]\nfallback = ['env/spare']");
+    assert_eq!(dshd.run(["run", "hi"]).ok().stdout, "ok\n");
+    assert_eq!(model.requests().len(), 4);
+}
+
+#[test]
+fn a_server_with_no_system_role_gets_the_prompt_from_the_user_also_for_a_summary() {
+    let model = Model::answers(|request| match request.texts("system").is_empty() {
+        true => Response::text("ok"),
+        false => Response::error(400, "System role not supported"),
+    });
+    let (_dshd, agent) = set_up(&model, &[]);
+    assert_eq!(agent.ask(&"hello ".repeat(99))["reply"], "ok");
+    let (system, sent) = (model.request(0).texts("system").remove(0), model.request(2).texts("user"));
+    assert!(sent.len() == 1 && sent[0].starts_with(&system) && sent[0].contains("hello"), "{sent:?}");
+    assert_has(agent.call("commands.run", json!({"line": "/compact"}))["text"].as_str().unwrap(), "summary");
 }

@@ -216,7 +216,12 @@ impl Eval {
             return Err(Error::invalid(format!("the sandbox cannot hide {}; {remedy}", path.display())));
         }
         let off = json!({ "disabled": true });
+        // The user's `allow` rules would grant these with no question. The second is a list that has an item.
+        let deny = [("sandbox_permissions", "full"), ("sandbox_allow", "*\"*")].map(|(name, pattern)| {
+            json!({ "tool": "*", "arguments": { name: pattern }, "reason": "an evaluation stays in its sandbox" })
+        });
         let plugins = json!({
+            "eval-rules": { "use": "rules", "config": { "deny": deny } },
             "sandbox": { "config": { "hidden": hidden } },
             "loop-guard": { "disabled": false, "config": { "max_steps": self.max_steps } },
             // A title costs a request, nobody rewinds a run, and notes would pass from one run to the next.

@@ -5,7 +5,10 @@ mod export;
 mod replay;
 mod rewind;
 
-use std::process::ExitCode;
+use std::{
+    io::{self, IsTerminal, Write},
+    process::ExitCode,
+};
 
 use dshd_frontend::{
     sessions::{each_event, is_listed, local_time, pick},
@@ -212,7 +215,12 @@ impl Action {
             Self::Request { id, step, wire: true } => {
                 let Wire { body, warning } = cx.call(GetWire { session: find(&id)?, step }).await?;
                 warning.into_iter().for_each(complain);
-                say(body)
+                // A file gets the very bytes, with no line end added.
+                if io::stdout().is_terminal() {
+                    say(body)
+                } else {
+                    io::stdout().write_all(body.as_bytes())?
+                }
             }
             Self::Request { id, step, wire: false } => {
                 say_json(&cx.call(GetRequest { session: find(&id)?, step }).await?)?

@@ -88,13 +88,16 @@ pub fn steps(problem: &Problem, hints: &Hints, facts: &Facts) -> Vec<Step> {
                 blamed.unwrap_or_else(|| [facts.new_tools()].into_iter().chain(facts.servers()).collect());
             [Step::PlainSchemas].into_iter().chain(suspects.into_iter().map(Step::WithoutTools)).collect()
         }
-        Some(Cause::Roles) => vec![Step::StrictRoles],
-        Some(Cause::Reasoning) => vec![Step::WithoutReasoning],
+        Some(Cause::Roles) => vec![Step::StrictRoles, Step::WithoutSystem],
+        Some(Cause::Reasoning) => vec![Step::WithoutReasoning, Step::WithReasoning],
         Some(Cause::Unexplained) => facts.guesses(),
         Some(Cause::RateLimit | Cause::Quota | Cause::Filter | Cause::Parameter) => Vec::new(),
     };
     steps.retain(|step| facts.is_changed_by(step));
     steps.dedup();
+    if problem.cause == Some(Cause::Unexplained) && !steps.is_empty() {
+        steps.insert(0, Step::Unchanged);
+    }
     steps
 }
 
@@ -192,12 +195,15 @@ impl Facts {
     fn is_changed_by(&self, step: &Step) -> bool {
         let repairs = self.header.repairs.clone().unwrap_or_default();
         match step {
+            Step::Unchanged => false,
             Step::WithoutOldestImages(count) => *count > 0,
             Step::WithoutImages(indexes) => !indexes.is_empty(),
             Step::WithoutTools(names) => !names.is_empty(),
             Step::PlainSchemas => !repairs.plain_schemas,
             Step::StrictRoles => !repairs.strict_roles,
+            Step::WithoutSystem => !repairs.without_system,
             Step::WithoutReasoning => !repairs.without_reasoning,
+            Step::WithReasoning => repairs.without_reasoning,
             Step::OutputLimit(tokens) | Step::TurnLimit(tokens) => {
                 (LEAST_OUTPUT..self.header.max_tokens.unwrap_or(u64::MAX)).contains(tokens)
             }
@@ -382,7 +388,8 @@ mod tests {
         };
         let images = [WithoutOldestImages(1), WithoutImages(vec![2])];
         let expected =
-            [&[StrictRoles, PlainSchemas, WithoutReasoning, without(&["new"])][..], &images].concat();
+            [&[Unchanged, StrictRoles, PlainSchemas, WithoutReasoning, without(&["new"])][..], &images]
+                .concat();
         check(REFUSED, unknown(), all(Some(&["read"])), &expected);
         check(REFUSED, unknown(), all(None), &[]);
         check(REFUSED, unknown(), with_tools(&["read"], Some(&["read"])), &[]);

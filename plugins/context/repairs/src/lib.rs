@@ -35,6 +35,7 @@ pub struct Repairer;
 #[wire]
 struct Trial {
     step: u32,
+    model: String,
     problem: Problem,
     /// Absent if the last change was taken back, and no other is left to try.
     change: Option<Step>,
@@ -77,9 +78,11 @@ impl Repairer {
         };
         let (hints, for_turn) = (Hints::of(&error), logged.for_turn.clone().unwrap_or_default());
         let problem = Problem::of(&error, &hints, &logged.header.tools);
-        let mut trials: Vec<Trial> = Vec::new();
+        let (model, mut trials) = (&logged.header.model, Vec::<Trial>::new());
         scan(&cx, &session, &[Trial::TYPE], |event| {
-            trials.extend(event.data.parse().ok().filter(|trial: &Trial| trial.step == step));
+            trials.extend(
+                event.data.parse().ok().filter(|trial: &Trial| trial.step == step && trial.model == *model),
+            );
         })
         .await?;
         // Another refusal shows that the change has helped. Any other failure says nothing about a guess.
@@ -87,15 +90,20 @@ impl Repairer {
             Some(problem) => trial.problem == *problem,
             None => trial.problem.is_guessed() && !matches!(error.code, REFUSED | OVERFLOW),
         };
-        let failed = trials.last().filter(|trial| trial.change.is_some()).filter(has_failed);
-        let Some(subject) = problem.clone().or(failed.map(|trial| trial.problem.clone())) else {
+        let on_trial = trials.last().filter(|trial| trial.change.is_some());
+        let mut failed = on_trial.filter(has_failed);
+        // A guess may itself cause the next refusal. So if nothing is left to try, no guess stays.
+        let first_guess =
+            trials.iter().find(|trial| trial.problem.is_guessed() && on_trial.is_some() && !can_make_room);
+        let Some(subject) = problem.clone().or(failed.or(first_guess).map(|trial| trial.problem.clone()))
+        else {
             return Ok(None);
         };
 
         let state = cx.call(GetState { session: session.clone() }).await?;
         let sent = Request::read(&cx, &session, state.position).await?;
         let now = Before { position: state.position, size: state.size, turn_limit: for_turn.max_tokens };
-        let (before, mut request) = match failed {
+        let (mut before, mut request) = match failed {
             Some(Trial { before, .. }) => {
                 (*before, sent.undone(Request::read(&cx, &session, before.position).await?))
             }
@@ -112,19 +120,29 @@ impl Repairer {
             change = ladder::steps(&problem, &hints, &facts).into_iter().find(is_new);
         }
 
-        let (model, mut turn_limit) = (&logged.header.model, before.turn_limit);
+        if let Some(guess) = first_guess.filter(|_| change.is_none()) {
+            (failed, before) = (Some(guess), guess.before);
+            request = sent.undone(Request::read(&cx, &session, before.position).await?);
+        }
+
+        let mut turn_limit = before.turn_limit;
         let text = match (&change, failed) {
             (None, None) => return Ok(None),
             (None, Some(_)) => "That did not help, so the request is again as it was.".to_owned(),
             (Some(change), None) => format!("{model} refused {}. Trying again {change}.", subject.what()),
+            (Some(change), Some(trial)) if trial.change == Some(Step::Unchanged) => {
+                format!("It was refused again. Trying again {change}.")
+            }
             (Some(change), Some(_)) => format!("That did not help, and is undone. Trying again {change}."),
         };
         if let Some(change) = &change {
             change.apply(&mut request, &mut turn_limit);
         }
         let retry = change.is_some().then_some(Retry { bounded: true });
-        let mut events: Vec<NewEvent> =
-            vec![Trial { step, problem: subject, change, before }.into(), Notice { text }.into()];
+        let mut events: Vec<NewEvent> = vec![
+            Trial { step, model: model.clone(), problem: subject, change, before }.into(),
+            Notice { text }.into(),
+        ];
         let edits = sent.edits_to(&request);
         if !edits.is_empty() {
             events.push(HistoryReplaced { reason: "images".to_owned(), edits }.into());

@@ -8,6 +8,8 @@ use crate::history::{BAD_IMAGE, OLD_IMAGE, Request};
 
 #[wire]
 pub enum Step {
+    /// The refusal may have been a passing fault, which any other guess would get the credit for.
+    Unchanged,
     /// So many of them.
     WithoutOldestImages(usize),
     /// By their indexes among the request's images.
@@ -15,7 +17,11 @@ pub enum Step {
     PlainSchemas,
     WithoutTools(Vec<String>),
     StrictRoles,
+    /// With strict roles too, since a chat template that has no system role wants those.
+    WithoutSystem,
     WithoutReasoning,
+    /// Some servers refuse a call that has lost its reasoning.
+    WithReasoning,
     /// For as long as the model is used.
     OutputLimit(u64),
     /// For this turn, since it follows from the size of the prompt or from the balance.
@@ -26,6 +32,7 @@ impl Step {
     pub fn apply(&self, request: &mut Request, turn_limit: &mut Option<u64>) {
         let mut repairs = request.header.repairs.clone().unwrap_or_default();
         match self {
+            Self::Unchanged => return,
             Self::WithoutOldestImages(count) => {
                 return request.leave_out_images(OLD_IMAGE, |index| index < *count);
             }
@@ -39,7 +46,9 @@ impl Step {
             Self::PlainSchemas => repairs.plain_schemas = true,
             Self::WithoutTools(names) => repairs.without_tools.extend(names.iter().cloned()),
             Self::StrictRoles => repairs.strict_roles = true,
+            Self::WithoutSystem => (repairs.without_system, repairs.strict_roles) = (true, true),
             Self::WithoutReasoning => repairs.without_reasoning = true,
+            Self::WithReasoning => repairs.without_reasoning = false,
             Self::OutputLimit(tokens) => repairs.output_limit = Some(*tokens),
         }
         request.header.repair(repairs);
@@ -50,6 +59,7 @@ impl Step {
 impl Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
+            Self::Unchanged => write!(f, "with no change"),
             Self::WithoutOldestImages(1) => write!(f, "without the oldest image"),
             Self::WithoutOldestImages(count) => write!(f, "without the {count} oldest images"),
             Self::WithoutImages(indexes) => match indexes[..] {
@@ -65,7 +75,9 @@ impl Display for Step {
                 )
             }
             Self::StrictRoles => write!(f, "with the user and the model taking strict turns"),
+            Self::WithoutSystem => write!(f, "with the system prompt as a message of the user"),
             Self::WithoutReasoning => write!(f, "without the model's earlier reasoning"),
+            Self::WithReasoning => write!(f, "with the model's earlier reasoning"),
             Self::OutputLimit(tokens) => write!(f, "with a limit of {tokens} output tokens"),
             Self::TurnLimit(tokens) => write!(f, "with a limit of {tokens} output tokens for this turn"),
         }

@@ -47,9 +47,16 @@ enum Source<'a> {
 impl Providers<'_> {
     pub fn access(&self, name: &str, provider: &Provider) -> Result<Access> {
         let row = self.row(name, provider);
-        let usual = provider.base_url.as_deref().or(row.and_then(|row| row.base_url.as_deref()));
-        let moved = self.moved(row, provider)?;
-        let chosen = moved.as_ref().map(|(_, url)| url.as_str()).or(provider.base_url.as_deref());
+        // A local server's built-in address is a default, as a vendor's is, and its variable moves it.
+        let local = self.config.providers.get(name).filter(|built_in| built_in.row.is_some());
+        let configured = provider.base_url.as_deref().filter(|_| local.is_none());
+        let built_in = local.map(|local| &local.base_url).or(row.map(|row| &row.base_url));
+        let usual = configured.or(built_in.and_then(Option::as_deref));
+        let moved = match local {
+            Some(local) => self.local_address(local),
+            None => self.moved(row, provider)?,
+        };
+        let chosen = moved.as_ref().map(|(_, url)| url.as_str()).or(configured);
         let mut keys = self.given_keys(name, provider, usual);
         let mut url = chosen.or(usual).map(str::to_owned);
         let has_key = keys.iter().any(|key| key.is_for(url.as_deref()));
@@ -61,7 +68,10 @@ impl Providers<'_> {
         }
         let url = url.as_deref();
         let key = keys.iter().find(|key| key.is_for(url));
-        let remedy = self.remedy(name, provider, key.map(|key| key.source));
+        let mut remedy = self.remedy(name, provider, key.map(|key| key.source));
+        if local.is_some() && key.is_none() && !same_origin(url, usual) {
+            remedy += &format!(" with `--url {}`", origin(url));
+        }
         if key.is_none() && self.needs_key(name, provider) {
             let message = match keys.first() {
                 None => format!("`{name}` has no key; {remedy}"),
@@ -78,9 +88,10 @@ impl Providers<'_> {
         }
         let has_moved = !same_origin(url, usual);
         // A header may hold a key too.
-        if let Some((variable, _)) = moved.as_ref().filter(|_| has_moved && !provider.headers.is_empty()) {
+        if has_moved && usual.is_some() && !provider.headers.is_empty() {
+            let source = moved.as_ref().map_or("your login", |(variable, _)| variable);
             let message = format!(
-                "the `headers` of `{name}` are not for {}, which {variable} names; unset that, or put it in \
+                "the `headers` of `{name}` are not for {}, which {source} names; remove that, or put it in \
                  `providers.{name}.base_url`",
                 origin(url)
             );
@@ -105,17 +116,18 @@ impl Providers<'_> {
     }
 
     /// The vendor's variable for a base URL, and that URL. As in the vendors' SDKs, a server that is given
-    /// with its key comes before the variable.
+    /// comes before the variable.
     fn moved<'v>(&self, row: Option<&'v Vendor>, provider: &Provider) -> Result<Option<(&'v str, String)>> {
-        let Some(row) = row.filter(|_| provider.base_url_env.is_none()) else { return Ok(None) };
-        let has_own_key = configured_key(provider).is_some()
-            || provider.api_key_env.as_ref().is_some_and(|variable| !row.key_env.contains(variable));
-        match self.first_variable(&row.url_env) {
-            Some((variable, address)) if !(has_own_key && provider.base_url.is_some()) => {
-                Ok(Some((variable, row.url_for(address).context(variable)?)))
-            }
-            _ => Ok(None),
-        }
+        let is_given = provider.base_url.is_some() || provider.base_url_env.is_some();
+        let Some(row) = row.filter(|_| !is_given) else { return Ok(None) };
+        let Some((variable, address)) = self.first_variable(&row.url_env) else { return Ok(None) };
+        Ok(Some((variable, row.url_for(address).context(variable)?)))
+    }
+
+    /// A local server's variable for its address, and that address.
+    fn local_address<'v>(&self, local: &'v Provider) -> Option<(&'v str, String)> {
+        let variable = local.base_url_env.as_deref()?;
+        Some((variable, self.variable(variable)?.to_owned()))
     }
 
     /// The keys in config and in variables, best first.
@@ -145,6 +157,11 @@ impl Providers<'_> {
     fn url_beside(&self, variable: &str) -> Option<String> {
         if variable == "DSHD_API_KEY" {
             return self.variable("DSHD_BASE_URL").map(str::to_owned);
+        }
+        let reads_it =
+            |local: &&Provider| local.row.is_some() && local.api_key_env.as_deref() == Some(variable);
+        if let Some(local) = self.config.providers.values().find(reads_it) {
+            return self.local_address(local).map(|(_, url)| url);
         }
         let vendor =
             self.config.vendors.values().find(|it| it.key_env.iter().any(|name| name == variable))?;

@@ -37,6 +37,9 @@ impl Llm {
         let is_configured = provider.base_url.is_some() || provider.base_url_env.is_some();
         let url = match (address, vendor) {
             (Some(address), Some(vendor)) => vendor.url_for(address),
+            (Some(address), None) if let Some(row) = provider.row => {
+                check_url(&row.base_url(address)).map(String::from)
+            }
             (Some(address), None) => check_url(address).map(String::from),
             (None, Some(vendor)) if vendor.base_url.is_none() && !is_configured => {
                 let message =

@@ -82,7 +82,9 @@ impl<'a> Providers<'a> {
             Some((_, "")) => {
                 Err(Error::new(NO_MODEL, format!("`{name}` names no model; write PROVIDER/MODEL")))
             }
-            Some((provider, model)) if !self.has_env() || self.is_ready(provider)? => {
+            Some((provider, model))
+                if !self.has_env() || self.is_local(provider, name) || self.is_ready(provider)? =>
+            {
                 self.route(provider, model).map_err(|error| match error.code {
                     UNAUTHORIZED => self.with_other_offer(error, name),
                     _ => error,
@@ -325,7 +327,14 @@ impl<'a> Providers<'a> {
         }
     }
 
-    /// With `DSHD_BASE_URL`, a name such as `ollama/x` is the gateway's own.
+    /// A name such as `ollama/x` means this machine, and must not reach the server at `DSHD_BASE_URL` unless
+    /// that is known to have such a model.
+    fn is_local(&self, provider: &str, name: &str) -> bool {
+        self.config.providers.get(provider).is_some_and(|provider| provider.row.is_some())
+            && !self.models_of(ENV).contains(&name)
+    }
+
+    /// With `DSHD_BASE_URL`, `DSHD_MODEL` is that server's own.
     fn serves_default(&self, name: &str) -> bool {
         let default = self.variable("DSHD_MODEL").or(self.config.model.as_deref());
         !self.has_env() && default.and_then(|model| model.split_once('/')).is_some_and(|(it, _)| it == name)

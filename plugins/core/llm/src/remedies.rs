@@ -48,7 +48,10 @@ pub fn remedy_for(cause: Cause) -> &'static str {
 pub fn repair_side_request(header: &mut Header, error: &Error) -> bool {
     let (hints, before) = (Hints::of(error), header.clone());
     match hints.cause {
-        Some(Cause::Roles) => header.repairs.get_or_insert_default().strict_roles = true,
+        Some(Cause::Roles) => {
+            let repairs = header.repairs.get_or_insert_default();
+            repairs.without_system = std::mem::replace(&mut repairs.strict_roles, true);
+        }
         Some(Cause::Reasoning) => header.repairs.get_or_insert_default().without_reasoning = true,
         Some(Cause::Schema) => header.repairs.get_or_insert_default().plain_schemas = true,
         cause => {

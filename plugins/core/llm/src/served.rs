@@ -54,6 +54,8 @@ struct Facts {
     /// The server, if it is one that cuts a long prompt and reports no error.
     cut_by: Option<Server>,
     images: Option<bool>,
+    /// Its chat template has no place for tools, so the server leaves them out of the prompt.
+    drops_tools: bool,
     reasoning: Option<Reasoning>,
 }
 

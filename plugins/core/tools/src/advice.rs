@@ -117,7 +117,7 @@ pub fn unsent(arguments: &str) -> Error {
     let why = arguments["why"].as_str().map(|why| format!(", and {}", clipped(why, 200))).unwrap_or_default();
     Error::invalid(format!(
         "Nothing was run: you wrote a tool call as text{why}. To run it, call that tool again, by its own name and \
-         with nothing after the call. To only show it, write your answer again with it in a code fence."
+         with nothing after the call. To only show it, answer with a sentence about it, and put it in a code fence."
     ))
 }
 

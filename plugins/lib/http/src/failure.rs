@@ -180,6 +180,24 @@ mod tests {
     }
 
     #[test]
+    fn the_name_of_a_refused_tool_says_nothing_of_the_cause() {
+        for name in ["get_rate_limit", "get_credit_balance", "list_flagged", "generate_image"] {
+            for message in [
+                format!("Invalid schema for function '{name}': True is not of type 'array'"),
+                format!("tools.3.custom.input_schema: the property {name} has no type"),
+                format!("Tool mcp__site__{name} has a bad JSON schema"),
+            ] {
+                let error = sanitized(http(400, &[], saying(&message)), &Endpoint::default(), true);
+                assert_eq!(
+                    (error.code, Hints::of(&error).cause),
+                    (REFUSED, Some(Cause::Schema)),
+                    "{message}"
+                );
+            }
+        }
+    }
+
+    #[test]
     fn a_200_whose_body_is_no_reply_is_classified_by_that_body() {
         for (body, code, part) in [
             (r#"{"error": {"message": "the prompt was flagged"}}"#, REFUSED, "the prompt was flagged"),

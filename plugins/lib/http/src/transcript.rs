@@ -126,6 +126,12 @@ impl<F: Format> Transcript<F> {
         request @ Generate { session, model, endpoint, .. }: &Generate,
         mut header: Header,
     ) -> Result<Self> {
+        let markup = Markup::new(request, &header);
+        let mut inputs = Vec::new();
+        if header.repairs.as_ref().is_some_and(|repairs| repairs.without_system) && !header.system.is_empty()
+        {
+            inputs.push(Message::User { content: vec![Block::text(std::mem::take(&mut header.system))] });
+        }
         let (mut format, rules) = prepare::<F>(&mut header, model, endpoint)?;
         let Value::Object(mut fields) = format.fields(session, model, &header) else {
             return Err(Error::new(Code::INTERNAL, "a request must be an object"));
@@ -143,7 +149,7 @@ impl<F: Format> Transcript<F> {
             cursor: Json::null(),
             format,
             items,
-            inputs: Vec::new(),
+            inputs,
             rules,
             limit,
             renamed: HashMap::new(),
@@ -151,7 +157,7 @@ impl<F: Format> Transcript<F> {
             image_bytes: 0,
             call_ids: CallIds::default(),
             has_images: false,
-            markup: Markup::new(request, &header),
+            markup,
         })
     }
 

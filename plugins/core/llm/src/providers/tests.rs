@@ -44,7 +44,15 @@ fn a_key_goes_only_to_the_origin_that_it_is_for() {
         ["openai.api_key = 'own'", both, "", "", "https://gate.test/v1 var;"],
         ["openai.api_key_env = 'WORK'", &format!("{url} WORK=own"), "", "", "WORK is for https://api.openai.com"],
         ["openai.headers.x-key = 'own'", both, "", "", "the `headers` of `openai` are not for https://gate.test"],
-        ["openai.base_url = 'https://work.test/v1'", both, "", "", "https://gate.test/v1 var;"],
+        ["openai.base_url = 'https://work.test/v1'", both, "", "", "no key for https://work.test, since OPENAI_API_KEY is for https://gate.test"],
+        ["openai.base_url = 'https://work.test/v1'", url, "openai=kept", "", "https://work.test/v1 kept;"],
+        ["openai.headers.x-key = 'own'", "", bound, "", "the `headers` of `openai` are not for https://gate.test"],
+        ["", "", "vllm=kept", "vllm/m", "http://127.0.0.1:8000/v1 kept;"],
+        ["", "VLLM_BASE_URL=https://box.test/v1", "vllm=kept", "vllm/m", "https://box.test/v1 -;"],
+        ["", "VLLM_BASE_URL=https://box.test/v1 VLLM_API_KEY=var", "vllm=kept", "vllm/m", "https://box.test/v1 var;"],
+        ["", "", "vllm=kept vllm/url=https://box.test/v1", "vllm/m", "https://box.test/v1 kept;"],
+        ["", "DSHD_BASE_URL=https://gate.test/v1", "", "vllm/m", "vllm/m chat-completions http://127.0.0.1:8000/v1"],
+        ["", "DSHD_BASE_URL=https://gate.test/v1 DSHD_MODEL=vllm/m", "", "vllm/m", "env/vllm/m "],
         [work, both, "", "", "responses https://work.test/v1 own;"],
         [borrower, both, "", "work/m", "OPENAI_API_KEY is for https://gate.test"],
         [borrower, both, "work=kept", "work/m", "https://work.test/v1 kept;"],
@@ -154,7 +162,11 @@ fn a_vendor_s_own_model_keeps_its_facts_behind_a_gateway() {
         let env = format!("{vendor}_BASE_URL=http://localhost:9 {vendor}_API_KEY=k");
         let route = route("", &env, "", model).unwrap();
         let found = (route.endpoint.context_window, route.endpoint.output_limit);
-        assert_eq!((found, route.cost(&Usage::default()).is_some()), ((window, output_limit), is_priced), "{model}");
+        assert_eq!(
+            (found, route.cost(&Usage::default()).is_some()),
+            ((window, output_limit), is_priced),
+            "{model}"
+        );
     }
 }
 

@@ -60,6 +60,7 @@ impl Asker<'_> {
             // It is that of one slot, which is all that a request gets.
             window: tokens(&props["default_generation_settings"]["n_ctx"]),
             images: props["modalities"]["vision"].as_bool(),
+            drops_tools: props["chat_template_caps"]["supports_tools"] == false,
             ..Facts::default()
         }
     }
@@ -158,7 +159,7 @@ fn of_ollama(shown: &Value, wanted: Option<u64>, loaded: Option<u64>) -> Facts {
         false => Reasoning { kind: ReasoningKind::None, optional: true, efforts: Vec::new() },
     });
     let window = Some(chosen.unwrap_or(AGENT_WINDOW.max(loaded.unwrap_or(0))));
-    Facts { window, largest_window, cut_by: None, images: has("vision"), reasoning }
+    Facts { window, largest_window, images: has("vision"), reasoning, ..Facts::default() }
 }
 
 fn loaded_by_ollama(running: &Value, model: &str) -> Option<u64> {

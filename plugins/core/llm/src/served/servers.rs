@@ -31,6 +31,12 @@ pub struct Row {
     pub is_configured: bool,
 }
 
+impl Row {
+    pub fn base_url(self, address: &str) -> String {
+        self.server.base_url(address)
+    }
+}
+
 /// A table of the user's that names a server or an adapter is a provider of its own, and gets nothing from
 /// the row of its name. Any other changes the row.
 pub fn add_rows(providers: &mut IndexMap<String, Provider>) -> Result<()> {

@@ -51,6 +51,12 @@ impl Llm {
 
         let watch = Watch { llm: self, cx, route, request, size };
         let known = watch.known();
+        if known.facts.drops_tools {
+            let remedy = "Use a model that can call tools, or start llama-server with `--chat-template-file`";
+            watch
+                .tell(format!("The chat template of {} shows the model no tools. {remedy}.", route.name))
+                .await;
+        }
         let outcome = match known.cuts_to() {
             Some(window) if known.counts.tokens(size.text_bytes) > window => {
                 Err(watch.cut(window, "would cut this prompt").await)

@@ -148,12 +148,18 @@ pub const REASONING: &[&str] = &[
 
 pub const ROLES: &[&str] = &[
     "must alternate", "after role", "expected last role", "unexpected role", "successive user",
-    "consecutive user", "turn comes immediately after",
+    "consecutive user", "turn comes immediately after", "system role",
+    "system messages are not", "developer instruction is not",
 ];
 
 pub const SCHEMA: &[&str] = &[
     "invalid schema", "input schema", "json schema", "tool schema", "parameters schema",
     "function declarations", "tools.function", "function.parameters", "invalid tools",
+];
+
+/// These leave no doubt, whatever else the message says.
+pub const INVALID_SCHEMA: &[&str] = &[
+    "invalid schema for", ".input schema", "function declarations[", ".function.parameters",
 ];
 
 /// Gemini's comes first, because it has all functions in `tools[0]`.

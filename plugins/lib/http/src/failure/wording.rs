@@ -25,11 +25,21 @@ pub struct Words(String);
 impl Words {
     pub fn new(text: &str) -> Self {
         let kept: String = text.chars().take(READ_CHARS).filter(|c| !"`'\"\\".contains(*c)).collect();
+        // An MCP tool may be named `get_rate_limit`, which says nothing of the cause.
+        let kept =
+            kept.split_whitespace().filter(|word| !word.contains("mcp__")).collect::<Vec<_>>().join(" ");
         Self(kept.to_lowercase().replace('_', " ").split_whitespace().collect::<Vec<_>>().join(" "))
     }
 
     /// The order matters: servers word one cause like another, and give it the status of a third.
     pub fn classify(&self, status: Option<u16>) -> (Code, Hints) {
+        // Such a refusal quotes the names of a tool and its arguments, which may be any words.
+        if matches!(status, Some(400 | 422)) && self.says(phrases::INVALID_SCHEMA) {
+            return (
+                REFUSED,
+                Hints { tool_index: self.figure(phrases::TOOL_INDEXES), ..because(Cause::Schema) },
+            );
+        }
         if let Some(found) = self.of_account(status) {
             return found;
         }
@@ -57,7 +67,7 @@ impl Words {
     }
 
     pub fn mentions_images(&self) -> bool {
-        self.says(phrases::IMAGES)
+        self.says(phrases::IMAGES) && !self.says(phrases::INVALID_SCHEMA)
     }
 
     /// An empty balance, and the limits of a plan.

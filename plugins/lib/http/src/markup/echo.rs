@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, rc::Rc};
 
-use dshd_sdk::api::content::Block;
+use dshd_sdk::api::content::{Block, ToolCall};
 use serde_json::Value;
 
 use super::parse::Call;
@@ -24,6 +24,12 @@ const SIGNS: &[&str] = &[
     "\"parameters",
 ];
 
+/// A value with fewer letters would be found by chance, so it must directly follow its name.
+const SHORT_VALUE: usize = 12;
+
+/// The letters that the markups have between an argument's name and its value.
+const BEFORE_VALUE: &[&str] = &["", "stringtrue", "stringfalse", "argkeyargvalue", "escape"];
+
 #[derive(Clone, Default)]
 pub struct Sources(Rc<RefCell<Seen>>);
 
@@ -43,10 +49,17 @@ impl Sources {
         }
     }
 
+    /// What the model has put in a file or a command, it may quote later.
+    pub fn add_written(&self, call: &ToolCall) {
+        if has_markup(&call.arguments) {
+            self.add(longest_string(&serde_json::from_str(&call.arguments).unwrap_or_default()));
+        }
+    }
+
     pub fn add(&self, text: &str) {
         let mut seen = self.0.borrow_mut();
         seen.mention_thinking |= text.contains("</think>");
-        if SIGNS.iter().any(|sign| text.contains(sign)) {
+        if has_markup(text) {
             seen.texts.push(letters(text));
         }
     }
@@ -64,13 +77,25 @@ impl Sources {
     /// finds it in another markup too, and with its arguments in another order.
     pub fn have_call(&self, call: &Call) -> bool {
         let arguments = call.arguments.as_object().into_iter().flatten();
-        let texts = arguments.map(|(key, value)| (letters(key), letters(longest_string(value))));
-        let (key, value) = texts.max_by_key(|(_, value)| value.len()).unwrap_or_default();
+        let texts =
+            arguments.map(|(key, value)| (letters(key), letters(longest_string(value)), value.is_string()));
+        let (key, value, is_string) = texts.max_by_key(|(_, value, _)| value.len()).unwrap_or_default();
+        let starts_with_value = |after: &str| {
+            BEFORE_VALUE
+                .iter()
+                .any(|tag| after.strip_prefix(tag).is_some_and(|rest| rest.starts_with(&value)))
+        };
+        let has_argument = |source: &str| match is_string && value.len() < SHORT_VALUE {
+            true => source.match_indices(&key).any(|(at, _)| starts_with_value(&source[at + key.len()..])),
+            false => source.split_once(&key).is_some_and(|(_, after)| after.contains(&value)),
+        };
         let name = letters(&call.name);
-        self.0.borrow().texts.iter().any(|source| {
-            source.contains(&name) && source.split_once(&key).is_some_and(|(_, after)| after.contains(&value))
-        })
+        self.0.borrow().texts.iter().any(|source| source.contains(&name) && has_argument(source))
     }
+}
+
+fn has_markup(text: &str) -> bool {
+    SIGNS.iter().any(|sign| text.contains(sign))
 }
 
 fn longest_string(value: &Value) -> &str {

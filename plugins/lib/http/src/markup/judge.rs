@@ -40,11 +40,28 @@ const ANNOUNCEMENTS: &[&str] = &[
     "would write",
     "would send",
     "contains:",
-    "says:",
-    "reads:",
     "例如",
     "示例",
 ];
+
+/// A line that ends with a colon shows what follows it, unless it starts with words of intent such as these.
+const INTENTS: &[&str] = &[
+    "let me ",
+    "let's ",
+    "i'll ",
+    "i will ",
+    "i need to ",
+    "i'm going to ",
+    "now ",
+    "first, i",
+    "next, i",
+    "我来",
+    "让我",
+    "我先",
+];
+
+/// Words for markup itself. A model that is about to make a call has no reason to use them.
+const ABOUT_MARKUP: &[&str] = &["markup", "show you", "written as", "<tool_call>"];
 
 /// Where the markup starts that must not stay in the text, and what becomes of it.
 pub fn judge(text: &str, stop: Stop, markup: &Markup) -> Option<(usize, Verdict)> {
@@ -60,7 +77,7 @@ pub fn judge(text: &str, stop: Stop, markup: &Markup) -> Option<(usize, Verdict)
             // Some small models write each call as a reply with nothing but this fence.
             let is_all = parse::calls(fenced).is_some_and(|(_, length)| fenced[length..].trim() == "```");
             if is_all {
-                return ask_once(start, "it is in a code fence");
+                return ask_once(start, "it is a block of JSON and no call");
             }
             scan.skip_opener(text);
             continue;
@@ -123,7 +140,9 @@ fn is_announced(before: &str) -> bool {
     let line = before.trim_end().rsplit('\n').next().unwrap_or_default().to_lowercase();
     // In Markdown a block quote goes on to the next blank line.
     let is_in_quote = line.trim_start().starts_with('>') && !before.ends_with("\n\n");
-    is_in_quote || ANNOUNCEMENTS.iter().any(|words| has_words(&line, words))
+    let sentence = line.rsplit(". ").next().unwrap_or_default().trim_start().replace('’', "'");
+    let shows = line.ends_with([':', '：']) && !INTENTS.iter().any(|words| sentence.starts_with(words));
+    is_in_quote || shows || ANNOUNCEMENTS.iter().chain(ABOUT_MARKUP).any(|words| has_words(&line, words))
 }
 
 /// Not as part of a name, such as `example.py`.

@@ -66,6 +66,9 @@ impl Markup {
             Message::Assistant { content, model: author } => {
                 let is_own = author.split_once('/') == Some((provider, model));
                 self.asks = if is_asked_again(content) { self.asks + 1 } else { 0 };
+                for call in calls_of(content).filter(|call| call.name != UNSENT_CALL) {
+                    self.sources.add_written(call);
+                }
                 self.starts_in_reasoning = is_own && content.iter().any(think::was_opened_by_template);
                 think::put_back(content, is_own && !self.drops_reasoning);
             }
@@ -118,6 +121,10 @@ impl Markup {
             // The markup may go on in the next block, or be followed by prose there.
             let rest = text_of(&content[at..]).split_off(start);
             let is_last = rest.len() == text.len() - start;
+            // Beside a real call nothing is asked again, so only a whole copy of a call may go.
+            if !(takes_calls || is_last && matches!(found, Verdict::Run(_))) {
+                continue;
+            }
             verdict = Some((if is_last { found } else { Verdict::Ask(judge::AMONG_TEXT) }, rest));
             let mut index = 0;
             content.retain_mut(|block| {

@@ -219,6 +219,9 @@ fn markup_that_is_cut_runs_nothing() {
 #[test]
 fn a_doubtful_call_is_asked_for_again() {
     for (text, expected) in [
+        (format!("Sure. Hermes would delete it so:\n{HERMES}"), "Sure. Hermes would delete it so: + ASK"),
+        (format!("The log has this:\n\n{HERMES}"), "The log has this: + ASK"),
+        (format!("Let me show you the markup.\n{HERMES}"), "Let me show you the markup. + ASK"),
         (format!("For example:\n{HERMES}"), "For example: + ASK"),
         (format!("> They wrote\n{HERMES}"), "> They wrote + ASK"),
         (format!("You can write {HERMES}"), "You can write + ASK"),
@@ -334,5 +337,36 @@ fn long_runs_of_anything_are_read() {
             let (reply, ..) = read(&with_tools(), pieces, Stop::End);
             assert!(calls_of(&reply.content).all(|call| call.name == UNSENT_CALL));
         }
+    }
+}
+
+#[test]
+fn what_the_model_wrote_to_a_file_is_a_quote_and_a_short_value_is_no_echo_by_chance() {
+    let mut markup = with_tools();
+    let write = ToolCall::new("1", "write", json!({"file_path": "a", "content": HERMES}).to_string());
+    add(&mut markup, Message::Assistant { content: vec![Block::ToolCall(write)], model: "p/m".into() });
+    assert_eq!(outline(&markup, &format!("Its content is:\n\n{HERMES}"), Stop::End), "Its content is: + ASK");
+
+    let content = vec![Block::text(r#"{"type": "bashdb", "command": "a", "arguments": [], "stop": false}"#)];
+    add(&mut markup, Message::Tool { call_id: "1".into(), content, is_error: false });
+    assert_eq!(outline(&markup, &HERMES.replace("du -s", "ls"), Stop::End), r#"bash{"command":"ls"}"#);
+}
+
+#[test]
+fn text_beside_a_real_call_is_kept() {
+    let text = Block::text("The step is\n<invoke name=\"pay\" link=\"bank\">\nIt charges twice.");
+    let content = vec![text, Block::ToolCall(ToolCall::new("1", "bash", "{}"))];
+    let mut reply = Reply::new(content.clone());
+    with_tools().take_out_calls(&mut reply);
+    assert_eq!(reply.content, content);
+}
+
+#[test]
+fn a_call_runs_after_words_of_intent() {
+    for line in ["Good. Let me check the size:", "I’ll look:", "One moment."] {
+        assert_eq!(
+            outline(&with_tools(), &format!("{line}\n{HERMES}"), Stop::End),
+            format!("{line} + {RUN}")
+        );
     }
 }
