@@ -2090,6 +2090,8 @@ export type Header = {
 export type Repairs = {
   /** The user and the model take turns, and no message of the user directly follows a tool's result. */
   strictRoles?: boolean;
+  /** The system prompt is sent as the start of the user's first message. */
+  withoutSystem?: boolean;
   /** Each tool's schema is cut down to the keywords that every server takes. */
   plainSchemas?: boolean;
   /** These tools are left out. */

@@ -193,7 +193,7 @@ fn ollama_gets_its_window_from_dshd_and_its_silent_cut_under_v1_is_found() {
     let (home, program) = (Dshd::new(), installed().join("ollama/bin/ollama"));
     let mut command = home.program(&program);
     command.arg("serve").envs([("OLLAMA_HOST", "127.0.0.1:0"), ("OLLAMA_NO_CLOUD", "1")]);
-    let ollama = Ollama(Some(Running::spawn(command.env("OLLAMA_CONTEXT_LENGTH", "512"))));
+    let ollama = Ollama(Some(Running::spawn(command.env("OLLAMA_CONTEXT_LENGTH", "512")).allow(PATIENCE)));
     let log = ollama.0.as_ref().unwrap().stderr_has("(version ");
     let host = log.split("Listening on ").nth(1).unwrap().split(' ').next().unwrap();
 
@@ -208,7 +208,10 @@ fn ollama_gets_its_window_from_dshd_and_its_silent_cut_under_v1_is_found() {
     let file =
         format!("FROM {}\nTEMPLATE \"\"\"{template}\"\"\"\n{}", weights.display(), parameters.concat());
     home.write("Modelfile", file);
-    Running::spawn(home.program(&program).args(["create", "tiny"]).env("OLLAMA_HOST", host)).wait().ok();
+    Running::spawn(home.program(&program).args(["create", "tiny"]).env("OLLAMA_HOST", host))
+        .allow(PATIENCE)
+        .wait()
+        .ok();
 
     dshd.write("notes.txt", "pineapple\n");
     let run = |dshd: &Dshd, model: &str, task: &str| {

@@ -210,7 +210,8 @@ fn a_key_beside_a_base_url_goes_there_and_not_to_the_vendor() {
     let dshd =
         behind_proxy(&vendor).env("OPENAI_BASE_URL", gateway.url()).env("OPENAI_API_KEY", "for-gateway");
     let output = dshd.run(["run", "--model", "openai/gpt-4o", "go"]).ok();
-    assert!(output.stdout == "chat\n" && !output.stderr.contains("cost"), "{}", output.stderr);
+    assert_eq!(output.stdout, "chat\n");
+    assert_has(&output.stderr, "cost 0.0003 · context 110");
     assert_eq!(gateway.request(0).headers["authorization"], "Bearer for-gateway");
 
     let dshd =

@@ -118,8 +118,12 @@ impl Providers<'_> {
     /// The vendor's variable for a base URL, and that URL. As in the vendors' SDKs, a server that is given
     /// comes before the variable.
     fn moved<'v>(&self, row: Option<&'v Vendor>, provider: &Provider) -> Result<Option<(&'v str, String)>> {
-        let is_given = provider.base_url.is_some() || provider.base_url_env.is_some();
-        let Some(row) = row.filter(|_| !is_given) else { return Ok(None) };
+        let Some(row) = row.filter(|_| provider.base_url_env.is_none()) else { return Ok(None) };
+        let has_own_key = configured_key(provider).is_some()
+            || provider.api_key_env.as_ref().is_some_and(|variable| !row.key_env.contains(variable));
+        if provider.base_url.is_some() && (has_own_key || !row.variable_goes_first) {
+            return Ok(None);
+        }
         let Some((variable, address)) = self.first_variable(&row.url_env) else { return Ok(None) };
         Ok(Some((variable, row.url_for(address).context(variable)?)))
     }

@@ -36,6 +36,8 @@ pub struct Vendor {
     /// A table of this name changes the row even if it names another server. For other rows, such a table
     /// is a provider of the user's own.
     pub at_any_host: bool,
+    /// `url_env` also replaces a `base_url` of config, unless the table has a key of its own.
+    pub variable_goes_first: bool,
     /// Gateways offer its models under its names.
     pub is_maker: bool,
     /// It offers other vendors' models as `VENDOR/MODEL`.
