@@ -284,7 +284,7 @@ pub struct RequestRoute {
     /// The model's name at its provider.
     pub model: String,
     /// Only what shapes a body: no address, no header and no key.
-    pub endpoint: Endpoint,
+    pub endpoint: Box<Endpoint>,
     /// The release of dshd.
     pub version: String,
 }

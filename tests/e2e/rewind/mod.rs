@@ -107,8 +107,7 @@ fn a_rewind_restores_what_commands_changed_spares_git_and_can_be_undone() {
     assert_ne!(dshd.work.join("run.sh").metadata().unwrap().permissions().mode() & 0o100, 0);
     assert_eq!(dshd.read("out"), "o\n");
     let typed = || {
-        let mut texts: Vec<String> =
-            model.requests().last().unwrap().texts("user").into_iter().map(Into::into).collect();
+        let mut texts: Vec<String> = model.requests().last().unwrap().texts("user");
         texts.retain(|text| !text.starts_with("Git, at this point"));
         texts
     };

@@ -174,7 +174,7 @@ mod tests {
 
     #[test]
     fn each_model_must_solve_its_share_and_an_error_is_never_a_pass() {
-        let cases: [(&[(&str, Outcome)], u8, u8); 6] = [
+        let cases: [(&[_], u8, u8); 6] = [
             (&[("a", Solved), ("a", Solved)], 100, 0),
             (&[("a", Solved), ("a", Unsolved)], 50, 0),
             (&[("a", Solved), ("a", Unsolved)], 51, 3),

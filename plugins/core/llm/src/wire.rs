@@ -27,7 +27,7 @@ impl Llm {
             return Ok(());
         }
         let (adapter, model, endpoint) = route.clone();
-        let (position, version) = (*position, VERSION.to_owned());
+        let (position, endpoint, version) = (*position, Box::new(endpoint), VERSION.to_owned());
         let event = RequestRoute { session: session.clone(), position, adapter, model, endpoint, version };
         cx.call(Append::new(session, [event])).await?;
         self.routes.borrow_mut().insert(cx.scope().to_owned(), route);
@@ -51,7 +51,7 @@ impl Llm {
             return Err(Error::new(Code::NOT_FOUND, message));
         }
         // A body may name its session, and a fork has copies of the requests that its source sent.
-        let request = Generate { session: sender, position, model, endpoint, purpose: None };
+        let request = Generate { session: sender, position, model, endpoint: *endpoint, purpose: None };
         let body = match cx.invoke::<Body>(&adapter, &request).await {
             Err(error) if error.code == Code::NOT_FOUND && request.session != session => {
                 cx.invoke::<Body>(&adapter, &Generate { session, ..request }).await

@@ -17,11 +17,18 @@ use url::Url;
 use super::{AGENT_WINDOW, Facts, Server, is_nearby};
 use crate::providers::Route;
 
+/// A local server may be busy, and its window is needed. Any other may never answer such questions.
+const LOCAL_DEADLINE_MS: u64 = 30_000;
 const DEADLINE_MS: u64 = 3000;
 const ANSWER_BYTES: usize = 8 << 20;
 
 pub(super) async fn ask(cx: &Cx, clients: &Clients, route: &Route, server: Option<Server>) -> Facts {
-    let asker = Asker { cx, clients, route };
+    let asker = Asker {
+        cx,
+        clients,
+        route,
+        deadline_ms: if server.is_some() { LOCAL_DEADLINE_MS } else { DEADLINE_MS },
+    };
     match server {
         Some(Server::Ollama) => asker.ollama().await,
         Some(Server::LlamaCpp) => asker.llama_cpp().await,
@@ -40,6 +47,7 @@ struct Asker<'a> {
     cx: &'a Cx,
     clients: &'a Clients,
     route: &'a Route,
+    deadline_ms: u64,
 }
 
 impl Asker<'_> {
@@ -88,7 +96,7 @@ impl Asker<'_> {
     }
 
     async fn list(&self) -> Vec<Served> {
-        let endpoint = Endpoint { deadline_ms: DEADLINE_MS, ..self.route.endpoint.clone() };
+        let endpoint = Endpoint { deadline_ms: self.deadline_ms, ..self.route.endpoint.clone() };
         self.cx.invoke::<Catalog>(&self.route.adapter, &endpoint).await.unwrap_or_default()
     }
 
@@ -112,7 +120,7 @@ impl Asker<'_> {
             if let Some(query) = query {
                 url.query_pairs_mut().extend_pairs(query);
             }
-            let client = self.clients.get(&url, endpoint, DEADLINE_MS).ok()?;
+            let client = self.clients.get(&url, endpoint, self.deadline_ms).ok()?;
             let mut request = match body {
                 Some(body) => {
                     client.post(url).header("content-type", "application/json").body(body.to_string())
@@ -133,7 +141,7 @@ impl Asker<'_> {
             }
             serde_json::from_slice::<Value>(&answer).ok()
         };
-        let answer = tokio::time::timeout(Duration::from_millis(DEADLINE_MS), exchange).await;
+        let answer = tokio::time::timeout(Duration::from_millis(self.deadline_ms), exchange).await;
         answer.ok().flatten().unwrap_or_default()
     }
 }
