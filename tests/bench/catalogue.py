@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
 """What the catalogue and the built-in providers add to a start, in time and in memory.
 
-Usage: tests/bench/catalogue.py DSHD BEFORE
+Usage: tests/bench/catalogue.py DSHD
 
-DSHD is a release build, and BEFORE is one without the catalogue. Each round starts a daemon and looks up two models.
-Then it reads the memory of the plugin `llm`, and the CPU time that it has used, which includes the parse of
-providers.toml. Each figure is a median, with the two builds taking turns. No request is sent.
+Each round starts a daemon and looks up two models. Then it reads the memory of the plugin `llm` and the CPU time that
+it has used, which includes the parse of providers.toml, and takes off those of `loop-guard`, which does next to nothing
+at a start. So the figures are upper bounds: they have all that `llm` does. Each is a median. No request is sent.
 """
 
 import json
@@ -34,6 +34,16 @@ def timed(stream: IO[str], method: str, params: dict[str, Any]) -> tuple[Any, fl
     return json.loads(stream.readline())["result"], (time.perf_counter() - began) * 1e3
 
 
+def used(pid: int) -> dict[str, float]:
+    process = Path(f"/proc/{pid}")
+    sums = (process / "smaps_rollup").read_text()
+    return {
+        "memory, PSS (KiB)": int(sums.split("Pss:")[1].split()[0]),
+        # Nanoseconds on a CPU: all that the process has done since its exec, with no noise from the others.
+        "CPU time (ms)": int((process / "schedstat").read_text().split()[0]) / 1e6,
+    }
+
+
 def measure(executable: str, home: Path) -> dict[str, float]:
     env = {"PATH": os.environ["PATH"], "HOME": str(home), "DSHD_HOME": str(home)}
     figures: dict[str, float] = {}
@@ -47,27 +57,22 @@ def measure(executable: str, home: Path) -> dict[str, float]:
                 timed(stream, "scope/settle", {})
                 for name, variables in ENVIRONMENTS.items():
                     _, figures[f"first look-up, {name} (ms)"] = timed(stream, "llm.resolve", {"env": variables})
-                [pid] = [entry["pid"] for entry in timed(stream, "plugin/list", {})[0] if entry["id"] == "llm"]
-                process = Path(f"/proc/{pid}")
-                sums = (process / "smaps_rollup").read_text()
-                figures["memory of llm, PSS (KiB)"] = int(sums.split("Pss:")[1].split()[0])
-                # Nanoseconds on a CPU: all that the process has done since its exec, with no noise from the others.
-                figures["CPU time of llm (ms)"] = int((process / "schedstat").read_text().split()[0]) / 1e6
+                pids = {entry["id"]: entry.get("pid") for entry in timed(stream, "plugin/list", {})[0]}
+                own, bare = used(pids["llm"]), used(pids["loop-guard"])
+                figures |= {name: own[name] - bare[name] for name in own}
         finally:
             daemon.terminate()
     return figures
 
 
-def main(executable: str, before: str) -> None:
-    with tempfile.TemporaryDirectory() as root:
-        homes = [Path(root, "now"), Path(root, "before")]
-        rounds = [(measure(executable, homes[0]), measure(before, homes[1])) for _ in range(ROUNDS)]
-    for figure in rounds[0][0]:
-        now, then = (statistics.median(pair[side][figure] for pair in rounds) for side in (0, 1))
-        print(f"{figure}: {then:.2f} before, {now - then:+.2f} now")
+def main(executable: str) -> None:
+    with tempfile.TemporaryDirectory() as home:
+        rounds = [measure(executable, Path(home)) for _ in range(ROUNDS)]
+    for figure in rounds[0]:
+        print(f"{figure}: {statistics.median(figures[figure] for figures in rounds):.2f}")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) != 2:
         sys.exit(__doc__)
-    main(*map(os.path.abspath, sys.argv[1:]))
+    main(os.path.abspath(sys.argv[1]))

@@ -226,6 +226,15 @@ fn bad_input_is_named_before_any_request() {
 }
 
 #[test]
+fn no_fallback_stands_in_for_the_model_under_test() {
+    let model = Model::answers(|_| Response::error(402, "Insufficient Balance"));
+    let dshd = Dshd::with(&model);
+    dshd.config("[plugins.llm.config]\nfallback = ['env/spare']");
+    task(&dshd, "a", "true", "true");
+    assert_eq!((eval(&dshd, "").0, model.requests().len()), (1, 1));
+}
+
+#[test]
 fn an_allow_rule_lets_no_run_out_of_the_sandbox() {
     let model = Model::answers(|request| {
         let outside = request.texts("user").remove(0);

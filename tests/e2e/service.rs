@@ -95,3 +95,14 @@ fn a_daemon_of_another_version_is_named_with_the_remedy() {
         old_daemon.join().unwrap();
     }
 }
+
+#[test]
+fn a_daemon_gets_no_descriptor_of_the_shell_that_starts_it() {
+    let model =
+        Model::plays([Response::call("bash", json!({"command": "echo x >&9"})), Response::text("ok")]);
+    let dshd = Dshd::with(&model);
+    let script = r#"exec 9>../held; flock 9; "$0" run go; "$0" start; exec 9>&-; flock -n ../held true"#;
+    let ended = Running::spawn(dshd.program("bash").args(["-ec", script, EXECUTABLE])).wait();
+    dshd.daemon();
+    assert_eq!((ended.code, &*dshd.read("../held")), (Some(0), ""), "{ended:?}");
+}

@@ -34,6 +34,10 @@ pub struct Serve {
 impl Serve {
     pub fn run(self, options: &Options) -> Result<ExitCode> {
         let role = if self.launched.as_deref() == Some("private") { Role::Private } else { Role::Service };
+        if self.launched.is_some() {
+            // The daemon would hold the client's locks for good, and sandboxed commands could write to its files.
+            sys::close_inherited(&options.patches);
+        }
         let setup = options.setup(role)?;
         if self.launched.is_none() {
             dshd_daemon::serve(setup, role, |status| say(describe(status)))?;

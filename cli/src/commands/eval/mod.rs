@@ -222,6 +222,8 @@ impl Eval {
         });
         let plugins = json!({
             "eval-rules": { "use": "rules", "config": { "deny": deny } },
+            // Another model's work must not count for the one that was named.
+            "llm": { "config": { "fallback": [] } },
             "sandbox": { "config": { "hidden": hidden } },
             "loop-guard": { "disabled": false, "config": { "max_steps": self.max_steps } },
             // A title costs a request, nobody rewinds a run, and notes would pass from one run to the next.
