@@ -176,6 +176,21 @@ fn llama_cpp_gives_the_window_of_a_slot_and_a_prompt_that_cannot_fit_it_gets_the
     assert_has(&run.stderr, "shows the model no tools");
 }
 
+#[test]
+fn a_cut_is_found_also_if_the_model_says_nothing_to_what_is_left() {
+    let model = Model::answers(|request| match request.path.as_str() {
+        "/v1/models" => Response::json(200, json!({"data": [{"id": "mock:latest"}]})),
+        "/api/ps" => Response::json(
+            200,
+            json!({"models": [{"name": "mock:latest", "model": "mock:latest", "context_length": 512}]}),
+        ),
+        "/v1/chat/completions" => Response::stream().finish("stop"),
+        _ => Response::error(404, "not found"),
+    });
+    quick(&model).run(["run", "hi"]).fails("has a window of 512 tokens");
+    assert_eq!(model.requests().len(), 1);
+}
+
 /// It is asked to stop, since a kill would leave the process that runs its model.
 struct Ollama(Option<Running>);
 

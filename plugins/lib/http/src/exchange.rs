@@ -24,6 +24,9 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::{Clients, Flow, Format, Live, Reader, adapter::Config, failure, meter::Meter};
 
+/// The error for a reply with neither text nor a call.
+pub const EMPTY_REPLY: &str = "the reply was empty";
+
 /// How much of a body is read to explain a failure.
 const ERROR_BYTES: usize = 64 << 10;
 
@@ -180,7 +183,7 @@ impl<'a> Exchange<'a> {
         // A broken connection matters only if the reply is incomplete. Then it is the error to report.
         match reply.map_err(|error| body_error.take().unwrap_or(error))? {
             reply if reply.stop == Stop::End && has_no_answer(&reply.content) => {
-                Err(Error::new(TRANSIENT, "the reply was empty"))
+                Err(Error::new(TRANSIENT, EMPTY_REPLY))
             }
             reply => Ok(reply),
         }

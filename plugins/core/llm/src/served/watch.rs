@@ -1,5 +1,6 @@
 //! Watches a request, so that no server drops part of a prompt in silence, and adds remedies to its errors.
 
+use dshd_model_http::EMPTY_REPLY;
 use dshd_sdk::{
     Cx, Error, Result,
     api::{
@@ -144,6 +145,9 @@ impl Watch<'_> {
             if let Some(window) = facts.window.filter(|_| facts.cut_by.is_some()) {
                 return self.cut(window, "has cut this prompt").await;
             }
+        } else if error.message == EMPTY_REPLY && has_no_window && !self.known().asked_after_reply {
+            // A model may have nothing to say to a prompt that was cut. The next attempt then knows the window.
+            self.llm.ask_and_keep(self.cx, self.route, true).await;
         } else if self.llm.server_of(self.route).is_some() {
             match error.code {
                 // The request may have loaded the model.
