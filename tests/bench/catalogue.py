@@ -39,6 +39,7 @@ def used(pid: int) -> dict[str, float]:
     sums = (process / "smaps_rollup").read_text()
     return {
         "memory, PSS (KiB)": int(sums.split("Pss:")[1].split()[0]),
+        "of that, not pages of the executable (KiB)": int(sums.split("Pss_Anon:")[1].split()[0]),
         # Nanoseconds on a CPU: all that the process has done since its exec, with no noise from the others.
         "CPU time (ms)": int((process / "schedstat").read_text().split()[0]) / 1e6,
     }
