@@ -68,7 +68,7 @@ impl<F: Format> HttpAdapter<F> {
         let transcript = Transcript::<F>::at(&cx, &request, kept).await?;
         let (body, reader) = transcript.request();
         let markup = transcript.markup.clone();
-        let (has_images, call_ids) = (transcript.has_images, transcript.call_ids.clone());
+        let (has_images, call_ids) = (transcript.has_images(), transcript.call_ids.clone());
         if let Some(scope) = scope {
             self.keep(scope, transcript);
         }

@@ -65,7 +65,6 @@ pub(crate) struct Transcript<F> {
     images: usize,
     image_bytes: usize,
     pub call_ids: CallIds,
-    pub has_images: bool,
     pub markup: Markup,
 }
 
@@ -107,6 +106,10 @@ impl<F: Format> Transcript<F> {
             items.0.splice(1..1, format!("\"{}\":{tokens},", limit.field).into_bytes());
         }
         (items.0, format.reader())
+    }
+
+    pub fn has_images(&self) -> bool {
+        self.images > 0
     }
 
     pub fn bytes(&self) -> usize {
@@ -156,7 +159,6 @@ impl<F: Format> Transcript<F> {
             images: 0,
             image_bytes: 0,
             call_ids: CallIds::default(),
-            has_images: false,
             markup,
         })
     }
@@ -216,7 +218,6 @@ impl<F: Format> Transcript<F> {
                     Err(error) => return Err(error),
                 }
             }
-            self.has_images = true;
             self.images += 1;
             self.image_bytes += image.data.as_ref().map_or(0, String::len);
         }

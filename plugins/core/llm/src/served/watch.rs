@@ -9,7 +9,6 @@ use dshd_sdk::{
         sessions::{Append, RequestSize},
     },
 };
-use serde::Deserialize;
 
 use super::{Known, Server, cut::LEAST_COUNT, is_nearby, servers::how_to_enlarge};
 use crate::{
@@ -182,8 +181,7 @@ impl Watch<'_> {
     fn with_room_remedy(&self, error: Error) -> Error {
         let tokens = self.header_tokens();
         let is_huge = |window: &u64| tokens * 100 > window.saturating_mul(HUGE_HEADER);
-        let hints = error.data.as_deref().and_then(|data| Hints::deserialize(data).ok());
-        let window = hints.and_then(|hints| hints.context_window).or(self.window());
+        let window = Hints::of(&error).context_window.or(self.window());
         let Some(window) = window.filter(is_huge).filter(|_| error.code == OVERFLOW) else { return error };
         let message = format!(
             "{error}; the system prompt and the tools alone take about {tokens} tokens, and the window is {window}: {}",
