@@ -122,8 +122,7 @@ impl<'a> Exchange<'a> {
     }
 
     fn transport_error(&self, error: &reqwest::Error) -> Error {
-        let causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
-        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        let cause = innermost_cause(error);
         if error.is_connect() {
             let route = if self.endpoint.proxy.is_some() { " (a proxy is set)" } else { "" };
             Error::new(UNREACHABLE, format!("cannot reach {}{route}: {cause}", without_secrets(&self.base)))
@@ -246,7 +245,8 @@ fn base_url(configured: &str, path: &str) -> Result<Url> {
     Ok(url)
 }
 
-fn join(base: &Url, path: &str) -> Url {
+/// A path beneath a base URL, whose query is kept.
+pub fn join(base: &Url, path: &str) -> Url {
     let mut url = base.clone();
     url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
     url
@@ -272,8 +272,13 @@ fn is_only_comments(body: &[u8]) -> bool {
     body.split(|byte| *byte == b'\n').all(|line| matches!(line.trim_ascii().first(), None | Some(b':')))
 }
 
+pub fn innermost_cause(error: &reqwest::Error) -> String {
+    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}
+
 /// Without the parts that may hold a secret.
-fn without_secrets(url: &Url) -> String {
+pub fn without_secrets(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 

@@ -25,7 +25,7 @@ use dshd_sdk::{
     },
 };
 pub use effort::thinking_budget;
-pub use exchange::EMPTY_REPLY;
+pub use exchange::{EMPTY_REPLY, innermost_cause, join, without_secrets};
 pub use failure::{is_error, reported};
 pub use limit::MAX_TOKENS;
 use serde_json::Value;

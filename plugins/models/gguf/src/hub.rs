@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use dshd_model_http::{client_builder, proxied};
+use dshd_model_http::{client_builder, innermost_cause, join, proxied, without_secrets};
 use dshd_sdk::{Code, Context, Error, Result, api::llm::Endpoint};
 use reqwest::{Method, Response, StatusCode, Url, header};
 use serde::Deserialize;
@@ -85,7 +85,7 @@ impl<'a> Hub<'a> {
 
     /// It has no password, so it can be shown.
     pub fn shown_url(&self, remote: &Remote) -> String {
-        shown(&self.file_url(remote))
+        without_secrets(&self.file_url(remote))
     }
 
     pub async fn describe(&self, remote: &Remote) -> Result<Described> {
@@ -113,7 +113,7 @@ impl<'a> Hub<'a> {
         struct Entry {
             path: String,
         }
-        let mut url = self.url(&format!("api/models/{repository}/tree/main"));
+        let mut url = join(&self.base, &format!("api/models/{repository}/tree/main"));
         url.set_query(Some("recursive=true"));
         let body = self.send(Method::GET, url, None).await?.bytes().await;
         let entries = serde_json::from_slice::<Vec<Entry>>(&body.map_err(cause)?);
@@ -123,7 +123,7 @@ impl<'a> Hub<'a> {
 
     /// It follows redirects itself, since the token is for the hub alone, and each host has its own proxy.
     async fn send(&self, method: Method, mut url: Url, offset: Option<u64>) -> Result<Response> {
-        let asked = shown(&url);
+        let asked = without_secrets(&url);
         for _ in 0..REDIRECTS {
             let settings =
                 proxied(url.as_str(), self.env, Endpoint { idle_ms: IDLE_MS, ..Endpoint::default() });
@@ -139,7 +139,7 @@ impl<'a> Hub<'a> {
             }
             let response = request.send().await.map_err(|error| {
                 let remedy = "check the network, HTTPS_PROXY and HF_ENDPOINT";
-                Error::failed(format!("cannot reach {}: {}; {remedy}", shown(&url), cause(error)))
+                Error::failed(format!("cannot reach {}: {}; {remedy}", without_secrets(&url), cause(error)))
             })?;
             let status = response.status();
             let is_described = method == Method::HEAD && text(&response, LINKED_ETAG).is_some();
@@ -157,21 +157,13 @@ impl<'a> Hub<'a> {
     }
 
     fn file_url(&self, Remote { repository, file }: &Remote) -> Url {
-        self.url(&format!("{repository}/resolve/main/{file}"))
-    }
-
-    fn url(&self, path: &str) -> Url {
-        let mut url = self.base.clone();
-        url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
-        url
+        join(&self.base, &format!("{repository}/resolve/main/{file}"))
     }
 }
 
 /// The innermost cause, which has no URL: that of a download is signed.
 pub fn cause(error: reqwest::Error) -> Error {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
-    Error::failed(causes.last().map(ToString::to_string).unwrap_or_default())
+    Error::failed(innermost_cause(&error.without_url()))
 }
 
 fn pick(repository: &str, mut files: Vec<String>, quantization: &str) -> Result<String> {
@@ -198,10 +190,6 @@ fn is_split(file: &str) -> bool {
 
 fn text<'a>(response: &'a Response, header: &str) -> Option<&'a str> {
     response.headers().get(header)?.to_str().ok()
-}
-
-fn shown(url: &Url) -> String {
-    format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
 #[cfg(test)]
