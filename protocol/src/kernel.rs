@@ -259,6 +259,16 @@ pub struct EntryConfig {
     pub config: Map<String, Value>,
 }
 
+/// The scheme, the key and the rest of a string of config, if what follows its `${` is a reference. A scheme
+/// is in lower case, so a shell's `${NAME}` and `${NAME:-default}` stay text.
+#[doc(hidden)]
+pub fn reference_at(text: &str) -> Option<(&str, &str, &str)> {
+    let (inside, after) = text.split_once('}')?;
+    let (scheme, key) = inside.split_once(':')?;
+    let is_scheme = !scheme.is_empty() && scheme.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'));
+    (is_scheme && !key.starts_with(['-', '+', '=', '?'])).then_some((scheme, key, after))
+}
+
 /// The contributions to a point that the call's scope sees, in config order.
 #[wire(public)]
 pub struct ContributionList {

@@ -6,6 +6,7 @@ mod acp;
 mod agents;
 mod approvals;
 mod chat;
+mod claude;
 mod clients;
 mod compaction;
 mod config_edits;

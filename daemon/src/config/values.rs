@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use dshd_protocol::{Error, Result, did_you_mean};
+use dshd_protocol::{Error, Result, did_you_mean, kernel::reference_at};
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
@@ -82,22 +82,15 @@ fn find_strings(value: &Value, pointer: String, found: &mut Vec<(String, String)
     }
 }
 
-/// A scheme is in lower case, so a shell's `${NAME}` and `${NAME:-default}` stay text. So does `$${`.
+/// A reference that starts with `$${` stays text.
 pub fn split(mut text: &str) -> Vec<Part> {
     let mut parts = Vec::new();
     while let Some((before, rest)) = text.split_once("${") {
-        let is_scheme = |name: &str| {
-            !name.is_empty() && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
-        };
-        let reference =
-            rest.split_once('}').and_then(|(inside, after)| Some((inside.split_once(':')?, after)));
-        let reference = reference
-            .filter(|((scheme, key), _)| is_scheme(scheme) && !key.starts_with(['-', '+', '=', '?']));
         text = rest;
-        match (reference, before.strip_suffix('$')) {
+        match (reference_at(rest), before.strip_suffix('$')) {
             (None, _) => parts.push(Part::Text(format!("{before}${{"))),
             (Some(_), Some(before)) => parts.push(Part::Text(format!("{before}${{"))),
-            (Some(((scheme, key), after)), None) => {
+            (Some((scheme, key, after)), None) => {
                 parts.extend([
                     Part::Text(before.to_owned()),
                     Part::Reference { scheme: scheme.into(), key: key.trim().into() },

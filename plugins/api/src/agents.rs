@@ -28,6 +28,7 @@ contracts! {
     method "agentLoop.run": Run => Finished;
 
     event(Parallel) "agent/opened": AgentOpened => ();
+    event(Parallel) "agent/turn-starting": TurnStarting => ();
     event(Waterfall) "agent/pre-step": PreStep => Admission;
     event(Waterfall) "agent/request": Request => Header;
     event(Serial) "agent/crowded": Crowded => Option<Relieved>;
@@ -264,6 +265,13 @@ pub struct Finished {
 /// a turn of that session, nor open, configure or close it.
 #[wire(public)]
 pub struct AgentOpened {
+    pub session: String,
+}
+
+/// A turn is about to take its first step, or to go on after a restart. Entries that a listener mounts
+/// take part in all of it.
+#[wire(public)]
+pub struct TurnStarting {
     pub session: String,
 }
 

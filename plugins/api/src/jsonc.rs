@@ -6,7 +6,11 @@ use dshd_protocol::{Result, saved, wire::serde::de::DeserializeOwned};
 
 /// Reads a JSON file that may have a BOM, comments and trailing commas. It waits for a save that is under way.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let mut text = io::read_to_string(saved::open(path)?)?.trim_start_matches('\u{feff}').to_owned();
+    parse(&io::read_to_string(saved::open(path)?)?)
+}
+
+pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+    let mut text = text.trim_start_matches('\u{feff}').to_owned();
     json_strip_comments::strip(&mut text)?;
     Ok(serde_json::from_str(&text)?)
 }

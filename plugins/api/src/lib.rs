@@ -22,6 +22,7 @@ pub mod scope;
 pub mod search;
 pub mod sessions;
 mod settings;
+pub mod setup;
 pub mod skills;
 pub mod store;
 pub mod subagents;
@@ -46,6 +47,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("sandbox", sandbox::CONTRACTS),
     ("search", search::CONTRACTS),
     ("sessions", sessions::CONTRACTS),
+    ("setup", setup::CONTRACTS),
     ("skills", skills::CONTRACTS),
     ("store", store::CONTRACTS),
     ("subagents", subagents::CONTRACTS),

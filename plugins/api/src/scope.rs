@@ -48,6 +48,8 @@ pub struct AnyScope {
 pub struct Trusted {
     /// The folder of the snapshot whose entries are all mounted.
     pub trusted_snapshot: Option<PathBuf>,
-    /// Their full ids.
+    /// Their full ids, with those of the translators' entries.
     pub trusted_entries: Vec<String>,
+    /// The digest of what the translators gave. Absent if they gave nothing.
+    pub translated: Option<String>,
 }

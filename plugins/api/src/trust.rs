@@ -4,6 +4,9 @@
 use std::path::PathBuf;
 
 use dshd_protocol::{contracts, wire};
+use indexmap::IndexMap;
+
+use crate::setup::Part;
 
 contracts! {
     method(idempotent) "trust.snapshot": GetSnapshot => Option<TrustedSnapshot>;
@@ -11,6 +14,7 @@ contracts! {
     method(idempotent) "trust.grant": Grant => ();
     method(idempotent) "trust.revoke": Revoke => bool;
     method(idempotent) "trust.list": ListTrusted => Vec<TrustedSnapshot>;
+    method(idempotent) "trust.parts": ListParts => Vec<Part>;
 }
 
 /// The trusted files of the workspace that a directory is in. Null if the user has trusted none.
@@ -77,3 +81,14 @@ pub struct Revoke {
 
 #[wire(public)]
 pub struct ListTrusted {}
+
+/// What a session in that directory would make of the user's instructions, skills and other programs' files.
+#[wire(public)]
+#[derive(Default)]
+pub struct ListParts {
+    pub cwd: PathBuf,
+    pub env: IndexMap<String, String>,
+    /// As if the workspace's present files were trusted. Nothing that they name is run.
+    #[serde(default)]
+    pub as_trusted: bool,
+}

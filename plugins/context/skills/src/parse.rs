@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use dshd_sdk::{Error, Json, Offered, Result, api, wire};
-
-const FENCE: &str = "---";
+use dshd_front_matter::{Document, one_line};
+use dshd_sdk::{Error, Offered, Result, api, wire};
 
 pub struct Skill {
     pub name: String,
@@ -38,38 +37,11 @@ impl Skill {
     }
 
     pub fn parse(folder: &Path, bytes: &[u8]) -> Result<Self> {
-        let (text, false) = encoding_rs::UTF_8.decode_with_bom_removal(bytes) else {
-            return Err(Error::invalid("it is not UTF-8; save it as that"));
-        };
-        let mut lines = text.lines().peekable();
-        // Blank lines stand in for what comes before the YAML, so that an error has the file's line number.
-        let mut yaml = String::new();
-        if lines.by_ref().inspect(|_| yaml.push('\n')).map(str::trim).find(|line| !line.is_empty())
-            != Some(FENCE)
-        {
+        let Document { front: Some::<FrontMatter>(front), body } = dshd_front_matter::parse(bytes)? else {
             return Err(Error::invalid(
                 "it must start with front matter: `---`, `description: ...` and `---`",
             ));
-        }
-        loop {
-            match lines.next() {
-                Some(line) if line.trim_end() == FENCE => break,
-                Some(line) => {
-                    let mut entry = format!("{line}\n");
-                    while let Some(more) =
-                        lines.next_if(|next| next.is_empty() || next.starts_with([' ', '\t']))
-                    {
-                        entry += &format!("{more}\n");
-                    }
-                    yaml += &quoted(&entry).unwrap_or(entry);
-                }
-                None => return Err(Error::invalid("its front matter has no closing `---`")),
-            }
-        }
-        let front: Option<FrontMatter> = serde_saphyr::from_str(&yaml).map_err(|error| {
-            Error::invalid(format!("its front matter is broken: {}", error.without_snippet()))
-        })?;
-        let front = front.unwrap_or_default();
+        };
         let description = one_line(&front.description.unwrap_or_default());
         if description.is_empty() {
             return Err(Error::invalid("its front matter needs a `description`, which says when to use it"));
@@ -86,7 +58,7 @@ impl Skill {
             usage: front.argument_hint,
             for_model: front.disable_model_invocation != Some(true),
             for_user: front.user_invocable != Some(false),
-            body: lines.collect::<Vec<_>>().join("\n"),
+            body,
             folder: Some(folder.to_owned()),
         })
     }
@@ -110,27 +82,6 @@ impl Skill {
             _ => format!("{heading}\n\n{body}\n\nThe task: {arguments}"),
         }
     }
-}
-
-/// People write `description: Use when: ...`, `description: Fixes #12` and `argument-hint: [a] [b]`. YAML
-/// refuses or cuts these, and each can mean only one thing. The entry keeps its number of lines.
-fn quoted(entry: &str) -> Option<String> {
-    let (key, value) =
-        entry.split_once(':').filter(|(key, _)| ["description", "argument-hint"].contains(key))?;
-    let value: Vec<&str> = value.lines().map(|line| line.split(" # ").next().unwrap_or_default()).collect();
-    let text = one_line(&value.join(" "));
-    let is_closed_by = |closer: char| text.ends_with(closer) || !text[1..].contains(closer);
-    let is_yaml = match text.chars().next()? {
-        '|' | '>' => true,
-        quote @ ('"' | '\'') => is_closed_by(quote),
-        '[' => key == "description" && is_closed_by(']'),
-        _ => false,
-    };
-    (!is_yaml).then(|| format!("{key}: {}{}", Json::of(&text).text(), "\n".repeat(value.len())))
-}
-
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]

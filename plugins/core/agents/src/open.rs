@@ -3,7 +3,7 @@
 use dshd_sdk::{
     Code, Cx, Error, Json, Result,
     api::{
-        agents::{AgentOpened, Configure, Open, Opened, SessionData, new_session_id, scope_of},
+        agents::{AgentOpened, Configure, Open, Opened, SessionData, TurnStarting, new_session_id, scope_of},
         llm::Resolve,
         log::{NewEvent, SessionMoved, Settings},
         sessions::{Append, Create, GetState, Hold, State},
@@ -18,7 +18,7 @@ use crate::{
     close::{close_scope, release_session},
 };
 
-/// How often `agent/opened` is emitted again because a guard was restarted under it.
+/// How often an event is emitted again because a guard was restarted under it.
 const REPEATS: u32 = 5;
 
 /// The data of a session's scope, as this plugin writes it.
@@ -82,14 +82,16 @@ impl Agents {
     /// Waits for the changes that are under way, and finishes one that failed or was broken off. So no
     /// turn runs without its workspace's guards.
     pub(crate) async fn make_ready(&self, cx: &Cx, agent: &Agent) -> Result<()> {
-        let _change = self.changes.enter(&agent.session).await;
+        let change = self.changes.enter(&agent.session).await;
         if agent.unready.get() {
             let data = agent.data.borrow().clone();
             mount_entries(cx, &data).await?;
             announce(cx, &agent.session, true).await?;
             agent.unready.set(false);
         }
-        Ok(())
+        drop(change);
+        let cx = cx.within(scope_of(&agent.session));
+        despite_restarts(async || cx.parallel(TurnStarting { session: agent.session.clone() }).await).await
     }
 
     /// Until it is adopted, its parent cannot see it, and so may have closed or been narrowed without it.
@@ -257,15 +259,21 @@ impl Agents {
 
 /// Emits `agent/opened`, and then takes the mark `opening` off the scope if it has one.
 async fn announce(cx: &Cx, session: &str, is_marked: bool) -> Result<()> {
-    let (cx, mut repeats) = (cx.within(scope_of(session)), 0..REPEATS);
-    while let Err(error) = cx.parallel(AgentOpened { session: session.to_owned() }).await {
-        if !met_restart(&error) || repeats.next().is_none() {
-            return Err(error);
-        }
-    }
+    let cx = cx.within(scope_of(session));
+    despite_restarts(async || cx.parallel(AgentOpened { session: session.to_owned() }).await).await?;
     if is_marked {
         let data = [("opening".to_owned(), false.into())].into_iter().collect();
         cx.call(ScopeOpen { name: scope_of(session), data, ..ScopeOpen::default() }).await?;
+    }
+    Ok(())
+}
+
+async fn despite_restarts(emit: impl AsyncFn() -> Result<()>) -> Result<()> {
+    let mut repeats = 0..REPEATS;
+    while let Err(error) = emit().await {
+        if !met_restart(&error) || repeats.next().is_none() {
+            return Err(error);
+        }
     }
     Ok(())
 }

@@ -92,6 +92,18 @@ pub fn locate_files(entries: &mut IndexMap<String, Entry>, files: &Files, snapsh
     }
 }
 
+/// The workspace's config may have an entry of the same id, whose keys win.
+pub fn add_translated(entries: &mut IndexMap<String, Entry>, translated: IndexMap<String, EntryConfig>) {
+    for (id, EntryConfig { plugin, lazy, config, .. }) in translated {
+        let entry =
+            &mut entries.entry(id).or_insert(Entry { config: EntryConfig::default(), required: true }).config;
+        (entry.plugin, entry.lazy) = (entry.plugin.take().or(plugin), entry.lazy.or(lazy));
+        for (key, value) in config {
+            entry.config.entry(key).or_insert(value);
+        }
+    }
+}
+
 /// Adds the entries that read the workspace's MCP servers and hooks from the snapshot. The workspace's
 /// config may have an entry of the same id, whose keys win.
 pub fn add_readers(entries: &mut IndexMap<String, Entry>, files: &Files, snapshot: &TrustedSnapshot) {

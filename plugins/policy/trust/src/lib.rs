@@ -4,8 +4,10 @@
 mod entries;
 mod files;
 mod left_out;
+mod parts;
 mod session;
 mod store;
+mod translators;
 
 use std::{
     cell::RefCell,
@@ -85,9 +87,11 @@ impl Plugin for Trust {
             .serve(Self::review)
             .serve(Self::grant)
             .serve(Self::revoke)
-            .serve(Self::list);
+            .serve(Self::list)
+            .serve(Self::parts);
         // A workspace may bring guards and a narrower sandbox, so no session opens without it.
         declare.listen("load", Self::opened).guard();
+        declare.listen("follow", Self::turn_starting).guard();
         declare.wrap("tell", Self::before_step);
     }
 

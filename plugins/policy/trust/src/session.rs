@@ -5,16 +5,17 @@ use std::path::{Path, PathBuf};
 use dshd_sdk::{
     Code, Context, Cx, Json, Result,
     api::{
-        agents::{AgentOpened, SessionData, scope_of},
+        agents::{AgentOpened, SessionData, TurnStarting, scope_of},
         scope::Trusted,
+        setup::{Added, Survey, Translation},
         trust::{GetSnapshot, TrustedSnapshot},
     },
-    kernel::{EntryMount, EntryUnmount, Level, PluginInfo, ScopeList, ScopeOpen},
+    kernel::{EntryConfig, EntryMount, EntryUnmount, Level, PluginInfo, ScopeList, ScopeOpen},
     saved,
 };
 use indexmap::IndexMap;
 
-use crate::{Trust, Workspaces, entries, files::Files, left_out, names};
+use crate::{Trust, Workspaces, entries, files::Files, left_out, names, translators};
 
 impl Trust {
     pub(crate) async fn opened(&self, cx: Cx, _: AgentOpened) -> Result<()> {
@@ -30,6 +31,10 @@ impl Trust {
             notices.extend(self.blocking(move |this| this.notice(&cwd)).await?);
         }
         left_out::add_notices(&cx, &data, notices).await
+    }
+
+    pub(crate) async fn turn_starting(&self, cx: Cx, _: TurnStarting) -> Result<()> {
+        self.load(&cx, &cx.scope_data().await?).await
     }
 
     pub(crate) async fn reload_sessions(&self, cx: &Cx, workspace: &Path) -> Result<()> {
@@ -53,20 +58,28 @@ impl Trust {
         let before: Trusted = cx.scope_data().await?;
         let snapshot = self.snapshot(cx.clone(), GetSnapshot::default()).await?;
         let trusted_snapshot = snapshot.as_ref().map(|snapshot| snapshot.path.clone());
-        if before.trusted_snapshot == trusted_snapshot
-            && (snapshot.is_some() || before.trusted_entries.is_empty())
+        let survey = Survey {
+            cwd: data.remote.is_none().then(|| data.cwd.clone().into()),
+            env: data.env.clone(),
+            trusted: snapshot.clone(),
+            is_subagent: !data.ancestors.is_empty(),
+        };
+        let translation = self.translate(cx, &survey).await?;
+        let translated = translators::digest(&translation);
+        if (&before.trusted_snapshot, &before.translated) == (&trusted_snapshot, &translated)
+            && (snapshot.is_some() || translated.is_some() || before.trusted_entries.is_empty())
         {
             return Ok(());
         }
         let workspace = snapshot.as_ref().map(|snapshot| snapshot.workspace.clone()).unwrap_or_default();
-        let (wanted, skipped) = match snapshot {
-            Some(snapshot) => self.blocking(move |this| this.entries(&snapshot)).await?,
-            None => Default::default(),
-        };
+        let Translation { entries: translated_entries, additions, .. } = translation;
+        let (wanted, skipped) = self.blocking(move |this| this.entries(snapshot, translated_entries)).await?;
         let trusted_entries: Vec<String> = wanted.keys().map(|id| format!("{}/{id}", cx.scope())).collect();
         // Record the old and the new entries first, so that a retry after a crash can unmount any of them.
         let all = [&before.trusted_entries[..], &trusted_entries].concat();
-        remember(cx, Trusted { trusted_snapshot: None, trusted_entries: all }).await?;
+        remember(cx, Trusted { trusted_entries: all, ..Trusted::default() }).await?;
+        let added = Json::of(&Added { additions }).parse()?;
+        cx.call(ScopeOpen { name: cx.scope().to_owned(), data: added, ..ScopeOpen::default() }).await?;
 
         if data.ancestors.is_empty() {
             left_out::add_notices(cx, data, skipped).await?;
@@ -113,16 +126,26 @@ impl Trust {
         for id in before.trusted_entries.into_iter().filter(|id| !trusted_entries.contains(id)) {
             cx.call(EntryUnmount { id }).await?;
         }
-        remember(cx, Trusted { trusted_snapshot, trusted_entries }).await
+        remember(cx, Trusted { trusted_snapshot, trusted_entries, translated }).await
     }
 }
 
 impl Workspaces {
     /// Also why each of the other files in the plugins folder is not loaded.
-    fn entries(&self, snapshot: &TrustedSnapshot) -> Result<(IndexMap<String, entries::Entry>, Vec<String>)> {
+    fn entries(
+        &self,
+        snapshot: Option<TrustedSnapshot>,
+        translated: IndexMap<String, EntryConfig>,
+    ) -> Result<(IndexMap<String, entries::Entry>, Vec<String>)> {
+        let Some(snapshot) = &snapshot else {
+            let mut entries = IndexMap::new();
+            entries::add_translated(&mut entries, translated);
+            return Ok((entries, Vec::new()));
+        };
         let files = self.store.files(snapshot)?;
         let mut entries = entries::read(&files)?;
         entries::locate_files(&mut entries, &files, snapshot);
+        entries::add_translated(&mut entries, translated);
         entries::add_readers(&mut entries, &files, snapshot);
         for path in entries.values_mut().filter_map(|entry| entry.config.path.as_mut()) {
             *path = snapshot.path.join(&path);
@@ -152,6 +175,8 @@ impl Workspaces {
 async fn remember(cx: &Cx, trusted: Trusted) -> Result<()> {
     // A key that is left out would keep its old value.
     let mut data: serde_json::Map<_, _> = Json::of(&trusted).parse()?;
-    data.entry("trustedSnapshot").or_insert(serde_json::Value::Null);
+    for key in ["trustedSnapshot", "translated"] {
+        data.entry(key).or_insert(serde_json::Value::Null);
+    }
     cx.call(ScopeOpen { name: cx.scope().to_owned(), data, ..ScopeOpen::default() }).await
 }

@@ -36,7 +36,7 @@ pub fn confine(arguments: &[String]) -> Result<ExitCode> {
 }
 
 /// The parts of dshd's home that can be read. The rest of it is hidden.
-const READABLE: [&str; 2] = ["plugins", "skills"];
+const READABLE: [&str; 3] = ["packages", "plugins", "skills"];
 
 /// Named apart from the home, because each may be a symlink that leads out of it.
 const SECRET: [&str; 8] =

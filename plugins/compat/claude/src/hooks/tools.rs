@@ -11,7 +11,7 @@ use dshd_sdk::{
 };
 use serde_json::{Value, json};
 
-use crate::{
+use super::{
     Hooks,
     config::{Event, claude_equivalent, claude_name},
     run::{Answers, notice},

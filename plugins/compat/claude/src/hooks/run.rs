@@ -13,7 +13,7 @@ use futures_util::future::try_join_all;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use crate::{
+use super::{
     Hooks,
     config::{Event, Hook},
 };

@@ -20,7 +20,7 @@ use dshd_sdk::{
 };
 use serde_json::json;
 
-use crate::{
+use self::{
     config::{Config, Event, Hook},
     run::notice,
     tools::Call,
@@ -39,7 +39,9 @@ impl Plugin for Hooks {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).inject(&["sessions"]);
+        declare
+            .describe("Runs commands at points of a turn, as Claude Code's hooks do")
+            .inject(&["sessions"]);
         declare.optional(&["subprocess", "agents"]);
         declare
             .add(Self::before_step)

@@ -1,0 +1,76 @@
+//! Claude Code's files, in a project and in the home.
+//!
+//! `claude` only translates: files in, and ordinary entries and scope data out, with a word on each part.
+//! `trust` asks it, and only where such files exist. `hooks` runs the hooks.
+
+mod hooks;
+mod packages;
+mod report;
+mod sources;
+mod tool_names;
+
+use std::{path::PathBuf, sync::Arc};
+
+use dshd_sdk::{
+    Cx, Declare, Plugin, Result,
+    api::setup::{Survey, Translation, Translator},
+    kernel::Initialize,
+    wire,
+};
+pub use hooks::Hooks;
+
+use crate::{report::Report, sources::Sources};
+
+/// Each takes its own keys of the settings, and its own files.
+#[rustfmt::skip]
+const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
+    sources::add_text_files,
+];
+
+pub struct Claude {
+    config: Arc<Config>,
+    home: PathBuf,
+}
+
+#[wire(config)]
+#[derive(Default)]
+#[serde(default)]
+pub struct Config {
+    /// Whether to follow the files in `~/.claude`. Left out, you are asked once.
+    home: Option<bool>,
+}
+
+impl Plugin for Claude {
+    type Config = Config;
+
+    fn declare(declare: &mut Declare<Self>) {
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy();
+        let paths = [
+            ".claude",
+            ".mcp.json",
+            ".dshd/hooks.json",
+            "~/.claude",
+            "$CLAUDE_CONFIG_DIR",
+            "$DSHD_HOME/packages",
+        ];
+        declare.contribute("claude", Translator { paths: paths.map(Into::into).into() }, Self::translate);
+    }
+
+    async fn initialize(config: Config, init: Initialize) -> Result<Self> {
+        Ok(Self { config: Arc::new(config), home: init.home })
+    }
+}
+
+impl Claude {
+    async fn translate(&self, _: Cx, survey: Survey) -> Result<Translation> {
+        let (config, home) = (self.config.clone(), self.home.clone());
+        // Reading waits for a save that is under way.
+        let translate = move || {
+            let mut report = Report::default();
+            let sources = Sources::read(config, &home, survey, &mut report);
+            TRANSLATORS.iter().for_each(|translate| translate(&sources, &mut report));
+            report.finish(&sources)
+        };
+        Ok(tokio::task::spawn_blocking(translate).await?)
+    }
+}

@@ -1,0 +1,116 @@
+//! What the translators give: entries, scope data, and a word on each part.
+
+use std::{collections::HashSet, fmt::Display, path::Path};
+
+use dshd_sdk::{
+    api::setup::{Additions, Part, PartStatus, Translation, WorkspaceFile},
+    kernel::EntryConfig,
+};
+use serde_json::{Value, json};
+
+use crate::sources::Sources;
+
+#[derive(Default)]
+pub struct Report {
+    translation: Translation,
+    /// The keys of the settings that a translator has answered for.
+    taken: HashSet<&'static str>,
+    /// Why no tool may run.
+    blocks: Vec<String>,
+}
+
+impl Report {
+    pub fn honoured(&mut self, file: &Path, what: impl Display) {
+        self.add(file, what, PartStatus::Honoured, None);
+    }
+
+    pub fn changed(&mut self, file: &Path, what: impl Display, how: impl Display) {
+        self.add(file, what, PartStatus::Changed, Some(how.to_string()));
+    }
+
+    pub fn left_out(&mut self, file: &Path, what: impl Display, why: impl Display) {
+        self.add(file, what, PartStatus::LeftOut, Some(why.to_string()));
+    }
+
+    pub fn untrusted(&mut self, file: &Path, what: impl Display) {
+        self.left_out(file, what, "it is not trusted; run `dshd trust`");
+    }
+
+    /// The part has a mistake, and the session goes on without it.
+    pub fn broken(&mut self, file: &Path, what: impl Display, cause: impl Display) {
+        self.add(file, what, PartStatus::Broken, Some(cause.to_string()));
+    }
+
+    /// The part has a mistake and may hold a guard, so no tool runs until it is fixed.
+    pub fn broken_guard(&mut self, file: &Path, what: impl Display, cause: impl Display) {
+        self.blocks.push(format!("{} may hold a guard, and needs a fix first: {cause}", file.display()));
+        self.broken(
+            file,
+            what,
+            format_args!("{cause}. It may hold a guard, so no tool runs until it is fixed"),
+        );
+    }
+
+    fn add(&mut self, file: &Path, what: impl Display, status: PartStatus, reason: Option<String>) {
+        self.translation.parts.push(Part { file: file.to_owned(), what: what.to_string(), status, reason });
+    }
+
+    /// The caller answers for these keys of the settings. All others are reported as left out.
+    pub fn take(&mut self, keys: &[&'static str]) {
+        self.taken.extend(keys);
+    }
+
+    pub fn additions(&mut self) -> &mut Additions {
+        &mut self.translation.additions
+    }
+
+    /// Has `dshd trust` show and copy a file of the project. See [`Sources::is_trusted`].
+    pub fn needs_trust(&mut self, project: &Path, file: &Path) {
+        if let Ok(path) = file.strip_prefix(project) {
+            self.translation.to_trust.push(WorkspaceFile { workspace: project.into(), path: path.into() });
+        }
+    }
+
+    /// Adds an entry. Its plugin gets the strings of `config` as they are, with no reference filled in.
+    pub fn entry(&mut self, id: &str, plugin: &str, mut config: Value) {
+        escape(&mut config);
+        let Value::Object(config) = config else { return };
+        let entry = EntryConfig { plugin: Some(plugin.to_owned()), config, ..EntryConfig::default() };
+        self.translation.entries.insert(id.to_owned(), entry);
+    }
+
+    pub fn finish(mut self, sources: &Sources) -> Translation {
+        for file in sources.settings.iter().filter(|file| !file.is_edit) {
+            for key in file.keys.keys().filter(|key| *key != "$schema") {
+                if !self.taken.contains(key.as_str()) {
+                    self.left_out(
+                        &file.path,
+                        format_args!("the setting `{key}`"),
+                        "dshd has nothing like it",
+                    );
+                }
+            }
+        }
+        if !self.blocks.is_empty() && !sources.is_subagent {
+            let deny = json!([{"tool": "*", "reason": self.blocks.join("; ")}]);
+            self.entry("claude-broken", "rules", json!({ "deny": deny }));
+        }
+        self.translation
+    }
+}
+
+/// Config takes `${scheme:key}` for a reference, and `$${scheme:key}` for that text.
+fn escape(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(escape),
+        Value::Object(table) => table.values_mut().for_each(escape),
+        Value::String(text) => {
+            for (at, _) in text.clone().rmatch_indices("${") {
+                if dshd_sdk::kernel::reference_at(&text[at + 2..]).is_some() {
+                    text.insert(at, '$');
+                }
+            }
+        }
+        _ => {}
+    }
+}
