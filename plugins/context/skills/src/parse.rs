@@ -37,7 +37,8 @@ impl Skill {
     }
 
     pub fn parse(folder: &Path, bytes: &[u8]) -> Result<Self> {
-        let Document { front: Some::<FrontMatter>(front), body } = dshd_front_matter::parse(bytes)? else {
+        let Document { front: Some::<FrontMatter>(front), body, .. } = dshd_front_matter::parse(bytes)?
+        else {
             return Err(Error::invalid(
                 "it must start with front matter: `---`, `description: ...` and `---`",
             ));
