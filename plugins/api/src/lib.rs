@@ -15,6 +15,7 @@ pub mod local;
 pub mod log;
 mod outcome;
 pub mod page;
+pub mod profiles;
 pub mod prompt;
 pub mod rewind;
 pub mod sandbox;
@@ -42,6 +43,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("llm", llm::CONTRACTS),
     ("local", local::CONTRACTS),
     ("page", page::CONTRACTS),
+    ("profiles", profiles::CONTRACTS),
     ("prompt", prompt::CONTRACTS),
     ("rewind", rewind::CONTRACTS),
     ("sandbox", sandbox::CONTRACTS),

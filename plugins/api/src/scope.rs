@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use dshd_protocol::{kernel::EntryConfig, wire};
 use indexmap::IndexMap;
 
-use crate::settings::Permission;
+use crate::{
+    profiles::{ActiveProfile, Limits},
+    settings::Permission,
+};
 
 /// The data of a session's scope. Secrets are in it, so it is held in memory only.
 #[wire(public)]
@@ -25,6 +28,10 @@ pub struct SessionData {
     /// The sessions that it is a subagent of: the user's own first, its parent last.
     #[serde(default)]
     pub ancestors: Vec<String>,
+    /// These two are as in the settings.
+    pub profile: Option<ActiveProfile>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<Limits>,
 }
 
 /// The data of any scope, for a plugin that is also called outside a session. The fields are those of

@@ -3,6 +3,8 @@
 use dshd_protocol::{kernel::EntryConfig, wire};
 use indexmap::IndexMap;
 
+use crate::profiles::{ActiveProfile, Limits};
+
 /// The user's choices. Each field that is present replaces the earlier one.
 #[wire(public)]
 #[derive(Default)]
@@ -18,11 +20,17 @@ pub struct Settings {
     /// turn, also after a restart. Each replaces the earlier one of its id. Subagents inherit none.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub plugins: IndexMap<String, EntryConfig>,
+    /// The profile that it runs as. Subagents do not inherit it.
+    pub profile: Option<ActiveProfile>,
+    /// These add to the earlier ones, and are never lifted. Subagents inherit them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<Limits>,
 }
 
 impl Settings {
     /// These settings, with `earlier` filling the gaps.
     pub fn over(self, earlier: &Self) -> Self {
+        let new_limits = self.limits.into_iter().filter(|limits| !earlier.limits.contains(limits));
         Self {
             model: self.model.or_else(|| earlier.model.clone()),
             effort: self.effort.or_else(|| earlier.effort.clone()),
@@ -30,6 +38,8 @@ impl Settings {
             permission: self.permission.or(earlier.permission),
             remote: self.remote.or_else(|| earlier.remote.clone()),
             plugins: earlier.plugins.clone().into_iter().chain(self.plugins).collect(),
+            profile: self.profile.or_else(|| earlier.profile.clone()),
+            limits: earlier.limits.iter().cloned().chain(new_limits).collect(),
         }
     }
 }

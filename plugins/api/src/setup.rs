@@ -6,7 +6,10 @@ use std::path::PathBuf;
 use dshd_protocol::{contracts, kernel::EntryConfig, wire};
 use indexmap::IndexMap;
 
-use crate::trust::TrustedSnapshot;
+use crate::{
+    profiles::{ActiveProfile, Limits, ListedProfile},
+    trust::TrustedSnapshot,
+};
 
 contracts! {
     point(Survey) "translators": Translator => Translation;
@@ -34,6 +37,8 @@ pub struct Survey {
     /// A subagent has its parent's guards already.
     #[serde(default)]
     pub is_subagent: bool,
+    /// The name of the profile that the session was started with.
+    pub profile: Option<String>,
 }
 
 #[wire(public)]
@@ -71,6 +76,11 @@ pub struct Additions {
     /// Files of instructions, and folders of them, on the daemon's machine. They count as the user's own.
     pub instructions: Vec<PathBuf>,
     pub skills: Vec<SkillSource>,
+    /// The kinds of subagent that it can start. They win over those of the point `profiles`.
+    pub profiles: Vec<ListedProfile>,
+    /// The profile that it runs as, unless its settings have one.
+    pub profile: Option<ActiveProfile>,
+    pub limits: Vec<Limits>,
 }
 
 #[wire(public)]

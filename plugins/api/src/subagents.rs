@@ -2,12 +2,13 @@
 
 use dshd_protocol::{Error, contracts, wire};
 
-use crate::outcome::Outcome;
+use crate::{outcome::Outcome, profiles::ListedProfile};
 
 contracts! {
     method(idempotent) "subagents.run": Delegate => Subagent;
     method(idempotent) "subagents.interrupt": Interrupt => Subagent;
     method(idempotent) "subagents.list": ListSubagents => Vec<Subagent>;
+    method(idempotent) "subagents.profile": FindProfile => Option<ListedProfile>;
 }
 
 /// Gives a subagent a task, and waits until it has ended. Cancelling the call cancels the task. If
@@ -27,14 +28,22 @@ pub struct Delegate {
     /// A new subagent starts with the parent's history.
     #[serde(default)]
     pub fork: bool,
-    /// For a new subagent, in place of the parent's.
+    /// For a new subagent: a [profile](crate::profiles), or a preset in place of the parent's.
     pub preset: Option<String>,
+    /// A model's name or an alias, in place of the profile's or the parent's.
     pub model: Option<String>,
     /// Answer at once. The parent gets the result as a message, and no place is waited for.
     #[serde(default)]
     pub background: bool,
     /// The tool call that asks.
     pub call_id: Option<String>,
+}
+
+/// The profile that a name in `preset` means, also in another spelling. The answer is null for a preset's
+/// name, and an error for an unknown one.
+#[wire(public)]
+pub struct FindProfile {
+    pub name: String,
 }
 
 /// Cancels a subagent's task, and answers once it has ended.

@@ -197,7 +197,7 @@ impl Agents {
         let defaults = match &parent {
             Some(parent) => {
                 let settings = cx.call(GetState { session: parent.session.clone() }).await?.settings;
-                Settings { plugins: Default::default(), ..settings }
+                Settings { plugins: Default::default(), profile: None, ..settings }
             }
             None => Settings { preset: self.config.preset.clone(), ..Settings::default() },
         };
@@ -226,8 +226,22 @@ impl Agents {
             parent.map(|parent| [parent.ancestors, vec![parent.session]].concat()).unwrap_or_default();
         let (session, preset, remote) =
             (session.to_owned(), settings.preset.clone(), settings.remote.clone());
-        let plugins = settings.plugins.clone();
-        Ok((SessionData { session, cwd, env, permission, preset, remote, plugins, ancestors }, settings))
+        let Settings { plugins, profile, limits, .. } = settings.clone();
+        Ok((
+            SessionData {
+                session,
+                cwd,
+                env,
+                permission,
+                preset,
+                remote,
+                plugins,
+                ancestors,
+                profile,
+                limits,
+            },
+            settings,
+        ))
     }
 
     /// A scope cannot move to another preset or world, so for that it is closed first.

@@ -4,13 +4,15 @@
 //! `subagent/started` and a `subagent/ended` in the parent's log, so a new process finds the
 //! unfinished ones again. Every step of a task has a key, and is safe to repeat.
 
+mod model;
 mod parent;
+mod profile;
 mod start;
 mod task;
 
 use std::{
     cell::{OnceCell, RefCell},
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     rc::Rc,
 };
 
@@ -47,11 +49,20 @@ pub struct Config {
     max_tasks: usize,
     /// The message with a background subagent's result is cut to this.
     max_report_bytes: usize,
+    /// What an alias means, for a profile or a call that asks for it: a model, a pattern with `*` for the newest
+    /// that a provider has, or `inherit`. `haiku`, `sonnet`, `opus` and `fable` are patterns for Claude's.
+    models: BTreeMap<String, String>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { max_depth: 3, max_running: 8, max_tasks: 500, max_report_bytes: 50_000 }
+        Self {
+            max_depth: 3,
+            max_running: 8,
+            max_tasks: 500,
+            max_report_bytes: 50_000,
+            models: BTreeMap::new(),
+        }
     }
 }
 
@@ -61,6 +72,7 @@ impl Plugin for Subagents {
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().exclusive().lazy();
         declare.inject(&["agents", "sessions"]).serve(Self::interrupt).serve(Self::list);
+        declare.optional(&["llm"]).serve(Self::find_profile);
         // A subagent may wait for the user, and each of its steps has limits of its own.
         declare
             .serve(async |this, cx: Cx, task| cx.without_deadline(Self::run(this, cx.clone(), task)).await);

@@ -1,6 +1,6 @@
 //! The tasks that one session has handed out. Its log is the record, and this a copy of it.
 
-use std::{cell::RefCell, rc::Rc};
+use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
 use dshd_sdk::{
     Code, Cx, Error, Result,
@@ -18,6 +18,8 @@ pub struct Parent {
     pub gate: Mutex<()>,
     /// Told whenever a task ends.
     pub vacancy: Notify,
+    /// The models that were found, by the session's model and the pattern. A search asks the providers.
+    pub models: RefCell<HashMap<(String, String), String>>,
     tasks: RefCell<Vec<Rc<Task>>>,
 }
 
@@ -30,8 +32,8 @@ pub struct Task {
 
 impl Parent {
     pub async fn read(cx: &Cx, session: &str) -> Result<Self> {
-        let (gate, vacancy, tasks) = Default::default();
-        let (parent, mut copied) = (Self { session: session.to_owned(), gate, vacancy, tasks }, 0);
+        let (gate, vacancy, models, tasks) = Default::default();
+        let (parent, mut copied) = (Self { session: session.to_owned(), gate, vacancy, models, tasks }, 0);
         for event in cx.logged(session, &["session/created", "subagent/started", "subagent/ended"]).await? {
             match event.record()? {
                 Some(Record::SessionCreated(created)) => {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use dshd_sdk::{
     Code, Cx, Error, Fold, Handlers, Result,
     api::{
-        agents::{Open, SessionData},
+        agents::{Open, SessionData, scope_of},
         log::{RequestStart, SessionTitled, Settings, TurnEnd},
         sessions::{Append, Delete, Fork},
         subagents::Delegate,
@@ -62,7 +62,9 @@ impl Subagents {
         };
         asked.description = asked.description.trim().chars().take(DESCRIPTION_CHARS).collect();
         if asked.subagent.is_none() {
-            asked.subagent = Some(self.create(cx, data, &asked).await?);
+            let settings = self.settings(&cx.within(scope_of(&parent.session)), parent, &asked).await?;
+            asked.preset = settings.profile.as_ref().map(|profile| profile.name.clone()).or(asked.preset);
+            asked.subagent = Some(self.create(cx, data, &asked, settings).await?);
         }
         let started = keyed(asked.clone(), format!("subagent-started:{}", asked.key));
         cx.call(Append::new(&parent.session, [started]).synced()).await?;
@@ -87,12 +89,15 @@ impl Subagents {
     }
 
     /// Its id follows from the key, so a repeat finds the session that a crash left behind.
-    async fn create(&self, cx: &Cx, parent: &SessionData, asked: &Delegate) -> Result<String> {
+    async fn create(
+        &self,
+        cx: &Cx,
+        parent: &SessionData,
+        asked: &Delegate,
+        mut settings: Settings,
+    ) -> Result<String> {
         let id =
             blake3::hash(format!("{}/{}", parent.session, asked.key).as_bytes()).to_hex()[..12].to_owned();
-        let named = |name: &Option<String>| name.clone().filter(|name| !name.trim().is_empty());
-        let mut settings =
-            Settings { preset: named(&asked.preset), model: named(&asked.model), ..Settings::default() };
         let parent_id = Some(parent.session.clone());
         if asked.fork {
             let position = cx.fold::<LastRequest>(&parent.session).await?.0;
@@ -105,7 +110,7 @@ impl Subagents {
             .await?;
             // The copy has the parent's settings, and the parent's own entries are not a subagent's.
             let off = |id: &String| (id.clone(), EntryConfig { disabled: true, ..EntryConfig::default() });
-            settings.plugins = parent.plugins.keys().map(off).collect();
+            settings.plugins = parent.plugins.keys().map(off).chain(settings.plugins).collect();
         }
         let open =
             Open { session: Some(id.clone()), create: true, parent: parent_id, settings, ..Open::default() };

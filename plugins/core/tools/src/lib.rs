@@ -113,7 +113,7 @@ impl Tools {
     /// By name, so that the order does not depend on when a plugin added its tools.
     async fn list(&self, cx: Cx, List { model, may_defer, context_window }: List) -> Result<Vec<Listed>> {
         let mut tools = Vec::new();
-        for tool in cx.contributions::<Tool>().await? {
+        for tool in offer::within_limits(&cx).await? {
             // Providers refuse a whole request for one such schema.
             match self.schemas.check_schema(&tool) {
                 Ok(()) => tools.push(tool),
@@ -150,7 +150,7 @@ impl Tools {
 
     /// The answer to a call whose name no plugin has contributed.
     async fn without_tool(&self, cx: &Cx, call: &ToolCall) -> Result<Output> {
-        let mut tools = cx.contributions::<Tool>().await?;
+        let mut tools = offer::within_limits(cx).await?;
         tools.retain(|tool| self.schemas.check_schema(tool).is_ok());
         // After a restart the limit is not known, and a load must work all the same.
         let kept = self.index_limits.borrow().get(cx.scope()).copied();

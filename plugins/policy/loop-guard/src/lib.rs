@@ -6,6 +6,7 @@ use dshd_sdk::{
         agents::{Admission, PreStep},
         content::Block,
         log::{Delivery, Input, LoggedCall, StepEnd},
+        profiles::Profiled,
         sessions::new_key,
     },
     kernel::Initialize,
@@ -16,6 +17,9 @@ use dshd_sdk::{
 const WAITING_WORDS: [&str; 3] = ["sleep", "wait", "watch"];
 const MOMENT_MS: u64 = 200;
 const LONG_MS: u64 = 30_000;
+
+const LAST_STEP: &str =
+    "This is your last step. Call no tool: answer with what you have, and say what is left.";
 
 pub struct LoopGuard {
     config: Config,
@@ -62,6 +66,17 @@ impl LoopGuard {
             );
             return Ok(Admission::Reject { reason });
         }
+        let scope: Profiled = cx.scope_data().await?;
+        if let Some((name, limit)) = scope.active().and_then(|it| Some((&it.name, it.max_steps?))) {
+            if step.turn_steps >= limit {
+                let reason =
+                    format!("the agent `{name}` has had {limit} steps, which is its limit for one task");
+                return Ok(Admission::Reject { reason });
+            }
+            if step.turn_steps + 1 == limit {
+                step.input.push(self.message(LAST_STEP));
+            }
+        }
         let is_at_limit = (1..=step.repeats).contains(max_repeats);
         let is_due = is_at_limit || nudge_at.contains(&step.repeats);
         let without_wait = if is_due { cx.fold::<Waits>(&step.session).await?.steps_since } else { 0 };
@@ -80,10 +95,14 @@ impl LoopGuard {
                  Try something else, or stop and say what is in the way.",
                 step.repeats
             );
-            let (content, source) = (vec![Block::text(text)], Some(id.clone()));
-            step.input.insert(0, Input { key: new_key(), delivery: Delivery::Inject, content, source });
+            step.input.insert(0, self.message(&text));
         }
         next.run(step).await
+    }
+
+    fn message(&self, text: &str) -> Input {
+        let (content, source) = (vec![Block::text(text)], Some(self.id.clone()));
+        Input { key: new_key(), delivery: Delivery::Inject, content, source }
     }
 }
 

@@ -63,6 +63,7 @@ impl Trust {
             env: data.env.clone(),
             trusted: snapshot.clone(),
             is_subagent: !data.ancestors.is_empty(),
+            profile: data.profile.as_ref().map(|profile| profile.name.clone()),
         };
         let translation = self.translate(cx, &survey).await?;
         let translated = translators::digest(&translation);

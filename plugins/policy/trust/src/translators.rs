@@ -60,8 +60,19 @@ fn up_to_git_root(cwd: &Path) -> Vec<PathBuf> {
 }
 
 fn add(all: &mut Additions, more: Additions) {
-    let Additions { env, hidden, hidden_names, read_only, writable, allowed_hosts, instructions, skills } =
-        more;
+    let Additions {
+        env,
+        hidden,
+        hidden_names,
+        read_only,
+        writable,
+        allowed_hosts,
+        instructions,
+        skills,
+        profiles,
+        profile,
+        limits,
+    } = more;
     all.env.extend(env);
     all.hidden.extend(hidden);
     all.hidden_names.extend(hidden_names);
@@ -73,6 +84,9 @@ fn add(all: &mut Additions, more: Additions) {
     };
     all.instructions.extend(instructions);
     all.skills.extend(skills);
+    all.profiles.extend(profiles);
+    all.profile = all.profile.take().or(profile);
+    all.limits.extend(limits);
 }
 
 /// Of what a session gets from it. `None` if that is nothing.

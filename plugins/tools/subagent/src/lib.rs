@@ -6,16 +6,18 @@
 use std::cell::RefCell;
 
 use dshd_sdk::{
-    Code, Cx, Declare, NoConfig, Plugin, Result, Role, Shown, ToolKind,
+    Code, Cx, Declare, Error, NoConfig, Plugin, Result, Role, Shown, ToolKind,
     api::{
         agents::SessionData,
         log::Outcome,
         sessions::{GetState, new_key},
-        subagents::{Delegate, Interrupt, ListSubagents, Subagent},
+        subagents::{Delegate, FindProfile, Interrupt, ListSubagents, Subagent},
+        tools::Completion,
     },
     kernel::Initialize,
     tool,
 };
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 #[derive(Default)]
@@ -31,6 +33,9 @@ impl Plugin for SubagentTools {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy().inject(&["subagents", "sessions"]);
         declare.add(Self::subagent).add(Self::subagent_fork).add(Self::send_message);
         declare.add(Self::interrupt_agent).add(Self::list_agents);
+        for tool in ["subagent", "subagent_fork"] {
+            declare.contribute(tool, Completion {}, Self::complete);
+        }
     }
 
     async fn initialize(_: NoConfig, _: Initialize) -> Result<Self> {
@@ -51,7 +56,7 @@ impl SubagentTools {
         description: String,
         prompt: String,
         run_in_background: Option<bool>,
-        preset: Option<String>,
+        #[schemars(extend("x-aliases" = ["subagent_type"]))] preset: Option<String>,
         model: Option<String>,
     ) -> Result<Shown<Subagent>> {
         let background = run_in_background == Some(true);
@@ -70,7 +75,7 @@ impl SubagentTools {
         description: String,
         prompt: String,
         run_in_background: Option<bool>,
-        preset: Option<String>,
+        #[schemars(extend("x-aliases" = ["subagent_type"]))] preset: Option<String>,
         model: Option<String>,
     ) -> Result<Shown<Subagent>> {
         let (background, fork) = (run_in_background == Some(true), true);
@@ -106,6 +111,22 @@ impl SubagentTools {
         let rows: Vec<String> = subagents.iter().map(row).collect();
         let text = if rows.is_empty() { "You have no subagents.".to_owned() } else { rows.join("\n") };
         Ok(Shown::new(subagents, text))
+    }
+
+    /// Rules and hooks get a profile's whole name, however the model has written it.
+    async fn complete(&self, cx: Cx, mut arguments: Value) -> Result<Value> {
+        if arguments["isolation"].as_str().is_some_and(|kind| !["", "none"].contains(&kind)) {
+            return Err(Error::invalid("it has no `isolation`: a subagent works in the same files as you"));
+        }
+        if let Some(name) = arguments["preset"].as_str().filter(|name| !name.trim().is_empty())
+            && let Some(profile) = cx.call(FindProfile { name: name.to_owned() }).await?
+        {
+            arguments["preset"] = profile.name.into();
+            if profile.background {
+                arguments["run_in_background"] = true.into();
+            }
+        }
+        Ok(arguments)
     }
 
     async fn delegate(&self, cx: &Cx, mut task: Delegate) -> Result<Shown<Subagent>> {
