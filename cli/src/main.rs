@@ -6,6 +6,7 @@ mod choice;
 mod commands;
 mod entries;
 mod options;
+mod parts;
 mod sys;
 
 use std::{env, process::ExitCode};

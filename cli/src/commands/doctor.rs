@@ -5,17 +5,19 @@ use std::{fmt::Display, process::ExitCode};
 use dshd_daemon::config;
 use dshd_frontend::terminal::say;
 use dshd_sdk::{
-    Connection, Error, Result,
+    Code, Connection, Error, Result,
     api::{
         llm::Resolve,
         subprocess::{Command, RunCommand},
+        setup::PartStatus,
+        trust::ListParts,
     },
     client::{environment, version_gap},
     kernel::{DaemonStatus, PluginList, ScopeClose, ScopeOpen, ScopeSettle},
 };
 use serde_json::json;
 
-use crate::{entries::has_trouble, options::Options, sys};
+use crate::{entries::has_trouble, options::Options, parts, sys};
 
 /// Check the set-up, and say how to fix what is wrong. It sends nothing to a model
 #[derive(clap::Args)]
@@ -112,6 +114,21 @@ async fn check_agent(daemon: &Connection, report: &mut Report) -> Result<()> {
         }),
     );
     report.check("sandbox", try_sandbox(daemon).await);
+    let parts = ListParts { cwd: std::env::current_dir()?, env: environment(), as_trusted: false };
+    match daemon.call(parts).await {
+        // With no such method, the user has switched `trust` off.
+        Err(error) if error.code == Code::UNKNOWN_METHOD => {}
+        Err(error) => report.fail("files", error),
+        Ok(parts) => {
+            match parts.iter().map(|part| part.status).max() {
+                None => {}
+                Some(PartStatus::Honoured) => line("ok", "files", parts::count(&parts)),
+                Some(PartStatus::Broken) => report.fail("files", parts::count(&parts)),
+                Some(_) => line("note", "files", parts::count(&parts)),
+            }
+            parts::show(&parts);
+        }
+    }
     Ok(())
 }
 

@@ -11,10 +11,11 @@ use dshd_daemon::{Setup, config};
 use dshd_frontend::terminal::{self, confirm, one_line, safe, say, say_styled};
 use dshd_sdk::{
     Context, Cx, Error, Result,
-    api::trust::{GetSnapshot, Grant, ListTrusted, Review, Reviewed, Revoke, TrustChange},
+    api::trust::{GetSnapshot, Grant, ListParts, ListTrusted, Review, Reviewed, Revoke, TrustChange},
+    client::environment,
 };
 
-use crate::options::Options;
+use crate::{options::Options, parts};
 
 /// Review a workspace's config, plugins, hooks and MCP servers, and let its sessions load them
 ///
@@ -73,13 +74,19 @@ impl Trust {
     }
 
     async fn grant(&self, daemon: &Cx, setup: &Setup, cwd: PathBuf) -> Result<ExitCode> {
-        let reviewed = daemon.call(Review { cwd }).await?;
+        let reviewed = daemon.call(Review { cwd: cwd.clone() }).await?;
         let place = one_line(&reviewed.workspace.to_string_lossy());
         let is_new = reviewed.files.iter().any(|file| file.change != TrustChange::Same);
         if is_new {
             show(&reviewed)
         } else {
             say(format_args!("Nothing is new in {place}."))
+        }
+        let mut parts = daemon.call(ListParts { cwd: cwd.clone(), env: environment(), as_trusted: true }).await?;
+        parts.retain(|part| part.file.starts_with(&reviewed.workspace));
+        if !parts.is_empty() {
+            say_styled(style(format!("Once trusted, {}:", parts::count(&parts))).bold());
+            parts::show(&parts);
         }
         // What cannot be read is refused with its cause when it is granted.
         let mut widenings = config::widenings(setup, &reviewed.workspace.join(".dshd"))
@@ -109,7 +116,7 @@ impl Trust {
             terminal::complain("nothing was trusted");
             return Ok(ExitCode::FAILURE);
         }
-        daemon.call(Grant { cwd: reviewed.workspace, digest: reviewed.digest }).await?;
+        daemon.call(Grant { cwd, digest: reviewed.digest }).await?;
         say(format_args!("Trusted {place}."));
         Ok(ExitCode::SUCCESS)
     }

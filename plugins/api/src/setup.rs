@@ -13,8 +13,8 @@ contracts! {
     point(()) "parts": PartSource => Vec<Part>;
 }
 
-/// Reads another program's files. It is asked when a session opens, at each turn and every few seconds within
-/// one. If it fails, so does the turn, since the files may hold guards.
+/// Reads another program's files. It is asked when a session opens, at each turn and slash command, and every
+/// few seconds within a turn. If it fails, so does the turn, since the files may hold guards.
 #[wire(public)]
 #[derive(Default)]
 pub struct Translator {
@@ -46,6 +46,18 @@ pub struct Translation {
     pub parts: Vec<Part>,
     /// Further files of the workspace for `dshd trust` to show and copy, because they name programs.
     pub to_trust: Vec<WorkspaceFile>,
+    pub offer: Option<SetupOffer>,
+}
+
+/// Files that are followed only if the user agrees. The first session that has a frontend asks.
+#[wire(public)]
+pub struct SetupOffer {
+    /// Such as `your Claude Code set-up in ~/.claude`.
+    pub what: String,
+    /// The key of `config.toml` that gets the answer, as a boolean.
+    pub key: String,
+    /// What the user would get.
+    pub summary: String,
 }
 
 #[wire(public)]
@@ -119,4 +131,15 @@ pub enum PartStatus {
     LeftOut,
     /// It has a mistake that the user can fix.
     Broken,
+}
+
+impl PartStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Honoured => "honoured",
+            Self::Changed => "changed",
+            Self::LeftOut => "left out",
+            Self::Broken => "broken",
+        }
+    }
 }

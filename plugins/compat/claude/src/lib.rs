@@ -4,12 +4,16 @@
 //! `trust` asks it, and only where such files exist. `hooks` runs the hooks.
 
 mod hooks;
+mod mcp;
+mod offer;
 mod packages;
 mod report;
+mod settings;
 mod sources;
+mod text;
 mod tool_names;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::{Path, PathBuf}, sync::Arc};
 
 use dshd_sdk::{
     Cx, Declare, Plugin, Result,
@@ -24,7 +28,8 @@ use crate::{report::Report, sources::Sources};
 /// Each takes its own keys of the settings, and its own files.
 #[rustfmt::skip]
 const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
-    sources::add_text_files,
+    text::translate,
+    mcp::translate,
 ];
 
 pub struct Claude {
@@ -65,12 +70,21 @@ impl Claude {
     async fn translate(&self, _: Cx, survey: Survey) -> Result<Translation> {
         let (config, home) = (self.config.clone(), self.home.clone());
         // Reading waits for a save that is under way.
-        let translate = move || {
-            let mut report = Report::default();
-            let sources = Sources::read(config, &home, survey, &mut report);
-            TRANSLATORS.iter().for_each(|translate| translate(&sources, &mut report));
-            report.finish(&sources)
+        let work = move || {
+            let follows = config.home == Some(true);
+            let mut translation = translate(&config, &home, survey.clone(), follows);
+            if config.home.is_none() && !survey.is_subagent {
+                offer::add(&mut translation, &survey, || translate(&config, &home, survey.clone(), true));
+            }
+            translation
         };
-        Ok(tokio::task::spawn_blocking(translate).await?)
+        Ok(tokio::task::spawn_blocking(work).await?)
     }
+}
+
+fn translate(config: &Arc<Config>, dshd_home: &Path, survey: Survey, follows_home: bool) -> Translation {
+    let mut report = Report::default();
+    let sources = Sources::read(config.clone(), dshd_home, survey, follows_home, &mut report);
+    TRANSLATORS.iter().for_each(|translate| translate(&sources, &mut report));
+    report.finish(&sources)
 }

@@ -4,6 +4,7 @@ use std::{collections::HashSet, fmt::Display, path::Path};
 
 use dshd_sdk::{
     api::setup::{Additions, Part, PartStatus, Translation, WorkspaceFile},
+    did_you_mean,
     kernel::EntryConfig,
 };
 use serde_json::{Value, json};
@@ -80,14 +81,15 @@ impl Report {
     }
 
     pub fn finish(mut self, sources: &Sources) -> Translation {
-        for file in sources.settings.iter().filter(|file| !file.is_edit) {
-            for key in file.keys.keys().filter(|key| *key != "$schema") {
-                if !self.taken.contains(key.as_str()) {
-                    self.left_out(
-                        &file.path,
-                        format_args!("the setting `{key}`"),
-                        "dshd has nothing like it",
-                    );
+        for file in &sources.settings {
+            for (key, value) in &file.keys {
+                if key.starts_with(['$', '_', '/']) || self.taken.contains(key.as_str()) {
+                    continue;
+                }
+                if let Some(remedy) = misplaced_guard(key, value) {
+                    self.broken_guard(&file.path, format_args!("the setting `{key}`"), remedy);
+                } else if !file.is_edit {
+                    self.left_out(&file.path, format_args!("the setting `{key}`"), why_unused(key));
                 }
             }
         }
@@ -97,6 +99,37 @@ impl Report {
         }
         self.translation
     }
+}
+
+/// For a key that dshd does not read, and whose author plainly meant to restrict something.
+fn misplaced_guard(key: &str, value: &Value) -> Option<String> {
+    let is_filled = |value: &Value| value.as_array().is_some_and(|items| !items.is_empty());
+    let hint = did_you_mean(key, ["hooks", "permissions"]);
+    match key {
+        "deny" | "ask" if is_filled(value) => Some(format!("`{key}` must be inside `permissions`")),
+        "PreToolUse" if is_filled(value) => Some(format!("`{key}` must be inside `hooks`")),
+        _ if !hint.is_empty() && ["deny", "ask", "PreToolUse"].iter().any(|inner| is_filled(&value[inner])) => {
+            Some(format!("there is no setting `{key}`{hint}"))
+        }
+        _ => None,
+    }
+}
+
+fn why_unused(key: &str) -> String {
+    let why = match key {
+        "model" | "fallbackModel" | "effortLevel" | "alwaysThinkingEnabled" | "modelOverrides" => {
+            "dshd has its own choice of models; see `dshd models`"
+        }
+        "availableModels" | "deniedModels" => "it is about Claude Code's models; dshd offers those of its own providers",
+        "apiKeyHelper" | "forceLoginMethod" | "awsAuthRefresh" | "awsCredentialExport" => {
+            "dshd has its own keys; see `dshd login`"
+        }
+        "mcpServers" => "Claude Code does not read it here either; put the servers in .mcp.json",
+        "statusLine" | "theme" | "editorMode" | "tui" => "it is for Claude Code's own screen",
+        _ if key.starts_with("spinner") => "it is for Claude Code's own screen",
+        _ => return format!("dshd has nothing like it{}", did_you_mean(key, ["hooks", "permissions", "sandbox"])),
+    };
+    why.to_owned()
 }
 
 /// Config takes `${scheme:key}` for a reference, and `$${scheme:key}` for that text.

@@ -2,33 +2,22 @@
 
 use std::{
     fs,
-    io::{self, ErrorKind},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use dshd_sdk::{
-    api::{
-        jsonc,
-        setup::{SkillSource, Survey},
-        trust::TrustedSnapshot,
-    },
-    saved,
-};
+use dshd_sdk::api::{setup::Survey, trust::TrustedSnapshot};
 use indexmap::IndexMap;
-use serde_json::{Map, Value};
 
+pub use crate::settings::SettingsFile;
 use crate::{
     Config,
     packages::{self, Package},
     report::Report,
+    settings::in_any_case,
 };
 
-const PROJECT_SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
-
-/// Settings that have one of these words may restrict something.
-const GUARD_WORDS: [&str; 6] =
-    ["deny", "\"ask\"", "pretooluse", "permissionrequest", "userpromptsubmit", "sandbox"];
+const PROJECT_SETTINGS: [&str; 2] = ["settings.json", "settings.local.json"];
 
 pub struct Sources {
     pub config: Arc<Config>,
@@ -48,29 +37,13 @@ pub struct Sources {
     pub packages: Vec<Package>,
 }
 
-pub struct SettingsFile {
-    /// Where the user edits it.
-    pub path: PathBuf,
-    /// Where it was read, which is in the snapshot for a project's file that is trusted.
-    pub read_from: PathBuf,
-    /// Absent for the home's.
-    pub project: Option<PathBuf>,
-    /// If not, only what restricts counts.
-    pub is_trusted: bool,
-    /// It is the present version of a file whose trusted version is in the list too.
-    pub is_edit: bool,
-    pub keys: Map<String, Value>,
-}
-
 impl Sources {
-    pub fn read(config: Arc<Config>, dshd_home: &Path, survey: Survey, report: &mut Report) -> Self {
+    pub fn read(config: Arc<Config>, dshd_home: &Path, survey: Survey, follows_home: bool, report: &mut Report) -> Self {
         let Survey { cwd, env, trusted, is_subagent } = survey;
-        let variable = |name: &str| env.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let user_home = variable("HOME").or_else(std::env::home_dir).unwrap_or_default();
-        let home = variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| user_home.join(".claude"));
+        let (user_home, home) = homes(&env);
         let projects = cwd.as_deref().map(|cwd| projects(cwd, &[&home, &user_home.join(".claude")]));
         let mut sources = Self {
-            home: (config.home == Some(true)).then_some(home),
+            home: follows_home.then_some(home),
             config,
             env,
             is_subagent,
@@ -87,6 +60,12 @@ impl Sources {
         sources
     }
 
+    /// What `CLAUDE_PROJECT_DIR` is: the trusted workspace, or the nearest project, or the session's directory.
+    pub fn project_dir(&self) -> Option<&Path> {
+        let trusted = self.trusted.as_ref().map(|trusted| &trusted.workspace);
+        trusted.or(self.projects.first()).or(self.cwd.as_ref()).map(AsRef::as_ref)
+    }
+
     /// Whether a file of the project has the content that the user has trusted.
     pub fn is_trusted(&self, file: &Path, content: &[u8]) -> bool {
         self.trusted_copy(file).is_some_and(|copy| fs::read(copy).is_ok_and(|trusted| trusted == content))
@@ -99,13 +78,14 @@ impl Sources {
     }
 
     fn read_settings(&mut self, report: &mut Report) {
-        if let Some(path) = self.home.as_ref().map(|home| home.join("settings.json")) {
+        if let Some(path) = self.home.as_ref().map(|home| in_any_case(home, "settings.json")) {
             self.settings.extend(SettingsFile::read(&path, &path, report));
         }
         let workspace = self.trusted.as_ref().map(|trusted| trusted.workspace.clone());
         let others = self.projects.iter().rev().filter(|project| Some(*project) != workspace.as_ref());
         for project in workspace.iter().chain(others) {
-            for path in PROJECT_SETTINGS.map(|name| project.join(name)) {
+            for path in PROJECT_SETTINGS.map(|name| in_any_case(&project.join(".claude"), name)) {
+                report.needs_trust(project, &path);
                 let copy = self.trusted_copy(&path).filter(|_| Some(project) == workspace.as_ref());
                 let copy = copy.filter(|copy| copy.exists());
                 let of_project = |file| SettingsFile { project: Some(project.clone()), ..file };
@@ -122,31 +102,6 @@ impl Sources {
     }
 }
 
-impl SettingsFile {
-    fn read(path: &Path, read_from: &Path, report: &mut Report) -> Option<Self> {
-        let keys = match saved::open(read_from).and_then(io::read_to_string) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                return None;
-            }
-            Err(error) => Err((error.to_string(), true)),
-            Ok(text) if text.trim_start_matches('\u{feff}').trim().is_empty() => Ok(Map::new()),
-            Ok(text) => jsonc::parse(&text).map_err(|error| {
-                let text = text.to_lowercase();
-                (error.message, GUARD_WORDS.iter().any(|word| text.contains(word)))
-            }),
-        };
-        match keys {
-            Ok(keys) => {
-                let (path, read_from) = (path.into(), read_from.into());
-                return Some(Self { path, read_from, project: None, is_trusted: true, is_edit: false, keys });
-            }
-            Err((cause, true)) => report.broken_guard(path, "the file", cause),
-            Err((cause, false)) => report.broken(path, "the file", cause),
-        }
-        None
-    }
-}
-
 fn projects(cwd: &Path, homes: &[&Path]) -> Vec<PathBuf> {
     let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned());
     let homes: Vec<_> = homes.iter().filter_map(|home| home.canonicalize().ok()).collect();
@@ -155,26 +110,10 @@ fn projects(cwd: &Path, homes: &[&Path]) -> Vec<PathBuf> {
     cwd.ancestors().take_while(|dir| dir.starts_with(root)).filter(is_project).map(Into::into).collect()
 }
 
-/// `instructions` and `skills` read these themselves, as they do a project's.
-pub fn add_text_files(sources: &Sources, report: &mut Report) {
-    let additions = report.additions();
-    if let Some(home) = &sources.home {
-        let existing = |name: &str| Some(home.join(name)).filter(|path| path.symlink_metadata().is_ok());
-        additions.instructions.extend(["CLAUDE.md", "rules"].into_iter().filter_map(existing));
-        for (name, is_commands) in [("skills", false), ("commands", true)] {
-            let source = |path| SkillSource { path, is_commands, ..SkillSource::default() };
-            additions.skills.extend(existing(name).map(source));
-        }
-    }
-    for package in &sources.packages {
-        let skills = package.skills.iter().map(|path| (path, false));
-        additions.skills.extend(skills.chain(package.commands.iter().map(|path| (path, true))).map(
-            |(path, is_commands)| SkillSource {
-                path: path.clone(),
-                is_commands,
-                namespace: Some(package.name.clone()),
-                variables: package.variables.clone(),
-            },
-        ));
-    }
+/// The user's home directory, and Claude Code's folder in it.
+pub fn homes(env: &IndexMap<String, String>) -> (PathBuf, PathBuf) {
+    let variable = |name: &str| env.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let user = variable("HOME").or_else(std::env::home_dir).unwrap_or_default();
+    let claude = variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| user.join(".claude"));
+    (user, claude)
 }

@@ -27,6 +27,9 @@ impl Trust {
     pub(crate) async fn before_step(&self, cx: Cx, step: PreStep, next: Next<PreStep>) -> Result<Admission> {
         if self.is_due(&step) {
             let data: SessionData = cx.scope_data().await?;
+            if step.turn_steps > 0 {
+                self.follow(&cx, &data).await?;
+            }
             if data.ancestors.is_empty() {
                 let mut notices = config_problems(&cx, &data).await?;
                 if step.step <= 1 && data.remote.is_some() {

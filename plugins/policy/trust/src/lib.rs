@@ -3,17 +3,19 @@
 
 mod entries;
 mod files;
+mod follow;
 mod left_out;
 mod parts;
 mod session;
 mod store;
 mod translators;
+mod workspaces;
 
 use std::{
     cell::RefCell,
     collections::HashMap,
-    io,
-    path::{Path, PathBuf},
+    path::PathBuf,
+    rc::Weak,
     sync::Arc,
     time::Instant,
 };
@@ -25,22 +27,19 @@ use dshd_sdk::{
         trust::{GetSnapshot, Grant, ListTrusted, Review, Reviewed, Revoke, TrustedSnapshot},
     },
     kernel::{DaemonStatus, Initialize},
-    saved, wire,
+    wire,
 };
 use files::Files;
 use store::Store;
+use tokio::sync::Mutex;
+use workspaces::Workspaces;
 
 pub struct Trust {
     workspaces: Arc<Workspaces>,
     /// When each running session was last checked for config and plugins that are not loaded.
     checked: RefCell<HashMap<String, Instant>>,
-}
-
-/// All that reads and writes the disk.
-struct Workspaces {
-    config: Config,
-    home: PathBuf,
-    store: Store,
+    /// By scope, held while its entries are brought in line with the files.
+    loading: RefCell<HashMap<String, Weak<Mutex<()>>>>,
 }
 
 #[wire(config)]
@@ -81,7 +80,7 @@ impl Plugin for Trust {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sessions", "fs"]);
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sessions", "fs", "approval"]);
         declare
             .serve(Self::snapshot)
             .serve(Self::review)
@@ -92,6 +91,8 @@ impl Plugin for Trust {
         // A workspace may bring guards and a narrower sandbox, so no session opens without it.
         declare.listen("load", Self::opened).guard();
         declare.listen("follow", Self::turn_starting).guard();
+        declare.wrap("follow-list", Self::before_listing).priority(i32::MAX);
+        declare.wrap("follow-command", Self::before_command).priority(i32::MAX);
         declare.wrap("tell", Self::before_step);
     }
 
@@ -103,7 +104,7 @@ impl Plugin for Trust {
             )));
         }
         let (home, store) = (init.home.canonicalize()?, Store { dir: init.data_dir.canonicalize()? });
-        Ok(Self { workspaces: Arc::new(Workspaces { config, home, store }), checked: RefCell::default() })
+        Ok(Self { workspaces: Arc::new(Workspaces { config, home, store }), checked: RefCell::default(), loading: RefCell::default() })
     }
 }
 
@@ -120,10 +121,11 @@ impl Trust {
         Ok(if snapshot.is_some() && cx.call(DaemonStatus {}).await?.safe_mode { None } else { snapshot })
     }
 
-    async fn review(&self, _: Cx, Review { cwd }: Review) -> Result<Reviewed> {
+    async fn review(&self, cx: Cx, Review { cwd }: Review) -> Result<Reviewed> {
+        let more = self.wanted_files(&cx, &cwd).await?;
         self.blocking(move |this| {
-            let workspace = this.find(&cwd)?;
-            let files = this.read(&workspace)?;
+            let workspace = this.find(&cwd, &more)?;
+            let files = this.read(&workspace, &more)?;
             let before = match this.store.get(&workspace)? {
                 Some(snapshot) => this.store.files(&snapshot)?,
                 None => Files::default(),
@@ -136,9 +138,10 @@ impl Trust {
 
     async fn grant(&self, cx: Cx, Grant { cwd, digest }: Grant) -> Result<()> {
         require_user(&cx)?;
+        let more = self.wanted_files(&cx, &cwd).await?;
         let keep = move |this: &Workspaces| {
-            let workspace = this.find(&cwd)?;
-            let files = this.read(&workspace)?;
+            let workspace = this.find(&cwd, &more)?;
+            let files = this.read(&workspace, &more)?;
             if files.digest() != digest {
                 let message = "the files changed while you reviewed them; run `dshd trust` again";
                 return Err(Error::new(Code::CONFLICT, message));
@@ -174,65 +177,20 @@ impl Trust {
     }
 }
 
-impl Workspaces {
-    /// The directories that may be the workspace of `cwd`, nearest first. The files in the user's home
-    /// are the user's own.
-    fn candidates(&self, cwd: &Path) -> Vec<PathBuf> {
-        let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned());
-        let user = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-        cwd.ancestors().filter(|dir| Some(*dir) != user.as_deref()).map(Into::into).collect()
-    }
-
-    /// The nearest directory that is trusted, or has files to trust. Such files count only inside the
-    /// repository, because another user may have put some above it, as in `/tmp`.
-    fn nearest(&self, cwd: &Path) -> Option<PathBuf> {
-        let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned());
-        let root = cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&cwd);
-        let has_files = |dir: &Path| dir.starts_with(root) && !self.present(dir).is_empty();
-        self.candidates(&cwd).into_iter().find(|dir| self.store.has(dir) || has_files(dir))
-    }
-
-    fn find(&self, cwd: &Path) -> Result<PathBuf> {
-        self.nearest(cwd).ok_or_else(|| {
-            let (cwd, paths) = (cwd.display(), names(&self.config.paths));
-            Error::new(Code::NOT_FOUND, format!("there is nothing to trust: {cwd} has none of {paths}"))
-        })
-    }
-
-    /// It looks above the repository too, or the agent could escape the guards with `git init` in a subfolder.
-    fn trusted(&self, cwd: &Path) -> Result<Option<TrustedSnapshot>> {
-        self.candidates(cwd).iter().find_map(|dir| self.store.get(dir).transpose()).transpose()
-    }
-
-    fn present(&self, dir: &Path) -> Vec<PathBuf> {
-        let is_there = |path: &&PathBuf| dir.join(path).exists() && !self.is_in_home(dir, path);
-        self.config.paths.iter().filter(is_there).cloned().collect()
-    }
-
-    /// dshd's home may be a workspace's `.dshd`.
-    fn is_in_home(&self, dir: &Path, path: &Path) -> bool {
-        path.iter().next().is_some_and(|top| dir.join(top).canonicalize().is_ok_and(|top| top == self.home))
-    }
-
-    fn read(&self, workspace: &Path) -> Result<Files> {
-        // While an editor saves a file, the file may be missing. Wait for the save to end.
-        for path in self.config.paths.iter().map(|path| workspace.join(path)) {
-            if saved::is_unfinished(&path)
-                && let Err(error) = saved::open(&path)
-                && error.kind() != io::ErrorKind::NotFound
-            {
-                return Err(error).context(path.display());
-            }
-        }
-        Files::read(workspace, &self.present(workspace), &self.config, saved::open)
-    }
-}
-
 fn require_user(cx: &Cx) -> Result<()> {
     let Some(entry) = cx.caller() else { return Ok(()) };
     Err(Error::new(Code::FORBIDDEN, format!("`{entry}` may not decide what is trusted; run `dshd trust`")))
 }
 
 fn names(paths: &[PathBuf]) -> String {
-    paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", ")
+    list_some(paths.iter().map(|path| path.display().to_string()).collect(), ", ")
+}
+
+/// The first few, and how many more there are.
+fn list_some(mut items: Vec<String>, separator: &str) -> String {
+    const SHOWN: usize = 6;
+    if let Some(more) = items.len().checked_sub(SHOWN).filter(|more| *more > 1) {
+        items.splice(SHOWN.., [format!("and {more} more")]);
+    }
+    items.join(separator)
 }

@@ -19,7 +19,8 @@ impl Trust {
         cx: Cx,
         ListParts { cwd, env, as_trusted }: ListParts,
     ) -> Result<Vec<Part>> {
-        let trusted = match self.workspaces.nearest(&cwd).filter(|_| as_trusted) {
+        let more = if as_trusted { self.wanted_files(&cx, &cwd).await? } else { Vec::new() };
+        let trusted = match self.workspaces.nearest(&cwd, &more).filter(|_| as_trusted) {
             Some(workspace) => Some(TrustedSnapshot { path: workspace.clone(), workspace }),
             None => self.snapshot(cx.clone(), GetSnapshot { cwd: Some(cwd.clone()) }).await?,
         };

@@ -1,40 +1,36 @@
 //! Giving a session its workspace's trusted entries, and telling its user what was left out.
 
-use std::path::{Path, PathBuf};
+use std::{mem::take, path::{Path, PathBuf}, rc::{Rc, Weak}};
 
 use dshd_sdk::{
     Code, Context, Cx, Json, Result,
     api::{
-        agents::{AgentOpened, SessionData, TurnStarting, scope_of},
+        agents::{AgentOpened, SessionData, scope_of},
         scope::Trusted,
-        setup::{Added, Survey, Translation},
+        setup::{Added, Part, PartStatus, Survey, Translation, WorkspaceFile},
         trust::{GetSnapshot, TrustedSnapshot},
     },
-    kernel::{EntryConfig, EntryMount, EntryUnmount, Level, PluginInfo, ScopeList, ScopeOpen},
+    kernel::{EntryConfig, EntryMount, EntryUnmount, Level, PluginInfo, ScopeData, ScopeList, ScopeOpen},
     saved,
 };
 use indexmap::IndexMap;
+use tokio::sync::Mutex;
 
 use crate::{Trust, Workspaces, entries, files::Files, left_out, names, translators};
 
 impl Trust {
     pub(crate) async fn opened(&self, cx: Cx, _: AgentOpened) -> Result<()> {
         let data: SessionData = cx.scope_data().await?;
-        let cwd = PathBuf::from(&data.cwd);
-        let is_plain = data.remote.is_some() || self.workspaces.nearest(&cwd).is_none();
-        self.load(&cx, &data).await?;
+        let Translation { parts, to_trust, .. } = self.load(&cx, &data).await?;
         if !data.ancestors.is_empty() {
             return Ok(());
         }
         let mut notices = left_out::config_problems(&cx, &data).await?;
-        if !is_plain {
-            notices.extend(self.blocking(move |this| this.notice(&cwd)).await?);
+        let cwd = PathBuf::from(&data.cwd);
+        if data.remote.is_none() && self.workspaces.nearest(&cwd, &to_trust).is_some() {
+            notices.extend(self.blocking(move |this| this.notice(&cwd, &to_trust, &parts)).await?);
         }
         left_out::add_notices(&cx, &data, notices).await
-    }
-
-    pub(crate) async fn turn_starting(&self, cx: Cx, _: TurnStarting) -> Result<()> {
-        self.load(&cx, &cx.scope_data().await?).await
     }
 
     pub(crate) async fn reload_sessions(&self, cx: &Cx, workspace: &Path) -> Result<()> {
@@ -47,37 +43,62 @@ impl Trust {
             {
                 outcome = outcome.and(match self.load(&cx, &data).await {
                     Err(error) if error.code == Code::SCOPE_CLOSED => Ok(()),
-                    loaded => loaded,
+                    loaded => loaded.map(drop),
                 });
             }
         }
         outcome
     }
 
-    async fn load(&self, cx: &Cx, data: &SessionData) -> Result<()> {
-        let before: Trusted = cx.scope_data().await?;
+    /// Brings a session's entries and additions in line with the files. Gives the rest of what the translators said.
+    pub(crate) async fn load(&self, cx: &Cx, data: &SessionData) -> Result<Translation> {
+        let lock = self.lock_of(cx.scope());
+        let _loading = lock.lock().await;
         let snapshot = self.snapshot(cx.clone(), GetSnapshot::default()).await?;
-        let trusted_snapshot = snapshot.as_ref().map(|snapshot| snapshot.path.clone());
         let survey = Survey {
             cwd: data.remote.is_none().then(|| data.cwd.clone().into()),
             env: data.env.clone(),
             trusted: snapshot.clone(),
             is_subagent: !data.ancestors.is_empty(),
         };
-        let translation = self.translate(cx, &survey).await?;
-        let translated = translators::digest(&translation);
-        if (&before.trusted_snapshot, &before.translated) == (&trusted_snapshot, &translated)
-            && (snapshot.is_some() || translated.is_some() || before.trusted_entries.is_empty())
-        {
-            return Ok(());
+        let mut translation = self.translate(cx, &survey).await?;
+        let trusted_snapshot = snapshot.as_ref().map(|snapshot| snapshot.path.clone());
+        let wanted = Trusted { trusted_snapshot, translated: translators::digest(&translation), ..Trusted::default() };
+        // Not from the cache, which has the scope as it was before the wait for the lock.
+        let before: Trusted = cx.call(ScopeData {}).await?.parse()?;
+        let is_same = (&before.trusted_snapshot, &before.translated) == (&wanted.trusted_snapshot, &wanted.translated);
+        if !is_same {
+            let trusted_entries = self.mount(cx, data, before.trusted_entries, snapshot, &mut translation).await?;
+            remember(cx, Trusted { trusted_entries, ..wanted }).await?;
         }
+        Ok(translation)
+    }
+
+    fn lock_of(&self, scope: &str) -> Rc<Mutex<()>> {
+        let mut locks = self.loading.borrow_mut();
+        locks.retain(|_, lock| lock.strong_count() > 0);
+        let lock = locks.get(scope).and_then(Weak::upgrade).unwrap_or_default();
+        locks.insert(scope.to_owned(), Rc::downgrade(&lock));
+        lock
+    }
+
+    /// Replaces the entries that were mounted `before`. Gives the full ids of the new ones.
+    async fn mount(
+        &self,
+        cx: &Cx,
+        data: &SessionData,
+        before: Vec<String>,
+        snapshot: Option<TrustedSnapshot>,
+        translation: &mut Translation,
+    ) -> Result<Vec<String>> {
+        let (translated, additions) = (take(&mut translation.entries), take(&mut translation.additions));
+        let translated_ids: Vec<String> = translated.keys().cloned().collect();
         let workspace = snapshot.as_ref().map(|snapshot| snapshot.workspace.clone()).unwrap_or_default();
-        let Translation { entries: translated_entries, additions, .. } = translation;
-        let (wanted, skipped) = self.blocking(move |this| this.entries(snapshot, translated_entries)).await?;
+        let (wanted, skipped) = self.blocking(move |this| this.entries(snapshot, translated)).await?;
         let trusted_entries: Vec<String> = wanted.keys().map(|id| format!("{}/{id}", cx.scope())).collect();
         // Record the old and the new entries first, so that a retry after a crash can unmount any of them.
-        let all = [&before.trusted_entries[..], &trusted_entries].concat();
-        remember(cx, Trusted { trusted_entries: all, ..Trusted::default() }).await?;
+        let all = [&before[..], &trusted_entries].concat();
+        remember(cx, Trusted { trusted_snapshot: None, trusted_entries: all, translated: Some("unfinished".into()) }).await?;
         let added = Json::of(&Added { additions }).parse()?;
         cx.call(ScopeOpen { name: cx.scope().to_owned(), data: added, ..ScopeOpen::default() }).await?;
 
@@ -104,6 +125,9 @@ impl Trust {
                         cx.log(Level::Warn, format!("cannot record whether `{id}` is a guard: {error}"));
                     }
                 }
+                Err(error) if translated_ids.contains(&id) => {
+                    return Err(error).context(format_args!("`{id}` cannot be loaded; `dshd doctor` lists its files"));
+                }
                 Err(error) if required => {
                     return Err(error).context(format_args!(
                         "the workspace's `[plugins.{id}]` cannot be loaded; fix .dshd/config.toml and run `dshd trust`"
@@ -123,10 +147,10 @@ impl Trust {
                 }
             }
         }
-        for id in before.trusted_entries.into_iter().filter(|id| !trusted_entries.contains(id)) {
+        for id in before.into_iter().filter(|id| !trusted_entries.contains(id)) {
             cx.call(EntryUnmount { id }).await?;
         }
-        remember(cx, Trusted { trusted_snapshot, trusted_entries, translated }).await
+        Ok(trusted_entries)
     }
 }
 
@@ -153,16 +177,18 @@ impl Workspaces {
         Ok((entries, entries::installed(&files).1))
     }
 
-    fn notice(&self, cwd: &Path) -> Result<Option<String>> {
-        let Some(workspace) = self.nearest(cwd) else { return Ok(None) };
+    fn notice(&self, cwd: &Path, more: &[WorkspaceFile], parts: &[Part]) -> Result<Option<String>> {
+        let Some(workspace) = self.nearest(cwd, more) else { return Ok(None) };
         let place = workspace.display();
         // A session does not wait for a save of files that it will not use.
-        let now = || Files::read(&workspace, &self.present(&workspace), &self.config, saved::try_open);
+        let now = || Files::read(&workspace, &self.covered(&workspace, more), &self.config, saved::try_open);
         Ok(match self.store.get(&workspace)? {
-            None => Some(format!(
-                "Not loaded from {place}: {}. To review and load them, run `dshd trust`.",
-                names(&self.present(&workspace))
-            )),
+            None => {
+                let present = self.present(&workspace, more);
+                let is_in_force = |part: &Part| part.status < PartStatus::LeftOut && present.iter().any(|path| part.file == workspace.join(path));
+                let but = if parts.iter().any(is_in_force) { ", apart from what needs no trust" } else { "" };
+                Some(format!("Not loaded from {place}{but}: {}. To review and load them, run `dshd trust`.", names(&present)))
+            }
             Some(snapshot) if now().is_ok_and(|now| snapshot.path.ends_with(now.digest())) => None,
             Some(_) => Some(format!(
                 "The config or plugins of {place} have changed since you trusted them. The trusted version stays \

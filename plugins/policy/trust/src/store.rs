@@ -2,8 +2,9 @@
 //! digest. The sandbox hides them, as it does all of the home's `data`.
 
 use std::{
+    collections::HashSet,
     fs::{self, File},
-    io,
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
@@ -12,6 +13,8 @@ use dshd_sdk::{Context, Result, api::trust::TrustedSnapshot, wire};
 use crate::{Config, files::Files};
 
 const RECORD: &str = "trusted.json";
+/// A digest on each line.
+const TOLD: &str = "told";
 
 pub struct Store {
     pub dir: PathBuf,
@@ -43,9 +46,13 @@ impl Store {
         Ok(all)
     }
 
+    /// Those of the trusted files, from the workspace.
+    pub fn paths(&self, workspace: &Path) -> Result<Vec<PathBuf>> {
+        Ok(record_in(&self.folder(workspace))?.map(|record| record.files).unwrap_or_default())
+    }
+
     pub fn files(&self, snapshot: &TrustedSnapshot) -> Result<Files> {
-        let paths =
-            record_in(&self.folder(&snapshot.workspace))?.map(|record| record.files).unwrap_or_default();
+        let paths = self.paths(&snapshot.workspace)?;
         let whole = Config { max_files: usize::MAX, max_bytes: u64::MAX, ..Config::default() };
         Files::read(&snapshot.path, &paths, &whole, |path| File::open(path)).context(damaged(&snapshot.path))
     }
@@ -92,6 +99,20 @@ impl Store {
 
     pub fn was_guard(&self, workspace: &Path, id: &str) -> bool {
         self.guard_mark(workspace, id).exists()
+    }
+
+    /// Keeps the texts that the user has not been told before, and remembers them as told.
+    pub fn keep_untold(&self, texts: &mut Vec<String>) -> io::Result<()> {
+        let mut file = File::options().read(true).append(true).create(true).open(self.dir.join(TOLD))?;
+        let told = io::read_to_string(&file)?;
+        let (told, mut new): (HashSet<&str>, _) = (told.lines().collect(), String::new());
+        texts.retain(|text| {
+            let digest = &blake3::hash(text.as_bytes()).to_hex()[..16];
+            let is_new = !told.contains(digest);
+            new.extend([digest, "\n"].into_iter().filter(|_| is_new));
+            is_new
+        });
+        file.write_all(new.as_bytes())
     }
 
     fn guard_mark(&self, workspace: &Path, id: &str) -> PathBuf {

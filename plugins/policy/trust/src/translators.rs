@@ -6,7 +6,7 @@ use dshd_sdk::{
     Context, Cx, Json, Result,
     api::{
         sandbox::allow_list,
-        setup::{Additions, Survey, Translation, Translator},
+        setup::{Additions, Survey, Translation, Translator, WorkspaceFile},
     },
     kernel::DaemonStatus,
 };
@@ -22,7 +22,7 @@ impl Trust {
             if !translator.data.paths.iter().any(is_there) || cx.call(DaemonStatus {}).await?.safe_mode {
                 continue;
             }
-            let Translation { entries, additions, parts, to_trust } = cx
+            let Translation { entries, additions, parts, to_trust, offer } = cx
                 .invoke::<Translator>(&translator.name, survey)
                 .await
                 .context(format_args!("`{}` cannot read its files", translator.entry))?;
@@ -30,8 +30,15 @@ impl Trust {
             add(&mut all.additions, additions);
             all.parts.extend(parts);
             all.to_trust.extend(to_trust);
+            all.offer = all.offer.or(offer);
         }
         Ok(all)
+    }
+
+    /// The further files that they want trusted for a directory.
+    pub(crate) async fn wanted_files(&self, cx: &Cx, cwd: &Path) -> Result<Vec<WorkspaceFile>> {
+        let survey = Survey { cwd: Some(cwd.to_owned()), ..Survey::default() };
+        Ok(self.translate(cx, &survey).await?.to_trust)
     }
 
     fn places(&self, path: &str, Survey { cwd, env, trusted, .. }: &Survey) -> Vec<PathBuf> {

@@ -1,0 +1,42 @@
+//! Shows what becomes of each part of the user's files.
+
+use std::{collections::BTreeMap, path::Path};
+
+use console::style;
+use dshd_frontend::terminal::{one_line, say_styled};
+use dshd_sdk::api::setup::{Part, PartStatus};
+
+/// Such as `12 parts are honoured, 1 left out`.
+pub fn count(parts: &[Part]) -> String {
+    let mut counts: BTreeMap<PartStatus, usize> = BTreeMap::new();
+    parts.iter().for_each(|part| *counts.entry(part.status).or_default() += 1);
+    let text = |(index, (status, count)): (usize, (PartStatus, usize))| match (index, count) {
+        (0, 1) => format!("1 part is {}", status.name()),
+        (0, _) => format!("{count} parts are {}", status.name()),
+        _ => format!("{count} {}", status.name()),
+    };
+    counts.into_iter().enumerate().map(text).collect::<Vec<_>>().join(", ")
+}
+
+/// By file. What needs the user's attention comes last, where a long list leaves it on the screen.
+pub fn show(parts: &[Part]) {
+    let mut by_file: BTreeMap<&Path, Vec<&Part>> = BTreeMap::new();
+    parts.iter().for_each(|part| by_file.entry(&part.file).or_default().push(part));
+    let mut files: Vec<_> = by_file.into_iter().collect();
+    files.sort_by_key(|(_, parts)| parts.iter().map(|part| part.status).max());
+    let here = std::env::current_dir().unwrap_or_default();
+    for (file, mut parts) in files {
+        parts.sort_by_key(|part| part.status);
+        let name = file.strip_prefix(&here).unwrap_or(file).to_string_lossy();
+        say_styled(style(format!("  {}", one_line(&name))).bold());
+        for Part { what, status, reason, .. } in parts {
+            let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+            let line = style(format!("    {:<8}  {}", status.name(), one_line(&format!("{what}{reason}"))));
+            say_styled(match status {
+                PartStatus::Honoured | PartStatus::Changed => line,
+                PartStatus::LeftOut => line.yellow(),
+                PartStatus::Broken => line.red(),
+            });
+        }
+    }
+}
