@@ -1,0 +1,16 @@
+//! How to reach an MCP server, and reading that from the JSON that other programs keep.
+
+mod file;
+mod launch;
+mod server;
+
+pub use crate::{
+    file::servers_in,
+    launch::{Launch, Revision, Transport, Variables},
+    server::{Described, LeftOut, read_server},
+};
+
+/// A key or a word without its letter case and its separators.
+fn plain(word: &str) -> String {
+    word.to_lowercase().replace(['_', '-'], "")
+}
