@@ -3,6 +3,7 @@
 //! `claude` only translates: files in, and ordinary entries and scope data out, with a word on each part.
 //! `trust` asks it, and only where such files exist. `hooks` runs the hooks.
 
+mod agents;
 mod hooks;
 mod mcp;
 mod offer;
@@ -30,6 +31,7 @@ use crate::{report::Report, sources::Sources};
 const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
     text::translate,
     mcp::translate,
+    agents::translate,
 ];
 
 pub struct Claude {
@@ -59,6 +61,7 @@ impl Plugin for Claude {
             "$DSHD_HOME/packages",
         ];
         declare.contribute("claude", Translator { paths: paths.map(Into::into).into() }, Self::translate);
+        agents::declare(declare);
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {

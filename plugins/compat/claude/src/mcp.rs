@@ -95,6 +95,16 @@ pub fn translate(sources: &Sources, report: &mut Report) {
     }
 }
 
+/// The config of an entry for an agent's own servers, unless none of them is to run.
+pub fn of_agent(sources: &Sources, file: &Path, servers: Map<String, Value>, is_of_project: bool, report: &mut Report) -> Option<Value> {
+    let servers = Some(servers).filter(|servers| !servers.is_empty())?;
+    let (project, mut selection) = (sources.project_dir(), Selection::of_settings(sources, &mut Report::default()));
+    let (cwd, how) = if is_of_project { (project, IN_SANDBOX) } else { (Some(&*sources.user_home), IN_HOME) };
+    let servers = selection.choose(file, servers, Some(how), report);
+    let variables: Map<_, _> = project.iter().map(|dir| ("CLAUDE_PROJECT_DIR".to_owned(), json!(dir))).collect();
+    (!servers.is_empty()).then(|| json!({"mcp_servers": servers, "variables": variables, "cwd": cwd, "sandbox": is_of_project}))
+}
+
 fn read_state(sources: &Sources, report: &mut Report) -> (PathBuf, State) {
     let Some(home) = &sources.home else { return Default::default() };
     let is_moved = *home != sources.user_home.join(".claude");

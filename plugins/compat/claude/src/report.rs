@@ -7,6 +7,7 @@ use dshd_sdk::{
     did_you_mean,
     kernel::EntryConfig,
 };
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use crate::sources::Sources;
@@ -73,11 +74,12 @@ impl Report {
     }
 
     /// Adds an entry. Its plugin gets the strings of `config` as they are, with no reference filled in.
-    pub fn entry(&mut self, id: &str, plugin: &str, mut config: Value) {
-        escape(&mut config);
-        let Value::Object(config) = config else { return };
-        let entry = EntryConfig { plugin: Some(plugin.to_owned()), config, ..EntryConfig::default() };
-        self.translation.entries.insert(id.to_owned(), entry);
+    pub fn entry(&mut self, id: &str, plugin: &str, config: Value) {
+        self.entries().insert(id.to_owned(), literal_entry(plugin, config));
+    }
+
+    pub fn entries(&mut self) -> &mut IndexMap<String, EntryConfig> {
+        &mut self.translation.entries
     }
 
     pub fn finish(mut self, sources: &Sources) -> Translation {
@@ -130,6 +132,13 @@ fn why_unused(key: &str) -> String {
         _ => return format!("dshd has nothing like it{}", did_you_mean(key, ["hooks", "permissions", "sandbox"])),
     };
     why.to_owned()
+}
+
+/// An entry whose plugin gets the strings of `config` as they are.
+pub fn literal_entry(plugin: &str, mut config: Value) -> EntryConfig {
+    escape(&mut config);
+    let config = if let Value::Object(config) = config { config } else { Default::default() };
+    EntryConfig { plugin: Some(plugin.to_owned()), config, ..EntryConfig::default() }
 }
 
 /// Config takes `${scheme:key}` for a reference, and `$${scheme:key}` for that text.

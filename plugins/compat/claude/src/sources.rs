@@ -23,6 +23,8 @@ pub struct Sources {
     pub config: Arc<Config>,
     pub env: IndexMap<String, String>,
     pub is_subagent: bool,
+    /// The agent that the session was started as.
+    pub profile: Option<String>,
     /// Absent for a remote session.
     pub cwd: Option<PathBuf>,
     pub user_home: PathBuf,
@@ -39,7 +41,7 @@ pub struct Sources {
 
 impl Sources {
     pub fn read(config: Arc<Config>, dshd_home: &Path, survey: Survey, follows_home: bool, report: &mut Report) -> Self {
-        let Survey { cwd, env, trusted, is_subagent } = survey;
+        let Survey { cwd, env, trusted, is_subagent, profile } = survey;
         let (user_home, home) = homes(&env);
         let projects = cwd.as_deref().map(|cwd| projects(cwd, &[&home, &user_home.join(".claude")]));
         let mut sources = Self {
@@ -47,6 +49,7 @@ impl Sources {
             config,
             env,
             is_subagent,
+            profile,
             cwd,
             user_home,
             dshd_home: dshd_home.into(),
