@@ -5,6 +5,7 @@
 
 mod hooks;
 mod packages;
+mod permissions;
 mod report;
 mod sources;
 mod tool_names;

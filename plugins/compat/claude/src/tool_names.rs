@@ -27,6 +27,9 @@ const NAMES: &[(&str, &[&str])] = &[
     ("KillShell", &["job_kill"]),
     ("KillBash", &["job_kill"]),
     ("LSP", &["lsp"]),
+    ("SendMessage", &["send_message"]),
+    ("ListAgents", &["list_agents"]),
+    ("Workflow", &["workflow"]),
 ];
 
 /// Claude Code's present name for one of our tools, or else the name as it is.
@@ -37,4 +40,19 @@ pub fn claude_name(tool: &str) -> &str {
 /// Our tools for one of Claude Code's names, in any letter case. Empty if there are none.
 pub fn our_tools(name: &str) -> &'static [&'static str] {
     NAMES.iter().find(|(theirs, _)| theirs.eq_ignore_ascii_case(name)).map_or(&[], |(_, ours)| ours)
+}
+
+/// Claude Code's tools that have no counterpart here.
+const ABSENT: &str = "Artifact Cd CronCreate CronDelete CronList EndConversation EnterPlanMode EnterWorktree \
+    ExitWorktree Monitor PowerShell PushNotification RemoteTrigger ReportFindings ScheduleWakeup SendUserFile \
+    ShareOnboardingGuide TaskCreate TaskGet TaskList TaskUpdate TeamCreate TeamDelete TodoRead ToolSearch \
+    WaitForMcpServers";
+
+/// Claude Code's names for which there are tools here.
+pub fn claude_names() -> impl Iterator<Item = &'static str> {
+    NAMES.iter().map(|(theirs, _)| *theirs)
+}
+
+pub fn is_absent(name: &str) -> bool {
+    ABSENT.split(' ').any(|known| known.eq_ignore_ascii_case(name))
 }

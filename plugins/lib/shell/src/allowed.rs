@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use crate::{Command, Line};
+use crate::{Command, Line, Word, wrappers};
 
 /// No wildcard stands for these, even in quotes: a program such as `ssh` gives its arguments to another shell.
 const OPERATORS: [char; 10] = [';', '&', '|', '\n', '(', ')', '`', '$', '<', '>'];
@@ -74,6 +74,13 @@ fn prefix(command: &Command) -> Option<String> {
         _ => return None,
     };
     Some(names[..length].join(" "))
+}
+
+/// Whether the start of a command, with no quotes, holds a prefix that would be offered.
+pub fn has_subcommand(start: &str) -> bool {
+    let words: Vec<Word> = start.split_whitespace().map(Word::known).collect();
+    wrappers::inner(&words).is_empty()
+        && prefix(&Command { words, source: None, is_nested: false, input_file: None, shell: 0 }).is_some()
 }
 
 /// Whether it has `..` as a part of a path.

@@ -4,6 +4,7 @@
 //! It does not follow script files, aliases, or other languages.
 
 mod allowed;
+mod files;
 mod quirks;
 mod syntax;
 #[cfg(test)]
@@ -11,7 +12,8 @@ mod tests;
 mod words;
 mod wrappers;
 
-pub use allowed::has_dot_dot;
+pub use allowed::{has_dot_dot, has_subcommand};
+pub use files::NamedFile;
 pub use words::Word;
 
 /// How many substitutions, wrappers and inner shells may be around a command.
@@ -29,6 +31,8 @@ pub struct Line {
     /// For each shell, the one that started it. Shell 0 is the line's own. A subshell, a substitution and an
     /// inner script each have another, which a `cd` does not outlast.
     pub shells: Vec<usize>,
+    /// The files after `>` and its like, each with the number of commands before it.
+    pub outputs: Vec<(usize, String)>,
 }
 
 #[derive(Debug)]
@@ -48,7 +52,8 @@ pub struct Command {
 impl Line {
     /// Takes time in proportion to the text's length, and a bounded amount of stack.
     pub fn parse(text: &str) -> Self {
-        let mut line = Self { commands: Vec::new(), is_complete: true, is_simple: true, shells: Vec::new() };
+        let (commands, shells, outputs) = Default::default();
+        let mut line = Self { commands, is_complete: true, is_simple: true, shells, outputs };
         syntax::Reader::new(&mut line, text.len()).script(text, 0);
         line
     }

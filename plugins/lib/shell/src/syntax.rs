@@ -81,6 +81,9 @@ impl<'a> Reader<'a> {
                     self.backticks(text, depth);
                     continue;
                 }
+                "file_redirect" if let Some(file) = output_file(node, source) => {
+                    self.line.outputs.push((self.line.commands.len(), file));
+                }
                 "heredoc_redirect" if is_quoted(node, source) => {
                     parts.retain(|it| it.kind() != "heredoc_body")
                 }
@@ -248,6 +251,14 @@ fn word(node: Node, source: &str) -> Word {
     let mut word = Word::default();
     word.push(node, source);
     word
+}
+
+fn output_file(redirect: Node, source: &str) -> Option<String> {
+    let file = word(redirect.child_by_field_name("destination")?, source).text;
+    let operator = source[redirect.byte_range()].trim_start_matches(|char: char| char.is_ascii_digit());
+    let is_descriptor =
+        operator.starts_with(">&-") || (operator.starts_with(">&") && file.parse::<u32>().is_ok());
+    (operator.starts_with(['>', '&']) && !is_descriptor).then_some(file)
 }
 
 /// The simple command that a statement's redirections belong to. In `a && b >log` that is `b`.

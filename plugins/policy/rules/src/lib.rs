@@ -1,27 +1,20 @@
 //! The user's standing rules for tool calls. No bundle has this plugin, so a step pays for it only
 //! where there are rules. Each layer of scope may have an entry, and all of them apply.
 
-mod commands;
-mod matching;
-mod paths;
 mod typos;
 
 use std::{cell::RefCell, collections::HashSet};
 
+use dshd_matching::{Call, Rule};
 use dshd_sdk::{
     Cx, Declare, Error, Next, Plugin, Result,
     api::{
         log::Permission,
-        scope::AnyScope,
-        tools::{PreExecute, Role, Tool, Verdict},
+        tools::{PreExecute, Role, Tool, Verdict, asked_exceptions, asked_permission},
     },
     kernel::Initialize,
     wire,
 };
-use indexmap::IndexMap;
-use wildmatch::WildMatch;
-
-use crate::{matching::Call, paths::RealPaths};
 
 pub struct Rules {
     config: Config,
@@ -42,17 +35,8 @@ pub struct Config {
     /// Calls that get the wider permission that they ask for, unless the session is read-only.
     #[schemars(extend("x-restriction" = "allows"))]
     allow: Vec<Rule>,
-}
-
-#[wire(config)]
-struct Rule {
-    /// The tool's name, with `*` and `?`.
-    tool: String,
-    /// Such patterns for its arguments. All must match.
-    #[serde(default)]
-    arguments: IndexMap<String, String>,
-    /// For the model if the call is denied, and for the user if they are asked.
-    reason: Option<String>,
+    /// A tool that one of these names runs only the calls that they cover.
+    only: Vec<Rule>,
 }
 
 impl Plugin for Rules {
@@ -65,9 +49,10 @@ impl Plugin for Rules {
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
-        let Config { deny, ask, allow } = &config;
+        let Config { deny, ask, allow, only } = &config;
         let is_name = |tool: &str| !tool.is_empty() && !tool.contains(['(', ' ', '|', ',', ':']);
-        if let Some(Rule { tool, .. }) = deny.iter().chain(ask).chain(allow).find(|rule| !is_name(&rule.tool))
+        if let Some(Rule { tool, .. }) =
+            deny.iter().chain(ask).chain(allow).chain(only).find(|rule| !is_name(&rule.tool))
         {
             let example = r#"{ tool = "bash", arguments.command = "git push*" }"#;
             return Err(Error::invalid(format!(
@@ -81,6 +66,11 @@ impl Plugin for Rules {
 impl Config {
     fn restricting(&self) -> impl Iterator<Item = &Rule> {
         self.deny.iter().chain(&self.ask)
+    }
+
+    /// The rules in which a name that matches nothing is a mistake.
+    fn required(&self) -> impl Iterator<Item = &Rule> {
+        self.restricting().chain(&self.only).filter(|rule| !rule.optional)
     }
 
     /// The `deny` and `ask` rules of the tools that the called one stands for. A pattern for an argument that
@@ -111,26 +101,33 @@ impl Rules {
         self.report_unknown_tools(&cx, &call).await?;
         let misspelt = self.misspelt_for(&cx, &call).await?;
         let (inherited_deny, inherited_ask) = self.config.inherited(&cx, &call).await?;
-        let Config { deny, ask, allow } = &self.config;
-        let [mut deny, mut ask, allow] = [deny, ask, allow]
+        let Config { deny, ask, allow, only } = &self.config;
+        // There may be thousands of these, and most calls want nothing that they could give.
+        let wants_more =
+            asked_permission(&call.arguments).is_some() || !asked_exceptions(&call.arguments).is_empty();
+        let allow = if wants_more { &allow[..] } else { &[] };
+        let [mut deny, mut ask, allow] = [&deny[..], ask, allow]
             .map(|rules| rules.iter().filter(|rule| rule.names(&call.name)).collect::<Vec<_>>());
         deny.extend(&inherited_deny);
         ask.extend(&inherited_ask);
-        let all = [&deny[..], &ask, &allow, &misspelt].concat();
+        let traits = call.traits();
+        let is_for_call =
+            |rule: &&Rule| traits.stands_for.iter().chain([&call.name]).any(|tool| rule.names(tool));
+        let only: Vec<_> = only.iter().filter(is_for_call).collect();
+        let all = [&deny[..], &ask, &allow, &only, &misspelt].concat();
         if all.is_empty() {
             return next.run(call).await;
         }
-        let traits = call.traits();
-        for rule in deny.iter().chain(&ask) {
-            rule.check_arguments(&cx, &call, &traits).await?;
+        for rule in deny.iter().chain(&ask).filter(|rule| !rule.optional) {
+            typos::check_arguments(rule, &cx, &call, &traits).await?;
         }
-        let AnyScope { cwd, permission, .. } = cx.scope_data().await?;
-        let mut judged = Call::new(&call.arguments, &traits, cwd.unwrap_or_default().into());
-        let paths: Vec<_> = all.iter().flat_map(|rule| judged.paths(rule)).collect();
-        judged.real = RealPaths::of(&cx, &paths).await?;
+        let judged = Call::new(&cx, &call.arguments, &traits, &all).await?;
         if let Some(rule) = deny.iter().find(|rule| judged.matches(rule)) {
             let why = rule.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             return Ok(Verdict::Deny { reason: format!("a rule of the user's forbids it{why}") });
+        }
+        if !only.is_empty() && !judged.is_covered_by(&only) {
+            return Ok(Verdict::Deny { reason: not_covered(&only) });
         }
         if let Some(Rule { tool, .. }) = misspelt.iter().find(|rule| judged.matches(rule)) {
             let why = format!("A rule names the tool `{tool}`, which may be a typo for `{}`.", call.name);
@@ -143,15 +140,21 @@ impl Rules {
             call.ask.get_or_insert(format!(
                 "A rule names `{pattern}`, and dshd cannot tell whether this command runs that."
             ));
-        } else if permission > Some(Permission::ReadOnly) && judged.is_allowed_by(&allow) {
+        } else if judged.permission() > Some(Permission::ReadOnly) && judged.is_allowed_by(&allow) {
             call.granted = Some(Permission::Full);
         }
         next.run(call).await
     }
 }
 
-impl Rule {
-    fn names(&self, tool: &str) -> bool {
-        WildMatch::new_case_insensitive(&self.tool).matches(tool)
-    }
+/// Tells the model what it may do instead.
+fn not_covered(only: &[&Rule]) -> String {
+    const SHOWN: usize = 30;
+    let patterns = only
+        .iter()
+        .flat_map(|rule| rule.arguments.values().chain(&rule.reads).chain(&rule.writes).chain(&rule.hosts));
+    let shown: Vec<_> = patterns.take(SHOWN).map(|pattern| format!("`{pattern}`")).collect();
+    let why =
+        only.iter().find_map(|rule| rule.reason.as_ref()).map(|it| format!(" ({it})")).unwrap_or_default();
+    format!("the user's rules allow this tool only for some calls{why}, such as {}", shown.join(", "))
 }

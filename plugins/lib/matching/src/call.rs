@@ -1,15 +1,29 @@
 //! Matches the patterns of a rule against a call's arguments, each according to its role.
 
-use std::{borrow::Cow, cell::OnceCell, collections::HashMap, path::PathBuf};
+use std::{
+    borrow::Cow,
+    cell::OnceCell,
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
-use dshd_sdk::api::tools::{Role, ToolTraits};
-use dshd_shell::has_dot_dot;
+use dshd_sdk::{
+    Cx, Result,
+    api::{
+        log::Permission,
+        scope::AnyScope,
+        tools::{Role, ToolKind, ToolTraits},
+    },
+};
+use dshd_shell::{NamedFile, has_dot_dot};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::{
     Rule,
     commands::CommandLine,
+    files::Files,
+    hosts,
     paths::{RealPaths, absolute},
 };
 
@@ -17,8 +31,10 @@ pub struct Call<'a> {
     arguments: &'a Value,
     traits: &'a ToolTraits,
     cwd: PathBuf,
+    permission: Option<Permission>,
     /// Where the paths that [`Self::paths`] gives lead.
-    pub real: RealPaths,
+    real: RealPaths,
+    files: Files,
     /// By argument. Each is parsed when a rule first needs it.
     lines: HashMap<&'a str, OnceCell<CommandLine>>,
 }
@@ -31,13 +47,71 @@ pub fn arguments_for<'a>(traits: &'a ToolTraits, key: &'a str) -> impl Iterator<
 }
 
 impl<'a> Call<'a> {
-    pub fn new(arguments: &'a Value, traits: &'a ToolTraits, cwd: PathBuf) -> Self {
+    /// It is ready to be matched against these rules, which all name its tool.
+    pub async fn new(
+        cx: &Cx,
+        arguments: &'a Value,
+        traits: &'a ToolTraits,
+        rules: &[&'a Rule],
+    ) -> Result<Self> {
+        let AnyScope { cwd, permission, .. } = cx.scope_data().await?;
+        let mut call =
+            Self { permission, ..Self::as_written(arguments, traits, cwd.unwrap_or_default().into()) };
+        let paths: Vec<_> = rules.iter().flat_map(|rule| call.paths(rule)).collect();
+        call.real = RealPaths::of(cx, &paths).await?;
+        if rules.iter().any(|rule| rule.has_files()) {
+            call.files = Files::new(call.cwd.clone(), call.named_files());
+            call.files.locate(cx, rules).await?;
+        }
+        Ok(call)
+    }
+
+    pub fn permission(&self) -> Option<Permission> {
+        self.permission
+    }
+
+    fn as_written(arguments: &'a Value, traits: &'a ToolTraits, cwd: PathBuf) -> Self {
         let lines = traits.arguments(Role::Command).map(|name| (name, OnceCell::new())).collect();
-        Self { arguments, traits, cwd, real: RealPaths::default(), lines }
+        Self {
+            arguments,
+            traits,
+            cwd,
+            permission: None,
+            real: RealPaths::default(),
+            files: Files::default(),
+            lines,
+        }
+    }
+
+    /// Its paths, and the files that its commands plainly use. A search with no path is in the session's directory.
+    fn named_files(&self) -> Vec<NamedFile> {
+        // The editor tool both shows files and changes them.
+        let is_changed = matches!(self.traits.kind, Some(ToolKind::Edit | ToolKind::Delete | ToolKind::Move))
+            && self.arguments["command"] != "view";
+        let mut paths: Vec<_> = self.all_strings(Role::Path).collect();
+        if paths.is_empty()
+            && self.traits.kind == Some(ToolKind::Search)
+            && self.arguments["pattern"].is_string()
+        {
+            paths.push(".");
+        }
+        let mut files: Vec<_> =
+            paths.iter().map(|path| NamedFile { path: path.into(), is_changed }).collect();
+        let dir = Path::new(self.all_strings(Role::Directory).next().unwrap_or_default());
+        for file in self
+            .traits
+            .arguments(Role::Command)
+            .filter_map(|name| self.line(name))
+            .flat_map(CommandLine::files)
+        {
+            let path = if file.path.starts_with("~") { file.path } else { dir.join(file.path) };
+            files.push(NamedFile { path, is_changed: file.is_changed });
+        }
+        files
     }
 
     /// Each of the rule's patterns for a path, with each path that it is tried on.
-    pub fn paths(&self, rule: &'a Rule) -> Vec<(&'a str, &'a str)> {
+    fn paths(&self, rule: &'a Rule) -> Vec<(&'a str, &'a str)> {
         let mut pairs = Vec::new();
         for (key, pattern) in rule.arguments.iter().filter(|(key, _)| self.is_path(key)) {
             let paths = arguments_for(self.traits, key).flat_map(|name| self.strings(name));
@@ -48,7 +122,14 @@ impl<'a> Call<'a> {
 
     /// Whether a `deny` or `ask` rule matches.
     pub fn matches(&self, rule: &Rule) -> bool {
-        rule.arguments.iter().all(|(key, pattern)| self.key_matches(key, pattern))
+        rule.arguments.iter().all(|(key, pattern)| self.key_matches(key, pattern)) && self.meets_others(rule)
+    }
+
+    /// The conditions of a `deny` or `ask` rule besides its `arguments`.
+    fn meets_others(&self, rule: &Rule) -> bool {
+        rule.permission.is_none_or(|its| Some(its) == self.permission)
+            && (rule.hosts.is_empty() || self.all_strings(Role::Url).any(|url| has_host(rule, url)))
+            && (!rule.has_files() || self.files.any_named_by(rule))
     }
 
     /// The pattern of a `deny` or `ask` rule that might match, depending on what a command expands to when it runs.
@@ -60,25 +141,46 @@ impl<'a> Call<'a> {
                 .find(|line| line.may_run(pattern))?;
             in_doubt = Some(pattern.as_str());
         }
-        in_doubt
+        in_doubt.filter(|_| self.meets_others(rule))
     }
 
     /// Whether `allow` rules cover the call. A key means only the argument of that name, and a declared
     /// role only adds checks, so a tool cannot get more by what it declares.
     pub fn is_allowed_by(&self, rules: &[&Rule]) -> bool {
+        self.is_within(rules, CommandLine::is_allowed_by)
+    }
+
+    /// The same for `only` rules, which grant nothing.
+    pub fn is_covered_by(&self, rules: &[&Rule]) -> bool {
+        self.is_within(rules, CommandLine::is_covered_by)
+    }
+
+    fn is_within(&self, rules: &[&Rule], fits_line: fn(&CommandLine, &[&str]) -> bool) -> bool {
         // The commands of this line may each have a rule of their own, so those patterns are judged together.
         let shared = self.traits.arguments(Role::Command).find(|name| Role::fixed(name).is_some());
         let fits = |(name, pattern): (&String, &String)| match Some(name.as_str()) == shared {
             true => self.text(name).is_some(),
             false => self.stays_within(name, pattern),
         };
-        let rules = rules.iter().filter(|rule| rule.arguments.iter().all(fits));
+        let urls: Vec<_> = self.all_strings(Role::Url).collect();
+        let mut rules = rules.to_vec();
+        rules.retain(|rule| {
+            rule.arguments.iter().all(fits)
+                && rule.permission.is_none_or(|its| Some(its) == self.permission)
+                && (rule.hosts.is_empty() || (!urls.is_empty() && urls.iter().all(|url| has_host(rule, url))))
+        });
+        // A command may use other files than those that it names.
+        let has_line = self.traits.kind != Some(ToolKind::Edit)
+            && self.traits.arguments(Role::Command).any(|name| self.text(name).is_some());
+        if has_line || !self.files.all_named_by(&rules) {
+            rules.retain(|rule| !rule.has_files());
+        }
         let patterns: Option<Vec<&str>> =
-            rules.map(|rule| Some(rule.arguments.get(shared?)?.as_str())).collect();
+            rules.iter().map(|rule| Some(rule.arguments.get(shared?)?.as_str())).collect();
         // A rule that has no pattern for the line allows any.
         patterns.is_none_or(|patterns| {
             !patterns.is_empty()
-                && shared.and_then(|name| self.line(name)).is_some_and(|line| line.is_allowed_by(&patterns))
+                && shared.and_then(|name| self.line(name)).is_some_and(|line| fits_line(line, &patterns))
         })
     }
 
@@ -90,13 +192,13 @@ impl<'a> Call<'a> {
         nested.any(|value| {
             matches_any_case(pattern, &value.as_str().map_or_else(|| value.to_string(), Into::into))
         }) || arguments_for(self.traits, key).any(|name| {
-            let Some(text) = self.text(name) else { return false };
+            let Some(text) = self.text(name) else { return pattern.is_empty() && name == key };
             let mut values = self.strings(name).chain([&*text]);
             match self.traits.role(name) {
                 Some(Role::Command) => self.line(name).is_some_and(|line| line.runs(pattern)),
                 Some(Role::Path | Role::Directory) => values.any(|path| self.path_matches(pattern, path)),
                 Some(Role::Url) => values.any(|url| matches_any_case(pattern, url)),
-                _ => matches_any_case(pattern, &text),
+                _ => matches_any_case(pattern, &text) || matches_any_case(pattern, text.trim()),
             }
         })
     }
@@ -147,11 +249,19 @@ impl<'a> Call<'a> {
         }
     }
 
+    fn all_strings(&self, role: Role) -> impl Iterator<Item = &'a str> {
+        self.traits.arguments(role).flat_map(|name| self.strings(name))
+    }
+
     /// A string, or the strings of a list.
     fn strings(&self, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         let value = &self.arguments[name];
         value.as_array().into_iter().flatten().chain([value]).filter_map(Value::as_str)
     }
+}
+
+fn has_host(rule: &Rule, url: &str) -> bool {
+    rule.hosts.iter().any(|pattern| hosts::matches(pattern, url))
 }
 
 fn matches_any_case(pattern: &str, text: &str) -> bool {
@@ -168,7 +278,7 @@ mod tests {
     fn judge(roles: &Value, key: &str, pattern: &str, arguments: &Value) -> [bool; 3] {
         let traits = ToolTraits::resolve(Some(&from_value(json!({"roles": roles})).unwrap()), "any");
         let rule: Rule = from_value(json!({"tool": "*", "arguments": {key: pattern}})).unwrap();
-        let call = Call::new(arguments, &traits, "/work".into());
+        let call = Call::as_written(arguments, &traits, "/work".into());
         [call.matches(&rule), call.may_match(&rule).is_some(), call.is_allowed_by(&[&rule])]
     }
 
@@ -196,6 +306,8 @@ mod tests {
             ("url", "http://*", json!({"at": ["https://a", "http://b"]}), matches),
             ("note", "a*", json!({"note": "a; b"}), both),
             ("note", "*", json!({}), no),
+            ("note", "", json!({}), matches),
+            ("note", "", json!({"note": "a"}), no),
             ("note", "a*", json!({"steps": [{"note": "b"}, {"note": "ab"}]}), matches),
         ] {
             let declared = judge(&roles, key, pattern, &arguments);

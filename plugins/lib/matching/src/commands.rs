@@ -1,7 +1,10 @@
 //! Matches the patterns of rules against a line of shell.
 
-use dshd_shell::Line;
+use dshd_shell::{Command, Line, NamedFile};
 use wildmatch::WildMatch;
+
+/// These only run the command that follows them.
+const PLAIN_WRAPPERS: [&str; 7] = ["builtin", "command", "nice", "nohup", "stdbuf", "time", "timeout"];
 
 pub struct CommandLine {
     text: String,
@@ -55,6 +58,28 @@ impl CommandLine {
     /// Whether the line equals a pattern, or each of its commands, as written, matches one.
     pub fn is_allowed_by(&self, patterns: &[&str]) -> bool {
         patterns.contains(&self.text.as_str()) || self.line.is_allowed_by(patterns)
+    }
+
+    /// Whether each command that it runs matches a pattern, and it redirects into no file. That is for a line
+    /// which stays in the sandbox, so an argument may hold anything.
+    pub fn is_covered_by(&self, patterns: &[&str]) -> bool {
+        let wildcards: Vec<_> = patterns.iter().map(|pattern| WildMatch::new(pattern)).collect();
+        let is_covered = |command: &Command| {
+            let words: Vec<&str> = command.words.iter().map(|word| &*word.text).collect();
+            let text = command.source.clone().unwrap_or_else(|| words.join(" "));
+            PLAIN_WRAPPERS.contains(&text.split(' ').next().unwrap_or_default())
+                || wildcards.iter().any(|pattern| pattern.matches(&text))
+        };
+        let Line { is_complete, commands, outputs, .. } = &self.line;
+        patterns.contains(&self.text.as_str())
+            || (*is_complete
+                && !patterns.is_empty()
+                && outputs.iter().all(|(_, file)| file == "/dev/null")
+                && commands.iter().all(is_covered))
+    }
+
+    pub fn files(&self) -> Vec<NamedFile> {
+        self.line.files()
     }
 }
 
@@ -116,6 +141,22 @@ mod tests {
                 No
             };
             assert_eq!(found, expected, "{pattern} for {text}");
+        }
+    }
+
+    #[test]
+    fn a_line_is_covered_if_all_that_it_runs_is() {
+        for (text, expected) in [
+            ("git commit -m 'fix (a)' 2>&1 | head -1", true),
+            ("timeout 5 git diff $(git merge-base a b) 2>/dev/null", true),
+            ("git log; rm a", false),
+            ("git log $(rm a)", false),
+            ("timeout 5 rm a", false),
+            ("git log > a", false),
+            ("GIT_PAGER=a git log", false),
+            ("$a log", false),
+        ] {
+            assert_eq!(CommandLine::parse(text).is_covered_by(&["git *", "head *"]), expected, "{text}");
         }
     }
 
