@@ -8,6 +8,7 @@ mod hooks;
 mod mcp;
 mod offer;
 mod packages;
+mod permissions;
 mod report;
 mod settings;
 mod sources;
