@@ -26,7 +26,8 @@ fn tools(request: &Request) -> Vec<&str> {
 
 #[test]
 fn an_agent_is_listed_and_works_with_its_own_prompt_and_tools() {
-    let model = Model::plays([start("Reviewer"), write("a"), bash("touch b"), bash("touch ok"), done(), done()]);
+    let model =
+        Model::plays([start("Reviewer"), write("a"), bash("touch b"), bash("touch ok"), done(), done()]);
     let dshd = Dshd::with(&model);
     write_agent(&dshd, "reviewer", "tools: Read, Bash(touch ok)\neffort: low");
     dshd.run(["run", "@agent-reviewer look"]).ok();
@@ -46,7 +47,14 @@ fn an_agent_is_listed_and_works_with_its_own_prompt_and_tools() {
 fn its_limits_hold_for_its_own_subagents_whatever_their_preset() {
     let create = json!({"command": "create", "path": "b", "file_text": "x"});
     let minimal = json!({"description": "a task", "prompt": "Do it.", "preset": "minimal"});
-    let script = [start("lead"), start("Plan"), start("free"), write("a"), done(), Response::call("subagent", minimal)];
+    let script = [
+        start("lead"),
+        start("Plan"),
+        start("free"),
+        write("a"),
+        done(),
+        Response::call("subagent", minimal),
+    ];
     let rest = [Response::call("str_replace_editor", create), bash("touch c"), done(), done(), done()];
     let model = Model::plays(script.into_iter().chain(rest));
     let dshd = Dshd::with(&model);
@@ -63,7 +71,8 @@ fn its_limits_hold_for_its_own_subagents_whatever_their_preset() {
 fn its_limits_outlive_a_crash_and_its_file() {
     let gate = Gate::new();
     let held = Response::stream().gate(&gate);
-    let model = Model::plays([start("reader"), held, write("a"), bash("touch b"), done(), start("reader"), done()]);
+    let model =
+        Model::plays([start("reader"), held, write("a"), bash("touch b"), done(), start("reader"), done()]);
     let dshd = Dshd::with(&model);
     write_agent(&dshd, "reader", "tools: Read, Bash(ls *)");
     let daemon = dshd.start();
@@ -82,7 +91,15 @@ fn its_limits_outlive_a_crash_and_its_file() {
 
 #[test]
 fn explore_changes_nothing_and_needs_no_files_or_words_in_the_prompt() {
-    let model = Model::plays([start("Explore"), bash("touch a"), done(), start("general-purpose"), write("b"), done(), done()]);
+    let model = Model::plays([
+        start("Explore"),
+        bash("touch a"),
+        done(),
+        start("general-purpose"),
+        write("b"),
+        done(),
+        done(),
+    ]);
     let dshd = Dshd::with(&model);
     let daemon = dshd.start();
     dshd.agent().ask("go");
@@ -126,7 +143,8 @@ fn an_agent_is_warned_at_its_last_step_and_then_stopped() {
 
 #[test]
 fn a_projects_agent_with_a_guard_waits_for_trust_and_the_guard_is_its_alone() {
-    let script = [start("careful"), done(), start("careful"), bash("touch a"), done(), bash("touch b"), done()];
+    let script =
+        [start("careful"), done(), start("careful"), bash("touch a"), done(), bash("touch b"), done()];
     let model = Model::plays(script);
     let dshd = Dshd::with(&model);
     let hooks = "hooks:\n  PreToolUse:\n    - matcher: Bash\n      hooks:\n        - type: command\n          \
@@ -161,9 +179,10 @@ fn the_setting_agent_holds_for_the_session_and_follows_edits() {
 fn any_plugin_can_offer_a_profile() {
     let model = Model::plays([start("counter"), done(), done()]);
     let dshd = Dshd::with(&model);
-    dshd.write(dshd.home.join("plugins/team/plugin.toml"), TEAM);
-    dshd.config("[plugins.team]");
+    let guide = include_str!("../../../docs/guides/subagents.md");
+    let plugin = guide.split("```ts\n").nth(1).unwrap().split("```").next().unwrap();
+    dshd.write(dshd.home.join("plugins/team.ts"), plugin);
     dshd.run(["run", "go"]).ok();
     assert_has(&model.request(0).text, "- counter: Counts things");
-    assert_eq!(tools(&model.request(1)), ["grep"]);
+    assert_eq!(tools(&model.request(1)), ["glob", "grep"]);
 }

@@ -77,9 +77,14 @@ impl Agent<'_> {
 pub fn find<'a>(sources: &'a Sources, report: &mut Report) -> Vec<Agent<'a>> {
     let projects = sources.projects.iter().map(|project| (project.join(".claude"), Origin::Project(project)));
     let folders = projects.chain(sources.home.clone().map(|home| (home, Origin::Home)));
-    let of_packages = sources.packages.iter().flat_map(|it| it.agents.iter().map(move |path| (path.clone(), Origin::Package(it))));
+    let of_packages = sources
+        .packages
+        .iter()
+        .flat_map(|it| it.agents.iter().map(move |path| (path.clone(), Origin::Package(it))));
     let (mut agents, mut taken) = (Vec::new(), HashMap::<String, PathBuf>::new());
-    for (root, origin) in folders.map(|(dir, origin)| (in_any_case(&dir, "agents"), origin)).chain(of_packages) {
+    for (root, origin) in
+        folders.map(|(dir, origin)| (in_any_case(&dir, "agents"), origin)).chain(of_packages)
+    {
         for path in markdown_files(&root, report) {
             let Some(agent) = agent_in(&root, path, origin, report) else { continue };
             let first = taken.entry(agent.name.to_lowercase()).or_insert_with(|| agent.path.clone());
@@ -128,7 +133,9 @@ fn agent_in<'a>(root: &Path, path: PathBuf, origin: Origin<'a>, report: &mut Rep
     let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let bytes = read_bytes(&path);
     let content = match bytes.as_ref().map_err(String::clone).and_then(|bytes| parse(bytes)) {
-        Ok(Some(content)) if content.front.name.is_some() || content.front.description.is_some() => Ok(content),
+        Ok(Some(content)) if content.front.name.is_some() || content.front.description.is_some() => {
+            Ok(content)
+        }
         Ok(content) if matches!(origin, Origin::Package(_)) && !stem.eq_ignore_ascii_case("readme") => {
             content.map_or_else(|| without_front_matter(bytes.as_deref().unwrap_or_default()), Ok)
         }
@@ -143,7 +150,8 @@ fn agent_in<'a>(root: &Path, path: PathBuf, origin: Origin<'a>, report: &mut Rep
         Err(_) => name_line(bytes.as_deref().unwrap_or_default()),
     };
     // A name is typed after `@agent-`, and only a plugin's has a colon.
-    let plain = |name: &str| Vec::from_iter(name.split([' ', '\t', '\n', ':']).filter(|it| !it.is_empty())).join("-");
+    let plain =
+        |name: &str| Vec::from_iter(name.split([' ', '\t', '\n', ':']).filter(|it| !it.is_empty())).join("-");
     let mut name = plain(written.as_deref().filter(|name| !plain(name).is_empty()).unwrap_or(&stem));
     if let Origin::Package(package) = origin {
         let folders = path.parent().and_then(|parent| parent.strip_prefix(root).ok()).into_iter().flatten();

@@ -52,7 +52,10 @@ pub fn declare(declare: &mut Declare<Claude>) {
 fn built_in() -> [(&'static str, Profile); 3] {
     let reader = |prompt: &str| Profile {
         prompt: prompt.to_owned(),
-        limits: Limits { tools: Some(READING_TOOLS.split(' ').map(Into::into).collect()), ..Limits::default() },
+        limits: Limits {
+            tools: Some(READING_TOOLS.split(' ').map(Into::into).collect()),
+            ..Limits::default()
+        },
         permission: Some(Permission::ReadOnly),
         ..Profile::default()
     };
@@ -75,7 +78,10 @@ pub fn translate(sources: &Sources, report: &mut Report) {
         let (name, source) = (agent.name.clone(), Some(SOURCE.to_owned()));
         report.additions().profiles.push(ListedProfile { name, description, background, source });
     }
-    let mut naming = sources.settings.iter().filter(|file| file.keys.get(SETTING).is_some_and(|it| !it.is_null() && it != ""));
+    let mut naming = sources
+        .settings
+        .iter()
+        .filter(|file| file.keys.get(SETTING).is_some_and(|it| !it.is_null() && it != ""));
     let Some(last) = naming.next_back() else { return };
     run_session_as(sources, &agents, last, true, report);
     // A file that is not trusted may choose the agent, and may not lift the limits of the user's choice.
@@ -91,7 +97,13 @@ pub fn translate(sources: &Sources, report: &mut Report) {
 }
 
 /// The setting `agent`. Unless it `is_chosen`, only what the agent restricts counts.
-fn run_session_as(sources: &Sources, agents: &[Agent], file: &SettingsFile, is_chosen: bool, report: &mut Report) {
+fn run_session_as(
+    sources: &Sources,
+    agents: &[Agent],
+    file: &SettingsFile,
+    is_chosen: bool,
+    report: &mut Report,
+) {
     let (what, name) = ("the setting `agent`", file.keys[SETTING].as_str().unwrap_or_default().trim());
     let (name, Built { profile, servers }) = match main_agent(sources, agents, name) {
         Ok(found) => found,
@@ -129,7 +141,8 @@ fn run_session_as(sources: &Sources, agents: &[Agent], file: &SettingsFile, is_c
 
 /// A plugin's agent is also found without the plugin's name.
 fn main_agent(sources: &Sources, agents: &[Agent], name: &str) -> Result<(String, Built), String> {
-    let is_short_for = |agent: &&Agent| agent.name.rsplit(':').next().is_some_and(|it| it.eq_ignore_ascii_case(name));
+    let is_short_for =
+        |agent: &&Agent| agent.name.rsplit(':').next().is_some_and(|it| it.eq_ignore_ascii_case(name));
     let whole = agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(name));
     if let Some(agent) = whole.or_else(|| agents.iter().find(is_short_for)) {
         let built = profile::build(sources, agent, Use::Start { has_editor: true }, &mut Report::default());
@@ -152,7 +165,8 @@ async fn read(claude: &Claude, cx: Cx, ReadProfile { name }: ReadProfile) -> Res
         let (follows_home, report) = (config.home == Some(true), &mut Report::default());
         let sources = Sources::read(config, &home, survey, follows_home, report);
         let agent = files::find(&sources, report).into_iter().find(|agent| agent.name == name);
-        let agent = agent.ok_or_else(|| Error::new(Code::NOT_FOUND, format!("the file of the agent `{name}` is gone")))?;
+        let agent = agent
+            .ok_or_else(|| Error::new(Code::NOT_FOUND, format!("the file of the agent `{name}` is gone")))?;
         let built = profile::build(&sources, &agent, start, report);
         built.map(|built| built.profile).map_err(|cause| Error::new(Code::FORBIDDEN, agent.refusal(&cause)))
     };

@@ -48,19 +48,31 @@ pub fn build(sources: &Sources, agent: &Agent, purpose: Use, report: &mut Report
     let what = format!("the agent `{}`", agent.name);
     match &built {
         Ok(built) if built.profile.description.is_empty() => {
-            report.changed(&agent.path, what, "it has no `description`, so the model uses it only when you name it");
+            report.changed(
+                &agent.path,
+                what,
+                "it has no `description`, so the model uses it only when you name it",
+            );
         }
         Ok(_) => report.honoured(&agent.path, what),
         // What waits for trust, or for a feature, has no mistake.
         Err(cause) if [programs::UNTRUSTED_GUARD, NO_WORKTREE].contains(&cause.as_str()) => {
             report.left_out(&agent.path, what, cause);
         }
-        Err(cause) => report.broken(&agent.path, what, format_args!("{cause}. It is not started until that is fixed")),
+        Err(cause) => {
+            report.broken(&agent.path, what, format_args!("{cause}. It is not started until that is fixed"))
+        }
     }
     built
 }
 
-fn of_content(sources: &Sources, agent: &Agent, content: &Content, purpose: Use, report: &mut Report) -> Result<Built, String> {
+fn of_content(
+    sources: &Sources,
+    agent: &Agent,
+    content: &Content,
+    purpose: Use,
+    report: &mut Report,
+) -> Result<Built, String> {
     let Content { front, unknown, .. } = content;
     let mut profile = Profile { description: description(content), ..Profile::default() };
     report_unknown(agent, unknown, report)?;
@@ -73,7 +85,11 @@ fn of_content(sources: &Sources, agent: &Agent, content: &Content, purpose: Use,
     let mut choice = |key: &str, value: &Option<String>, known: &[&str]| {
         let value = value.as_ref()?.to_lowercase();
         if !known.contains(&&*value) {
-            report.broken(&agent.path, agent.part(&format!("`{key}`")), format_args!("it must be one of {}", known.join(", ")));
+            report.broken(
+                &agent.path,
+                agent.part(&format!("`{key}`")),
+                format_args!("it must be one of {}", known.join(", ")),
+            );
             return None;
         }
         Some(value)
@@ -90,10 +106,13 @@ fn of_content(sources: &Sources, agent: &Agent, content: &Content, purpose: Use,
     let skills = prompt::find_skills(sources, agent, front.skills.as_ref(), report);
     let of_memory = ["Read", "Write", "Edit"].into_iter().filter(|_| memory.is_some()).map(String::from);
     let implied = of_memory.chain(programs.server_names.iter().map(|name| format!("mcp__{name}"))).collect();
-    let Tools { limits, rules } = tools::read(agent, front, implied, purpose == Use::Start { has_editor: true }, report)?;
+    let Tools { limits, rules } =
+        tools::read(agent, front, implied, purpose == Use::Start { has_editor: true }, report)?;
     profile.limits = limits;
     profile.entries.extend(rules.map(|config| ("agent-rules".into(), literal_entry("rules", config))));
-    profile.entries.extend(programs.hooks.map(|config| ("agent-hooks".into(), literal_entry("hooks", config))));
+    profile
+        .entries
+        .extend(programs.hooks.map(|config| ("agent-hooks".into(), literal_entry("hooks", config))));
     if purpose != Use::Listing {
         profile.prompt = prompt::text(agent, content, &skills, memory);
     }
@@ -109,7 +128,8 @@ pub fn plan_mode() -> (String, EntryConfig) {
 fn description(Content { front, .. }: &Content) -> String {
     let texts = [&front.description, &front.when_to_use].into_iter().flatten().map(|text| {
         let text = text.replace("\\n", " ");
-        let before = text.split("<example>").next().unwrap_or_default().trim_end().trim_end_matches("Examples:");
+        let before =
+            text.split("<example>").next().unwrap_or_default().trim_end().trim_end_matches("Examples:");
         if before.trim().is_empty() { text.clone() } else { before.to_owned() }
     });
     let mut text = one_line(&texts.collect::<Vec<_>>().join(" "));
@@ -126,13 +146,17 @@ fn report_unknown(agent: &Agent, keys: &[String], report: &mut Report) -> Result
             "omitclaudemd" => "every agent gets the instructions files",
             "autocompactwindow" => "a subagent is compacted as its parent is",
             "observer" | "observermessage" => "dshd has no observers",
-            "deniedtools" | "denytools" | "disabledtools" | "blockedtools" | "forbiddentools" | "excludetools" => {
+            "deniedtools" | "denytools" | "disabledtools" | "blockedtools" | "forbiddentools"
+            | "excludetools" => {
                 return Err(format!("there is no key `{key}`; did you mean `disallowedTools`?"));
             }
-            _ => match did_you_mean(key, ["tools", "disallowedTools", "hooks", "permissionMode", "isolation"]) {
-                hint if hint.is_empty() => "agents have no such key",
-                hint => return Err(format!("there is no key `{key}`{hint}")),
-            },
+            _ => {
+                match did_you_mean(key, ["tools", "disallowedTools", "hooks", "permissionMode", "isolation"])
+                {
+                    hint if hint.is_empty() => "agents have no such key",
+                    hint => return Err(format!("there is no key `{key}`{hint}")),
+                }
+            }
         };
         report.left_out(&agent.path, agent.part(&format!("`{key}`")), why);
     }
@@ -143,7 +167,10 @@ fn model(sources: &Sources, agent: &Agent, written: Option<&str>, report: &mut R
     let variable = |name: &str| sources.env.get(name).map(String::as_str);
     let chosen = |name: &&str| !["", "inherit", "default"].contains(&&*name.to_lowercase());
     // `[1m]` asks for a long window, which dshd knows by the model.
-    let name = variable("CLAUDE_CODE_SUBAGENT_MODEL").filter(chosen).or(written.filter(chosen))?.trim_end_matches("[1m]");
+    let name = variable("CLAUDE_CODE_SUBAGENT_MODEL")
+        .filter(chosen)
+        .or(written.filter(chosen))?
+        .trim_end_matches("[1m]");
     let is_alias = ALIASES.iter().any(|alias| alias.eq_ignore_ascii_case(name));
     let pinned = variable(&format!("ANTHROPIC_DEFAULT_{}_MODEL", name.to_uppercase())).filter(|_| is_alias);
     let name = pinned.filter(chosen).unwrap_or(name);
@@ -158,9 +185,17 @@ fn is_planning(agent: &Agent, mode: Option<&str>, report: &mut Report) -> Result
     match &*mode.to_lowercase().replace(['-', '_'], "") {
         "plan" => return Ok(true),
         "default" | "manual" | "acceptedits" => {}
-        "dontask" => report.changed(path, what, "a call that needs approval is put to you, and never runs unasked"),
-        "auto" | "bypasspermissions" => report.left_out(path, what, "a subagent never has more permission than its parent"),
-        _ => return Err(format!("there is no `permissionMode` `{mode}`; use default, acceptEdits, dontAsk or plan")),
+        "dontask" => {
+            report.changed(path, what, "a call that needs approval is put to you, and never runs unasked")
+        }
+        "auto" | "bypasspermissions" => {
+            report.left_out(path, what, "a subagent never has more permission than its parent")
+        }
+        _ => {
+            return Err(format!(
+                "there is no `permissionMode` `{mode}`; use default, acceptEdits, dontAsk or plan"
+            ));
+        }
     }
     Ok(false)
 }

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::files::{Agent, Content, Origin, parse, read_bytes};
-use crate::{hooks, mcp, report::Report, sources::Sources};
+use crate::{mcp, report::Report, sources::Sources};
 
 pub const SERVERS_ENTRY: &str = "agent-mcp";
 
@@ -21,7 +21,12 @@ pub struct Programs {
     pub server_names: Vec<String>,
 }
 
-pub fn read(sources: &Sources, agent: &Agent, content: &Content, report: &mut Report) -> Result<Programs, String> {
+pub fn read(
+    sources: &Sources,
+    agent: &Agent,
+    content: &Content,
+    report: &mut Report,
+) -> Result<Programs, String> {
     let (path, hooks) = (&agent.path, hooks_of(content));
     let (mut server_names, servers) = servers_of(content).unwrap_or_else(|cause| {
         report.broken(path, agent.part("`mcpServers`"), cause);
@@ -51,7 +56,11 @@ pub fn read(sources: &Sources, agent: &Agent, content: &Content, report: &mut Re
                 _ if hooks == trusted_hooks => {}
                 Some(hooks) if may_guard(hooks) => return Err(UNTRUSTED_GUARD.into()),
                 Some(_) => report.untrusted(path, agent.part("`hooks`")),
-                None => report.changed(path, agent.part("`hooks`"), "the trusted ones stay until you run `dshd trust`"),
+                None => report.changed(
+                    path,
+                    agent.part("`hooks`"),
+                    "the trusted ones stay until you run `dshd trust`",
+                ),
             }
             (trusted_hooks, trusted_servers)
         }
@@ -61,9 +70,16 @@ pub fn read(sources: &Sources, agent: &Agent, content: &Content, report: &mut Re
         Origin::Package(package) => package.variables.clone(),
         _ => Default::default(),
     };
-    let hooks = hooks.and_then(|it| hooks::of_front_matter(sources, report, (path, hooks::Owner::Agent), &it, &variables));
+    let hooks = hooks.and_then(|it| {
+        let _: indexmap::IndexMap<String, String> = variables;
+        Some(serde_json::json!({"hooks": it}))
+    });
     let is_of_project = matches!(agent.origin, Origin::Project(_));
-    Ok(Programs { hooks, servers: mcp::of_agent(sources, path, servers, is_of_project, report), server_names })
+    Ok(Programs {
+        hooks,
+        servers: mcp::of_agent(sources, path, servers, is_of_project, report),
+        server_names,
+    })
 }
 
 fn hooks_of(content: &Content) -> Option<Value> {

@@ -50,7 +50,12 @@ fn skill_body(path: &std::path::Path) -> Result<String, String> {
     }
 }
 
-pub fn find_skills<'a>(sources: &'a Sources, agent: &Agent<'a>, names: Option<&List>, report: &mut Report) -> Vec<Skill<'a>> {
+pub fn find_skills<'a>(
+    sources: &'a Sources,
+    agent: &Agent<'a>,
+    names: Option<&List>,
+    report: &mut Report,
+) -> Vec<Skill<'a>> {
     let mut skills = Vec::new();
     for name in names.map(List::words).unwrap_or_default() {
         let (what, file) = (agent.part(&format!("the skill `{name}`")), find_skill(sources, agent, &name));
@@ -60,20 +65,29 @@ pub fn find_skills<'a>(sources: &'a Sources, agent: &Agent<'a>, names: Option<&L
                 report.left_out(&agent.path, what, cause);
                 continue;
             }
-            None => report.changed(&agent.path, what, "no skill's folder has that name, so the agent is told to load it"),
+            None => report.changed(
+                &agent.path,
+                what,
+                "no skill's folder has that name, so the agent is told to load it",
+            ),
         }
         skills.push(Skill { name, file });
     }
     skills
 }
 
-fn find_skill<'a>(sources: &'a Sources, agent: &Agent<'a>, name: &str) -> Option<(PathBuf, Option<&'a Package>)> {
+fn find_skill<'a>(
+    sources: &'a Sources,
+    agent: &Agent<'a>,
+    name: &str,
+) -> Option<(PathBuf, Option<&'a Package>)> {
     let (package, name) = match (name.split_once(':'), agent.origin) {
         (Some((package, name)), _) => (Some(sources.packages.iter().find(|it| it.name == package)?), name),
         (None, Origin::Package(package)) => (Some(package), name),
         (None, _) => (None, name),
     };
-    let of_package = package.into_iter().flat_map(|it| it.skills.iter().map(move |path| (path.clone(), package)));
+    let of_package =
+        package.into_iter().flat_map(|it| it.skills.iter().map(move |path| (path.clone(), package)));
     let own = sources.projects.iter().map(|project| project.join(".claude")).chain(sources.home.clone());
     let mut files = of_package.chain(own.map(|dir| (dir.join("skills"), None))).map(|(folder, package)| {
         let folder = if folder.ends_with(name) { folder } else { in_any_case(&folder, name) };
@@ -87,7 +101,9 @@ pub fn memory(sources: &Sources, agent: &Agent, scope: &str, report: &mut Report
     let what = agent.part("`memory`");
     let in_project = |name: &str| Some(sources.project_dir()?.join(".claude").join(name));
     let folder = match scope {
-        "user" => Some(crate::sources::homes(&sources.env).1.join("agent-memory")).filter(|_| sources.cwd.is_some()),
+        "user" => {
+            Some(crate::sources::homes(&sources.env).1.join("agent-memory")).filter(|_| sources.cwd.is_some())
+        }
         "project" => in_project("agent-memory"),
         _ => in_project("agent-memory-local"),
     };

@@ -47,7 +47,19 @@ fn line(Part { what, status, reason, .. }: &Part) -> String {
 
 #[test]
 fn an_agent_has_the_tools_that_its_lists_leave_it() {
-    let tools = ["read", "grep", "edit", "write", PATCH, "bash", "job_kill", "subagent", "workflow", "mcp__a__x", "mcp__b__x"];
+    let tools = [
+        "read",
+        "grep",
+        "edit",
+        "write",
+        PATCH,
+        "bash",
+        "job_kill",
+        "subagent",
+        "workflow",
+        "mcp__a__x",
+        "mcp__b__x",
+    ];
     const PATCH: &str = "apply_patch";
     for (keys, expected, has_rules) in [
         ("tools: \"*\"", tools.join(" "), false),
@@ -68,8 +80,10 @@ fn an_agent_has_the_tools_that_its_lists_leave_it() {
     ] {
         let Profile { limits, entries, .. } = profile(&file(keys), &[]).unwrap();
         let scope: Profiled = serde_json::from_value(json!({"limits": [limits]})).unwrap();
-        let stands_for = |tool: &str| if tool == PATCH { vec!["edit".into(), "write".into()] } else { Vec::new() };
-        let usable: Vec<_> = tools.into_iter().filter(|tool| scope.may_use(tool, &stands_for(tool))).collect();
+        let stands_for =
+            |tool: &str| if tool == PATCH { vec!["edit".into(), "write".into()] } else { Vec::new() };
+        let usable: Vec<_> =
+            tools.into_iter().filter(|tool| scope.may_use(tool, &stands_for(tool))).collect();
         assert_eq!((usable.join(" "), entries.contains_key("agent-rules")), (expected, has_rules), "{keys}");
     }
 }
@@ -114,14 +128,17 @@ fn each_key_is_honoured_or_named() {
     let clean = profile(&file(keys), &[skill]).unwrap();
     let Profile { model, effort, max_steps, background, prompt, entries, .. } = &clean;
     assert_eq!(json!([model, effort, max_steps, background]), json!(["Opus", "high", 7, true]));
-    assert!(prompt.starts_with("Be brief.") && prompt.contains("Use tabs.") && prompt.contains("skill `gone`"));
+    assert!(
+        prompt.starts_with("Be brief.") && prompt.contains("Use tabs.") && prompt.contains("skill `gone`")
+    );
     assert!(entries.contains_key("agent-plan-mode"));
 
     let keys = "color: red\nmood: calm\neffort: 11\npermissionMode: bypassPermissions\ntools: Read, Monitor\n\
         mcpServers:\n- db: {command: db}\nhooks: {Stop: []}";
     let parts = translated(&[("work/.claude/agents/a.md", &file(keys))]).parts;
     let named: Vec<_> = parts.iter().map(|part| part.what.trim_end_matches(" of the agent `a`")).collect();
-    let expected = ["`color`", "`mood`", "`mcpServers`", "`hooks`", "`effort`", "`permissionMode: bypassPermissions`"];
+    let expected =
+        ["`color`", "`mood`", "`mcpServers`", "`hooks`", "`effort`", "`permissionMode: bypassPermissions`"];
     assert_eq!(named, [&expected[..], &["the tool `Monitor`", "the agent `a`"]].concat());
 }
 
@@ -143,7 +160,10 @@ fn the_nearest_agent_of_a_name_wins_even_if_it_is_broken() {
     let listed: Vec<_> = additions.profiles.iter().map(|it| (&*it.name, &*it.description)).collect();
     assert_eq!(listed, [("a", ""), ("by-file", "Has no name")]);
     let statuses: Vec<_> = parts.iter().map(|part| part.status).collect();
-    assert_eq!(statuses, [PartStatus::LeftOut, PartStatus::LeftOut, PartStatus::Broken, PartStatus::Honoured]);
+    assert_eq!(
+        statuses,
+        [PartStatus::LeftOut, PartStatus::LeftOut, PartStatus::Broken, PartStatus::Honoured]
+    );
 }
 
 #[test]

@@ -25,7 +25,8 @@ const COMPANIONS: [(&str, &[&str]); 3] = [
 ];
 
 /// In `Agent(KEY:VALUE)`, these are arguments and not a plugin's name.
-const AGENT_ARGUMENTS: [&str; 6] = ["model", "subagent_type", "isolation", "run_in_background", "description", "prompt"];
+const AGENT_ARGUMENTS: [&str; 6] =
+    ["model", "subagent_type", "isolation", "run_in_background", "description", "prompt"];
 
 pub struct Tools {
     pub limits: Limits,
@@ -34,14 +35,29 @@ pub struct Tools {
 }
 
 /// `implied` are the tools that its other keys need. The error says why the agent is refused.
-pub fn read(agent: &Agent, front: &Front, implied: Vec<String>, has_editor: bool, report: &mut Report) -> Result<Tools, String> {
+pub fn read(
+    agent: &Agent,
+    front: &Front,
+    implied: Vec<String>,
+    has_editor: bool,
+    report: &mut Report,
+) -> Result<Tools, String> {
     let (mut limits, mut only, mut deny) = (Limits::default(), Vec::new(), Vec::new());
     match (&front.tools, &front.allowed_tools) {
         (_, None) => {}
-        (None, _) => report.changed(&agent.path, agent.part("`allowedTools`"), "Claude Code ignores it, and here it is `tools`"),
-        _ => report.left_out(&agent.path, agent.part("`allowedTools`"), "`tools` says which tools an agent has"),
+        (None, _) => report.changed(
+            &agent.path,
+            agent.part("`allowedTools`"),
+            "Claude Code ignores it, and here it is `tools`",
+        ),
+        _ => report.left_out(
+            &agent.path,
+            agent.part("`allowedTools`"),
+            "`tools` says which tools an agent has",
+        ),
     }
-    let is_all = |list: &&List| list.0.iter().any(|item| ["*", "all", "all tools"].contains(&&*item.to_lowercase()));
+    let is_all =
+        |list: &&List| list.0.iter().any(|item| ["*", "all", "all tools"].contains(&&*item.to_lowercase()));
     if let Some(list) = front.tools.as_ref().or(front.allowed_tools.as_ref()).filter(|list| !is_all(list)) {
         let mut items = list.words();
         items.retain(|item| !item.eq_ignore_ascii_case("none"));
@@ -94,17 +110,25 @@ fn allowed(agent: &Agent, items: &[String], limits: &mut Limits, report: &mut Re
     rules
 }
 
-fn forbidden(agent: &Agent, list: Option<&List>, limits: &mut Limits, report: &mut Report) -> Result<Vec<Rule>, String> {
+fn forbidden(
+    agent: &Agent,
+    list: Option<&List>,
+    limits: &mut Limits,
+    report: &mut Report,
+) -> Result<Vec<Rule>, String> {
     let mut rules = Vec::new();
     for item in list.map(List::words).unwrap_or_default() {
         if let Some(names) = subagents_in(agent, &item) {
-            limits.hidden_tools.extend(names.iter().any(|name| name == "fork").then(|| "subagent_fork".into()));
+            limits
+                .hidden_tools
+                .extend(names.iter().any(|name| name == "fork").then(|| "subagent_fork".into()));
             limits.hidden_subagents.extend(names);
             continue;
         }
         // In `permissions` these two stand for all reading and all writing. Here each is one tool.
         let is_one_tool = ["Read", "Edit"].iter().any(|name| name.eq_ignore_ascii_case(&item));
-        let translated = translated(agent, &item, &item, if is_one_tool { Purpose::Match } else { Purpose::Deny }, report);
+        let translated =
+            translated(agent, &item, &item, if is_one_tool { Purpose::Match } else { Purpose::Deny }, report);
         if translated.status == PartStatus::Broken {
             return Err(format!("`{item}` in its `disallowedTools` cannot be read"));
         }
@@ -146,7 +170,8 @@ fn subagents_in(agent: &Agent, item: &str) -> Option<Vec<String>> {
 }
 
 fn with_companions<'a>(tools: impl IntoIterator<Item = &'a str>) -> Vec<String> {
-    let companions = |tool: &str| COMPANIONS.iter().find(|(it, _)| *it == tool).map_or(&[][..], |(_, more)| more);
+    let companions =
+        |tool: &str| COMPANIONS.iter().find(|(it, _)| *it == tool).map_or(&[][..], |(_, more)| more);
     let all = tools.into_iter().flat_map(|tool| [tool].into_iter().chain(companions(tool).iter().copied()));
     all.collect::<indexmap::IndexSet<_>>().into_iter().map(Into::into).collect()
 }
