@@ -32,12 +32,15 @@ contracts! {
     event(Waterfall) "agent/pre-step": PreStep => Admission;
     event(Waterfall) "agent/request": Request => Header;
     event(Serial) "agent/crowded": Crowded => Option<Relieved>;
+    event(Serial) "agent/compacting": Compacting => Option<Refused>;
+    event(Parallel) "agent/compacted": Compacted => ();
     event(Parallel) "agent/acting": Acting => ();
     event(Serial) "agent/request-error": RequestError => Option<Retry>;
     event(Waterfall) "agent/response": Response => Reply;
     event(Waterfall) "agent/reply": FinalReply => String;
     event(Serial) "agent/turn-stopping": TurnStopping => Option<Continue>;
     event(Parallel) "agent/turn-ended": TurnEnded => ();
+    event(Parallel) "agent/closing": AgentClosing => ();
 
     point(ListWork) "work": WorkSource => Vec<Work>;
 }
@@ -319,6 +322,30 @@ pub struct Crowded {
 #[wire(public)]
 pub struct Relieved {}
 
+/// The history is about to be replaced with a summary, unless a listener refuses.
+#[wire(public)]
+pub struct Compacting {
+    pub session: String,
+    /// The user has asked for it.
+    pub is_manual: bool,
+    /// What the user wants kept. It may be empty.
+    pub focus: String,
+}
+
+#[wire(public)]
+pub struct Refused {
+    /// For the user.
+    pub reason: String,
+}
+
+/// The summary is logged. A `user/message` that a listener appends is part of the next request.
+#[wire(public)]
+pub struct Compacted {
+    pub session: String,
+    pub is_manual: bool,
+    pub summary: String,
+}
+
 /// The turn is about to make its first call with side effects. After a fault it may come again.
 #[wire(public)]
 pub struct Acting {
@@ -379,6 +406,13 @@ pub struct TurnStopping {
 pub struct TurnEnded {
     pub session: String,
     pub end: TurnEnd,
+}
+
+/// A session's scope closes once the listeners have answered. It is emitted in that scope, and not when the
+/// daemon stops. A listener must not send input to the session, nor open, configure or close it.
+#[wire(public)]
+pub struct AgentClosing {
+    pub session: String,
 }
 
 /// Keeps the turn going, with a message for the model.

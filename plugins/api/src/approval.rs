@@ -2,7 +2,10 @@
 
 use dshd_protocol::{Code, contracts, wire};
 
-use crate::{log::LogEvent, tools::Invocation};
+use crate::{
+    log::LogEvent,
+    tools::{Invocation, PreExecute, Verdict},
+};
 
 contracts! {
     method(idempotent) "approval.ask": Ask => Answer;
@@ -10,6 +13,9 @@ contracts! {
     method "approval.answer": GiveAnswer => ();
     method(idempotent) "approval.attended": IsAttended => bool;
     method(idempotent) "approval.allow": Allow => ();
+
+    event(Waterfall) "approval/needed": ApprovalNeeded => Verdict;
+    event(Parallel) "approval/waiting": Waiting => ();
 
     point(Invocation) "previews": Preview => Exhibit;
 }
@@ -26,6 +32,23 @@ pub const DENY: &str = "deny";
 /// says which. They come after `DENY`, so that it keeps its number.
 pub const SESSION_SIMILAR: &str = "session-similar";
 pub const ALWAYS_SIMILAR: &str = "always-similar";
+
+/// The user is about to be asked whether a call may run, also if nobody is there. A listener may deny it. The
+/// answer `allow` only lets the question be asked.
+#[wire(public)]
+pub struct ApprovalNeeded {
+    /// With its final arguments.
+    pub call: PreExecute,
+    /// A listener writes this to allow the call once, with no question. It has no effect if the call has
+    /// an `ask`, and no untrusted listener may write it.
+    pub is_allowed: bool,
+}
+
+/// A question is shown to the user. The listeners are cancelled when it is answered or taken back.
+#[wire(public)]
+pub struct Waiting {
+    pub open: OpenQuestion,
+}
 
 /// Asks the user of the call's session, and waits for the answer. Cancelling the call takes the
 /// question back. With no frontend attached it fails with `UNATTENDED`. A tool that asks should keep

@@ -15,6 +15,8 @@ contracts! {
     method "subprocess.write": WriteInput => ();
     method "subprocess.signal": SendSignal => ();
     method(idempotent) "subprocess.resize": Resize => ();
+
+    event(Waterfall) "shell/environment": ShellEnvironment => IndexMap<String, String>;
 }
 
 #[wire(public)]
@@ -45,6 +47,12 @@ pub struct Command {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_shell: bool,
 }
+
+/// A shell for the model's commands is about to start. The answer is laid over its environment. It is not
+/// emitted for a command with a wider permission or an exception, which such variables could steer.
+#[wire(public)]
+#[derive(Default)]
+pub struct ShellEnvironment {}
 
 /// Runs a command to its end, and keeps a bounded part of its output. The stream is a preview of
 /// both outputs, which skips when the command writes fast.

@@ -13,7 +13,10 @@ use std::{path::PathBuf, sync::Arc};
 
 use dshd_sdk::{
     Cx, Declare, Plugin, Result,
-    api::setup::{Survey, Translation, Translator},
+    api::{
+        log::Permission,
+        setup::{Survey, Translation, Translator},
+    },
     kernel::Initialize,
     wire,
 };
@@ -25,6 +28,7 @@ use crate::{report::Report, sources::Sources};
 #[rustfmt::skip]
 const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
     sources::add_text_files,
+    hooks::translate,
 ];
 
 pub struct Claude {
@@ -38,6 +42,9 @@ pub struct Claude {
 pub struct Config {
     /// Whether to follow the files in `~/.claude`. Left out, you are asked once.
     home: Option<bool>,
+    /// What the hooks of `~/.claude` and of Claude Code's plugins run under. The default is the session's.
+    #[schemars(extend("x-restriction" = "allows"))]
+    hooks_permission: Option<Permission>,
 }
 
 impl Plugin for Claude {

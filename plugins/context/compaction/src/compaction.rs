@@ -3,7 +3,7 @@
 use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result,
     api::{
-        agents::{Crowded, Relieved},
+        agents::{Compacted, Compacting, Crowded, Refused, Relieved},
         commands::{Command, CommandLine, CommandOutcome},
         content::{Block, Message, text_of},
         llm::{Complete, Header, OVERFLOW, Resolve, Stop},
@@ -70,6 +70,7 @@ struct Job<'a> {
     cx: &'a Cx,
     session: &'a str,
     window_bytes: u64,
+    is_manual: bool,
     /// What the user wants kept.
     focus: &'a str,
     /// The kept texts, as they will follow the summary.
@@ -82,6 +83,7 @@ impl Plugin for Compaction {
     fn declare(declare: &mut Declare<Self>) {
         declare.describe("Makes room in the model's window by summarising the older history");
         declare.seamless().lazy().inject(&["sessions", "llm"]).listen("compact", Self::crowded);
+        declare.define::<Compacting>().define::<Compacted>();
         let command = Command::new().with_description("Replace the conversation with a summary");
         declare.contribute("compact", command.with_usage("[WHAT TO KEEP]".to_owned()), Self::command);
     }
@@ -104,7 +106,7 @@ impl Compaction {
         if old_bytes < share(window_bytes, LEAST_GAIN) + restated.as_ref().map_or(0, String::len) as u64 {
             return Ok(None);
         }
-        let job = Job { cx: &cx, session: &session, window_bytes, focus: "", restated };
+        let job = Job { cx: &cx, session: &session, window_bytes, is_manual: false, focus: "", restated };
         match self.compact(job, &context, old).await {
             Ok(()) => Ok(Some(Relieved {})),
             Err(error) if error.code == Code::CANCELLED || error.is_interruption() => Err(error),
@@ -138,7 +140,8 @@ impl Compaction {
         context.model = model.name;
         let restated =
             kept::restate(&context.kept_before(context.items.len()), share(window_bytes, kept::SHARE));
-        let job = Job { cx: &cx, session: &session, window_bytes, focus: &arguments, restated };
+        let job =
+            Job { cx: &cx, session: &session, window_bytes, is_manual: true, focus: &arguments, restated };
         self.compact(job, &context, &context.items).await.map_err(failure)?;
         Ok(CommandOutcome::text(format!("{} messages were replaced with a summary.", context.items.len())))
     }
@@ -146,6 +149,12 @@ impl Compaction {
     async fn compact(&self, mut job: Job<'_>, context: &Context, old: &[Item]) -> Result<()> {
         let (Some(first), Some(last)) = (old.first(), old.last()) else { return Ok(()) };
         let (cx, session, restated) = (job.cx, job.session, job.restated.take());
+        let (is_manual, focus) = (job.is_manual, job.focus.to_owned());
+        if let Some(Refused { reason }) =
+            cx.serial(Compacting { session: session.to_owned(), is_manual, focus }).await?
+        {
+            return Err(Error::new(Code::FORBIDDEN, reason));
+        }
         let record: String = old.iter().map(|item| self.render(&item.message)).collect();
         let summary =
             self.summarise(job, self.config.model.as_ref().unwrap_or(&context.model), &record).await?;
@@ -160,7 +169,10 @@ impl Compaction {
         }
         let edit = Edit { range: Places { from: first.place, to: last.place }, messages: vec![message] };
         let replaced = HistoryReplaced { reason: "compaction".to_owned(), edits: vec![edit] };
-        cx.call(Append::new(session, [replaced])).await.map(drop)
+        cx.call(Append::new(session, [replaced])).await?;
+        let compacted = Compacted { session: session.to_owned(), is_manual, summary };
+        cx.warn_on_error("a guard of `agent/compacted` failed", cx.parallel(compacted).await);
+        Ok(())
     }
 
     /// Goes through the record in parts that fit, each with the summary of those before.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use dshd_sdk::{
     Code, Cx, Result,
     api::{
-        agents::{Close, scope_of},
+        agents::{AgentClosing, Close, scope_of},
         sessions::{GetState, Release},
     },
     kernel::{ScopeClose, ScopeClosed, ScopeList},
@@ -14,6 +14,9 @@ use futures_util::future::join_all;
 use tokio::time::timeout;
 
 use crate::{Agent, Agents};
+
+/// For the listeners of `agent/closing`.
+const CLOSING_LIMIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Closing {
@@ -62,6 +65,7 @@ impl Agents {
         drop(gate);
         self.note_work(agent, &format!("Closing session {}", agent.session)).await;
         let closed = self.close_subagents(&agent.session).await;
+        self.announce_closing(&agent.session).await;
         release_session(self.cx(), &agent.session).await.and(closed)
     }
 
@@ -97,7 +101,14 @@ impl Agents {
         drop(gate);
         let closed = self.close_subagents(&agent.session).await;
         agent.wait_until_idle().await;
+        self.announce_closing(&agent.session).await;
         release_session(self.cx(), &agent.session).await.and(closed)
+    }
+
+    /// No listener can keep a session open. The event fails if the scope is closed already.
+    async fn announce_closing(&self, session: &str) {
+        let cx = self.cx().within(scope_of(session));
+        drop(timeout(CLOSING_LIMIT, cx.parallel(AgentClosing { session: session.to_owned() })).await);
     }
 }
 

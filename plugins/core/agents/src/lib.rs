@@ -26,7 +26,9 @@ use close::Closing;
 use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result,
     api::{
-        agents::{AgentOpened, ListAgents, LiveAgent, SessionData, TurnEnded, TurnStarting, scope_of},
+        agents::{
+            AgentClosing, AgentOpened, ListAgents, LiveAgent, SessionData, TurnEnded, TurnStarting, scope_of,
+        },
         log::Permission,
     },
     kernel::{Initialize, Reason, ScopeList},
@@ -112,7 +114,7 @@ impl Plugin for Agents {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().exclusive().define::<TurnEnded>();
-        declare.define::<AgentOpened>().define::<TurnStarting>();
+        declare.define::<AgentOpened>().define::<TurnStarting>().define::<AgentClosing>();
         // `after` holds in reverse at a stop, so the loop is still there to cancel its turns.
         declare.after(&["agentLoop"]);
         declare.inject(&["sessions"]).optional(&["agentLoop", "llm", "images", "approval", "subagents"]);

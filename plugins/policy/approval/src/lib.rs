@@ -15,7 +15,15 @@ mod scopes;
 mod scripts;
 
 use attendance::OpenQuestions;
-use dshd_sdk::{Cx, Declare, Plugin, Result, api::tools::PreExecute, kernel::Initialize, wire};
+use dshd_sdk::{
+    Cx, Declare, Plugin, Result,
+    api::{
+        approval::{ApprovalNeeded, Waiting},
+        tools::PreExecute,
+    },
+    kernel::Initialize,
+    wire,
+};
 use grants::Saved;
 use scopes::Scopes;
 
@@ -57,6 +65,7 @@ impl Plugin for Approval {
             .optional(&["sessions", "agents", "fs", "sandbox"]);
         declare.serve(Self::ask).serve(Self::attach).serve(Self::answer).add(commands::declare);
         declare.serve(Self::is_attended).serve(Self::allow).listen("exceptions", Self::opened);
+        declare.define::<ApprovalNeeded>().define::<Waiting>();
         // Last of all, so that the user sees the arguments that run.
         let guard = declare.wrap("approve", Self::guard).guard().priority(i32::MIN);
         PreExecute::GUARDED.into_iter().fold(guard, |guard, field| guard.writes(field));

@@ -5,8 +5,8 @@ use dshd_sdk::{
     api::{
         agents::SessionData,
         approval::{
-            ALWAYS, ALWAYS_SIMILAR, Choice, DENY, Exhibit, ExhibitFormat, ONCE, Preview, Question, SESSION,
-            SESSION_SIMILAR, UNATTENDED,
+            ALWAYS, ALWAYS_SIMILAR, ApprovalNeeded, Choice, DENY, Exhibit, ExhibitFormat, ONCE, Preview,
+            Question, SESSION, SESSION_SIMILAR, UNATTENDED,
         },
         tools::{Invocation, PreExecute, Role, Tool, Verdict},
     },
@@ -48,6 +48,9 @@ impl Approval {
         data: &SessionData,
         offer: Offer,
     ) -> Result<Verdict> {
+        if let Some(verdict) = verdict_of_listeners(cx, call).await? {
+            return Ok(verdict);
+        }
         let choices = offer.choices();
         let Offer { title, exhibits, same, similar, lacks } = offer;
         let question =
@@ -75,6 +78,19 @@ impl Approval {
         };
         self.keep(cx, data, grants, term).await.map(|()| Verdict::Allow)
     }
+}
+
+async fn verdict_of_listeners(cx: &Cx, call: &PreExecute) -> Result<Option<Verdict>> {
+    let mut is_allowed = false;
+    let pass = async |_, needed: ApprovalNeeded| {
+        is_allowed = needed.is_allowed;
+        Ok(Verdict::Allow)
+    };
+    let needed = ApprovalNeeded { call: call.clone(), is_allowed: false };
+    Ok(match cx.guarded_waterfall(needed, &["call", "isAllowed"], pass).await? {
+        Verdict::Allow => (is_allowed && call.ask.is_none()).then_some(Verdict::Allow),
+        denial => Some(denial),
+    })
 }
 
 impl Offer {

@@ -6,7 +6,7 @@ use dshd_sdk::{
     Code, Cx, Error, Fold, Handlers, Json, Result,
     api::{
         agents::SessionData,
-        approval::{Answer, Answered, Ask, GiveAnswer, OpenQuestion, Question, UNATTENDED},
+        approval::{Answer, Answered, Ask, GiveAnswer, OpenQuestion, Question, UNATTENDED, Waiting},
         log::{LogEvent, NewEvent},
         sessions::Append,
     },
@@ -46,7 +46,17 @@ impl Approval {
             let posted = self.open.post(open.clone(), audience.clone());
             open = posted.question.clone();
             log(open.clone().into()).await?;
-            Ok(posted.answer(Duration::from_millis(self.config.away_ms)).await)
+            let announce = async {
+                cx.warn_on_error(
+                    "cannot announce a question",
+                    cx.parallel(Waiting { open: open.clone() }).await,
+                );
+                std::future::pending().await
+            };
+            Ok(tokio::select! {
+                answer = posted.answer(Duration::from_millis(self.config.away_ms)) => answer,
+                never = announce => never,
+            })
         };
         let answer = cx.without_deadline(draining().run_until_cancelled(ask)).await.ok_or_else(again)??;
         log(Answered { id: open.id, answer: answer.clone() }.into()).await?;

@@ -10,7 +10,6 @@ use crate::files::{File, Files, is_beneath};
 
 const DIR: &str = ".dshd";
 const CONFIG: &str = ".dshd/config.toml";
-const HOOKS: [&str; 3] = [".claude/settings.json", ".claude/settings.local.json", ".dshd/hooks.json"];
 const PLUGINS: &str = ".dshd/plugins";
 
 pub struct Entry {
@@ -104,7 +103,7 @@ pub fn add_translated(entries: &mut IndexMap<String, Entry>, translated: IndexMa
     }
 }
 
-/// Adds the entries that read the workspace's MCP servers and hooks from the snapshot. The workspace's
+/// Adds the entries that read the workspace's MCP servers from the snapshot. The workspace's
 /// config may have an entry of the same id, whose keys win.
 pub fn add_readers(entries: &mut IndexMap<String, Entry>, files: &Files, snapshot: &TrustedSnapshot) {
     let having = |key: &str, paths: &[&str]| -> Vec<PathBuf> {
@@ -114,10 +113,16 @@ pub fn add_readers(entries: &mut IndexMap<String, Entry>, files: &Files, snapsho
         paths.iter().filter(has_key).map(|path| snapshot.path.join(path)).collect()
     };
     // `.mcp.json` has no other use, so with any key at all it is for `mcp` to read, or to report.
-    let (servers, hooks) = (having("\"", &[".mcp.json"]), having("\"hooks\"", &HOOKS));
+    let servers = having("\"", &[".mcp.json"]);
+    // A translator gives the hooks. The config may have settings for them where it has given none.
+    if let Some(Entry { config, .. }) =
+        entries.get_mut("workspace-hooks").filter(|it| it.config.path.is_none())
+    {
+        config.plugin.get_or_insert_with(|| "hooks".to_owned());
+    }
     // A server's command may run files that the agent can edit, so it is confined as the agent is.
     let mcp = [("cwd", json!(snapshot.workspace)), ("sandbox", json!(true))];
-    for (plugin, paths, settings) in [("mcp", servers, &mcp[..]), ("hooks", hooks, &[])] {
+    for (plugin, paths, settings) in [("mcp", servers, &mcp[..])] {
         if paths.is_empty() {
             continue;
         }

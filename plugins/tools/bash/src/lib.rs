@@ -20,7 +20,7 @@ use dshd_sdk::{
     api::{
         agents::WorkSource,
         sandbox::NO_SANDBOX,
-        subprocess::{Command, Exit},
+        subprocess::{Command, Exit, ShellEnvironment},
         tools::{TIMED_OUT, WHOLE_BYTES, Wider},
     },
     kernel::{Initialize, Reason, ScopeClosed},
@@ -97,6 +97,13 @@ fn shell_command(argv: Vec<String>) -> Command {
     Command { argv, env, merge_output: true, ..Command::default() }
 }
 
+async fn with_added_variables(cx: &Cx, mut command: Command) -> Result<Command> {
+    if command.permission.is_none() && command.exceptions.is_empty() {
+        command.env.extend(cx.waterfall(ShellEnvironment {}, async |_, _| Ok(Default::default())).await?);
+    }
+    Ok(command)
+}
+
 #[wire]
 #[derive(Default)]
 struct Outcome {
@@ -144,7 +151,7 @@ impl Plugin for Bash {
         declare.describe("The bash tool, and its background jobs").seamless().lazy();
         declare.inject(&["subprocess"]).optional(&["agents", "fs", "sessions"]);
         declare.add(Self::bash).add(Self::job_output).add(Self::job_list).add(Self::job_kill);
-        declare.add(Self::restore);
+        declare.add(Self::restore).define::<ShellEnvironment>();
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
@@ -206,6 +213,7 @@ impl Bash {
         let script = Script::new(&config.shell, &text, &carried.variables, may_watch)?;
         // The time-out of a command that is waited for is kept here, since it may not end the command.
         let command = Command { timeout_ms: command.timeout_ms.filter(|_| is_job), ..command };
+        let command = with_added_variables(&cx, command).await?;
         let process = match Process::start(&cx, command, script).await {
             Ok(process) => process,
             Err(error) => return Err(self.failed_to_start(&cx, &carried, error).await),

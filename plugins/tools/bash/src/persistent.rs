@@ -23,6 +23,7 @@ use crate::{
     report::{describe_exit, report},
     shell_command, time_limit,
     unread::Unread,
+    with_added_variables,
 };
 
 /// The descriptor on which the shell reports, so that no redirection of a command's loses the report.
@@ -143,6 +144,7 @@ impl PersistentShell {
 impl Shell {
     async fn start(cx: &Cx, config: &Config, sandbox: (Permission, Vec<String>)) -> Result<Self> {
         let command = Command { is_shell: true, ..shell_command(config.shell.clone()) };
+        let command = with_added_variables(cx, command).await?;
         let mut call = cx.detached().call(Spawn { command, input: Stdin::Pipe });
         let Some(Activity::Started { process }) = call.next().await else {
             return Err(call.await.err().unwrap_or_else(|| Error::failed("the shell did not start")));

@@ -1,41 +1,62 @@
-//! The hooks to run: from config, and from files such as `.claude/settings.json`.
+//! Where an entry's hooks come from: its config, and files that it follows.
 
-use std::path::{Path, PathBuf};
+use std::{
+    cell::RefCell,
+    fmt, fs, io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 
 use dshd_sdk::{
-    Context, Error, Result,
-    api::{
-        jsonc,
-        log::Permission,
-        tools::{Role, ToolKind},
-    },
-    did_you_mean,
-    home::expand_tilde,
-    wire,
+    Result,
+    api::{jsonc, log::Permission},
+    saved, wire,
 };
-use regex::Regex;
-use serde::Deserialize;
+use indexmap::IndexMap;
+use serde::{
+    Deserialize, Deserializer,
+    de::{MapAccess, Visitor},
+};
 use serde_json::{Map, Value};
+
+use super::{
+    event::{Event, Named},
+    parse::Parsed,
+};
 
 #[wire(config)]
 #[serde(default)]
 pub struct Config {
-    /// JSON files with a `hooks` object.
+    /// JSON files with a `hooks` object. Edits take effect at once.
     #[schemars(extend("x-restriction" = "adds"))]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     /// Such an object itself.
     #[schemars(extend("x-restriction" = "adds"))]
-    hooks: Map<String, Value>,
+    pub hooks: Map<String, Value>,
+    /// For the hooks of those two: what `${NAME}` stands for. Commands get them as variables too.
+    pub variables: IndexMap<String, String>,
+    /// Hooks that another plugin has read, and reported on.
+    #[schemars(extend("x-restriction" = "adds"))]
+    pub sources: Vec<Source>,
     /// What the commands run under. The default is the session's, since the model may be able to
-    /// edit a script that a hook runs.
+    /// edit what a hook runs.
     #[schemars(extend("x-restriction" = "allows"))]
     pub permission: Option<Permission>,
-    /// For a hook that has no `timeout`.
-    timeout_ms: u64,
-    /// How often Stop hooks may keep one turn going.
+    /// The only URLs that hooks may call, with `*`. Left out, any.
+    pub http_urls: Option<Vec<String>>,
+    /// The only variables that their headers may have. Left out, those that each hook allows.
+    pub http_variables: Option<Vec<String>>,
+    /// For a hook that has no `timeout`. Left out, as in Claude Code.
+    pub timeout_ms: Option<u64>,
+    /// How often hooks may keep one turn going, or wake the agent after one prompt.
     pub stop_blocks: u32,
-    /// How much of a command's output is read.
+    /// How much of a hook's output is read.
     pub output_bytes: usize,
+    /// How long a question waits before `Notification` hooks run.
+    pub question_ms: u64,
+    /// The same for a session whose turn has ended.
+    pub idle_ms: u64,
 }
 
 impl Default for Config {
@@ -43,236 +64,227 @@ impl Default for Config {
         Self {
             files: Vec::new(),
             hooks: Map::new(),
+            variables: IndexMap::new(),
+            sources: Vec::new(),
             permission: None,
-            timeout_ms: 60_000,
+            http_urls: None,
+            http_variables: None,
+            timeout_ms: None,
             stop_blocks: 8,
-            output_bytes: 64 << 10,
+            output_bytes: 4 << 20,
+            question_ms: 6000,
+            idle_ms: 60_000,
         }
     }
 }
 
-macro_rules! events {
-    ($($event:ident),*) => {
-        #[derive(Debug, Clone, Copy, PartialEq)]
-        pub enum Event {
-            $($event,)*
+#[wire(config)]
+#[derive(Default)]
+#[serde(default)]
+pub struct Source {
+    /// Where the user edits them.
+    pub file: PathBuf,
+    pub owner: Owner,
+    /// An object of hooks by event.
+    pub hooks: Value,
+    /// What `${NAME}` stands for. Commands get them as variables too.
+    pub variables: IndexMap<String, String>,
+    /// The project that has the file. Its commands run there.
+    pub project: Option<PathBuf>,
+    /// Paths that the agent's commands may not change, and these hooks may.
+    pub protected: Vec<String>,
+}
+
+#[wire(config)]
+#[derive(Copy, Default)]
+pub enum Owner {
+    #[default]
+    Config,
+    Settings,
+    Plugin,
+    Skill,
+    /// Its `Stop` hooks are `SubagentStop` hooks.
+    Agent,
+}
+
+impl Source {
+    /// Puts in each variable whose value `fits`.
+    pub fn fill(&self, text: &str, fits: impl Fn(&str) -> bool) -> String {
+        fill(text, |name| self.variables.get(name).filter(|value| fits(value)).cloned())
+    }
+}
+
+/// Replaces each `${NAME}` that has a value. A value is not searched again.
+pub fn fill(mut text: &str, value_of: impl Fn(&str) -> Option<String>) -> String {
+    let mut filled = String::new();
+    while let Some((before, after)) = text.split_once("${") {
+        let found = after.split_once('}').and_then(|(name, rest)| Some((value_of(name)?, rest)));
+        let (value, rest) = found.unwrap_or(("${".into(), after));
+        filled.extend([before, &value]);
+        text = rest;
+    }
+    filled + text
+}
+
+/// What a JSON file says about hooks.
+#[derive(Default)]
+pub struct HooksFile {
+    pub hooks: Value,
+    pub is_disabled: Option<bool>,
+    /// The events that are beside `hooks`.
+    misplaced: Vec<Event>,
+}
+
+impl HooksFile {
+    pub fn of(hooks: Option<&Value>) -> Self {
+        Self { hooks: hooks.cloned().unwrap_or_default(), ..Self::default() }
+    }
+
+    /// The error has the cause and the text.
+    pub fn read(path: &Path) -> Result<Self, (String, Option<String>)> {
+        let text =
+            saved::open(path).and_then(io::read_to_string).map_err(|error| (error.to_string(), None))?;
+        if text.trim_start_matches('\u{feff}').trim().is_empty() {
+            return Ok(Self::default());
         }
-
-        const EVENTS: &[&str] = &[$(stringify!($event)),*];
-
-        /// Unlike a map, it refuses an event that is written twice, whose first hooks would be lost.
-        #[derive(Deserialize, Default)]
-        #[serde(default, expecting = "an object of hooks by event")]
-        #[allow(non_snake_case)]
-        struct Table {
-            $($event: Vec<Group>,)*
-            #[serde(flatten)]
-            others: Map<String, Value>,
-        }
-
-        impl Table {
-            fn groups(self) -> impl Iterator<Item = (Event, Group)> {
-                std::iter::empty()$(.chain(self.$event.into_iter().map(|group| (Event::$event, group))))*
+        let pairs: Pairs<Box<serde_json::value::RawValue>> =
+            jsonc::parse(&text).map_err(|error| (error.message, Some(text.clone())))?;
+        let mut file = Self::default();
+        for (key, raw) in pairs.0 {
+            match (key.to_lowercase().as_str(), Event::named(&key)) {
+                ("hooks", _) => file.add(raw.get()),
+                ("disableallhooks", _) => file.is_disabled = raw.get().trim().parse().ok(),
+                (_, Named::Event(event)) => file.misplaced.push(event),
+                _ => {}
             }
         }
-    };
-}
-
-events!(SessionStart, UserPromptSubmit, PreToolUse, PostToolUse, Stop, SubagentStop);
-
-pub struct Hook {
-    pub event: Event,
-    matcher: Option<Regex>,
-    pub command: String,
-    pub timeout_ms: u64,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct File {
-    hooks: Option<Table>,
-    #[serde(default)]
-    disable_all_hooks: bool,
-    #[serde(flatten)]
-    others: Map<String, Value>,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "an object with `hooks`")]
-struct Group {
-    matcher: Option<String>,
-    hooks: Vec<HookConfig>,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "an object with `command`")]
-struct HookConfig {
-    #[serde(rename = "type")]
-    kind: Option<String>,
-    command: Option<String>,
-    /// In seconds.
-    timeout: Option<f64>,
-    #[serde(rename = "if")]
-    condition: Option<String>,
-}
-
-impl Hook {
-    /// An event that has nothing to match by runs all its hooks.
-    pub fn matches(&self, names: &[&str]) -> bool {
-        names.is_empty()
-            || self.matcher.as_ref().is_none_or(|matcher| names.iter().any(|name| matcher.is_match(name)))
-    }
-}
-
-impl Config {
-    /// The hooks, and why each of the others is skipped. A mistake is an error, since a hook that
-    /// silently did not run would turn a rule off.
-    pub fn load(&self) -> Result<(Vec<Hook>, Vec<String>)> {
-        let (mut hooks, mut skipped) = (Vec::new(), Vec::new());
-        for path in self.files.iter().map(|path| expand_tilde(path)) {
-            read(&path)
-                .and_then(|table| self.add(table, &mut hooks, &mut skipped))
-                .context(path.display())?;
-        }
-        self.add(Table::deserialize(&self.hooks).context("`hooks`")?, &mut hooks, &mut skipped)?;
-        Ok((hooks, skipped))
+        Ok(file)
     }
 
-    fn add(&self, table: Table, hooks: &mut Vec<Hook>, skipped: &mut Vec<String>) -> Result<()> {
-        for name in table.others.keys() {
-            match did_you_mean(name, EVENTS) {
-                // Claude Code has this event, which is two letters from ours.
-                hint if hint.is_empty() || name == "SubagentStart" => {
-                    skipped.push(format!("`{name}` hooks are not supported"))
-                }
-                hint => return Err(Error::invalid(format!("there is no event `{name}`{hint}"))),
-            }
-        }
-        for (event, group) in table.groups() {
-            let matcher =
-                matcher(group.matcher.as_deref()).context(format_args!("a `matcher` of `{event:?}`"))?;
-            for HookConfig { kind, command, timeout, condition } in group.hooks {
-                if let Some(kind) = kind.filter(|kind| kind != "command") {
-                    let why = format!("a `{event:?}` hook of the type `{kind}` is not supported");
-                    match did_you_mean(&kind, ["command"]) {
-                        hint if hint.is_empty() => skipped.push(why),
-                        hint => return Err(Error::invalid(why + &hint)),
+    /// An event that is written twice has the hooks of both places.
+    fn add(&mut self, text: &str) {
+        match serde_json::from_str::<Pairs<Value>>(text) {
+            Ok(pairs) if self.hooks.is_null() || self.hooks.is_object() => {
+                for (event, groups) in pairs.0 {
+                    match (&mut self.hooks[event], groups) {
+                        (Value::Array(earlier), Value::Array(later)) => earlier.extend(later),
+                        (earlier, later) => *earlier = later,
                     }
-                    continue;
                 }
-                let Some(command) = command.filter(|command| !command.trim().is_empty()) else {
-                    let why = "has no `command`, or an empty one; give it one, or remove the hook";
-                    return Err(Error::invalid(format!("a `{event:?}` hook {why}")));
-                };
-                if condition.is_some() {
-                    skipped.push(format!(
-                        "`if` is not supported, so `{command}` runs at each match of `{event:?}`"
-                    ));
-                }
-                let timeout_ms = timeout
-                    .filter(|seconds| *seconds > 0.0)
-                    .map_or(self.timeout_ms, |seconds| (seconds * 1e3) as u64);
-                hooks.push(Hook { event, matcher: matcher.clone(), command, timeout_ms });
             }
+            _ => self.hooks = serde_json::from_str(text).unwrap_or_default(),
         }
-        Ok(())
+    }
+
+    pub fn parse(&self, source: Source) -> Parsed {
+        let mut parsed = Parsed::of(Source { hooks: self.hooks.clone(), ..source });
+        for event in &self.misplaced {
+            parsed.add_broken(
+                *event,
+                format!("`{event:?}`"),
+                format!("`{event:?}` must be inside the object `hooks`"),
+            );
+        }
+        parsed
+    }
+
+    pub fn unreadable((cause, text): (String, Option<String>)) -> Parsed {
+        let mut parsed = Parsed::default();
+        match text {
+            Some(text) => parsed.add_unreadable("the file", &cause, &text),
+            None => parsed.add_broken(Event::PreToolUse, "the file".into(), cause),
+        }
+        parsed
     }
 }
 
-fn read(path: &Path) -> Result<Table> {
-    let file: File = jsonc::read(path)?;
-    if let Some(event) = EVENTS.iter().find(|event| file.others.contains_key(**event)) {
-        return Err(Error::invalid(format!("`{event}` must be inside the object `hooks`")));
-    }
-    Ok(file.hooks.filter(|_| !file.disable_all_hooks).unwrap_or_default())
-}
+/// An object's fields, also those whose keys repeat.
+struct Pairs<T>(Vec<(String, T)>);
 
-/// Plain names match whole, and anything else is a regular expression.
-fn matcher(text: Option<&str>) -> Result<Option<Regex>> {
-    let is_plain = |c: char| c.is_alphanumeric() || "_-|, ".contains(c);
-    Ok(Some(Regex::new(&match text.unwrap_or_default().trim() {
-        "" | "*" => return Ok(None),
-        names if names.chars().all(is_plain) => format!("^({})$", names.replace(' ', "").replace(',', "|")),
-        pattern => pattern.to_owned(),
-    })?))
-}
-
-/// Claude Code's name for a tool, which existing hooks test for.
-pub fn claude_name(tool: &str) -> &str {
-    match tool {
-        "bash" => "Bash",
-        "read" | "read_image" => "Read",
-        "write" => "Write",
-        "edit" => "Edit",
-        "glob" => "Glob",
-        "grep" => "Grep",
-        "web_fetch" => "WebFetch",
-        "web_search" => "WebSearch",
-        "todo_write" => "TodoWrite",
-        "skill" => "Skill",
-        "subagent" | "subagent_fork" => "Task",
-        "ask_user_question" => "AskUserQuestion",
-        "exit_plan_mode" => "ExitPlanMode",
-        other => other,
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Pairs<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::new()))
     }
 }
 
-/// Claude Code's tools of a kind, the role of their main argument, and its name.
-pub fn claude_equivalent(kind: ToolKind) -> Option<(&'static [&'static str], Role, &'static str)> {
-    Some(match kind {
-        ToolKind::Execute => (&["Bash"], Role::Command, "command"),
-        ToolKind::Read => (&["Read"], Role::Path, "file_path"),
-        ToolKind::Edit | ToolKind::Delete | ToolKind::Move => (&["Edit", "Write"], Role::Path, "file_path"),
-        ToolKind::Fetch => (&["WebFetch"], Role::Url, "url"),
-        _ => return None,
-    })
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Pairs<T> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(pair) = map.next_entry()? {
+            self.0.push(pair);
+        }
+        Ok(self)
+    }
+}
+
+/// Changes when a file does. `None` if it is missing.
+type Version = Option<(u64, u64, i64, i64)>;
+
+/// One of `files`.
+pub struct Followed {
+    pub path: PathBuf,
+    last: RefCell<Option<(Version, Rc<Parsed>)>>,
+}
+
+impl Followed {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, last: RefCell::default() }
+    }
+
+    pub async fn now(&self, config: &Config) -> Result<Rc<Parsed>> {
+        let version =
+            fs::metadata(&self.path).ok().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
+        if let Some((_, parsed)) = self.last.borrow().as_ref().filter(|(last, _)| *last == version) {
+            return Ok(parsed.clone());
+        }
+        let (file, variables) = (self.path.clone(), config.variables.clone());
+        // Reading waits for a save that is under way.
+        let read = move || match HooksFile::read(&file) {
+            Ok(HooksFile { is_disabled: Some(true), .. }) => (Parsed::default(), true),
+            Ok(read) => {
+                (read.parse(Source { file, variables, owner: Owner::Settings, ..Source::default() }), true)
+            }
+            Err(fault) => (HooksFile::unreadable(fault), false),
+        };
+        let (parsed, is_read) = tokio::task::spawn_blocking(read).await?;
+        let parsed = Rc::new(parsed);
+        self.last.replace(is_read.then(|| (version, parsed.clone())));
+        Ok(parsed)
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// The commands of a settings file's hooks. In its text, `STOP` stands for one Stop hook.
-    fn load(text: &str) -> Result<Vec<String>> {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("settings.json");
+    #[test]
+    fn a_file_is_read_as_people_save_it_and_a_mistake_is_named() {
         let stop = r#""Stop": [{"hooks": [{"command": "echo a//b"},]}]"#;
-        std::fs::write(&path, text.replace("STOP", stop)).unwrap();
-        let (hooks, _) = Config { files: vec![path], ..Config::default() }.load()?;
-        Ok(hooks.into_iter().map(|hook| hook.command).collect())
-    }
-
-    #[test]
-    fn a_file_may_have_comments_or_no_hooks() {
-        for (text, commands) in [
-            ("// mine\n{\"hooks\": {STOP, /* more to come */}}", &["echo a//b"][..]),
-            (r#"{"hooks": {STOP}, "disableAllHooks": true}"#, &[]),
-            (r#"{"hooks": null}"#, &[]),
+        for (text, hooks, cause) in [
+            ("\u{feff}// mine\r\n{\"Hooks\": {STOP, /* more to come */}}", 1, ""),
+            (r#"{"hooks": null}"#, 0, ""),
+            ("", 0, ""),
+            ("{\"hooks\": {STOP,\nSTOP}}", 2, ""),
+            ("{STOP}", 0, "`Stop` must be inside the object `hooks`"),
+            ("{\"hooks\":\n{STOP]}", 0, "at line 2"),
         ] {
-            assert_eq!(load(text).unwrap(), commands, "{text}");
-        }
-    }
-
-    #[test]
-    fn a_mistake_is_an_error_that_names_the_file_and_the_cause() {
-        for (text, cause) in [
-            (r#"{"hooks": {"PreTooluse": []}}"#, "did you mean `PreToolUse`?"),
-            (r#"{"hooks": {"PreToolUse": [{"matcher": "(", "hooks": []}]}}"#, "a `matcher` of `PreToolUse`"),
-            (r#"{"hooks": {"Stop": [{"command": "true"}]}}"#, "missing field `hooks`"),
-            (r#"{"hooks": {"Stop": [{"hooks": [{"cmd": "true"}]}]}}"#, "has no `command`"),
-            (
-                r#"{"hooks": {"PreToolUse": [{"hooks": [{"command": " "}]}]}}"#,
-                "a `PreToolUse` hook has no `command`, or an empty one",
-            ),
-            (
-                r#"{"hooks": {"Stop": [{"hooks": [{"type": "Command", "command": "true"}]}]}}"#,
-                "did you mean `command`?",
-            ),
-            ("{\"hooks\": {STOP,\nSTOP}}", "duplicate field `Stop` at line 2"),
-            ("{STOP}", "`Stop` must be inside the object `hooks`"),
-        ] {
-            let message = load(text).unwrap_err().message;
-            assert!(message.contains(cause) && message.contains("settings.json"), "{text}: {message}");
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("settings.json");
+            fs::write(&path, text.replace("STOP", stop)).unwrap();
+            let parsed = HooksFile::read(&path)
+                .map_or_else(HooksFile::unreadable, |file| file.parse(Source::default()));
+            let reasons: String = parsed.findings.iter().map(|finding| &*finding.reason).collect();
+            assert_eq!(
+                (parsed.hooks.len(), reasons.is_empty()),
+                (hooks, cause.is_empty()),
+                "{text}: {reasons}"
+            );
+            assert!(reasons.contains(cause), "{text}: {reasons}");
         }
     }
 }

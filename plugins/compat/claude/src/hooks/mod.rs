@@ -1,38 +1,71 @@
-//! Command hooks in Claude Code's format, as listeners of the turn's events.
+//! Hooks in Claude Code's format: their translator, and the plugin `hooks` that runs them.
+//!
+//! Every listener is a guard. So a rule cannot lapse while the plugin is down, and an entry in a session's
+//! scope also serves that session's subagents.
 
+mod answer;
+mod calls;
+mod condition;
 mod config;
+mod event;
+mod handlers;
+mod judges;
+mod matcher;
+mod parse;
+mod patch;
+mod response;
 mod run;
-mod tools;
+mod scripts;
+mod session;
+mod transcript;
+mod translate;
+mod turn;
+mod views;
 
-use std::{cell::RefCell, collections::HashMap};
-
-use dshd_sdk::{
-    Cx, Declare, Next, Plugin, Result,
-    api::{
-        agents::{Admission, Continue, PreStep, SessionData, TurnStopping},
-        content::{Block, text_of},
-        log::{Delivery, Input},
-        sessions::new_key,
-        tools::{Output, PostExecute, PreExecute, Verdict},
-    },
-    kernel::{Initialize, Level, ScopeClosed},
-    listener,
+use std::{
+    cell::{Cell, OnceCell, RefCell},
+    collections::HashMap,
+    path::{Path, PathBuf},
+    rc::Rc,
+    sync::Arc,
 };
-use serde_json::json;
+
+pub use config::Owner;
+use dshd_model_http::Clients;
+use dshd_sdk::{
+    Cx, Declare, Error, ListenerOptions, Plugin, Result,
+    api::{
+        agents::scope_of,
+        scope::{AnyScope, Trusted},
+        setup::{Part, PartSource, PartStatus},
+    },
+    home::expand_tilde,
+    kernel::{Initialize, PluginInfo, Reason, ScopeClosed},
+};
+pub use translate::{of_front_matter, translate};
 
 use self::{
-    config::{Config, Event, Hook},
-    run::notice,
-    tools::Call,
+    config::{Config, Followed, Source},
+    event::Event,
+    parse::{Finding, Hook, Parsed},
+    session::Session,
 };
 
 pub struct Hooks {
     config: Config,
-    hooks: Vec<Hook>,
-    /// What the files ask for and dshd cannot do.
-    skipped: Vec<String>,
-    /// By the scope of each session that has started: how often its turn was kept from stopping.
-    blocked: RefCell<HashMap<String, u32>>,
+    /// The entry's full id.
+    id: String,
+    data_dir: PathBuf,
+    files: Vec<Followed>,
+    inline: Rc<Parsed>,
+    /// One for each of `sources`.
+    given: Vec<Rc<Parsed>>,
+    /// By scope.
+    sessions: RefCell<HashMap<String, Rc<Session>>>,
+    /// A subagent's copy of an entry that its parent has. The parent's runs the hooks.
+    is_copy: Cell<bool>,
+    daemon_pid: OnceCell<u32>,
+    clients: Clients,
 }
 
 impl Plugin for Hooks {
@@ -42,120 +75,141 @@ impl Plugin for Hooks {
         declare
             .describe("Runs commands at points of a turn, as Claude Code's hooks do")
             .inject(&["sessions"]);
-        declare.optional(&["subprocess", "agents"]);
-        declare
-            .add(Self::before_step)
-            .add(Self::before_tool)
-            .add(Self::after_tool)
-            .add(Self::stopping)
-            .add(Self::forget);
+        declare.optional(&["subprocess", "fs", "sandbox", "agents", "approval", "llm", "subagents"]);
+        // That holds in reverse at a stop, when `SessionEnd` hooks run.
+        declare.after(&["subprocess", "fs", "sandbox"]);
+        declare.add(calls::declare).add(turn::declare).add(session::declare);
+        declare.listen("forget", async |this: &'static Self, _, closed: ScopeClosed| {
+            this.sessions.borrow_mut().remove(&closed.scope);
+            Ok(())
+        });
     }
 
-    async fn initialize(config: Config, _: Initialize) -> Result<Self> {
-        let (hooks, skipped) = config.load()?;
-        Ok(Self { config, hooks, skipped, blocked: RefCell::default() })
+    async fn initialize(config: Config, init: Initialize) -> Result<Self> {
+        let (hooks, variables) = (config.hooks.clone().into(), config.variables.clone());
+        let inline =
+            Parsed::of(Source { file: init.home.join("config.toml"), hooks, variables, ..Source::default() });
+        if let Some(Finding { what, reason, .. }) =
+            inline.findings.iter().find(|it| it.status == PartStatus::Broken)
+        {
+            return Err(Error::invalid(format!("{what}: {reason}")));
+        }
+        let (sessions, is_copy, daemon_pid, clients) = Default::default();
+        Ok(Self {
+            files: config.files.iter().map(|path| Followed::new(expand_tilde(path))).collect(),
+            inline: inline.into(),
+            given: config.sources.iter().map(|source| Parsed::of(source.clone()).into()).collect(),
+            config,
+            id: init.id,
+            data_dir: init.data_dir,
+            sessions,
+            is_copy,
+            daemon_pid,
+            clients,
+        })
     }
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {
-        self.skipped.iter().for_each(|why| cx.log(Level::Warn, why));
+        if let Some(top) = cx.scope_data::<AnyScope>().await?.ancestors.first()
+            && cx.scope_data::<Trusted>().await?.trusted_entries.contains(&self.id)
+        {
+            let id = format!("{}/{}", scope_of(top), self.short_id());
+            self.is_copy.set(cx.call(PluginInfo { id }).await.is_ok());
+        }
+        // The names are not in the manifest, where one entry's would take the place of another's.
+        let declare = |declare: &mut Declare<Self>| {
+            for file in &self.files {
+                declare.contribute(
+                    &part_name(&file.path),
+                    PartSource {},
+                    async move |this: &'static Self, _, ()| {
+                        Ok(parts(&file.path, &*file.now(&this.config).await?))
+                    },
+                );
+            }
+            if let Some(hook) = self.inline.hooks.first() {
+                declare.contribute(
+                    &format!("hooks:{}", self.id),
+                    PartSource {},
+                    async move |this: &'static Self, _, ()| Ok(parts(&hook.source.file, &this.inline)),
+                );
+            }
+        };
+        if !self.id.contains('/') {
+            cx.add(self, declare).await?;
+        }
+        Ok(())
+    }
+
+    async fn deactivate(&'static self, cx: Cx, reason: Reason) -> Result<()> {
+        self.leave_sessions(&cx, reason).await;
         Ok(())
     }
 }
 
 impl Hooks {
-    #[listener(guard, writes = "input")]
-    async fn before_step(&self, cx: Cx, mut step: PreStep, next: Next<PreStep>) -> Result<Admission> {
-        let is_new = !self.blocked.borrow().contains_key(cx.scope());
-        if is_new || step.turn_steps == 0 {
-            self.blocked.borrow_mut().insert(cx.scope().to_owned(), 0);
+    /// As config names the entry.
+    fn short_id(&self) -> &str {
+        self.id.rsplit('/').next().unwrap_or(&self.id)
+    }
+
+    /// All that the entry has now.
+    async fn all(&self, cx: &Cx) -> Result<Vec<Rc<Parsed>>> {
+        if self.is_copy.get() {
+            return Ok(Vec::new());
         }
-        if is_subagent(&cx).await? {
-            return next.run(step).await;
+        let mut all = Vec::new();
+        for file in &self.files {
+            all.push(file.now(&self.config).await?);
         }
-        if is_new {
-            let source = if step.step == 1 { "startup" } else { "resume" };
-            let answers = self.fire(&cx, Event::SessionStart, &[source], json!({"source": source})).await?;
-            step.input.splice(..0, context(answers.context));
-        }
-        let prompts =
-            step.input.iter().filter(|input| input.source.is_none()).map(|input| text_of(&input.content));
-        for prompt in prompts.collect::<Vec<_>>() {
-            let answers = self.fire(&cx, Event::UserPromptSubmit, &[], json!({"prompt": prompt})).await?;
-            if let Some(reason) = answers.halt.or(answers.block) {
-                if is_new {
-                    // What SessionStart gave is dropped with the prompt, so it has to run again.
-                    self.blocked.borrow_mut().remove(cx.scope());
-                }
-                return Ok(Admission::Reject { reason: format!("a hook refused the prompt: {reason}") });
+        all.push(self.inline.clone());
+        for (source, parsed) in self.config.sources.iter().zip(&self.given) {
+            // The user may have that file in `files` of an entry of their own too.
+            let is_home = source.owner == Owner::Settings && source.project.is_none();
+            let other =
+                if is_home { cx.contribution::<PartSource>(&part_name(&source.file)).await? } else { None };
+            if other.is_none_or(|other| other.entry.contains('/')) {
+                all.push(parsed.clone());
             }
-            step.input.extend(context(answers.context));
         }
-        next.run(step).await
+        Ok(all)
     }
 
-    /// It comes before approval, so that the user approves the arguments that a hook has changed.
-    #[listener(guard, priority = 200, writes = "arguments", writes = "ask")]
-    async fn before_tool(&self, cx: Cx, mut call: PreExecute, next: Next<PreExecute>) -> Result<Verdict> {
-        let PreExecute { name, call_id, arguments, .. } = &call;
-        let hooked = Call { name, id: call_id, arguments, traits: call.traits(), result: None };
-        let answers = self.fire_for_tool(&cx, Event::PreToolUse, hooked).await?;
-        if let Some(reason) = answers.halt.or(answers.block) {
-            return Ok(Verdict::Deny { reason: format!("a hook refused it: {reason}") });
-        }
-        call.arguments = answers.arguments.unwrap_or(call.arguments);
-        call.ask = call.ask.or(answers.ask.map(|why| format!("A hook asks: {why}")));
-        next.run(call).await
+    async fn hooks_of(&self, cx: &Cx, event: Event) -> Result<Vec<Arc<Hook>>> {
+        let all = self.all(cx).await?;
+        Ok(all.iter().flat_map(|parsed| &parsed.hooks).filter(|hook| hook.event == event).cloned().collect())
     }
 
-    #[listener(writes = "output")]
-    async fn after_tool(&self, cx: Cx, mut call: PostExecute, next: Next<PostExecute>) -> Result<Output> {
-        if call.output.error.is_none() {
-            let PostExecute { name, call_id, arguments, output, .. } = &call;
-            let hooked =
-                Call { name, id: call_id, arguments, traits: call.traits(), result: Some(&output.value) };
-            let answers = self.fire_for_tool(&cx, Event::PostToolUse, hooked).await?;
-            let notes = answers.block.into_iter().chain(answers.context);
-            let notes = notes.map(|note| Block::text(format!("A hook says: {note}")));
-            call.output.content.get_or_insert_default().extend(notes);
-        }
-        next.run(call).await
-    }
-
-    #[listener]
-    async fn stopping(&self, cx: Cx, stopping: TurnStopping) -> Result<Option<Continue>> {
-        let event = if is_subagent(&cx).await? { Event::SubagentStop } else { Event::Stop };
-        let blocked = self.blocked.borrow().get(cx.scope()).copied().unwrap_or_default();
-        let fields = json!({"stop_hook_active": blocked > 0, "last_assistant_message": stopping.reply});
-        let answers = self.fire(&cx, event, &[], fields).await?;
-        let Some(reason) = answers.block.filter(|_| answers.halt.is_none()) else { return Ok(None) };
-        if blocked >= self.config.stop_blocks {
-            let text = format!(
-                "A {event:?} hook has kept this turn going {blocked} times (`stop_blocks`), so it ends now."
-            );
-            return notice(&cx, &stopping.session, text).await.map(|()| None);
-        }
-        self.blocked.borrow_mut().insert(cx.scope().to_owned(), blocked + 1);
-        Ok(Some(Continue {
-            content: vec![Block::text(format!("A hook says that you are not done: {reason}"))],
-        }))
-    }
-
-    #[listener]
-    async fn forget(&self, closed: ScopeClosed) -> Result<()> {
-        self.blocked.borrow_mut().remove(&closed.scope);
-        Ok(())
+    /// Why nothing may pass, if a broken part may guard one of these events.
+    async fn broken_guard(&self, cx: &Cx, guards: impl Fn(Event) -> bool) -> Result<Option<String>> {
+        let paths = self.files.iter().map(|file| &*file.path);
+        let all = self.all(cx).await?;
+        let named = all.iter().zip(paths.map(Some).chain(std::iter::repeat(None)));
+        let mut findings = named.flat_map(|(parsed, path)| parsed.findings.iter().map(move |it| (it, path)));
+        Ok(findings.find(|(it, _)| it.guards.is_some_and(&guards)).map(
+            |(Finding { what, reason, .. }, path)| {
+                let place = path.map_or_else(|| what.clone(), |path| path.display().to_string());
+                format!("{place} may hold a guard, and needs a fix first: {reason}")
+            },
+        ))
     }
 }
 
-async fn is_subagent(cx: &Cx) -> Result<bool> {
-    Ok(!cx.scope_data::<SessionData>().await?.ancestors.is_empty())
+/// Each hook has a time limit of its own.
+fn guard(listener: ListenerOptions<'_>) -> ListenerOptions<'_> {
+    listener.guard().timeout_ms(0)
 }
 
-fn context(texts: Vec<String>) -> impl Iterator<Item = Input> {
-    texts.into_iter().map(|text| Input {
-        key: new_key(),
-        delivery: Delivery::Inject,
-        content: vec![Block::text(text)],
-        source: Some("hooks".into()),
-    })
+fn part_name(file: &Path) -> String {
+    format!("hooks:{}", file.display())
+}
+
+fn parts(file: &Path, parsed: &Parsed) -> Vec<Part> {
+    let part = |Finding { what, status, reason, .. }: &Finding| Part {
+        file: file.into(),
+        what: what.clone(),
+        status: *status,
+        reason: Some(reason.clone()).filter(|reason| !reason.is_empty()),
+    };
+    parsed.findings.iter().map(part).collect()
 }
