@@ -8,8 +8,8 @@ use dshd_sdk::{
     Code, Connection, Error, Result,
     api::{
         llm::Resolve,
-        subprocess::{Command, RunCommand},
         setup::PartStatus,
+        subprocess::{Command, RunCommand},
         trust::ListParts,
     },
     client::{environment, version_gap},

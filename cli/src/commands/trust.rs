@@ -82,7 +82,8 @@ impl Trust {
         } else {
             say(format_args!("Nothing is new in {place}."))
         }
-        let mut parts = daemon.call(ListParts { cwd: cwd.clone(), env: environment(), as_trusted: true }).await?;
+        let mut parts =
+            daemon.call(ListParts { cwd: cwd.clone(), env: environment(), as_trusted: true }).await?;
         parts.retain(|part| part.file.starts_with(&reviewed.workspace));
         if !parts.is_empty() {
             say_styled(style(format!("Once trusted, {}:", parts::count(&parts))).bold());

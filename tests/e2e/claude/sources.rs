@@ -26,10 +26,12 @@ fn the_home_is_offered_once_and_then_followed_with_its_edits() {
     let settings = dshd.write(dshd.user.join(".claude/settings.json"), r#"{"language": "Basque"}"#);
     let unasked = dshd.run(["run", "hi"]).ok();
     assert_has(&unasked.stderr, "dshd config set plugins.claude.config.home true");
-    assert_has(&dshd.run(["run", "/mine"]).stderr, "does not follow your Claude Code set-up in ~/.claude");
     assert!(!model.request(0).text.contains("Basque"));
 
     let _daemon = dshd.start();
+    let agent = dshd.agent();
+    assert!(agent.try_call("commands.run", json!({"line": "/mine"})).is_err());
+    assert_has(&json!(agent.logged("session/notice")).to_string(), "`/mine` may be among your own commands");
     let mut terminal = dshd.terminal(["run", "hi"]);
     terminal.shows("Use your Claude Code set-up in ~/.claude?").shows("the setting `language`");
     terminal.shows("then enter").keys("1\r");

@@ -13,7 +13,10 @@ mod sources;
 mod text;
 mod tool_names;
 
-use std::{path::{Path, PathBuf}, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use dshd_sdk::{
     Cx, Declare, Plugin, Result,

@@ -15,7 +15,8 @@ use wildmatch::WildMatch;
 use crate::{report::Report, sources::Sources};
 
 const IN_SANDBOX: &str = "it runs in the session's sandbox, since the agent can edit the project";
-const IN_HOME: &str = "it runs in your home directory, where the agent cannot plant code, and gets the project as its root";
+const IN_HOME: &str =
+    "it runs in your home directory, where the agent cannot plant code, and gets the project as its root";
 
 /// Claude Code's state. All but these keys is its own business.
 #[derive(Deserialize, Default)]
@@ -63,15 +64,15 @@ pub fn translate(sources: &Sources, report: &mut Report) {
     selection.off = local.disabled_mcp_servers;
     selection.off_in_project.extend(local.disabled_mcpjson_servers);
     let project = sources.project_dir();
-    let variables: Map<_, _> = project.iter().map(|dir| ("CLAUDE_PROJECT_DIR".to_owned(), json!(dir))).collect();
+    let variables: Map<_, _> =
+        project.iter().map(|dir| ("CLAUDE_PROJECT_DIR".to_owned(), json!(dir))).collect();
 
     let servers = selection.choose(&state_file, local.mcp_servers, Some(IN_SANDBOX), report);
     let disabled = selection.choose_in_project(sources, report);
     if !servers.is_empty() || disabled.is_some() {
         let mut disabled = disabled.unwrap_or_default();
         disabled.retain(|name| !servers.contains_key(name));
-        let config =
-            json!({"mcp_servers": servers, "disabled": disabled, "variables": variables, "cwd": project, "sandbox": true});
+        let config = json!({"mcp_servers": servers, "disabled": disabled, "variables": variables, "cwd": project, "sandbox": true});
         report.entry("workspace-mcp", "mcp", config);
     }
     let servers = selection.choose(&state_file, state.mcp_servers, Some(IN_HOME), report);
@@ -82,7 +83,9 @@ pub fn translate(sources: &Sources, report: &mut Report) {
     for package in &sources.packages {
         let mut servers = Map::new();
         for (file, described) in &package.mcp_servers {
-            let named = |(name, server): (&String, &Value)| (plain(&format!("plugin_{}_{name}", package.name)), server.clone());
+            let named = |(name, server): (&String, &Value)| {
+                (plain(&format!("plugin_{}_{name}", package.name)), server.clone())
+            };
             let described = described.as_object().into_iter().flatten().map(named).collect();
             servers.extend(selection.choose(file, described, None, report));
         }
@@ -129,25 +132,34 @@ impl Selection {
                 let what = format!("the setting `{key}`");
                 let read = match key {
                     "deniedMcpServers" => Vec::deserialize(value).map(|more| selection.denied.extend(more)),
-                    "disabledMcpjsonServers" => Vec::deserialize(value).map(|more| selection.off_in_project.extend(more)),
+                    "disabledMcpjsonServers" => {
+                        Vec::deserialize(value).map(|more| selection.off_in_project.extend(more))
+                    }
                     // The lists add up, so one that is not trusted may only be the first.
                     "allowedMcpServers" if !file.is_trusted && selection.allowed.is_some() => {
                         report.untrusted(&file.path, what);
                         continue;
                     }
-                    "allowedMcpServers" => {
-                        Vec::deserialize(value).map(|more| selection.allowed.get_or_insert_default().extend(more))
-                    }
+                    "allowedMcpServers" => Vec::deserialize(value)
+                        .map(|more| selection.allowed.get_or_insert_default().extend(more)),
                     _ if file.is_edit => continue,
                     _ => {
-                        report.changed(&file.path, what, "`dshd trust` approves all the servers of .mcp.json");
+                        report.changed(
+                            &file.path,
+                            what,
+                            "`dshd trust` approves all the servers of .mcp.json",
+                        );
                         continue;
                     }
                 };
                 match read {
                     Ok(()) => report.honoured(&file.path, what),
                     Err(error) => {
-                        report.broken(&file.path, what, format_args!("{error}. No server of these files starts until it is fixed"));
+                        report.broken(
+                            &file.path,
+                            what,
+                            format_args!("{error}. No server of these files starts until it is fixed"),
+                        );
                         selection.denied.push(Pattern::Name("*".into()));
                     }
                 }
@@ -159,19 +171,25 @@ impl Selection {
     /// `mcp` reads the trusted `.mcp.json` itself. If there is one, this gives the names that it must leave out.
     fn choose_in_project(&mut self, sources: &Sources, report: &mut Report) -> Option<Vec<String>> {
         let trusted = sources.trusted.as_ref().map(|trusted| trusted.workspace.join(".mcp.json"));
-        let trusted = trusted.and_then(|file| Some((sources.trusted_copy(&file).filter(|copy| copy.exists())?, file)));
+        let trusted =
+            trusted.and_then(|file| Some((sources.trusted_copy(&file).filter(|copy| copy.exists())?, file)));
         let Some((copy, file)) = trusted else {
-            let files = sources.cwd.iter().flat_map(|cwd| up_to_git_root(cwd)).map(|dir| dir.join(".mcp.json"));
-            files.filter(|file| file.exists()).take(1).for_each(|file| report.untrusted(&file, "its MCP servers"));
+            let files =
+                sources.cwd.iter().flat_map(|cwd| up_to_git_root(cwd)).map(|dir| dir.join(".mcp.json"));
+            files
+                .filter(|file| file.exists())
+                .take(1)
+                .for_each(|file| report.untrusted(&file, "its MCP servers"));
             return None;
         };
-        let mut servers = match fs::read_to_string(copy).map_err(Into::into).and_then(|text| servers_in(&text)) {
-            Ok(servers) => servers,
-            Err(error) => {
-                report.broken(&file, "its MCP servers", error);
-                return None;
-            }
-        };
+        let mut servers =
+            match fs::read_to_string(copy).map_err(Into::into).and_then(|text| servers_in(&text)) {
+                Ok(servers) => servers,
+                Err(error) => {
+                    report.broken(&file, "its MCP servers", error);
+                    return None;
+                }
+            };
         let mut names: Vec<String> = servers.keys().cloned().collect();
         for name in self.off_in_project.iter().filter(|name| servers.shift_remove(*name).is_some()) {
             report.honoured(&file, format_args!("the MCP server `{name}`, which is switched off"));
@@ -182,10 +200,18 @@ impl Selection {
     }
 
     /// `change` is what differs from Claude Code for a server that is a command.
-    fn choose(&mut self, file: &Path, mut servers: Map<String, Value>, change: Option<&str>, report: &mut Report) -> Map<String, Value> {
+    fn choose(
+        &mut self,
+        file: &Path,
+        mut servers: Map<String, Value>,
+        change: Option<&str>,
+        report: &mut Report,
+    ) -> Map<String, Value> {
         servers.retain(|name, server| {
             let what = format!("the MCP server `{name}`");
-            let Ok(Described { launch, is_disabled, left_out }) = read_server(server).inspect_err(|error| report.broken(file, &what, error)) else {
+            let Ok(Described { launch, is_disabled, left_out }) =
+                read_server(server).inspect_err(|error| report.broken(file, &what, error))
+            else {
                 return false;
             };
             if is_disabled || self.off.iter().any(|off| plain(off) == plain(name)) {
@@ -220,14 +246,16 @@ impl Selection {
         };
         let may_match = |pattern: &Pattern| match (pattern, &launch.url) {
             (Pattern::Command(its), None) => {
-                its.len() == command.len() && its.iter().zip(&command).all(|(a, b)| a == b || has_variable(&[a.clone(), b.clone()]))
+                its.len() == command.len()
+                    && its.iter().zip(&command).all(|(a, b)| a == b || has_variable(&[a.clone(), b.clone()]))
             }
             (Pattern::Url(its), Some(url)) => has_variable(&[its.clone(), url.clone()]),
             _ => false,
         };
         let is_allowed = self.allowed.as_ref().is_none_or(|allowed| {
-            let is_of_its_kind =
-                |pattern: &&Pattern| matches!((pattern, &launch.url), (Pattern::Url(_), Some(_)) | (Pattern::Command(_), None));
+            let is_of_its_kind = |pattern: &&Pattern| {
+                matches!((pattern, &launch.url), (Pattern::Url(_), Some(_)) | (Pattern::Command(_), None))
+            };
             // A name counts only where the list has nothing stricter for this kind of server.
             match allowed.iter().filter(is_of_its_kind).collect::<Vec<_>>() {
                 stricter if stricter.is_empty() => allowed.iter().any(matches),
@@ -242,14 +270,17 @@ impl Selection {
 fn url_matches(pattern: &str, url: &str) -> bool {
     fn split(url: &str) -> (String, Option<&str>) {
         let host = url.find("://").map_or(0, |at| at + 3);
-        let (origin, rest) = url.split_at(url[host..].find(['/', '?', '#']).map_or(url.len(), |at| host + at));
+        let (origin, rest) =
+            url.split_at(url[host..].find(['/', '?', '#']).map_or(url.len(), |at| host + at));
         let path = rest.split(['?', '#']).next().filter(|path| !path.is_empty());
         (origin.trim_end_matches('.').to_lowercase(), path)
     }
     let ((origins, paths), (origin, path)) = (split(pattern), split(url));
     let path = path.unwrap_or("/");
     WildMatch::new(&origins).matches(&origin)
-        && paths.is_none_or(|paths| WildMatch::new(paths).matches(path) || paths.trim_end_matches('/') == path.trim_end_matches('/'))
+        && paths.is_none_or(|paths| {
+            WildMatch::new(paths).matches(path) || paths.trim_end_matches('/') == path.trim_end_matches('/')
+        })
 }
 
 #[cfg(test)]
@@ -258,7 +289,10 @@ mod tests {
 
     #[test]
     fn the_lists_of_allowed_and_denied_servers_decide() {
-        let (web, tool) = (json!({"url": "https://Docs.example.com/mcp?v=1"}), json!({"command": "tool", "args": ["serve"]}));
+        let (web, tool) = (
+            json!({"url": "https://Docs.example.com/mcp?v=1"}),
+            json!({"command": "tool", "args": ["serve"]}),
+        );
         for (allowed, denied, server, is_permitted) in [
             (json!(null), json!([]), &web, true),
             (json!([]), json!([]), &web, false),
@@ -270,7 +304,12 @@ mod tests {
             (json!([{"serverName": "s"}]), json!([]), &tool, true),
             (json!([{"serverName": "s"}, {"serverCommand": ["other"]}]), json!([]), &tool, false),
             (json!([{"serverUrl": "https://*.example.com/*"}]), json!([]), &web, true),
-            (json!([{"serverUrl": "https://*.example.com/*"}]), json!([]), &json!({"url": "https://a.test/x.example.com/"}), false),
+            (
+                json!([{"serverUrl": "https://*.example.com/*"}]),
+                json!([]),
+                &json!({"url": "https://a.test/x.example.com/"}),
+                false,
+            ),
         ] {
             let selection = Selection {
                 allowed: Deserialize::deserialize(&allowed).unwrap(),

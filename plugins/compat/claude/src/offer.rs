@@ -23,7 +23,9 @@ pub fn add(translation: &mut Translation, survey: &Survey, followed: impl FnOnce
     for name in TEXT_FILES.iter().filter(|name| home.join(name).exists()) {
         by_file.entry(shortened(&home.join(name), &user)).or_default();
     }
-    for part in followed().parts.into_iter().filter(|part| is_of_home(part) && part.status != PartStatus::LeftOut) {
+    for part in
+        followed().parts.into_iter().filter(|part| is_of_home(part) && part.status != PartStatus::LeftOut)
+    {
         // Agents and plugins are many files, which are shown as their folder.
         let top = part.file.ancestors().find(|path| path.parent() == Some(&home)).unwrap_or(&part.file);
         by_file.entry(shortened(top, &user)).or_default().push(part.what);
@@ -39,10 +41,18 @@ pub fn add(translation: &mut Translation, survey: &Survey, followed: impl FnOnce
     let summary = by_file.into_iter().map(line).collect::<Vec<_>>().join("\n");
     let what = format!("your Claude Code set-up in {}", shortened(&home, &user));
     let reason = Some(format!("you have not agreed yet; run `dshd config set {KEY} true`"));
-    translation.parts.push(Part { file: home, what: "all of it".into(), status: PartStatus::LeftOut, reason });
+    translation.parts.push(Part {
+        file: home,
+        what: "all of it".into(),
+        status: PartStatus::LeftOut,
+        reason,
+    });
     translation.offer = Some(SetupOffer { what, key: KEY.into(), summary });
 }
 
 fn shortened(path: &Path, user: &Path) -> String {
-    path.strip_prefix(user).map_or_else(|_| path.to_owned(), |rest| Path::new("~").join(rest)).display().to_string()
+    path.strip_prefix(user)
+        .map_or_else(|_| path.to_owned(), |rest| Path::new("~").join(rest))
+        .display()
+        .to_string()
 }

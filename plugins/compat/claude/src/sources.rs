@@ -38,7 +38,13 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn read(config: Arc<Config>, dshd_home: &Path, survey: Survey, follows_home: bool, report: &mut Report) -> Self {
+    pub fn read(
+        config: Arc<Config>,
+        dshd_home: &Path,
+        survey: Survey,
+        follows_home: bool,
+        report: &mut Report,
+    ) -> Self {
         let Survey { cwd, env, trusted, is_subagent } = survey;
         let (user_home, home) = homes(&env);
         let projects = cwd.as_deref().map(|cwd| projects(cwd, &[&home, &user_home.join(".claude")]));

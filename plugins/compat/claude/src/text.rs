@@ -55,7 +55,11 @@ pub fn translate(sources: &Sources, report: &mut Report) {
     match setting(sources, "includeCoAuthoredBy", Value::is_boolean, report) {
         Some((file, Value::Bool(false))) => report.honoured(&file.path, "the setting `includeCoAuthoredBy`"),
         Some((file, _)) => {
-            report.left_out(&file.path, "the setting `includeCoAuthoredBy`", "dshd signs nothing; use `attribution`");
+            report.left_out(
+                &file.path,
+                "the setting `includeCoAuthoredBy`",
+                "dshd signs nothing; use `attribution`",
+            );
         }
         None => {}
     }
@@ -67,7 +71,8 @@ pub fn translate(sources: &Sources, report: &mut Report) {
 /// `instructions` and `skills` read these themselves, as they do a project's.
 fn add_files(sources: &Sources, report: &mut Report) {
     if let Some(home) = &sources.home {
-        let existing = |name: &str| Some(in_any_case(home, name)).filter(|path| path.symlink_metadata().is_ok());
+        let existing =
+            |name: &str| Some(in_any_case(home, name)).filter(|path| path.symlink_metadata().is_ok());
         let additions = report.additions();
         additions.instructions.extend(["CLAUDE.md", "rules"].into_iter().filter_map(existing));
         for (name, is_commands) in [("skills", false), ("commands", true)] {
@@ -109,10 +114,16 @@ fn setting<'a>(
     for file in sources.settings.iter().rev().filter(|file| !file.is_edit) {
         match (file.keys.get(key), found) {
             (None | Some(Value::Null), _) => {}
-            (Some(value), _) if !is_right(value) => report.broken(&file.path, &what, format_args!("it cannot be {value}")),
+            (Some(value), _) if !is_right(value) => {
+                report.broken(&file.path, &what, format_args!("it cannot be {value}"))
+            }
             _ if !file.is_trusted => report.untrusted(&file.path, &what),
             (_, Some((later, _))) => {
-                report.changed(&file.path, &what, format_args!("{} sets it too, and wins", later.path.display()));
+                report.changed(
+                    &file.path,
+                    &what,
+                    format_args!("{} sets it too, and wins", later.path.display()),
+                );
             }
             (Some(value), None) => found = Some((file, value)),
         }
@@ -147,7 +158,9 @@ fn output_style(sources: &Sources, file: &SettingsFile, name: &str, report: &mut
             match parsed {
                 Err(error) => report.broken(&path, what, error),
                 // It is read outside the sandbox, and may be a link to anything.
-                Ok(_) if project.is_some() && !sources.is_trusted(&path, &bytes) => report.untrusted(&path, what),
+                Ok(_) if project.is_some() && !sources.is_trusted(&path, &bytes) => {
+                    report.untrusted(&path, what)
+                }
                 Ok(style) => {
                     report.changed(&path, what, "it is added to dshd's prompt, and replaces none of it");
                     return Some(style.body);
@@ -156,7 +169,11 @@ fn output_style(sources: &Sources, file: &SettingsFile, name: &str, report: &mut
             return None;
         }
     }
-    report.left_out(&file.path, what, "no file in `output-styles` has it, and Claude Code's own styles are not here");
+    report.left_out(
+        &file.path,
+        what,
+        "no file in `output-styles` has it, and Claude Code's own styles are not here",
+    );
     None
 }
 

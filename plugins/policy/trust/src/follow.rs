@@ -1,7 +1,7 @@
 //! Follows the translators' files while a session is open, so that an edit needs no reload.
 
 use dshd_sdk::{
-    Code, Cx, Error, Fold, Handlers, Next, Result,
+    Code, Cx, Fold, Handlers, Next, Result,
     api::{
         agents::{SessionData, TurnStarting},
         approval::{Ask, Choice, Exhibit, ExhibitFormat, IsAttended, Question, UNATTENDED},
@@ -33,18 +33,37 @@ impl Trust {
         self.follow(&cx, &data).await.map(drop)
     }
 
-    pub(crate) async fn before_listing(&self, cx: Cx, listing: Listing, next: Next<Listing>) -> Result<Vec<ListedCommand>> {
+    pub(crate) async fn before_listing(
+        &self,
+        cx: Cx,
+        listing: Listing,
+        next: Next<Listing>,
+    ) -> Result<Vec<ListedCommand>> {
         self.load(&cx, &cx.scope_data().await?).await?;
         next.run(listing).await
     }
 
-    pub(crate) async fn before_command(&self, cx: Cx, line: CommandLine, next: Next<CommandLine>) -> Result<CommandOutcome> {
-        let offer = self.load(&cx, &cx.scope_data().await?).await?.offer;
-        // A frontend shows no question while it waits for a command.
-        next.run(line).await.map_err(|error| match offer.filter(|_| error.code == Code::NOT_FOUND) {
-            Some(offer) => Error { message: format!("{}. {}", error.message, remedy(&offer)), ..error },
-            None => error,
-        })
+    pub(crate) async fn before_command(
+        &self,
+        cx: Cx,
+        line: CommandLine,
+        next: Next<CommandLine>,
+    ) -> Result<CommandOutcome> {
+        let (data, name): (SessionData, _) = (cx.scope_data().await?, line.name.clone());
+        let offer = self.load(&cx, &data).await?.offer;
+        let outcome = next.run(line).await;
+        // No question, since a frontend may show none while it waits for a command.
+        if let Some(offer) =
+            offer.filter(|_| outcome.as_ref().is_err_and(|error| error.code == Code::NOT_FOUND))
+        {
+            add_notices(
+                &cx,
+                &data,
+                vec![format!("`/{name}` may be among your own commands. {}", remedy(&offer))],
+            )
+            .await?;
+        }
+        outcome
     }
 
     /// Loads what has changed, and tells the user of what is not loaded. Gives what they have not answered yet.
@@ -53,17 +72,22 @@ impl Trust {
         if !data.ancestors.is_empty() {
             return Ok(None);
         }
-        let with_status = |status| translation.parts.iter().filter(move |part| part.status == status).map(describe);
+        let with_status =
+            |status| translation.parts.iter().filter(move |part| part.status == status).map(describe);
         let mut notices: Vec<String> = with_status(PartStatus::Broken).collect();
         // These need no fix, so the user hears of each once, and not in every session.
         let mut left_out: Vec<String> = with_status(PartStatus::LeftOut).collect();
         // The offer speaks for itself.
         left_out.retain(|text| translation.offer.as_ref().is_none_or(|offer| !text.contains(&offer.key)));
         if !left_out.is_empty() {
-            cx.warn_on_error("cannot record what the user was told", self.workspaces.store.keep_untold(&mut left_out));
+            cx.warn_on_error(
+                "cannot record what the user was told",
+                self.workspaces.store.keep_untold(&mut left_out),
+            );
         }
         if !left_out.is_empty() {
-            notices.push(format!("Left out (`dshd doctor` lists every part):\n{}", list_some(left_out, "\n")));
+            notices
+                .push(format!("Left out (`dshd doctor` lists every part):\n{}", list_some(left_out, "\n")));
         }
         add_notices(cx, data, notices).await?;
         Ok(translation.offer)
@@ -71,7 +95,11 @@ impl Trust {
 }
 
 /// `None` if nobody answered.
-async fn ask(cx: &Cx, data: &SessionData, SetupOffer { what, key, summary }: &SetupOffer) -> Result<Option<bool>> {
+async fn ask(
+    cx: &Cx,
+    data: &SessionData,
+    SetupOffer { what, key, summary }: &SetupOffer,
+) -> Result<Option<bool>> {
     match cx.call(IsAttended { session: data.session.clone() }).await {
         Ok(true) => {}
         Err(error) if error.code != Code::UNKNOWN_METHOD => return Err(error),
@@ -91,7 +119,9 @@ async fn ask(cx: &Cx, data: &SessionData, SetupOffer { what, key, summary }: &Se
 }
 
 fn remedy(SetupOffer { what, key, .. }: &SetupOffer) -> String {
-    format!("dshd does not follow {what} yet. To decide, run `dshd config set {key} true`, or the same with `false`.")
+    format!(
+        "dshd does not follow {what} yet. To decide, run `dshd config set {key} true`, or the same with `false`."
+    )
 }
 
 fn describe(Part { file, what, reason, .. }: &Part) -> String {

@@ -11,14 +11,7 @@ mod store;
 mod translators;
 mod workspaces;
 
-use std::{
-    cell::RefCell,
-    collections::HashMap,
-    path::PathBuf,
-    rc::Weak,
-    sync::Arc,
-    time::Instant,
-};
+use std::{cell::RefCell, collections::HashMap, path::PathBuf, rc::Weak, sync::Arc, time::Instant};
 
 use dshd_sdk::{
     Code, Context, Cx, Declare, Error, Plugin, Result,
@@ -104,7 +97,11 @@ impl Plugin for Trust {
             )));
         }
         let (home, store) = (init.home.canonicalize()?, Store { dir: init.data_dir.canonicalize()? });
-        Ok(Self { workspaces: Arc::new(Workspaces { config, home, store }), checked: RefCell::default(), loading: RefCell::default() })
+        Ok(Self {
+            workspaces: Arc::new(Workspaces { config, home, store }),
+            checked: RefCell::default(),
+            loading: RefCell::default(),
+        })
     }
 }
 

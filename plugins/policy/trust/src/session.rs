@@ -1,6 +1,10 @@
 //! Giving a session its workspace's trusted entries, and telling its user what was left out.
 
-use std::{mem::take, path::{Path, PathBuf}, rc::{Rc, Weak}};
+use std::{
+    mem::take,
+    path::{Path, PathBuf},
+    rc::{Rc, Weak},
+};
 
 use dshd_sdk::{
     Code, Context, Cx, Json, Result,
@@ -63,12 +67,15 @@ impl Trust {
         };
         let mut translation = self.translate(cx, &survey).await?;
         let trusted_snapshot = snapshot.as_ref().map(|snapshot| snapshot.path.clone());
-        let wanted = Trusted { trusted_snapshot, translated: translators::digest(&translation), ..Trusted::default() };
+        let wanted =
+            Trusted { trusted_snapshot, translated: translators::digest(&translation), ..Trusted::default() };
         // Not from the cache, which has the scope as it was before the wait for the lock.
         let before: Trusted = cx.call(ScopeData {}).await?.parse()?;
-        let is_same = (&before.trusted_snapshot, &before.translated) == (&wanted.trusted_snapshot, &wanted.translated);
+        let is_same =
+            (&before.trusted_snapshot, &before.translated) == (&wanted.trusted_snapshot, &wanted.translated);
         if !is_same {
-            let trusted_entries = self.mount(cx, data, before.trusted_entries, snapshot, &mut translation).await?;
+            let trusted_entries =
+                self.mount(cx, data, before.trusted_entries, snapshot, &mut translation).await?;
             remember(cx, Trusted { trusted_entries, ..wanted }).await?;
         }
         Ok(translation)
@@ -98,7 +105,11 @@ impl Trust {
         let trusted_entries: Vec<String> = wanted.keys().map(|id| format!("{}/{id}", cx.scope())).collect();
         // Record the old and the new entries first, so that a retry after a crash can unmount any of them.
         let all = [&before[..], &trusted_entries].concat();
-        remember(cx, Trusted { trusted_snapshot: None, trusted_entries: all, translated: Some("unfinished".into()) }).await?;
+        remember(
+            cx,
+            Trusted { trusted_snapshot: None, trusted_entries: all, translated: Some("unfinished".into()) },
+        )
+        .await?;
         let added = Json::of(&Added { additions }).parse()?;
         cx.call(ScopeOpen { name: cx.scope().to_owned(), data: added, ..ScopeOpen::default() }).await?;
 
@@ -126,7 +137,8 @@ impl Trust {
                     }
                 }
                 Err(error) if translated_ids.contains(&id) => {
-                    return Err(error).context(format_args!("`{id}` cannot be loaded; `dshd doctor` lists its files"));
+                    return Err(error)
+                        .context(format_args!("`{id}` cannot be loaded; `dshd doctor` lists its files"));
                 }
                 Err(error) if required => {
                     return Err(error).context(format_args!(
@@ -185,9 +197,15 @@ impl Workspaces {
         Ok(match self.store.get(&workspace)? {
             None => {
                 let present = self.present(&workspace, more);
-                let is_in_force = |part: &Part| part.status < PartStatus::LeftOut && present.iter().any(|path| part.file == workspace.join(path));
+                let is_in_force = |part: &Part| {
+                    part.status < PartStatus::LeftOut
+                        && present.iter().any(|path| part.file == workspace.join(path))
+                };
                 let but = if parts.iter().any(is_in_force) { ", apart from what needs no trust" } else { "" };
-                Some(format!("Not loaded from {place}{but}: {}. To review and load them, run `dshd trust`.", names(&present)))
+                Some(format!(
+                    "Not loaded from {place}{but}: {}. To review and load them, run `dshd trust`.",
+                    names(&present)
+                ))
             }
             Some(snapshot) if now().is_ok_and(|now| snapshot.path.ends_with(now.digest())) => None,
             Some(_) => Some(format!(

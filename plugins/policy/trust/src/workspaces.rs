@@ -44,7 +44,9 @@ impl Workspaces {
         let has_files = |dir: &Path| dir.starts_with(root) && !self.present(dir, &[]).is_empty();
         let candidates = self.candidates(&cwd);
         let nearest = candidates.iter().find(|dir| self.store.has(dir) || has_files(dir));
-        nearest.or_else(|| candidates.iter().rfind(|dir| more.iter().any(|it| it.workspace == **dir))).cloned()
+        nearest
+            .or_else(|| candidates.iter().rfind(|dir| more.iter().any(|it| it.workspace == **dir)))
+            .cloned()
     }
 
     pub fn find(&self, cwd: &Path, more: &[WorkspaceFile]) -> Result<PathBuf> {
@@ -61,15 +63,18 @@ impl Workspaces {
 
     /// What there is to trust in a directory.
     pub fn present(&self, dir: &Path, more: &[WorkspaceFile]) -> Vec<PathBuf> {
-        let more = more.iter().filter_map(|it| Some(it.workspace.join(&it.path).strip_prefix(dir).ok()?.to_owned()));
-        let all: IndexSet<PathBuf> = self.config.paths.iter().cloned().chain(more.filter(|it| is_beneath(it))).collect();
+        let more =
+            more.iter().filter_map(|it| Some(it.workspace.join(&it.path).strip_prefix(dir).ok()?.to_owned()));
+        let all: IndexSet<PathBuf> =
+            self.config.paths.iter().cloned().chain(more.filter(|it| is_beneath(it))).collect();
         all.into_iter().filter(|path| dir.join(path).exists() && !self.is_in_home(dir, path)).collect()
     }
 
     /// Translators want other files in other subfolders, so one that is trusted stays among them.
     pub fn covered(&self, workspace: &Path, more: &[WorkspaceFile]) -> Vec<PathBuf> {
         let is_listed = |path: &PathBuf| self.config.paths.iter().any(|listed| path.starts_with(listed));
-        let earlier = self.store.paths(workspace).unwrap_or_default().into_iter().filter(|path| !is_listed(path));
+        let earlier =
+            self.store.paths(workspace).unwrap_or_default().into_iter().filter(|path| !is_listed(path));
         let earlier = earlier.map(|path| WorkspaceFile { workspace: workspace.into(), path });
         self.present(workspace, &more.iter().cloned().chain(earlier).collect::<Vec<_>>())
     }
@@ -92,4 +97,3 @@ impl Workspaces {
         Files::read(workspace, &self.covered(workspace, more), &self.config, saved::open)
     }
 }
-
