@@ -32,17 +32,10 @@ fn heard(dshd: &Dshd) -> Vec<Value> {
 fn each_event_gets_its_fields_in_order() {
     let model = Model::plays([bash("echo hi"), Response::text("one"), Response::text("two")]);
     let note = json!([on("", "cat >> \"$CLAUDE_PROJECT_DIR/heard\"")]);
-    let events = [
-        "SessionStart",
-        "UserPromptSubmit",
-        "PreToolUse",
-        "PostToolUse",
-        "Stop",
-        "SubagentStop",
-        "Notification",
-    ];
+    let events =
+        ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SubagentStop", "Setup"];
     let dshd = hooked(&model, events.iter().map(|event| (*event, note.clone())).collect());
-    dshd.run(["run", "say $(touch injected)"]).ok();
+    let shown = dshd.run(["run", "say $(touch injected)"]).ok().stderr;
     dshd.run(["run", "--continue", "more"]).ok();
 
     let heard = heard(&dshd);
@@ -61,7 +54,7 @@ fn each_event_gets_its_fields_in_order() {
         json!([false, "one"])
     );
     assert!(!dshd.work.join("injected").exists());
-    assert_has(&dshd.log(), "`Notification` hooks are not supported");
+    assert_has(&shown, "the `Setup` hooks: dshd has no `--init`");
 }
 
 #[test]
@@ -118,7 +111,7 @@ fn a_hook_can_refuse_or_change_a_call_and_never_widen_it() {
     let hooks = json!({"PreToolUse": [
         on("Bash", "if grep -q 'touch a'; then echo 'not a' >&2; exit 2; fi"),
         answering("bash", decide(json!({"permissionDecision": "allow"}))),
-        on("Edit|Write", &format!("if grep -q '\"b\"'; then echo '{deny}'; fi")),
+        on("Edit|Write", &format!("if grep -q '/b\"'; then echo '{deny}'; fi")),
         answering("^wri.*", decide(json!({"updatedInput": {"file_path": "moved", "content": ""}}))),
         on("Bas", "echo ran > partial"),
     ]});
@@ -185,7 +178,7 @@ fn continue_false_ends_the_turn() {
 }
 
 #[test]
-fn a_hook_that_hangs_or_fails_is_reported_to_the_user_and_the_rest_works() {
+fn a_hook_that_is_no_guard_and_fails_is_reported_to_the_user_and_the_rest_works() {
     let model = Model::plays([bash("touch a"), Response::text("done")]);
     let hangs = json!({"hooks": [{"type": "command", "command": "sleep 600", "timeout": 0.2}]});
     let hooks = [
@@ -194,20 +187,57 @@ fn a_hook_that_hangs_or_fails_is_reported_to_the_user_and_the_rest_works() {
         on("", "echo '{broken'"),
         answering("", json!({"systemMessage": "take care"})),
     ];
-    let dshd = hooked(&model, json!({"PreToolUse": hooks}));
+    let dshd = hooked(&model, json!({"PostToolUse": hooks}));
     let shown = dshd.run(["run", "go"]).ok().stderr;
-    for part in ["`sleep 600` is skipped: it ran out of time", "exited with 127", "not JSON", "take care"] {
+    for part in
+        ["`sleep 600` gave no answer, as it ran out of time", "exited with 127", "not JSON", "take care"]
+    {
         assert_has(&shown, part);
     }
-    assert!(dshd.work.join("a").exists() && !model.request(1).text.contains("is skipped"));
+    assert!(dshd.work.join("a").exists() && !model.request(1).text.contains("no answer"));
 }
 
 #[test]
-fn hooks_that_cannot_be_read_stop_the_turn_with_the_cause() {
-    let model = Model::plays([]);
-    let dshd = hooked(&model, json!({"PreTooluse": []}));
-    dshd.run(["run", "go"]).fails("did you mean `PreToolUse`?").fails("settings.json");
-    assert!(model.requests().is_empty());
+fn a_guard_that_comes_to_no_decision_does_not_pass_the_call() {
+    let mut world = crate::world::World::start(hooked(&Model::plays([]), json!({})));
+    for (hook, refusal) in [
+        (json!({"command": "sleep 600", "timeout": 0.1}), Some("ran out of time")),
+        (json!({"command": "no-such-program"}), Some("exited with 127")),
+        (json!({"command": "no-such-program", "args": []}), Some("cannot be started")),
+        (json!({"command": "touch ~/outside"}), Some("`plugins.hooks.config.permission = \"full\"`")),
+        (json!({"command": "exit 1", "onFailure": "block"}), Some("a hook refused it")),
+        (json!({"type": "mcp_tool", "server": "absent", "tool": "check"}), Some("mcp__absent__check")),
+        (json!({"command": "exit 2", "if": "Bash(echo *)"}), Some("a hook refused it")),
+        (json!({"command": "exit 2", "if": "Bash(git *)"}), None),
+        (json!({"command": "no-such-program", "onFailure": "continue"}), None),
+        (json!({"command": "exit 1"}), None),
+    ] {
+        let hooks = json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}});
+        world.dshd.replace(world.dshd.user.join("settings.json"), hooks.to_string());
+        let called = world.tool("bash", json!({"command": "true && echo ran"}));
+        match refusal {
+            Some(why) => _ = called.fails(why),
+            None => assert_eq!(called.ok(), "ran", "{hook}"),
+        }
+    }
+}
+
+#[test]
+fn tools_wait_for_the_fix_of_a_guard_whose_event_has_a_typo() {
+    let model =
+        Model::plays([bash("touch a"), Response::text("one"), bash("touch b"), Response::text("two")]);
+    let dshd = hooked(&model, json!({"PreTolUse": [on("", "true")]}));
+    dshd.start();
+    let agent = dshd.agent();
+    agent.ask("go");
+    assert_has(&model.request(1).last_result(), "settings.json may hold a guard");
+    assert_has(&model.request(1).last_result(), "did you mean `PreToolUse`?");
+    dshd.write(
+        dshd.user.join("settings.json"),
+        json!({"hooks": {"pretooluse": [on("", "touch c")]}}).to_string(),
+    );
+    agent.ask("again");
+    assert_eq!(["a", "b", "c"].map(|name| dshd.work.join(name).exists()), [false, true, true]);
 }
 
 #[test]

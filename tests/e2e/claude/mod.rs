@@ -1,5 +1,7 @@
 //! Claude Code's files, in a project and in the home.
 
+mod hooks;
+mod servers;
 mod sources;
 
 use crate::support::*;

@@ -5,7 +5,7 @@ use dshd_sdk::api::{setup::PartStatus, tools::ToolTraits};
 
 use super::{config::Source, parse::Hook, run::Firing, views::View};
 use crate::{
-    permissions::{Purpose, translate_rule},
+    permissions::{Purpose, translate},
     tool_names::our_tools,
 };
 
@@ -14,7 +14,7 @@ pub struct Condition(Vec<Rule>);
 impl Condition {
     /// `None` if the rule cannot be read. The hook then runs for every call, since it may be a guard.
     pub fn parse(rule: &str, source: &Source, notes: &mut Vec<String>) -> Option<Self> {
-        let translated = translate_rule(rule, Purpose::Match, source.project.as_deref());
+        let translated = translate(rule, Purpose::Match, source.project.as_deref());
         let effect = match translated.status {
             PartStatus::Broken => "it runs whatever its `if` says",
             PartStatus::LeftOut => "its `if` fits no call",

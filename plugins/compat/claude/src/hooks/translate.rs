@@ -160,8 +160,7 @@ fn find(sources: &Sources) -> Vec<Found> {
         let off = if file.is_trusted { disabled(sources, file.project.is_some()) } else { Some(UNTRUSTED) };
         add(of_file(&file.path, file.project.clone(), read, off));
     }
-    let workspace = sources.trusted.as_ref().map(|trusted| &trusted.workspace);
-    if let Some(project) = workspace.or(sources.cwd.as_ref()) {
+    if let Some(project) = sources.project_dir() {
         let path = project.join(OWN_FILE);
         let copy = sources.trusted_copy(&path).filter(|copy| copy.exists());
         for (from, is_trusted) in
@@ -171,7 +170,7 @@ fn find(sources: &Sources) -> Vec<Found> {
             let is_disabled = read.as_ref().is_ok_and(|file| file.is_disabled == Some(true));
             let off =
                 if is_trusted { is_disabled.then_some("`disableAllHooks` is set") } else { Some(UNTRUSTED) };
-            add(of_file(&path, Some(project.clone()), read, off));
+            add(of_file(&path, Some(project.into()), read, off));
         }
     }
     for package in &sources.packages {
