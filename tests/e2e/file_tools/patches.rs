@@ -100,7 +100,7 @@ fn rules_and_hooks_for_edit_and_write_see_every_path_of_a_patch() {
     world.write(
         "hook.sh",
         format!(
-            "case $(jq -r .tool_input.file_path) in hooked) exit 2;; private/swap) echo '{redirect}';; esac"
+            "case $(jq -r .tool_input.file_path) in /*/hooked) exit 2;; /*/private/swap) echo '{redirect}';; esac"
         ),
     );
     world.write("private/a", "x\n");
@@ -112,7 +112,7 @@ fn rules_and_hooks_for_edit_and_write_see_every_path_of_a_patch() {
         ("*** Update File: a\n*** Move to: ./private/b", "forbids it"),
         ("*** Add File: b.rs\n+x", "has not approved it"),
         ("*** Add File: hooked\n+x", "a hook refused it"),
-        ("*** Add File: private/swap\n+x", "no longer agree"),
+        ("*** Add File: private/swap\n+x", "allows the call only with this input"),
     ] {
         let mut arguments = patch(&format!("*** Add File: first\n+x\n{last}"));
         arguments["paths"] = json!(["first"]);

@@ -15,11 +15,17 @@ mod sources;
 mod text;
 mod tool_names;
 
-use std::{path::{Path, PathBuf}, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use dshd_sdk::{
     Cx, Declare, Plugin, Result,
-    api::setup::{Survey, Translation, Translator},
+    api::{
+        log::Permission,
+        setup::{Survey, Translation, Translator},
+    },
     kernel::Initialize,
     wire,
 };
@@ -30,6 +36,7 @@ use crate::{report::Report, sources::Sources};
 /// Each takes its own keys of the settings, and its own files.
 #[rustfmt::skip]
 const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
+    hooks::translate,
     text::translate,
     mcp::translate,
     agents::translate,
@@ -46,6 +53,9 @@ pub struct Claude {
 pub struct Config {
     /// Whether to follow the files in `~/.claude`. Left out, you are asked once.
     home: Option<bool>,
+    /// What the hooks of `~/.claude` and of Claude Code's plugins run under. The default is the session's.
+    #[schemars(extend("x-restriction" = "allows"))]
+    hooks_permission: Option<Permission>,
 }
 
 impl Plugin for Claude {
