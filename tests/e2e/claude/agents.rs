@@ -153,7 +153,7 @@ fn a_projects_agent_with_a_guard_waits_for_trust_and_the_guard_is_its_alone() {
     dshd.run(["run", "go"]).ok();
     assert_has(&model.request(1).last_result(), "run `dshd trust`");
 
-    dshd.run(["trust", "--yes"]).ok();
+    dshd.run(["trust"]).ok();
     write_agent(&dshd, "careful", &format!("color: red\n{hooks}"));
     dshd.run(["run", "go"]).ok();
     assert_has(&model.request(4).last_result(), "\"agent_type\":\"careful\"");
@@ -162,14 +162,16 @@ fn a_projects_agent_with_a_guard_waits_for_trust_and_the_guard_is_its_alone() {
 
 #[test]
 fn the_setting_agent_holds_for_the_session_and_follows_edits() {
-    let model = Model::plays([write("a"), done(), write("b"), done()]);
+    let model =
+        Model::plays([write("a"), bash("echo > .claude/agents/team/tutor.md"), done(), write("b"), done()]);
     let dshd = Dshd::with(&model);
-    write_agent(&dshd, "tutor", "tools: Read");
+    write_agent(&dshd, "tutor", "tools: Bash");
     dshd.write(".claude/settings.json", r#"{"agent": "tutor"}"#);
     let _daemon = dshd.start();
     let agent = dshd.agent();
     agent.ask("go");
     assert!(model.request(0).texts("system")[0].starts_with("You are tutor."));
+    assert_has(&dshd.read(".claude/agents/team/tutor.md"), "tools: Bash");
     write_agent(&dshd, "tutor", "tools: Read, Write");
     agent.ask("again");
     assert_eq!(["a", "b"].map(|name| dshd.work.join(name).exists()), [false, true]);
@@ -185,4 +187,26 @@ fn any_plugin_can_offer_a_profile() {
     dshd.run(["run", "go"]).ok();
     assert_has(&model.request(0).text, "- counter: Counts things");
     assert_eq!(tools(&model.request(1)), ["glob", "grep"]);
+}
+
+#[test]
+fn an_agents_own_server_is_its_alone_and_waits_for_trust() {
+    let script =
+        [start("prober"), done(), done(), start("prober"), Response::call("mcp__probe__env", json!({}))];
+    let model = Model::plays(script.into_iter().chain([done(), done()]));
+    let dshd = Dshd::with(&model);
+    let server = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/e2e/mcp/server.py");
+    write_agent(
+        &dshd,
+        "prober",
+        &format!("tools: Read\nmcpServers:\n  - probe: {{command: python3, args: [{server}]}}"),
+    );
+    dshd.run(["run", "go"]).ok();
+    dshd.run(["trust"]).ok();
+    dshd.run(["run", "go"]).ok();
+    assert_eq!(
+        [1, 3, 4].map(|index| model.request(index).text.contains("mcp__probe__")),
+        [false, false, true]
+    );
+    assert_has(&model.request(5).last_result(), dshd.work.to_str().unwrap());
 }

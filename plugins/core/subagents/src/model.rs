@@ -46,7 +46,8 @@ impl Subagents {
         if let Some(known) = parent.models.borrow().get(&key) {
             return Ok(Some(known.clone()));
         }
-        let found = search(cx, provider_of(&own), pattern).await;
+        // A gateway may have a model of the alias's own name.
+        let found = search(cx, provider_of(&own), [pattern, wished]).await;
         let setting = format!("To choose, set `models.{wished}` in the config of `{}`.", self.id);
         let text = match &found {
             Some(model) => format!("Subagents that ask for the model `{wished}` use {model}. {setting}"),
@@ -61,11 +62,14 @@ impl Subagents {
 }
 
 /// The session's provider comes first. The work of a session with a local model stays on this machine.
-async fn search(cx: &Cx, provider: &str, pattern: &str) -> Option<String> {
+async fn search(cx: &Cx, provider: &str, patterns: [&str; 2]) -> Option<String> {
     let among = async |provider: Option<String>| {
         let listings = cx.call(ListModels { provider, env: None }).await.ok()?;
-        let mut found = listings.iter().map(|it| best(pattern, it.models.iter().map(|model| &*model.name)));
-        found.find_map(|name| name.map(str::to_owned))
+        let mut pairs =
+            listings.iter().flat_map(|listing| patterns.map(|pattern| (pattern, &listing.models)));
+        pairs
+            .find_map(|(pattern, models)| best(pattern, models.iter().map(|it| &*it.name)))
+            .map(str::to_owned)
     };
     if let Some(found) = among(Some(provider.to_owned())).await {
         return Some(found);

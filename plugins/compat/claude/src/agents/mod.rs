@@ -120,6 +120,11 @@ fn run_session_as(
     if limits != Limits::default() {
         changes.push("the agent's limits on tools also hold for the session's subagents");
         report.additions().limits.push(limits);
+        // Edits take effect at once, so the agent could lift its own limits.
+        if let Some(agent) = agents.iter().find(|agent| agent.name == name) {
+            changes.push("it changes its own file only with your approval");
+            report.additions().read_only.push(agent.path.display().to_string());
+        }
     }
     match changes.is_empty() {
         true => report.honoured(&file.path, what),

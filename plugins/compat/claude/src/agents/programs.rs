@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::files::{Agent, Content, Origin, parse, read_bytes};
-use crate::{mcp, report::Report, sources::Sources};
+use crate::{hooks, mcp, report::Report, sources::Sources};
 
 pub const SERVERS_ENTRY: &str = "agent-mcp";
 
@@ -70,10 +70,8 @@ pub fn read(
         Origin::Package(package) => package.variables.clone(),
         _ => Default::default(),
     };
-    let hooks = hooks.and_then(|it| {
-        let _: indexmap::IndexMap<String, String> = variables;
-        Some(serde_json::json!({"hooks": it}))
-    });
+    let hooks = hooks
+        .and_then(|it| hooks::of_front_matter(sources, report, (path, hooks::Owner::Agent), &it, &variables));
     let is_of_project = matches!(agent.origin, Origin::Project(_));
     Ok(Programs {
         hooks,
