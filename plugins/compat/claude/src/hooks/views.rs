@@ -244,11 +244,9 @@ impl View {
         match &self.back {
             Back::One(field, pointer) => {
                 for (key, value) in changes.into_iter().filter_map(|(key, value)| Some((key, value?))) {
-                    match arguments.pointer_mut(pointer).filter(|_| key == *field) {
-                        Some(place) => *place = value.clone(),
-                        None if arguments.get(key).is_some() => arguments[key] = value.clone(),
-                        None => return Err(refusal()),
-                    }
+                    let place =
+                        if key == *field { arguments.pointer_mut(pointer) } else { arguments.get_mut(key) };
+                    *place.ok_or_else(refusal)? = value.clone();
                 }
             }
             Back::Patch(_) if changes.is_empty() => {}
