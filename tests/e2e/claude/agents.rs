@@ -162,19 +162,42 @@ fn a_projects_agent_with_a_guard_waits_for_trust_and_the_guard_is_its_alone() {
 
 #[test]
 fn the_setting_agent_holds_for_the_session_and_follows_edits() {
-    let model =
-        Model::plays([write("a"), bash("echo > .claude/agents/team/tutor.md"), done(), write("b"), done()]);
+    let model = Model::plays([write("a"), done(), write("b"), done()]);
     let dshd = Dshd::with(&model);
-    write_agent(&dshd, "tutor", "tools: Bash");
+    write_agent(&dshd, "tutor", "tools: Read");
     dshd.write(".claude/settings.json", r#"{"agent": "tutor"}"#);
     let _daemon = dshd.start();
     let agent = dshd.agent();
     agent.ask("go");
     assert!(model.request(0).texts("system")[0].starts_with("You are tutor."));
-    assert_has(&dshd.read(".claude/agents/team/tutor.md"), "tools: Bash");
     write_agent(&dshd, "tutor", "tools: Read, Write");
     agent.ask("again");
     assert_eq!(["a", "b"].map(|name| dshd.work.join(name).exists()), [false, true]);
+}
+
+#[test]
+fn a_session_cannot_lift_the_limits_of_the_agent_that_it_runs_as() {
+    let model = Model::plays([bash("echo > .claude/agents/team/tutor.md"), done()]);
+    let dshd = Dshd::with(&model);
+    write_agent(&dshd, "tutor", "tools: Bash");
+    dshd.write(".claude/settings.json", r#"{"agent": "tutor"}"#);
+    dshd.run(["run", "go"]).ok();
+    assert_has(&dshd.read(".claude/agents/team/tutor.md"), "tools: Bash");
+}
+
+#[test]
+fn an_agent_is_called_by_its_whole_name_and_may_run_in_the_background() {
+    let model = Model::answers(|request| match request.texts("tool").len() {
+        _ if request.texts("system")[0].starts_with("You are slow_one") => done(),
+        0 => start("slow-one"),
+        1 => start("slow_one"),
+        _ => done(),
+    });
+    let dshd = Dshd::with(&model);
+    write_agent(&dshd, "slow_one", "background: true");
+    dshd.run(["run", "go"]).ok();
+    assert_has(&model.request(1).last_result(), "call again with `slow_one`");
+    assert_has(&model.requests().iter().map(|request| &*request.text).collect::<String>(), "is at work");
 }
 
 #[test]

@@ -12,12 +12,10 @@ use dshd_sdk::{
         log::Outcome,
         sessions::{GetState, new_key},
         subagents::{Delegate, FindProfile, Interrupt, ListSubagents, Subagent},
-        tools::Completion,
     },
     kernel::Initialize,
     tool,
 };
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 #[derive(Default)]
@@ -33,9 +31,6 @@ impl Plugin for SubagentTools {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy().inject(&["subagents", "sessions"]);
         declare.add(Self::subagent).add(Self::subagent_fork).add(Self::send_message);
         declare.add(Self::interrupt_agent).add(Self::list_agents);
-        for tool in ["subagent", "subagent_fork"] {
-            declare.contribute(tool, Completion {}, Self::complete);
-        }
     }
 
     async fn initialize(_: NoConfig, _: Initialize) -> Result<Self> {
@@ -58,7 +53,11 @@ impl SubagentTools {
         run_in_background: Option<bool>,
         #[schemars(extend("x-aliases" = ["subagent_type"]))] preset: Option<String>,
         model: Option<String>,
+        #[schemars(extend("x-unlisted" = true))] isolation: Option<String>,
     ) -> Result<Shown<Subagent>> {
+        if isolation.is_some_and(|kind| !["", "none"].contains(&&*kind)) {
+            return Err(Error::invalid("there is no `isolation`: a subagent works in the same files as you"));
+        }
         let background = run_in_background == Some(true);
         let task = Delegate { description, prompt, background, preset, model, ..Delegate::default() };
         self.delegate(&cx, task).await
@@ -113,29 +112,15 @@ impl SubagentTools {
         Ok(Shown::new(subagents, text))
     }
 
-    /// Rules and hooks get a profile's whole name, however the model has written it.
-    async fn complete(&self, cx: Cx, mut arguments: Value) -> Result<Value> {
-        if arguments["isolation"].as_str().is_some_and(|kind| !["", "none"].contains(&kind)) {
-            return Err(Error::invalid("it has no `isolation`: a subagent works in the same files as you"));
-        }
-        if let Some(name) = arguments["preset"].as_str().filter(|name| !name.trim().is_empty())
-            && let Some(profile) = cx.call(FindProfile { name: name.to_owned() }).await?
-        {
-            arguments["preset"] = profile.name.into();
-            if profile.background {
-                arguments["run_in_background"] = true.into();
-            }
-        }
-        Ok(arguments)
-    }
-
     async fn delegate(&self, cx: &Cx, mut task: Delegate) -> Result<Shown<Subagent>> {
-        let _starting = task.background.then(|| {
+        let starting = {
             let (mut starting, started) = (self.starting.borrow_mut(), CancellationToken::new());
             starting.retain(|(_, started)| !started.is_cancelled());
             starting.push((cx.scope().to_owned(), started.clone()));
             started.drop_guard()
-        });
+        };
+        task.background |= is_always_in_background(cx, task.preset.as_deref()).await?;
+        let _starting = task.background.then_some(starting);
         let SessionData { session, .. } = cx.scope_data().await?;
         let step = cx.call(GetState { session }).await?.steps;
         task.call_id = cx.call_id().map(str::to_owned);
@@ -155,6 +140,21 @@ impl SubagentTools {
             }
         };
         Ok(Shown { error, ..Shown::new(subagent, text) })
+    }
+}
+
+/// Fails if the name is not whole, since rules and hooks have judged the call by the name as it is written.
+async fn is_always_in_background(cx: &Cx, name: Option<&str>) -> Result<bool> {
+    let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(false) };
+    match cx.call(FindProfile { name: name.to_owned() }).await {
+        Ok(Some(found)) if !found.name.eq_ignore_ascii_case(name) => Err(Error::invalid(format!(
+            "`{name}` is not an agent's whole name; call again with `{}`",
+            found.name
+        ))),
+        Ok(found) => Ok(found.is_some_and(|found| found.background)),
+        // A repeated call joins its subagent even if the agent is gone. `subagents` refuses a new one.
+        Err(error) if [Code::NOT_FOUND, Code::INVALID_PARAMS].contains(&error.code) => Ok(false),
+        Err(error) => Err(error),
     }
 }
 
