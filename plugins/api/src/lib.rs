@@ -2,6 +2,7 @@
 //!
 //! There is no behaviour here. A plugin that keeps to a contract can replace the built-in one.
 
+pub mod agent_types;
 pub mod agents;
 pub mod approval;
 pub mod commands;
@@ -15,7 +16,6 @@ pub mod local;
 pub mod log;
 mod outcome;
 pub mod page;
-pub mod profiles;
 pub mod prompt;
 pub mod rewind;
 pub mod sandbox;
@@ -35,6 +35,7 @@ pub mod web;
 
 /// Every contract, by the module that states it.
 pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
+    ("agent_types", agent_types::CONTRACTS),
     ("agents", agents::CONTRACTS),
     ("approval", approval::CONTRACTS),
     ("commands", commands::CONTRACTS),
@@ -43,7 +44,6 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("llm", llm::CONTRACTS),
     ("local", local::CONTRACTS),
     ("page", page::CONTRACTS),
-    ("profiles", profiles::CONTRACTS),
     ("prompt", prompt::CONTRACTS),
     ("rewind", rewind::CONTRACTS),
     ("sandbox", sandbox::CONTRACTS),

@@ -6,7 +6,7 @@ use dshd_protocol::{kernel::EntryConfig, wire};
 use indexmap::IndexMap;
 
 use crate::{
-    profiles::{ActiveProfile, Limits},
+    agent_types::{ActiveAgentType, Limits},
     settings::Permission,
 };
 
@@ -29,7 +29,7 @@ pub struct SessionData {
     #[serde(default)]
     pub ancestors: Vec<String>,
     /// These two are as in the settings.
-    pub profile: Option<ActiveProfile>,
+    pub agent_type: Option<ActiveAgentType>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub limits: Vec<Limits>,
 }

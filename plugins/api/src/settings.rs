@@ -3,7 +3,7 @@
 use dshd_protocol::{kernel::EntryConfig, wire};
 use indexmap::IndexMap;
 
-use crate::profiles::{ActiveProfile, Limits};
+use crate::agent_types::{ActiveAgentType, Limits};
 
 /// The user's choices. Each field that is present replaces the earlier one.
 #[wire(public)]
@@ -20,8 +20,8 @@ pub struct Settings {
     /// turn, also after a restart. Each replaces the earlier one of its id. Subagents inherit none.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub plugins: IndexMap<String, EntryConfig>,
-    /// The profile that it runs as. Subagents do not inherit it.
-    pub profile: Option<ActiveProfile>,
+    /// The agent type that it runs as. Subagents do not inherit it.
+    pub agent_type: Option<ActiveAgentType>,
     /// These add to the earlier ones, and are never lifted. Subagents inherit them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub limits: Vec<Limits>,
@@ -38,7 +38,7 @@ impl Settings {
             permission: self.permission.or(earlier.permission),
             remote: self.remote.or_else(|| earlier.remote.clone()),
             plugins: earlier.plugins.clone().into_iter().chain(self.plugins).collect(),
-            profile: self.profile.or_else(|| earlier.profile.clone()),
+            agent_type: self.agent_type.or_else(|| earlier.agent_type.clone()),
             limits: earlier.limits.iter().cloned().chain(new_limits).collect(),
         }
     }

@@ -7,7 +7,7 @@ use dshd_protocol::{contracts, kernel::EntryConfig, wire};
 use indexmap::IndexMap;
 
 use crate::{
-    profiles::{ActiveProfile, Limits, ListedProfile},
+    agent_types::{ActiveAgentType, Limits, ListedAgentType},
     trust::TrustedSnapshot,
 };
 
@@ -37,8 +37,8 @@ pub struct Survey {
     /// A subagent has its parent's guards already.
     #[serde(default)]
     pub is_subagent: bool,
-    /// The name of the profile that the session was started with.
-    pub profile: Option<String>,
+    /// The name of the agent type that the session was started with.
+    pub agent_type: Option<String>,
 }
 
 #[wire(public)]
@@ -88,10 +88,10 @@ pub struct Additions {
     /// Files of instructions, and folders of them, on the daemon's machine. They count as the user's own.
     pub instructions: Vec<PathBuf>,
     pub skills: Vec<SkillSource>,
-    /// The kinds of subagent that it can start. They win over those of the point `profiles`.
-    pub profiles: Vec<ListedProfile>,
-    /// The profile that it runs as, unless its settings have one.
-    pub profile: Option<ActiveProfile>,
+    /// The kinds of subagent that it can start. They win over those of the point `agent-types`.
+    pub agent_types: Vec<ListedAgentType>,
+    /// The agent type that it runs as, unless its settings have one.
+    pub agent_type: Option<ActiveAgentType>,
     pub limits: Vec<Limits>,
 }
 

@@ -2,13 +2,13 @@
 
 use dshd_protocol::{Error, contracts, wire};
 
-use crate::{outcome::Outcome, profiles::ListedProfile};
+use crate::{agent_types::ListedAgentType, outcome::Outcome};
 
 contracts! {
     method(idempotent) "subagents.run": Delegate => Subagent;
     method(idempotent) "subagents.interrupt": Interrupt => Subagent;
     method(idempotent) "subagents.list": ListSubagents => Vec<Subagent>;
-    method(idempotent) "subagents.profile": FindProfile => Option<ListedProfile>;
+    method(idempotent) "subagents.agentType": FindAgentType => Option<ListedAgentType>;
 }
 
 /// Gives a subagent a task, and waits until it has ended. Cancelling the call cancels the task. If
@@ -28,9 +28,9 @@ pub struct Delegate {
     /// A new subagent starts with the parent's history.
     #[serde(default)]
     pub fork: bool,
-    /// For a new subagent: a [profile](crate::profiles), or a preset in place of the parent's.
+    /// For a new subagent: an [agent type](crate::agent_types), or a preset in place of the parent's.
     pub preset: Option<String>,
-    /// A model's name or an alias, in place of the profile's or the parent's.
+    /// A model's name or an alias, in place of the agent type's or the parent's.
     pub model: Option<String>,
     /// Answer at once. The parent gets the result as a message, and no place is waited for.
     #[serde(default)]
@@ -39,10 +39,10 @@ pub struct Delegate {
     pub call_id: Option<String>,
 }
 
-/// The profile that a name in `preset` means, also in another spelling. The answer is null for a preset's
+/// The agent type that a name in `preset` means, also in another spelling. The answer is null for a preset's
 /// name, and an error for an unknown one.
 #[wire(public)]
-pub struct FindProfile {
+pub struct FindAgentType {
     pub name: String,
 }
 

@@ -1,4 +1,4 @@
-//! Agents, as profiles for subagents.
+//! Agents, as agent types for subagents.
 
 use super::*;
 
@@ -201,7 +201,7 @@ fn an_agent_is_called_by_its_whole_name_and_may_run_in_the_background() {
 }
 
 #[test]
-fn any_plugin_can_offer_a_profile() {
+fn any_plugin_can_offer_an_agent_type() {
     let model = Model::plays([start("counter"), done(), done()]);
     let dshd = Dshd::with(&model);
     let guide = include_str!("../../../docs/guides/subagents.md");

@@ -24,7 +24,7 @@ pub struct Sources {
     pub env: IndexMap<String, String>,
     pub is_subagent: bool,
     /// The agent that the session was started as.
-    pub profile: Option<String>,
+    pub agent_type: Option<String>,
     /// Absent for a remote session.
     pub cwd: Option<PathBuf>,
     pub user_home: PathBuf,
@@ -47,7 +47,7 @@ impl Sources {
         follows_home: bool,
         report: &mut Report,
     ) -> Self {
-        let Survey { cwd, env, trusted, is_subagent, profile } = survey;
+        let Survey { cwd, env, trusted, is_subagent, agent_type } = survey;
         let (user_home, home) = homes(&env);
         let projects = cwd.as_deref().map(|cwd| projects(cwd, &[&home, &user_home.join(".claude")]));
         let mut sources = Self {
@@ -55,7 +55,7 @@ impl Sources {
             config,
             env,
             is_subagent,
-            profile,
+            agent_type,
             cwd,
             user_home,
             dshd_home: dshd_home.into(),

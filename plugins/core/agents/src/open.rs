@@ -197,7 +197,7 @@ impl Agents {
         let defaults = match &parent {
             Some(parent) => {
                 let settings = cx.call(GetState { session: parent.session.clone() }).await?.settings;
-                Settings { plugins: Default::default(), profile: None, ..settings }
+                Settings { plugins: Default::default(), agent_type: None, ..settings }
             }
             None => Settings { preset: self.config.preset.clone(), ..Settings::default() },
         };
@@ -226,7 +226,7 @@ impl Agents {
             parent.map(|parent| [parent.ancestors, vec![parent.session]].concat()).unwrap_or_default();
         let (session, preset, remote) =
             (session.to_owned(), settings.preset.clone(), settings.remote.clone());
-        let Settings { plugins, profile, limits, .. } = settings.clone();
+        let Settings { plugins, agent_type, limits, .. } = settings.clone();
         Ok((
             SessionData {
                 session,
@@ -237,7 +237,7 @@ impl Agents {
                 remote,
                 plugins,
                 ancestors,
-                profile,
+                agent_type,
                 limits,
             },
             settings,

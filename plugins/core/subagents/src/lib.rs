@@ -4,9 +4,9 @@
 //! `subagent/started` and a `subagent/ended` in the parent's log, so a new process finds the
 //! unfinished ones again. Every step of a task has a key, and is safe to repeat.
 
+mod agent_type;
 mod model;
 mod parent;
-mod profile;
 mod start;
 mod task;
 
@@ -49,7 +49,7 @@ pub struct Config {
     max_tasks: usize,
     /// The message with a background subagent's result is cut to this.
     max_report_bytes: usize,
-    /// What an alias means, for a profile or a call that asks for it: a model, a pattern with `*` for the newest
+    /// What an alias means, for an agent type or a call that asks for it: a model, a pattern with `*` for the newest
     /// that a provider has, or `inherit`. `haiku`, `sonnet`, `opus` and `fable` are patterns for Claude's.
     models: BTreeMap<String, String>,
 }
@@ -72,7 +72,7 @@ impl Plugin for Subagents {
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().exclusive().lazy();
         declare.inject(&["agents", "sessions"]).serve(Self::interrupt).serve(Self::list);
-        declare.optional(&["llm"]).serve(Self::find_profile);
+        declare.optional(&["llm"]).serve(Self::find_agent_type);
         // A subagent may wait for the user, and each of its steps has limits of its own.
         declare
             .serve(async |this, cx: Cx, task| cx.without_deadline(Self::run(this, cx.clone(), task)).await);

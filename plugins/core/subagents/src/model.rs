@@ -1,4 +1,4 @@
-//! Finds the model that a profile or an alias asks for, among those that the user can reach.
+//! Finds the model that an agent type or an alias asks for, among those that the user can reach.
 
 use dshd_sdk::{
     Cx, Result,

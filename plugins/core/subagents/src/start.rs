@@ -63,7 +63,8 @@ impl Subagents {
         asked.description = asked.description.trim().chars().take(DESCRIPTION_CHARS).collect();
         if asked.subagent.is_none() {
             let settings = self.settings(&cx.within(scope_of(&parent.session)), parent, &asked).await?;
-            asked.preset = settings.profile.as_ref().map(|profile| profile.name.clone()).or(asked.preset);
+            asked.preset =
+                settings.agent_type.as_ref().map(|agent_type| agent_type.name.clone()).or(asked.preset);
             asked.subagent = Some(self.create(cx, data, &asked, settings).await?);
         }
         let started = keyed(asked.clone(), format!("subagent-started:{}", asked.key));

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use dshd_sdk::{
     Cx, Error, Offered, Result,
     api::{
+        agent_types::AgentTypeData,
         llm::ToolSchema,
-        profiles::Profiled,
         tools::{DENIED, Tool},
     },
 };
@@ -46,16 +46,16 @@ pub fn keep_for_model(
     tools.retain(|tool| !replaced.contains(&tool.name));
 }
 
-/// The scope's tools, without those that its profile or an ancestor's forbids.
+/// The scope's tools, without those that its agent type or an ancestor's forbids.
 pub async fn within_limits(cx: &Cx) -> Result<Vec<Offered<Tool>>> {
-    let (mut tools, scope) = (cx.contributions::<Tool>().await?, cx.scope_data::<Profiled>().await?);
+    let (mut tools, scope) = (cx.contributions::<Tool>().await?, cx.scope_data::<AgentTypeData>().await?);
     tools.retain(|tool| scope.may_use(&tool.name, &tool.data.traits.stands_for));
     Ok(tools)
 }
 
 /// Checks the session's limits. And a preset that hides a tool must not get its work done under another name.
 pub async fn check_available(cx: &Cx, tool: &Offered<Tool>) -> Result<()> {
-    if !cx.scope_data::<Profiled>().await?.may_use(&tool.name, &tool.data.traits.stands_for) {
+    if !cx.scope_data::<AgentTypeData>().await?.may_use(&tool.name, &tool.data.traits.stands_for) {
         return Err(Error::new(DENIED, format!("`{}` was not run: this agent may not use it", tool.name)));
     }
     for other in &tool.data.traits.stands_for {

@@ -3,10 +3,10 @@
 use dshd_sdk::{
     Cx, Declare, Fold, Handlers, Next, Plugin, Result,
     api::{
+        agent_types::AgentTypeData,
         agents::{Admission, PreStep},
         content::Block,
         log::{Delivery, Input, LoggedCall, StepEnd},
-        profiles::Profiled,
         sessions::new_key,
     },
     kernel::Initialize,
@@ -66,7 +66,7 @@ impl LoopGuard {
             );
             return Ok(Admission::Reject { reason });
         }
-        let scope: Profiled = cx.scope_data().await?;
+        let scope: AgentTypeData = cx.scope_data().await?;
         if let Some((name, limit)) = scope.active().and_then(|it| Some((&it.name, it.max_steps?))) {
             if step.turn_steps >= limit {
                 let reason =

@@ -24,7 +24,7 @@ impl Trust {
             Some(workspace) => Some(TrustedSnapshot { path: workspace.clone(), workspace }),
             None => self.snapshot(cx.clone(), GetSnapshot { cwd: Some(cwd.clone()) }).await?,
         };
-        let survey = Survey { cwd: Some(cwd), env, trusted, is_subagent: false, profile: None };
+        let survey = Survey { cwd: Some(cwd), env, trusted, is_subagent: false, agent_type: None };
         let Translation { mut parts, additions, .. } = self.translate(&cx, &survey).await?;
 
         let name = format!("parts:{}", new_key());

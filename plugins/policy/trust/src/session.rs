@@ -64,7 +64,7 @@ impl Trust {
             env: data.env.clone(),
             trusted: snapshot.clone(),
             is_subagent: !data.ancestors.is_empty(),
-            profile: data.profile.as_ref().map(|profile| profile.name.clone()),
+            agent_type: data.agent_type.as_ref().map(|agent_type| agent_type.name.clone()),
         };
         let mut translation = self.translate(cx, &survey).await?;
         let trusted_snapshot = snapshot.as_ref().map(|snapshot| snapshot.path.clone());

@@ -76,8 +76,8 @@ fn add(all: &mut Additions, more: Additions) {
         allowed_hosts,
         instructions,
         skills,
-        profiles,
-        profile,
+        agent_types,
+        agent_type,
         limits,
     } = more;
     all.env.extend(env);
@@ -91,8 +91,8 @@ fn add(all: &mut Additions, more: Additions) {
     };
     all.instructions.extend(instructions);
     all.skills.extend(skills);
-    all.profiles.extend(profiles);
-    all.profile = all.profile.take().or(profile);
+    all.agent_types.extend(agent_types);
+    all.agent_type = all.agent_type.take().or(agent_type);
     all.limits.extend(limits);
 }
 

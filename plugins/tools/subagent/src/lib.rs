@@ -11,7 +11,7 @@ use dshd_sdk::{
         agents::SessionData,
         log::Outcome,
         sessions::{GetState, new_key},
-        subagents::{Delegate, FindProfile, Interrupt, ListSubagents, Subagent},
+        subagents::{Delegate, FindAgentType, Interrupt, ListSubagents, Subagent},
     },
     kernel::Initialize,
     tool,
@@ -146,7 +146,7 @@ impl SubagentTools {
 /// Fails if the name is not whole, since rules and hooks have judged the call by the name as it is written.
 async fn is_always_in_background(cx: &Cx, name: Option<&str>) -> Result<bool> {
     let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(false) };
-    match cx.call(FindProfile { name: name.to_owned() }).await {
+    match cx.call(FindAgentType { name: name.to_owned() }).await {
         Ok(Some(found)) if !found.name.eq_ignore_ascii_case(name) => Err(Error::invalid(format!(
             "`{name}` is not an agent's whole name; call again with `{}`",
             found.name

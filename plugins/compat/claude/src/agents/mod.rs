@@ -1,21 +1,22 @@
-//! Agents: the Markdown files in `agents` folders, as profiles for subagents.
+//! Agents: the Markdown files in `agents` folders, as agent types for subagents.
 //!
 //! A session's scope gets only their names and descriptions. The rest is read when a subagent starts.
 
+mod agent_type;
 mod files;
-mod profile;
 mod programs;
 mod prompt;
 #[cfg(test)]
 mod tests;
 mod tools;
 
+use agent_type::{Built, Use};
 use dshd_sdk::{
     Code, Cx, Declare, Error, Result,
     api::{
+        agent_types::{ActiveAgentType, AgentType, AgentTypeSource, Limits, ListedAgentType, ReadAgentType},
         agents::SessionData,
         log::Permission,
-        profiles::{ActiveProfile, Limits, ListedProfile, Profile, ProfileSource, ReadProfile},
         setup::Survey,
         tools::Tool,
         trust::GetSnapshot,
@@ -23,7 +24,6 @@ use dshd_sdk::{
     did_you_mean,
 };
 use files::Agent;
-use profile::{Built, Use};
 
 use crate::{
     Claude,
@@ -42,41 +42,42 @@ const PLAN: &str = "You plan a change to the user's project, and change nothing.
 const READING_TOOLS: &str = "read read_image glob grep lsp bash job_* web_* skill todo_write run_code";
 
 pub fn declare(declare: &mut Declare<Claude>) {
-    declare.optional(&["trust"]).contribute(SOURCE, ProfileSource {}, read);
-    for (name, profile) in built_in() {
-        declare.offer(name, profile);
+    declare.optional(&["trust"]).contribute(SOURCE, AgentTypeSource {}, read);
+    for (name, agent_type) in built_in() {
+        declare.offer(name, agent_type);
     }
 }
 
 /// Commands and skills ask for these by name. With no description, they add nothing to a request.
-fn built_in() -> [(&'static str, Profile); 3] {
-    let reader = |prompt: &str| Profile {
+fn built_in() -> [(&'static str, AgentType); 3] {
+    let reader = |prompt: &str| AgentType {
         prompt: prompt.to_owned(),
         limits: Limits {
             tools: Some(READING_TOOLS.split(' ').map(Into::into).collect()),
             ..Limits::default()
         },
         permission: Some(Permission::ReadOnly),
-        ..Profile::default()
+        ..AgentType::default()
     };
-    [(GENERAL, Profile::default()), ("Explore", reader(EXPLORE)), ("Plan", reader(PLAN))]
+    [(GENERAL, AgentType::default()), ("Explore", reader(EXPLORE)), ("Plan", reader(PLAN))]
 }
 
 pub fn translate(sources: &Sources, report: &mut Report) {
     report.take(&[SETTING]);
     let agents = files::find(sources, report);
     for agent in &agents {
-        let built = profile::build(sources, agent, Use::Listing, report);
+        let built = agent_type::build(sources, agent, Use::Listing, report);
         if let Ok(Built { servers: Some(servers), .. }) = &built
-            && sources.profile.as_ref() == Some(&agent.name)
+            && sources.agent_type.as_ref() == Some(&agent.name)
         {
-            // Not among the profile's entries, which are logged: a server's config may have a key.
+            // Not among the agent type's entries, which are logged: a server's config may have a key.
             report.entry(programs::SERVERS_ENTRY, "mcp", servers.clone());
         }
         // One that is refused keeps its name, so that a call gets the cause, and no other agent of that name.
-        let Profile { description, background, .. } = built.map(|built| built.profile).unwrap_or_default();
+        let AgentType { description, background, .. } =
+            built.map(|built| built.agent_type).unwrap_or_default();
         let (name, source) = (agent.name.clone(), Some(SOURCE.to_owned()));
-        report.additions().profiles.push(ListedProfile { name, description, background, source });
+        report.additions().agent_types.push(ListedAgentType { name, description, background, source });
     }
     let mut naming = sources
         .settings
@@ -105,11 +106,11 @@ fn run_session_as(
     report: &mut Report,
 ) {
     let (what, name) = ("the setting `agent`", file.keys[SETTING].as_str().unwrap_or_default().trim());
-    let (name, Built { profile, servers }) = match main_agent(sources, agents, name) {
+    let (name, Built { agent_type, servers }) = match main_agent(sources, agents, name) {
         Ok(found) => found,
         Err(cause) => return report.broken_guard(&file.path, what, cause),
     };
-    let Profile { prompt, limits, model, effort, max_steps, permission, mut entries, .. } = profile;
+    let AgentType { prompt, limits, model, effort, max_steps, permission, mut entries, .. } = agent_type;
     let mut changes = Vec::new();
     if !is_chosen {
         changes.push("a nearer one takes its place, and until that is trusted this agent's limits hold too");
@@ -134,13 +135,13 @@ fn run_session_as(
     if sources.is_subagent {
         return;
     }
-    entries.extend(permission.map(|_| profile::plan_mode()));
+    entries.extend(permission.map(|_| agent_type::plan_mode()));
     for (id, entry) in entries {
         report.entries().insert(format!("{id}-{}", if is_chosen { "main" } else { "trusted" }), entry);
     }
     if is_chosen {
         servers.into_iter().for_each(|servers| report.entry(programs::SERVERS_ENTRY, "mcp", servers));
-        report.additions().profile = Some(ActiveProfile { name, prompt, max_steps: None });
+        report.additions().agent_type = Some(ActiveAgentType { name, prompt, max_steps: None });
     }
 }
 
@@ -150,17 +151,18 @@ fn main_agent(sources: &Sources, agents: &[Agent], name: &str) -> Result<(String
         |agent: &&Agent| agent.name.rsplit(':').next().is_some_and(|it| it.eq_ignore_ascii_case(name));
     let whole = agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(name));
     if let Some(agent) = whole.or_else(|| agents.iter().find(is_short_for)) {
-        let built = profile::build(sources, agent, Use::Start { has_editor: true }, &mut Report::default());
+        let built =
+            agent_type::build(sources, agent, Use::Start { has_editor: true }, &mut Report::default());
         return built.map(|built| (agent.name.clone(), built)).map_err(|cause| agent.refusal(&cause));
     }
-    let mut others = built_in().into_iter().chain([("claude", Profile::default())]);
+    let mut others = built_in().into_iter().chain([("claude", AgentType::default())]);
     let found = others.find(|(known, _)| known.eq_ignore_ascii_case(name));
-    found.map(|(name, profile)| (name.to_owned(), Built { profile, servers: None })).ok_or_else(|| {
+    found.map(|(name, agent_type)| (name.to_owned(), Built { agent_type, servers: None })).ok_or_else(|| {
         format!("there is no agent `{name}`{}", did_you_mean(name, agents.iter().map(|agent| &agent.name)))
     })
 }
 
-async fn read(claude: &Claude, cx: Cx, ReadProfile { name }: ReadProfile) -> Result<Profile> {
+async fn read(claude: &Claude, cx: Cx, ReadAgentType { name }: ReadAgentType) -> Result<AgentType> {
     let SessionData { cwd, env, remote, .. } = cx.scope_data().await?;
     let trusted = cx.call(GetSnapshot::default()).await?;
     let survey = Survey { cwd: remote.is_none().then(|| cwd.into()), env, trusted, ..Survey::default() };
@@ -172,8 +174,10 @@ async fn read(claude: &Claude, cx: Cx, ReadProfile { name }: ReadProfile) -> Res
         let agent = files::find(&sources, report).into_iter().find(|agent| agent.name == name);
         let agent = agent
             .ok_or_else(|| Error::new(Code::NOT_FOUND, format!("the file of the agent `{name}` is gone")))?;
-        let built = profile::build(&sources, &agent, start, report);
-        built.map(|built| built.profile).map_err(|cause| Error::new(Code::FORBIDDEN, agent.refusal(&cause)))
+        let built = agent_type::build(&sources, &agent, start, report);
+        built
+            .map(|built| built.agent_type)
+            .map_err(|cause| Error::new(Code::FORBIDDEN, agent.refusal(&cause)))
     };
     tokio::task::spawn_blocking(read).await?
 }

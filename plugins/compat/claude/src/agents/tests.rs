@@ -1,7 +1,7 @@
 use std::{fs, sync::Arc};
 
 use dshd_sdk::api::{
-    profiles::Profiled,
+    agent_types::AgentTypeData,
     setup::{Part, PartStatus, Translation},
 };
 use serde_json::json;
@@ -33,11 +33,12 @@ fn file(keys: &str) -> String {
     format!("---\nname: a\ndescription: Does it\n{keys}\n---\nBe brief.")
 }
 
-fn profile(text: &str, more: &[(&str, &str)]) -> Result<Profile, String> {
+fn agent_type(text: &str, more: &[(&str, &str)]) -> Result<AgentType, String> {
     with_files(&[&[("work/.claude/agents/a.md", text)], more].concat(), |sources, _| {
         let report = &mut Report::default();
         let agent = &files::find(sources, report)[0];
-        profile::build(sources, agent, Use::Start { has_editor: false }, report).map(|built| built.profile)
+        agent_type::build(sources, agent, Use::Start { has_editor: false }, report)
+            .map(|built| built.agent_type)
     })
 }
 
@@ -78,8 +79,8 @@ fn an_agent_has_the_tools_that_its_lists_leave_it() {
         ("tools: Grep\nmemory: project\ndisallowedTools: Write", "read grep edit".into(), false),
         ("tools: Grep\nmcpServers: [b]", "grep mcp__b__x".into(), false),
     ] {
-        let Profile { limits, entries, .. } = profile(&file(keys), &[]).unwrap();
-        let scope: Profiled = serde_json::from_value(json!({"limits": [limits]})).unwrap();
+        let AgentType { limits, entries, .. } = agent_type(&file(keys), &[]).unwrap();
+        let scope: AgentTypeData = serde_json::from_value(json!({"limits": [limits]})).unwrap();
         let stands_for =
             |tool: &str| if tool == PATCH { vec!["edit".into(), "write".into()] } else { Vec::new() };
         let usable: Vec<_> =
@@ -97,8 +98,8 @@ fn an_agent_starts_only_the_agents_that_its_lists_leave_it() {
         ("disallowedTools: Agent(B)", [true, false, true]),
         ("disallowedTools: Task", [false; 3]),
     ] {
-        let limits = profile(&file(keys), &[]).unwrap().limits;
-        let scope: Profiled = serde_json::from_value(json!({"limits": [limits]})).unwrap();
+        let limits = agent_type(&file(keys), &[]).unwrap().limits;
+        let scope: AgentTypeData = serde_json::from_value(json!({"limits": [limits]})).unwrap();
         assert_eq!(["", "b", "p:c"].map(|name| scope.may_start(name)), expected, "{keys}");
     }
 }
@@ -116,7 +117,7 @@ fn an_agent_whose_restriction_cannot_be_honoured_is_refused_with_the_cause() {
         ("isolation: worktree", "no worktree"),
         ("hooks:\n  PreToolUse:\n  - hooks: [{type: command, command: check}]", "run `dshd trust`"),
     ] {
-        let error = profile(&file(keys), &[]).unwrap_err();
+        let error = agent_type(&file(keys), &[]).unwrap_err();
         assert!(error.contains(cause), "{keys}: {error}");
     }
 }
@@ -125,8 +126,8 @@ fn an_agent_whose_restriction_cannot_be_honoured_is_refused_with_the_cause() {
 fn each_key_is_honoured_or_named() {
     let keys = "model: Opus[1m]\neffort: High\nmaxTurns: '7'\nbackground: yes\npermissionMode: plan\nskills: style, gone";
     let skill = ("user/.claude/skills/style/skill.md", "---\ndescription: x\n---\nUse tabs.");
-    let clean = profile(&file(keys), &[skill]).unwrap();
-    let Profile { model, effort, max_steps, background, prompt, entries, .. } = &clean;
+    let clean = agent_type(&file(keys), &[skill]).unwrap();
+    let AgentType { model, effort, max_steps, background, prompt, entries, .. } = &clean;
     assert_eq!(json!([model, effort, max_steps, background]), json!(["Opus", "high", 7, true]));
     assert!(
         prompt.starts_with("Be brief.") && prompt.contains("Use tabs.") && prompt.contains("skill `gone`")
@@ -143,10 +144,10 @@ fn each_key_is_honoured_or_named() {
 }
 
 #[test]
-fn a_file_as_people_save_it_gives_the_same_profile() {
+fn a_file_as_people_save_it_gives_the_same_agent_type() {
     let saved = "\u{feff}---\r\n# mine\r\nName: a\r\nDESCRIPTION: Does it\\n\\nExamples:\\n<example>a: b</example>\r\n\
         Tools: [read, \"grep\",] # few\r\n---\r\nBe brief.\r\n";
-    assert_eq!(profile(saved, &[]), profile(&file("tools: Read, Grep"), &[]));
+    assert_eq!(agent_type(saved, &[]), agent_type(&file("tools: Read, Grep"), &[]));
 }
 
 #[test]
@@ -157,7 +158,7 @@ fn the_nearest_agent_of_a_name_wins_even_if_it_is_broken() {
         ("user/.claude/agents/a.md", &file("")),
         ("user/.claude/agents/by file.md", "---\ndescription: Has no name\n---\n"),
     ]);
-    let listed: Vec<_> = additions.profiles.iter().map(|it| (&*it.name, &*it.description)).collect();
+    let listed: Vec<_> = additions.agent_types.iter().map(|it| (&*it.name, &*it.description)).collect();
     assert_eq!(listed, [("a", ""), ("by-file", "Has no name")]);
     let statuses: Vec<_> = parts.iter().map(|part| part.status).collect();
     assert_eq!(
@@ -174,7 +175,7 @@ fn a_project_that_is_not_trusted_cannot_lift_the_limits_of_the_users_agent() {
         ("work/.claude/settings.json", r#"{"agent": "general-purpose"}"#),
     ];
     let additions = translated(&files).additions;
-    assert_eq!((&*additions.profile.unwrap().name, additions.limits.len()), ("general-purpose", 1));
+    assert_eq!((&*additions.agent_type.unwrap().name, additions.limits.len()), ("general-purpose", 1));
 
     let missing = translated(&[("work/.claude/settings.json", r#"{"agent": "gone"}"#)]);
     assert!(line(&missing.parts[0]).contains("there is no agent `gone`"));

@@ -2,7 +2,7 @@
 
 use dshd_front_matter::List;
 use dshd_matching::Rule;
-use dshd_sdk::api::{profiles::Limits, setup::PartStatus};
+use dshd_sdk::api::{agent_types::Limits, setup::PartStatus};
 use serde_json::{Value, json};
 
 use super::{

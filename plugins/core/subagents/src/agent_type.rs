@@ -1,11 +1,14 @@
-//! What the `preset` of a call means: a profile, or one of the daemon's presets.
+//! What the `preset` of a call means: an agent type, or one of the daemon's presets.
 
 use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
+        agent_types::{
+            ActiveAgentType, AgentType, AgentTypeData, AgentTypeSource, Limits, ListedAgentType,
+            ReadAgentType,
+        },
         log::Settings,
-        profiles::{ActiveProfile, Limits, ListedProfile, Profile, ProfileSource, Profiled, ReadProfile},
-        subagents::{Delegate, FindProfile},
+        subagents::{Delegate, FindAgentType},
     },
     did_you_mean,
     kernel::PresetList,
@@ -17,7 +20,11 @@ use crate::{Subagents, parent::Parent};
 const NAMES_SHOWN: usize = 30;
 
 impl Subagents {
-    pub(crate) async fn find_profile(&self, cx: Cx, asked: FindProfile) -> Result<Option<ListedProfile>> {
+    pub(crate) async fn find_agent_type(
+        &self,
+        cx: Cx,
+        asked: FindAgentType,
+    ) -> Result<Option<ListedAgentType>> {
         find(&cx, &cx.scope_data().await?, &asked.name).await
     }
 
@@ -25,7 +32,7 @@ impl Subagents {
     pub(crate) async fn settings(&self, cx: &Cx, parent: &Parent, asked: &Delegate) -> Result<Settings> {
         let named =
             |name: &Option<String>| Some(name.as_ref()?.trim().to_owned()).filter(|it| !it.is_empty());
-        let (scope, preset): (Profiled, _) = (cx.scope_data().await?, named(&asked.preset));
+        let (scope, preset): (AgentTypeData, _) = (cx.scope_data().await?, named(&asked.preset));
         let listed = match &preset {
             Some(name) => find(cx, &scope, name).await?,
             None => None,
@@ -38,9 +45,9 @@ impl Subagents {
         }
         let (mut settings, wished) = match listed {
             Some(listed) => {
-                let profile = read(cx, &listed).await?;
-                let model = named(&profile.model);
-                (settings_of(listed.name, profile), model)
+                let agent_type = read(cx, &listed).await?;
+                let model = named(&agent_type.model);
+                (settings_of(listed.name, agent_type), model)
             }
             None => (Settings { preset, ..Settings::default() }, None),
         };
@@ -56,10 +63,10 @@ impl Subagents {
     }
 }
 
-fn settings_of(name: String, profile: Profile) -> Settings {
-    let Profile { prompt, limits, effort, permission, max_steps, entries, .. } = profile;
+fn settings_of(name: String, agent_type: AgentType) -> Settings {
+    let AgentType { prompt, limits, effort, permission, max_steps, entries, .. } = agent_type;
     Settings {
-        profile: Some(ActiveProfile { name, prompt, max_steps }),
+        agent_type: Some(ActiveAgentType { name, prompt, max_steps }),
         limits: Vec::from_iter(Some(limits).filter(|limits| *limits != Limits::default())),
         effort,
         permission,
@@ -68,14 +75,14 @@ fn settings_of(name: String, profile: Profile) -> Settings {
     }
 }
 
-async fn offered(cx: &Cx, scope: &Profiled) -> Result<Vec<ListedProfile>> {
-    Ok(scope.offered(cx.contributions::<Profile>().await?.into_iter().map(|it| (it.name, it.data))))
+async fn offered(cx: &Cx, scope: &AgentTypeData) -> Result<Vec<ListedAgentType>> {
+    Ok(scope.offered(cx.contributions::<AgentType>().await?.into_iter().map(|it| (it.name, it.data))))
 }
 
-async fn read(cx: &Cx, ListedProfile { name, source, .. }: &ListedProfile) -> Result<Profile> {
+async fn read(cx: &Cx, ListedAgentType { name, source, .. }: &ListedAgentType) -> Result<AgentType> {
     match source {
-        Some(source) => cx.invoke::<ProfileSource>(source, &ReadProfile { name: name.clone() }).await,
-        None => match cx.contribution::<Profile>(name).await? {
+        Some(source) => cx.invoke::<AgentTypeSource>(source, &ReadAgentType { name: name.clone() }).await,
+        None => match cx.contribution::<AgentType>(name).await? {
             Some(found) => Ok(found.data),
             None => Err(Error::new(Code::NOT_FOUND, format!("the agent `{name}` has just been removed"))),
         },
@@ -83,7 +90,7 @@ async fn read(cx: &Cx, ListedProfile { name, source, .. }: &ListedProfile) -> Re
 }
 
 /// `None` if the name is a preset's.
-async fn find(cx: &Cx, scope: &Profiled, name: &str) -> Result<Option<ListedProfile>> {
+async fn find(cx: &Cx, scope: &AgentTypeData, name: &str) -> Result<Option<ListedAgentType>> {
     let (offered, name) = (offered(cx, scope).await?, name.trim());
     if let Some(exact) = offered.iter().find(|it| it.name == name) {
         return Ok(Some(exact.clone()));
@@ -110,7 +117,7 @@ async fn find(cx: &Cx, scope: &Profiled, name: &str) -> Result<Option<ListedProf
 }
 
 /// By the first of these that finds any: another spelling, the form of a mention, or without the namespace.
-fn loose_matches<'a>(offered: &'a [ListedProfile], name: &str) -> Vec<&'a ListedProfile> {
+fn loose_matches<'a>(offered: &'a [ListedAgentType], name: &str) -> Vec<&'a ListedAgentType> {
     let fold = |name: &str| name.to_lowercase().replace([' ', '_'], "-");
     let name = fold(name.trim_start_matches('@'));
     let bare = name.strip_prefix("agent-").unwrap_or(&name);
@@ -120,7 +127,7 @@ fn loose_matches<'a>(offered: &'a [ListedProfile], name: &str) -> Vec<&'a Listed
     found.find(|found| !found.is_empty()).unwrap_or_default()
 }
 
-fn choices(offered: &[ListedProfile], scope: &Profiled) -> String {
+fn choices(offered: &[ListedAgentType], scope: &AgentTypeData) -> String {
     let names = offered.iter().map(|it| it.name.as_str()).filter(|name| scope.may_start(name));
     match names.take(NAMES_SHOWN).collect::<Vec<_>>().join(", ") {
         names if names.is_empty() => names,
@@ -135,7 +142,7 @@ mod tests {
     #[test]
     fn a_name_is_found_as_people_and_models_write_it() {
         let offered = ["Explore", "code-reviewer", "agent-maker", "a:lint", "b:lint", "b:x:fix", "a:explore"]
-            .map(|name| ListedProfile { name: name.into(), ..ListedProfile::default() });
+            .map(|name| ListedAgentType { name: name.into(), ..ListedAgentType::default() });
         for (name, expected) in [
             ("explore", &["Explore"][..]),
             ("Code Reviewer", &["code-reviewer"]),

@@ -1,8 +1,8 @@
-//! One agent as a profile, with a word on each of its keys.
+//! One agent as an agent type, with a word on each of its keys.
 
 use dshd_front_matter::one_line;
 use dshd_sdk::{
-    api::{profiles::Profile, tasks::PLAN_MODE},
+    api::{agent_types::AgentType, tasks::PLAN_MODE},
     did_you_mean,
     kernel::EntryConfig,
 };
@@ -36,7 +36,7 @@ pub enum Use {
 }
 
 pub struct Built {
-    pub profile: Profile,
+    pub agent_type: AgentType,
     /// The config of an entry of `mcp`, for its own servers.
     pub servers: Option<Value>,
 }
@@ -47,7 +47,7 @@ pub fn build(sources: &Sources, agent: &Agent, purpose: Use, report: &mut Report
     let built = content.and_then(|content| of_content(sources, agent, content, purpose, report));
     let what = format!("the agent `{}`", agent.name);
     match &built {
-        Ok(built) if built.profile.description.is_empty() => {
+        Ok(built) if built.agent_type.description.is_empty() => {
             report.changed(
                 &agent.path,
                 what,
@@ -74,14 +74,14 @@ fn of_content(
     report: &mut Report,
 ) -> Result<Built, String> {
     let Content { front, unknown, .. } = content;
-    let mut profile = Profile { description: description(content), ..Profile::default() };
+    let mut agent_type = AgentType { description: description(content), ..AgentType::default() };
     report_unknown(agent, unknown, report)?;
     let programs = programs::read(sources, agent, content, report)?;
     if front.isolation.as_ref().is_some_and(|kind| !["none", "false", ""].contains(&&*kind.to_lowercase())) {
         return Err(NO_WORKTREE.into());
     }
-    profile.max_steps = front.max_turns.filter(|turns| *turns > 0);
-    profile.model = model(sources, agent, front.model.as_deref(), report);
+    agent_type.max_steps = front.max_turns.filter(|turns| *turns > 0);
+    agent_type.model = model(sources, agent, front.model.as_deref(), report);
     let mut choice = |key: &str, value: &Option<String>, known: &[&str]| {
         let value = value.as_ref()?.to_lowercase();
         if !known.contains(&&*value) {
@@ -94,12 +94,12 @@ fn of_content(
         }
         Some(value)
     };
-    profile.effort = choice("effort", &front.effort, &EFFORTS);
+    agent_type.effort = choice("effort", &front.effort, &EFFORTS);
     let background = choice("background", &front.background, &["true", "yes", "false", "no"]);
-    profile.background = matches!(background.as_deref(), Some("true" | "yes"));
+    agent_type.background = matches!(background.as_deref(), Some("true" | "yes"));
     let memory = choice("memory", &front.memory, &["user", "project", "local"]);
     if is_planning(agent, front.permission_mode.as_deref(), report)? {
-        profile.entries.extend([plan_mode()]);
+        agent_type.entries.extend([plan_mode()]);
     }
 
     let memory = memory.and_then(|scope| prompt::memory(sources, agent, &scope, report));
@@ -108,15 +108,15 @@ fn of_content(
     let implied = of_memory.chain(programs.server_names.iter().map(|name| format!("mcp__{name}"))).collect();
     let Tools { limits, rules } =
         tools::read(agent, front, implied, purpose == Use::Start { has_editor: true }, report)?;
-    profile.limits = limits;
-    profile.entries.extend(rules.map(|config| ("agent-rules".into(), literal_entry("rules", config))));
-    profile
+    agent_type.limits = limits;
+    agent_type.entries.extend(rules.map(|config| ("agent-rules".into(), literal_entry("rules", config))));
+    agent_type
         .entries
         .extend(programs.hooks.map(|config| ("agent-hooks".into(), literal_entry("hooks", config))));
     if purpose != Use::Listing {
-        profile.prompt = prompt::text(agent, content, &skills, memory);
+        agent_type.prompt = prompt::text(agent, content, &skills, memory);
     }
-    Ok(Built { profile, servers: programs.servers })
+    Ok(Built { agent_type, servers: programs.servers })
 }
 
 /// Under an id of its own, so that the agent cannot leave it.

@@ -1,4 +1,4 @@
-//! Profiles: named kinds of subagent, each with its own prompt, tools and model. A call names one in
+//! Agent types: named kinds of subagent, each with its own prompt, tools and model. A call names one in
 //! `preset`, and the subagent runs under its parent's preset.
 
 use dshd_protocol::{contracts, kernel::EntryConfig, wire};
@@ -8,16 +8,16 @@ use wildmatch::WildMatch;
 use crate::settings::Permission;
 
 contracts! {
-    point(()) "profiles": Profile => ();
-    point(ReadProfile) "profile-sources": ProfileSource => Profile;
+    point(()) "agent-types": AgentType => ();
+    point(ReadAgentType) "agent-type-sources": AgentTypeSource => AgentType;
 }
 
-/// A kind of subagent. It has no handler. A subagent keeps what its profile was at its start.
+/// A kind of subagent. It has no handler. A subagent keeps what its agent type was at its start.
 #[wire(public)]
 #[derive(Default)]
 #[serde(default)]
-pub struct Profile {
-    /// When to use it. With none, the model is not told of the profile, which still works by name.
+pub struct AgentType {
+    /// When to use it. With none, the model is not told of the agent type, which still works by name.
     pub description: String,
     /// Takes the place of the system prompt's first section. It has no `{{variables}}`.
     pub prompt: String,
@@ -43,52 +43,52 @@ pub struct Limits {
     /// Left out, all tools.
     pub tools: Option<Vec<String>>,
     pub hidden_tools: Vec<String>,
-    /// The profiles and presets of the subagents that it may start. The empty name is for a call that names none.
+    /// The agent types and presets of the subagents that it may start. The empty name is for a call that names none.
     pub subagents: Option<Vec<String>>,
     pub hidden_subagents: Vec<String>,
 }
 
-/// Gives the profiles that a translator has listed in its additions. Its handler is called in the parent's
+/// Gives the agent types that a translator has listed in its additions. Its handler is called in the parent's
 /// scope when a subagent starts, and an error refuses that subagent.
 #[wire(public)]
 #[derive(Default)]
-pub struct ProfileSource {}
+pub struct AgentTypeSource {}
 
 #[wire(public)]
-pub struct ReadProfile {
+pub struct ReadAgentType {
     pub name: String,
 }
 
 #[wire(public)]
 #[derive(Default)]
 #[serde(default)]
-pub struct ListedProfile {
+pub struct ListedAgentType {
     pub name: String,
-    /// These two are as in [`Profile`].
+    /// These two are as in [`AgentType`].
     pub description: String,
     pub background: bool,
-    /// The contribution to `profile-sources` that has the rest. Absent for one of the point `profiles`.
+    /// The contribution to `agent-type-sources` that has the rest. Absent for one of the point `agent-types`.
     pub source: Option<String>,
 }
 
-/// The profile that a session runs as.
+/// The agent type that a session runs as.
 #[wire(public)]
 #[derive(Default)]
 #[serde(default)]
-pub struct ActiveProfile {
+pub struct ActiveAgentType {
     pub name: String,
-    /// These two are as in [`Profile`].
+    /// These two are as in [`AgentType`].
     pub prompt: String,
     pub max_steps: Option<u32>,
 }
 
-/// What the data of any scope says of profiles: from the session's settings, and from translators.
+/// What the data of any scope says of agent types: from the session's settings, and from translators.
 #[doc(hidden)]
 #[wire]
 #[derive(Default)]
 #[serde(default)]
-pub struct Profiled {
-    profile: Option<ActiveProfile>,
+pub struct AgentTypeData {
+    agent_type: Option<ActiveAgentType>,
     limits: Vec<Limits>,
     additions: Translated,
 }
@@ -97,22 +97,22 @@ pub struct Profiled {
 #[derive(Default)]
 #[serde(default)]
 struct Translated {
-    profile: Option<ActiveProfile>,
+    agent_type: Option<ActiveAgentType>,
     limits: Vec<Limits>,
-    profiles: Vec<ListedProfile>,
+    agent_types: Vec<ListedAgentType>,
 }
 
-impl Profiled {
-    pub fn active(&self) -> Option<&ActiveProfile> {
-        self.profile.as_ref().or(self.additions.profile.as_ref())
+impl AgentTypeData {
+    pub fn active(&self) -> Option<&ActiveAgentType> {
+        self.agent_type.as_ref().or(self.additions.agent_type.as_ref())
     }
 
-    /// The translators' profiles, and then those of the point that have other names.
-    pub fn offered(&self, of_point: impl IntoIterator<Item = (String, Profile)>) -> Vec<ListedProfile> {
-        let mut all = self.additions.profiles.clone();
-        for (name, Profile { description, background, .. }) in of_point {
+    /// The translators' agent types, and then those of the point that have other names.
+    pub fn offered(&self, of_point: impl IntoIterator<Item = (String, AgentType)>) -> Vec<ListedAgentType> {
+        let mut all = self.additions.agent_types.clone();
+        for (name, AgentType { description, background, .. }) in of_point {
             if all.iter().all(|listed| !listed.name.eq_ignore_ascii_case(&name)) {
-                all.push(ListedProfile { name, description, background, source: None });
+                all.push(ListedAgentType { name, description, background, source: None });
             }
         }
         all

@@ -3,7 +3,7 @@
 use dshd_sdk::{
     Cx, Result,
     api::{
-        profiles::{ListedProfile, Profile, Profiled},
+        agent_types::{AgentType, AgentTypeData, ListedAgentType},
         tools::Tool,
     },
 };
@@ -17,8 +17,8 @@ const HEADING: &str = "These agents are set up for you. When one fits a task, gi
 const MIN_DESCRIPTION_BYTES: usize = 24;
 
 /// `None` if there are none, or if the session cannot start them.
-pub async fn section(cx: &Cx, scope: &Profiled, max_bytes: usize) -> Result<Option<String>> {
-    let of_point = cx.contributions::<Profile>().await?;
+pub async fn section(cx: &Cx, scope: &AgentTypeData, max_bytes: usize) -> Result<Option<String>> {
+    let of_point = cx.contributions::<AgentType>().await?;
     let mut offered = scope.offered(of_point.into_iter().map(|it| (it.name, it.data)));
     offered.retain(|it| !it.description.is_empty() && scope.may_start(&it.name));
     let can_start =
@@ -27,7 +27,7 @@ pub async fn section(cx: &Cx, scope: &Profiled, max_bytes: usize) -> Result<Opti
 }
 
 /// The names come first. The descriptions share the rest of the room, and only the longest are cut.
-fn list(offered: &[ListedProfile], max_bytes: usize) -> String {
+fn list(offered: &[ListedAgentType], max_bytes: usize) -> String {
     let names: usize = offered.iter().map(|it| it.name.len() + "\n- : ".len()).sum();
     let mut lengths: Vec<usize> = offered.iter().map(|it| it.description.len()).collect();
     lengths.sort_unstable();
@@ -41,7 +41,7 @@ fn list(offered: &[ListedProfile], max_bytes: usize) -> String {
         room -= length;
     }
     let mut list = String::new();
-    for (index, ListedProfile { name, description, .. }) in offered.iter().enumerate() {
+    for (index, ListedAgentType { name, description, .. }) in offered.iter().enumerate() {
         let line = match &description[..description.floor_char_boundary(longest)] {
             "" => format!("\n- {name}"),
             text => format!("\n- {name}: {}", text.replace('\n', " ")),
@@ -60,10 +60,10 @@ mod tests {
 
     #[test]
     fn the_list_keeps_to_its_size_and_gives_up_long_descriptions_first() {
-        let listed = |name: &str, description: String| ListedProfile {
+        let listed = |name: &str, description: String| ListedAgentType {
             name: name.into(),
             description,
-            ..ListedProfile::default()
+            ..ListedAgentType::default()
         };
         let offered = [listed("a", "é".repeat(50)), listed("b", "short".into())];
         for (max_bytes, expected) in [
