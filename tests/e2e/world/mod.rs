@@ -20,6 +20,7 @@ mod search;
 mod shell;
 mod slow_and_noisy;
 mod sshd;
+mod typescript;
 
 use std::{
     fs,

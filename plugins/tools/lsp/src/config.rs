@@ -28,6 +28,20 @@ pub struct ServerConfig {
     pub env: IndexMap<String, String>,
     /// Its `initializationOptions`.
     pub options: Option<Value>,
+    #[serde(skip)]
+    pub kind: Kind,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Kind {
+    /// The user's. If it fails to start, no other is tried.
+    #[default]
+    Own,
+    Known,
+    /// TypeScript's compiler, which is a server from version 7 on. An older one ends at once.
+    Compiler,
+    /// The same, as the project has installed it.
+    ProjectCompiler,
 }
 
 impl Default for Config {
@@ -54,7 +68,10 @@ impl Config {
         let whole_project =
             json!({ "disableAutomaticTypingAcquisition": true, "tsserver": { "useSyntaxServer": "never" } });
         self.add_default(&["rust-analyzer"], &[("rs", "rust")], None);
+        // The project's own version of TypeScript knows its config and its syntax best.
+        self.add_compilers(Kind::ProjectCompiler, "node_modules/.bin/", &script);
         self.add_default(&["typescript-language-server", "--stdio"], &script, Some(whole_project));
+        self.add_compilers(Kind::Compiler, "", &script);
         self.add_default(&["pyright-langserver", "--stdio"], &python, None);
         self.add_default(&["pylsp"], &python, None);
         self.add_default(&["gopls"], &[("go", "go")], None);
@@ -63,14 +80,25 @@ impl Config {
     }
 
     fn add_default(&mut self, command: &[&str], languages: &[(&str, &str)], options: Option<Value>) {
-        self.servers.entry(command[0].to_owned()).or_insert_with(|| ServerConfig {
-            command: command.iter().map(ToString::to_string).collect(),
-            languages: languages
-                .iter()
-                .map(|(extension, id)| (extension.to_string(), id.to_string()))
-                .collect(),
-            env: IndexMap::new(),
-            options,
-        });
+        let server = || ServerConfig::new(Kind::Known, command, languages, options);
+        self.servers.entry(command[0].to_owned()).or_insert_with(server);
+    }
+
+    /// `tsgo` is the name of version 7's preview.
+    fn add_compilers(&mut self, kind: Kind, prefix: &str, languages: &[(&str, &str)]) {
+        for name in ["tsc", "tsgo"] {
+            let no_downloads = json!({ "userPreferences": { "disableAutomaticTypeAcquisition": true } });
+            let server =
+                || ServerConfig::new(kind, &[name, "--lsp", "--stdio"], languages, Some(no_downloads));
+            self.servers.entry(format!("{prefix}{name}")).or_insert_with(server);
+        }
+    }
+}
+
+impl ServerConfig {
+    fn new(kind: Kind, command: &[&str], languages: &[(&str, &str)], options: Option<Value>) -> Self {
+        let languages = languages.iter().map(|(extension, id)| (extension.to_string(), id.to_string()));
+        let command = command.iter().map(ToString::to_string).collect();
+        Self { command, languages: languages.collect(), env: IndexMap::new(), options, kind }
     }
 }

@@ -4,11 +4,12 @@ mod answers;
 mod config;
 mod link;
 mod server;
+mod typescript;
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
 use answers::Finding;
-use config::Config;
+use config::{Config, Kind};
 use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result, Shown, ToolKind,
     api::{
@@ -24,11 +25,17 @@ use tokio::sync::Mutex;
 
 pub struct Lsp {
     config: Config,
-    /// By scope, and then by name. A call holds its scope's lock, because a server has one file open.
+    /// By scope. A call holds its scope's lock, because a server has one file open.
     servers: RefCell<HashMap<String, Rc<Mutex<Servers>>>>,
 }
 
-type Servers = HashMap<String, Server>;
+/// By name.
+#[derive(Default)]
+struct Servers {
+    running: HashMap<String, Server>,
+    /// The compilers that did not start as servers, and why. A call of the tool tries them again; an edit does not.
+    refused: HashMap<String, Error>,
+}
 
 #[wire]
 #[derive(Copy)]
@@ -86,6 +93,7 @@ impl Lsp {
 
         let servers = self.servers_of(&cx);
         let mut servers = servers.lock().await;
+        servers.refused.clear();
         let (server, language) = self.server(&cx, &mut servers, &file).await?;
         let uri = server.open(&file, text, language)?;
         let findings = match method {
@@ -146,7 +154,7 @@ impl Lsp {
         Ok(())
     }
 
-    /// The first installed server for a file, started if need be, and its name for the language.
+    /// The server for a file, and its name for the language.
     async fn server<'a>(
         &self,
         cx: &Cx,
@@ -155,28 +163,58 @@ impl Lsp {
     ) -> Result<(&'a mut Server, &str)> {
         let AnyScope { permission, .. } = cx.scope_data().await?;
         // A server keeps the sandbox that it started in.
-        servers.retain(|_, server| server.is_running() && server.permission == permission);
+        servers.running.retain(|_, server| server.is_running() && server.permission == permission);
         let extension = file.path.rsplit(['.', '/']).next().unwrap_or_default();
-        let mut missing = Vec::new();
-        for (name, known) in &self.config.servers {
-            let Some(language) = known.languages.get(extension) else { continue };
-            if !servers.contains_key(name) {
-                match Server::start(cx, known, permission).await {
-                    Ok(server) => _ = servers.insert(name.clone(), server),
-                    Err(error) if error.code == Code::NOT_FOUND => {
-                        missing.push(known.command.first().unwrap_or(name).as_str());
+        let fitting = self.config.servers.iter().filter(|(_, known)| known.languages.contains_key(extension));
+        let has_known =
+            fitting.clone().any(|(name, it)| it.kind != Kind::Own && servers.running.contains_key(name));
+        let (mut missing, mut failure) = (Vec::new(), None);
+        for (name, known) in fitting {
+            let found = match servers.running.get_mut(name) {
+                Some(server) => Some(server.catch_up(cx).await?),
+                None => None,
+            };
+            // Those before one that runs have been tried.
+            if found.is_none() && has_known && known.kind != Kind::Own {
+                continue;
+            }
+            if found != Some(true) {
+                servers.running.remove(name);
+                let is_compiler = matches!(known.kind, Kind::Compiler | Kind::ProjectCompiler);
+                let program =
+                    if is_compiler { "TypeScript 7" } else { known.command.first().unwrap_or(name).as_str() };
+                if !missing.contains(&program) {
+                    missing.push(program);
+                }
+                if servers.refused.contains_key(name) {
+                    continue;
+                }
+                match Server::start(cx, known, permission, &file.path).await {
+                    Ok(server) => _ = servers.running.insert(name.clone(), server),
+                    Err(error) if error.code == Code::NOT_FOUND => continue,
+                    Err(error) if known.kind == Kind::Own || error.code == Code::CANCELLED => {
+                        return Err(error);
+                    }
+                    Err(error) if is_compiler => {
+                        servers.refused.insert(name.clone(), error);
                         continue;
                     }
-                    Err(error) => return Err(error),
+                    // Such as `typescript-language-server` beside TypeScript 7, which it cannot use.
+                    Err(error) => {
+                        failure.get_or_insert(error);
+                        continue;
+                    }
                 }
             }
-            return Ok((servers.get_mut(name).expect("it is running"), language));
+            return Ok((servers.running.get_mut(name).expect("it is running"), &known.languages[extension]));
         }
         let remedy = match missing.join(" or ") {
             missing if missing.is_empty() => "name one under `servers` in the config of `tool-lsp`".into(),
             missing => format!("install {missing}"),
         };
-        Err(Error::new(Code::NOT_FOUND, format!("there is no language server for {}; {remedy}", file.path)))
+        let tried: String = servers.refused.values().map(|error| format!("\nTried first: {error}")).collect();
+        let none = format!("there is no language server for {}; {remedy}{tried}", file.path);
+        Err(failure.unwrap_or_else(|| Error::new(Code::NOT_FOUND, none)))
     }
 }
 

@@ -23,8 +23,9 @@ use wildmatch::WildMatch;
 
 use crate::{
     answers::{Diagnostic, path_of, read_diagnostics},
-    config::{Config, ServerConfig},
+    config::{Config, Kind, ServerConfig},
     link::{Link, ServerState},
+    typescript::{self, Changes, Watch},
 };
 
 /// The protocol's codes for "ask again": the content was modified, and the server cancelled.
@@ -44,15 +45,25 @@ pub struct Server {
     open: Option<(String, String)>,
     openings: u64,
     has_settled: bool,
+    watch: Option<Watch>,
 }
 
 impl Server {
-    pub async fn start(cx: &Cx, config: &ServerConfig, permission: Option<Permission>) -> Result<Self> {
-        let root = cx.call(Stat { paths: vec![".".into()] }).await?.pop().flatten();
-        let root = root.ok_or_else(|| Error::failed("the session's directory does not exist"))?.path;
+    /// For this file. One that is not installed fails with `NOT_FOUND`.
+    pub async fn start(
+        cx: &Cx,
+        config: &ServerConfig,
+        permission: Option<Permission>,
+        file: &str,
+    ) -> Result<Self> {
+        let (root, mut argv) = (session_dir(cx).await?, config.command.clone());
+        if config.kind == Kind::ProjectCompiler {
+            let program = typescript::program_in_project(cx, &argv[0], file).await?;
+            argv[0] = program.ok_or_else(|| Error::new(Code::NOT_FOUND, "the project does not have it"))?;
+        }
         let mut env = passed_secrets(cx).await?;
         env.extend(config.env.clone());
-        let command = Command { argv: config.command.clone(), env, ..Command::default() };
+        let command = Command { argv, env, ..Command::default() };
         let (link, uri) = (Link::start(cx, command).await?, uri_of(&root)?);
         let params = json!({
             // This process may be on another machine.
@@ -73,6 +84,9 @@ impl Server {
         let result = link.request("initialize", params).await.map_err(Error::failed)?;
         link.notify("initialized", json!({}))?;
         let gives_diagnostics_on_request = result["capabilities"]["diagnosticProvider"].is_object();
+        let name = result["serverInfo"]["name"].as_str().unwrap_or_default();
+        let watch =
+            if typescript::SERVER_NAMES.contains(&name) { Some(Watch::start(cx).await?) } else { None };
         Ok(Self {
             root,
             permission,
@@ -82,7 +96,21 @@ impl Server {
             open: None,
             openings: 0,
             has_settled: false,
+            watch,
         })
+    }
+
+    /// Tells a server that watches no files what has changed. False if only a new start would show it that.
+    pub async fn catch_up(&mut self, cx: &Cx) -> Result<bool> {
+        let Some(watch) = &mut self.watch else { return Ok(true) };
+        let Changes::Files(changes) = watch.changes(cx).await? else { return Ok(false) };
+        if !changes.is_empty() {
+            let change = |(path, kind): &(String, u8)| Ok(json!({ "uri": uri_of(path)?, "type": kind }));
+            let changes = changes.iter().map(change).collect::<Result<Vec<_>>>()?;
+            self.link.notify("workspace/didChangeWatchedFiles", json!({ "changes": changes }))?;
+            self.checked = None;
+        }
+        Ok(true)
     }
 
     pub fn is_running(&self) -> bool {
@@ -169,6 +197,12 @@ impl Server {
         self.has_settled = true;
         self.link.state().borrow().end.clone().map_or(Ok(()), Err)
     }
+}
+
+/// As the world has it.
+pub async fn session_dir(cx: &Cx) -> Result<String> {
+    let found = cx.call(Stat { paths: vec![".".into()] }).await?.pop().flatten();
+    Ok(found.ok_or_else(|| Error::failed("the session's directory does not exist"))?.path)
 }
 
 /// The secrets that the sandbox passes to commands, each with an empty value that overrides it.
