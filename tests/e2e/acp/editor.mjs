@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { Readable, Writable } from "node:stream";
 import { pathToFileURL } from "node:url";
@@ -170,6 +171,73 @@ const scenarios = {
       assert.match(seen.text("agent_message_chunk"), whole);
     });
   },
+
+  async pickers() {
+    const current = (options) => options.map(({ id, currentValue }) => `${id}=${currentValue}`).join(" ");
+    const sessionId = await editor(async (agent, seen) => {
+      const opened = await agent.request("session/new", { cwd, mcpServers: [] });
+      const { sessionId, configOptions } = opened;
+      assert.equal(current(configOptions), "model=env/mock effort=default mode=workspace-write");
+      assert.deepEqual(
+        configOptions.map(({ category }) => category),
+        ["model", "thought_level", "mode"],
+      );
+      // A slow list comes as an update.
+      const hasSecond = ({ configOptions }) =>
+        configOptions?.[0].options.some(({ value }) => value === "env/second");
+      if (!hasSecond(opened)) await seen.until(hasSecond);
+
+      const set = (configId, value) =>
+        agent.request("session/set_config_option", { sessionId, configId, value });
+      await set("model", "env/second");
+      await set("effort", "high");
+      const answer = await set("mode", "read-only");
+      conforms("SetSessionConfigOptionResponse", answer);
+      assert.equal(current(answer.configOptions), "model=env/second effort=high mode=read-only");
+      await seen.until(({ currentModeId }) => currentModeId === "read-only");
+      await assert.rejects(set("effort", "some"), /not an effort/);
+      await assert.rejects(set("colour", "red"), /not an option/);
+      await agent.request("session/prompt", { sessionId, prompt: [text("go")] });
+
+      await agent.request("session/prompt", { sessionId, prompt: [text("/model env/unlisted")] });
+      await seen.until(({ configOptions }) => configOptions?.[0].currentValue === "env/unlisted");
+      assert.equal(seen.of("config_option_update").at(-1).configOptions[0].options[0].value, "env/unlisted");
+      await set("effort", "default");
+      return sessionId;
+    });
+    await editor(async (agent) => {
+      const loaded = await agent.request("session/load", { sessionId, cwd, mcpServers: [] });
+      conforms("LoadSessionResponse", loaded);
+      assert.equal(current(loaded.configOptions), "model=env/unlisted effort=default mode=read-only");
+    });
+  },
+
+  commands: () =>
+    editor(async (agent, seen) => {
+      await agent.request("session/new", { cwd, mcpServers: [] });
+      const lists = () => seen.of("available_commands_update");
+      await seen.until(() => lists().length === 1);
+      mkdirSync(".dshd/skills/ship", { recursive: true });
+      writeFileSync(".dshd/skills/ship/SKILL.md", "---\ndescription: Ships.\n---\nShip it.");
+      await seen.until(() => lists().length === 2);
+      rmSync(".dshd", { recursive: true });
+      await seen.until(() => lists().length === 3);
+      assert.deepEqual(
+        lists().map(({ availableCommands }) => availableCommands.some(({ name }) => name === "ship")),
+        [false, true, false],
+      );
+    }),
+
+  refusal: () =>
+    editor(async (agent, seen) => {
+      const { sessionId } = await agent.request("session/new", { cwd, mcpServers: [] });
+      const ask = (words) => agent.request("session/prompt", { sessionId, prompt: [text(words)] });
+      await ask("prompt kept");
+      assert.deepEqual(await ask("prompt refused"), { stopReason: "refusal" });
+      await assert.rejects(ask("prompt with effects"), /the model refused/);
+      assert.deepEqual(await ask("prompt last"), { stopReason: "end_turn" });
+      assert.doesNotMatch(seen.text("agent_message_chunk"), /rewound/);
+    }),
 
   traits: () =>
     editor(async (agent, seen) => {

@@ -66,6 +66,33 @@ fn the_editors_mcp_servers_serve_its_session_alone_and_stay_out_of_the_log() {
 }
 
 #[test]
+fn an_editor_picks_the_model_the_effort_and_the_mode() {
+    let model = Model::answers(|request| match request.method.as_str() {
+        "POST" => Response::text("ok"),
+        _ => Response::json(200, json!({"data": [{"id": "mock"}, {"id": "second"}]})),
+    });
+    edit_with(&Dshd::with(&model), "pickers");
+    let request = model.request(0).body;
+    assert_eq!([&request["model"], &request["reasoning_effort"]], ["second", "high"]);
+}
+
+#[test]
+fn an_editor_learns_of_a_command_that_is_added_or_removed() {
+    edit_with(&Dshd::new(), "commands");
+}
+
+#[test]
+fn an_editor_is_told_of_a_refusal_only_if_the_prompt_has_left_the_history() {
+    let refusal = || Response::stream().say("No.").finish("content_filter");
+    let write = Response::call("write", json!({"file_path": "made", "content": "x"}));
+    let model = Model::plays([Response::text("ok"), refusal(), write, refusal(), Response::text("ok")]);
+    edit_with(&Dshd::with(&model), "refusal");
+    let mut sent = model.request(4).texts("user");
+    sent.retain(|text| text.starts_with("prompt"));
+    assert_eq!(sent, ["prompt kept", "prompt with effects", "prompt last"]);
+}
+
+#[test]
 fn bad_messages_get_errors_and_the_bridge_goes_on() {
     let dshd = Dshd::new();
     let mut bridge = Running::spawn(dshd.command(["acp"]).stdin(Stdio::piped()));

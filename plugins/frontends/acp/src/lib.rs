@@ -1,6 +1,8 @@
 //! The bridge between an editor that speaks the Agent Client Protocol and the daemon.
 
 mod editor;
+mod offers;
+mod options;
 mod schema;
 mod thread;
 mod translate;
@@ -94,6 +96,9 @@ impl Bridge {
                 Ok(json!({"stopReason": self.thread(params)?.prompt(content).await?}))
             }
             "session/cancel" => self.thread(params)?.cancel().await.map(|()| json!({})),
+            "session/set_config_option" => {
+                Ok(json!({"configOptions": self.thread(params)?.offers.set(params.parse()?).await?}))
+            }
             "session/set_mode" => {
                 let permission = Some(params.parse::<SetMode>()?.mode_id.parse().map_err(Error::invalid)?);
                 let (session, settings) =
@@ -123,6 +128,7 @@ impl Bridge {
         let id = session.id().to_owned();
         let permission = session.call(GetState { session: id.clone() }).await?.settings.permission;
         let thread = Rc::new(Thread::load(session, self.editor.clone(), mcp_servers).await?);
+        let options = thread.offers.first_options().await?;
         // It first runs after the answer has been sent, from which the editor learns the session's id.
         let relay = spawn_local({
             let thread = thread.clone();
@@ -130,9 +136,8 @@ impl Bridge {
         });
         self.threads.borrow_mut().insert(id.clone(), (thread, relay));
         let modes = Permission::ALL.map(|mode| json!({"id": mode.name(), "name": mode.name()}));
-        Ok(
-            json!({"sessionId": id, "modes": {"currentModeId": permission.unwrap_or_default(), "availableModes": modes}}),
-        )
+        let modes = json!({"currentModeId": permission.unwrap_or_default(), "availableModes": modes});
+        Ok(json!({"sessionId": id, "modes": modes, "configOptions": options}))
     }
 
     async fn list(&self, ListSessions { cwd }: ListSessions) -> Result<Value> {

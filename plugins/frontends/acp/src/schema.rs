@@ -50,6 +50,31 @@ pub struct SetMode {
 }
 
 #[wire]
+pub struct SetOption {
+    pub config_id: String,
+    pub value: String,
+}
+
+/// A picker.
+#[wire]
+pub struct ConfigOption {
+    pub id: String,
+    pub name: String,
+    pub category: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub current_value: String,
+    pub options: Vec<ConfigValue>,
+}
+
+#[wire]
+pub struct ConfigValue {
+    pub value: String,
+    pub name: String,
+    pub description: Option<String>,
+}
+
+#[wire]
 pub struct ListSessions {
     pub cwd: Option<String>,
 }
@@ -100,6 +125,10 @@ pub enum Update {
     #[serde(rename = "available_commands_update")]
     Commands {
         available_commands: Vec<Command>,
+    },
+    #[serde(rename = "config_option_update")]
+    Options {
+        config_options: Vec<ConfigOption>,
     },
     #[serde(rename = "current_mode_update")]
     Mode {

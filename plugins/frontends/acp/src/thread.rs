@@ -17,7 +17,8 @@ use dshd_sdk::{
         commands,
         content::{Block, text_of},
         llm::{REFUSED, Stop},
-        log::{Outcome, Settings},
+        log::{LogEvent, Outcome, Record, Settings, TurnEnd},
+        rewind::{ListTurns, RewindPart, RewindTo},
         sessions::{Followed, GetState},
     },
     client::Session,
@@ -28,12 +29,14 @@ use tokio::sync::watch;
 
 use crate::{
     editor::Editor,
-    schema::{Command, CommandInput, McpServer, Permitted, RequestPermission, Update, Variable},
+    offers::Offers,
+    schema::{McpServer, Permitted, RequestPermission, Update, Variable},
     translate::{self, Translator},
 };
 
 pub struct Thread {
     pub session: Session,
+    pub offers: Offers,
     editor: Rc<Editor>,
     servers: Vec<McpServer>,
     translator: RefCell<Translator>,
@@ -48,7 +51,8 @@ impl Thread {
     /// Tells the editor what the session holds so far.
     pub async fn load(session: Session, editor: Rc<Editor>, servers: Vec<McpServer>) -> Result<Self> {
         let (translator, relayed, prompts, cancels) = Default::default();
-        let thread = Self { session, editor, servers, translator, relayed, prompts, cancels };
+        let offers = Offers::new(session.clone());
+        let thread = Self { session, offers, editor, servers, translator, relayed, prompts, cancels };
         thread.mount_servers().await?;
         if thread.session.opened_at() > 0 {
             each_event(&*thread.session.connection().await?, thread.session.id(), &[], |event| {
@@ -71,7 +75,13 @@ impl Thread {
             // The feed has ended. This wakes each prompt that waits for an event.
             self.relayed.send_replace(u64::MAX);
         };
-        tokio::join!(updates, self.offer_commands(), self.relay_questions());
+        let while_followed = async {
+            tokio::select! {
+                () = updates => {}
+                () = self.offers.follow(|update| self.send(update)) => {}
+            }
+        };
+        tokio::join!(while_followed, self.relay_questions());
     }
 
     /// Returns ACP's reason for the turn's end.
@@ -79,6 +89,7 @@ impl Thread {
         self.prompts.update(|count| count + 1);
         let outcome = self.answer(content).await;
         self.prompts.update(|count| count - 1);
+        self.offers.mark_stale();
         outcome
     }
 
@@ -111,9 +122,15 @@ impl Thread {
             // The cancel may have overtaken the input.
             self.session.cancel().await?;
         }
+        let mut inputs = 0;
         while let Some(item) = turn.next().await {
             if let Followed::Event(event) = item {
                 last = event.seq;
+                match event.record() {
+                    Ok(Some(Record::TurnStart(_))) => inputs = 0,
+                    Ok(Some(Record::UserMessage(message))) if message.source.is_none() => inputs += 1,
+                    _ => {}
+                }
             }
         }
         let end = match turn.end().await {
@@ -122,17 +139,46 @@ impl Thread {
         };
         self.relayed.subscribe().wait_for(|next| *next > last).await?;
         let code = end.error.as_ref().map(|error| error.code);
-        match (end.outcome, self.translator.borrow().stop) {
+        let stop = self.translator.borrow().stop;
+        // `refusal` tells the editor that this prompt has left the history. If it stays, the turn fails as any other.
+        let is_refused = stop == Stop::Refusal && code == Some(REFUSED);
+        if is_refused && inputs == 1 && matches!(self.take_back(end.turn).await, Ok(true)) {
+            return Ok("refusal");
+        }
+        match (end.outcome, stop) {
             (Outcome::Cancelled, _) => Ok("cancelled"),
-            (_, Stop::Refusal) if code == Some(REFUSED) => Ok("refusal"),
             (_, Stop::Length) if code == Some(Code::LIMIT) => Ok("max_tokens"),
             (Outcome::Completed, _) => Ok("end_turn"),
             (Outcome::Failed, _) => Err(end.error.unwrap_or_else(|| Error::failed("the turn failed"))),
         }
     }
 
+    /// Rewinds the last turn, unless it had side effects, which the model must know of.
+    async fn take_back(&self, turn: u32) -> Result<bool> {
+        let session = self.session.id().to_owned();
+        let turns = self.session.call(ListTurns { session: session.clone() }).await?;
+        if !turns.last().is_some_and(|last| last.turn == turn && !last.acted) {
+            return Ok(false);
+        }
+        let only = Some(RewindPart::Conversation);
+        self.session.call(RewindTo { session, turn, only, ..RewindTo::default() }).await?;
+        // The editor drops the prompt by itself, so the rewind must pass while this prompt is still open.
+        self.catch_up().await;
+        Ok(true)
+    }
+
+    /// Waits until the editor has been told of all that is in the log.
+    async fn catch_up(&self) {
+        if let Ok(state) = self.session.call(GetState { session: self.session.id().to_owned() }).await {
+            _ = self.relayed.subscribe().wait_for(|next| *next > state.seq).await;
+        }
+    }
+
     fn forward(&self, item: Followed) {
         if let Followed::Event(event) = &item {
+            if [Settings::TYPE, TurnEnd::TYPE].contains(&event.kind.as_str()) {
+                self.offers.mark_stale();
+            }
             self.relayed.send_replace(event.seq + 1);
         }
         let updates = self.translator.borrow_mut().updates(item, self.prompts.get() == 0);
@@ -143,18 +189,6 @@ impl Thread {
         self.editor.notify("session/update", json!({"sessionId": self.session.id(), "update": update}));
     }
 
-    async fn offer_commands(&self) {
-        let listed = self.session.call(commands::List { session: self.session.id().to_owned() }).await;
-        let command = |commands::ListedCommand { name, description, usage }| Command {
-            name,
-            description,
-            input: usage.map(|hint| CommandInput { hint }),
-        };
-        self.send(Update::Commands {
-            available_commands: listed.into_iter().flatten().map(command).collect(),
-        });
-    }
-
     async fn relay_questions(&self) {
         let mut questions = self.session.questions();
         while let Ok(Some(open)) =
@@ -162,10 +196,7 @@ impl Thread {
         {
             let asking = async {
                 // The editor should know the call before it is asked about it.
-                if let Ok(state) = self.session.call(GetState { session: self.session.id().to_owned() }).await
-                {
-                    _ = self.relayed.subscribe().wait_for(|next| *next > state.seq).await;
-                }
+                self.catch_up().await;
                 let (tool_call, options) = translate::asked(&open, self.session.id());
                 let request =
                     RequestPermission { session_id: self.session.id().to_owned(), tool_call, options };

@@ -91,6 +91,7 @@ impl Translator {
                 let entry = |Todo { content, status }| PlanEntry { content, status, priority: "medium" };
                 Update::Plan { entries: written.todos.into_iter().map(entry).collect() }
             }
+            Record::HistoryRewound(_) if echo => said("\n\n*(The conversation was rewound.)*\n\n".to_owned()),
             Record::Notice(notice) => said(format!("{}\n\n", notice.text)),
             Record::SessionTitled(titled) => Update::Info { title: titled.title },
             Record::Settings(settings) => match settings.permission {

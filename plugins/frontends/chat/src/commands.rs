@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyEvent;
 use dshd_frontend::{
-    sessions::{Leaving, in_scope, is_listed, leave, local_time, pick},
+    sessions::{EFFORTS, Leaving, in_scope, is_listed, leave, local_time, pick},
     view::{
         diff,
         text::{ACCENT, DIM, Line, NOTICE, PLAIN},
@@ -41,8 +41,6 @@ const OWN: &[(&str, &str)] = &[
     ("/detach", "Leave, and keep the session open with its jobs"),
     ("/quit", "Leave; a running turn goes on"),
 ];
-
-const EFFORTS: [&str; 6] = ["default", "off", "low", "medium", "high", "max"];
 
 /// A menu that has the keyboard to itself.
 pub struct Picker {

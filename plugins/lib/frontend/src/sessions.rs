@@ -11,6 +11,9 @@ use dshd_sdk::{
     did_you_mean,
 };
 
+/// What a picker offers. The first stands for the model's own.
+pub const EFFORTS: [&str; 6] = ["default", "off", "low", "medium", "high", "max"];
+
 /// What becomes of an idle session when its frontend leaves.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Leaving {
