@@ -19,7 +19,7 @@ fn instructions_come_from_the_home_and_then_from_the_git_root_down() {
     let files = [
         ("AGENTS.md", "outside the repository"),
         ("repo/AGENTS.md", "\u{feff}rule-root\r\nsecond"),
-        ("repo/CLAUDE.md", "shadowed"),
+        ("repo/CLAUDE.md", "rule-beside"),
         ("repo/CLAUDE.local.md", "rule-local {{cwd}}"),
         ("repo/app/CLAUDE.md", "rule-app"),
         ("repo/app/deep/AGENTS.md", "untouched"),
@@ -27,10 +27,22 @@ fn instructions_come_from_the_home_and_then_from_the_git_root_down() {
     files.iter().for_each(|(path, text)| _ = dshd.write(path, text));
     Running::spawn(dshd.command(["run", "hi"]).current_dir(dshd.work.join("repo/app"))).wait().ok();
     let prompt = system(&model, 0);
-    let at = ["\nrule-home\nsecond\n", "\nrule-root\nsecond\n", "rule-local {{cwd}}", "rule-app"]
-        .map(|text| prompt.find(text));
+    let at =
+        ["\nrule-home\nsecond\n", "\nrule-root\nsecond\n", "rule-beside", "rule-local {{cwd}}", "rule-app"]
+            .map(|text| prompt.find(text));
     assert!(at.is_sorted() && at[0].is_some(), "{prompt}");
-    assert!(!["outside the repository", "shadowed", "untouched"].iter().any(|text| prompt.contains(text)));
+    assert!(!["outside the repository", "untouched"].iter().any(|text| prompt.contains(text)));
+}
+
+#[test]
+fn of_a_group_of_names_only_the_first_is_read() {
+    let model = Model::plays([Response::text("ok")]);
+    let dshd = Dshd::with(&model);
+    dshd.config("[plugins.instructions.config]\nnames = [['NONE.md', 'AGENTS.md', 'CLAUDE.md']]");
+    dshd.write("AGENTS.md", "rule-first");
+    dshd.write("CLAUDE.md", "shadowed");
+    dshd.run(["run", "hi"]).ok();
+    assert!(system(&model, 0).contains("rule-first") && !system(&model, 0).contains("shadowed"));
 }
 
 #[test]

@@ -82,6 +82,7 @@ pub struct Additions {
     pub allowed_hosts: Option<Vec<String>>,
     /// Files of instructions, and folders of them, on the daemon's machine. They count as the user's own.
     pub instructions: Vec<PathBuf>,
+    pub excluded_instructions: Vec<Exclusion>,
     pub skills: Vec<SkillSource>,
 }
 
@@ -104,6 +105,17 @@ pub struct SkillSource {
     pub namespace: Option<String>,
     /// Each `${NAME}` in their text is replaced.
     pub variables: IndexMap<String, String>,
+}
+
+/// Instructions files that the model does not get.
+#[wire(public)]
+pub struct Exclusion {
+    /// A glob for absolute paths.
+    pub pattern: String,
+    /// The file that asks for it.
+    pub file: PathBuf,
+    /// If not, it leaves the user's own files alone.
+    pub is_trusted: bool,
 }
 
 /// Tells what became of the user's files that a plugin reads by itself. Its handler is called in a scope that

@@ -37,6 +37,7 @@ fn skills_the_todo_list_the_plan_and_instructions_outlast_every_summary() {
     skill(&dshd, "ship", 500);
     skill(&dshd, "typed", 2);
     dshd.write("deep/AGENTS.md", "RULE OF deep");
+    dshd.write(".claude/rules/deep.md", "---\npaths: deep/*\n---\nRULE OF the paths");
     dshd.write("deep/file", "x");
     agent.uses("skill", json!({"name": "ship"}));
     agent.ask(agent.slash("/typed")["prompt"].as_str().unwrap());
@@ -51,7 +52,7 @@ fn skills_the_todo_list_the_plan_and_instructions_outlast_every_summary() {
 
     for _ in 0..2 {
         let request = crowd(&model, &agent);
-        for name in ["ship", "typed", "deep", "the plan", "the list"] {
+        for name in ["ship", "typed", "deep", "the paths", "the plan", "the list"] {
             assert_eq!(request.matches(&format!("RULE OF {name}")).count(), 1, "{name}");
         }
         assert_has(&request, "(in_progress) RULE OF the list");

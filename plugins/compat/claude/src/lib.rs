@@ -4,6 +4,7 @@
 //! `trust` asks it, and only where such files exist. `hooks` runs the hooks.
 
 mod hooks;
+mod instructions;
 mod mcp;
 mod offer;
 mod packages;
@@ -29,6 +30,7 @@ use crate::{report::Report, sources::Sources};
 #[rustfmt::skip]
 const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
     text::translate,
+    instructions::translate,
     mcp::translate,
 ];
 

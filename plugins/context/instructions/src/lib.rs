@@ -1,62 +1,78 @@
-//! Gives the model the instructions files: the home's, then the project's from the git root down to
-//! the working directory, and deeper ones once a file beside them is touched. It also tells git's state.
+//! Gives the model the instructions files: the home's, then the project's down to the working directory.
+//! Deeper ones, and rules for some paths, follow once such a file is touched. It also tells git's state.
 
 mod budget;
+mod config;
+mod disk;
+mod gather;
 mod git;
+mod markdown;
+mod patterns;
+mod place;
 
-use std::path::{Path, PathBuf};
+use std::{
+    cell::RefCell,
+    collections::{BTreeSet, HashMap, HashSet},
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 
 use dshd_sdk::{
-    Code, Cx, Declare, Plugin, Result,
+    Cx, Declare, Error, Plugin, Result,
     api::{
-        agents::{Send, SessionData},
+        agents::Send,
         content::Block,
-        fs::{FileKind, Info, ReadLines, Stat},
+        fs::Glob,
         log::{Delivery, Kept, NewEvent, Notice},
         prompt::{Build, Section},
         sessions::{Append, GetState},
+        setup::{Part, PartSource},
         tools::FileUsed,
     },
     kernel::Initialize,
-    wire,
 };
-use encoding_rs::UTF_8;
-use futures_util::future::try_join_all;
 
 use crate::{
-    budget::{File, Owner, Rendered},
+    budget::{File, Shown},
+    config::{Config, spellings},
+    disk::Disk,
+    gather::{Gatherer, Seen, Waiting, Wanted},
     git::Git,
+    place::{Found, Place},
 };
 
 const PREFACE: &str = "Follow these instructions files. Where they differ, the later one holds.";
+
+/// Past this many sessions, their starts are forgotten. That costs each a new look at its files.
+const KEPT_SESSIONS: usize = 256;
+
+/// How many notices a session gets at once.
+const NOTICES: usize = 10;
+
+/// How many of a project's deeper files `parts` looks at.
+const DEEPER_FILES: usize = 500;
 
 pub struct Instructions {
     config: Config,
     home: PathBuf,
     id: String,
     git: Git,
+    /// By scope, as of its last prompt. With it, touching a file that no rule is for takes no call.
+    starts: RefCell<HashMap<String, Rc<Start>>>,
 }
 
-#[wire(config)]
-#[serde(default)]
-pub struct Config {
-    /// Of each group, the first name that a directory has is read.
-    names: Vec<Vec<String>>,
-    /// For the files of the prompt together, and for each deeper one. The project's are cut before the user's.
-    max_bytes: usize,
-    /// How long a turn waits for each look at git's state. With 0, the model is not told of git.
-    git_ms: u64,
+/// What a session has in its prompt, and what waits for a touch.
+struct Start {
+    place: Place,
+    seen: Seen,
+    waiting: Vec<Waiting>,
 }
 
-impl Default for Config {
-    fn default() -> Self {
-        let names = [["AGENTS.md", "CLAUDE.md"], ["AGENTS.local.md", "CLAUDE.local.md"]];
-        Self {
-            names: names.map(|group| group.map(String::from).into()).into(),
-            max_bytes: 64 << 10,
-            git_ms: 500,
-        }
-    }
+/// The files for the model, and what the user is told of the rest.
+struct Gathered {
+    files: Vec<File>,
+    parts: Vec<Part>,
+    notices: Vec<String>,
 }
 
 impl Plugin for Instructions {
@@ -77,44 +93,43 @@ impl Plugin for Instructions {
         declare.contribute("git", git, async |this: &Self, cx, Build { session }| {
             this.git.describe(&cx, &session, this.config.git_ms).await
         });
+        declare.contribute("instructions", PartSource {}, Self::parts);
         declare.listen("deeper", Self::tell_deeper);
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
-        Ok(Self { config, home: init.home, id: init.id, git: Git::default() })
+        if let Some(path) =
+            config.outside.iter().find(|path| !path.starts_with(['/', '~']) || path.contains('*'))
+        {
+            return Err(Error::invalid(format!(
+                "`outside` takes files and folders that start with `/` or `~`, with no `*`, and not `{path}`"
+            )));
+        }
+        Ok(Self { config, home: init.home, id: init.id, git: Git::default(), starts: RefCell::default() })
     }
 }
 
 impl Instructions {
     async fn section(&self, cx: Cx, Build { session }: Build) -> Result<String> {
-        let SessionData { cwd, .. } = cx.scope_data().await?;
-        let mut dirs: Vec<_> = Path::new(&cwd).ancestors().collect();
-        let roots = cx.call(Stat { paths: dirs.iter().map(|dir| text(&dir.join(".git"))).collect() }).await?;
-        dirs.truncate(roots.iter().position(Option::is_some).unwrap_or(0) + 1);
-        dirs.reverse();
-        let project = self.find(&cx, &dirs).await?;
-        let mut files = self.in_home();
-        files.extend(try_join_all(project.iter().map(|info| self.read(&cx, info))).await?);
-        let rendered = self.render(&cx, &session, &files).await?;
-        Ok(rendered.map(|files| format!("{PREFACE}\n\n{files}")).unwrap_or_default())
+        let (start, Gathered { files, notices, .. }) = self.start(&cx).await?;
+        self.keep(&cx, start);
+        let shown = budget::render(&files, self.config.max_bytes);
+        tell_user(&cx, &session, notices, &shown).await?;
+        let texts: Vec<_> = shown.into_iter().map(|shown| shown.text).collect();
+        Ok(if texts.is_empty() { String::new() } else { format!("{PREFACE}\n\n{}", texts.join("\n")) })
     }
 
     async fn tell_deeper(&self, cx: Cx, FileUsed { session, path }: FileUsed) -> Result<()> {
         let (Some(session), touched) = (session, Path::new(&path)) else { return Ok(()) };
-        let SessionData { mut cwd, .. } = cx.scope_data().await?;
-        // The touched path has no symlinks, and the session's directory may be named through one.
-        if !touched.starts_with(&cwd)
-            && let Some(real) = cx.call(Stat { paths: vec![cwd.clone()] }).await?.pop().flatten()
-        {
-            cwd = real.path;
-        }
-        let is_deeper = |dir: &&Path| dir.starts_with(&cwd) && *dir != Path::new(&cwd);
-        let mut dirs: Vec<_> = touched.ancestors().skip(1).take_while(is_deeper).collect();
-        if dirs.is_empty() {
-            return Ok(());
-        }
-        dirs.reverse();
-        let found = self.find(&cx, &dirs).await?;
+        let known = self.starts.borrow().get(cx.scope()).cloned();
+        let start = match known {
+            Some(start) => start,
+            None => self.keep(&cx, self.start(&cx).await?.0),
+        };
+        let Start { place, seen, waiting } = &*start;
+        let matching = waiting.iter().filter(|rule| rule.matches(place, touched));
+        let mut found: Vec<_> = matching.map(|rule| rule.found.clone()).collect();
+        found.extend(place.find(&cx, &self.config, Disk::World, &place.dirs_down_to(touched)).await?);
         // A preset that hides the section wants none of these either.
         if found.is_empty()
             || cx
@@ -124,19 +139,20 @@ impl Instructions {
         {
             return Ok(());
         }
+        let mut gatherer = Gatherer::new(&cx, &self.config, place, Wanted::For(touched), seen.clone());
+        gatherer.add(found).await?;
+        let shown = budget::render(&gatherer.files, self.config.max_bytes);
+        tell_user(&cx, &session, gatherer.notices, &shown).await?;
         let losses = cx.call(GetState { session: session.clone() }).await?.losses;
-        for info in found {
-            let file = self.read(&cx, &info).await?;
-            let Some(file) = self.render(&cx, &session, &[file]).await? else { continue };
-            let text = format!(
-                "These instructions hold for the files beneath them.
-
-{file}"
-            );
+        for Shown { found: Found { info, origin, .. }, text, .. } in shown {
+            let dir = origin.dir.display();
+            let matching =
+                origin.paths.as_ref().map(|paths| format!(" that match {paths}")).unwrap_or_default();
+            let text = format!("These instructions hold for the files beneath {dir}{matching}.\n\n{text}");
             let content = vec![Block::text(&text)];
             // With this key each version is sent once, and again after a rewind or a compaction.
             let key = Some(format!("instructions:{losses}:{}:{}:{}", info.modified, info.size, info.path));
-            let remedy = Some("Read that file before you work beneath it.".to_owned());
+            let remedy = Some("Read that file before you work on the files that it is for.".to_owned());
             let kept = Kept { name: format!("the instructions in {}", info.path), text, remedy };
             let kept = NewEvent { key: key.as_ref().map(|key| format!("kept:{key}")), ..kept.into() };
             cx.call(Append::new(&session, [kept])).await?;
@@ -146,76 +162,63 @@ impl Instructions {
         Ok(())
     }
 
-    /// The instructions files of these directories, each once.
-    async fn find(&self, cx: &Cx, dirs: &[&Path]) -> Result<Vec<Info>> {
-        let groups: Vec<_> =
-            dirs.iter().flat_map(|dir| self.config.names.iter().map(move |names| (dir, names))).collect();
-        let paths = groups.iter().flat_map(|(dir, names)| names.iter().map(|name| text(&dir.join(name))));
-        let mut infos = cx.call(Stat { paths: paths.collect() }).await?.into_iter();
-        let mut found: Vec<Info> = Vec::new();
-        for (_, names) in groups {
-            let group: Vec<_> = infos.by_ref().take(names.len()).flatten().collect();
-            // A broken link is read too, so that the user is told of it. The next name stands in for it.
-            for info in group.into_iter().filter(|info| info.kind != FileKind::Directory) {
-                let is_file = info.kind == FileKind::File;
-                found.extend(Some(info).filter(|info| found.iter().all(|known| known.path != info.path)));
-                if is_file {
-                    break;
-                }
-            }
+    async fn parts(&self, cx: Cx, (): ()) -> Result<Vec<Part>> {
+        let (Start { place, seen, waiting }, Gathered { files, mut parts, .. }) = self.start(&cx).await?;
+        let render = |files| budget::render(files, self.config.max_bytes).into_iter().map(|shown| shown.part);
+        let mut found: Vec<_> = waiting.into_iter().map(|rule| rule.found).collect();
+        found.extend(self.all_deeper(&cx, &place).await?);
+        let mut later = Gatherer::new(&cx, &self.config, &place, Wanted::All, seen);
+        later.add(found).await?;
+        parts.extend(render(&files).chain(later.files.chunks(1).flat_map(render)).chain(later.parts));
+        let mut listed = HashSet::new();
+        parts.retain(|part| listed.insert((part.file.clone(), part.what.clone())));
+        Ok(parts)
+    }
+
+    /// What touching every file would find. Outside a repository the search might cover a whole disk.
+    async fn all_deeper(&self, cx: &Cx, place: &Place) -> Result<Vec<Found>> {
+        if !place.is_repository {
+            return Ok(Vec::new());
         }
-        Ok(found)
+        let names = self.config.names.iter().flatten().flat_map(|name| spellings(name));
+        let rules = self.config.rules.iter().flat_map(|folder| spellings(folder)).map(|it| it + "/**/*");
+        let patterns: Vec<_> = names.chain(rules).map(|name| format!("**/{name}")).collect();
+        let pattern = format!("{{{}}}", patterns.join(","));
+        let globbed = cx.call(Glob { pattern, path: None, limit: DEEPER_FILES, ignored: false }).await?;
+        let files: Vec<_> = globbed.paths.iter().map(|path| place.cwd.join(path)).collect();
+        let dirs: BTreeSet<_> = files.iter().flat_map(|file| place.dirs_down_to(file)).collect();
+        place.find(cx, &self.config, Disk::World, &Vec::from_iter(dirs)).await
     }
 
-    async fn read(&self, cx: &Cx, Info { path, .. }: &Info) -> Result<File> {
-        // The limit counts the last line end. With 2 more, a file over `max_bytes` gives a text over it too.
-        let limit = self.config.max_bytes.saturating_add(2);
-        let read = ReadLines {
-            path: path.clone(),
-            from: 1,
-            max_lines: limit,
-            max_line_chars: limit,
-            max_bytes: limit,
-        };
-        let text = match cx.call(read).await {
-            Ok(read) => Ok(read.lines.into_iter().map(|line| line.text).collect::<Vec<_>>().join("\n")),
-            Err(error) if error.is_interruption() || error.code == Code::CANCELLED => return Err(error),
-            Err(error) => Err(error.message),
-        };
-        let is_local =
-            Path::new(path).file_name().is_some_and(|name| name.to_string_lossy().contains(".local."));
-        Ok(File { path: path.clone(), owner: if is_local { Owner::Local } else { Owner::Project }, text })
+    async fn start(&self, cx: &Cx) -> Result<(Start, Gathered)> {
+        let place = Place::of(cx, &self.config, &self.home).await?;
+        let mut gatherer = Gatherer::new(cx, &self.config, &place, Wanted::None, Seen::default());
+        gatherer.add_exclusions();
+        gatherer.add(place.at_start(cx, &self.config).await?).await?;
+        let Gatherer { seen, files, waiting, parts, notices, .. } = gatherer;
+        Ok((Start { place, seen, waiting }, Gathered { files, parts, notices }))
     }
 
-    /// These are on this machine whatever the world, and the sandbox hides them from `fs`.
-    fn in_home(&self) -> Vec<File> {
-        let of_group = |names: &Vec<String>| {
-            let mut paths: Vec<_> = names.iter().map(|name| self.home.join(name)).collect();
-            paths.retain(|path| path.is_file() || (path.is_symlink() && !path.exists()));
-            paths.truncate(paths.iter().position(|path| path.is_file()).map_or(usize::MAX, |at| at + 1));
-            paths
-        };
-        let read = |path: PathBuf| {
-            let read = std::fs::read(&path).map_err(|error| match path.read_link() {
-                Ok(target) if !path.exists() => format!("{} does not exist", target.display()),
-                _ => error.to_string(),
-            });
-            let lines = read.map(|bytes| UTF_8.decode(&bytes).0.lines().collect::<Vec<_>>().join("\n"));
-            File { path: text(&path), owner: Owner::Home, text: lines }
-        };
-        self.config.names.iter().flat_map(of_group).map(read).collect()
-    }
-
-    /// The text for the model. The user is told of each file that it does not have whole.
-    async fn render(&self, cx: &Cx, session: &str, files: &[File]) -> Result<Option<String>> {
-        let Rendered { text, notices } = budget::render(files, self.config.max_bytes);
-        if !notices.is_empty() {
-            cx.call(Append::new(session, notices.into_iter().map(Notice::once))).await?;
+    fn keep(&self, cx: &Cx, start: Start) -> Rc<Start> {
+        let (mut starts, start) = (self.starts.borrow_mut(), Rc::new(start));
+        if starts.len() >= KEPT_SESSIONS {
+            starts.clear();
         }
-        Ok(Some(text).filter(|text| !text.is_empty()))
+        starts.insert(cx.scope().to_owned(), start.clone());
+        start
     }
 }
 
-fn text(path: &Path) -> String {
-    path.to_string_lossy().into_owned()
+/// Of each file that the model does not have whole.
+async fn tell_user(cx: &Cx, session: &str, more: Vec<String>, shown: &[Shown<'_>]) -> Result<()> {
+    let mut notices: Vec<_> = shown.iter().filter_map(|shown| shown.notice.clone()).chain(more).collect();
+    if notices.len() > NOTICES {
+        let rest = notices.drain(NOTICES - 1..).count();
+        notices
+            .push(format!("{rest} more parts of the instructions are left out. `dshd doctor` lists them."));
+    }
+    if !notices.is_empty() {
+        cx.call(Append::new(session, notices.into_iter().map(Notice::once))).await?;
+    }
+    Ok(())
 }

@@ -67,8 +67,17 @@ fn up_to_git_root(cwd: &Path) -> Vec<PathBuf> {
 }
 
 fn add(all: &mut Additions, more: Additions) {
-    let Additions { env, hidden, hidden_names, read_only, writable, allowed_hosts, instructions, skills } =
-        more;
+    let Additions {
+        env,
+        hidden,
+        hidden_names,
+        read_only,
+        writable,
+        allowed_hosts,
+        instructions,
+        excluded_instructions,
+        skills,
+    } = more;
     all.env.extend(env);
     all.hidden.extend(hidden);
     all.hidden_names.extend(hidden_names);
@@ -79,6 +88,7 @@ fn add(all: &mut Additions, more: Additions) {
         (ours, theirs) => ours.or(theirs),
     };
     all.instructions.extend(instructions);
+    all.excluded_instructions.extend(excluded_instructions);
     all.skills.extend(skills);
 }
 
