@@ -93,7 +93,8 @@ fn imports_start_at_their_file_and_one_that_is_missing_or_too_deep_is_named() {
 fn a_project_reaches_outside_only_where_the_user_agrees_and_never_gets_a_secret() {
     let model = Model::answers(|_| Response::text("ok"));
     let dshd = Dshd::with(&model);
-    dshd.write(dshd.home.join("AGENTS.md"), format!("@{}/relay.md", dshd.work.display()));
+    dshd.write(dshd.home.join("AGENTS.md"), "@../work/relay.md @../work/swapped.md");
+    symlink(dshd.write(dshd.home.join("data/own"), "RULE-own"), dshd.work.join("swapped.md")).unwrap();
     write_all(
         &dshd,
         &[
@@ -111,7 +112,7 @@ fn a_project_reaches_outside_only_where_the_user_agrees_and_never_gets_a_secret(
     let shown = dshd.run(["run", "hi"]).ok().stderr;
     assert_eq!(rules(&model, 0), "env");
     assert!(!model.request(0).text.contains("q8Zr2LmX7vKp4TnB9wYs"));
-    assert_eq!(shown.matches("is outside the project").count(), 4, "{shown}");
+    assert_eq!(shown.matches("is outside the project").count(), 5, "{shown}");
     assert_has(&shown, "key.txt does not exist, or is hidden");
 
     dshd.config("[plugins.instructions.config]\noutside = ['~']");

@@ -49,8 +49,9 @@ fn a_project_s_typescript_7_answers_about_the_files_as_they_are_now() {
     assert_eq!(ask(&mut world, "diagnostics").ok(), "Nothing found.");
     assert_eq!(ask(&mut world, "goToDefinition").ok(), "app/b.ts:1:14: export const b = 1;");
     assert_has(&ask(&mut world, "findReferences").ok(), "app/a.ts:1:10: import");
+    assert_has(&ask(&mut world, "hover").ok(), "const b: 1");
     world.write("app/b.ts", "export { b } from 'package';\n");
-    assert_has(&ask(&mut world, "hover").ok(), "b");
+    assert_eq!(ask(&mut world, "diagnostics").ok(), "Nothing found.");
     world.write("app/node_modules/package/index.d.ts", "export const b: string;\n");
     assert_has(&ask(&mut world, "diagnostics").ok(), "Type 'string' is not assignable");
     fs::remove_file(world.files.join("app/b.ts")).unwrap();

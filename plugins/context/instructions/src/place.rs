@@ -1,6 +1,6 @@
 //! Where a session stands, and which instructions files the directories there have.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use dshd_sdk::{
     Cx, Result,
@@ -212,10 +212,24 @@ impl Place {
     /// For a file that `by` imports. What the user's own files import goes through `fs` where it can, and in
     /// the project it counts as the project's: whoever can edit it there must not gain the user's reach.
     pub fn origin_of_import(&self, by: &Origin, named: &Path, real: &Path) -> Origin {
-        if by.boundary.is_some() || self.is_remote || real.starts_with(&self.dshd_home) {
+        let paths = [without_dots(named), real.to_owned()];
+        // `fs` hides dshd's home. A link from elsewhere must not lead into it.
+        let is_in_home = paths.iter().all(|path| path.starts_with(&self.dshd_home));
+        if by.boundary.is_some() || self.is_remote || is_in_home {
             return by.clone();
         }
-        let is_in_project = named.starts_with(&self.root) || real.starts_with(&self.root);
+        let is_in_project = paths.iter().any(|path| path.starts_with(&self.root));
         Origin { disk: Disk::World, boundary: is_in_project.then(|| self.root.clone()), ..by.clone() }
     }
+}
+
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => _ = plain.pop(),
+            part => plain.push(part),
+        }
+    }
+    plain
 }
