@@ -1,6 +1,6 @@
 //! The `commands` service, and the `commands` point of the slash commands that users type.
 
-use dshd_protocol::{contracts, wire};
+use dshd_protocol::{Error, contracts, wire};
 
 contracts! {
     method(idempotent) "commands.list": List => Vec<ListedCommand>;
@@ -71,6 +71,8 @@ pub struct CommandOutcome {
     pub is_diff: bool,
     /// The frontend sends it to the agent, as if the user had typed it.
     pub prompt: Option<String>,
+    /// `commands.run` fails with it. It is for a listener, which would be skipped if it failed itself.
+    pub error: Option<Error>,
 }
 
 impl CommandOutcome {

@@ -1,10 +1,9 @@
-//! Finding a session's skills. A project's are read through `fs`, since it may be on another machine
-//! and its links must not reach what the sandbox hides. The user's own are on this machine.
+//! Finding a session's skills: which folders count, and in what order.
 
 use std::{
-    fs,
-    io::ErrorKind,
     path::{Path, PathBuf},
+    rc::Rc,
+    time::{SystemTime, UNIX_EPOCH},
 };
 
 use dshd_sdk::{
@@ -12,188 +11,160 @@ use dshd_sdk::{
     api::{
         self,
         agents::SessionData,
-        fs::{FileKind, Info, ListDir, ReadFile, Stat},
+        fs::{FileKind, Info},
+        setup::{Added, Part, PartStatus, SkillSource},
     },
 };
 use futures_util::future::join_all;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
-use crate::{Skills, parse::Skill};
+use crate::{
+    Skills,
+    catalog::{Catalog, Owner, Place, Root},
+    disk::Disk,
+    parse::Parsed,
+    walk::{Holds, Walked, is_fatal, walk},
+};
 
-/// Of those that a folder has, the first counts.
-const FILES: [&str; 2] = ["SKILL.md", "skill.md"];
+/// In this folder's format, a skill is started by the name of its own folder.
+const NAMED_BY_FOLDER: &str = ".claude/skills";
 
-const BROKEN_LINK: &str = "it is a link to something that is missing or cannot be read";
+/// A file that was changed this recently may change again and keep its time.
+const SETTLED_MS: u64 = 2_000;
 
-#[derive(Default)]
-pub struct Found {
-    /// By name: the project's, then the user's, then those of plugins.
-    pub skills: IndexMap<String, Skill>,
-    /// The name of each folder whose skill cannot be used, and why.
-    pub broken: Vec<(String, String)>,
-}
+/// Past this, the files that were kept are read again.
+const KEPT_BYTES: u64 = 32 << 20;
 
-/// A skill's file, and its content.
-type Read = (PathBuf, Result<Vec<u8>>);
+/// Each folder that exists, with what kind of thing it is.
+pub type Roots = Vec<(Root, FileKind)>;
 
 impl Skills {
-    pub(crate) async fn find(&self, cx: &Cx) -> Result<Found> {
-        let data: SessionData = cx.scope_data().await?;
-        let mut found = Found::default();
-        for (file, content) in self.in_project(cx, &data.cwd).await?.into_iter().chain(self.at_home(&data)) {
-            let folder = file.parent().unwrap_or(&file);
-            match content.and_then(|bytes| Skill::parse(folder, &bytes)) {
-                Ok(skill) => match found.skills.get(&skill.name) {
-                    // The same skill is often there for several programs, or is reached by two ways.
-                    Some(first) if first.has_text_of(&skill) => {}
-                    Some(first) => {
-                        let (file, first) = (file.display(), first.folder.clone().unwrap_or_default());
-                        let why = format!(
-                            "the one in {} has the name `{}` too, and comes first",
-                            first.display(),
-                            skill.name
-                        );
-                        found.broken.push((skill.name, format!("The skill in {file} is left out: {why}")));
-                    }
-                    None => _ = found.skills.insert(skill.name.clone(), skill),
-                },
-                Err(error) if error.is_interruption() || error.code == Code::CANCELLED => return Err(error),
-                Err(error) => {
-                    let folder = if FILES.iter().any(|name| file.ends_with(name)) { folder } else { &file };
-                    let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-                    found
-                        .broken
-                        .push((name, format!("The skill in {} is left out: {error}", file.display())));
-                }
-            }
+    /// `nested` has the directories beneath the session's whose skills count too.
+    pub(crate) async fn find(&self, cx: &Cx, data: &SessionData, nested: &[String]) -> Result<Catalog> {
+        let Added { additions } = cx.scope_data().await?;
+        let (world, cwd) = (Disk::World(cx), Path::new(&data.cwd));
+        let mut roots = self.in_project(world, cwd).await?;
+        roots.extend(self.at_home(data, additions.skills).await?);
+        let below = nested.iter().flat_map(|below| self.roots_in(cwd.join(below), Some(below.clone())));
+        roots.extend(existing(world, below.collect()).await?);
+        // A skill wins over a command, and one that is found later never takes the name of another.
+        roots.sort_by_key(|(root, _)| {
+            let is_late = matches!(root.owner, Owner::Project { below: Some(_), .. } | Owner::Package(_));
+            (is_late, root.holds == Holds::Commands)
+        });
+
+        let mut catalog = Catalog::default();
+        catalog.settings = additions.skill_settings;
+        for (root, kind) in roots {
+            let disk = if matches!(root.owner, Owner::Project { .. }) { world } else { Disk::Local };
+            self.add_root(disk, data.remote.as_deref(), root, kind, &mut catalog).await?;
         }
         for offered in cx.contributions::<api::skills::Skill>().await? {
-            found.skills.entry(offered.name.clone()).or_insert_with(|| Skill::offered(offered));
+            catalog.add_offered(offered.name, Parsed::offered(offered.data));
         }
-        Ok(found)
+        Ok(catalog)
+    }
+
+    pub(crate) fn roots_in(&self, directory: PathBuf, below: Option<String>) -> impl Iterator<Item = Root> {
+        let skills = self.config.folders.iter().map(|folder| (folder, Holds::Skills));
+        let commands = self.config.command_folders.iter().map(|folder| (folder, Holds::Commands));
+        skills.chain(commands).map(move |(folder, holds)| {
+            let owner = Owner::Project { directory: directory.clone(), below: below.clone() };
+            root(directory.join(folder), holds, owner)
+        })
     }
 
     /// From the working directory up to the git root, if there is one.
-    async fn in_project(&self, cx: &Cx, cwd: &str) -> Result<Vec<Read>> {
-        let names: Vec<&str> =
-            [".git"].into_iter().chain(self.config.folders.iter().map(String::as_str)).collect();
-        let paths = Path::new(cwd).ancestors().flat_map(|dir| names.iter().map(|name| text(&dir.join(name))));
-        let infos = cx.call(Stat { paths: paths.collect() }).await?;
-        let git_root = infos.chunks(names.len()).position(|level| level[0].is_some());
-        let levels = infos.chunks(names.len()).take(git_root.unwrap_or(0) + 1);
+    pub(crate) async fn in_project(&self, disk: Disk<'_>, cwd: &Path) -> Result<Roots> {
+        let levels: Vec<Vec<Root>> = cwd.ancestors().map(|it| self.roots_in(it.into(), None).collect()).collect();
+        let marks = cwd.ancestors().map(|directory| directory.join(".git"));
+        let paths: Vec<_> = marks.chain(levels.iter().flatten().map(|root| root.path.clone())).collect();
+        let infos = disk.stat(&paths).await?;
+        let (marks, infos) = infos.split_at(levels.len().min(infos.len()));
+        let git_root = marks.iter().position(Option::is_some).unwrap_or(0);
+        let roots = levels.into_iter().take(git_root + 1).flatten().zip(infos);
+        Ok(roots.filter_map(|(root, info)| Some((root, info.as_ref()?.kind))).collect())
+    }
 
-        let (mut folders, mut unlisted) = (Vec::new(), Vec::new());
-        for root in levels.flat_map(|level| &level[1..]).flatten() {
-            unlisted.extend(broken_link(root.path.as_ref()).filter(|_| root.kind == FileKind::Other));
-            if root.kind != FileKind::Directory {
-                continue;
-            }
-            match cx.call(ListDir { path: root.path.clone() }).await {
-                Ok(listed) => {
-                    for Info { path, kind, .. } in listed {
-                        match kind {
-                            FileKind::Other => unlisted.extend(broken_link(path.as_ref())),
-                            _ => folders.push(PathBuf::from(path)),
-                        }
-                    }
-                }
-                Err(error) => unlisted.push((Path::new(&root.path).join("*").join(FILES[0]), Err(error))),
-            }
-        }
-        if folders.is_empty() {
-            return Ok(unlisted);
-        }
-        let paths: Vec<_> = folders.iter().flat_map(|folder| FILES.map(|name| folder.join(name))).collect();
-        let infos = cx.call(Stat { paths: paths.iter().map(|path| text(path)).collect() }).await?;
-        let files: Vec<_> = paths.into_iter().zip(infos).collect();
-        let lacking = folders.iter().zip(files.chunks(FILES.len()));
-        let lacking = lacking.filter(|(_, names)| names.iter().all(|(_, info)| info.is_none()));
-        unlisted.extend(lacking.filter_map(|(folder, _)| no_skill(folder)));
-        let files = files
-            .chunks(FILES.len())
-            .filter_map(|names| names.iter().find_map(|(path, info)| Some((path.clone(), info.clone()?))));
-        let reads = files.map(async |(path, file)| {
-            let read = async {
-                if file.kind == FileKind::Other {
-                    return Err(Error::invalid(BROKEN_LINK));
-                }
-                self.check_size(file.size)?;
-                Ok(cx.call(ReadFile { path: file.path }).await?.data.0)
-            };
-            (path, read.await)
+    async fn at_home(&self, data: &SessionData, sources: Vec<SkillSource>) -> Result<Roots> {
+        let user = user_home(data);
+        let folders = user.iter().flat_map(|user| self.config.folders.iter().map(|folder| user.join(folder)));
+        let folders: IndexSet<PathBuf> = [self.home.join("skills")].into_iter().chain(folders).collect();
+        let added = sources.into_iter().filter(|source| !folders.contains(&source.path)).map(|source| {
+            let SkillSource { path, is_commands, namespace, variables } = source;
+            let holds = if is_commands { Holds::Commands } else { Holds::SkillsOrOne };
+            let names_by_folder = namespace.is_none();
+            Root { path, holds, owner: namespace.map_or(Owner::User, Owner::Package), variables, names_by_folder }
         });
-        Ok(join_all(reads).await.into_iter().chain(unlisted).collect())
+        let own = folders.iter().map(|folder| root(folder.clone(), Holds::Skills, Owner::User));
+        existing(Disk::Local, own.chain(added).collect()).await
     }
 
-    fn at_home(&self, data: &SessionData) -> Vec<Read> {
-        let user = data.env.get("HOME").map(PathBuf::from).or_else(std::env::home_dir);
-        let roots = user.iter().flat_map(|user| self.config.folders.iter().map(|folder| user.join(folder)));
-        let roots: IndexSet<PathBuf> = [self.home.join("skills")].into_iter().chain(roots).collect();
-        let is_broken = |path: &Path| path.is_symlink() && !path.exists();
-        let read = |folder: PathBuf| {
-            let Some(file) = FILES.iter().map(|name| folder.join(name)).find(|file| file.is_file()) else {
-                let mut paths = FILES.iter().map(|name| folder.join(name)).chain([folder.clone()]);
-                return paths
-                    .find(|path| is_broken(path))
-                    .map_or_else(|| no_skill(&folder), |link| broken_link(&link));
-            };
-            let content = self.check_size(file.metadata().ok()?.len()).and_then(|()| Ok(fs::read(&file)?));
-            Some((file, content))
-        };
-        let list = |root: PathBuf| -> Vec<Read> {
-            match fs::read_dir(&root) {
-                Ok(items) => {
-                    let mut folders: Vec<_> = items.flatten().map(|item| item.path()).collect();
-                    folders.sort();
-                    folders.into_iter().filter_map(read).collect()
-                }
-                Err(_) if is_broken(&root) => Vec::from_iter(broken_link(&root)),
-                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                    Vec::new()
-                }
-                Err(error) => vec![(root, Err(error.into()))],
+    async fn add_root(
+        &self,
+        disk: Disk<'_>,
+        host: Option<&str>,
+        root: Root,
+        kind: FileKind,
+        catalog: &mut Catalog,
+    ) -> Result<()> {
+        let Walked { files, mut broken, strays } = walk(disk, &root.path, kind, root.holds).await?;
+        let (root, host) = (Rc::new(root), host.filter(|_| matches!(disk, Disk::World(_))));
+        let reads = join_all(files.iter().map(|file| self.read(disk, host, &file.info))).await;
+        for (file, parsed) in files.into_iter().zip(reads) {
+            let is_users = !matches!(root.owner, Owner::Project { .. });
+            match parsed {
+                Ok(parsed) => catalog.add(Place { root: root.clone(), file, is_users }, parsed),
+                Err(error) if is_fatal(&error) => return Err(error),
+                Err(error) => broken.push((file.path, error.message)),
             }
-        };
-        roots.into_iter().flat_map(list).collect()
-    }
-
-    fn check_size(&self, bytes: u64) -> Result<()> {
-        let limit = self.config.max_skill_bytes;
-        if bytes > limit {
-            let message =
-                format!("it has {bytes} bytes, and the limit is {limit} (`max_skill_bytes` of `skills`)");
-            return Err(Error::new(Code::LIMIT, message));
         }
+        broken.sort();
+        let what = if root.holds == Holds::Commands { "the command" } else { "the skill" };
+        let part = |file, status, why: String| Part { file, what: what.into(), status, reason: Some(why) };
+        catalog.problems.extend(broken.into_iter().map(|(file, why)| part(file, PartStatus::Broken, why)));
+        // Scripts and templates are often kept beside commands.
+        let (list, why) = match root.holds {
+            Holds::Commands => (&mut catalog.remarks, "a command is a file named NAME.md"),
+            _ => (&mut catalog.problems, "a skill is a folder that has a SKILL.md"),
+        };
+        list.extend(strays.into_iter().map(|file| part(file, PartStatus::LeftOut, why.into())));
         Ok(())
     }
-}
 
-impl Found {
-    /// Asking for a broken skill is an error that says what is wrong with it.
-    pub fn get(&self, name: &str) -> Result<Option<&Skill>> {
-        match (self.skills.get(name), self.broken.iter().find(|(folder, _)| folder == name)) {
-            (None, Some((_, problem))) => Err(Error::failed(problem)),
-            (skill, _) => Ok(skill),
+    /// A file is read again only when its size or time has changed.
+    pub(crate) async fn read(&self, disk: Disk<'_>, host: Option<&str>, file: &Info) -> Result<Rc<Parsed>> {
+        let (bytes, limit) = (file.size, self.config.max_skill_bytes);
+        if bytes > limit {
+            let message = format!("it has {bytes} bytes, and the limit is {limit} (`max_skill_bytes` of `skills`)");
+            return Err(Error::new(Code::LIMIT, message));
         }
+        let key = (host.map(str::to_owned), file.path.clone(), bytes, file.modified);
+        if let Some(parsed) = self.kept.borrow().get(&key) {
+            return Ok(parsed.clone());
+        }
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+        let parsed = Rc::new(Parsed::new(disk.read(&file.path).await?)?);
+        if now.abs_diff(file.modified) > SETTLED_MS {
+            if self.kept_bytes.replace(self.kept_bytes.get() + bytes) > KEPT_BYTES {
+                self.kept.take();
+                self.kept_bytes.set(bytes);
+            }
+            self.kept.borrow_mut().insert(key, parsed.clone());
+        }
+        Ok(parsed)
     }
 }
 
-/// For what is in a skills folder and has no skill's file.
-fn no_skill(path: &Path) -> Option<Read> {
-    left_out(path, &format!("a skill is a folder that has a {}", FILES[0]))
+pub fn user_home(data: &SessionData) -> Option<PathBuf> {
+    data.env.get("HOME").map(PathBuf::from).or_else(std::env::home_dir)
 }
 
-fn broken_link(path: &Path) -> Option<Read> {
-    left_out(path, BROKEN_LINK)
+fn root(path: PathBuf, holds: Holds, owner: Owner) -> Root {
+    Root { names_by_folder: path.ends_with(NAMED_BY_FOLDER), path, holds, owner, variables: Default::default() }
 }
 
-/// `None` for what is plainly not meant as a skill.
-fn left_out(path: &Path, why: &str) -> Option<Read> {
-    let name = path.file_name()?.to_string_lossy();
-    let is_ignored = [".", "README", "LICENSE"].iter().any(|start| name.starts_with(start));
-    (!is_ignored).then(|| (path.to_owned(), Err(Error::invalid(why))))
-}
-
-fn text(path: &Path) -> String {
-    path.to_string_lossy().into_owned()
+pub async fn existing(disk: Disk<'_>, roots: Vec<Root>) -> Result<Roots> {
+    let infos = disk.stat(&roots.iter().map(|root| root.path.clone()).collect::<Vec<_>>()).await?;
+    Ok(roots.into_iter().zip(infos).filter_map(|(root, info)| Some((root, info?.kind))).collect())
 }

@@ -1,34 +1,74 @@
-//! Skills: names and descriptions up front, bodies on demand.
+//! Skills and the commands in a user's files: names and descriptions up front, bodies on demand.
 //!
 //! The folders are read afresh for each turn and each use, so an edit needs no restart. The list is a
 //! changing section of the prompt, so it does not break the provider's cache either.
 
+mod catalog;
+mod disk;
 mod find;
+mod inserts;
+mod list;
 mod parse;
+mod review;
+mod shell;
+mod start;
+mod template;
+mod touched;
+mod walk;
 
-use std::path::PathBuf;
+use std::{
+    cell::{Cell, RefCell},
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+    rc::Rc,
+};
 
 use dshd_sdk::{
     Code, Cx, Declare, Error, Next, Plugin, Result,
     api::{
         agents::SessionData,
         commands::{Command, CommandLine, CommandOutcome, ListedCommand, Listing},
-        log::{Kept, Notice},
+        log::Notice,
         prompt::{Build, Section},
         sessions::Append,
+        setup::{Part, PartSource, PartStatus, Translator},
+        skills::SkillCommand,
+        tools::Completion,
     },
     did_you_mean,
     kernel::Initialize,
     listener, tool, wire,
 };
-use find::Found;
-use parse::Skill;
+use serde_json::Value;
+
+use crate::{
+    catalog::{Catalog, Skill, sentence},
+    parse::Parsed,
+    start::Starting,
+    touched::{InPlay, Watch},
+};
 
 const SECTION: &str = "skills";
+
+/// The terminal UI answers these itself.
+const FRONTEND_COMMANDS: [&str; 9] = ["clear", "detach", "exit", "help", "new", "preset", "quit", "rename", "resume"];
+
+/// How many problems a session is told of one by one.
+const MAX_NOTICES: usize = 10;
+
+/// A file's host, real path, size and time.
+type Version = (Option<String>, String, u64, u64);
 
 pub struct Skills {
     config: Config,
     home: PathBuf,
+    /// The files that have been read.
+    kept: RefCell<HashMap<Version, Rc<Parsed>>>,
+    kept_bytes: Cell<u64>,
+    /// By scope.
+    watches: RefCell<HashMap<String, Watch>>,
+    /// The plugin's own context, until the listeners of [`touched`] are added through it.
+    own: RefCell<Option<Cx>>,
 }
 
 #[wire(config)]
@@ -36,19 +76,25 @@ pub struct Skills {
 pub struct Config {
     /// Where `NAME/SKILL.md` is looked for, in the project and in the user's home. The first wins.
     folders: Vec<String>,
-    /// A larger `SKILL.md` is reported, and left out.
+    /// Where `NAME.md` is looked for, in the project.
+    command_folders: Vec<String>,
+    /// A larger file is reported, and left out.
     max_skill_bytes: u64,
     /// A description is cut to this in the prompt.
     max_description_chars: usize,
-    /// Past this, the prompt lists the remaining skills by name alone.
+    /// The size of the list in the prompt. Names get the room first, and then descriptions.
     max_list_bytes: usize,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        let folders =
-            [".dshd/skills", ".dsh/skills", ".agents/skills", ".claude/skills"].map(String::from).into();
-        Self { folders, max_skill_bytes: 256 << 10, max_description_chars: 1024, max_list_bytes: 16 << 10 }
+        Self {
+            folders: [".dshd/skills", ".dsh/skills", ".agents/skills", ".claude/skills"].map(Into::into).into(),
+            command_folders: vec![".claude/commands".into()],
+            max_skill_bytes: 256 << 10,
+            max_description_chars: 1024,
+            max_list_bytes: 16 << 10,
+        }
     }
 }
 
@@ -57,55 +103,83 @@ impl Plugin for Skills {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().inject(&["fs", "sessions"]);
+        declare.optional(&["tools", "trust"]).define::<SkillCommand>();
         declare.contribute(
             SECTION,
             Section { text: None, order: 50, changing: true, appended: false },
             Self::section,
         );
-        declare.add(Self::skill).add(Self::list_commands).add(Self::run_command);
+        declare.add(Self::skill).contribute("skill", Completion {}, Self::complete);
+        declare.add(Self::list_commands).add(Self::run_command);
+        declare.contribute(SECTION, PartSource {}, Self::parts);
+        let Config { folders, command_folders, .. } = Config::default();
+        declare.contribute(SECTION, Translator { paths: [folders, command_folders].concat() }, Self::files_to_trust);
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
-        Ok(Self { config, home: init.home })
+        let (kept, kept_bytes, watches, own) = Default::default();
+        Ok(Self { config, home: init.home, kept, kept_bytes, watches, own })
+    }
+
+    async fn activate(&'static self, cx: Cx) -> Result<()> {
+        self.watches.take();
+        self.own.replace(Some(cx));
+        Ok(())
     }
 }
 
 impl Skills {
-    async fn section(&self, cx: Cx, Build { session }: Build) -> Result<String> {
-        let Found { skills, broken } = self.find(&cx).await?;
-        if !broken.is_empty() {
-            cx.call(Append::new(&session, broken.into_iter().map(|(_, why)| Notice::once(why)))).await?;
+    async fn section(&'static self, cx: Cx, Build { session }: Build) -> Result<String> {
+        let (data, in_play): (SessionData, InPlay) = (cx.scope_data().await?, cx.scope_data().await?);
+        let catalog = self.find(&cx, &data, &in_play.skill_directories).await?;
+        self.watch(&cx, &data, &catalog).await?;
+        let problems = [&catalog.problems[..], &self.shadowed(&cx, &catalog).await?].concat();
+        if !problems.is_empty() {
+            let more = problems.len().saturating_sub(MAX_NOTICES);
+            let rest = (more > 0).then(|| format!("`dshd doctor` names {more} more such skills and commands."));
+            let notices = problems.iter().take(MAX_NOTICES).map(sentence).chain(rest);
+            cx.call(Append::new(&session, notices.map(Notice::once))).await?;
         }
-        let mut list = String::new();
-        for Skill { name, description, .. } in skills.values().filter(|skill| skill.for_model) {
-            let description: String = description.chars().take(self.config.max_description_chars).collect();
-            let fits = list.len() + description.len() <= self.config.max_list_bytes;
-            list += &if fits { format!("\n- {name}: {description}") } else { format!("\n- {name}") };
-        }
-        let heading = "These are your skills. When one fits the task, load it with the skill tool first.";
-        Ok(if list.is_empty() { list } else { format!("{heading}{list}") })
+        let listed: Vec<_> = catalog.skills.values().filter(|it| it.is_for_model() && in_play.has(it)).collect();
+        let max_chars = catalog.settings.max_description_chars.unwrap_or(self.config.max_description_chars);
+        let max_bytes = catalog.settings.max_list_bytes.unwrap_or(self.config.max_list_bytes);
+        Ok(list::for_prompt(&listed, max_chars, max_bytes))
     }
 
     /// Load a skill's instructions.
-    #[tool(read_only, category = "skills", error = Code::NOT_FOUND)]
-    async fn skill(&self, cx: Cx, name: String) -> Result<String> {
-        let (found, name) = (self.find(&cx).await?, name.trim().trim_start_matches('/'));
-        match found.get(name)? {
-            Some(skill) if skill.for_model => {
-                let SessionData { session, .. } = cx.scope_data().await?;
-                start(&cx, &session, skill, "").await
+    #[tool(read_only, category = "skills", timeout_ms = 0, error = Code::NOT_FOUND)]
+    async fn skill(
+        &self,
+        cx: Cx,
+        #[schemars(extend("x-aliases" = ["skill"]))] name: String,
+        #[schemars(extend("x-aliases" = ["args"]))] arguments: Option<String>,
+    ) -> Result<String> {
+        let (data, catalog) = self.in_session(&cx).await?;
+        match catalog.get(&name)? {
+            Some(skill) if skill.is_for_model() => {
+                let starting = Starting { cx: &cx, data: &data, catalog: &catalog, call_id: cx.call_id() };
+                cx.without_deadline(starting.start(skill, arguments.as_deref().unwrap_or_default().trim())).await
             }
-            Some(_) => {
-                Err(Error::new(Code::FORBIDDEN, format!("only the user can start `{name}`, with /{name}")))
-            }
+            Some(skill) if skill.is_for_user() => Err(Error::new(
+                Code::FORBIDDEN,
+                format!("only the user can start `{name}`, with /{name}. Do not do its steps in another way"),
+            )),
+            Some(skill) => Err(turned_off(skill)),
             None => {
-                let known = found.skills.values().filter(|skill| skill.for_model).map(|skill| &skill.name);
-                Err(Error::new(
-                    Code::NOT_FOUND,
-                    format!("there is no skill `{name}`{}", did_you_mean(name, known)),
-                ))
+                let known = catalog.skills.values().filter(|skill| skill.is_for_model()).map(|skill| &skill.name);
+                let message = format!("there is no skill `{name}`{}", did_you_mean(&name, known));
+                Err(Error::new(Code::NOT_FOUND, message))
             }
         }
+    }
+
+    /// Rules see a skill's own name, by whichever name the model asks for it.
+    async fn complete(&self, cx: Cx, mut arguments: Value) -> Result<Value> {
+        let (_, catalog) = self.in_session(&cx).await?;
+        if let Some(Ok(Some(skill))) = arguments["name"].as_str().map(|name| catalog.get(name)) {
+            arguments["name"] = skill.name.clone().into();
+        }
+        Ok(arguments)
     }
 
     #[listener]
@@ -117,12 +191,16 @@ impl Skills {
     ) -> Result<Vec<ListedCommand>> {
         let mut commands = next.run(listing).await?;
         if has_skills(&cx).await? {
-            let skills = self.find(&cx).await?.skills.into_values().filter(|skill| skill.for_user);
-            commands.extend(skills.map(|Skill { name, description, usage, .. }| ListedCommand {
-                name,
-                description,
-                usage,
-            }));
+            let ((_, catalog), taken) = (self.in_session(&cx).await?, built_in(&cx).await?);
+            for skill in catalog.skills.values().filter(|skill| skill.is_for_user()) {
+                let own = (!taken.contains(&skill.name)).then(|| skill.name.clone());
+                let long = is_shadowed(skill, &taken).then(|| skill.long_name());
+                commands.extend(own.into_iter().chain(long).map(|name| ListedCommand {
+                    name,
+                    description: skill.description(),
+                    usage: skill.parsed.usage.clone(),
+                }));
+            }
         }
         Ok(commands)
     }
@@ -138,28 +216,58 @@ impl Skills {
         if cx.contribution::<Command>(&line.name).await?.is_some() || !has_skills(&cx).await? {
             return next.run(line).await;
         }
-        match self.find(&cx).await?.get(&line.name) {
-            Ok(Some(skill)) if skill.for_user => Ok(CommandOutcome {
-                prompt: Some(start(&cx, &line.session, skill, &line.arguments).await?),
-                ..CommandOutcome::default()
-            }),
-            Ok(_) => next.run(line).await,
-            // A listener that fails is skipped, and the user would hear only that there is no such command.
-            Err(broken) => Ok(CommandOutcome::text(broken.message)),
+        match cx.without_deadline(self.start_typed(&cx, &line)).await {
+            Ok(None) => next.run(line).await,
+            Ok(prompt) => Ok(CommandOutcome { prompt, ..CommandOutcome::default() }),
+            Err(error) => Ok(CommandOutcome { error: Some(error), ..CommandOutcome::default() }),
         }
+    }
+
+    /// `None` if the user has no skill of that name.
+    async fn start_typed(&self, cx: &Cx, line: &CommandLine) -> Result<Option<String>> {
+        let (data, mut catalog) = self.in_session(cx).await?;
+        // The user need not wait until the model has used a file in that folder. In a home, the search would be long.
+        if catalog.get(&line.name)?.is_none() && find::user_home(&data).is_none_or(|home| !home.starts_with(&data.cwd)) {
+            catalog = self.find(cx, &data, &self.search_nested(cx).await.unwrap_or_default()).await?;
+        }
+        match catalog.get(&line.name)? {
+            Some(skill) if skill.is_for_user() => {
+                let starting = Starting { cx, data: &data, catalog: &catalog, call_id: None };
+                starting.start(skill, &line.arguments).await.map(Some)
+            }
+            Some(skill) if !skill.parsed.is_model_only => Err(turned_off(skill)),
+            _ => Ok(None),
+        }
+    }
+
+    async fn in_session(&self, cx: &Cx) -> Result<(SessionData, Catalog)> {
+        let (data, in_play): (SessionData, InPlay) = (cx.scope_data().await?, cx.scope_data().await?);
+        let catalog = self.find(cx, &data, &in_play.skill_directories).await?;
+        Ok((data, catalog))
+    }
+
+    /// A part for each skill whose name a built-in command has.
+    async fn shadowed(&self, cx: &Cx, catalog: &Catalog) -> Result<Vec<Part>> {
+        let mut skills = catalog.skills.values().filter(|it| it.is_for_user() && it.place.is_some()).peekable();
+        let taken = if skills.peek().is_some() { built_in(cx).await? } else { HashSet::new() };
+        let part = |skill: &Skill| {
+            let how = format!("dshd has its own /{}, so start this one with /{}", skill.name, skill.long_name());
+            skill.part(skill.what(), PartStatus::Changed, Some(how))
+        };
+        Ok(skills.filter(|skill| is_shadowed(skill, &taken)).map(part).collect())
     }
 }
 
-/// Gives a skill's instructions, and logs that making room must keep them.
-async fn start(cx: &Cx, session: &str, skill: &Skill, arguments: &str) -> Result<String> {
-    let (name, text) = (format!("the skill `{}`", skill.name), skill.instructions(arguments));
-    let remedy = match skill.for_model {
-        true => "Load the skill again if you still need it.",
-        false => "Ask the user to start the skill again if you still need it.",
-    };
-    cx.call(Append::new(session, [Kept { name, text: text.clone(), remedy: Some(remedy.to_owned()) }]))
-        .await?;
-    Ok(text)
+async fn built_in(cx: &Cx) -> Result<HashSet<String>> {
+    Ok(cx.contributions::<Command>().await?.into_iter().map(|command| command.name).collect())
+}
+
+fn is_shadowed(skill: &Skill, built_in: &HashSet<String>) -> bool {
+    built_in.contains(&skill.name) || FRONTEND_COMMANDS.contains(&skill.name.as_str())
+}
+
+fn turned_off(skill: &Skill) -> Error {
+    Error::new(Code::FORBIDDEN, format!("{} is turned off, in the user's settings or in its file", skill.what()))
 }
 
 /// A preset cannot hide a listener. So skills are commands only if it does not hide their prompt section.

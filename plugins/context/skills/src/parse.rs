@@ -1,88 +1,116 @@
-//! A `SKILL.md`: YAML front matter, then the instructions.
+//! The file of a skill or a command: front matter if it has any, then the instructions.
 
-use std::path::{Path, PathBuf};
+use dshd_front_matter::{Document, List, one_line};
+use dshd_sdk::{Error, Result, api};
+use serde::Deserialize;
+use serde_json::Value;
 
-use dshd_front_matter::{Document, one_line};
-use dshd_sdk::{Error, Offered, Result, api, wire};
+use crate::touched::patterns;
 
-pub struct Skill {
-    pub name: String,
+/// A description that is taken from the body is cut to this, since it was not written to be one.
+const OPENING_CHARS: usize = 120;
+
+#[derive(Default)]
+pub struct Parsed {
+    /// The whole file.
+    pub source: String,
+    pub name: Option<String>,
     /// On one line.
     pub description: String,
+    pub when_to_use: Option<String>,
     /// What may follow its command.
     pub usage: Option<String>,
-    pub for_model: bool,
-    pub for_user: bool,
-    body: String,
-    pub folder: Option<PathBuf>,
+    /// The names of its arguments, by position.
+    pub arguments: Vec<String>,
+    /// The model is told of it only once it has used a file that matches one of these.
+    pub paths: Vec<String>,
+    pub is_user_only: bool,
+    pub is_model_only: bool,
+    /// The one that its commands are written for, unless that is bash.
+    pub other_shell: Option<String>,
+    /// As they are written. Another plugin may honour them.
+    pub other_keys: Vec<String>,
+    pub body: String,
 }
 
-/// Other programs have further keys, which are ignored.
-#[wire]
-#[derive(Default)]
+#[derive(Deserialize, Default)]
 struct FrontMatter {
     name: Option<String>,
     description: Option<String>,
-    #[serde(rename = "argument-hint")]
+    when_to_use: Option<String>,
     argument_hint: Option<String>,
-    #[serde(rename = "disable-model-invocation")]
+    arguments: Option<Value>,
+    paths: Option<List>,
     disable_model_invocation: Option<bool>,
-    #[serde(rename = "user-invocable")]
     user_invocable: Option<bool>,
+    shell: Option<String>,
 }
 
-impl Skill {
+impl Parsed {
+    pub fn new(bytes: Vec<u8>) -> Result<Self> {
+        let Document { front, body, unknown } = dshd_front_matter::parse::<FrontMatter>(&bytes)?;
+        let front = front.unwrap_or_default();
+        let paths = front.paths.map(|paths| paths.0).unwrap_or_default();
+        if !paths.is_empty() {
+            patterns(&paths).map_err(|error| Error::invalid(format!("its `paths` have a mistake: {error}")))?;
+        }
+        let described = front.description.map(|text| one_line(&text)).filter(|text| !text.is_empty());
+        Ok(Self {
+            source: String::from_utf8(bytes).map_err(Error::invalid)?,
+            // A name is typed after a slash, so it can have no space or slash.
+            name: front.name.filter(|name| !name.contains(|c: char| c.is_whitespace() || c == '/')),
+            description: described.unwrap_or_else(|| opening(&body)),
+            when_to_use: front.when_to_use.map(|text| one_line(&text)),
+            usage: front.argument_hint,
+            arguments: front.arguments.as_ref().map(argument_names).unwrap_or_default(),
+            paths,
+            is_user_only: front.disable_model_invocation == Some(true),
+            is_model_only: front.user_invocable == Some(false),
+            other_shell: front.shell.filter(|shell| !shell.eq_ignore_ascii_case("bash")),
+            other_keys: unknown,
+            body,
+        })
+    }
+
+    pub fn offered(skill: api::skills::Skill) -> Self {
+        Self { description: one_line(&skill.description), body: skill.text, ..Self::default() }
+    }
+
     pub fn has_text_of(&self, other: &Self) -> bool {
         (&self.description, &self.body) == (&other.description, &other.body)
     }
 
-    pub fn parse(folder: &Path, bytes: &[u8]) -> Result<Self> {
-        let Document { front: Some::<FrontMatter>(front), body, .. } = dshd_front_matter::parse(bytes)?
-        else {
-            return Err(Error::invalid(
-                "it must start with front matter: `---`, `description: ...` and `---`",
-            ));
-        };
-        let description = one_line(&front.description.unwrap_or_default());
-        if description.is_empty() {
-            return Err(Error::invalid("its front matter needs a `description`, which says when to use it"));
-        }
-        // A name is typed after a slash, so if it has a space or a slash, the folder's name is used.
-        let name = front
-            .name
-            .filter(|name| !name.is_empty() && !name.contains(|c: char| c.is_whitespace() || c == '/'));
-        let folder_name =
-            || one_line(&folder.file_name().unwrap_or_default().to_string_lossy()).replace(' ', "-");
-        Ok(Self {
-            name: name.unwrap_or_else(folder_name),
-            description,
-            usage: front.argument_hint,
-            for_model: front.disable_model_invocation != Some(true),
-            for_user: front.user_invocable != Some(false),
-            body,
-            folder: Some(folder.to_owned()),
-        })
+    pub fn has_any_key(&self, keys: &[impl AsRef<str>]) -> bool {
+        self.other_keys.iter().any(|key| is_one_of(key, keys))
     }
+}
 
-    pub fn offered(Offered { name, data, .. }: Offered<api::skills::Skill>) -> Self {
-        let (description, body) = (one_line(&data.description), data.text);
-        Self { name, description, usage: None, for_model: true, for_user: true, body, folder: None }
-    }
+/// Letter case, `-` and `_` make no difference.
+pub fn is_one_of(key: &str, keys: &[impl AsRef<str>]) -> bool {
+    let plain = |key: &str| key.replace(['-', '_'], "").to_lowercase();
+    keys.iter().any(|known| plain(known.as_ref()) == plain(key))
+}
 
-    /// The arguments take the place of `$ARGUMENTS`, or else follow the body.
-    pub fn instructions(&self, arguments: &str) -> String {
-        let files = self.folder.as_ref().map(|folder| format!(" Its files are in {}.", folder.display()));
-        let heading = format!("Follow the skill `{}`.{}", self.name, files.unwrap_or_default());
-        let folder = self.folder.clone().unwrap_or_default();
-        let body = self.body.trim().replace("${CLAUDE_SKILL_DIR}", &folder.to_string_lossy());
-        match arguments {
-            _ if body.contains("$ARGUMENTS") => {
-                format!("{heading}\n\n{}", body.replace("$ARGUMENTS", arguments))
-            }
-            "" => format!("{heading}\n\n{body}"),
-            _ => format!("{heading}\n\n{body}\n\nThe task: {arguments}"),
-        }
+/// People also describe each argument, in a list of tables or in a table by name.
+fn argument_names(value: &Value) -> Vec<String> {
+    let name = |item: &Value| item.get("name").unwrap_or(item).as_str().unwrap_or_default().to_owned();
+    match value {
+        Value::String(names) => names.replace(',', " ").split_whitespace().map(Into::into).collect(),
+        Value::Array(items) => items.iter().map(name).collect(),
+        Value::Object(table) => table.keys().cloned().collect(),
+        _ => Vec::new(),
     }
+}
+
+/// The first paragraph.
+fn opening(body: &str) -> String {
+    let lines = body.lines().map(str::trim).skip_while(|line| line.is_empty() || *line == "---");
+    let paragraph: Vec<_> = lines.take_while(|line| !line.is_empty()).take(OPENING_CHARS).collect();
+    let text = match paragraph.first() {
+        Some(heading) if heading.starts_with('#') => heading.trim_start_matches('#').to_owned(),
+        _ => paragraph.join(" "),
+    };
+    one_line(&text).chars().take(OPENING_CHARS).collect()
 }
 
 #[cfg(test)]
@@ -91,8 +119,8 @@ mod tests {
 
     /// `NAME: DESCRIPTION` of the skill in a folder named `folder`.
     fn parse(text: &[u8]) -> Result<String> {
-        let skill = Skill::parse(Path::new("skills/folder"), text)?;
-        Ok(format!("{}: {}", skill.name, skill.description))
+        let skill = Parsed::new(text.to_vec())?;
+        Ok(format!("{}: {}", skill.name.as_deref().unwrap_or("folder"), skill.description))
     }
 
     #[test]
@@ -128,13 +156,30 @@ mod tests {
         for (text, cause) in [
             (&b"---\nname: x\ndescription: \"open\n---\n"[..], "line 3"),
             (b"---\ndescription: x\n", "no closing `---`"),
-            (b"# Title\n", "must start with front matter"),
-            (b"---\n---\nBody", "needs a `description`"),
             (b"---\ndescription: [a, b]\n---\n", "line 2"),
             (b"\xFF\xFE-\0-\0-\0", "not UTF-8"),
         ] {
             let message = parse(text).unwrap_err().message;
             assert!(message.contains(cause), "{cause}: {message}");
+        }
+    }
+
+    #[test]
+    fn without_a_description_the_first_paragraph_is_one() {
+        for (text, expected) in [
+            ("# Tidy up\nSweep.", "Tidy up"),
+            ("---\n---\n\nSweep the\nfloor.\n\nThen rest.", "Sweep the floor."),
+            ("", ""),
+        ] {
+            assert_eq!(parse(text.as_bytes()).unwrap(), format!("folder: {expected}"));
+        }
+    }
+
+    #[test]
+    fn arguments_are_named_in_any_of_the_usual_ways() {
+        for names in [" a b", " a, b", " [a, b]", "\n  - name: a\n    required: true\n  - b", "\n  a: x\n  b: y"] {
+            let skill = Parsed::new(format!("---\narguments:{names}\n---\n").into()).unwrap();
+            assert_eq!(skill.arguments, ["a", "b"], "{names}");
         }
     }
 }

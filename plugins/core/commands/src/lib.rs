@@ -46,7 +46,7 @@ async fn run(cx: &Cx, Run { session, line }: Run) -> Result<CommandOutcome> {
     let (name, arguments) = commands::parse(&line)
         .ok_or_else(|| Error::invalid("a command is a slash and a name, such as `/model`"))?;
     let line = CommandLine { session, name: name.to_owned(), arguments: arguments.to_owned() };
-    cx.waterfall(line, async |cx, line| {
+    let outcome = cx.waterfall(line, async |cx, line| {
         if cx.contributions::<Command>().await?.iter().any(|command| command.name == line.name) {
             return cx.invoke::<Command>(&line.name, &line).await;
         }
@@ -56,6 +56,7 @@ async fn run(cx: &Cx, Run { session, line }: Run) -> Result<CommandOutcome> {
             Code::NOT_FOUND,
             format!("there is no command `{typed}`{}", did_you_mean(&typed, known)),
         ))
-    })
-    .await
+    });
+    let mut outcome = outcome.await?;
+    outcome.error.take().map_or(Ok(outcome), Err)
 }
