@@ -60,6 +60,7 @@ impl Trust {
             env: data.env.clone(),
             trusted: snapshot.clone(),
             is_subagent: !data.ancestors.is_empty(),
+            profile: data.profile.as_ref().map(|profile| profile.name.clone()),
         };
         let mut translation = self.translate(cx, &survey).await?;
         let trusted_snapshot = snapshot.as_ref().map(|snapshot| snapshot.path.clone());
