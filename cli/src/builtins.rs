@@ -44,6 +44,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("scripted", Definition::of::<dshd_scripted::Scripted>()),
     ("session-search", Definition::of::<dshd_session_search::SessionSearch>()),
     ("sessions", Definition::of::<dshd_sessions::Sessions>()),
+    ("skill-turn", Definition::of::<dshd_claude::SkillTurn>()),
     ("skills", Definition::of::<dshd_skills::Skills>()),
     ("store-jsonl", Definition::of::<dshd_store_jsonl::JsonlStore>()),
     ("store-sqlite", Definition::of::<dshd_store_sqlite::SqliteStore>()),

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 
 use crate::{
     profiles::{ActiveProfile, Limits, ListedProfile},
+    skills::SkillSettings,
     trust::TrustedSnapshot,
 };
 
@@ -88,6 +89,7 @@ pub struct Additions {
     /// Files of instructions, and folders of them, on the daemon's machine. They count as the user's own.
     pub instructions: Vec<PathBuf>,
     pub skills: Vec<SkillSource>,
+    pub skill_settings: SkillSettings,
     /// The kinds of subagent that it can start. They win over those of the point `profiles`.
     pub profiles: Vec<ListedProfile>,
     /// The profile that it runs as, unless its settings have one.

@@ -43,8 +43,6 @@ pub struct SkillCommand {
 pub struct SkillKeys {
     /// Letter case, `-` and `_` make no difference.
     pub keys: Vec<String>,
-    /// Those of them that name a program or allow something. `dshd trust` shows a project's file that has one.
-    pub trusted_keys: Vec<String>,
 }
 
 #[wire(public)]
@@ -55,7 +53,7 @@ pub struct KeysUse {
     pub source: String,
     /// What `${NAME}` stands for in it.
     pub variables: IndexMap<String, String>,
-    /// Why its `trustedKeys` must not count. Absent if they may.
+    /// Why a key that names a program or allows something must not count. Absent if it may.
     pub untrusted: Option<String>,
     /// Without it, the handler changes nothing, and its scope may have no log.
     pub start: Option<SkillStart>,
@@ -78,6 +76,8 @@ pub struct KeysAnswer {
     pub parts: Vec<Part>,
     /// Why the skill must not start.
     pub refusal: Option<String>,
+    /// A key names a program or allows something, so `dshd trust` shows the file if it is a project's.
+    pub needs_trust: bool,
     /// Another agent follows its instructions.
     pub runs_apart: bool,
     /// In place of that of `start`.

@@ -9,6 +9,7 @@ contracts! {
     method(idempotent) "subagents.interrupt": Interrupt => Subagent;
     method(idempotent) "subagents.list": ListSubagents => Vec<Subagent>;
     method(idempotent) "subagents.profile": FindProfile => Option<ListedProfile>;
+    method(idempotent) "subagents.model": FindModel => Option<String>;
 }
 
 /// Gives a subagent a task, and waits until it has ended. Cancelling the call cancels the task. If
@@ -43,6 +44,13 @@ pub struct Delegate {
 /// name, and an error for an unknown one.
 #[wire(public)]
 pub struct FindProfile {
+    pub name: String,
+}
+
+/// The model that a name or an alias in `model` means. The answer is null for the session's own, which also
+/// stands in for one that it cannot reach.
+#[wire(public)]
+pub struct FindModel {
     pub name: String,
 }
 

@@ -1,6 +1,7 @@
 //! Claude Code's files, in a project and in the home.
 
 mod servers;
+mod skills;
 mod sources;
 
 use crate::support::*;

@@ -74,7 +74,7 @@ fn a_broken_skill_is_reported_once_with_its_cause_and_the_rest_work() {
     agent.ask("one");
     assert_eq!(listed(&model), ["good: fine"]);
     assert_has(&agent.uses("skill", json!({"name": "bad1"})), "no closing");
-    assert_has(agent.slash("/bad1")["text"].as_str().unwrap(), "no closing");
+    dshd.run(["run", "/bad1"]).fails("no closing");
 
     let notices = agent.logged("session/notice");
     assert_eq!(notices.len(), files.len());
@@ -114,7 +114,10 @@ fn a_skill_is_a_slash_command_unless_a_plugin_has_the_name_or_the_preset_has_no_
     assert_has(&agent.uses("skill", json!({"name": "deploy"})), "only the user can start");
     let commands = agent.call("commands.list", json!({})).to_string();
     assert_has(&commands, r#"{"name":"deploy","description":"Ship","usage":"WHERE"}"#);
-    assert!(!commands.contains("impostor") && !commands.contains("Lore"), "{commands}");
+    assert_has(&commands, r#"{"name":"project:plan","description":"an impostor""#);
+    assert!(commands.matches("impostor").count() == 1 && !commands.contains("Lore"), "{commands}");
+    assert_has(agent.slash("/project:plan")["prompt"].as_str().unwrap(), "The body of an impostor");
+    assert_has(&json!(agent.logged("session/notice")).to_string(), "start this one with /project:plan");
     assert_has(agent.slash("/plan")["text"].as_str().unwrap(), "Plan mode is on");
     dshd.run(["run", "--preset", "minimal", "/deploy"]).fails("no command `/deploy`");
 }
@@ -137,4 +140,48 @@ fn a_long_list_names_the_remaining_skills_without_their_descriptions() {
     ["a", "b"].iter().for_each(|name| write_skill(&dshd, format!(".dshd/skills/{name}"), "一二三四五"));
     dshd.agent().ask("hello");
     assert_eq!(listed(&model), ["a: 一二三四", "b"]);
+}
+
+#[test]
+fn very_many_commands_do_not_flood_the_prompt_and_all_are_in_the_menu() {
+    let (model, dshd, _) = started("");
+    for number in 0..1500 {
+        dshd.write(format!(".claude/commands/a-long-name-{number}.md"), "Some words. ".repeat(20));
+    }
+    let agent = dshd.agent();
+    agent.ask("hello");
+    let system = last_request(&model).texts("system").concat();
+    let list = system.split_once("These are your skills.").unwrap().1;
+    assert!(list.len() < 17 << 10 && list.contains("more."), "{list}");
+    assert_eq!(agent.call("commands.list", json!({})).to_string().matches("a-long-name").count(), 1500);
+}
+
+#[test]
+fn a_nested_skill_and_one_with_paths_are_listed_once_the_model_uses_their_files() {
+    let (model, dshd, _) = started("");
+    write_skill(&dshd, ".agents/skills/kitchen/deploy", "of the root");
+    write_skill(&dshd, "apps/web/.claude/skills/deploy", "of the web");
+    write_skill(&dshd, "apps/api/.claude/skills/migrate", "of the api");
+    dshd.write(".claude/skills/styles/SKILL.md", "---\ndescription: CSS\npaths: apps/**/*.{css,scss}\n---\n");
+    ["apps/web/a.txt", "apps/web/src/a.css"].iter().for_each(|file| _ = dshd.write(file, "x"));
+    let (agent, told) = (dshd.agent(), || last_request(&model).texts("user").concat());
+    agent.uses("read", json!({"file_path": "apps/web/a.txt"}));
+    assert_eq!(listed(&model), ["deploy: of the root"]);
+    assert_has(&told(), "- apps:web:deploy: (For work in apps/web) of the web");
+    assert!(!told().contains("styles") && !told().contains("migrate"), "{}", told());
+    agent.uses("read", json!({"file_path": "apps/web/src/a.css"}));
+    assert_has(&told(), "- styles: CSS");
+    assert_has(&agent.uses("skill", json!({"name": "apps/web:deploy"})), "The body of of the web");
+    assert_has(agent.slash("/migrate")["prompt"].as_str().unwrap(), "The body of of the api");
+    assert_eq!(agent.verify(), [] as [Value; 0]);
+}
+
+#[test]
+fn a_rule_holds_for_a_skill_by_any_of_its_names() {
+    let (_model, dshd, _) = started("[plugins.rules.config]\ndeny = [{tool = 'skill', arguments.name = 'ship'}]");
+    dshd.write(".claude/skills/ship/SKILL.md", "---\nname: release\n---\nShip it.");
+    let agent = dshd.agent();
+    for name in ["ship", "/Ship", "release", "project:ship"] {
+        assert_has(&agent.uses("skill", json!({"name": name})), "forbids it");
+    }
 }

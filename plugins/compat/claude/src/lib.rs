@@ -9,11 +9,15 @@ mod offer;
 mod packages;
 mod report;
 mod settings;
+mod skills;
 mod sources;
 mod text;
 mod tool_names;
 
-use std::{path::{Path, PathBuf}, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use dshd_sdk::{
     Cx, Declare, Plugin, Result,
@@ -22,6 +26,7 @@ use dshd_sdk::{
     wire,
 };
 pub use hooks::Hooks;
+pub use skills::SkillTurn;
 
 use crate::{report::Report, sources::Sources};
 
@@ -30,6 +35,7 @@ use crate::{report::Report, sources::Sources};
 const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
     text::translate,
     mcp::translate,
+    skills::translate,
 ];
 
 pub struct Claude {
@@ -59,6 +65,7 @@ impl Plugin for Claude {
             "$DSHD_HOME/packages",
         ];
         declare.contribute("claude", Translator { paths: paths.map(Into::into).into() }, Self::translate);
+        declare.add(skills::declare);
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {

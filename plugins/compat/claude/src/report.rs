@@ -80,6 +80,11 @@ impl Report {
         self.translation.entries.insert(id.to_owned(), entry);
     }
 
+    /// For a report on one file, which has no settings to answer for.
+    pub fn into_translation(self) -> Translation {
+        self.translation
+    }
+
     pub fn finish(mut self, sources: &Sources) -> Translation {
         for file in &sources.settings {
             for (key, value) in &file.keys {
@@ -108,7 +113,9 @@ fn misplaced_guard(key: &str, value: &Value) -> Option<String> {
     match key {
         "deny" | "ask" if is_filled(value) => Some(format!("`{key}` must be inside `permissions`")),
         "PreToolUse" if is_filled(value) => Some(format!("`{key}` must be inside `hooks`")),
-        _ if !hint.is_empty() && ["deny", "ask", "PreToolUse"].iter().any(|inner| is_filled(&value[inner])) => {
+        _ if !hint.is_empty()
+            && ["deny", "ask", "PreToolUse"].iter().any(|inner| is_filled(&value[inner])) =>
+        {
             Some(format!("there is no setting `{key}`{hint}"))
         }
         _ => None,
@@ -120,14 +127,21 @@ fn why_unused(key: &str) -> String {
         "model" | "fallbackModel" | "effortLevel" | "alwaysThinkingEnabled" | "modelOverrides" => {
             "dshd has its own choice of models; see `dshd models`"
         }
-        "availableModels" | "deniedModels" => "it is about Claude Code's models; dshd offers those of its own providers",
+        "availableModels" | "deniedModels" => {
+            "it is about Claude Code's models; dshd offers those of its own providers"
+        }
         "apiKeyHelper" | "forceLoginMethod" | "awsAuthRefresh" | "awsCredentialExport" => {
             "dshd has its own keys; see `dshd login`"
         }
         "mcpServers" => "Claude Code does not read it here either; put the servers in .mcp.json",
         "statusLine" | "theme" | "editorMode" | "tui" => "it is for Claude Code's own screen",
         _ if key.starts_with("spinner") => "it is for Claude Code's own screen",
-        _ => return format!("dshd has nothing like it{}", did_you_mean(key, ["hooks", "permissions", "sandbox"])),
+        _ => {
+            return format!(
+                "dshd has nothing like it{}",
+                did_you_mean(key, ["hooks", "permissions", "sandbox"])
+            );
+        }
     };
     why.to_owned()
 }

@@ -24,7 +24,7 @@ const KEYS: &str = "\
     agent allowedHttpHookUrls allowedMcpServers attribution claudeMdExcludes deniedMcpServers disableAllHooks \
     disabledMcpjsonServers disableSkillShellExecution enableAllProjectMcpServers enabledMcpjsonServers enabledPlugins \
     env extraKnownMarketplaces hooks httpHookAllowedEnvVars includeCoAuthoredBy language outputStyle permissions \
-    pluginConfigs sandbox skillOverrides";
+    pluginConfigs sandbox skillOverrides skillListingBudgetFraction skillListingMaxDescChars disableBundledSkills";
 
 pub struct SettingsFile {
     /// Where the user edits it.
@@ -43,7 +43,9 @@ pub struct SettingsFile {
 impl SettingsFile {
     pub fn read(path: &Path, read_from: &Path, report: &mut Report) -> Option<Self> {
         let keys = match saved::open(read_from).and_then(io::read_to_string) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return None,
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                return None;
+            }
             Err(error) => Err((error.to_string(), true)),
             Ok(text) => parse(&text).map_err(|cause| {
                 let text = text.to_lowercase();
@@ -57,7 +59,8 @@ impl SettingsFile {
             }
             Err((cause, may_guard)) => {
                 // The user cannot edit the snapshot.
-                let remedy = if path == read_from { "" } else { " (as it was trusted; fix it, and run `dshd trust`)" };
+                let remedy =
+                    if path == read_from { "" } else { " (as it was trusted; fix it, and run `dshd trust`)" };
                 let report_as = if may_guard { Report::broken_guard } else { Report::broken };
                 report_as(report, path, "the file", cause + remedy);
             }
@@ -85,7 +88,11 @@ fn parse(text: &str) -> Result<Map<String, Value>, String> {
 pub fn in_any_case(folder: &Path, name: &str) -> PathBuf {
     let exact = folder.join(name);
     let items = (!exact.exists()).then(|| fs::read_dir(folder)).into_iter().flatten().flatten().flatten();
-    items.filter(|item| item.file_name().eq_ignore_ascii_case(name)).map(|item| item.path()).min().unwrap_or(exact)
+    items
+        .filter(|item| item.file_name().eq_ignore_ascii_case(name))
+        .map(|item| item.path())
+        .min()
+        .unwrap_or(exact)
 }
 
 /// JSON in which the lists and objects of a repeated key add up. A plain reader keeps only the last, and so
@@ -130,7 +137,9 @@ impl<'de> Visitor<'de> for Summing {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).map(|item| item.map(|Summed(item)| item)).collect()
+        std::iter::from_fn(|| items.next_element().transpose())
+            .map(|item| item.map(|Summed(item)| item))
+            .collect()
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
@@ -164,7 +173,9 @@ mod tests {
 
     #[test]
     fn a_mistake_is_named_with_its_line() {
-        for (text, cause) in [("{\n\"a\": 1\n\"b\": 2}", "line 3"), ("// x\n{\"a\": “b”}", "line 2"), ("[]", "one object")] {
+        for (text, cause) in
+            [("{\n\"a\": 1\n\"b\": 2}", "line 3"), ("// x\n{\"a\": “b”}", "line 2"), ("[]", "one object")]
+        {
             assert!(parse(text).unwrap_err().contains(cause), "{text}");
         }
     }

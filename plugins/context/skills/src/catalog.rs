@@ -34,7 +34,10 @@ pub struct Root {
 #[derive(PartialEq)]
 pub enum Owner {
     /// The directory that has the folder. `below` is the way to it from the session's, if it is beneath that.
-    Project { directory: PathBuf, below: Option<String> },
+    Project {
+        directory: PathBuf,
+        below: Option<String>,
+    },
     User,
     Package(String),
 }
@@ -65,6 +68,8 @@ pub struct Catalog {
     /// What only `dshd doctor` lists.
     pub remarks: Vec<Part>,
     pub settings: SkillSettings,
+    /// The nearest directory that has skills, or else the session's.
+    pub project: PathBuf,
 }
 
 impl Skill {
@@ -138,7 +143,9 @@ impl Place {
         };
         let mut others = [&names[..], &[given, stem]].concat();
         match &root.owner {
-            Owner::Project { below: Some(below), .. } => names.push(format!("{}:{}", typable(below), names[0])),
+            Owner::Project { below: Some(below), .. } => {
+                names.push(format!("{}:{}", typable(below), names[0]))
+            }
             Owner::Package(package) => {
                 // Some write the namespace in `name` too.
                 let prefix = format!("{}:", typable(package));
@@ -153,6 +160,10 @@ impl Place {
 }
 
 impl Catalog {
+    pub fn new(project: PathBuf, settings: SkillSettings) -> Self {
+        Self { project, settings, ..Self::default() }
+    }
+
     pub fn add(&mut self, place: Place, parsed: Rc<Parsed>) {
         let (names, mut others) = place.names(&parsed);
         if let Some(first) = self.skills.get_mut(&names[0])
@@ -168,7 +179,8 @@ impl Catalog {
             }
         }
         let is_package = matches!(place.root.owner, Owner::Package(_));
-        let overrides = others.iter().filter(|_| !is_package).filter_map(|it| self.settings.visibility.get(it));
+        let overrides =
+            others.iter().filter(|_| !is_package).filter_map(|it| self.settings.visibility.get(it));
         let visibility = overrides.max().copied().unwrap_or_default();
         let mut skill = Skill { name: names[0].clone(), parsed, place: Some(place), visibility };
         if let Some(first) = self.skills.get(&skill.name) {

@@ -44,6 +44,11 @@ impl Skills {
         let Added { additions } = cx.scope_data().await?;
         let (world, cwd) = (Disk::World(cx), Path::new(&data.cwd));
         let mut roots = self.in_project(world, cwd).await?;
+        let project = match roots.first() {
+            Some((Root { owner: Owner::Project { directory, .. }, .. }, _)) => directory,
+            _ => cwd,
+        };
+        let mut catalog = Catalog::new(project.to_owned(), additions.skill_settings);
         roots.extend(self.at_home(data, additions.skills).await?);
         let below = nested.iter().flat_map(|below| self.roots_in(cwd.join(below), Some(below.clone())));
         roots.extend(existing(world, below.collect()).await?);
@@ -53,8 +58,6 @@ impl Skills {
             (is_late, root.holds == Holds::Commands)
         });
 
-        let mut catalog = Catalog::default();
-        catalog.settings = additions.skill_settings;
         for (root, kind) in roots {
             let disk = if matches!(root.owner, Owner::Project { .. }) { world } else { Disk::Local };
             self.add_root(disk, data.remote.as_deref(), root, kind, &mut catalog).await?;
@@ -76,7 +79,8 @@ impl Skills {
 
     /// From the working directory up to the git root, if there is one.
     pub(crate) async fn in_project(&self, disk: Disk<'_>, cwd: &Path) -> Result<Roots> {
-        let levels: Vec<Vec<Root>> = cwd.ancestors().map(|it| self.roots_in(it.into(), None).collect()).collect();
+        let levels: Vec<Vec<Root>> =
+            cwd.ancestors().map(|it| self.roots_in(it.into(), None).collect()).collect();
         let marks = cwd.ancestors().map(|directory| directory.join(".git"));
         let paths: Vec<_> = marks.chain(levels.iter().flatten().map(|root| root.path.clone())).collect();
         let infos = disk.stat(&paths).await?;
@@ -94,7 +98,13 @@ impl Skills {
             let SkillSource { path, is_commands, namespace, variables } = source;
             let holds = if is_commands { Holds::Commands } else { Holds::SkillsOrOne };
             let names_by_folder = namespace.is_none();
-            Root { path, holds, owner: namespace.map_or(Owner::User, Owner::Package), variables, names_by_folder }
+            Root {
+                path,
+                holds,
+                owner: namespace.map_or(Owner::User, Owner::Package),
+                variables,
+                names_by_folder,
+            }
         });
         let own = folders.iter().map(|folder| root(folder.clone(), Holds::Skills, Owner::User));
         existing(Disk::Local, own.chain(added).collect()).await
@@ -136,7 +146,8 @@ impl Skills {
     pub(crate) async fn read(&self, disk: Disk<'_>, host: Option<&str>, file: &Info) -> Result<Rc<Parsed>> {
         let (bytes, limit) = (file.size, self.config.max_skill_bytes);
         if bytes > limit {
-            let message = format!("it has {bytes} bytes, and the limit is {limit} (`max_skill_bytes` of `skills`)");
+            let message =
+                format!("it has {bytes} bytes, and the limit is {limit} (`max_skill_bytes` of `skills`)");
             return Err(Error::new(Code::LIMIT, message));
         }
         let key = (host.map(str::to_owned), file.path.clone(), bytes, file.modified);
@@ -161,7 +172,13 @@ pub fn user_home(data: &SessionData) -> Option<PathBuf> {
 }
 
 fn root(path: PathBuf, holds: Holds, owner: Owner) -> Root {
-    Root { names_by_folder: path.ends_with(NAMED_BY_FOLDER), path, holds, owner, variables: Default::default() }
+    Root {
+        names_by_folder: path.ends_with(NAMED_BY_FOLDER),
+        path,
+        holds,
+        owner,
+        variables: Default::default(),
+    }
 }
 
 pub async fn existing(disk: Disk<'_>, roots: Vec<Root>) -> Result<Roots> {

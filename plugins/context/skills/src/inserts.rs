@@ -68,7 +68,8 @@ impl<'a> Inserts<'a> {
     /// The content of each `@PATH` of a text that exists, in the session's directory or in the skill's folder.
     pub async fn files(&mut self, text: &str, folder: Option<&Path>) -> Result<String> {
         let names: IndexSet<&str> = references(text).take(MAX_REFERENCES).collect();
-        let places = |name: &&str| [PathBuf::from(name), folder.map_or_else(|| name.into(), |it| it.join(name))];
+        let places =
+            |name: &&str| [PathBuf::from(name), folder.map_or_else(|| name.into(), |it| it.join(name))];
         let world = Disk::World(self.cx);
         let infos = world.stat(&names.iter().flat_map(places).collect::<Vec<_>>()).await?;
         let found = names.iter().zip(infos.chunks(2));
@@ -92,7 +93,8 @@ impl<'a> Inserts<'a> {
     async fn call(&mut self, tool: &str, arguments: Value, has_effects: bool) -> Result<Executed> {
         self.calls += 1;
         let (cx, parent, id) = (self.cx, self.parent.clone(), format!("{}.{}", self.parent, self.calls));
-        let call = ToolCall { id: id.clone(), name: tool.into(), arguments: arguments.to_string(), replay: None };
+        let call =
+            ToolCall { id: id.clone(), name: tool.into(), arguments: arguments.to_string(), replay: None };
         let state = cx.call(GetState { session: self.session.to_owned() }).await?;
         let nested = NestedCall { parent: parent.clone(), call: LoggedCall::new(call.clone(), None) };
         let logged = NewEvent { key: Some(format!("skill-call:{}:{id}", state.steps)), ..nested.into() };
@@ -102,7 +104,8 @@ impl<'a> Inserts<'a> {
         }
         // As for a program, a `cd` does not last, and a command that runs out of time does not go on as a job.
         let executed = cx.call(Execute { call, whole: has_effects }).await?;
-        cx.call(Append::new(self.session, [NestedResult { parent, result: executed.result.clone() }])).await?;
+        cx.call(Append::new(self.session, [NestedResult { parent, result: executed.result.clone() }]))
+            .await?;
         Ok(executed)
     }
 }
@@ -111,7 +114,8 @@ impl<'a> Inserts<'a> {
 fn references(text: &str) -> impl Iterator<Item = &str> {
     const LONGEST: usize = 1024;
     let starts = text.match_indices('@').map(|(at, _)| (&text[..at], &text[at + 1..]));
-    let starts = starts.filter(|(before, _)| before.chars().next_back().is_none_or(|c| c.is_whitespace() || c == '('));
+    let starts =
+        starts.filter(|(before, _)| before.chars().next_back().is_none_or(|c| c.is_whitespace() || c == '('));
     let paths = starts.filter_map(|(_, rest)| match rest.strip_prefix('"') {
         Some(quoted) => quoted.split(['"', '\n']).next(),
         None => Some(rest.split([' ', '\t', '\n', '(']).next()?.trim_end_matches(|c| ".,:;!?)*".contains(c))),

@@ -51,7 +51,8 @@ use crate::{
 const SECTION: &str = "skills";
 
 /// The terminal UI answers these itself.
-const FRONTEND_COMMANDS: [&str; 9] = ["clear", "detach", "exit", "help", "new", "preset", "quit", "rename", "resume"];
+const FRONTEND_COMMANDS: [&str; 9] =
+    ["clear", "detach", "exit", "help", "new", "preset", "quit", "rename", "resume"];
 
 /// How many problems a session is told of one by one.
 const MAX_NOTICES: usize = 10;
@@ -89,7 +90,9 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            folders: [".dshd/skills", ".dsh/skills", ".agents/skills", ".claude/skills"].map(Into::into).into(),
+            folders: [".dshd/skills", ".dsh/skills", ".agents/skills", ".claude/skills"]
+                .map(Into::into)
+                .into(),
             command_folders: vec![".claude/commands".into()],
             max_skill_bytes: 256 << 10,
             max_description_chars: 1024,
@@ -113,7 +116,11 @@ impl Plugin for Skills {
         declare.add(Self::list_commands).add(Self::run_command);
         declare.contribute(SECTION, PartSource {}, Self::parts);
         let Config { folders, command_folders, .. } = Config::default();
-        declare.contribute(SECTION, Translator { paths: [folders, command_folders].concat() }, Self::files_to_trust);
+        declare.contribute(
+            SECTION,
+            Translator { paths: [folders, command_folders].concat() },
+            Self::files_to_trust,
+        );
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
@@ -136,11 +143,13 @@ impl Skills {
         let problems = [&catalog.problems[..], &self.shadowed(&cx, &catalog).await?].concat();
         if !problems.is_empty() {
             let more = problems.len().saturating_sub(MAX_NOTICES);
-            let rest = (more > 0).then(|| format!("`dshd doctor` names {more} more such skills and commands."));
+            let rest =
+                (more > 0).then(|| format!("`dshd doctor` names {more} more such skills and commands."));
             let notices = problems.iter().take(MAX_NOTICES).map(sentence).chain(rest);
             cx.call(Append::new(&session, notices.map(Notice::once))).await?;
         }
-        let listed: Vec<_> = catalog.skills.values().filter(|it| it.is_for_model() && in_play.has(it)).collect();
+        let listed: Vec<_> =
+            catalog.skills.values().filter(|it| it.is_for_model() && in_play.has(it)).collect();
         let max_chars = catalog.settings.max_description_chars.unwrap_or(self.config.max_description_chars);
         let max_bytes = catalog.settings.max_list_bytes.unwrap_or(self.config.max_list_bytes);
         Ok(list::for_prompt(&listed, max_chars, max_bytes))
@@ -158,7 +167,8 @@ impl Skills {
         match catalog.get(&name)? {
             Some(skill) if skill.is_for_model() => {
                 let starting = Starting { cx: &cx, data: &data, catalog: &catalog, call_id: cx.call_id() };
-                cx.without_deadline(starting.start(skill, arguments.as_deref().unwrap_or_default().trim())).await
+                cx.without_deadline(starting.start(skill, arguments.as_deref().unwrap_or_default().trim()))
+                    .await
             }
             Some(skill) if skill.is_for_user() => Err(Error::new(
                 Code::FORBIDDEN,
@@ -166,7 +176,8 @@ impl Skills {
             )),
             Some(skill) => Err(turned_off(skill)),
             None => {
-                let known = catalog.skills.values().filter(|skill| skill.is_for_model()).map(|skill| &skill.name);
+                let known =
+                    catalog.skills.values().filter(|skill| skill.is_for_model()).map(|skill| &skill.name);
                 let message = format!("there is no skill `{name}`{}", did_you_mean(&name, known));
                 Err(Error::new(Code::NOT_FOUND, message))
             }
@@ -227,7 +238,9 @@ impl Skills {
     async fn start_typed(&self, cx: &Cx, line: &CommandLine) -> Result<Option<String>> {
         let (data, mut catalog) = self.in_session(cx).await?;
         // The user need not wait until the model has used a file in that folder. In a home, the search would be long.
-        if catalog.get(&line.name)?.is_none() && find::user_home(&data).is_none_or(|home| !home.starts_with(&data.cwd)) {
+        if catalog.get(&line.name)?.is_none()
+            && find::user_home(&data).is_none_or(|home| !home.starts_with(&data.cwd))
+        {
             catalog = self.find(cx, &data, &self.search_nested(cx).await.unwrap_or_default()).await?;
         }
         match catalog.get(&line.name)? {
@@ -248,10 +261,12 @@ impl Skills {
 
     /// A part for each skill whose name a built-in command has.
     async fn shadowed(&self, cx: &Cx, catalog: &Catalog) -> Result<Vec<Part>> {
-        let mut skills = catalog.skills.values().filter(|it| it.is_for_user() && it.place.is_some()).peekable();
+        let mut skills =
+            catalog.skills.values().filter(|it| it.is_for_user() && it.place.is_some()).peekable();
         let taken = if skills.peek().is_some() { built_in(cx).await? } else { HashSet::new() };
         let part = |skill: &Skill| {
-            let how = format!("dshd has its own /{}, so start this one with /{}", skill.name, skill.long_name());
+            let how =
+                format!("dshd has its own /{}, so start this one with /{}", skill.name, skill.long_name());
             skill.part(skill.what(), PartStatus::Changed, Some(how))
         };
         Ok(skills.filter(|skill| is_shadowed(skill, &taken)).map(part).collect())
@@ -267,7 +282,10 @@ fn is_shadowed(skill: &Skill, built_in: &HashSet<String>) -> bool {
 }
 
 fn turned_off(skill: &Skill) -> Error {
-    Error::new(Code::FORBIDDEN, format!("{} is turned off, in the user's settings or in its file", skill.what()))
+    Error::new(
+        Code::FORBIDDEN,
+        format!("{} is turned off, in the user's settings or in its file", skill.what()),
+    )
 }
 
 /// A preset cannot hide a listener. So skills are commands only if it does not hide their prompt section.

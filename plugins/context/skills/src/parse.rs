@@ -1,5 +1,7 @@
 //! The file of a skill or a command: front matter if it has any, then the instructions.
 
+use std::cell::OnceCell;
+
 use dshd_front_matter::{Document, List, one_line};
 use dshd_sdk::{Error, Result, api};
 use serde::Deserialize;
@@ -31,6 +33,7 @@ pub struct Parsed {
     /// As they are written. Another plugin may honour them.
     pub other_keys: Vec<String>,
     pub body: String,
+    pub needs_trust: OnceCell<bool>,
 }
 
 #[derive(Deserialize, Default)]
@@ -52,7 +55,8 @@ impl Parsed {
         let front = front.unwrap_or_default();
         let paths = front.paths.map(|paths| paths.0).unwrap_or_default();
         if !paths.is_empty() {
-            patterns(&paths).map_err(|error| Error::invalid(format!("its `paths` have a mistake: {error}")))?;
+            patterns(&paths)
+                .map_err(|error| Error::invalid(format!("its `paths` have a mistake: {error}")))?;
         }
         let described = front.description.map(|text| one_line(&text)).filter(|text| !text.is_empty());
         Ok(Self {
@@ -69,6 +73,7 @@ impl Parsed {
             other_shell: front.shell.filter(|shell| !shell.eq_ignore_ascii_case("bash")),
             other_keys: unknown,
             body,
+            needs_trust: OnceCell::new(),
         })
     }
 
@@ -177,7 +182,9 @@ mod tests {
 
     #[test]
     fn arguments_are_named_in_any_of_the_usual_ways() {
-        for names in [" a b", " a, b", " [a, b]", "\n  - name: a\n    required: true\n  - b", "\n  a: x\n  b: y"] {
+        for names in
+            [" a b", " a, b", " [a, b]", "\n  - name: a\n    required: true\n  - b", "\n  a: x\n  b: y"]
+        {
             let skill = Parsed::new(format!("---\narguments:{names}\n---\n").into()).unwrap();
             assert_eq!(skill.arguments, ["a", "b"], "{names}");
         }

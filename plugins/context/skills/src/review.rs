@@ -4,11 +4,11 @@
 use std::{fs, path::Path};
 
 use dshd_sdk::{
-    Cx, Result,
+    Cx, Offered, Result,
     api::{
         agents::SessionData,
         setup::{Part, PartStatus, Survey, Translation, WorkspaceFile},
-        skills::{KeysUse, SkillKeys, SkillSettings},
+        skills::{KeysUse, SkillKeys},
         trust::GetSnapshot,
     },
     did_you_mean, wire,
@@ -16,12 +16,12 @@ use dshd_sdk::{
 
 use crate::{
     Skills,
-    catalog::{Owner, Skill},
+    catalog::{Catalog, Owner, Skill},
     disk::Disk,
-    parse::is_one_of,
+    parse::{Parsed, is_one_of},
     start::variables,
     template::commands,
-    walk::walk,
+    walk::{File, walk},
 };
 
 /// A skill that has one of these does not start unless a plugin honours it.
@@ -64,35 +64,49 @@ impl Review {
         cx: &Cx,
         data: &SessionData,
         skill: &Skill,
-        settings: &SkillSettings,
+        catalog: &Catalog,
         as_trusted: bool,
     ) -> Result<Self> {
         let (parsed, mut handlers) = (&skill.parsed, cx.contributions::<SkillKeys>().await?);
         handlers.retain(|handler| parsed.has_any_key(&handler.data.keys));
         let count = commands(&parsed.body).count();
-        let needs_trust = count > 0 || handlers.iter().any(|it| parsed.has_any_key(&it.data.trusted_keys));
-        let untrusted = if needs_trust && !as_trusted { why_untrusted(cx, data, skill).await? } else { None };
+        let may_need_trust = count > 0 || !handlers.is_empty();
+        let untrusted =
+            if may_need_trust && !as_trusted { why_untrusted(cx, data, skill).await? } else { None };
+        let project = match skill.owner() {
+            Some(Owner::Project { directory, below: None }) => directory,
+            _ => &catalog.project,
+        };
+        let given = skill.place.iter().flat_map(|place| place.root.variables.clone());
         let usage = KeysUse {
             name: skill.name.clone(),
             file: skill.path().to_owned(),
             source: parsed.source.clone(),
-            variables: variables(skill, data, data.cwd.as_ref()),
+            variables: given.chain(variables(skill.path(), project, &data.session)).collect(),
             untrusted: untrusted.clone(),
             start: None,
         };
         let (commands, why) = match untrusted {
-            _ if settings.no_commands => (Commands::Off, Some("your settings turn them off".to_owned())),
+            _ if catalog.settings.no_commands => {
+                (Commands::Off, Some("your settings turn them off".to_owned()))
+            }
             Some(why) => (Commands::Untrusted, Some(why)),
             None => (Commands::Run, None),
         };
         let names = handlers.iter().map(|handler| handler.name.clone()).collect();
-        let mut review = Self { commands, parts: vec![], refusal: None, runs_apart: false, handlers: names, usage };
+        let mut review =
+            Self { commands, parts: vec![], refusal: None, runs_apart: false, handlers: names, usage };
         if count > 0 {
             let other_shell = parsed.other_shell.as_ref().filter(|_| commands == Commands::Run);
-            review.refusal = other_shell.map(|shell| format!("its commands are for {shell}, and dshd runs bash"));
+            review.refusal =
+                other_shell.map(|shell| format!("its commands are for {shell}, and dshd runs bash"));
             let why = why.or_else(|| review.refusal.clone());
             let status = if why.is_some() { PartStatus::LeftOut } else { PartStatus::Honoured };
-            review.parts.push(skill.part(format!("the running of commands by `{}`", skill.name), status, why));
+            review.parts.push(skill.part(
+                format!("the running of commands by `{}`", skill.name),
+                status,
+                why,
+            ));
         }
         for key in parsed.other_keys.iter().filter(|key| is_one_of(key, &RESTRICTING_KEYS)) {
             if !handlers.iter().any(|handler| is_one_of(key, &handler.data.keys)) {
@@ -112,7 +126,9 @@ impl Review {
 /// `None` if it is trusted.
 async fn why_untrusted(cx: &Cx, data: &SessionData, skill: &Skill) -> Result<Option<String>> {
     let place = skill.place.as_ref().filter(|place| !place.is_users);
-    let Some(Owner::Project { directory, .. }) = place.map(|place| &place.root.owner) else { return Ok(None) };
+    let Some(Owner::Project { directory, .. }) = place.map(|place| &place.root.owner) else {
+        return Ok(None);
+    };
     if data.remote.is_some() {
         return Ok(Some("a file on a remote host cannot be trusted; copy it to your home".into()));
     }
@@ -125,8 +141,39 @@ async fn why_untrusted(cx: &Cx, data: &SessionData, skill: &Skill) -> Result<Opt
             return Ok(None);
         }
     }
-    let place = if directory == Path::new(&data.cwd) { String::new() } else { format!(" in {}", directory.display()) };
+    let place = if directory == Path::new(&data.cwd) {
+        String::new()
+    } else {
+        format!(" in {}", directory.display())
+    };
     Ok(Some(format!("the file is not trusted as it is now; run `dshd trust`{place}")))
+}
+
+/// This is asked every few seconds, so the answer is kept with the file.
+async fn needs_trust(
+    cx: &Cx,
+    handlers: &[Offered<SkillKeys>],
+    file: &File,
+    parsed: &Parsed,
+    project: &Path,
+) -> Result<bool> {
+    if let Some(known) = parsed.needs_trust.get() {
+        return Ok(*known);
+    }
+    let variables = variables(&file.path, project, "");
+    let mut needs_trust = commands(&parsed.body).next().is_some();
+    for handler in handlers.iter().filter(|handler| parsed.has_any_key(&handler.data.keys)) {
+        let usage = KeysUse {
+            name: file.stem.clone(),
+            file: file.path.clone(),
+            source: parsed.source.clone(),
+            variables: variables.clone(),
+            untrusted: Some("it is not trusted".into()),
+            start: None,
+        };
+        needs_trust = needs_trust || cx.invoke::<SkillKeys>(&handler.name, &usage).await?.needs_trust;
+    }
+    Ok(*parsed.needs_trust.get_or_init(|| needs_trust))
 }
 
 impl Skills {
@@ -144,9 +191,7 @@ impl Skills {
             }
             for file in walk(Disk::Local, &root.path, kind, root.holds).await?.files {
                 let Ok(parsed) = self.read(Disk::Local, None, &file.info).await else { continue };
-                if commands(&parsed.body).next().is_some()
-                    || handlers.iter().any(|handler| parsed.has_any_key(&handler.data.trusted_keys))
-                {
+                if needs_trust(&cx, &handlers, &file, &parsed, directory).await? {
                     let path = file.path.strip_prefix(directory)?.to_owned();
                     translation.to_trust.push(WorkspaceFile { workspace: directory.clone(), path });
                 }
@@ -156,7 +201,8 @@ impl Skills {
     }
 
     pub(crate) async fn parts(&self, cx: Cx, (): ()) -> Result<Vec<Part>> {
-        let (data, Preview { as_trusted }): (SessionData, _) = (cx.scope_data().await?, cx.scope_data().await?);
+        let (data, Preview { as_trusted }): (SessionData, _) =
+            (cx.scope_data().await?, cx.scope_data().await?);
         let nested = self.search_nested(&cx).await.unwrap_or_default();
         let mut catalog = self.find(&cx, &data, &nested).await?;
         let mut parts = self.shadowed(&cx, &catalog).await?;
@@ -166,7 +212,7 @@ impl Skills {
         for skill in catalog.skills.values().filter(|skill| skill.place.is_some()) {
             // `dshd trust` does not look beneath the session's directory.
             let is_nested = matches!(skill.owner(), Some(Owner::Project { below: Some(_), .. }));
-            let review = Review::of(&cx, &data, skill, &catalog.settings, as_trusted && !is_nested).await?;
+            let review = Review::of(&cx, &data, skill, &catalog, as_trusted && !is_nested).await?;
             let is_renamed = |part: &Part| part.file == skill.path();
             if review.refusal.is_some() {
                 parts.push(skill.part(skill.what(), PartStatus::LeftOut, review.refusal));
@@ -187,8 +233,9 @@ fn unused_keys(skill: &Skill, known: &[&str]) -> Vec<Part> {
         skill.part(format!("the key `{key}` of `{}`", skill.name), PartStatus::LeftOut, Some(why))
     };
     let unknown = skill.parsed.other_keys.iter().filter(|key| !is_one_of(key, known));
-    let mut parts: Vec<_> =
-        unknown.map(|key| part(key, format!("a skill has no such key{}", did_you_mean(key, known)))).collect();
+    let mut parts: Vec<_> = unknown
+        .map(|key| part(key, format!("a skill has no such key{}", did_you_mean(key, known))))
+        .collect();
     if skill.is_command() {
         let why = "a command is named by its file, and is always listed";
         let is_renamed = skill.parsed.name.as_ref().is_some_and(|name| !skill.name.ends_with(name));

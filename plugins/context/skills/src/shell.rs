@@ -41,7 +41,8 @@ pub fn fill(command: &str, values: &Values) -> Result<String> {
     for piece in &pieces {
         let value = values.value(piece);
         if let Piece::Text(_) | Piece::Variable(_) = piece {
-            let text = if matches!(piece, Piece::Text(_)) { value.into() } else { place(&inert).quote(value) };
+            let text =
+                if matches!(piece, Piece::Text(_)) { value.into() } else { place(&inert).quote(value) };
             [&mut line, &mut probe, &mut inert].into_iter().for_each(|line| *line += &text);
             continue;
         }
@@ -58,7 +59,9 @@ pub fn fill(command: &str, values: &Values) -> Result<String> {
             has_input |= matches!(place, Place::Heredoc { .. }) && !is_plain(word);
             written.push(match &place {
                 Place::Heredoc { end, .. } if word.contains(end) => {
-                    return Err(refuse(&format!("an argument has `{end}`, which would end its here-document")));
+                    return Err(refuse(&format!(
+                        "an argument has `{end}`, which would end its here-document"
+                    )));
                 }
                 Place::Heredoc { is_quoted: true, .. } => (*word).to_owned(),
                 _ if is_plain(word) => (*word).to_owned(),
@@ -86,7 +89,9 @@ pub fn fill(command: &str, values: &Values) -> Result<String> {
                 && takes_as_code(command, has_input))
     };
     if is_unclear || probed.commands.iter().any(runs_it) {
-        return Err(refuse("it would run an argument as code. Have it pass the argument to a script instead"));
+        return Err(refuse(
+            "it would run an argument as code. Have it pass the argument to a script instead",
+        ));
     }
     if has_live_subscript(&values.typed) {
         return Err(refuse("a shell may run what the arguments have after `[`; leave that out"));
@@ -216,7 +221,8 @@ mod tests {
 
     #[test]
     fn an_argument_reaches_the_program_as_it_is_wherever_it_stands() {
-        let texts = ["plain", "a; echo b", "$(echo a) `echo b`", "it's \"so\"", "a\necho b\n#", "* ~ {a,b} \\", ")"];
+        let texts =
+            ["plain", "a; echo b", "$(echo a) `echo b`", "it's \"so\"", "a\necho b\n#", "* ~ {a,b} \\", ")"];
         for command in [
             "printf %s $0",
             "printf %s \"$ARGUMENTS[0]\"",
@@ -269,7 +275,9 @@ mod tests {
 
     #[test]
     fn only_a_search_or_a_comparison_may_end_with_1() {
-        for (line, expected) in [("ls | grep x", true), ("git diff --quiet", true), ("grep x $(ls); false", false)] {
+        for (line, expected) in
+            [("ls | grep x", true), ("git diff --quiet", true), ("grep x $(ls); false", false)]
+        {
             assert_eq!(may_find_nothing(line), expected, "{line}");
         }
     }

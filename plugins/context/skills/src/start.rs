@@ -15,7 +15,7 @@ use dshd_sdk::{
 use indexmap::IndexMap;
 
 use crate::{
-    catalog::{Catalog, Owner, Skill, sentence},
+    catalog::{Catalog, Skill, sentence},
     disk::text,
     inserts::Inserts,
     review::{Commands, Review},
@@ -73,13 +73,13 @@ impl Starting<'_> {
         Ok(text)
     }
 
-    /// Tells the user what is not honoured, and fails if the skill must not start without it.
+    /// Tells the user what is left out, and fails if the skill must not start without it.
     async fn admit(&self, skill: &Skill) -> Result<Review> {
-        let review = Review::of(self.cx, self.data, skill, &self.catalog.settings, false).await?;
+        let review = Review::of(self.cx, self.data, skill, self.catalog, false).await?;
         if let Some(why) = &review.refusal {
             return Err(not_started(skill, Error::new(Code::FORBIDDEN, why)));
         }
-        let told = review.parts.iter().filter(|part| part.status != PartStatus::Honoured);
+        let told = review.parts.iter().filter(|part| part.status >= PartStatus::LeftOut);
         let notices: Vec<_> = told.map(|part| Notice::once(sentence(part))).collect();
         if !notices.is_empty() {
             self.cx.call(Append::new(&self.data.session, notices)).await?;
@@ -111,7 +111,8 @@ impl Starting<'_> {
         let filled = segments.iter().map(fill).collect::<Result<Vec<_>>>()?;
 
         let folder = skill.path().parent().filter(|_| !skill.is_command());
-        let place = folder.map(|folder| format!(" Its files are in {}.", folder.display())).unwrap_or_default();
+        let place =
+            folder.map(|folder| format!(" Its files are in {}.", folder.display())).unwrap_or_default();
         let (mut instructions, mut written) = (format!("Follow {}.{place}\n\n", skill.what()), String::new());
         for (segment, text) in segments.iter().zip(filled) {
             instructions += &match (segment, review.commands) {
@@ -121,7 +122,9 @@ impl Starting<'_> {
                 }
                 (_, Commands::Run) => inserts.output(&skill.name, &text).await?,
                 (_, Commands::Untrusted) => format!("[`{text}` was not run, since its file is not trusted]"),
-                (_, Commands::Off) => "[a command was not run, since the user's settings turn them off]".into(),
+                (_, Commands::Off) => {
+                    "[a command was not run, since the user's settings turn them off]".into()
+                }
             };
         }
         if !values.are_all_in(body) {
@@ -133,18 +136,13 @@ impl Starting<'_> {
 }
 
 /// What `${NAME}` stands for in a skill's file.
-pub fn variables(skill: &Skill, data: &SessionData, project: &Path) -> IndexMap<String, String> {
-    let project = match skill.owner() {
-        Some(Owner::Project { directory, below: None }) => directory,
-        _ => project,
-    };
-    let own = [
-        ("CLAUDE_SKILL_DIR", skill.path().parent().map(text).unwrap_or_default()),
-        ("CLAUDE_SESSION_ID", data.session.clone()),
+pub fn variables(file: &Path, project: &Path, session: &str) -> IndexMap<String, String> {
+    let values = [
+        ("CLAUDE_SKILL_DIR", file.parent().map(text).unwrap_or_default()),
         ("CLAUDE_PROJECT_DIR", text(project)),
+        ("CLAUDE_SESSION_ID", session.to_owned()),
     ];
-    let given = skill.place.iter().flat_map(|place| place.root.variables.clone());
-    given.chain(own.map(|(name, value)| (name.to_owned(), value))).collect()
+    values.map(|(name, value)| (name.to_owned(), value)).into()
 }
 
 /// Making room keeps a skill's instructions.

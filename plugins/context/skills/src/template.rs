@@ -55,7 +55,9 @@ pub fn segments(body: &str) -> Vec<Segment<'_>> {
         let marked = before.strip_suffix('!').filter(|it| it.is_empty() || it.ends_with(char::is_whitespace));
         let command = match after.strip_prefix('!') {
             _ if is_example => None,
-            Some(block) if is_fence => block.split_once(&rest[..ticks]).map(|(command, _)| (next, command, 1)),
+            Some(block) if is_fence => {
+                block.split_once(&rest[..ticks]).map(|(command, _)| (next, command, 1))
+            }
             _ if ticks == 1 && marked.is_some() => {
                 let command = after.split_once('`').map(|(command, _)| command);
                 command.filter(|it| !it.contains("\n\n")).map(|command| (next - 1, command, 0))
@@ -90,7 +92,8 @@ impl Values {
     pub fn pieces<'a>(&'a self, text: &'a str) -> Vec<Piece<'a>> {
         let (mut pieces, mut from) = (Vec::new(), 0);
         for (at, _) in text.match_indices('$') {
-            let Some((piece, length)) = (at >= from).then(|| self.placeholder(&text[at + 1..])).flatten() else {
+            let Some((piece, length)) = (at >= from).then(|| self.placeholder(&text[at + 1..])).flatten()
+            else {
                 continue;
             };
             let before = &text[from..at];
@@ -114,7 +117,8 @@ impl Values {
 
     /// The placeholder that follows a `$`, and its length. One for a position that has no argument stays as it is.
     fn placeholder<'a>(&'a self, text: &str) -> Option<(Option<Piece<'a>>, usize)> {
-        let word = |text: &str| text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len());
+        let word =
+            |text: &str| text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len());
         let position = |digits: &str| {
             let is_number = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
             is_number.then(|| digits.parse().ok().filter(|at| *at < self.words.len()).map(Piece::Argument))
@@ -172,7 +176,8 @@ fn quoted_words(typed: &str) -> Option<Vec<String>> {
     while let Some(letter) = letters.next() {
         match (letter, quote) {
             ('\\', None | Some('"')) => {
-                let escaped = letters.next_if(|next| "\"\\".contains(*next) || (quote.is_none() && "' ".contains(*next)));
+                let escaped = letters
+                    .next_if(|next| "\"\\".contains(*next) || (quote.is_none() && "' ".contains(*next)));
                 word.get_or_insert_default().push(escaped.unwrap_or('\\'));
             }
             (_, Some(open)) if letter == open => quote = None,

@@ -88,7 +88,9 @@ impl Skills {
         let (file, mut roots) = (Path::new(&used.path), Vec::new());
         let before = {
             let mut watches = self.watches.borrow_mut();
-            let Some(Watch { in_play, cwd, checked, .. }) = watches.get_mut(cx.scope()) else { return Ok(()) };
+            let Some(Watch { in_play, cwd, checked, .. }) = watches.get_mut(cx.scope()) else {
+                return Ok(());
+            };
             for below in file.strip_prefix(&cwd).into_iter().flat_map(|path| path.ancestors().skip(1)) {
                 if self.may_have_skills(below) && checked.insert(below.to_owned()) {
                     roots.extend(self.roots_in(cwd.join(below), Some(text(below))));

@@ -118,7 +118,9 @@ pub async fn walk(disk: Disk<'_>, root: &Path, kind: FileKind, holds: Holds) -> 
     let infos = disk.stat(&paths).await?;
     for (path, info) in paths.into_iter().zip(infos) {
         match info {
-            Some(info) if info.kind == FileKind::File => walked.files.push(File::new(root, path, info, holds)),
+            Some(info) if info.kind == FileKind::File => {
+                walked.files.push(File::new(root, path, info, holds))
+            }
             Some(info) if info.kind == FileKind::Directory => walked.strays.push(path),
             _ => walked.broken.push((path, BROKEN_LINK.into())),
         }

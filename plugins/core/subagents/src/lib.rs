@@ -72,7 +72,7 @@ impl Plugin for Subagents {
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().exclusive().lazy();
         declare.inject(&["agents", "sessions"]).serve(Self::interrupt).serve(Self::list);
-        declare.optional(&["llm"]).serve(Self::find_profile);
+        declare.optional(&["llm"]).serve(Self::find_profile).serve(Self::find_model);
         // A subagent may wait for the user, and each of its steps has limits of its own.
         declare
             .serve(async |this, cx: Cx, task| cx.without_deadline(Self::run(this, cx.clone(), task)).await);

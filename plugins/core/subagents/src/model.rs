@@ -6,6 +6,7 @@ use dshd_sdk::{
         llm::{GetEndpoint, ListModels, Resolve},
         log::Notice,
         sessions::{Append, GetState},
+        subagents::FindModel,
     },
 };
 use wildmatch::WildMatch;
@@ -30,6 +31,10 @@ impl Config {
 }
 
 impl Subagents {
+    pub(crate) async fn find_model(&'static self, cx: Cx, asked: FindModel) -> Result<Option<String>> {
+        self.model_for(&cx, &*self.caller(&cx).await?, &asked.name).await
+    }
+
     /// `None` for the parent's model. The user is told if it is not the one that was asked for.
     pub(crate) async fn model_for(&self, cx: &Cx, parent: &Parent, wished: &str) -> Result<Option<String>> {
         let pattern = match self.config.alias(wished) {

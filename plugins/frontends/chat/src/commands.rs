@@ -120,7 +120,9 @@ impl Chat {
                         Some(text) => chat.on.transcript.note(text, PLAIN),
                         None => {}
                     }
-                    outcome.prompt.into_iter().for_each(|prompt| chat.send(prompt, delivery));
+                    if let Some(prompt) = outcome.prompt {
+                        chat.send_for(draft, prompt, delivery);
+                    }
                 }
                 Err(error) => {
                     chat.show_error(&error);

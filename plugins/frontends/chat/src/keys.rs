@@ -139,9 +139,14 @@ impl Chat {
     }
 
     pub(super) fn send(&mut self, text: String, delivery: Delivery) {
+        self.send_for(text.clone(), text, delivery);
+    }
+
+    /// Only what was typed may name an image. What a command made of it may hold a program's output.
+    pub(super) fn send_for(&mut self, typed: String, text: String, delivery: Delivery) {
         self.warned_of.clear();
         let (session, draft) = (self.session(), text.clone());
-        let sending = async move { session.send(content(&session, text).await?, delivery).await };
+        let sending = async move { session.send(content(&session, &typed, text).await?, delivery).await };
         self.spawn_job(sending, move |chat, sent| {
             if let Err(error) = sent {
                 chat.show_error(&error);
@@ -161,9 +166,9 @@ impl Chat {
 }
 
 /// The text, and the images that it mentions with `@`. Any other file is for the agent to read.
-async fn content(session: &Session, text: String) -> Result<Vec<Block>> {
+async fn content(session: &Session, typed: &str, text: String) -> Result<Vec<Block>> {
     let mut content = vec![Block::text(&text)];
-    for path in mentions(&text).filter(|path| image_type(path).is_some()) {
+    for path in mentions(typed).filter(|path| image_type(path).is_some()) {
         let state = session.call(GetState { session: session.id().to_owned() }).await?;
         let path = Path::new(&state.cwd).join(expand_tilde(path));
         if state.settings.remote.is_none() && path.is_file() {

@@ -28,7 +28,7 @@ impl Trust {
         let Translation { mut parts, additions, .. } = self.translate(&cx, &survey).await?;
 
         let name = format!("parts:{}", new_key());
-        let data = json!({"session": name, "cwd": survey.cwd, "env": survey.env, "additions": additions});
+        let data = json!({"session": name, "cwd": survey.cwd, "env": survey.env, "additions": additions, "asTrusted": as_trusted});
         cx.call(ScopeOpen { name: name.clone(), data: Json::of(&data).parse()?, ..ScopeOpen::default() })
             .await?;
         let more = of_plugins(&cx.within(&name)).await;

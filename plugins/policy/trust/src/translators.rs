@@ -76,6 +76,7 @@ fn add(all: &mut Additions, more: Additions) {
         allowed_hosts,
         instructions,
         skills,
+        skill_settings,
         profiles,
         profile,
         limits,
@@ -91,6 +92,7 @@ fn add(all: &mut Additions, more: Additions) {
     };
     all.instructions.extend(instructions);
     all.skills.extend(skills);
+    all.skill_settings.add(skill_settings);
     all.profiles.extend(profiles);
     all.profile = all.profile.take().or(profile);
     all.limits.extend(limits);
