@@ -73,7 +73,7 @@ impl Started {
             call_id,
             ..Delegate::default()
         };
-        let (name, ended) = (&self.name, cx.without_deadline(cx.call(task)).await?.ended);
+        let (name, ended) = (&self.name, cx.without_deadline(async { cx.call(task).await }).await?.ended);
         Ok(ended.map(|ended| match (ended.outcome, ended.error) {
             (Outcome::Completed, _) => format!(
                 "A subagent has followed the skill `{name}`. The user has not seen its report:\n\n{}",
