@@ -3,6 +3,7 @@
 //! `claude` only translates: files in, and ordinary entries and scope data out, with a word on each part.
 //! `trust` asks it, and only where such files exist. `hooks` runs the hooks.
 
+mod agents;
 mod hooks;
 mod mcp;
 mod offer;
@@ -37,6 +38,7 @@ const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
     text::translate,
     mcp::translate,
     skills::translate,
+    agents::translate,
 ];
 
 pub struct Claude {
@@ -67,6 +69,7 @@ impl Plugin for Claude {
         ];
         declare.contribute("claude", Translator { paths: paths.map(Into::into).into() }, Self::translate);
         declare.add(skills::declare);
+        agents::declare(declare);
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
