@@ -23,7 +23,10 @@ use std::{
 
 use dshd_sdk::{
     Cx, Declare, Plugin, Result,
-    api::setup::{Survey, Translation, Translator},
+    api::{
+        log::Permission,
+        setup::{Survey, Translation, Translator},
+    },
     kernel::Initialize,
     wire,
 };
@@ -35,6 +38,7 @@ use crate::{report::Report, sources::Sources};
 /// Each takes its own keys of the settings, and its own files.
 #[rustfmt::skip]
 const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
+    hooks::translate,
     text::translate,
     mcp::translate,
     skills::translate,
@@ -52,6 +56,9 @@ pub struct Claude {
 pub struct Config {
     /// Whether to follow the files in `~/.claude`. Left out, you are asked once.
     home: Option<bool>,
+    /// What the hooks of `~/.claude` and of Claude Code's plugins run under. The default is the session's.
+    #[schemars(extend("x-restriction" = "allows"))]
+    hooks_permission: Option<Permission>,
 }
 
 impl Plugin for Claude {
