@@ -26,7 +26,10 @@ fn commands_of_the_project_and_the_home_have_their_names() {
     let model = echo();
     let dshd = Dshd::with(&model);
     dshd.config(FOLLOW_HOME);
-    dshd.write(".claude/commands/git/Tidy.MD", "\u{feff}# Tidy up\r\nSweep $1 of $0 in ${CLAUDE_PROJECT_DIR}.");
+    dshd.write(
+        ".claude/commands/git/Tidy.MD",
+        "\u{feff}# Tidy up\r\nSweep $1 of $0 in ${CLAUDE_PROJECT_DIR}.",
+    );
     dshd.write(".claude/commands/both.md", "the command");
     dshd.write(".claude/skills/both/Skill.md", "the skill");
     dshd.write(".claude/commands/mine.md", "---\ncolour: red\n---\nthe project's");
@@ -60,7 +63,10 @@ fn commands_of_the_project_and_the_home_have_their_names() {
 #[test]
 fn a_projects_commands_run_once_trusted_and_arguments_and_output_stay_text() {
     let arguments = "a;touch ran $(touch ran) !`touch ran`";
-    let model = Model::plays([Response::call("skill", json!({"name": "look", "args": arguments})), Response::text("ok")]);
+    let model = Model::plays([
+        Response::call("skill", json!({"name": "look", "args": arguments})),
+        Response::text("ok"),
+    ]);
     let dshd = Dshd::with(&model);
     let body = "Got !`echo $ARGUMENTS`\n```!\ncat output; touch made\n```\nSee @notes.md.";
     dshd.write(".claude/commands/look.md", body);
@@ -148,7 +154,8 @@ fn tools_model_and_effort_hold_for_the_turn_and_hooks_for_the_session() {
     assert_eq!(dshd.read("hooked"), "x\nx\n");
     let headers = agent.logged("request/header");
     let is_other = |header: &Value| header["header"]["model"].as_str().unwrap().ends_with("/other");
-    let used: Vec<_> = headers.iter().map(|header| (is_other(header), header["header"]["effort"].as_str())).collect();
+    let used: Vec<_> =
+        headers.iter().map(|header| (is_other(header), header["header"]["effort"].as_str())).collect();
     assert_eq!(used, [(true, Some("high")), (false, None)]);
 }
 
@@ -165,7 +172,10 @@ fn a_forked_skill_runs_in_a_subagent_that_its_rules_bind() {
         }
     });
     let dshd = Dshd::with(&model);
-    dshd.write(".claude/skills/survey/SKILL.md", "---\ndescription: Look\ncontext: fork\ndisallowed-tools: Write\n---\nSurvey the $0.");
+    dshd.write(
+        ".claude/skills/survey/SKILL.md",
+        "---\ndescription: Look\ncontext: fork\ndisallowed-tools: Write\n---\nSurvey the $0.",
+    );
     dshd.write(".claude/skills/lost/SKILL.md", "---\ncontext: fork\nagent: nobody\n---\nGo.");
     for task in ["/survey garden", "start it"] {
         dshd.run(["run", task]).ok();
@@ -175,4 +185,19 @@ fn a_forked_skill_runs_in_a_subagent_that_its_rules_bind() {
     }
     assert!(!dshd.work.join("by-child").exists());
     dshd.run(["run", "/lost"]).fails("nobody");
+}
+
+#[test]
+fn a_hook_can_refuse_a_skills_command() {
+    let model = echo();
+    let dshd = Dshd::with(&model);
+    let hook = json!({"type": "command", "command": "cat > event.json; echo not today >&2; exit 2"});
+    let settings = json!({"hooks": {"PreSkillShellCommand": [{"matcher": "Bash", "hooks": [hook]}]}});
+    dshd.write(".claude/settings.json", settings.to_string());
+    dshd.write(".claude/commands/make.md", "!`touch $0`");
+    dshd.run(["trust"]).ok();
+    dshd.run(["run", "/make a"]).fails("a hook refused it: not today");
+    let event: Value = serde_json::from_str(&dshd.read("event.json")).unwrap();
+    assert_eq!([&event["tool_input"]["command"], &event["invoked_by"]], ["touch a", "user"]);
+    assert!(!dshd.work.join("a").exists());
 }

@@ -178,7 +178,8 @@ fn a_nested_skill_and_one_with_paths_are_listed_once_the_model_uses_their_files(
 
 #[test]
 fn a_rule_holds_for_a_skill_by_any_of_its_names() {
-    let (_model, dshd, _) = started("[plugins.rules.config]\ndeny = [{tool = 'skill', arguments.name = 'ship'}]");
+    let (_model, dshd, _) =
+        started("[plugins.rules.config]\ndeny = [{tool = 'skill', arguments.name = 'ship'}]");
     dshd.write(".claude/skills/ship/SKILL.md", "---\nname: release\n---\nShip it.");
     let agent = dshd.agent();
     for name in ["ship", "/Ship", "release", "project:ship"] {

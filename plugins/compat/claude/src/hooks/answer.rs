@@ -160,7 +160,8 @@ impl Answers {
     fn add_printed(&mut self, hook: &Arc<Hook>, printed: Printed) -> Result<(), String> {
         let own = printed.hook_specific_output.unwrap_or_default();
         let request = own.decision.filter(|_| hook.event == Event::PermissionRequest);
-        let of_call = own.permission_decision.as_ref().filter(|_| hook.event == Event::PreToolUse);
+        let is_before_call = matches!(hook.event, Event::PreToolUse | Event::PreSkillShellCommand);
+        let of_call = own.permission_decision.as_ref().filter(|_| is_before_call);
         for (decision, why) in [
             (printed.decision.as_ref(), printed.reason.as_deref()),
             (of_call, own.permission_decision_reason.as_deref()),

@@ -17,6 +17,7 @@ events!(
     UserPromptSubmit,
     UserPromptExpansion,
     PreToolUse,
+    PreSkillShellCommand,
     PermissionRequest,
     PostToolUse,
     PostToolUseFailure,
@@ -41,7 +42,6 @@ const ABSENT: &[(&str, &str)] = &[
     ("WorktreeCreate", "dshd makes no worktree through a hook"),
     ("WorktreeRemove", "dshd removes no worktree through a hook"),
     ("MessageDisplay", "frontends show the model's text as it is"),
-    ("PreSkillShellCommand", "dshd has no such event; match `Bash` in `PreToolUse`"),
     ("PreModelSwitch", "dshd has no event for a change of model"),
     ("PostModelSwitch", "dshd has no event for a change of model"),
     ("Elicitation", "the questions of an MCP server always go to you"),
@@ -78,7 +78,8 @@ impl Event {
 
     /// Its hooks decide whether a prompt or a call goes ahead.
     pub fn is_guard(self) -> bool {
-        self.is_of_prompt() || matches!(self, Self::PreToolUse | Self::PermissionRequest)
+        self.is_of_prompt()
+            || matches!(self, Self::PreToolUse | Self::PreSkillShellCommand | Self::PermissionRequest)
     }
 
     pub fn is_of_prompt(self) -> bool {

@@ -17,6 +17,7 @@ mod response;
 mod run;
 mod scripts;
 mod session;
+mod skill;
 mod transcript;
 mod translate;
 mod turn;
@@ -78,7 +79,7 @@ impl Plugin for Hooks {
         declare.optional(&["subprocess", "fs", "sandbox", "agents", "approval", "llm", "subagents"]);
         // That holds in reverse at a stop, when `SessionEnd` hooks run.
         declare.after(&["subprocess", "fs", "sandbox"]);
-        declare.add(calls::declare).add(turn::declare).add(session::declare);
+        declare.add(calls::declare).add(turn::declare).add(session::declare).add(skill::declare);
         declare.listen("forget", async |this: &'static Self, _, closed: ScopeClosed| {
             this.sessions.borrow_mut().remove(&closed.scope);
             Ok(())

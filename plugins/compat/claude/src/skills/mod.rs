@@ -28,7 +28,7 @@ pub use turn::SkillTurn;
 
 use self::{
     keys::{FrontMatter, KEYS, Wishes},
-    started::{Fork, Started, digest},
+    started::{Fingerprint, Fork, Started, digest},
 };
 use crate::{
     Claude,
@@ -76,7 +76,8 @@ async fn handle(claude: &Claude, cx: Cx, skill: KeysUse) -> Result<KeysAnswer> {
     let started = resolve(&cx, skill.name, wishes, &start).await?;
     let typed = started.typed_text(&start.arguments);
     if started.changes_turn() {
-        let prompt = start.call_id.is_none().then(|| digest(typed.as_deref().unwrap_or(&start.text)));
+        let prompt =
+            start.call_id.is_none().then(|| Fingerprint::of(typed.as_deref().unwrap_or(&start.text)));
         cx.call(Append::new(&session, [Started { prompt, ..started.clone() }])).await?;
         plugins.insert(TURN_ENTRY.to_owned(), EntryConfig::default());
     }

@@ -26,14 +26,21 @@ pub struct Started {
     /// The start of the keys of its subagents' tasks.
     pub key: String,
     pub name: String,
-    /// The digest of the input that it comes into force with. Absent if the model started it.
-    pub prompt: Option<String>,
+    /// Of the input that it comes into force with. Absent if the model started it.
+    pub prompt: Option<Fingerprint>,
     pub deny: Vec<Rule>,
     pub allow: Vec<Rule>,
     pub model: Option<String>,
     pub effort: Option<String>,
     /// With it, all the rest holds for the subagent alone.
     pub fork: Option<Fork>,
+}
+
+#[wire]
+#[derive(Eq, Hash)]
+pub struct Fingerprint {
+    bytes: usize,
+    digest: String,
 }
 
 #[wire]
@@ -48,6 +55,20 @@ impl LogEvent for Started {
 
 pub fn digest(text: &str) -> String {
     blake3::hash(text.trim().as_bytes()).to_hex()[..32].to_owned()
+}
+
+impl Fingerprint {
+    pub fn of(text: &str) -> Self {
+        Self { bytes: text.trim().len(), digest: digest(text) }
+    }
+
+    /// A hook may have added paragraphs to the text.
+    fn starts(&self, input: &str) -> bool {
+        input.trim().split_at_checked(self.bytes).is_some_and(|(start, rest)| {
+            (rest.is_empty() || rest.trim_start_matches([' ', '\t']).starts_with('\n'))
+                && digest(start) == self.digest
+        })
+    }
 }
 
 impl Started {
@@ -88,7 +109,7 @@ impl Started {
 #[derive(Clone, Default)]
 pub struct InForce {
     /// By `prompt`. They stay, since a frontend gives back a cancelled input to be sent again.
-    typed: HashMap<String, Vec<Arc<Started>>>,
+    typed: HashMap<Fingerprint, Vec<Arc<Started>>>,
     /// The keys of the user's inputs that wait.
     waiting: HashSet<String>,
     /// By the key of such an input.
@@ -126,8 +147,9 @@ impl InForce {
     fn queue(&mut self, input: Input) {
         if input.source.is_none() {
             let text = text_of(input.content.get(..1).unwrap_or_default());
-            self.queued
-                .extend(self.typed.get(&digest(&text)).map(|skills| (input.key.clone(), skills.clone())));
+            let typed = self.typed.iter().filter(|(prompt, _)| prompt.starts(&text));
+            let longest = typed.max_by_key(|(prompt, _)| prompt.bytes);
+            self.queued.extend(longest.map(|(_, skills)| (input.key.clone(), skills.clone())));
             self.waiting.insert(input.key);
         }
     }
@@ -174,6 +196,8 @@ mod tests {
         for (log, expected) in [
             ("/a a >a", "a"),
             ("x >x /a a", ""),
+            ("/a a\n\nmore >a\n\nmore", "a"),
+            ("/a ab >ab", ""),
             ("x >x /a a ^a", "a"),
             ("/a a >a x ^x +b", "a b"),
             ("/a a >a x", "a"),
@@ -185,7 +209,11 @@ mod tests {
             for word in log.split(' ') {
                 let name = word.trim_start_matches(['/', '+', '*', '>', '^']).to_owned();
                 match &word[..1] {
-                    "/" => state.start(Started { prompt: Some(digest(&name)), name, ..Started::default() }),
+                    "/" => state.start(Started {
+                        prompt: Some(Fingerprint::of(&name)),
+                        name,
+                        ..Started::default()
+                    }),
                     "+" => state.start(Started { name, ..Started::default() }),
                     mark @ (">" | "^") => {
                         if mark == ">" {
