@@ -55,9 +55,9 @@ impl Subagents {
         let found = search(cx, provider_of(&own), [pattern, wished]).await;
         let setting = format!("To choose, set `models.{wished}` in the config of `{}`.", self.id);
         let text = match &found {
-            Some(model) => format!("Subagents that ask for the model `{wished}` use {model}. {setting}"),
+            Some(model) => format!("Skills and subagents that ask for the model `{wished}` use {model}. {setting}"),
             None => format!(
-                "Subagents that ask for the model `{wished}` use {own}, because this session has no such model. {setting}"
+                "Skills and subagents that ask for the model `{wished}` use {own}, because this session has no such model. {setting}"
             ),
         };
         cx.call(Append::new(&parent.session, [Notice::once(text)])).await?;

@@ -14,7 +14,7 @@ use dshd_sdk::{
         agents::{Configure, SessionData},
         log::Settings,
         sessions::{Append, GetState, new_key},
-        setup::Survey,
+        setup::{PartStatus, Survey},
         skills::{KeysAnswer, KeysUse, SkillKeys, SkillStart},
         subagents::{FindModel, FindProfile},
         trust::GetSnapshot,
@@ -34,7 +34,7 @@ use crate::{
     Claude,
     hooks::{Owner, of_front_matter},
     report::Report,
-    sources::Sources,
+    sources::{Sources, homes},
 };
 
 /// The session's own entry of [`SkillTurn`].
@@ -45,7 +45,13 @@ pub fn declare(declare: &mut Declare<Claude>) {
     declare.contribute("claude", SkillKeys { keys: KEYS.map(Into::into).into() }, handle);
 }
 
-async fn handle(claude: &Claude, cx: Cx, skill: KeysUse) -> Result<KeysAnswer> {
+async fn handle(claude: &Claude, cx: Cx, mut skill: KeysUse) -> Result<KeysAnswer> {
+    // These skills are read without asking. What they allow and hook waits for the answer, as the settings do.
+    let (user_home, _) = homes(&cx.scope_data::<AnyPlace>().await?.env);
+    if claude.config.home != Some(true) && skill.file.starts_with(user_home.join(".claude")) {
+        let why = "you do not follow ~/.claude; run `dshd config set plugins.claude.config.home true`";
+        skill.untrusted = Some(why.into());
+    }
     let front = match dshd_front_matter::parse::<FrontMatter>(skill.source.as_bytes()) {
         Ok(document) => document.front.unwrap_or_default(),
         // The mistake may be in a key that restricts.
@@ -53,6 +59,7 @@ async fn handle(claude: &Claude, cx: Cx, skill: KeysUse) -> Result<KeysAnswer> {
     };
     let mut report = Report::default();
     let mut wishes = Wishes::read(&front, &skill, &mut report);
+    let mut parts = std::mem::take(&mut report).into_translation().parts;
     if let Some(hooks) = front.hooks.as_ref().filter(|_| skill.untrusted.is_none()) {
         let sources = sources(claude, &cx).await?;
         let id = format!("skill-hooks-{}", &digest(&skill.file.to_string_lossy())[..8]);
@@ -62,9 +69,13 @@ async fn handle(claude: &Claude, cx: Cx, skill: KeysUse) -> Result<KeysAnswer> {
         }
     }
     let translation = report.into_translation();
+    // An entry with a broken guard would refuse all tools for the rest of the session.
+    let broken = translation.parts.iter().find(|part| part.status == PartStatus::Broken);
+    let broken = broken.map(|part| format!("{}: {}", part.what, part.reason.as_deref().unwrap_or_default()));
+    parts.extend(translation.parts);
     let mut answer = KeysAnswer {
-        parts: translation.parts,
-        refusal: wishes.refusal.take(),
+        parts,
+        refusal: wishes.refusal.take().or(broken),
         needs_trust: wishes.needs_trust,
         runs_apart: wishes.is_fork,
         text: None,
