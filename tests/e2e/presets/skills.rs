@@ -186,3 +186,12 @@ fn a_rule_holds_for_a_skill_by_any_of_its_names() {
         assert_has(&agent.uses("skill", json!({"name": name})), "forbids it");
     }
 }
+
+#[test]
+fn a_skill_whose_restriction_cannot_hold_does_not_start() {
+    let (_model, dshd, _) = started("[plugins.claude]\ndisabled = true");
+    dshd.write(".dshd/skills/a/SKILL.md", "---\ndisallowed-tools: Write\n---\nGo.");
+    dshd.write(".dshd/skills/b/SKILL.md", "---\ndisalowed-tools: Write\n---\nGo.");
+    dshd.run(["run", "/a"]).fails("no plugin that is on honours its `disallowed-tools`");
+    dshd.run(["run", "/b"]).fails("did you mean `disallowed-tools`");
+}

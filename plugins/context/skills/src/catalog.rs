@@ -268,3 +268,46 @@ fn typable(name: &str) -> String {
     let words: Vec<_> = name.split(|c: char| c.is_whitespace() || c.is_control()).collect();
     words.join("-").replace('/', ":")
 }
+
+#[cfg(test)]
+mod tests {
+    use dshd_sdk::api::fs::{FileKind, Info};
+
+    use super::*;
+
+    /// Each is a package's name, the folder of one of its skills, and that skill's `name`.
+    fn of_packages(skills: &[(&str, &str, Option<&str>)]) -> Catalog {
+        let mut catalog = Catalog::default();
+        for (package, folder, name) in skills {
+            let path = format!("/{package}/{folder}/SKILL.md");
+            let info = Info { path: path.clone(), kind: FileKind::File, size: 0, modified: 0 };
+            let parsed = Parsed { name: name.map(Into::into), body: path.clone(), ..Parsed::default() };
+            let file =
+                File { path: path.into(), info, stem: (*folder).into(), group: vec![], is_command: false };
+            let (owner, variables) = (Owner::Package((*package).into()), IndexMap::new());
+            let root =
+                Root { path: "/".into(), holds: Holds::Skills, owner, variables, names_by_folder: false };
+            catalog.add(Place { root: root.into(), file, is_users: true }, parsed.into());
+        }
+        catalog
+    }
+
+    #[test]
+    fn a_packages_skill_has_its_namespace_and_a_short_name_if_no_other_has_that() {
+        let catalog = of_packages(&[
+            ("a", "lint", None),
+            ("b", "lint", None),
+            ("a", "review", Some("fancy")),
+            ("a", "copy", Some("fancy")),
+            ("b", "ship", Some("b:ship")),
+        ]);
+        assert_eq!(
+            Vec::from_iter(catalog.skills.keys()),
+            ["a:lint", "b:lint", "a:fancy", "a:copy", "b:ship"]
+        );
+        for (typed, expected) in [("/A:Lint", "a:lint"), ("review", "a:fancy"), ("ship", "b:ship")] {
+            assert_eq!(catalog.get(typed).unwrap().unwrap().name, expected);
+        }
+        assert!(catalog.get("lint").is_err_and(|error| error.message.contains("`a:lint` or `b:lint`")));
+    }
+}

@@ -113,6 +113,9 @@ impl Review {
                 review.refusal = Some(format!("no plugin that is on honours its `{key}`; turn `claude` on"));
             }
         }
+        for key in &parsed.other_keys {
+            review.refusal = review.refusal.or_else(|| misspelt_restriction(key));
+        }
         for handler in handlers {
             let answer = cx.invoke::<SkillKeys>(&handler.name, &review.usage).await?;
             review.parts.extend(answer.parts);
@@ -121,6 +124,13 @@ impl Review {
         }
         Ok(review)
     }
+}
+
+/// Why a key that is nearly one that restricts keeps the skill from starting.
+fn misspelt_restriction(key: &str) -> Option<String> {
+    const NEAR: [&str; 3] = ["allowed-tools", "disallowed-tools", "disable-model-invocation"];
+    let hint = did_you_mean(key, NEAR);
+    (hint.contains("`dis") && !is_one_of(key, &NEAR)).then(|| format!("a skill has no key `{key}`{hint}"))
 }
 
 /// `None` if it is trusted.
@@ -205,7 +215,8 @@ impl Skills {
             (cx.scope_data().await?, cx.scope_data().await?);
         let nested = self.search_nested(&cx).await.unwrap_or_default();
         let mut catalog = self.find(&cx, &data, &nested).await?;
-        let mut parts = self.shadowed(&cx, &catalog).await?;
+        let shadowed = self.shadowed(&cx, &catalog).await?;
+        let mut parts = shadowed.clone();
         let handlers = cx.contributions::<SkillKeys>().await?;
         let handled = handlers.iter().flat_map(|handler| &handler.data.keys).map(String::as_str);
         let known: Vec<&str> = handled.chain(OWN_KEYS).chain(DESCRIBING_KEYS).collect();
@@ -216,7 +227,7 @@ impl Skills {
             let is_renamed = |part: &Part| part.file == skill.path();
             if review.refusal.is_some() {
                 parts.push(skill.part(skill.what(), PartStatus::LeftOut, review.refusal));
-            } else if !catalog.problems.iter().chain(&catalog.remarks).any(is_renamed) {
+            } else if !catalog.problems.iter().chain(&catalog.remarks).chain(&shadowed).any(is_renamed) {
                 parts.push(skill.part(skill.what(), PartStatus::Honoured, None));
             }
             parts.extend(review.parts);
@@ -233,9 +244,12 @@ fn unused_keys(skill: &Skill, known: &[&str]) -> Vec<Part> {
         skill.part(format!("the key `{key}` of `{}`", skill.name), PartStatus::LeftOut, Some(why))
     };
     let unknown = skill.parsed.other_keys.iter().filter(|key| !is_one_of(key, known));
-    let mut parts: Vec<_> = unknown
-        .map(|key| part(key, format!("a skill has no such key{}", did_you_mean(key, known))))
-        .collect();
+    let hint = |key: &str| match key {
+        "tools" => "; use `allowed-tools` or `disallowed-tools`".to_owned(),
+        _ => did_you_mean(key, known),
+    };
+    let mut parts: Vec<_> =
+        unknown.map(|key| part(key, format!("a skill has no such key{}", hint(key)))).collect();
     if skill.is_command() {
         let why = "a command is named by its file, and is always listed";
         let is_renamed = skill.parsed.name.as_ref().is_some_and(|name| !skill.name.ends_with(name));

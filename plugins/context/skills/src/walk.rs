@@ -115,6 +115,7 @@ pub async fn walk(disk: Disk<'_>, root: &Path, kind: FileKind, holds: Holds) -> 
     others.retain(|path| !used.contains(path.as_path()) && path.parent().is_some_and(|it| used.contains(it)));
     walked.strays.extend(others);
 
+    paths.sort_by_cached_key(|path| (path.iter().count(), path.clone()));
     let infos = disk.stat(&paths).await?;
     for (path, info) in paths.into_iter().zip(infos) {
         match info {

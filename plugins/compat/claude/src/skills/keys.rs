@@ -115,7 +115,7 @@ impl Wishes {
                 &skill.file,
                 format_args!("the rule `{rule}` that `{}` forbids", skill.name),
             );
-            if translated.rules.is_empty() && translated.status == PartStatus::Broken {
+            if translated.status == PartStatus::Broken {
                 self.refusal = Some(format!("`{rule}` in its `disallowed-tools` cannot be read; fix it"));
             }
             self.deny.extend(translated.rules);
