@@ -1,7 +1,10 @@
 //! Claude Code's files, in a project and in the home.
 
+mod agents;
+mod hooks;
 mod instructions;
 mod servers;
+mod skills;
 mod sources;
 
 use crate::support::*;

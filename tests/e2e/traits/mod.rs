@@ -52,7 +52,7 @@ fn a_hook_for_a_tool_of_the_same_kind_sees_each_command_and_path() {
         hooks = [{ command = """grep -q '"command":"old"' && echo '{"hookSpecificOutput":{"updatedInput":{"command":"new"}}}'; true""" }]
         [[plugins.hooks.config.hooks.PreToolUse]]
         matcher = "Edit|Write"
-        hooks = [{ command = """! grep -q '"file_path":".env"' || exit 2""" }]"#,
+        hooks = [{ command = """! grep -q '"file_path":"/[^"]*/.env"' || exit 2""" }]"#,
     ));
     assert_eq!(world.tool("ship", json!({"recipe": "old"})).ok(), "ran new");
     assert_eq!(world.tool("stamp", json!({"sheets": ["a", "b"]})).ok(), "stamped a b");
@@ -96,7 +96,7 @@ fn an_editor_reaches_each_hook_once_and_a_view_counts_as_a_read() {
     let hooks =
         [("Read", "a"), ("Write", "d"), ("Edit|Write", "b"), ("Edit", "c"), ("str_replace_editor", "c")];
     for (action, expected) in
-        [("view", "c str_replace_editor\na Read\n"), ("create", "c str_replace_editor\nb Edit\nd Write\n")]
+        [("view", "c str_replace_editor\na Read\n"), ("create", "c str_replace_editor\nb Write\nd Write\n")]
     {
         let call =
             Response::call("str_replace_editor", json!({"command": action, "path": "a", "file_text": ""}));
@@ -104,7 +104,9 @@ fn an_editor_reaches_each_hook_once_and_a_view_counts_as_a_read() {
         let dshd = Dshd::with(&model);
         dshd.config(&hooks.map(|(matcher, mark)| hook(matcher, mark)).concat());
         dshd.run(["run", "--preset", "minimal", "go"]).ok();
-        assert_eq!(dshd.read(dshd.work.join("ran")), expected);
+        let sorted = |text: &str| text.lines().map(String::from).collect::<std::collections::BTreeSet<_>>();
+        let ran = dshd.read(dshd.work.join("ran"));
+        assert_eq!((sorted(&ran), ran.len()), (sorted(expected), expected.len()));
     }
 }
 

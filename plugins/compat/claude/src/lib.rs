@@ -3,13 +3,16 @@
 //! `claude` only translates: files in, and ordinary entries and scope data out, with a word on each part.
 //! `trust` asks it, and only where such files exist. `hooks` runs the hooks.
 
+mod agents;
 mod hooks;
 mod instructions;
 mod mcp;
 mod offer;
 mod packages;
+mod permissions;
 mod report;
 mod settings;
+mod skills;
 mod sources;
 mod text;
 mod tool_names;
@@ -21,20 +24,27 @@ use std::{
 
 use dshd_sdk::{
     Cx, Declare, Plugin, Result,
-    api::setup::{Survey, Translation, Translator},
+    api::{
+        log::Permission,
+        setup::{Survey, Translation, Translator},
+    },
     kernel::Initialize,
     wire,
 };
 pub use hooks::Hooks;
+pub use skills::SkillTurn;
 
 use crate::{report::Report, sources::Sources};
 
 /// Each takes its own keys of the settings, and its own files.
 #[rustfmt::skip]
 const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
+    hooks::translate,
     text::translate,
     instructions::translate,
     mcp::translate,
+    skills::translate,
+    agents::translate,
 ];
 
 pub struct Claude {
@@ -48,6 +58,9 @@ pub struct Claude {
 pub struct Config {
     /// Whether to follow the files in `~/.claude`. Left out, you are asked once.
     home: Option<bool>,
+    /// What the hooks of `~/.claude` and of Claude Code's plugins run under. The default is the session's.
+    #[schemars(extend("x-restriction" = "allows"))]
+    hooks_permission: Option<Permission>,
 }
 
 impl Plugin for Claude {
@@ -64,6 +77,8 @@ impl Plugin for Claude {
             "$DSHD_HOME/packages",
         ];
         declare.contribute("claude", Translator { paths: paths.map(Into::into).into() }, Self::translate);
+        declare.add(skills::declare);
+        agents::declare(declare);
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {

@@ -24,7 +24,7 @@ const KEYS: &str = "\
     agent allowedHttpHookUrls allowedMcpServers attribution claudeMdExcludes deniedMcpServers disableAllHooks \
     disabledMcpjsonServers disableSkillShellExecution enableAllProjectMcpServers enabledMcpjsonServers enabledPlugins \
     env extraKnownMarketplaces hooks httpHookAllowedEnvVars includeCoAuthoredBy language outputStyle permissions \
-    pluginConfigs sandbox skillOverrides";
+    pluginConfigs sandbox skillOverrides skillListingBudgetFraction skillListingMaxDescChars disableBundledSkills";
 
 pub struct SettingsFile {
     /// Where the user edits it.

@@ -77,6 +77,10 @@ fn add(all: &mut Additions, more: Additions) {
         instructions,
         excluded_instructions,
         skills,
+        skill_settings,
+        profiles,
+        profile,
+        limits,
     } = more;
     all.env.extend(env);
     all.hidden.extend(hidden);
@@ -90,6 +94,10 @@ fn add(all: &mut Additions, more: Additions) {
     all.instructions.extend(instructions);
     all.excluded_instructions.extend(excluded_instructions);
     all.skills.extend(skills);
+    all.skill_settings.add(skill_settings);
+    all.profiles.extend(profiles);
+    all.profile = all.profile.take().or(profile);
+    all.limits.extend(limits);
 }
 
 /// Of what a session gets from it. `None` if that is nothing.
