@@ -1,6 +1,7 @@
 //! Claude Code's files, in a project and in the home.
 
 mod hooks;
+mod instructions;
 mod servers;
 mod sources;
 

@@ -4,6 +4,7 @@
 //! `trust` asks it, and only where such files exist. `hooks` runs the hooks.
 
 mod hooks;
+mod instructions;
 mod mcp;
 mod offer;
 mod packages;
@@ -37,6 +38,7 @@ use crate::{report::Report, sources::Sources};
 const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
     hooks::translate,
     text::translate,
+    instructions::translate,
     mcp::translate,
 ];
 
