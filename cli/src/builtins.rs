@@ -30,6 +30,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("ollama", Definition::of::<dshd_ollama::Ollama>()),
     ("persona", Definition::of::<dshd_persona::Persona>()),
     ("plan", Definition::of::<dshd_plan::Plan>()),
+    ("plan-first", Definition::of::<dshd_plan::PlanFirst>()),
     ("plan-mode", Definition::of::<dshd_plan::PlanMode>()),
     ("pruning", Definition::of::<dshd_compaction::Pruning>()),
     ("ptc", Definition::of::<dshd_tool_scripts::Ptc>()),

@@ -301,6 +301,16 @@ fn a_mentioned_image_is_sent_whatever_its_name_and_what_follows_it() {
 }
 
 #[test]
+fn a_mentioned_image_that_the_agent_may_not_read_is_not_sent() {
+    let model = Model::plays([]);
+    let dshd = Dshd::with(&model);
+    dshd.write(".claude/settings.json", r#"{"permissions": {"deny": ["Read(*.gif)"]}}"#);
+    dshd.write("a.gif", "GIF89a");
+    chat(&dshd).paste("see @a.gif now").keys("\r").shows("settings keep");
+    assert!(model.requests().is_empty());
+}
+
+#[test]
 fn the_bell_rings_only_while_another_window_has_the_keyboard() {
     let model = echo();
     let dshd = Dshd::with(&model);

@@ -99,6 +99,12 @@ pub struct Policy {
     pub protected: Vec<String>,
     /// If present, the only hosts that commands reach without a question: names, addresses, `*.DOMAIN` or `*`.
     pub allowed_hosts: Option<Vec<String>>,
+    /// Hosts that nobody is asked about, with `*` and `?`. They hold for `web_fetch` under every permission, and
+    /// for commands where there is `allowedHosts`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub denied_hosts: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub denials: Vec<Denial>,
     /// The names of the variables that commands do not get, with `*` and `?`.
     pub secret_variables: Vec<String>,
     /// Exceptions to `secretVariables`.
@@ -109,6 +115,28 @@ pub struct Policy {
     pub spill_files: usize,
     /// An unused temp directory is removed after this many days.
     pub temp_days: u32,
+}
+
+/// Paths that are kept from the model by pattern. For `fs` no permission or exception lifts that. For a confined
+/// command, those that exist at its start are `hidden` or `readOnly`.
+#[wire(public)]
+#[derive(Default)]
+#[serde(default)]
+pub struct Denial {
+    /// Paths with the wildcards of `.gitignore`, in either case. One with `!` takes from those before it.
+    pub patterns: Vec<String>,
+    /// They only cannot be changed.
+    pub allows_reading: bool,
+    pub holds_for: HoldsFor,
+}
+
+#[wire(public)]
+#[derive(Copy, Eq, Default)]
+pub enum HoldsFor {
+    #[default]
+    All,
+    FileTools,
+    Commands,
 }
 
 impl Policy {

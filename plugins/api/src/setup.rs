@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use dshd_protocol::{contracts, kernel::EntryConfig, wire};
 use indexmap::IndexMap;
 
-use crate::trust::TrustedSnapshot;
+use crate::{sandbox::Denial, trust::TrustedSnapshot};
 
 contracts! {
     point(Survey) "translators": Translator => Translation;
@@ -74,7 +74,13 @@ pub struct WorkspaceFile {
 pub struct Additions {
     /// Variables for the session's commands, over those of its client.
     pub env: IndexMap<String, String>,
-    /// These five add to the settings of `sandbox` that have the same names.
+    /// More of those, which could make a program run code that the agent wrote. A command that leaves its
+    /// session's sandbox does not get them.
+    pub confined_env: IndexMap<String, String>,
+    /// These eight add to the fields of the sandbox's policy that have the same names.
+    pub denials: Vec<Denial>,
+    pub denied_hosts: Vec<String>,
+    pub secret_variables: Vec<String>,
     pub hidden: Vec<String>,
     pub hidden_names: Vec<String>,
     pub read_only: Vec<String>,

@@ -44,6 +44,9 @@ pub struct Command {
     /// running, and so is named to the user before the session ends it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_shell: bool,
+    /// The user wrote it, as a hook, so the policy's `denials` do not bind it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_users_own: bool,
 }
 
 /// Runs a command to its end, and keeps a bounded part of its output. The stream is a preview of

@@ -154,6 +154,17 @@ const scenarios = {
       );
     }),
 
+  async mentions() {
+    await editor(async (agent) => {
+      const { sessionId } = await agent.request("session/new", { cwd, mcpServers: [] });
+      const prompt = ["key", "notes"].map((name) => ({
+        type: "resource",
+        resource: { uri: pathToFileURL(name).href, text: `content of ${name}` },
+      }));
+      await agent.request("session/prompt", { sessionId, prompt });
+    });
+  },
+
   async stop() {
     const whole = /^The first half\s+\*\(The reply was stopped\.\)\*\s+$/;
     const sessionId = await editor(async (agent, seen) => {

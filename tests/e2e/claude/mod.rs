@@ -1,5 +1,6 @@
 //! Claude Code's files, in a project and in the home.
 
+mod permissions;
 mod servers;
 mod sources;
 

@@ -34,6 +34,7 @@ use crate::{report::Report, sources::Sources};
 const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
     text::translate,
     mcp::translate,
+    permissions::translate_settings,
 ];
 
 pub struct Claude {

@@ -23,8 +23,8 @@ const GUARD_WORDS: [&str; 7] =
 const KEYS: &str = "\
     agent allowedHttpHookUrls allowedMcpServers attribution claudeMdExcludes deniedMcpServers disableAllHooks \
     disabledMcpjsonServers disableSkillShellExecution enableAllProjectMcpServers enabledMcpjsonServers enabledPlugins \
-    env extraKnownMarketplaces hooks httpHookAllowedEnvVars includeCoAuthoredBy language outputStyle permissions \
-    pluginConfigs sandbox skillOverrides";
+    env extraKnownMarketplaces hooks httpHookAllowedEnvVars ignorePatterns includeCoAuthoredBy language outputStyle \
+    permissions pluginConfigs sandbox skillOverrides";
 
 pub struct SettingsFile {
     /// Where the user edits it.

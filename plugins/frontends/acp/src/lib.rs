@@ -1,6 +1,7 @@
 //! The bridge between an editor that speaks the Agent Client Protocol and the daemon.
 
 mod editor;
+mod mentions;
 mod schema;
 mod thread;
 mod translate;
@@ -90,7 +91,9 @@ impl Bridge {
             }
             "session/list" => self.list(params.parse()?).await,
             "session/prompt" => {
-                let content = params.parse::<Prompt>()?.prompt.into_iter().map(translate::block).collect();
+                let mut prompt = params.parse::<Prompt>()?.prompt;
+                mentions::drop_denied(&self.thread(params)?.session, &mut prompt).await?;
+                let content = prompt.into_iter().map(translate::block).collect();
                 Ok(json!({"stopReason": self.thread(params)?.prompt(content).await?}))
             }
             "session/cancel" => self.thread(params)?.cancel().await.map(|()| json!({})),

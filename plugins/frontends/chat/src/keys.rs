@@ -3,9 +3,12 @@
 use std::path::Path;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
-use dshd_frontend::input::{image, image_type};
+use dshd_frontend::{
+    input::{image, image_type},
+    sessions::is_readable,
+};
 use dshd_sdk::{
-    Context, Result,
+    Context, Error, Result,
     api::{
         commands,
         content::{Block, text_of},
@@ -167,6 +170,12 @@ async fn content(session: &Session, text: String) -> Result<Vec<Block>> {
         let state = session.call(GetState { session: session.id().to_owned() }).await?;
         let path = Path::new(&state.cwd).join(expand_tilde(path));
         if state.settings.remote.is_none() && path.is_file() {
+            if !is_readable(session, &path).await? {
+                return Err(Error::invalid(format!(
+                    "{}: your settings keep it from the agent",
+                    path.display()
+                )));
+            }
             content.push(image(&path).context(path.display())?);
         }
     }

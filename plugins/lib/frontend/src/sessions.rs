@@ -1,9 +1,12 @@
 //! Finding, reading and leaving sessions.
 
+use std::path::Path;
+
 use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
         agents::{ListWork, Work, scope_of},
+        fs::Locate,
         log::{Delivery, Event},
         sessions::{Delete, GetState, Read, Summary},
     },
@@ -25,6 +28,15 @@ pub enum Leaving {
 /// For calls that are made in the session's scope.
 pub async fn in_scope(session: &Session) -> Result<Cx> {
     Ok(session.connection().await?.within(scope_of(session.id())))
+}
+
+/// Whether the agent may be shown a file that a message mentions.
+pub async fn is_readable(session: &Session, path: &Path) -> Result<bool> {
+    let locate = Locate { paths: vec![path.to_string_lossy().into_owned()] };
+    match in_scope(session).await?.call(locate).await {
+        Err(error) if error.code == Code::UNKNOWN_METHOD => Ok(true),
+        places => Ok(places?.iter().all(|place| place.readable)),
+    }
 }
 
 /// What runs for a session. A daemon that cannot list it is taken to have none.

@@ -23,11 +23,7 @@ pub struct Environment {
 impl Environment {
     /// Filters `given` or, if that is `None`, this process's own variables. `exceptions` add to the policy's.
     pub fn new(given: Option<IndexMap<String, String>>, policy: &Policy, exceptions: &[String]) -> Self {
-        let mut variables = given.unwrap_or_else(|| {
-            env::vars_os()
-                .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
-                .collect()
-        });
+        let mut variables = given.unwrap_or_else(own);
         let compile = |names: &[String]| -> Vec<WildMatch> {
             names.iter().map(|name| WildMatch::new(&name.to_ascii_uppercase())).collect()
         };
@@ -50,4 +46,8 @@ impl Environment {
         variables.extend(env::var(TREE_VARIABLE).map(|tree| (TREE_VARIABLE.into(), tree)));
         Self { variables, withheld, excepted }
     }
+}
+
+pub fn own() -> IndexMap<String, String> {
+    env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())).collect()
 }

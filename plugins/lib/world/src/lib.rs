@@ -4,6 +4,7 @@
 //! serves the same code over its link, so the two worlds cannot behave differently.
 
 mod copies;
+mod denials;
 mod environment;
 mod files;
 mod git;
@@ -22,8 +23,11 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc};
 use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
+        log::Permission,
         sandbox::{GetPolicy, Policy},
         scope::AnyScope,
+        setup::Added,
+        subprocess::Command,
     },
 };
 use environment::Environment;
@@ -55,6 +59,40 @@ impl Policies {
     /// The variables of the scope's client, without secrets. A remote world uses its own, and is sent none.
     pub async fn environment(&self, cx: &Cx, policy: &Policy) -> Result<IndexMap<String, String>> {
         Ok(Environment::new(self.given(cx).await?, policy, &[]).variables)
+    }
+
+    /// The variables that translators give a command, without secrets. It is for a world on another machine.
+    pub async fn added_without_secrets(
+        &self,
+        cx: &Cx,
+        command: &Command,
+    ) -> Result<IndexMap<String, String>> {
+        let policy = self.of(cx).await?;
+        let mut added = self.added(cx, &policy, command).await?;
+        let kept = Environment::new(Some(added.clone()), &policy, &[]).variables;
+        added.retain(|name, _| kept.contains_key(name));
+        Ok(added)
+    }
+
+    /// Those of the client, and over them those that translators give.
+    async fn for_command(
+        &self,
+        cx: &Cx,
+        policy: &Policy,
+        command: &Command,
+    ) -> Result<IndexMap<String, String>> {
+        let mut variables = self.given(cx).await?.unwrap_or_else(environment::own);
+        variables.extend(self.added(cx, policy, command).await?);
+        Ok(variables)
+    }
+
+    async fn added(&self, cx: &Cx, policy: &Policy, command: &Command) -> Result<IndexMap<String, String>> {
+        let Self::Asked = self else { return Ok(IndexMap::new()) };
+        let Added { mut additions } = cx.scope_data().await?;
+        if command.permission != Some(Permission::Full) || policy.permission == Permission::Full {
+            additions.env.extend(additions.confined_env);
+        }
+        Ok(additions.env)
     }
 
     async fn given(&self, cx: &Cx) -> Result<Option<IndexMap<String, String>>> {

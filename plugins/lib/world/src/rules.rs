@@ -17,6 +17,7 @@ use dshd_sdk::{
 use wildmatch::WildMatch;
 
 use crate::{
+    denials::Denials,
     git::Repository,
     resolve::{Resolved, Resolver},
     temp::Temp,
@@ -46,6 +47,8 @@ pub struct Rules {
     pub reveals_secrets: bool,
     /// Those of the policy's that exist.
     pub secret_files: Vec<PathBuf>,
+    /// They hold under every permission.
+    pub denials: Denials,
     secret_names: Vec<WildMatch>,
     hidden_names: Vec<WildMatch>,
 }
@@ -65,6 +68,7 @@ impl Rules {
         let mut rules = Self {
             permission: permission.unwrap_or(policy.permission),
             temp: Temp::of(policy),
+            denials: Denials::new(&policy.denials, &cwd.real, &mut resolver),
             ..Self::unconfined(cwd.real.clone())
         };
         if rules.is_confined() {
@@ -87,6 +91,7 @@ impl Rules {
             protected: Vec::new(),
             reveals_secrets: false,
             secret_files: Vec::new(),
+            denials: Denials::default(),
             secret_names: Vec::new(),
             hidden_names: Vec::new(),
         }
@@ -224,7 +229,10 @@ impl Rules {
 
     /// The real path, if the file tools may do that there.
     pub fn allow_resolved(&self, Resolved { real, links }: Resolved, wanted: Access) -> Result<PathBuf> {
-        links.iter().filter(|link| self.hides_name(link)).try_for_each(|link| self.check(link, wanted))?;
+        links
+            .iter()
+            .filter(|link| self.hides_name(link) || self.denials.forbid(link, wanted))
+            .try_for_each(|link| self.check(link, wanted))?;
         self.check(&real, wanted).map(|()| real)
     }
 
@@ -233,6 +241,7 @@ impl Rules {
         let in_proc = self.is_confined() && real.starts_with("/proc");
         let by_name = self.hides_name(real) && !real.is_dir();
         let why = match self.access(real) {
+            _ if self.denials.forbid(real, wanted) => "a rule of the user's denies it".into(),
             _ if in_proc || by_name => "it is hidden".into(),
             Access::Write if wanted == Access::Write && self.is_run_by_git(real) => {
                 "git would run what it names, and no diff would show it. `git config` can set ordinary keys"

@@ -153,8 +153,17 @@ fn not_covered(only: &[&Rule]) -> String {
     let patterns = only
         .iter()
         .flat_map(|rule| rule.arguments.values().chain(&rule.reads).chain(&rule.writes).chain(&rule.hosts));
-    let shown: Vec<_> = patterns.take(SHOWN).map(|pattern| format!("`{pattern}`")).collect();
+    let shown: Vec<_> = patterns
+        .filter(|it| !it.starts_with('!'))
+        .take(SHOWN)
+        .map(|pattern| format!("`{pattern}`"))
+        .collect();
     let why =
         only.iter().find_map(|rule| rule.reason.as_ref()).map(|it| format!(" ({it})")).unwrap_or_default();
-    format!("the user's rules allow this tool only for some calls{why}, such as {}", shown.join(", "))
+    match shown.is_empty() {
+        true => format!("no rule of the user's allows this tool{why}"),
+        false => {
+            format!("the user's rules allow this tool only for some calls{why}, such as {}", shown.join(", "))
+        }
+    }
 }

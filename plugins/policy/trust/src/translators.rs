@@ -67,9 +67,25 @@ fn up_to_git_root(cwd: &Path) -> Vec<PathBuf> {
 }
 
 fn add(all: &mut Additions, more: Additions) {
-    let Additions { env, hidden, hidden_names, read_only, writable, allowed_hosts, instructions, skills } =
-        more;
+    let Additions {
+        env,
+        confined_env,
+        denials,
+        denied_hosts,
+        secret_variables,
+        hidden,
+        hidden_names,
+        read_only,
+        writable,
+        allowed_hosts,
+        instructions,
+        skills,
+    } = more;
     all.env.extend(env);
+    all.confined_env.extend(confined_env);
+    all.denials.extend(denials);
+    all.denied_hosts.extend(denied_hosts);
+    all.secret_variables.extend(secret_variables);
     all.hidden.extend(hidden);
     all.hidden_names.extend(hidden_names);
     all.read_only.extend(read_only);

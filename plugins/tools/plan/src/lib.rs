@@ -3,6 +3,7 @@
 //! This plugin switches it on and off. [`PlanMode`] enforces it, as an entry of the session's own, so
 //! a session that never plans pays nothing. The tool list is the same in the mode and out of it.
 
+mod first;
 mod mode;
 
 use dshd_sdk::{
@@ -18,6 +19,7 @@ use dshd_sdk::{
     kernel::{EntryConfig, Initialize, ScopeSettle},
     tool, wire,
 };
+pub use first::PlanFirst;
 pub use mode::PlanMode;
 
 const APPROVE: &str = "approve";

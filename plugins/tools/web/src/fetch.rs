@@ -5,7 +5,12 @@ use std::net::SocketAddr;
 use dshd_model_http::{client_builder, proxied};
 use dshd_sdk::{
     Code, Context, Cx, Error, Result, Shown, ToolKind,
-    api::{llm::Endpoint, sandbox::allow_list, scope::AnyScope, tools::TIMED_OUT},
+    api::{
+        llm::Endpoint,
+        sandbox::{GetPolicy, allow_list},
+        scope::AnyScope,
+        tools::TIMED_OUT,
+    },
     kernel::PluginReload,
     tool, wire,
 };
@@ -40,11 +45,13 @@ impl Web {
     )]
     pub(crate) async fn web_fetch(&self, cx: Cx, url: String) -> Result<Shown<Page>> {
         let hosts = require_network(&cx).await?;
+        let denied = &cx.cached(GetPolicy {}).await?.denied_hosts;
         let env = cx.scope_data::<AnyScope>().await?.env.unwrap_or_default();
         let url = url.trim();
         let whole = if url.contains("://") { url.to_owned() } else { format!("https://{url}") };
-        let fetch =
-            async { self.read(&cx, self.follow(whole.parse()?, hosts.as_deref(), &env).await?).await };
+        let fetch = async {
+            self.read(&cx, self.follow(whole.parse()?, hosts.as_deref(), denied, &env).await?).await
+        };
         let page = self.in_time(fetch).await.context(format_args!("cannot fetch {url}"))?;
 
         let status = StatusCode::from_u16(page.status)?;
@@ -60,9 +67,17 @@ impl Web {
         &self,
         mut url: Url,
         hosts: Option<&[String]>,
+        denied: &[String],
         env: &IndexMap<String, String>,
     ) -> Result<Response> {
         for _ in 0..=self.config.max_redirects {
+            let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).trim_end_matches('.');
+            if denied.iter().any(|pattern| WildMatch::new_case_insensitive(pattern).matches(host)) {
+                return Err(Error::new(
+                    Code::FORBIDDEN,
+                    format!("the user's settings forbid the host `{host}`"),
+                ));
+            }
             hosts.map_or(Ok(()), |hosts| require_listed(&url, hosts))?;
             let response = self.get(&url, env).await?;
             match response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {

@@ -18,7 +18,7 @@ use dshd_sdk::{
         },
         prompt::Section,
         sandbox::{GetPolicy, Policy},
-        subprocess::{Exit, Ran, Resize, RunCommand, SendSignal, Spawn, Stdin, WriteInput},
+        subprocess::{Command, Exit, Ran, Resize, RunCommand, SendSignal, Spawn, Stdin, WriteInput},
     },
     draining,
     kernel::{Initialize, ScopeClosed},
@@ -122,14 +122,16 @@ impl Remote {
         link.relay(&cx, call).await
     }
 
-    async fn run(&self, cx: Cx, call: RunCommand) -> Result<Ran> {
+    async fn run(&self, cx: Cx, mut call: RunCommand) -> Result<Ran> {
+        add_variables(&cx, &mut call.command).await?;
         match call.command.timeout_ms {
             Some(_) => cx.without_deadline(self.forward(cx.clone(), call)).await,
             None => self.forward(cx, call).await,
         }
     }
 
-    async fn spawn(&self, cx: Cx, call: Spawn) -> Result<Exit> {
+    async fn spawn(&self, cx: Cx, mut call: Spawn) -> Result<Exit> {
+        add_variables(&cx, &mut call.command).await?;
         let (is_interactive, drain) = (call.input != Stdin::Closed, draining());
         tokio::select! {
             exit = self.forward(cx, call) => exit,
@@ -160,4 +162,12 @@ impl Remote {
         let link = Link::open(&launcher, &dshd, env, init, Duration::from_millis(timeout_ms)).await?;
         Ok(current.insert(Rc::new(link)).clone())
     }
+}
+
+/// The far side cannot read the scope's data.
+async fn add_variables(cx: &Cx, command: &mut Command) -> Result<()> {
+    for (name, value) in Policies::Asked.added_without_secrets(cx, command).await? {
+        command.env.entry(name).or_insert(value);
+    }
+    Ok(())
 }

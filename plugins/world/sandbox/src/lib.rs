@@ -1,6 +1,7 @@
 //! Says what each scope may touch. It holds the policy, and the execution world enforces it, so one
 //! table of config serves the file tools, commands and remote worlds alike.
 
+mod additions;
 mod logins;
 mod secret_files;
 
@@ -242,7 +243,7 @@ impl Sandbox {
             hidden.clone(),
             read_only.clone(),
         ];
-        Ok(Policy {
+        let mut policy = Policy {
             protected: protected.concat(),
             scope: cx.scope().to_owned(),
             cwd: scope.cwd.clone().unwrap_or_else(|| "~".into()),
@@ -257,12 +258,16 @@ impl Sandbox {
             top_scope: scope.ancestors.first().map(|session| scope_of(session)),
             exceptions: sandbox_exceptions,
             allowed_hosts: config.allowed_hosts,
+            denied_hosts: Vec::new(),
+            denials: Vec::new(),
             secret_variables: config.secret_variables.into_iter().chain(status.secrets.variables).collect(),
             pass_variables: config.pass_variables,
             spill_bytes: config.spill_bytes,
             spill_files: config.spill_files,
             temp_days: config.temp_days,
-        })
+        };
+        additions::add(&cx, &scope, &mut policy).await?;
+        Ok(policy)
     }
 }
 

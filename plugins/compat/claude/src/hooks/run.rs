@@ -80,6 +80,7 @@ impl Hooks {
                     .map(|name| (name.to_owned(), cwd.clone()))
                     .into(),
                 permission: self.config.permission,
+                is_users_own: true,
                 timeout_ms: Some(*timeout_ms),
                 ..Command::default()
             };

@@ -103,11 +103,14 @@ impl<'a> Walk<'a> {
                 let (place, is_root) = (entry.path(), entry.depth() == 0);
                 let path = &*self.real(start, place);
                 let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
+                let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
                 if self.is_cancelled() {
                     return WalkState::Quit;
                 } else if !is_root && entry.file_name() == ".git" {
                     return WalkState::Skip;
-                } else if !is_root && hidden.contains(&path.as_os_str()) {
+                } else if !is_root
+                    && (hidden.contains(&path.as_os_str()) || rules.denials.hide_entry(path, is_dir))
+                {
                     self.skip_if_wanted(SkipReason::Hidden, path);
                     return WalkState::Skip;
                 } else if has_changes && self.job.locate(path) != place {
@@ -185,6 +188,7 @@ impl<'a> Walk<'a> {
                 } else if is_dir
                     && path != Path::new("/proc")
                     && self.job.rules.access(&path) != Access::Hidden
+                    && !self.job.rules.denials.hide_entry(&path, true)
                 {
                     dirs.push(path);
                 }

@@ -3,6 +3,7 @@
 pub mod config;
 
 use std::{
+    collections::BTreeMap,
     fs,
     io::{Read, Write},
     path::{Path, PathBuf},
@@ -116,8 +117,7 @@ pub fn committed(file: &Path, max_bytes: u64) -> Vec<u8> {
         let dir = file.parent().filter(|dir| is_in_repository(dir))?;
         let name = format!("HEAD:./{}", file.file_name()?.to_str()?);
         let mut git = git()?;
-        // With no protocol allowed, a partial clone cannot start a program of its config to fetch the file.
-        git.args(["-c", "safe.directory=*", "cat-file", "blob", &name]).env("GIT_ALLOW_PROTOCOL", "");
+        git.args(["-c", "safe.directory=*", "cat-file", "blob", &name]);
         let mut child = git.current_dir(dir).stdin(Stdio::null()).spawn().ok()?;
         let mut text = Vec::new();
         let read = child.stdout.take()?.take(max_bytes).read_to_end(&mut text);
@@ -128,9 +128,33 @@ pub fn committed(file: &Path, max_bytes: u64) -> Vec<u8> {
     read().unwrap_or_default()
 }
 
+/// The files that `HEAD` has at or beneath these paths of a work tree, each with whether it has the same bytes now.
+pub fn tracked(tree: &Path, paths: &[PathBuf]) -> BTreeMap<PathBuf, bool> {
+    let dir = tree.to_string_lossy();
+    let start = ["-c", "safe.directory=*", "-c", "core.fsmonitor=false", "-C", &dir];
+    let run = |arguments: &[&str], input: &str| {
+        let printed = output(&[&start[..], arguments].concat(), input.as_bytes()).unwrap_or_default();
+        String::from_utf8_lossy(&printed).into_owned()
+    };
+    let mut arguments = vec!["--literal-pathspecs", "ls-tree", "-r", "-z", "HEAD", "--"];
+    arguments.extend(paths.iter().filter_map(|path| path.strip_prefix(tree).ok()?.to_str()));
+    let listed = run(&arguments, "");
+    let blobs = listed.split('\0').filter_map(|line| line.split_once(" blob ")?.1.split_once('\t'));
+    let (plain, others): (Vec<_>, Vec<_>) = blobs.partition(|(_, name)| {
+        let is_file = tree.join(name).symlink_metadata().is_ok_and(|found| found.is_file());
+        is_file && !name.contains(['\n', '\r', '"'])
+    });
+    let names: String = plain.iter().flat_map(|(_, name)| [*name, "\n"]).collect();
+    let hashes = run(&["hash-object", "--no-filters", "--stdin-paths"], &names);
+    let mut hashes = hashes.lines();
+    plain.iter().chain(&others).map(|(hash, name)| (tree.join(name), hashes.next() == Some(*hash))).collect()
+}
+
 fn git() -> Option<Command> {
     let mut git = Command::new(PROGRAMS.into_iter().find(|program| Path::new(program).is_file())?);
     git.env_clear().env("GIT_CONFIG_NOSYSTEM", "1").current_dir("/");
+    // With no protocol allowed, a partial clone cannot start a program of its config to fetch an object.
+    git.env("GIT_ALLOW_PROTOCOL", "");
     git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     Some(git)
 }

@@ -19,6 +19,7 @@ use tokio::{
     task::spawn_local,
 };
 use tokio_util::sync::CancellationToken;
+use wildmatch::WildMatch;
 
 use super::{Clock, Refusals, Refused};
 
@@ -39,6 +40,7 @@ pub struct Hosts {
     /// The last of its processes has ended, which takes its questions back.
     pub ended: CancellationToken,
     listed: Vec<String>,
+    denied: Vec<WildMatch>,
     session: Rc<Session>,
     asker: Option<Cx>,
     command: String,
@@ -51,6 +53,7 @@ pub struct Hosts {
 impl Hosts {
     pub fn new(
         listed: Vec<String>,
+        denied: &[String],
         session: Rc<Session>,
         asker: Option<Cx>,
         command: &Command,
@@ -62,11 +65,15 @@ impl Hosts {
             command.replace_range(end.., "…");
         }
         let (ended, verdicts) = Default::default();
-        Rc::new(Self { ended, listed, session, asker, command, verdicts, refusals, clock })
+        let denied = denied.iter().map(|pattern| WildMatch::new(&pattern.to_lowercase())).collect();
+        Rc::new(Self { ended, listed, denied, session, asker, command, verdicts, refusals, clock })
     }
 
     /// A command's connections to one host share one question, which stays open if one of them gives up.
     pub async fn allow(self: &Rc<Self>, host: &str) -> Verdict {
+        if self.denied.iter().any(|pattern| pattern.matches(&host.trim_end_matches('.').to_lowercase())) {
+            return Err(Refused::DeniedHost(host.into(), Some("their settings forbid it".into())));
+        }
         if allow_list::covers(&self.listed, host) || self.session.allowed.borrow().contains(host) {
             return Ok(());
         }

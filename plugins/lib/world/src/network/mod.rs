@@ -49,8 +49,15 @@ impl Network {
             let session = self.0.borrow_mut().entry(policy.scope.clone()).or_default().clone();
             // The far side of a remote world cannot call the daemon.
             let asker = matches!(policies, Policies::Asked).then(|| cx.detached());
-            let hosts =
-                Hosts::new(allowed, session, asker, command, gate.refusals.clone(), gate.clock.clone());
+            let hosts = Hosts::new(
+                allowed,
+                &policy.denied_hosts,
+                session,
+                asker,
+                command,
+                gate.refusals.clone(),
+                gate.clock.clone(),
+            );
             gate.proxy = Some(Rc::new(Proxy::new(hosts, policies.given(cx).await?)));
         }
         Ok(gate)

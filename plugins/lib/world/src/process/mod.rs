@@ -239,7 +239,8 @@ impl Processes {
     ) -> Result<(Child, Rc<Rules>)> {
         let policy = self.policies.of(cx).await?;
         let gate = self.network.gate(cx, &self.policies, &policy, &command).await?;
-        let prepared = self.sandboxes.prepare(&policy, &gate, self.policies.given(cx).await?, &command);
+        let given = self.policies.for_command(cx, &policy, &command).await?;
+        let prepared = self.sandboxes.prepare(&policy, &gate, Some(given), &command);
         let Prepared { program, rules, entered } = prepared.await?;
         if let Some(entered) = &entered {
             self.tell_gaps(cx, entered).await?;

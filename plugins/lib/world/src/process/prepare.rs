@@ -9,7 +9,7 @@ use dshd_sdk::{
     Context, Error, Result,
     api::{
         log::Permission,
-        sandbox::{Exception, Policy},
+        sandbox::{Exception, NO_SANDBOX, Policy},
         subprocess::Command,
     },
     home::expand_tilde,
@@ -19,6 +19,7 @@ use dshd_sdk::{
 use super::{ProcessesConfig, child};
 use crate::{
     copies::Copies,
+    denials,
     environment::Environment,
     network::Gate,
     rules::{Access, Rules, is_in_any},
@@ -66,6 +67,35 @@ impl Sandboxes {
 
     /// `given` is the client's environment.
     pub async fn prepare(
+        &self,
+        policy: &Policy,
+        gate: &Gate,
+        given: Option<Variables>,
+        command: &Command,
+    ) -> Result<Prepared> {
+        let is_confined = command.permission.unwrap_or(policy.permission) != Permission::Full;
+        if !is_confined || command.is_users_own || !denials::bind_commands(policy) {
+            return self.prepare_under(policy, gate, given, command).await;
+        }
+        let (rules, scanner) =
+            (Rules::new(policy, command.permission, &command.exceptions)?, self.machine.confiner.scanner());
+        let (denied, rules) =
+            tokio::task::spawn_blocking(move || (denials::find(&rules, scanner), rules)).await?;
+        match self
+            .prepare_under(&denials::added_to(policy, denied.iter()), gate, given.clone(), command)
+            .await
+        {
+            // Without a mount namespace, nothing within a writable path can be covered.
+            Err(error) if error.code == NO_SANDBOX => {
+                let possible =
+                    denied.iter().filter(|it| it.is_required || rules.access(&it.path) != Access::Write);
+                self.prepare_under(&denials::added_to(policy, possible), gate, given, command).await
+            }
+            prepared => prepared,
+        }
+    }
+
+    async fn prepare_under(
         &self,
         policy: &Policy,
         gate: &Gate,
