@@ -199,12 +199,15 @@ fn a_hook_that_is_no_guard_and_fails_is_reported_to_the_user_and_the_rest_works(
 
 #[test]
 fn a_guard_that_comes_to_no_decision_does_not_pass_the_call() {
-    let mut world = crate::world::World::start(hooked(&Model::plays([]), json!({})));
+    let dshd = hooked(&Model::plays([]), json!({}));
+    dshd.write("locked/a", "");
+    dshd.config("[plugins.hooks.config]\nfiles = ['~/settings.json']\n[plugins.sandbox.config]\nread_only = ['locked']");
+    let mut world = crate::world::World::start(dshd);
     for (hook, refusal) in [
         (json!({"command": "sleep 600", "timeout": 0.1}), Some("ran out of time")),
         (json!({"command": "no-such-program"}), Some("exited with 127")),
         (json!({"command": "no-such-program", "args": []}), Some("cannot be started")),
-        (json!({"command": "touch ~/outside"}), Some("`plugins.hooks.config.permission = \"full\"`")),
+        (json!({"command": "touch locked/log"}), Some("`plugins.hooks.config.permission = \"full\"`")),
         (json!({"command": "exit 1", "onFailure": "block"}), Some("a hook refused it")),
         (json!({"type": "mcp_tool", "server": "absent", "tool": "check"}), Some("mcp__absent__check")),
         (json!({"command": "exit 2", "if": "Bash(echo *)"}), Some("a hook refused it")),

@@ -2,6 +2,7 @@
 
 mod hooks;
 mod instructions;
+mod permissions;
 mod servers;
 mod sources;
 

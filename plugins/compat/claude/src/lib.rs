@@ -40,6 +40,7 @@ const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
     text::translate,
     instructions::translate,
     mcp::translate,
+    permissions::translate_settings,
 ];
 
 pub struct Claude {

@@ -66,7 +66,7 @@ impl Hooks {
         if let Some(reason) = self.broken_guard(&cx, |_| true).await? {
             return Ok(Verdict::Deny { reason });
         }
-        if self.is_idle_outside_session(&cx, &[Event::PreToolUse]).await? {
+        if self.may_pass_without_session(&cx, &[Event::PreToolUse]).await? {
             return next.run(call).await;
         }
         let firing = self.firing(&cx).await?;
@@ -95,7 +95,7 @@ impl Hooks {
     }
 
     /// Outside a session no hook can run, so a call passes only if there is none.
-    async fn is_idle_outside_session(&self, cx: &Cx, events: &[Event]) -> Result<bool> {
+    async fn may_pass_without_session(&self, cx: &Cx, events: &[Event]) -> Result<bool> {
         let has_hooks =
             self.all(cx).await?.iter().flat_map(|it| &it.hooks).any(|hook| events.contains(&hook.event));
         Ok(!has_hooks && cx.scope_data::<AnyScope>().await?.session.is_none())
@@ -139,7 +139,7 @@ impl Hooks {
         mut event: PostExecute,
         next: Next<PostExecute>,
     ) -> Result<Output> {
-        if self.is_idle_outside_session(&cx, &[Event::PostToolUse, Event::PostToolUseFailure]).await? {
+        if self.may_pass_without_session(&cx, &[Event::PostToolUse, Event::PostToolUseFailure]).await? {
             return next.run(event).await;
         }
         let firing = self.firing(&cx).await?;

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use dshd_sdk::api::setup::PartStatus;
+use dshd_sdk::api::{log::Permission, setup::PartStatus};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
@@ -27,6 +27,9 @@ const VARIABLES: &str = "httpHookAllowedEnvVars";
 const DISABLE: &str = "disableAllHooks";
 const MANAGED_ONLY: &str = "allowManagedHooksOnly";
 
+const CONFINED: &str = "they run in the session's sandbox, so they reach no desktop and change only a copy of your \
+    home; `plugins.claude.config.hooks_permission = \"full\"` lifts that";
+
 /// One file's hooks.
 struct Found {
     source: Source,
@@ -45,6 +48,10 @@ pub fn translate(sources: &Sources, report: &mut Report) {
             continue;
         }
         add_findings(&source.file, &parsed, true, report);
+        let is_confined = sources.config.hooks_permission != Some(Permission::Full);
+        if source.project.is_none() && is_confined && !parsed.hooks.is_empty() {
+            report.changed(&source.file, "the place where its hooks run", CONFINED);
+        }
         source.protected = protected(&source, &parsed);
         for path in &source.protected {
             let how = "it holds a guard, so the agent changes it only with your approval";
