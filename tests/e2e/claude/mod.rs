@@ -3,6 +3,7 @@
 mod agents;
 mod hooks;
 mod instructions;
+mod permissions;
 mod servers;
 mod skills;
 mod sources;

@@ -87,3 +87,29 @@ fn a_guard_in_the_wrong_place_stops_the_tools_and_fails_the_doctor() {
         assert_has(&dshd.run(["doctor"]).stdout, "FAIL  files");
     }
 }
+
+#[test]
+fn a_workspace_cannot_take_the_home_s_rules_away() {
+    for (config, is_refused) in
+        [("[plugins.claude.config]\nhome = false", false), ("[plugins.claude-broken]\nuse = 'rules'", true)]
+    {
+        let model = Model::plays([bash("touch ran"), Response::text("done")]);
+        let dshd = Dshd::with(&model);
+        dshd.config(FOLLOW_HOME);
+        dshd.write(dshd.user.join(".claude/settings.json"), r#"{"deny": ["Bash"]}"#);
+        dshd.write(".dshd/config.toml", config);
+        dshd.run(["trust"]).ok();
+        let run = dshd.run(["run", "go"]);
+        assert_eq!(run.stderr.contains("made from your own files"), is_refused, "{}", run.stderr);
+        assert!(!dshd.work.join("ran").exists(), "{config}");
+    }
+}
+
+#[test]
+fn no_session_runs_without_the_trusted_hooks_while_their_reader_is_off() {
+    let dshd = Dshd::with(&Model::plays([]));
+    dshd.write(".dshd/hooks.json", r#"{"hooks": {}}"#);
+    dshd.run(["trust"]).ok();
+    dshd.config("[plugins.claude]\ndisabled = true");
+    assert_has(&dshd.run(["run", "go"]).stderr, "run `dshd plugin enable claude`");
+}

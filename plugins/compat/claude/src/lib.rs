@@ -45,6 +45,7 @@ const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
     mcp::translate,
     skills::translate,
     agents::translate,
+    permissions::translate_settings,
 ];
 
 pub struct Claude {

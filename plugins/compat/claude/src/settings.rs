@@ -23,8 +23,9 @@ const GUARD_WORDS: [&str; 7] =
 const KEYS: &str = "\
     agent allowedHttpHookUrls allowedMcpServers attribution claudeMdExcludes deniedMcpServers disableAllHooks \
     disabledMcpjsonServers disableSkillShellExecution enableAllProjectMcpServers enabledMcpjsonServers enabledPlugins \
-    env extraKnownMarketplaces hooks httpHookAllowedEnvVars includeCoAuthoredBy language outputStyle permissions \
-    pluginConfigs sandbox skillOverrides skillListingBudgetFraction skillListingMaxDescChars disableBundledSkills";
+    env extraKnownMarketplaces hooks httpHookAllowedEnvVars ignorePatterns includeCoAuthoredBy language outputStyle \
+    permissions pluginConfigs sandbox skillOverrides skillListingBudgetFraction skillListingMaxDescChars \
+    disableBundledSkills";
 
 pub struct SettingsFile {
     /// Where the user edits it.

@@ -176,13 +176,13 @@ impl Workspaces {
     ) -> Result<(IndexMap<String, entries::Entry>, Vec<String>)> {
         let Some(snapshot) = &snapshot else {
             let mut entries = IndexMap::new();
-            entries::add_translated(&mut entries, translated);
+            entries::add_translated(&mut entries, translated)?;
             return Ok((entries, Vec::new()));
         };
         let files = self.store.files(snapshot)?;
         let mut entries = entries::read(&files)?;
         entries::locate_files(&mut entries, &files, snapshot);
-        entries::add_translated(&mut entries, translated);
+        entries::add_translated(&mut entries, translated)?;
         entries::add_readers(&mut entries, &files, snapshot);
         for path in entries.values_mut().filter_map(|entry| entry.config.path.as_mut()) {
             *path = snapshot.path.join(&path);
