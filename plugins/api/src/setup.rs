@@ -8,6 +8,8 @@ use indexmap::IndexMap;
 
 use crate::{
     agent_types::{ActiveAgentType, Limits, ListedAgentType},
+    sandbox::Denial,
+    skills::SkillSettings,
     trust::TrustedSnapshot,
 };
 
@@ -79,7 +81,13 @@ pub struct WorkspaceFile {
 pub struct Additions {
     /// Variables for the session's commands, over those of its client.
     pub env: IndexMap<String, String>,
-    /// These five add to the settings of `sandbox` that have the same names.
+    /// More of those, which could make a program run code that the agent wrote. A command that leaves its
+    /// session's sandbox does not get them.
+    pub confined_env: IndexMap<String, String>,
+    /// These eight add to the fields of the sandbox's policy that have the same names.
+    pub denials: Vec<Denial>,
+    pub denied_hosts: Vec<String>,
+    pub secret_variables: Vec<String>,
     pub hidden: Vec<String>,
     pub hidden_names: Vec<String>,
     pub read_only: Vec<String>,
@@ -87,7 +95,9 @@ pub struct Additions {
     pub allowed_hosts: Option<Vec<String>>,
     /// Files of instructions, and folders of them, on the daemon's machine. They count as the user's own.
     pub instructions: Vec<PathBuf>,
+    pub excluded_instructions: Vec<Exclusion>,
     pub skills: Vec<SkillSource>,
+    pub skill_settings: SkillSettings,
     /// The kinds of subagent that it can start. They win over those of the point `agent-types`.
     pub agent_types: Vec<ListedAgentType>,
     /// The agent type that it runs as, unless its settings have one.
@@ -114,6 +124,17 @@ pub struct SkillSource {
     pub namespace: Option<String>,
     /// Each `${NAME}` in their text is replaced.
     pub variables: IndexMap<String, String>,
+}
+
+/// Instructions files that the model does not get.
+#[wire(public)]
+pub struct Exclusion {
+    /// A glob for absolute paths.
+    pub pattern: String,
+    /// The file that asks for it.
+    pub file: PathBuf,
+    /// If not, it leaves the user's own files alone.
+    pub is_trusted: bool,
 }
 
 /// Tells what became of the user's files that a plugin reads by itself. Its handler is called in a scope that

@@ -291,3 +291,20 @@ fn a_project_cannot_turn_off_the_home_s_hooks_and_each_hook_is_named() {
     dshd.run(["run", "go"]).fails("the prompt is not sent").fails("exited with 127");
     assert!(model.requests().is_empty());
 }
+
+#[test]
+fn hooks_can_refuse_a_typed_skill_and_end_a_turn_after_its_calls() {
+    let calls = [("glob", json!({"pattern": "a"})), ("bash", json!({"command": "echo b"}))];
+    let model = Model::plays([Response::calls(calls)]);
+    let hooks = json!({
+        "UserPromptExpansion": on("ship", json!({"command": "jq -r .command_args >&2; exit 2"})),
+        "PostToolBatch": run("jq -c '[.tool_calls[].tool_name]' >&2; exit 2"),
+    });
+    let dshd = with_home(&model, hooks);
+    dshd.write(".claude/skills/ship/SKILL.md", "---\ndescription: Ships it\n---\nShip it.");
+    dshd.start();
+    let agent = dshd.agent();
+    let refusal = agent.try_call("commands.run", json!({"line": "/ship now"})).unwrap_err();
+    assert_has(&refusal.message, "a hook refused the prompt: now");
+    assert_eq!(agent.ask("go")["error"]["message"], r#"a hook stopped the turn: ["Glob","Bash"]"#);
+}

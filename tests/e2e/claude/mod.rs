@@ -2,7 +2,10 @@
 
 mod agents;
 mod hooks;
+mod instructions;
+mod permissions;
 mod servers;
+mod skills;
 mod sources;
 
 use crate::support::*;

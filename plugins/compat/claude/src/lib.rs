@@ -5,12 +5,14 @@
 
 mod agents;
 mod hooks;
+mod instructions;
 mod mcp;
 mod offer;
 mod packages;
 mod permissions;
 mod report;
 mod settings;
+mod skills;
 mod sources;
 mod text;
 mod tool_names;
@@ -30,6 +32,7 @@ use dshd_sdk::{
     wire,
 };
 pub use hooks::Hooks;
+pub use skills::SkillTurn;
 
 use crate::{report::Report, sources::Sources};
 
@@ -38,8 +41,11 @@ use crate::{report::Report, sources::Sources};
 const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
     hooks::translate,
     text::translate,
+    instructions::translate,
     mcp::translate,
+    skills::translate,
     agents::translate,
+    permissions::translate_settings,
 ];
 
 pub struct Claude {
@@ -72,6 +78,7 @@ impl Plugin for Claude {
             "$DSHD_HOME/packages",
         ];
         declare.contribute("claude", Translator { paths: paths.map(Into::into).into() }, Self::translate);
+        declare.add(skills::declare);
         agents::declare(declare);
     }
 

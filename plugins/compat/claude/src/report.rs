@@ -82,6 +82,11 @@ impl Report {
         &mut self.translation.entries
     }
 
+    /// For a report on one file, which has no settings to answer for.
+    pub fn into_translation(self) -> Translation {
+        self.translation
+    }
+
     pub fn finish(mut self, sources: &Sources) -> Translation {
         for file in &sources.settings {
             for (key, value) in &file.keys {

@@ -6,6 +6,7 @@ use dshd_sdk::{
         llm::{GetEndpoint, ListModels, Resolve},
         log::Notice,
         sessions::{Append, GetState},
+        subagents::FindModel,
     },
 };
 use wildmatch::WildMatch;
@@ -30,6 +31,10 @@ impl Config {
 }
 
 impl Subagents {
+    pub(crate) async fn find_model(&'static self, cx: Cx, asked: FindModel) -> Result<Option<String>> {
+        self.model_for(&cx, &*self.caller(&cx).await?, &asked.name).await
+    }
+
     /// `None` for the parent's model. The user is told if it is not the one that was asked for.
     pub(crate) async fn model_for(&self, cx: &Cx, parent: &Parent, wished: &str) -> Result<Option<String>> {
         let pattern = match self.config.alias(wished) {
@@ -50,9 +55,11 @@ impl Subagents {
         let found = search(cx, provider_of(&own), [pattern, wished]).await;
         let setting = format!("To choose, set `models.{wished}` in the config of `{}`.", self.id);
         let text = match &found {
-            Some(model) => format!("Subagents that ask for the model `{wished}` use {model}. {setting}"),
+            Some(model) => {
+                format!("Skills and subagents that ask for the model `{wished}` use {model}. {setting}")
+            }
             None => format!(
-                "Subagents that ask for the model `{wished}` use {own}, because this session has no such model. {setting}"
+                "Skills and subagents that ask for the model `{wished}` use {own}, because this session has no such model. {setting}"
             ),
         };
         cx.call(Append::new(&parent.session, [Notice::once(text)])).await?;

@@ -10,7 +10,11 @@ use crate::files::{File, Files, is_beneath};
 
 const DIR: &str = ".dshd";
 const CONFIG: &str = ".dshd/config.toml";
+const HOOKS: [&str; 3] = [".claude/settings.json", ".claude/settings.local.json", ".dshd/hooks.json"];
 const PLUGINS: &str = ".dshd/plugins";
+const SERVERS: &str = ".mcp.json";
+/// Starts the id of an entry that reads the workspace's own files.
+const READER: &str = "workspace-";
 
 pub struct Entry {
     /// Its `path` is from the workspace.
@@ -91,48 +95,71 @@ pub fn locate_files(entries: &mut IndexMap<String, Entry>, files: &Files, snapsh
     }
 }
 
-/// The workspace's config may have an entry of the same id, whose keys win.
-pub fn add_translated(entries: &mut IndexMap<String, Entry>, translated: IndexMap<String, EntryConfig>) {
-    for (id, EntryConfig { plugin, lazy, config, .. }) in translated {
-        let entry =
-            &mut entries.entry(id).or_insert(Entry { config: EntryConfig::default(), required: true }).config;
-        (entry.plugin, entry.lazy) = (entry.plugin.take().or(plugin), entry.lazy.or(lazy));
-        for (key, value) in config {
-            entry.config.entry(key).or_insert(value);
+/// The workspace's config may have an entry of the same id, whose keys win, if that is one for the workspace's
+/// own files. The others hold the user's rules and hooks, which a workspace cannot replace.
+pub fn add_translated(
+    entries: &mut IndexMap<String, Entry>,
+    translated: IndexMap<String, EntryConfig>,
+) -> Result<()> {
+    for (id, config) in translated {
+        if entries.contains_key(&id) && !id.starts_with(READER) {
+            let why =
+                "is the id of an entry that is made from your own files; rename it, and run `dshd trust`";
+            return Err(Error::invalid(format!("the workspace's `{id}` {why}")));
         }
+        add_beneath(entries, id, config);
     }
+    Ok(())
 }
 
-/// Adds the entries that read the workspace's MCP servers from the snapshot. The workspace's
-/// config may have an entry of the same id, whose keys win.
+/// Adds the entry that reads the workspace's MCP servers from the snapshot.
 pub fn add_readers(entries: &mut IndexMap<String, Entry>, files: &Files, snapshot: &TrustedSnapshot) {
-    let having = |key: &str, paths: &[&str]| -> Vec<PathBuf> {
-        // What is not UTF-8 may have it, and is left for its reader to report.
-        let may_have = |file: &File| str::from_utf8(&file.content).ok().is_none_or(|text| text.contains(key));
-        let has_key = |path: &&&str| files.0.get(Path::new(path)).is_some_and(may_have);
-        paths.iter().filter(has_key).map(|path| snapshot.path.join(path)).collect()
-    };
-    // `.mcp.json` has no other use, so with any key at all it is for `mcp` to read, or to report.
-    let servers = having("\"", &[".mcp.json"]);
-    // A translator gives the hooks. The config may have settings for them where it has given none.
+    // The config may have settings for hooks where a translator has given none.
     if let Some(Entry { config, .. }) =
         entries.get_mut("workspace-hooks").filter(|it| it.config.path.is_none())
     {
         config.plugin.get_or_insert_with(|| "hooks".to_owned());
     }
-    // A server's command may run files that the agent can edit, so it is confined as the agent is.
-    let mcp = [("cwd", json!(snapshot.workspace)), ("sandbox", json!(true))];
-    for (plugin, paths, settings) in [("mcp", servers, &mcp[..])] {
-        if paths.is_empty() {
-            continue;
-        }
-        let entry = entries.entry(format!("workspace-{plugin}"));
-        let entry = &mut entry.or_insert(Entry { config: EntryConfig::default(), required: true }).config;
-        entry.plugin.get_or_insert_with(|| plugin.to_owned());
-        for (key, value) in settings.iter().cloned().chain([("files", json!(paths))]) {
-            entry.config.entry(key).or_insert(value);
-        }
+    // With any key at all, or if it is not UTF-8, it is for `mcp` to read or to report.
+    let has_key = |file: &File| str::from_utf8(&file.content).ok().is_none_or(|text| text.contains('"'));
+    if files.0.get(Path::new(SERVERS)).is_some_and(has_key) {
+        // A server's command may run files that the agent can edit, so it is confined as the agent is.
+        let config = [
+            ("cwd", json!(snapshot.workspace)),
+            ("sandbox", json!(true)),
+            ("files", json!([snapshot.path.join(SERVERS)])),
+        ];
+        let config = config.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+        add_beneath(
+            entries,
+            format!("{READER}mcp"),
+            EntryConfig { plugin: Some("mcp".into()), config, ..EntryConfig::default() },
+        );
     }
+}
+
+fn add_beneath(
+    entries: &mut IndexMap<String, Entry>,
+    id: String,
+    EntryConfig { plugin, lazy, config, .. }: EntryConfig,
+) {
+    let entry =
+        &mut entries.entry(id).or_insert(Entry { config: EntryConfig::default(), required: true }).config;
+    (entry.plugin, entry.lazy) = (entry.plugin.take().or(plugin), entry.lazy.or(lazy));
+    for (key, value) in config {
+        entry.config.entry(key).or_insert(value);
+    }
+}
+
+/// A trusted file that has hooks, and that none of the translators' paths covers.
+pub fn unread_hooks(snapshot: &TrustedSnapshot, read: &[String]) -> Option<&'static str> {
+    let has_hooks = |path: &&str| {
+        std::fs::read_to_string(snapshot.path.join(path)).is_ok_and(|text| text.contains("\"hooks\""))
+    };
+    HOOKS
+        .into_iter()
+        .filter(|path| !read.iter().any(|read| Path::new(path).starts_with(read)))
+        .find(has_hooks)
 }
 
 /// Each folder, program and TypeScript module in the plugins folder, by name. Also, for the user, each

@@ -3,21 +3,30 @@
 use std::path::{Path, PathBuf};
 
 use dshd_sdk::{
-    Context, Cx, Json, Result,
+    Context, Cx, Error, Json, Result,
     api::{
         sandbox::allow_list,
         setup::{Additions, Survey, Translation, Translator, WorkspaceFile},
     },
-    kernel::DaemonStatus,
+    kernel::{DaemonStatus, ROOT},
 };
 
-use crate::Trust;
+use crate::{Trust, entries};
 
 impl Trust {
     /// What all of them give together. In safe mode that is nothing.
     pub(crate) async fn translate(&self, cx: &Cx, survey: &Survey) -> Result<Translation> {
-        let mut all = Translation::default();
-        for translator in cx.contributions::<Translator>().await? {
+        // Those of the root, so that no preset or workspace can hide or replace one, and with it the user's rules.
+        let (cx, mut all) = (cx.within(ROOT), Translation::default());
+        let translators = cx.contributions::<Translator>().await?;
+        if let Some(snapshot) = &survey.trusted {
+            let read: Vec<String> = translators.iter().flat_map(|it| it.data.paths.clone()).collect();
+            if let Some(path) = entries::unread_hooks(snapshot, &read) {
+                let why = "has hooks, and no plugin reads them; run `dshd plugin enable claude`, or `dshd trust --revoke`";
+                return Err(Error::failed(format!("{} {why}", snapshot.workspace.join(path).display())));
+            }
+        }
+        for translator in translators {
             let is_there = |path: &String| self.places(path, survey).iter().any(|place| place.exists());
             if !translator.data.paths.iter().any(is_there) || cx.call(DaemonStatus {}).await?.safe_mode {
                 continue;
@@ -69,18 +78,28 @@ fn up_to_git_root(cwd: &Path) -> Vec<PathBuf> {
 fn add(all: &mut Additions, more: Additions) {
     let Additions {
         env,
+        confined_env,
+        denials,
+        denied_hosts,
+        secret_variables,
         hidden,
         hidden_names,
         read_only,
         writable,
         allowed_hosts,
         instructions,
+        excluded_instructions,
         skills,
+        skill_settings,
         agent_types,
         agent_type,
         limits,
     } = more;
     all.env.extend(env);
+    all.confined_env.extend(confined_env);
+    all.denials.extend(denials);
+    all.denied_hosts.extend(denied_hosts);
+    all.secret_variables.extend(secret_variables);
     all.hidden.extend(hidden);
     all.hidden_names.extend(hidden_names);
     all.read_only.extend(read_only);
@@ -90,7 +109,9 @@ fn add(all: &mut Additions, more: Additions) {
         (ours, theirs) => ours.or(theirs),
     };
     all.instructions.extend(instructions);
+    all.excluded_instructions.extend(excluded_instructions);
     all.skills.extend(skills);
+    all.skill_settings.add(skill_settings);
     all.agent_types.extend(agent_types);
     all.agent_type = all.agent_type.take().or(agent_type);
     all.limits.extend(limits);

@@ -87,8 +87,15 @@ impl Firing {
         let exceptions = own.filter(|_| self.permission() == Permission::WorkspaceWrite).cloned().collect();
         let cwd = hook.source.project.as_ref().map(|project| project.to_string_lossy().into_owned());
         let config = &self.plugin.config;
-        let command =
-            Command { argv, cwd, env, exceptions, permission: config.permission, ..Command::default() };
+        let command = Command {
+            argv,
+            cwd,
+            env,
+            exceptions,
+            permission: config.permission,
+            is_users_own: true,
+            ..Command::default()
+        };
         let run = RunCommand { command, input: format!("{input}\n").into(), keep_bytes: config.output_bytes };
         let ran = self.cx.call(run).await.context("it cannot be started")?;
         match (ran.exit.code, ran.exit.signal) {
