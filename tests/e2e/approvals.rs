@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Stands for a person at a frontend.
-struct Frontend {
+pub struct Frontend {
     client: Client,
     stream: u64,
     session: Option<String>,
@@ -24,7 +24,7 @@ impl Frontend {
         Self { client, stream, session: session.map(Into::into), first }
     }
 
-    fn of(world: &World) -> Self {
+    pub fn of(world: &World) -> Self {
         Self::attach(&world.dshd, Some(&world.session))
     }
 
@@ -42,21 +42,21 @@ impl Frontend {
         }
     }
 
-    fn question(&mut self) -> Value {
+    pub fn question(&mut self) -> Value {
         std::iter::repeat_with(|| self.list()[0].clone()).find(|open| !open.is_null()).unwrap()
     }
 
-    fn answer(&mut self, open: &Value, answer: Value) -> Result<Value, RpcError> {
+    pub fn answer(&mut self, open: &Value, answer: Value) -> Result<Value, RpcError> {
         self.client.call("approval.answer", json!({"id": open["id"], "answer": answer}))
     }
 
-    fn choose(&mut self, choice: &str) -> Value {
+    pub fn choose(&mut self, choice: &str) -> Value {
         let open = self.question();
         self.answer(&open, json!({"chosen": [choice]})).unwrap();
         open
     }
 
-    fn leave(mut self) {
+    pub fn leave(mut self) {
         self.client.cancel(self.stream);
         self.client.finish(self.stream).unwrap_err();
     }

@@ -269,7 +269,7 @@ impl<'a> Pass<'a> {
         (spec.config, spec.templates) =
             match spec.mount.as_ref().is_some_and(|mount| mount.untrusted.is_some()) {
                 true => (config.to_json(), Vec::new()),
-                false => values::expand(config, self.watches)?,
+                false => values::expand(spec.manifest.config.as_ref(), config, self.watches)?,
             };
         // Compiling a schema is the slowest part of a boot, and defaults alone need no check.
         match spec.manifest.config.as_ref().filter(|schema| is_written || schema.get("required").is_some()) {

@@ -36,15 +36,25 @@ fn fill(table: &mut Node, schema: &Value) {
     }
 }
 
-/// Fills in `env` and `file`, and returns the strings that need other schemes.
-pub fn expand(config: &Node, watches: &mut Watches) -> Result<(Value, Vec<Template>)> {
+/// Fills in `env` and `file`, and returns the strings that need other schemes. Beneath a key whose schema has
+/// `x-fills-env`, `env` is left for the plugin, which knows each session's environment.
+pub fn expand(
+    schema: Option<&Value>,
+    config: &Node,
+    watches: &mut Watches,
+) -> Result<(Value, Vec<Template>)> {
     let mut value = config.to_json();
     let mut strings = Vec::new();
     find_strings(&value, String::new(), &mut strings);
     let mut templates = Vec::new();
     for (pointer, text) in strings {
         let origin = &at(config, &pointer).origin;
+        let top = pointer.split('/').nth(1).unwrap_or_default();
+        let fills_env = schema.is_some_and(|schema| schema["properties"][top]["x-fills-env"] == true);
         let resolve = |part| match part {
+            Part::Reference { scheme, key } if scheme == "env" && fills_env => {
+                Ok(Part::Text(format!("${{env:{key}}}")))
+            }
             Part::Reference { scheme, key } if scheme == "env" => {
                 std::env::var(&key).map(Part::Text).map_err(|_| {
                     Error::failed(format!("{origin}: `{key}` is not set in the daemon's environment"))

@@ -2,10 +2,13 @@
 
 mod faults;
 mod index;
+mod protocol;
+mod sdks;
+mod sessions;
 
 use std::fs;
 
-use crate::support::*;
+use crate::{support::*, world::World};
 
 const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/e2e/mcp/server.py");
 const EVERYTHING: &str = concat!(
@@ -36,6 +39,17 @@ fn offered(request: &Request) -> Vec<String> {
     names.filter_map(|name| name.strip_prefix("mcp__")).map(str::to_owned).collect()
 }
 
+fn has_tool(world: &World, name: &str) -> bool {
+    let list = json!({"_meta": {"scope": format!("session:{}", world.session)}});
+    world
+        .daemon
+        .call("tools.list", list)
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|tool| tool["schema"]["name"] == name)
+}
+
 fn starts(dshd: &Dshd) -> Vec<u32> {
     fs::read_to_string(dshd.work.join("starts"))
         .unwrap_or_default()
@@ -45,25 +59,29 @@ fn starts(dshd: &Dshd) -> Vec<u32> {
 }
 
 /// The reference server over HTTP, and its port. Left alone, it would listen on every interface.
-fn everything_at(dshd: &Dshd, port: &str) -> (Running, String) {
+fn everything_at(dshd: &Dshd, transport: &str, port: &str) -> (Running, String) {
     let preload = "const { prototype } = require('net').Server, listen = prototype.listen;
         prototype.listen = function (port) {
             return listen.call(this, +port, '127.0.0.1', () => console.log(`at ${this.address().port}.`));
         };";
     let preload = dshd.write(dshd.root().join("loopback.cjs"), preload);
     let server = Running::spawn(
-        dshd.program("node").arg("-r").arg(preload).args([EVERYTHING, "streamableHttp"]).env("PORT", port),
+        dshd.program("node").arg("-r").arg(preload).args([EVERYTHING, transport]).env("PORT", port),
     );
-    server.stdout_has("at ");
-    let printed = server.stdout_has(".\n");
-    let port =
-        printed.lines().find_map(|line| line.strip_prefix("at ")?.strip_suffix('.')).unwrap().to_owned();
+    let port = port_of(&server);
     (server, port)
 }
 
+/// Waits for a server to print `at PORT.`
+fn port_of(server: &Running) -> String {
+    server.stdout_has("at ");
+    let printed = server.stdout_has(".\n");
+    printed.lines().find_map(|line| line.strip_prefix("at ")?.strip_suffix('.')).unwrap().to_owned()
+}
+
 #[test]
-fn the_reference_server_gives_tools_resources_and_prompts_over_both_transports() {
-    for http in [false, true] {
+fn the_reference_server_gives_tools_resources_and_prompts_over_each_transport() {
+    for (transport, path) in [("stdio", None), ("streamableHttp", Some("mcp")), ("sse", Some("sse"))] {
         let model = Model::plays([
             Response::calls([
                 ("mcp__all__get-sum", json!({"a": 2, "b": 40})),
@@ -76,9 +94,11 @@ fn the_reference_server_gives_tools_resources_and_prompts_over_both_transports()
             Response::text("sunny"),
         ]);
         let dshd = Dshd::with(&model);
-        let server = http.then(|| everything_at(&dshd, "0"));
+        let server = path.map(|path| (everything_at(&dshd, transport, "0"), path));
         match &server {
-            Some((_, port)) => dshd.run(["mcp", "add", "all", &format!("http://127.0.0.1:{port}/mcp")]).ok(),
+            Some(((_, port), path)) => {
+                dshd.run(["mcp", "add", "all", &format!("http://127.0.0.1:{port}/{path}")]).ok()
+            }
             None => dshd.run(["mcp", "add", "all", "--", "node", EVERYTHING, "stdio"]).ok(),
         };
         dshd.start();
@@ -101,12 +121,12 @@ fn an_http_server_that_has_restarted_is_connected_to_again() {
     let echo = || Response::call("mcp__all__echo", json!({"message": "hello"}));
     let model = Model::plays([echo(), Response::text("one"), echo(), Response::text("two")]);
     let dshd = Dshd::with(&model);
-    let (server, port) = everything_at(&dshd, "0");
+    let (server, port) = everything_at(&dshd, "streamableHttp", "0");
     dshd.run(["mcp", "add", "all", &format!("http://127.0.0.1:{port}/mcp")]).ok();
     dshd.start();
     dshd.run(["run", "go"]).ok();
     drop(server);
-    let _server = everything_at(&dshd, &port);
+    let _server = everything_at(&dshd, "streamableHttp", &port);
     dshd.run(["run", "go"]).ok();
     assert_has(&model.request(3).last_result(), "Echo: hello");
 }
@@ -258,7 +278,7 @@ fn a_file_of_servers_is_read_and_a_wrong_server_fails_alone() {
     let env = json!({"A": "${WHO}", "B": "${userHome} ${workspaceFolder}"});
     let servers = json!({"mcpServers": {
         "s": {"command": "python3", "args": [SERVER], "env": env},
-        "old": {"type": "sse", "url": "unused"},
+        "old": {"type": "ws", "url": "unused"},
         "unset": {"command": "${NOBODY}"},
         "far": {"url": "no address"},
         "spaced": {"command": "python3 server.py"},
@@ -272,7 +292,7 @@ fn a_file_of_servers_is_read_and_a_wrong_server_fails_alone() {
     assert_eq!(seen.get("DSHD_API_KEY"), None);
 
     let listed = dshd.run(["mcp", "list"]).ok().stdout;
-    for reason in ["`sse` transport", "NOBODY is not set", "its `url`", "the rest goes in `args`"] {
+    for reason in ["transport `ws`", "NOBODY is not set", "its `url`", "the rest goes in `args`"] {
         assert_has(&listed, reason);
     }
 }
@@ -309,9 +329,11 @@ fn a_workspace_s_file_in_another_form_is_read_or_reported() {
         dshd.run(["trust"]).ok();
         dshd.run(["run", "go"]).ok().stderr
     };
-    run(&json!({"servers": servers}));
-    assert!(offered(&model.request(0)).contains(&"s__echo".to_owned()));
-    assert_has(&run(&servers), "missing field `mcpServers`");
+    for (at, file) in [json!({"servers": servers}), servers.clone()].iter().enumerate() {
+        run(file);
+        assert!(offered(&model.request(at)).contains(&"s__echo".to_owned()));
+    }
+    assert_has(&run(&json!({"mcpServers": [servers]})), "`mcpServers` must be an object");
 }
 
 #[test]

@@ -3,45 +3,49 @@
 use std::rc::Rc;
 
 use dshd_sdk::{
-    Code, Cx, Declare, Error, Result, Shown,
+    Cx, Declare,
     api::{
-        commands::{Command, CommandLine, CommandOutcome},
-        content::text_of,
-        log::Permission,
-        scope::AnyScope,
-        tools::{Invocation, Output, Tool, ToolKind, ToolTraits},
+        commands::Command,
+        tools::{Tool, ToolKind},
     },
     wire,
 };
-use rmcp::{
-    Peer, RoleClient, ServiceError,
-    model::{PromptArgument, ToolAnnotations},
-};
-use serde_json::{Map, Value, from_value, json, to_value};
 
-use crate::{Mcp, content, server::Server};
+use crate::{Mcp, configured::Configured};
 
 /// The longest name of a tool that providers take.
 const NAME_BYTES: usize = 64;
 
 /// Ends a text that is longer than `description_chars`.
-const CUT: &str = " [The rest is left out.]";
+pub const CUT: &str = " [The rest is left out.]";
 
 #[wire]
 #[derive(Default)]
 pub struct Catalog {
     pub instructions: Option<String>,
-    pub tools: Vec<(String, Tool)>,
+    pub tools: Vec<ServerTool>,
     pub prompts: Vec<Prompt>,
-    resources: bool,
+    pub resources: bool,
+    /// The parts that are left out or changed, each with the cause.
+    pub faults: Vec<String>,
+}
+
+#[wire]
+pub struct ServerTool {
+    pub name: String,
+    pub contract: Tool,
+    /// A second call with the same arguments has no further effect.
+    pub is_idempotent: bool,
+    /// The user approves each call.
+    pub asks: bool,
 }
 
 #[wire]
 pub struct Prompt {
-    name: String,
-    description: String,
+    pub name: String,
+    pub description: String,
     /// Each with whether it is required.
-    arguments: Vec<(String, bool)>,
+    pub arguments: Vec<(String, bool)>,
 }
 
 #[wire]
@@ -53,67 +57,37 @@ struct Address {
 }
 
 impl Catalog {
-    pub async fn of(peer: &Peer<RoleClient>, chars: usize) -> Result<Self, ServiceError> {
-        let Some(info) = peer.peer_info() else { return Ok(Self::default()) };
-        let cut = |text: Option<&str>| {
-            let text = text.unwrap_or_default().trim();
-            text.char_indices()
-                .nth(chars)
-                .map_or_else(|| text.to_owned(), |(end, _)| text[..end].to_owned() + CUT)
-        };
-        let has = &info.capabilities;
-        let tools = if has.tools.is_some() { peer.list_all_tools().await? } else { Vec::new() };
-        let prompts = if has.prompts.is_some() { peer.list_all_prompts().await? } else { Vec::new() };
-        let tools = tools.into_iter().map(|tool| {
-            // Providers refuse a whole request for one schema that lacks these.
-            let mut input = Value::from(Map::clone(&tool.input_schema));
-            input["type"] = json!("object");
-            if input["properties"].is_null() {
-                input["properties"] = json!({});
-            }
-            let contract = Tool {
-                description: cut(tool.description.as_deref()),
-                input: Some(input),
-                output: tool.output_schema.map(|schema| Map::clone(&schema).into()),
-                traits: tool.annotations.as_ref().and_then(kind).map(ToolTraits::new).unwrap_or_default(),
-                read_only: tool.annotations.is_some_and(|hints| hints.read_only_hint == Some(true)),
-                timeout_ms: Some(0),
-                ..Tool::default()
-            };
-            (tool.name.into_owned(), contract)
-        });
-        let argument = |it: PromptArgument| (it.name, it.required == Some(true));
-        let prompts = prompts.into_iter().map(|prompt| Prompt {
-            name: prompt.name,
-            description: cut(prompt.description.as_deref()),
-            arguments: prompt.arguments.into_iter().flatten().map(argument).collect(),
-        });
-        let instructions = Some(cut(info.instructions.as_deref())).filter(|text| !text.is_empty());
-        let (tools, prompts) = (tools.collect(), prompts.collect());
-        Ok(Self { instructions, tools, prompts, resources: has.resources.is_some() })
+    /// Adds what this one lacks.
+    pub fn merge(mut self, other: Self) -> Self {
+        let tools = other.tools.into_iter().filter(|new| self.tools.iter().all(|it| it.name != new.name));
+        self.tools.extend(tools.collect::<Vec<_>>());
+        let prompts =
+            other.prompts.into_iter().filter(|new| self.prompts.iter().all(|it| it.name != new.name));
+        self.prompts.extend(prompts.collect::<Vec<_>>());
+        self.resources |= other.resources;
+        self
     }
 
     /// What the user is told of the texts that the model gets only in part. It follows the server's name.
     pub fn cuts(&self) -> Option<String> {
-        let tools = self.tools.iter().filter(|(_, tool)| tool.description.ends_with(CUT));
+        let tools = self.tools.iter().filter(|tool| tool.contract.description.ends_with(CUT));
         let instructions = self.instructions.iter().filter(|text| text.ends_with(CUT));
         let cut: Vec<_> = instructions
             .map(|_| "its instructions".to_owned())
-            .chain(tools.map(|(name, _)| format!("`{name}`")))
+            .chain(tools.map(|tool| format!("`{}`", tool.name)))
             .collect();
         let names = cut.join(", ");
         (!cut.is_empty())
             .then(|| format!("has texts over `description_chars`, which the model gets cut: {names}"))
     }
 
-    pub fn declare(&self, server: &Rc<Server>, declare: &mut Declare<Mcp>) {
+    pub fn declare(&self, server: &Rc<Configured>, declare: &mut Declare<Mcp>) {
         let full = |name: &str| full_name(&server.name, name);
         let category = format!("mcp:{}", server.name);
-        for (name, tool) in &self.tools {
-            let (server, own, read_only) = (server.clone(), name.clone(), tool.read_only);
-            let tool = Tool { category: Some(category.clone()), ..tool.clone() };
-            declare.contribute(&full(name), tool, async move |_, cx, call| {
-                server.call(&cx, &own, read_only, call).await
+        for tool in &self.tools {
+            let (server, own) = (server.clone(), tool.clone());
+            declare.contribute(&full(&tool.name), tool.contract.clone(), async move |_, cx, call| {
+                server.for_call(&cx).await?.call(&cx, &own, call).await
             });
         }
         for prompt in &self.prompts {
@@ -122,14 +96,17 @@ impl Catalog {
                 usage: Some(prompt.usage()).filter(|usage| !usage.is_empty()),
             };
             let (server, own) = (server.clone(), prompt.clone());
-            declare.contribute(&full(&prompt.name), command, async move |_, _, line| {
-                server.prompt(&own, line).await
+            declare.contribute(&full(&prompt.name), command, async move |_, cx, line| {
+                server.for_call(&cx).await?.prompt(&cx, &own, line).await
             });
         }
-        let is_free = |name: &str| self.resources && self.tools.iter().all(|(own, _)| own != name);
+        let is_free = |name: &str| {
+            self.resources && server.shows(name) && self.tools.iter().all(|tool| tool.name != name)
+        };
         if is_free("list_resources") {
             let server = server.clone();
-            let list = async move |_, _, _: NoArguments| server.list_resources().await;
+            let list =
+                async move |_, cx: Cx, _: NoArguments| server.for_call(&cx).await?.list_resources(&cx).await;
             let tool = declare.tool(
                 &full("list_resources"),
                 "List this server's resources and URI templates.",
@@ -139,99 +116,23 @@ impl Catalog {
         }
         if is_free("read_resource") {
             let server = server.clone();
-            let read = async move |_, cx, Address { uri }| server.read_resource(&cx, uri).await;
+            let read = async move |_, cx: Cx, Address { uri }| {
+                server.for_call(&cx).await?.read_resource(&cx, uri).await
+            };
             let tool = declare.tool(&full("read_resource"), "Read one of this server's resources.", read);
             tool.kind(ToolKind::Read).heading(&["uri"]).read_only().category(&category).timeout_ms(0);
         }
     }
 }
 
-/// MCP's defaults for these hints assume the worst, so only the hints that a server states count.
-fn kind(hints: &ToolAnnotations) -> Option<ToolKind> {
-    match (hints.read_only_hint, hints.open_world_hint, hints.destructive_hint) {
-        (Some(true), Some(true), _) => Some(ToolKind::Fetch),
-        (Some(true), _, _) => Some(ToolKind::Read),
-        (_, _, Some(_)) => Some(ToolKind::Edit),
-        _ => None,
-    }
-}
-
 impl Prompt {
-    fn usage(&self) -> String {
+    pub fn usage(&self) -> String {
         let word = |(name, required): &(String, bool)| match required {
             true => name.to_uppercase(),
             false => format!("[{}]", name.to_uppercase()),
         };
         self.arguments.iter().map(word).collect::<Vec<_>>().join(" ")
     }
-}
-
-impl Server {
-    async fn call(&self, cx: &Cx, name: &str, read_only: bool, call: Invocation) -> Result<Output> {
-        // The server may be outside the sandbox, so only its own hint says whether the tool writes.
-        if !read_only && cx.scope_data::<AnyScope>().await?.permission == Some(Permission::ReadOnly) {
-            let message =
-                format!("the session is read-only, and `{}` does not say that `{name}` is", self.name);
-            return Err(Error::new(Code::FORBIDDEN, message));
-        }
-        let params = from_value(json!({"name": name, "arguments": call.arguments}))?;
-        let mut result = to_value(self.ask(async |peer| peer.call_tool(params).await).await?)?;
-        let (content, is_whole) = content::blocks(cx, &result["content"]).await;
-        let value = match result["structuredContent"].take() {
-            Value::Null if call.whole && !is_whole && result["isError"] != true => {
-                return Err(not_whole(name));
-            }
-            Value::Null => text_of(&content).into(),
-            structured => structured,
-        };
-        let error = (result["isError"] == true).then_some(Code::FAILED);
-        let content = Some(content).filter(|content| !content.is_empty());
-        Ok(Output { value, content, detail: None, error })
-    }
-
-    /// Each argument takes a word, and the last takes the rest of the line.
-    async fn prompt(&self, prompt: &Prompt, line: CommandLine) -> Result<CommandOutcome> {
-        let (mut arguments, mut rest) = (Map::new(), line.arguments.as_str());
-        for (at, (name, required)) in prompt.arguments.iter().enumerate() {
-            let split = rest.split_once(char::is_whitespace).filter(|_| at + 1 < prompt.arguments.len());
-            let (word, after) = split.unwrap_or((rest, ""));
-            if !word.is_empty() {
-                arguments.insert(name.clone(), word.into());
-            } else if *required {
-                return Err(Error::invalid(format!("usage: /{} {}", line.name, prompt.usage())));
-            }
-            rest = after.trim_start();
-        }
-        let params = from_value(json!({"name": prompt.name, "arguments": arguments}))?;
-        let result = to_value(self.ask(async |peer| peer.get_prompt(params).await).await?)?;
-        let messages = result["messages"].as_array().into_iter().flatten();
-        let texts: Vec<_> = messages.map(|message| content::text(&message["content"])).collect();
-        Ok(CommandOutcome { prompt: Some(texts.join("\n\n")), ..CommandOutcome::default() })
-    }
-
-    async fn list_resources(&self) -> Result<String> {
-        let resources = to_value(self.ask(async |peer| peer.list_all_resources().await).await?)?;
-        // Many servers that have resources do not know this request.
-        let templates = to_value(self.ask(async |peer| peer.list_all_resource_templates().await).await.ok())?;
-        let all = [&resources, &templates].into_iter().filter_map(Value::as_array).flatten();
-        let lines: Vec<String> = all.map(content::link).collect();
-        Ok(if lines.is_empty() { "There are none.".into() } else { lines.join("\n") })
-    }
-
-    async fn read_resource(&self, cx: &Cx, uri: String) -> Result<Shown<String>> {
-        let params = from_value(json!({"uri": uri}))?;
-        let result = to_value(self.ask(async |peer| peer.read_resource(params).await).await?)?;
-        let (content, is_whole) = content::blocks(cx, &result["contents"]).await;
-        if cx.wants_whole() && !is_whole {
-            return Err(not_whole("read_resource"));
-        }
-        Ok(Shown { value: text_of(&content), content, detail: None, error: None })
-    }
-}
-
-fn not_whole(tool: &str) -> Error {
-    let message = format!("`{tool}` ran, but its result has binary content, which a program cannot get");
-    Error::new(Code::LIMIT, message)
 }
 
 /// `mcp__SERVER__NAME`. One that had to be altered ends in a hash, so that two never become one.
@@ -258,19 +159,6 @@ mod tests {
         for (at, name) in names.iter().enumerate() {
             let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             assert!(is_plain && name.len() <= 64 && !names[..at].contains(name), "{name}");
-        }
-    }
-
-    #[test]
-    fn a_kind_follows_from_the_hints_that_are_stated() {
-        for (hints, expected) in [
-            (json!({}), None),
-            (json!({"readOnlyHint": false, "openWorldHint": true}), None),
-            (json!({"readOnlyHint": true, "destructiveHint": true}), Some(ToolKind::Read)),
-            (json!({"readOnlyHint": true, "openWorldHint": true}), Some(ToolKind::Fetch)),
-            (json!({"destructiveHint": false}), Some(ToolKind::Edit)),
-        ] {
-            assert_eq!(kind(&from_value(hints.clone()).unwrap()), expected, "{hints}");
         }
     }
 }

@@ -1,20 +1,32 @@
 //! The servers to connect to: from config, and from files in the usual `mcpServers` form.
 
-use std::path::{Path, PathBuf};
+use std::{io, path::PathBuf};
 
-use dshd_sdk::{Context, Error, Result, api::jsonc, home::expand_tilde, kernel::TREE_VARIABLE, wire};
+use dshd_mcp_config::{Described, Launch, Variables, read_server, servers_in};
+use dshd_sdk::{
+    Context, Result,
+    api::setup::{Part, PartStatus},
+    home::expand_tilde,
+    saved, wire,
+};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
-
-pub type Variables = IndexMap<String, String>;
 
 #[wire(config)]
 #[serde(default)]
 pub struct Config {
     /// By name.
+    #[schemars(extend("x-fills-env" = true))]
     pub servers: IndexMap<String, Launch>,
-    /// JSON files with an `mcpServers` object. A name in `servers` or in a later file wins.
+    /// More servers, in the form of a file's `mcpServers`. A name in `servers` wins.
+    #[schemars(extend("x-fills-env" = true))]
+    pub mcp_servers: Map<String, Value>,
+    /// JSON files with servers. A name in one of the keys above, or in a later file, wins.
     pub files: Vec<PathBuf>,
+    /// The names of servers to leave out.
+    pub disabled: Vec<String>,
+    /// They win over the environment in `${NAME}`, and the servers' commands get them.
+    pub variables: Variables,
     /// Where servers run. The default is the session's directory for an entry of a session, and
     /// otherwise the user's home.
     pub cwd: Option<PathBuf>,
@@ -25,7 +37,7 @@ pub struct Config {
     pub wait_ms: u64,
     /// How long a server may take to start and to list what it has.
     pub connect_ms: u64,
-    /// How long a call may take.
+    /// How long a call may take, without the time that it waits for the user.
     pub call_ms: u64,
     /// How often a server is tried again by itself. After that, only a call or a new turn does it.
     pub retries: u32,
@@ -41,7 +53,10 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             servers: IndexMap::new(),
+            mcp_servers: Map::new(),
             files: Vec::new(),
+            disabled: Vec::new(),
+            variables: Variables::new(),
             cwd: None,
             sandbox: false,
             wait_ms: 10_000,
@@ -55,134 +70,63 @@ impl Default for Config {
     }
 }
 
-/// How to reach a server: by `command` or by `url`.
-#[wire(config)]
-#[derive(Default)]
-#[serde(default)]
-pub struct Launch {
-    pub command: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub args: Vec<String>,
-    #[serde(skip_serializing_if = "IndexMap::is_empty")]
-    pub env: Variables,
-    pub cwd: Option<String>,
-    /// Of a server that speaks streamable HTTP.
-    pub url: Option<String>,
-    #[serde(skip_serializing_if = "IndexMap::is_empty")]
-    pub headers: Variables,
-}
-
-/// A [`Launch`] with its variables filled in.
-#[derive(Clone)]
-pub struct Target {
-    pub launch: Launch,
-    pub cwd: PathBuf,
-    /// The environment that it starts from. The secrets in it are dropped at each start.
-    pub env: Variables,
-    /// What confines its command, if anything does.
-    pub wrapper: Vec<String>,
+/// A server as the user wrote it.
+#[derive(Clone, PartialEq)]
+pub struct Written {
+    pub file: Option<PathBuf>,
+    /// A server whose description is wrong fails alone.
+    pub server: Result<Described>,
 }
 
 impl Config {
     /// A file that cannot be read stands in for its servers, so that the user is told of it.
-    pub fn launches(&self) -> IndexMap<String, Result<Launch>> {
-        let mut launches = IndexMap::new();
+    pub fn written(&self) -> IndexMap<String, Written> {
+        let mut all = IndexMap::new();
         for path in self.files.iter().map(|path| expand_tilde(path)) {
-            let servers = match jsonc::read(&path).context(path.display()) {
-                Ok(File { mcp_servers }) => mcp_servers,
-                Err(error) => {
-                    launches.insert(path.file_name().unwrap_or_default().display().to_string(), Err(error));
-                    continue;
-                }
+            let text = saved::open(&path).and_then(io::read_to_string);
+            let written = |server: Result<_>| Written {
+                file: Some(path.clone()),
+                server: server.context(path.display()),
             };
-            for (name, server) in servers {
-                if server["disabled"] != true && server["enabled"] != false {
-                    launches.insert(name, Launch::read(server).context(path.display()));
+            match text.map_err(Into::into).and_then(|text| servers_in(&text)) {
+                Ok(servers) => {
+                    all.extend(servers.into_iter().map(|(name, it)| (name, written(read_server(&it)))))
+                }
+                Err(error) => {
+                    all.insert(
+                        path.file_name().unwrap_or_default().display().to_string(),
+                        written(Err(error)),
+                    );
                 }
             }
         }
-        launches.extend(self.servers.iter().map(|(name, launch)| (name.clone(), Ok(launch.clone()))));
-        launches
+        let loose = self.mcp_servers.iter().map(|(name, server)| (name, read_server(server)));
+        let own = |launch: &Launch| Ok(Described { launch: launch.clone(), ..Described::default() });
+        let inline = loose.chain(self.servers.iter().map(|(name, launch)| (name, own(launch))));
+        all.extend(inline.map(|(name, server)| (name.clone(), Written { file: None, server })));
+        all.retain(|name, Written { server, .. }| {
+            !self.disabled.contains(name) && !server.as_ref().is_ok_and(|server| server.is_disabled)
+        });
+        all
     }
 }
 
-#[wire]
-struct File {
-    /// The alias is VS Code's.
-    #[serde(alias = "servers")]
-    mcp_servers: Map<String, Value>,
-}
-
-impl Launch {
-    /// Other programs keep keys of their own in these files, so unknown ones are passed over.
-    fn read(mut server: Value) -> Result<Self> {
-        if server["type"] == "sse" {
-            return Err(Error::invalid("the `sse` transport is not supported; give its streamable HTTP URL"));
-        }
-        if server["envFile"].is_string() {
-            return Err(Error::invalid("`envFile` is not supported; put its variables in `env`"));
-        }
-        if let Some(fields) = server.as_object_mut() {
-            if let Some(url) = fields.remove("serverUrl").or(fields.remove("httpUrl")) {
-                fields.insert("url".into(), url);
+impl Written {
+    /// What became of it, if it is from a file.
+    pub fn parts(&self, name: &str) -> Vec<Part> {
+        let Some(file) = &self.file else { return Vec::new() };
+        let part = |what, status, reason| Part { file: file.clone(), what, status, reason };
+        let what = format!("the MCP server `{name}`");
+        match &self.server {
+            Err(error) => vec![part(what, PartStatus::Broken, Some(error.message.clone()))],
+            Ok(server) => {
+                let keys = server.left_out.iter().map(|it| {
+                    part(format!("the key `{}` of {what}", it.key), PartStatus::LeftOut, Some(it.why.into()))
+                });
+                [part(what.clone(), PartStatus::Honoured, None)].into_iter().chain(keys).collect()
             }
-            let known = ["command", "args", "env", "cwd", "url", "headers"];
-            fields.retain(|key, value| known.contains(&key.as_str()) && !value.is_null());
-            fields.values_mut().for_each(quote_scalars);
         }
-        Ok(serde_json::from_value(server)?)
     }
-
-    pub fn target(mut self, variables: &Variables, cwd: &Path, wrapper: Vec<String>) -> Result<Target> {
-        if self.command.is_some() == self.url.is_some() {
-            return Err(Error::invalid("it needs a `command` or a `url`, and not both"));
-        }
-        let Self { command, args, env, cwd: own, url, headers } = &mut self;
-        let mut known = variables.clone();
-        known.extend([("userHome", Path::new("~")), ("workspaceFolder", cwd)].map(|(name, path)| {
-            (name.to_owned(), expand_tilde(path).components().as_path().display().to_string())
-        }));
-        let texts = [command, own, url].into_iter().flatten().chain(args);
-        for text in texts.chain(env.values_mut()).chain(headers.values_mut()) {
-            *text = expand(text, &known)?;
-        }
-        let cwd = expand_tilde(cwd).join(expand_tilde(self.cwd.as_deref().unwrap_or_default().as_ref()));
-        let mut env = variables.clone();
-        env.extend(std::env::var(TREE_VARIABLE).map(|tree| (TREE_VARIABLE.to_owned(), tree)));
-        Ok(Target { launch: self, cwd, env, wrapper })
-    }
-}
-
-/// People write `"PORT": 8080` and `["--port", 8080]`.
-fn quote_scalars(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(quote_scalars),
-        Value::Object(fields) => fields.values_mut().for_each(quote_scalars),
-        Value::Number(_) | Value::Bool(_) => *value = value.to_string().into(),
-        Value::String(_) | Value::Null => {}
-    }
-}
-
-/// Fills in `${NAME}`, `${env:NAME}` and `${NAME:-DEFAULT}`.
-fn expand(text: &str, variables: &Variables) -> Result<String> {
-    let (mut expanded, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once("${")
-        && let Some((inside, after)) = after.split_once('}')
-    {
-        let inside = inside.strip_prefix("env:").unwrap_or(inside);
-        let value = match inside.split_once(":-") {
-            Some((name, default)) => {
-                Some(variables.get(name).filter(|set| !set.is_empty()).map_or(default, |set| set))
-            }
-            None => variables.get(inside).map(String::as_str),
-        };
-        expanded.extend([
-            before,
-            value.ok_or_else(|| Error::invalid(format!("the variable {inside} is not set")))?,
-        ]);
-        rest = after;
-    }
-    Ok(expanded + rest)
 }
 
 #[cfg(test)]
@@ -191,63 +135,23 @@ mod tests {
 
     use super::*;
 
-    /// The servers of a file, each as its launch with the variables filled in, or as its error.
-    fn servers(text: &str) -> IndexMap<String, Result<Value>> {
+    #[test]
+    fn the_later_description_of_a_name_wins_and_a_broken_file_stands_for_its_servers() {
         let dir = tempfile::tempdir().unwrap();
-        let path = dir.path().join("servers.json");
-        std::fs::write(&path, text).unwrap();
-        let variables = [("WHO".to_owned(), "me".to_owned())].into();
-        let fill = |launch: Result<Launch>| {
-            Ok(json!(launch?.target(&variables, "/work".as_ref(), Vec::new())?.launch))
+        let files = ["good.json", "bad.json"].map(|name| dir.path().join(name));
+        let servers = |names: &[&str], command: &str| -> Value {
+            names.iter().map(|name| (*name, json!({"command": command}))).collect()
         };
-        let launches = Config { files: vec![path], ..Config::default() }.launches();
-        launches.into_iter().map(|(name, launch)| (name, fill(launch))).collect()
-    }
+        std::fs::write(&files[0], servers(&["a", "b", "c", "d", "e"], "file").to_string()).unwrap();
+        std::fs::write(&files[1], "{\n1}").unwrap();
+        let mut loose = servers(&["b", "c"], "loose");
+        loose["e"] = json!({"disabled": true});
+        let config = json!({"files": files, "mcp_servers": loose, "servers": servers(&["c"], "own"), "disabled": ["d"]});
+        let mut written = serde_json::from_value::<Config>(config).unwrap().written();
 
-    fn server(entry: &Value) -> Option<Result<Value>> {
-        servers(&json!({"mcpServers": {"s": entry}}).to_string()).swap_remove("s")
-    }
-
-    #[test]
-    fn a_server_is_read_with_the_keys_and_variables_of_other_programs() {
-        let folders = format!("{} /work", expand_tilde("~".as_ref()).components().as_path().display());
-        for (entry, expected) in [
-            (json!({"type": "stdio", "command": "a", "autoApprove": []}), Some(json!({"command": "a"}))),
-            (json!({"command": "a", "args": ["b", 1]}), Some(json!({"command": "a", "args": ["b", "1"]}))),
-            (json!({"url": "a", "env": {"PORT": 8080}}), Some(json!({"url": "a", "env": {"PORT": "8080"}}))),
-            (json!({"serverUrl": "a"}), Some(json!({"url": "a"}))),
-            (json!({"command": "${WHO} ${env:WHO} ${NOBODY:-none}"}), Some(json!({"command": "me me none"}))),
-            (json!({"command": "${userHome} ${workspaceFolder}"}), Some(json!({"command": folders}))),
-            (json!({"command": "a", "disabled": true}), None),
-            (json!({"command": "a", "enabled": false}), None),
-        ] {
-            assert_eq!(server(&entry).map(Result::unwrap), expected, "{entry}");
-        }
-    }
-
-    #[test]
-    fn a_wrong_server_says_why() {
-        for (entry, expected) in [
-            (json!({"type": "sse", "url": "a"}), "`sse` transport"),
-            (json!({"command": "${NOBODY}"}), "NOBODY is not set"),
-            (json!({}), "a `command` or a `url`"),
-            (json!({"command": "a", "args": "one"}), "expected a sequence"),
-            (json!({"command": "a", "envFile": ".env"}), "`envFile` is not supported"),
-        ] {
-            let error = server(&entry).unwrap().unwrap_err();
-            assert!(error.message.contains(expected), "{entry}: {error}");
-        }
-    }
-
-    #[test]
-    fn a_file_is_read_as_people_and_editors_save_it() {
-        for text in [
-            "\u{feff}{\r\n\"mcpServers\": {\"s\": {\"command\": \"a//\"}}\r\n}",
-            "// VS Code's\n{\"inputs\": [], \"servers\": {\"s\": {\"command\": \"a//\", /* a note */},}}",
-        ] {
-            assert_eq!(servers(text).swap_remove("s").unwrap().unwrap(), json!({"command": "a//"}), "{text}");
-        }
-        let error = servers("{\n\"mcpServers\": {1}}").swap_remove("servers.json").unwrap().unwrap_err();
-        assert!(error.message.contains("servers.json: key must be a string at line 2"), "{error}");
+        let error = written.shift_remove("bad.json").unwrap().server.unwrap_err();
+        assert!(error.message.contains("bad.json: key must be a string at line 2"), "{error}");
+        let commands = written.into_iter().map(|(name, it)| (name, it.server.unwrap().launch.command));
+        assert_eq!(Value::from_iter(commands), json!({"a": "file", "b": "loose", "c": "own"}));
     }
 }

@@ -6,10 +6,8 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use dshd_model_http::{Clients, proxied};
-use dshd_sdk::{Context, Json, Result, api::llm::Endpoint};
+use dshd_sdk::Json;
 use futures_util::{StreamExt, stream};
-use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::{
     RoleClient,
     model::{ClientJsonRpcMessage, ErrorData, RequestId, ServerJsonRpcMessage},
@@ -17,7 +15,7 @@ use rmcp::{
         StreamableHttpClientTransport, Transport,
         common::client_side_sse::BoxedSseResponse,
         streamable_http_client::{
-            SseError, StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
+            SseError, StreamableHttpClient, StreamableHttpClientTransportConfig,
             StreamableHttpPostResponse as Posted,
         },
     },
@@ -25,33 +23,25 @@ use rmcp::{
 use sse_stream::Sse;
 
 use crate::{
-    config::{Config, Target},
+    listing,
+    sender::{Failure, Headers, Sender},
     unreadable::{self, NO_REPLY, Outline, answered, is_same, unreadable_reply},
 };
 
 /// An event of one word up to this length, such as `ping`, only keeps the connection open.
 const KEEP_ALIVE_BYTES: usize = 16;
 
-type Headers = HashMap<HeaderName, HeaderValue>;
-type Failure = StreamableHttpError<reqwest::Error>;
-
 /// Opens the transport to a server.
-pub fn connect(url: &str, target: &Target, config: &Config) -> Result<impl Transport<RoleClient> + use<>> {
-    let parsed = reqwest::Url::parse(url).context("its `url`")?;
-    // The stream on which a server tells of changes may be silent for days.
-    let endpoint = proxied(url, &target.env, Endpoint { idle_ms: u32::MAX.into(), ..Endpoint::default() });
-    let inner = Clients::default().get(&parsed, &endpoint, config.connect_ms)?;
-    let header =
-        |(name, value): (&String, &String)| -> Result<_> { Ok((name.parse()?, value.trim().parse()?)) };
-    let headers = target.launch.headers.iter().map(header).collect::<Result<_>>().context("its `headers`")?;
-    let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
-    let client = Client { inner, last_events: Arc::default(), has_stream: Arc::default() };
-    Ok(StreamableHttpClientTransport::with_client(client, config))
+pub fn connect(sender: &Sender) -> impl Transport<RoleClient> + use<> {
+    let config = StreamableHttpClientTransportConfig::with_uri(sender.url.as_str())
+        .custom_headers(sender.headers.clone());
+    let client = Client { sender: sender.clone(), last_events: Arc::default(), has_stream: Arc::default() };
+    StreamableHttpClientTransport::with_client(client, config)
 }
 
 #[derive(Clone)]
 struct Client {
-    inner: reqwest::Client,
+    sender: Sender,
     /// For each open request, the id of the event after which its stream would be resumed.
     last_events: Arc<Mutex<HashMap<RequestId, String>>>,
     /// Whether the server has opened a stream that belongs to no request. Locked while it is asked for one.
@@ -106,14 +96,14 @@ fn reply_in(event: &Sse, request: &RequestId) -> Option<ServerJsonRpcMessage> {
 /// The answer to a POST is its request's, whatever id it has.
 fn as_reply(message: ServerJsonRpcMessage, request: &RequestId) -> ServerJsonRpcMessage {
     match message {
-        message if answered(&message).is_some_and(|id| is_same(id, request)) => message,
+        message if answered(&message).is_some_and(|id| is_same(id, request)) => listing::for_library(message),
         ServerJsonRpcMessage::Error(error) => ServerJsonRpcMessage::error(error.error, Some(request.clone())),
         _ => unreadable_reply(request.clone(), "it is not the reply to this request"),
     }
 }
 
 /// Whether the server took the request and only its reply is at fault, so that the session is still good.
-fn is_bad_body(error: &Failure) -> bool {
+pub fn is_bad_body(error: &Failure) -> bool {
     match error {
         Failure::ResponseBodyTooLarge { .. } | Failure::UnexpectedContentType(_) => true,
         // The library words a status that is not a success as `HTTP 400: ...`.
@@ -130,7 +120,7 @@ impl StreamableHttpClient for Client {
         uri: Arc<str>,
         message: ClientJsonRpcMessage,
         session: Option<Arc<str>>,
-        auth: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Result<Posted, Failure> {
         let request = match &message {
@@ -140,7 +130,7 @@ impl StreamableHttpClient for Client {
         let has_session = session.is_some();
         let is_initialize =
             matches!(&message, ClientJsonRpcMessage::Request(it) if it.request.method() == "initialize");
-        let posted = self.inner.post_message(uri, message, session, auth, headers).await;
+        let posted = self.sender.post(&uri, message, session, headers).await;
         let Some(request) = request else { return posted };
         match posted {
             // That is how many servers say that they have forgotten the session. A failure leads to a new one.
@@ -163,10 +153,10 @@ impl StreamableHttpClient for Client {
         &self,
         uri: Arc<str>,
         session: Arc<str>,
-        auth: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Result<(), Failure> {
-        self.inner.delete_session(uri, session, auth, headers).await
+        self.sender.delete(&uri, session, headers).await
     }
 
     async fn get_stream(
@@ -174,7 +164,7 @@ impl StreamableHttpClient for Client {
         uri: Arc<str>,
         session: Option<Arc<str>>,
         last_event: Option<String>,
-        auth: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Result<BoxedSseResponse, Failure> {
         let resumed = self
@@ -183,7 +173,7 @@ impl StreamableHttpClient for Client {
             .find(|(_, id)| Some(*id) == last_event.as_ref())
             .map(|(it, _)| it.clone());
         let has_stream = if resumed.is_none() { Some(self.has_stream.lock().await) } else { None };
-        let events = self.inner.get_stream(uri, session, last_event, auth, headers).await;
+        let events = self.sender.get(&uri, session, last_event, headers).await;
         has_stream.into_iter().for_each(|mut has_stream| *has_stream = events.is_ok());
         match (resumed, events) {
             (Some(request), Ok(events)) => Ok(self.checked(request, events)),

@@ -3,39 +3,63 @@
 //! Activation waits for no server. What a server offered last time is offered at once, and a call
 //! waits for the connection.
 
+mod calls;
 mod catalog;
 mod config;
+mod configured;
 mod content;
+mod elicitation;
+mod handler;
 mod http;
+mod listing;
 mod open_requests;
+mod process;
 mod secrets;
+mod sender;
 mod server;
+mod session;
+mod sse;
 mod stdio;
 mod sys;
+mod target;
 mod transport;
 mod unreadable;
 
-use std::{cell::RefCell, path::PathBuf, rc::Rc};
+use std::{cell::RefCell, path::PathBuf, rc::Rc, sync::Arc};
 
+use dshd_mcp_config::Variables;
+pub use dshd_mcp_config::{Launch, Transport};
 use dshd_sdk::{
     Cx, Declare, Plugin, Result,
     api::{
+        agents::TurnStarting,
         commands::{Command, CommandOutcome},
         sandbox::GetWrapper,
-        scope::AnyScope,
+        setup::PartSource,
     },
+    client::environment,
     contracts,
-    kernel::{Initialize, Reason},
-    wire,
+    kernel::{ConfigReload, Initialize, Reason},
+    spawn, wire,
 };
+use futures_util::future::join_all;
 use indexmap::IndexMap;
+use tokio::sync::Mutex;
 
-pub use crate::config::Launch;
-use crate::{config::Config, server::Server};
+use crate::{
+    config::{Config, Written},
+    configured::Configured,
+    target::{Caller, Place},
+};
 
 contracts! {
     point(Inquiry) "mcp-servers": McpServer => Status;
+    point(()) "mcp-files": McpFiles => ();
 }
+
+/// An entry that has `files`. Its handler reads them again.
+#[wire]
+pub struct McpFiles {}
 
 /// One server. Its handler tells how it stands.
 #[wire]
@@ -46,6 +70,8 @@ pub struct Inquiry {
     /// If it is connecting, wait a while for the outcome.
     #[serde(default)]
     pub wait: bool,
+    /// The environment of a caller that has no session.
+    pub env: Option<Variables>,
 }
 
 #[wire]
@@ -55,6 +81,7 @@ pub struct Status {
     pub entry: String,
     /// `connecting`, `connected` or `failed`.
     pub state: String,
+    /// Why it has failed, or else which of its parts are left out.
     pub reason: Option<String>,
     pub tools: usize,
     pub prompts: usize,
@@ -62,9 +89,12 @@ pub struct Status {
 
 /// How each server that the scope sees stands.
 pub async fn statuses(cx: &Cx, wait: bool) -> Result<Vec<Status>> {
-    let servers = cx.contributions::<McpServer>().await?;
-    let calls: Vec<_> =
-        servers.iter().map(|server| cx.invoke::<McpServer>(&server.name, &Inquiry { wait })).collect();
+    for entry in cx.contributions::<McpFiles>().await? {
+        cx.invoke::<McpFiles>(&entry.name, &()).await?;
+    }
+    let (servers, inquiry) =
+        (cx.contributions::<McpServer>().await?, Inquiry { wait, env: Some(environment()) });
+    let calls: Vec<_> = servers.iter().map(|server| cx.invoke::<McpServer>(&server.name, &inquiry)).collect();
     let mut statuses = Vec::new();
     for call in calls {
         statuses.push(call.await?);
@@ -73,22 +103,25 @@ pub async fn statuses(cx: &Cx, wait: bool) -> Result<Vec<Status>> {
 }
 
 pub struct Mcp {
-    config: Config,
+    config: Arc<Config>,
     entry: String,
     data_dir: PathBuf,
-    /// A server whose description is wrong fails alone.
-    launches: IndexMap<String, Result<Launch>>,
-    servers: RefCell<Vec<Rc<Server>>>,
+    /// Known once it is active. If the sandbox cannot be had, every server fails with that.
+    place: RefCell<Result<Place>>,
+    servers: Mutex<IndexMap<String, Rc<Configured>>>,
 }
 
 impl Plugin for Mcp {
     type Config = Config;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).optional(&["images", "sandbox", "sessions"]);
+        declare
+            .describe(env!("CARGO_PKG_DESCRIPTION"))
+            .optional(&["approval", "images", "sandbox", "sessions"]);
         let command = Command { description: "Show how the MCP servers stand".into(), usage: None };
         declare.contribute("mcp", command, async |_, cx: Cx, _| {
             let line = |Status { name, state, reason, tools, .. }| match reason {
+                Some(reason) if tools > 0 => format!("{name}: {state}, {tools} tools: {reason}"),
                 Some(reason) => format!("{name}: {state}: {reason}"),
                 None => format!("{name}: {state}, {tools} tools"),
             };
@@ -101,32 +134,80 @@ impl Plugin for Mcp {
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
         // The servers inherit it.
         dshd_sdk::open_files::UserLimit::get().apply()?;
-        let launches = config.launches();
-        Ok(Self { config, entry: init.id, data_dir: init.data_dir, launches, servers: RefCell::default() })
+        let (config, place) = (Arc::new(config), RefCell::new(Ok(Place::default())));
+        Ok(Self { config, entry: init.id, data_dir: init.data_dir, place, servers: Mutex::default() })
     }
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {
-        let scope: AnyScope = cx.scope_data().await?;
-        let env = scope.env.unwrap_or_else(dshd_sdk::client::environment);
-        let cwd = self.config.cwd.clone().or(scope.cwd.map(PathBuf::from)).unwrap_or_else(|| "~".into());
-        let wrapper = match self.config.sandbox {
+        let (config, owner) = (&self.config, Caller::of(&cx).await?);
+        let wrapper = match config.sandbox {
             true => cx.call(GetWrapper { permission: None }).await,
             false => Ok(Vec::new()),
         };
-        for (name, launch) in &self.launches {
-            let target = launch.clone().and_then(|launch| launch.target(&env, &cwd, wrapper.clone()?));
-            let server = Server::start(self, &cx, name, target).await?;
-            self.servers.borrow_mut().push(server);
+        *self.place.borrow_mut() =
+            wrapper.map(|wrapper| Place::new(owner, config.cwd.clone(), &config.variables, wrapper));
+        self.apply(&cx).await?;
+        if config.files.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let (on_turn, on_call) = (cx.detached(), cx.detached());
+        let declare = |declare: &mut Declare<Self>| {
+            declare.listen("files", async move |this, _, _: TurnStarting| this.follow_files(&on_turn).await);
+            declare.contribute(&self.entry, McpFiles {}, async move |this, _, ()| {
+                this.follow_files(&on_call).await
+            });
+            declare.contribute(&self.entry, PartSource {}, async |this, _, ()| {
+                Ok(this.written().await?.iter().flat_map(|(name, written)| written.parts(name)).collect())
+            });
+        };
+        cx.add(self, declare).await.map(drop)
     }
 
     async fn deactivate(&'static self, _: Cx, _: Reason) -> Result<()> {
-        let servers = self.servers.take();
-        servers.iter().for_each(|server| server.stop());
-        for server in servers {
-            server.stopped().await;
-        }
+        let servers = std::mem::take(&mut *self.servers.lock().await);
+        join_all(servers.values().map(|server| server.stop())).await;
         Ok(())
+    }
+}
+
+impl Mcp {
+    async fn written(&self) -> Result<IndexMap<String, Written>> {
+        // Reading waits for a save that is under way.
+        let config = self.config.clone();
+        Ok(tokio::task::spawn_blocking(move || config.written()).await?)
+    }
+
+    /// Starts and stops servers, so that they are as written. Says whether any has changed.
+    async fn apply(&'static self, cx: &Cx) -> Result<bool> {
+        let mut servers = self.servers.lock().await;
+        let written = self.written().await?;
+        let is_old = |name: &String, server: &mut Rc<Configured>| written.get(name) != Some(&server.written);
+        let old: Vec<_> = servers.extract_if(.., is_old).collect();
+        let mut has_changed = !old.is_empty();
+        for (_, server) in old {
+            for added in server.stop().await {
+                added.remove().await?;
+            }
+        }
+        for (name, written) in written {
+            if !servers.contains_key(&name) {
+                servers.insert(name.clone(), Configured::start(self, cx, name, written).await?);
+                has_changed = true;
+            }
+        }
+        Ok(has_changed)
+    }
+
+    /// `cx` is the entry's own. The work is a task, so that a caller who leaves does not stop it half-way.
+    async fn follow_files(&'static self, cx: &Cx) -> Result<()> {
+        let cx = cx.detached();
+        let follow = async move {
+            if self.apply(&cx).await? {
+                // The daemon searches the files for secrets to hide when it reads the config.
+                cx.warn_on_error("cannot have the config read again", cx.call(ConfigReload {}).await);
+            }
+            Ok(())
+        };
+        spawn(follow).await?.unwrap_or(Ok(()))
     }
 }

@@ -32,7 +32,10 @@ impl OpenRequests {
     pub fn note(&mut self, sent: &ClientJsonRpcMessage) {
         match sent {
             ClientJsonRpcMessage::Request(request) => {
-                self.ids.push(request.id.clone());
+                // A subscription has no reply until it ends, so a broken reply is another request's.
+                if request.request.method() != "subscriptions/listen" {
+                    self.ids.push(request.id.clone());
+                }
                 self.last_id = self.last_id.max(number(&request.id).unwrap_or(0));
                 self.just_answered = false;
             }

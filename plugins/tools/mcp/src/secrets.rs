@@ -1,10 +1,11 @@
 //! A server gets the secrets that its config names and no others, and its errors give none away.
 
+use dshd_mcp_config::Variables;
 use dshd_sdk::{Cx, Error, api::sandbox::GetPolicy, kernel::Level};
 use dshd_secrets::{Mask, has_login, key_of_item};
 use wildmatch::WildMatch;
 
-use crate::config::{Target, Variables};
+use crate::target::Target;
 
 /// What a server inherits when nothing says which variables are secret.
 const BASIC: [&str; 11] =
@@ -30,7 +31,7 @@ pub async fn inherited(cx: &Cx, mut variables: Variables) -> Variables {
 }
 
 /// A server that fails often quotes the key that it was given, and the model is told why it failed.
-pub fn masked(error: Error, Target { launch, env, .. }: &Target) -> Error {
+pub fn masked(error: Error, Target { launch, env, given, .. }: &Target) -> Error {
     let mut mask = Mask::default();
     for (name, value) in launch.env.iter().chain(&launch.headers) {
         if value.len() >= SHORTEST_SECRET && !value.starts_with('/') {
@@ -39,7 +40,7 @@ pub fn masked(error: Error, Target { launch, env, .. }: &Target) -> Error {
         mask.add_variable(name, value);
     }
     // `args` and `url` may have been filled in from the session's variables, or from the daemon's.
-    for (name, value) in env.iter().chain(&dshd_sdk::client::environment()) {
+    for (name, value) in env.iter().chain(given).chain(&dshd_sdk::client::environment()) {
         mask.add_variable(name, value);
     }
     let mut previous = None;
