@@ -213,11 +213,14 @@ fn a_command_gives_headers_and_runs_again_when_they_are_refused() {
         stateless(json!({"tools": {}}), |method, request| match (method, &*request.headers["x-key"]) {
             ("tools/list", _) => tools(request, json!([{"name": "t", "inputSchema": {}}])),
             (_, "old") => Response::error(401, "expired"),
+            (_, key) if key.len() > 8 => Response::error(403, key),
             (_, key) => say(request, key),
         });
     let dshd = Dshd::new();
     let path = dshd.write("headers.json", r#"{"x-key": "old"}"#);
     let mut world = connected(dshd, &server, &format!("headers_command = 'cat {}'", path.display()));
+    world.write(&path, r#"{"x-key": "a-refused-secret"}"#);
+    assert!(!world.tool("mcp__s__t", "{}").fails("403").text.contains("refused-secret"));
     world.write(path, r#"{"x-key": "new"}"#);
     assert_eq!(world.tool("mcp__s__t", "{}").ok(), "new");
 }

@@ -25,6 +25,10 @@ pub fn servers_in(text: &str) -> Result<Map<String, Value>> {
             _ if is_list(&key) => {
                 return Err(Error::invalid(format!("`{key}` must be an object of servers by name")));
             }
+            // A server in the wrong place does not run, and reading it says so.
+            _ if value.get("command").or(value.get("url")).is_some() => {
+                _ = servers.entry(key).or_insert(Value::Null)
+            }
             _ => {}
         }
     }
@@ -58,6 +62,12 @@ mod tests {
         for text in ["", "\u{feff}\r\n", "// none yet", "{}", r#"{"mcpServers": null}"#] {
             assert!(servers_in(text).unwrap().is_empty(), "{text}");
         }
+    }
+
+    #[test]
+    fn a_server_beside_the_list_is_named_and_does_not_run() {
+        let servers = servers_in(r#"{"mcpServers": {}, "s": {"command": "a"}}"#).unwrap();
+        assert!(crate::read_server(&servers["s"]).unwrap_err().message.contains("inside `mcpServers`"));
     }
 
     #[test]

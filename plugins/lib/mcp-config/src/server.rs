@@ -31,7 +31,9 @@ impl fmt::Display for LeftOut {
 
 /// Fails if the server cannot run as it is described. Its variables are not filled in.
 pub fn read_server(server: &Value) -> Result<Described> {
-    let fields = server.as_object().ok_or_else(|| Error::invalid("a server must be an object"))?;
+    let fields = server.as_object().ok_or_else(|| {
+        Error::invalid("a server must be an object, inside `mcpServers` if the file has that")
+    })?;
     let mut described = Described::default();
     let is_off = |(key, value): (&String, &Value)| match &*plain(key) {
         "disabled" => flag(value) == Some(true),

@@ -13,12 +13,13 @@ use dshd_sdk::{
         tools::{DENIED, Invocation, Output},
     },
 };
+use rmcp::{ServiceError, model::ErrorCode};
 use serde_json::{Map, Value, json};
 
 use crate::{
     catalog::{Prompt, ServerTool},
     content,
-    listing::pages,
+    listing::{Listed, pages},
     server::Server,
     session::Session,
 };
@@ -105,11 +106,15 @@ impl Server {
         for (method, key) in
             [("resources/list", "resources"), ("resources/templates/list", "resourceTemplates")]
         {
-            match self.ask(true, async |session: &Session| pages(session, Some(cx), method, key).await).await
-            {
-                Ok(listed) => lines.extend(listed.items.iter().map(content::link)),
+            let list = async |session: &Session| match pages(session, Some(cx), method, key).await {
                 // Many servers know only one of the two requests.
-                Err(error) if error.code == Code::UNKNOWN_METHOD => {}
+                Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
+                    Ok(Listed::default())
+                }
+                listed => listed,
+            };
+            match self.ask(true, list).await {
+                Ok(listed) => lines.extend(listed.items.iter().map(content::link)),
                 Err(error) => failures.push(Error { message: format!("{method} failed: {error}"), ..error }),
             }
         }

@@ -31,6 +31,7 @@ use crate::{
     handler::lock,
     listing,
     server::Server,
+    session::Counted,
     target::{Caller, Target},
 };
 
@@ -106,7 +107,7 @@ impl Configured {
         let choosing = self.choosing.lock().await;
         let copies = self.copies.borrow().clone();
         let removed = || Error::failed(format!("the MCP server `{}` was removed from the config", self.name));
-        let newest = copies.last().ok_or_else(removed)?;
+        let newest = copies.iter().rfind(|copy| copy.target.is_ok()).or(copies.last()).ok_or_else(removed)?;
         let Some(env) = caller.env.as_ref().or(env.as_ref()) else { return Ok(newest.clone()) };
         let (target, roots) = (self.target(Some(env)), caller.roots());
 
@@ -157,7 +158,7 @@ impl Configured {
         let is_unused = |copy: &&Rc<Server>| {
             let mut users = copy.users.borrow_mut();
             users.retain(|user| user != scope && open.contains(user));
-            users.is_empty() && *copy.open_calls.borrow() == 0
+            users.is_empty() && *copy.open_calls.borrow() == 0 && *copy.inquiries.borrow() == 0
         };
         Ok(copies.iter().filter(is_unused).cloned().collect())
     }
@@ -199,6 +200,7 @@ impl Configured {
 
     async fn status(self: &Rc<Self>, cx: &Cx, Inquiry { wait, env }: Inquiry) -> Result<Status> {
         let copy = self.copy_for(cx, env).await?;
+        let _waiting = Counted::new(&copy.inquiries);
         let (state, failure) = copy.state(wait).await;
         let catalog = copy.catalog.borrow().clone().unwrap_or_default();
         Ok(Status {

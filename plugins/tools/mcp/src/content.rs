@@ -97,7 +97,9 @@ pub fn has_data(content: &Value, data: &Value) -> bool {
                 && list.len() == texts.len()
                 && texts.iter().zip(list).all(|(text, it)| says(text, it))
         };
-        data == content || texts.iter().any(|text| says(text, data)) || data.as_array().is_some_and(is_spread)
+        (data == content && !items(content).is_empty())
+            || texts.iter().any(|text| says(text, data))
+            || data.as_array().is_some_and(is_spread)
     };
     // SDKs put a value that is no object under one of these keys.
     let only = data.as_object().filter(|fields| fields.len() == 1);

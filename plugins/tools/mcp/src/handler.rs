@@ -9,6 +9,7 @@ use std::{
     },
 };
 
+use dshd_mcp_config::Variables;
 use reqwest::Url;
 use rmcp::{
     ErrorData, RoleClient, Service,
@@ -31,6 +32,8 @@ pub struct Handler(Arc<Shared>);
 pub struct Shared {
     name: String,
     has_roots: bool,
+    /// What its `headers_command` printed last, which errors must not show.
+    pub printed_headers: Mutex<Variables>,
     pub roots: Mutex<Vec<PathBuf>>,
     /// How often the server has asked for the roots to keep them.
     pub roots_read: watch::Sender<usize>,

@@ -31,9 +31,9 @@ pub async fn inherited(cx: &Cx, mut variables: Variables) -> Variables {
 }
 
 /// A server that fails often quotes the key that it was given, and the model is told why it failed.
-pub fn masked(error: Error, Target { launch, env, given, .. }: &Target) -> Error {
+pub fn masked(error: Error, Target { launch, env, given, .. }: &Target, printed: &Variables) -> Error {
     let mut mask = Mask::default();
-    for (name, value) in launch.env.iter().chain(&launch.headers) {
+    for (name, value) in launch.env.iter().chain(&launch.headers).chain(printed) {
         if value.len() >= SHORTEST_SECRET && !value.starts_with('/') {
             mask.add(name, value);
         }

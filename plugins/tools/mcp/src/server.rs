@@ -50,6 +50,8 @@ pub struct Server {
     /// The scopes that have used it.
     pub users: RefCell<HashSet<String>>,
     pub open_calls: watch::Sender<usize>,
+    /// How many callers wait to hear its state.
+    pub inquiries: watch::Sender<usize>,
     plugin: &'static Mcp,
     cx: Cx,
     owner: Weak<Configured>,
@@ -92,6 +94,7 @@ impl Server {
             catalog: RefCell::new(cached),
             users: RefCell::default(),
             open_calls: watch::Sender::new(0),
+            inquiries: watch::Sender::new(0),
             plugin,
             cx: cx.clone(),
             owner: Rc::downgrade(owner),
@@ -157,9 +160,6 @@ impl Server {
                 ServiceError::McpError(error) => match error.code {
                     NO_REPLY => error_of(Code::OUTCOME_UNKNOWN, error.message.into()),
                     UNUSABLE => error_of(Code::FAILED, error.message.into()),
-                    ErrorCode::METHOD_NOT_FOUND => {
-                        self.masked(Error::new(Code::UNKNOWN_METHOD, error.message))
-                    }
                     _ => {
                         let data = error.data.map(|data| format!(" {data}")).unwrap_or_default();
                         self.masked(Error::failed(format!("{}{data}", error.message)))
@@ -193,7 +193,7 @@ impl Server {
 
     fn masked(&self, error: Error) -> Error {
         match &self.target {
-            Ok(target) => secrets::masked(error, target),
+            Ok(target) => secrets::masked(error, target, &lock(&self.handler.printed_headers)),
             Err(_) => error,
         }
     }

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use crate::{
     config::Config,
-    handler::Handler,
+    handler::{Handler, lock},
     http,
     process::{LINE_BYTES, Process, printed_headers},
     sender::{Failure, Sender, innermost},
@@ -39,10 +39,11 @@ impl Connection {
         let mut target = target.clone();
         if let Some(script) = &target.launch.headers_command {
             let printed = printed_headers(name, script, &target).await.context("its command for headers")?;
+            lock(&handler.printed_headers).clone_from(&printed);
             target.launch.headers.extend(printed);
         }
         let service = over_http(&Sender::new(url, &target, config)?, &target.launch, handler).await;
-        let service = service.map_err(|error| crate::secrets::masked(explain(&error, url), &target))?;
+        let service = service.map_err(|error| explain(&error, url))?;
         Ok(Self { service, process: None })
     }
 
