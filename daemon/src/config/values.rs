@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use dshd_protocol::{Error, Result, did_you_mean, kernel::reference_at};
+use dshd_protocol::{Error, Result, did_you_mean, home::expand_tilde, kernel::reference_at};
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
@@ -44,6 +44,7 @@ pub fn expand(
     watches: &mut Watches,
 ) -> Result<(Value, Vec<Template>)> {
     let mut value = config.to_json();
+    watch_loaded_files(schema, &value, watches);
     let mut strings = Vec::new();
     find_strings(&value, String::new(), &mut strings);
     let mut templates = Vec::new();
@@ -76,6 +77,18 @@ pub fn expand(
         }
     }
     Ok((value, templates))
+}
+
+/// A list with `x-loads-files` names files that are config too. They become sources, like the daemon's own.
+fn watch_loaded_files(schema: Option<&Value>, config: &Value, watches: &mut Watches) {
+    let properties = schema.and_then(|schema| schema["properties"].as_object()).into_iter().flatten();
+    for (key, _) in properties.filter(|(_, property)| property["x-loads-files"] == true) {
+        let paths = config[key].as_array().into_iter().flatten().filter_map(Value::as_str);
+        paths
+            .map(|path| expand_tilde(path.as_ref()))
+            .filter(|path| path.is_absolute())
+            .for_each(|path| watches.file(&path));
+    }
 }
 
 fn find_strings(value: &Value, pointer: String, found: &mut Vec<(String, String)>) {

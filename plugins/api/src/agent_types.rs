@@ -139,7 +139,10 @@ impl AgentTypeData {
 }
 
 fn passes(name: &str, allowed: Option<&[String]>, hidden: &[String]) -> bool {
-    let has =
-        |patterns: &[String]| patterns.iter().any(|it| WildMatch::new_case_insensitive(it).matches(name));
+    let has = |patterns: &[String]| {
+        patterns
+            .iter()
+            .any(|it| crate::tools::is_named(name, it) || WildMatch::new_case_insensitive(it).matches(name))
+    };
     allowed.is_none_or(has) && !has(hidden)
 }

@@ -46,6 +46,19 @@ pub const WHOLE_BYTES: usize = 8 << 20;
 /// The same for the lines, paths or matches of one value.
 pub const WHOLE_ITEMS: usize = 250_000;
 
+/// Whether a tool has that name, in any letter case. An MCP tool whose name had to be cut to 64 bytes, or made
+/// plain, ends in 8 digits of a hash, and is also known by the name without them.
+#[doc(hidden)]
+pub fn is_named(tool: &str, name: &str) -> bool {
+    let is_hash = |text: &str| text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let stem = tool.rsplit_once('_').filter(|(stem, hash)| stem.starts_with("mcp__") && is_hash(hash));
+    tool.eq_ignore_ascii_case(name)
+        || stem.is_some_and(|(stem, _)| {
+            let name = if tool.len() == 64 { name.get(..stem.len()) } else { Some(name) };
+            name.is_some_and(|name| name.eq_ignore_ascii_case(stem))
+        })
+}
+
 /// A tool's contract.
 #[wire(public)]
 #[derive(Default)]

@@ -53,6 +53,14 @@ fn with_none_of_the_files_the_translator_is_never_started() {
 }
 
 #[test]
+fn a_project_with_only_text_files_has_nothing_to_trust() {
+    let dshd = Dshd::with(&Model::plays([Response::text("done")]));
+    dshd.write(".claude/agents/tester.md", "---\nname: tester\ndescription: Tests\n---\nTest it.");
+    assert!(!dshd.run(["run", "hi"]).ok().stderr.contains("trust"));
+    assert_has(&dshd.run(["trust"]).stderr, "there is nothing to trust");
+}
+
+#[test]
 fn trust_and_doctor_list_each_part_and_a_session_names_what_is_left_out_once() {
     let model = Model::answers(|_| Response::text("done"));
     let dshd = Dshd::with(&model);

@@ -112,3 +112,15 @@ fn an_edit_of_a_file_is_followed_and_restarts_only_what_it_changes() {
     assert_eq!(seen(&mut world, "new")["ITS_TOKEN"], "written-out-here");
     world.tool("read", json!({"file_path": path})).fails("it is hidden");
 }
+
+#[test]
+fn the_agent_cannot_change_a_file_that_servers_or_hooks_are_taken_from() {
+    for plugin in ["mcp", "hooks"] {
+        let dshd = Dshd::new();
+        let path = dshd.write("mine.json", "{}");
+        dshd.config(&format!("[plugins.{plugin}.config]\nfiles = ['{}']", path.display()));
+        let mut world = World::start(dshd);
+        world.bash("echo 1 > mine.json; echo 1 > other.json");
+        assert_eq!(["mine.json", "other.json"].map(|name| world.dshd.read(name)), ["{}", "1\n"], "{plugin}");
+    }
+}

@@ -82,7 +82,7 @@ impl Bridge {
                 "agentCapabilities": {
                     "loadSession": true,
                     "promptCapabilities": {"image": true, "embeddedContext": true},
-                    "mcpCapabilities": {"http": true},
+                    "mcpCapabilities": {"http": true, "sse": true},
                     "sessionCapabilities": {"list": {}},
                 },
             })),

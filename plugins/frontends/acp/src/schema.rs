@@ -24,6 +24,9 @@ pub struct McpServer {
     #[serde(default)]
     pub env: Vec<Variable>,
     pub url: Option<String>,
+    /// `http` or `sse`, for one that has a URL.
+    #[serde(rename = "type")]
+    pub transport: Option<String>,
     #[serde(default)]
     pub headers: Vec<Variable>,
 }

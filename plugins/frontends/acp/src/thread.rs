@@ -226,6 +226,9 @@ impl Thread {
             variables.iter().map(|it| (it.name.clone(), it.value.clone())).collect()
         };
         let launch = |server: &McpServer| match &server.url {
+            Some(url) if server.transport.as_deref() == Some("sse") => {
+                json!({"url": url, "headers": table(&server.headers), "transport": "sse"})
+            }
             Some(url) => json!({"url": url, "headers": table(&server.headers)}),
             None => json!({"command": server.command, "args": server.args, "env": table(&server.env)}),
         };

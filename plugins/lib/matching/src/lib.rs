@@ -9,16 +9,15 @@ mod paths;
 pub use call::{Call, arguments_for};
 use dshd_sdk::{
     Cx, Result,
-    api::{log::Permission, tools::ToolTraits},
+    api::{
+        log::Permission,
+        tools::{ToolTraits, is_named},
+    },
     wire,
 };
 use indexmap::IndexMap;
 use serde_json::Value;
 use wildmatch::WildMatch;
-
-/// The longest name that `mcp` gives a tool, and how many digits of a hash end one that it had to alter.
-const MCP_NAME_BYTES: usize = 64;
-const HASH_DIGITS: usize = 8;
 
 #[wire(config)]
 #[derive(Default)]
@@ -51,7 +50,7 @@ impl Rule {
         if self.tool.contains(['*', '?']) {
             return WildMatch::new_case_insensitive(&self.tool).matches(tool);
         }
-        self.tool.eq_ignore_ascii_case(tool) || self.names_altered(tool)
+        is_named(tool, &self.tool)
     }
 
     /// Whether it matches every call of its tool.
@@ -61,17 +60,6 @@ impl Rule {
 
     pub fn has_files(&self) -> bool {
         !self.reads.is_empty() || !self.writes.is_empty()
-    }
-
-    /// An MCP tool whose name had to be cut, or made plain, is also known without the hash that it got.
-    fn names_altered(&self, tool: &str) -> bool {
-        let Some((stem, hash)) = tool.rsplit_once('_').filter(|_| tool.starts_with("mcp__")) else {
-            return false;
-        };
-        let own = if tool.len() == MCP_NAME_BYTES { self.tool.get(..stem.len()) } else { Some(&*self.tool) };
-        hash.len() == HASH_DIGITS
-            && hash.bytes().all(|byte| byte.is_ascii_hexdigit())
-            && own.is_some_and(|own| own.eq_ignore_ascii_case(stem))
     }
 }
 

@@ -45,7 +45,11 @@ impl Workspaces {
         let candidates = self.candidates(&cwd);
         let nearest = candidates.iter().find(|dir| self.store.has(dir) || has_files(dir));
         nearest
-            .or_else(|| candidates.iter().rfind(|dir| more.iter().any(|it| it.workspace == **dir)))
+            .or_else(|| {
+                candidates
+                    .iter()
+                    .rfind(|dir| more.iter().any(|it| it.workspace == **dir && dir.join(&it.path).exists()))
+            })
             .cloned()
     }
 

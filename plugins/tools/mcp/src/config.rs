@@ -22,6 +22,7 @@ pub struct Config {
     #[schemars(extend("x-fills-env" = true))]
     pub mcp_servers: Map<String, Value>,
     /// JSON files with servers. A name in one of the keys above, or in a later file, wins.
+    #[schemars(extend("x-loads-files" = true))]
     pub files: Vec<PathBuf>,
     /// The names of servers to leave out.
     pub disabled: Vec<String>,

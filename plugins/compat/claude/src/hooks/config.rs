@@ -29,7 +29,7 @@ use super::{
 #[serde(default)]
 pub struct Config {
     /// JSON files with a `hooks` object. Edits take effect at once.
-    #[schemars(extend("x-restriction" = "adds"))]
+    #[schemars(extend("x-restriction" = "adds", "x-loads-files" = true))]
     pub files: Vec<PathBuf>,
     /// Such an object itself.
     #[schemars(extend("x-restriction" = "adds"))]

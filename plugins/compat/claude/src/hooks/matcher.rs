@@ -1,5 +1,6 @@
 //! A hook's `matcher`: a list of names, or a regular expression as JavaScript reads it.
 
+use dshd_sdk::api::tools::is_named;
 use regress::Regex;
 
 /// A longer one is refused, since the time to compile it has no bound.
@@ -31,7 +32,7 @@ impl Matcher {
     pub fn matches(&self, name: &str) -> bool {
         match self {
             Self::All => true,
-            Self::Names(names) => names.iter().any(|listed| listed.eq_ignore_ascii_case(name)),
+            Self::Names(names) => names.iter().any(|listed| is_named(name, listed)),
             Self::Pattern { regex, .. } => regex.find(name).is_some(),
         }
     }
@@ -58,6 +59,7 @@ mod tests {
             ("Edit", "NotebookEdit", "", false),
             ("Edit.*", "NotebookEdit", "", true),
             ("mcp__notes", "mcp__notes__add", "", false),
+            ("mcp__notes__a_b", "mcp__notes__a_b_0123abcd", "", true),
             ("^(?!Read|Bash)", "Write", "write", true),
             ("^(?!Read|Bash)", "Bash", "bash", false),
             ("(?<=__)add$", "mcp__notes__add", "", true),
