@@ -164,6 +164,21 @@ fn variables_reach_commands_and_redirect_no_key() {
 }
 
 #[test]
+fn the_homes_settings_hold_on_another_machine_and_no_secret_goes_there() {
+    let mut world = World::remote();
+    let settings =
+        json!({"permissions": {"deny": ["Read(key)"]}, "env": {"COLOUR": "green", "MY_TOKEN": SECRET}});
+    world.dshd.write(world.dshd.user.join(SETTINGS), settings.to_string());
+    world.write("key", SECRET);
+    let followed = json!({"use": "claude", "config": {"home": true}});
+    let remote =
+        world.daemon.call("sessions.state", json!({"session": world.session}))["settings"]["remote"].take();
+    world.open(json!({"remote": remote, "plugins": {"claude": followed}}));
+    assert_eq!(world.bash(&format!("echo $COLOUR $MY_TOKEN; grep -rls {SECRET} .; true")), "green");
+    assert!(!world.tool("grep", json!({"pattern": "sesa.e"})).ok().contains(SECRET));
+}
+
+#[test]
 fn the_sandbox_setting_restricts_commands_and_uncovers_nothing() {
     let (dshd, server) = (Dshd::new(), Model::answers(|_| Response::text("reached")));
     dshd.write(dshd.user.join(".ssh/id"), SECRET);
@@ -172,17 +187,19 @@ fn the_sandbox_setting_restricts_commands_and_uncovers_nothing() {
         "enabled": true,
         "allowUnsandboxedCommands": false,
         "filesystem": {"denyRead": ["~/diary"], "denyWrite": ["./kept", "~/.ssh/id"], "allowWrite": ["~/.ssh/id"]},
-        "network": {"allowedDomains": ["*"], "deniedDomains": ["localhost"]},
+        "network": {"allowedDomains": ["*"], "deniedDomains": ["*.blocked.test"]},
         "credentials": {"envVars": [{"name": "PLAIN", "mode": "deny"}]},
     }});
-    let mut world = project(dshd.env("PLAIN", SECRET), settings, &["kept"], true);
+    let mut world =
+        project(dshd.env("PLAIN", SECRET).env("http_proxy", server.origin()), settings, &["kept"], true);
     let output = run(&mut world, "cat ~/diary/day ~/.ssh/id; echo $PLAIN; echo > kept");
     assert!(!output.contains(SECRET), "{output}");
     assert_eq!(world.read("kept"), SECRET);
-    let url = server.origin().replace("127.0.0.1", "localhost");
-    assert_has(&run(&mut world, &format!("curl -s --noproxy '' {url}")), "their settings forbid it");
+    let url = "http://a.blocked.test/";
+    assert_has(&run(&mut world, &format!("curl -s {url}")), "their settings forbid it");
     world.tool("web_fetch", json!({"url": url})).fails("forbid the host");
     assert!(server.requests().is_empty());
+    assert_has(&run(&mut world, "curl -s http://other.test/"), "reached");
     world.tool("bash", json!({"command": "true", "sandbox_permissions": "full"})).fails("allowUnsandboxed");
 }
 

@@ -37,6 +37,8 @@ pub struct Call<'a> {
     files: Files,
     /// By argument. Each is parsed when a rule first needs it.
     lines: HashMap<&'a str, OnceCell<CommandLine>>,
+    /// Whether one of them has a part that is known only when it runs.
+    is_in_doubt: OnceCell<bool>,
 }
 
 /// The arguments that a key of a `deny` or `ask` rule is tried on: the one of that name, and for a key
@@ -77,6 +79,7 @@ impl<'a> Call<'a> {
             traits,
             cwd,
             permission: None,
+            is_in_doubt: OnceCell::new(),
             real: RealPaths::default(),
             files: Files::default(),
             lines,
@@ -134,6 +137,9 @@ impl<'a> Call<'a> {
 
     /// The pattern of a `deny` or `ask` rule that might match, depending on what a command expands to when it runs.
     pub fn may_match<'r>(&self, rule: &'r Rule) -> Option<&'r str> {
+        if rule.arguments.is_empty() || !self.is_in_doubt() {
+            return None;
+        }
         let mut in_doubt = None;
         for (key, pattern) in rule.arguments.iter().filter(|(key, pattern)| !self.key_matches(key, pattern)) {
             arguments_for(self.traits, key)
@@ -142,6 +148,11 @@ impl<'a> Call<'a> {
             in_doubt = Some(pattern.as_str());
         }
         in_doubt.filter(|_| self.meets_others(rule))
+    }
+
+    fn is_in_doubt(&self) -> bool {
+        let has_doubt = || self.lines.keys().filter_map(|name| self.line(name)).any(|line| !line.is_known());
+        *self.is_in_doubt.get_or_init(has_doubt)
     }
 
     /// Whether `allow` rules cover the call. A key means only the argument of that name, and a declared

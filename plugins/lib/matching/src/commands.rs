@@ -38,9 +38,22 @@ impl CommandLine {
 
     /// Whether the whole line matches, or any command in it.
     pub fn runs(&self, pattern: &str) -> bool {
+        // Of thousands of patterns, nearly all differ in their first word.
+        let first =
+            pattern.split([' ', '\t', '\n', '*', '?']).next().filter(|it| it.is_ascii()).unwrap_or_default();
+        let starts_so =
+            |command: &String| command.get(..first.len()).is_some_and(|it| it.eq_ignore_ascii_case(first));
+        if !self.spellings.iter().any(starts_so) {
+            return false;
+        }
         let spaced = WildMatch::new(&normalize(pattern));
         WildMatch::new_case_insensitive(pattern).matches(&self.text)
             || self.spellings.iter().any(|command| spaced.matches(command))
+    }
+
+    /// Whether all that it runs can be read from its text.
+    pub fn is_known(&self) -> bool {
+        self.line.is_complete && self.known_starts.is_empty()
     }
 
     /// Whether a part that is known only when it runs could make it a command that the pattern starts with.

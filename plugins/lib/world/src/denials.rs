@@ -49,12 +49,22 @@ impl Denials {
         let mut locate = |path: &str| {
             Vec::from_iter(resolver.resolve(&cwd.join(expand_tilde(path.as_ref()))).map(|found| found.real))
         };
-        Self(
-            denials
-                .iter()
-                .map(|it| (PathPatterns::new(&it.patterns, true, &mut locate), it.clone()))
-                .collect(),
-        )
+        // A search tries each file on each list, so those that differ only in what they name become one.
+        let mut merged: Vec<(Vec<String>, Denial)> = Vec::new();
+        for denial in denials {
+            let mut named = denial.patterns.clone();
+            let patterns = named.split_off(named.iter().take_while(|it| !it.starts_with('!')).count());
+            let rest = Denial { patterns, ..*denial };
+            match merged.iter_mut().find(|(_, other)| *other == rest) {
+                Some((all, _)) => all.extend(named),
+                None => merged.push((named, rest)),
+            }
+        }
+        let compile = |(named, mut denial): (Vec<String>, Denial)| {
+            denial.patterns.splice(..0, named);
+            (PathPatterns::new(&denial.patterns, true, &mut locate), denial)
+        };
+        Self(merged.into_iter().map(compile).collect())
     }
 
     /// Whether the file tools may not do that at a real path.
@@ -114,6 +124,8 @@ pub fn find(rules: &Rules, scanner: Scanner) -> Vec<Denied> {
             && !is_in_any(path, &SYSTEM)
             && !needed.iter().any(|dir| dir.starts_with(path))
             && rules.access(path) != Access::Hidden
+            // These have placeholders, and git or a shell fails if it cannot open them.
+            && !rules.secret_files.contains(path)
             && !(rules.reveals_secrets && rules.may_hold_secrets(path))
     });
     let hidden = without_committed(rules, &outermost(hidden), scanner.max_age);
@@ -185,10 +197,14 @@ fn without_committed(rules: &Rules, paths: &[PathBuf], max_age: Duration) -> Vec
     hidden.extend(remembered(format!("{:?}", (&inside, changed)), max_age, || {
         let (tracked, mut pending, mut kept) = (git::tracked(tree, &inside), inside.clone(), Vec::new());
         while let Some(path) = pending.pop() {
-            match tracked.range(path.clone()..).next().filter(|(file, _)| file.starts_with(&path)) {
+            let first = tracked
+                .as_ref()
+                .map(|all| all.range(path.clone()..).next().filter(|(file, _)| file.starts_with(&path)));
+            match first {
                 _ if path.is_symlink() => {}
-                Some((file, true)) if *file == path => {}
-                Some(_) if path.is_dir() => {
+                Some(Some((file, true))) if *file == path => {}
+                // If git cannot tell, any directory may have tracked files.
+                None | Some(Some(_)) if path.is_dir() => {
                     pending
                         .extend(fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()));
                 }

@@ -11,6 +11,7 @@ use super::{Key, Purpose, Settings, Translated, split, translate};
 /// People deny these to keep noise from the model, or a hand from generated files. Builds and git need them.
 const NEEDED_BY_PROGRAMS: &str = ".git node_modules vendor .venv venv __pycache__ site-packages target build dist \
     out bin obj coverage .next .nuxt .turbo .cache .gradle .terraform .dart_tool .pytest_cache .mypy_cache pods \
+    .output .svelte-kit .astro .parcel-cache .tox .ruff_cache .yarn .pnpm-store _build deps \
     deriveddata logs tmp temp generated package-lock.json pnpm-lock.yaml go.sum bun.lockb";
 const NEEDED_ENDINGS: [&str; 7] = [".lock", ".log", ".pyc", ".map", ".min.js", ".min.css", ".tsbuildinfo"];
 

@@ -1,6 +1,6 @@
 //! The setting `sandbox`. dshd's sandbox is always on, so only the list of hosts waits for `enabled`.
 
-use std::path::Path;
+use std::{net::IpAddr, path::Path};
 
 use dshd_matching::Rule;
 use dshd_path_patterns::{escape, fixed_part};
@@ -158,7 +158,11 @@ impl<'a> Settings<'a> {
             let host = host_of(written).trim_matches(['[', ']']).trim_end_matches('.');
             self.report.additions().denied_hosts.push(host.to_owned());
             let is_wider = host != written || details.is_object() || key.lower().ends_with("ask");
-            self.tell(key, written, is_wider.then_some("every request to that host is refused"));
+            let how = match host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
+                true => Some("it holds for `web_fetch`; commands can always reach this machine"),
+                false => is_wider.then_some("every request to that host is refused"),
+            };
+            self.tell(key, written, how);
         }
     }
 

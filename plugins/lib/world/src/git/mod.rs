@@ -129,25 +129,39 @@ pub fn committed(file: &Path, max_bytes: u64) -> Vec<u8> {
 }
 
 /// The files that `HEAD` has at or beneath these paths of a work tree, each with whether it has the same bytes now.
-pub fn tracked(tree: &Path, paths: &[PathBuf]) -> BTreeMap<PathBuf, bool> {
-    let dir = tree.to_string_lossy();
-    let start = ["-c", "safe.directory=*", "-c", "core.fsmonitor=false", "-C", &dir];
+/// `None` if git cannot be run.
+pub fn tracked(tree: &Path, paths: &[PathBuf]) -> Option<BTreeMap<PathBuf, bool>> {
     let run = |arguments: &[&str], input: &str| {
-        let printed = output(&[&start[..], arguments].concat(), input.as_bytes()).unwrap_or_default();
-        String::from_utf8_lossy(&printed).into_owned()
+        let mut git = git()?;
+        git.args(["-c", "safe.directory=*", "-c", "core.fsmonitor=false"]).args(arguments).current_dir(tree);
+        let mut child = git.spawn().ok()?;
+        let (mut stdin, mut stdout, mut printed) = (child.stdin.take()?, child.stdout.take()?, Vec::new());
+        let read = std::thread::scope(|scope| {
+            scope.spawn(move || stdin.write_all(input.as_bytes()));
+            stdout.read_to_end(&mut printed)
+        });
+        // The reaper of commands may have been first, so the exit status is not to be had.
+        _ = child.wait();
+        read.ok().map(|_| String::from_utf8_lossy(&printed).into_owned())
     };
     let mut arguments = vec!["--literal-pathspecs", "ls-tree", "-r", "-z", "HEAD", "--"];
     arguments.extend(paths.iter().filter_map(|path| path.strip_prefix(tree).ok()?.to_str()));
-    let listed = run(&arguments, "");
+    let listed = run(&arguments, "")?;
     let blobs = listed.split('\0').filter_map(|line| line.split_once(" blob ")?.1.split_once('\t'));
     let (plain, others): (Vec<_>, Vec<_>) = blobs.partition(|(_, name)| {
         let is_file = tree.join(name).symlink_metadata().is_ok_and(|found| found.is_file());
         is_file && !name.contains(['\n', '\r', '"'])
     });
     let names: String = plain.iter().flat_map(|(_, name)| [*name, "\n"]).collect();
-    let hashes = run(&["hash-object", "--no-filters", "--stdin-paths"], &names);
+    let hashes = run(&["hash-object", "--no-filters", "--stdin-paths"], &names)?;
     let mut hashes = hashes.lines();
-    plain.iter().chain(&others).map(|(hash, name)| (tree.join(name), hashes.next() == Some(*hash))).collect()
+    Some(
+        plain
+            .iter()
+            .chain(&others)
+            .map(|(hash, name)| (tree.join(name), hashes.next() == Some(*hash)))
+            .collect(),
+    )
 }
 
 fn git() -> Option<Command> {
