@@ -3,7 +3,7 @@
 //! A plugin marks such a property of its config schema with `x-restriction`. Only the key `lift`, in
 //! the config of a later layer, takes any of it back.
 
-use std::path::PathBuf;
+use std::{collections::HashSet, path::PathBuf};
 
 use dshd_protocol::{Result, allow_list, did_you_mean, manifest::Manifest};
 use serde_json::Value;
@@ -208,11 +208,8 @@ fn add(key: &str, held: &mut Node, written: &Node, notes: &mut Vec<String>) -> R
                 notes.push(no_effect(key, written, held));
                 return Ok(());
             }
-            for item in more {
-                if !items.iter().any(|known| known.to_json() == item.to_json()) {
-                    items.push(item);
-                }
-            }
+            let mut known: HashSet<Value> = items.iter().map(Node::to_json).collect();
+            items.extend(more.into_iter().filter(|item| known.insert(item.to_json())));
             *held = Node::list(items, written.origin.clone());
         }
         _ if held.value.is_none() && written.value.is_none() => {

@@ -32,10 +32,11 @@ impl<'a> Settings<'a> {
     }
 
     pub(super) fn allow(&mut self, key: &Key<'a>) {
+        let known = self.known_items(key);
         for text in self.rules(key, false) {
             let what = format_args!("the allow rule `{text}`");
             if !key.file.is_trusted {
-                if !self.is_known(key, Some(&text)) {
+                if !known.contains(&*text) {
                     self.report.untrusted(&key.file.path, what);
                 }
                 continue;
@@ -68,6 +69,7 @@ impl<'a> Settings<'a> {
             })
             .filter(|(_, _, pattern)| pattern.starts_with('!'))
             .collect();
+        let known = self.known_items(key);
         for (at, (text, mut translated)) in texts.iter().zip(all).enumerate() {
             match translated.files.take() {
                 Some(files) if files.patterns[0].starts_with('!') => translated.rules.clear(),
@@ -92,7 +94,7 @@ impl<'a> Settings<'a> {
             if purpose == Purpose::Deny {
                 translated = self.deny_tools_and_hosts(translated);
             }
-            if !self.is_known(key, Some(text)) {
+            if !known.contains(&**text) {
                 translated.report(self.report, &file.path, format_args!("the {list} rule `{text}`"));
             }
             let place = file.path.display();

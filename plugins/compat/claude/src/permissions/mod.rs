@@ -11,7 +11,7 @@ mod sandbox;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use dshd_matching::Rule;
 pub use rule::{Purpose, Translated, split, translate};
@@ -130,19 +130,25 @@ impl<'a> Settings<'a> {
 
     /// Whether the file's trusted version has that too, and so has been reported.
     fn is_known(&self, key: &Key, item: Option<&str>) -> bool {
-        let trusted = self
-            .sources
-            .settings
-            .iter()
-            .find(|it| key.file.is_edit && it.is_trusted && it.path == key.file.path);
+        self.as_trusted(key) == Some(key.value)
+            || item.is_some_and(|item| self.known_items(key).contains(item))
+    }
+
+    fn known_items(&self, key: &Key) -> HashSet<&'a str> {
+        self.as_trusted(key)
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+            .collect()
+    }
+
+    /// For a key of a file that has been edited since it was trusted, the value that it had then.
+    fn as_trusted(&self, key: &Key) -> Option<&'a Value> {
+        let mut files = self.sources.settings.iter().filter(|_| key.file.is_edit);
+        let trusted = files.find(|file| file.is_trusted && file.path == key.file.path)?;
         let (top, inner) = key.name.split_once('.').unwrap_or((&key.name, ""));
-        let value = trusted.and_then(|file| {
-            inner.split_terminator('.').try_fold(file.keys.get(top)?, |it, name| it.get(name))
-        });
-        value.is_some_and(|value| {
-            value == key.value
-                || value.as_array().into_iter().flatten().any(|it| item.is_some() && it.as_str() == item)
-        })
+        inner.split_terminator('.').try_fold(trusted.keys.get(top)?, |outer, name| outer.get(name))
     }
 
     /// Where a `/path` of its rules starts.
