@@ -11,6 +11,7 @@ use super::{Key, Purpose, Settings, Translated, split, translate};
 /// People deny these to keep noise from the model, or a hand from generated files. Builds and git need them.
 const NEEDED_BY_PROGRAMS: &str = ".git node_modules vendor .venv venv __pycache__ site-packages target build dist \
     out bin obj coverage .next .nuxt .turbo .cache .gradle .terraform .dart_tool .pytest_cache .mypy_cache pods \
+    .output .svelte-kit .astro .parcel-cache .tox .ruff_cache .yarn .pnpm-store _build deps \
     deriveddata logs tmp temp generated package-lock.json pnpm-lock.yaml go.sum bun.lockb";
 const NEEDED_ENDINGS: [&str; 7] = [".lock", ".log", ".pyc", ".map", ".min.js", ".min.css", ".tsbuildinfo"];
 
@@ -31,10 +32,11 @@ impl<'a> Settings<'a> {
     }
 
     pub(super) fn allow(&mut self, key: &Key<'a>) {
+        let known = self.known_items(key);
         for text in self.rules(key, false) {
             let what = format_args!("the allow rule `{text}`");
             if !key.file.is_trusted {
-                if !self.is_known(key, Some(&text)) {
+                if !known.contains(&*text) {
                     self.report.untrusted(&key.file.path, what);
                 }
                 continue;
@@ -67,6 +69,7 @@ impl<'a> Settings<'a> {
             })
             .filter(|(_, _, pattern)| pattern.starts_with('!'))
             .collect();
+        let known = self.known_items(key);
         for (at, (text, mut translated)) in texts.iter().zip(all).enumerate() {
             match translated.files.take() {
                 Some(files) if files.patterns[0].starts_with('!') => translated.rules.clear(),
@@ -91,7 +94,7 @@ impl<'a> Settings<'a> {
             if purpose == Purpose::Deny {
                 translated = self.deny_tools_and_hosts(translated);
             }
-            if !self.is_known(key, Some(text)) {
+            if !known.contains(&**text) {
                 translated.report(self.report, &file.path, format_args!("the {list} rule `{text}`"));
             }
             let place = file.path.display();
