@@ -51,6 +51,10 @@ impl Report {
         );
     }
 
+    pub fn blocks_tools(&self) -> bool {
+        !self.blocks.is_empty()
+    }
+
     fn add(&mut self, file: &Path, what: impl Display, status: PartStatus, reason: Option<String>) {
         self.translation.parts.push(Part { file: file.to_owned(), what: what.to_string(), status, reason });
     }

@@ -1,8 +1,27 @@
 //! Claude Code's plugins. They are called packages here, to tell them from dshd's own.
+//!
+//! What is public is for `dshd plugin`, which fetches and stores them with `dshd-packages`.
 
-use std::{fs, path::PathBuf};
+mod found;
+mod json;
+mod lsp;
+mod manifest;
+mod marketplace;
+mod options;
+mod preview;
+mod settings;
 
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use dshd_sdk::api::setup::Translation;
+pub use found::{Dependency, Found, Keeper, has_manifest, has_parts, installed};
 use indexmap::IndexMap;
+pub use marketplace::{Listed, Marketplace, Place, of_claude_code};
+pub use options::Setting;
+pub use preview::{Preview, preview};
 use serde_json::Value;
 
 use crate::{report::Report, sources::Sources};
@@ -14,34 +33,127 @@ pub struct Package {
     pub root: PathBuf,
     /// What `${NAME}` stands for in its files, such as `CLAUDE_PLUGIN_ROOT`. Its programs get them too.
     pub variables: IndexMap<String, String>,
+    /// Further variables for its programs. They must reach no text that a model or a person reads.
+    pub secrets: IndexMap<String, String>,
     /// Each is a folder or a file.
     pub skills: Vec<PathBuf>,
     pub commands: Vec<PathBuf>,
     pub agents: Vec<PathBuf>,
+    pub output_styles: Vec<PathBuf>,
     /// Each is an object of hooks by event, with the file that has it.
     pub hooks: Vec<(PathBuf, Value)>,
     /// Each is an object of servers by name, with the file that has it.
     pub mcp_servers: Vec<(PathBuf, Value)>,
+    pub lsp_servers: Vec<(PathBuf, Value)>,
+    /// A folder of programs for the `PATH`.
+    pub bin: Option<PathBuf>,
 }
 
-pub fn find(sources: &Sources, _: &mut Report) -> Vec<Package> {
-    let package = |root: PathBuf| {
-        let folder = |name: &str| Vec::from_iter(Some(root.join(name)).filter(|path| path.exists()));
-        let json = |name: &str, key: &str| {
-            let file: Option<Value> = dshd_sdk::api::jsonc::read(&root.join(name)).ok();
-            Vec::from_iter(file.map(|file| (root.join(name), file[key].clone())))
-        };
-        Package {
-            name: root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            variables: [("CLAUDE_PLUGIN_ROOT".to_owned(), root.display().to_string())].into(),
-            skills: folder("skills"),
-            commands: folder("commands"),
-            agents: folder("agents"),
-            hooks: json("hooks/hooks.json", "hooks"),
-            mcp_servers: json(".mcp.json", "mcpServers"),
-            root,
+pub(crate) fn find(sources: &Sources, report: &mut Report) -> Vec<Package> {
+    let all = found::all(sources, report);
+    let mut packages = Vec::new();
+    for found in all.iter().filter(|found| found.is_enabled) {
+        report.honoured(&found.root, format_args!("the plugin `{}`", found.id()));
+        for dependency in found.dependencies() {
+            if let Some(problem) = dependency.problem(&all) {
+                // It stays in force, since it may hold guards.
+                let what = format!("the dependency of `{}` on `{}`", found.name, dependency.name);
+                report.broken(&found.root, what, problem);
+            }
         }
+        let mut package = manifest::read(found, report);
+        options::apply(found, &mut package, report);
+        // A hook cannot make it, since the folder above is not writable in the sandbox.
+        if package.has_programs()
+            && let Err(error) = fs::create_dir_all(&found.data)
+        {
+            report.broken(&found.data, format_args!("the data folder of `{}`", found.name), error);
+        }
+        packages.push(package);
+    }
+    packages
+}
+
+/// The parts that only plugins have. It must come after the translator of `env`, which may set the `PATH`.
+pub(crate) fn translate(sources: &Sources, report: &mut Report) {
+    lsp::translate(sources, report);
+    for package in &sources.packages {
+        add_programs(sources, package, report);
+        package.output_styles.iter().flat_map(|path| markdown(path)).for_each(|file| add_style(&file, report));
+        // The model must not be able to change what runs unasked. The sandbox protects dshd's own folder.
+        let real = package.root.canonicalize().unwrap_or_else(|_| package.root.clone());
+        if package.has_programs() && !real.starts_with(sources.dshd_home.join("packages")) {
+            report.additions().read_only.push(real.display().to_string());
+            if sources.cwd.as_ref().is_some_and(|cwd| cwd.starts_with(&real) || real.starts_with(cwd)) {
+                let how = "the agent cannot edit it, since programs of it run unasked";
+                report.changed(&package.root, format_args!("the folder of `{}`", package.name), how);
+            }
+        }
+    }
+}
+
+/// A server's address or arguments may hold the value of a secret option, and a part may quote them.
+pub(crate) fn hide_secrets(sources: &Sources, mut translation: Translation) -> Translation {
+    let secrets = sources.packages.iter().flat_map(|package| package.secrets.values());
+    for secret in secrets.filter(|secret| !secret.is_empty()) {
+        for part in &mut translation.parts {
+            for text in std::iter::once(&mut part.what).chain(&mut part.reason) {
+                *text = text.replace(secret, "***");
+            }
+        }
+    }
+    translation
+}
+
+impl Package {
+    fn has_programs(&self) -> bool {
+        let configs = [&self.hooks, &self.mcp_servers, &self.lsp_servers];
+        self.bin.is_some() || configs.iter().any(|files| !files.is_empty())
+    }
+}
+
+fn add_programs(sources: &Sources, package: &Package, report: &mut Report) {
+    let Some(bin) = &package.bin else { return };
+    let (what, folder) = (format!("the programs of `{}`", package.name), bin.display().to_string());
+    let path = report.additions().env.get("PATH").or(sources.env.get("PATH")).cloned();
+    if sources.cwd.is_none() {
+        report.left_out(bin, what, "the session's commands run on another machine");
+    } else if folder.contains(':') {
+        report.left_out(bin, what, "a folder with `:` in its path cannot be on the PATH");
+    } else {
+        // It comes last, so that a rule which allows `git` does not allow a plugin's program of that name.
+        let path = path.filter(|path| !path.is_empty()).unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+        report.additions().env.insert("PATH".into(), format!("{path}:{folder}"));
+        report.honoured(bin, what);
+    }
+}
+
+fn add_style(file: &Path, report: &mut Report) {
+    let what = format!("the output style `{}`", file.file_stem().unwrap_or_default().display());
+    let is_forced = |front: &Value| {
+        let flag = json::key(front, "force-for-plugin");
+        *flag == true || ["true", "yes", "on", "1"].contains(&&*options::as_text(flag).to_lowercase())
     };
-    let folders = fs::read_dir(sources.dshd_home.join("packages")).into_iter().flatten().flatten();
-    folders.map(|item| package(item.path())).collect()
+    match fs::read(file).map_err(Into::into).and_then(|bytes| dshd_front_matter::parse::<Value>(&bytes)) {
+        Ok(style) if style.front.as_ref().is_some_and(is_forced) => {
+            report.additions().instructions.push(file.to_owned());
+            report.changed(file, what, "it is added to your instructions, and replaces none of the prompt");
+        }
+        Ok(_) => report.left_out(file, what, "dshd uses a plugin's style only if it has `force-for-plugin`"),
+        Err(error) => report.broken(file, what, error),
+    }
+}
+
+/// The Markdown files at or beneath a path, each once, also if links lead in a circle.
+fn markdown(path: &Path) -> Vec<PathBuf> {
+    let (mut files, mut waiting) = (Vec::new(), vec![path.to_owned()]);
+    let mut seen = std::collections::HashSet::new();
+    while let Some(path) = waiting.pop() {
+        if path.is_dir() && path.canonicalize().is_ok_and(|real| seen.insert(real)) {
+            waiting.extend(json::items(&path).into_iter().rev());
+        } else if path.is_file() && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md")) {
+            files.push(path);
+        }
+    }
+    files
 }
