@@ -1,6 +1,11 @@
 //! Every call that only Linux has, apart from `dshd service`, which is for systemd.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 
 /// Opens an address in the user's browser.
 pub const OPENER: &str = "xdg-open";
@@ -12,7 +17,20 @@ pub fn is_alive(pid: u32) -> bool {
 
 /// The daemon needs this to find a plugin's orphans.
 pub fn can_list_children() -> bool {
-    std::path::Path::new("/proc/thread-self/children").exists()
+    Path::new("/proc/thread-self/children").exists()
+}
+
+/// Gives each of two folders the other's place, in one step where the filesystem can.
+pub fn exchange(one: &Path, other: &Path) -> io::Result<()> {
+    match renameat2(AT_FDCWD, one, AT_FDCWD, other, RenameFlags::RENAME_EXCHANGE) {
+        Err(nix::Error::EINVAL) => {
+            let aside = one.with_extension("aside");
+            fs::rename(other, &aside)?;
+            fs::rename(one, other).inspect_err(|_| _ = fs::rename(&aside, other))?;
+            fs::rename(aside, one)
+        }
+        outcome => Ok(outcome?),
+    }
 }
 
 /// Closes the descriptors past standard error, but for those that `kept` names as `/dev/fd/N`. Call it before

@@ -47,6 +47,8 @@ struct Launched {
 pub struct Package {
     main: Option<PathBuf>,
     pub dependencies: BTreeMap<String, String>,
+    pub dev_dependencies: BTreeMap<String, String>,
+    pub scripts: BTreeMap<String, String>,
 }
 
 impl Package {
@@ -99,7 +101,7 @@ pub fn strip(file: &Path) -> Result<ExitCode> {
     Ok(if stripped.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn main_of(folder: &Path) -> Result<PathBuf> {
+pub fn main_of(folder: &Path) -> Result<PathBuf> {
     let main = Package::of(folder)?.main;
     let candidates = main.map_or_else(
         || ["index.ts", "src/index.ts", "index.js"].map(PathBuf::from).into(),

@@ -94,6 +94,30 @@ impl Project {
         self.path.join("Cargo.toml").exists()
     }
 
+    /// What [`build`](Self::build) would run, each as what it is and its command.
+    pub fn build_steps(&self) -> Result<Vec<(String, String)>> {
+        let mut steps = Vec::new();
+        if self.lacks_packages()? {
+            let Package { dependencies, dev_dependencies, scripts, .. } = Package::of(&self.path)?;
+            let names = dependencies.into_keys().chain(dev_dependencies.into_keys()).collect::<Vec<_>>();
+            steps.push((
+                "build".into(),
+                format!("npm install, with the install scripts of {}", names.join(", ")),
+            ));
+            let is_run = |name: &str| {
+                let endings = ["install", "prepare", "prepublish", "dependencies"];
+                endings.iter().any(|ending| name.ends_with(ending))
+            };
+            let own = scripts.into_iter().filter(|(name, _)| is_run(name));
+            steps.extend(own.map(|(name, script)| (format!("npm script {name}"), script)));
+        }
+        if self.is_rust() {
+            steps
+                .push(("build".into(), "cargo build, with its build scripts and those of its crates".into()));
+        }
+        Ok(steps)
+    }
+
     /// Makes it ready to run. A Rust plugin's executables go into its `bin/`.
     pub fn build(&self) -> Result<()> {
         self.prepare()?;
@@ -132,12 +156,16 @@ impl Project {
 
     fn prepare(&self) -> Result<()> {
         self.write_sdk()?;
-        let is_missing =
-            |name: &String| name != "dshd" && !self.path.join("node_modules").join(name).exists();
-        if Package::of(&self.path)?.dependencies.keys().any(is_missing) {
+        if self.lacks_packages()? {
             self.run(Command::new("npm").arg("install").stdout(io::stderr()))?;
         }
         Ok(())
+    }
+
+    fn lacks_packages(&self) -> Result<bool> {
+        let is_missing =
+            |name: &String| name != "dshd" && !self.path.join("node_modules").join(name).exists();
+        Ok(Package::of(&self.path)?.dependencies.keys().any(is_missing))
     }
 
     /// Writes the SDK that the plugin's own files point at, if any.

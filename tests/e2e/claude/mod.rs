@@ -1,5 +1,7 @@
 //! Claude Code's files, in a project and in the home.
 
+mod marketplaces;
+mod plugins;
 mod servers;
 mod sources;
 

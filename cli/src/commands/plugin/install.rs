@@ -1,10 +1,9 @@
-//! The home's `plugins/` folder: a link to each plugin that was added by path, and a clone of each from git.
+//! The home's `plugins/` folder: a link to each plugin that was added by path, and a copy of each other one.
 
 use std::{
     fs,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
-    process::Command,
 };
 
 use dshd_daemon::config::installed_id;
@@ -15,11 +14,7 @@ use dshd_sdk::{
     kernel::{ConfigReload, EntryStatus, PluginInfo, ScopeSettle, State},
 };
 
-use crate::{
-    authoring::project::{self, Project},
-    builtins,
-    entries::state_name,
-};
+use crate::{authoring::project::Project, builtins, entries::state_name};
 
 /// Installs a plugin where it is, so that edits to it take effect. Installing it again changes nothing.
 pub fn link(home: &Home, project: &Project) -> Result<()> {
@@ -30,29 +25,6 @@ pub fn link(home: &Home, project: &Project) -> Result<()> {
     }
     let link = free_path(home, &project.id)?.with_file_name(project.path.file_name().unwrap_or_default());
     symlink(&project.path, &link).context(link.display())
-}
-
-/// Whether `git clone` takes it for an address rather than a path.
-pub fn is_git_url(source: &str) -> bool {
-    !Path::new(source).exists() && source.split_once(':').is_some_and(|(before, _)| !before.contains('/'))
-}
-
-/// Clones and builds a plugin. The daemon sees it only once both have succeeded.
-pub fn clone(home: &Home, url: &str) -> Result<Project> {
-    let name = url
-        .trim_end_matches('/')
-        .trim_end_matches("/.git")
-        .trim_end_matches(".git")
-        .rsplit(['/', ':'])
-        .next();
-    let id = project::id_of(name.unwrap_or_default().replace('.', "-").as_ref())?;
-    let place = free_path(home, &id)?;
-    let staging = tempfile::Builder::new().prefix(".clone-").tempdir_in(home.path())?;
-    let clone = staging.path().join(id);
-    project::run(Command::new("git").args(["clone", "--quiet", "--", url]).arg(&clone))?;
-    Project::at(&clone).context(url)?.build()?;
-    fs::rename(clone, &place).context(place.display())?;
-    Project::at(&place)
 }
 
 /// Removes a link. Anything else may be the only copy, so it is moved, and its new place is returned.
@@ -104,7 +76,7 @@ pub fn find(home: &Home, id: &str) -> Option<PathBuf> {
     all(home).find(|(name, _)| name == id || entry_id(name) == id).map(|(_, path)| path)
 }
 
-fn free_path(home: &Home, id: &str) -> Result<PathBuf> {
+pub fn free_path(home: &Home, id: &str) -> Result<PathBuf> {
     if let Some(installed) = find(home, id) {
         let installed = installed.read_link().unwrap_or(installed);
         let message = format!(

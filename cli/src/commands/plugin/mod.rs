@@ -3,6 +3,7 @@
 mod author;
 mod dev;
 mod install;
+mod packages;
 
 use std::process::ExitCode;
 
@@ -16,7 +17,10 @@ use dshd_sdk::{
     },
 };
 
-use self::author::Author;
+use self::{
+    author::Author,
+    packages::{Packages, Shelf},
+};
 use crate::{
     entries::{has_trouble, state_name},
     options::Options,
@@ -26,6 +30,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   dshd plugin list
+  dshd plugin add https://example.com/words.git
   dshd plugin new words")]
 pub struct Plugin {
     #[command(subcommand)]
@@ -34,7 +39,7 @@ pub struct Plugin {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// List the entries, each with its state and the reason for it
+    /// List the entries, each with its state and the reason for it, and Claude Code's plugins
     #[command(after_help = "Examples:
   dshd plugin list
   dshd plugin list --json | jq '.[] | select(.state == \"failed\")'")]
@@ -43,7 +48,8 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Show one entry: its services, listeners and contributions, restarts and memory
+    /// Show one entry: its services, listeners and contributions, restarts and memory. For a plugin of Claude
+    /// Code's, what it runs and what becomes of its parts
     #[command(after_help = "Examples:
   dshd plugin info tools")]
     Info {
@@ -61,11 +67,11 @@ enum Command {
         #[arg(long)]
         dot: bool,
     },
-    /// Switch an entry on, in config.toml
+    /// Switch on an entry, in config.toml, or a plugin of Claude Code's
     #[command(after_help = "Examples:
   dshd plugin enable tool-lsp")]
     Enable { id: String },
-    /// Switch an entry off, in config.toml. It needs no daemon
+    /// Switch off an entry, in config.toml, or a plugin of Claude Code's. It needs no daemon
     #[command(after_help = "Examples:
   dshd plugin disable greeter")]
     Disable { id: String },
@@ -74,18 +80,33 @@ enum Command {
   dshd plugin reload greeter")]
     Reload { id: String },
     #[command(flatten)]
+    Packages(Packages),
+    #[command(flatten)]
     Author(Author),
 }
 
 impl Plugin {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
+        if let Command::Info { id, .. } | Command::Enable { id } | Command::Disable { id } = &self.command
+            && let Some(shelf) = Shelf::having(options, id).await?
+        {
+            match &self.command {
+                Command::Info { json, .. } => shelf.info(id, *json)?,
+                command => shelf.switch(id, matches!(command, Command::Enable { .. }))?,
+            }
+            return Ok(ExitCode::SUCCESS);
+        }
         match self.command {
             Command::List { json } => {
                 let entries = options.with_daemon(async |daemon| daemon.call(PluginList {}).await).await?;
+                let shelf = Shelf::read(options).await?;
                 if json {
-                    say_json(&entries)?
+                    let entries = entries.iter().map(serde_json::to_value);
+                    let packages = shelf.rows().map(serde_json::to_value);
+                    say_json(&entries.chain(packages).collect::<Result<Vec<_>, _>>()?)?
                 } else {
-                    list(entries)
+                    list(entries);
+                    shelf.list();
                 }
                 super::config::report_skipped(&super::config::setup(options).await?, "plugins");
                 if options.running().await?.is_none() {
@@ -108,6 +129,7 @@ impl Plugin {
                 daemon.call(PluginReload { id: id.clone() }).await?;
                 report(&settled_status(&daemon, &id).await?)?;
             }
+            Command::Packages(command) => return command.run(options).await,
             Command::Author(command) => return command.run(options).await,
         }
         Ok(ExitCode::SUCCESS)
@@ -137,6 +159,7 @@ fn info(EntryDetails { status, manifest, path }: &EntryDetails) {
                 path.as_ref().map_or("built in".into(), |path| path.to_string_lossy())
             ),
         ),
+        ("from", path.as_deref().and_then(packages::origin_of).unwrap_or_default()),
         ("about", manifest.description.clone()),
         ("scope", status.scope.clone()),
         ("state", state_name(status.state)),

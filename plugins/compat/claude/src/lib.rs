@@ -6,7 +6,7 @@
 mod hooks;
 mod mcp;
 mod offer;
-mod packages;
+pub mod packages;
 mod report;
 mod settings;
 mod sources;
@@ -30,6 +30,7 @@ use crate::{report::Report, sources::Sources};
 const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
     text::translate,
     mcp::translate,
+    packages::translate,
 ];
 
 pub struct Claude {
@@ -86,5 +87,5 @@ fn translate(config: &Arc<Config>, dshd_home: &Path, survey: Survey, follows_hom
     let mut report = Report::default();
     let sources = Sources::read(config.clone(), dshd_home, survey, follows_home, &mut report);
     TRANSLATORS.iter().for_each(|translate| translate(&sources, &mut report));
-    report.finish(&sources)
+    packages::hide_secrets(&sources, report.finish(&sources))
 }

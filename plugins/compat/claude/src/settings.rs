@@ -90,7 +90,7 @@ pub fn in_any_case(folder: &Path, name: &str) -> PathBuf {
 
 /// JSON in which the lists and objects of a repeated key add up. A plain reader keeps only the last, and so
 /// would lose the rules or hooks of the first.
-struct Summed(Value);
+pub struct Summed(pub Value);
 
 fn add(earlier: &mut Value, later: Value) {
     match (earlier, later) {

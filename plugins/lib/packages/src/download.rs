@@ -15,7 +15,8 @@ const PATIENCE_MS: u64 = 60_000;
 pub fn get(url: &str) -> Result<Vec<u8>> {
     let url = Url::parse(url)?;
     // The caller's thread may have a runtime already.
-    let get = move || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(follow(url));
+    let get =
+        move || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(follow(url));
     thread::spawn(get).join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 

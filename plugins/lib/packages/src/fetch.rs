@@ -39,7 +39,8 @@ pub fn fetch(source: &Source, scratch: &Path) -> Result<Fetched> {
         }
         Source::Npm { name, version, registry } => {
             let packed = pack(name, version.as_deref(), registry.as_deref(), scratch).context(source)?;
-            let archive = fs::read_dir(scratch)?.next().ok_or_else(|| Error::failed("npm gave no archive"))??;
+            let archive =
+                fs::read_dir(scratch)?.next().ok_or_else(|| Error::failed("npm gave no archive"))??;
             unpack::tarball(File::open(archive.path())?, &files).context(source)?;
             whole(unwrapped(files)?, Some(format!("version {}, {}", packed.version, packed.integrity)))
         }
@@ -69,7 +70,9 @@ pub fn fetch(source: &Source, scratch: &Path) -> Result<Fetched> {
 pub(crate) fn run(name: &str, command: &mut Command) -> Result<String> {
     let program = command.get_program().to_string_lossy().into_owned();
     match command.stdin(Stdio::null()).output() {
-        Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned()),
+        Ok(output) if output.status.success() => {
+            Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+        }
         Ok(output) => {
             Err(Error::failed(format!("`{name}` failed: {}", String::from_utf8_lossy(&output.stderr).trim())))
         }
@@ -105,7 +108,9 @@ fn unwrapped(root: PathBuf) -> Result<PathBuf> {
     let mut items = fs::read_dir(&root)?.collect::<Result<Vec<_>, _>>()?;
     items.retain(|item| item.file_name() != "__MACOSX");
     Ok(match &items[..] {
-        [only] if only.file_type()?.is_dir() && !only.file_name().to_string_lossy().starts_with('.') => only.path(),
+        [only] if only.file_type()?.is_dir() && !only.file_name().to_string_lossy().starts_with('.') => {
+            only.path()
+        }
         _ => root,
     })
 }

@@ -13,7 +13,7 @@ const REPOSITORY_VARIABLES: [&str; 5] =
 /// Gives the commit. Of a large repository it fetches only `folder`, if the server can do that.
 pub(crate) fn check_out(url: &str, rev: Option<&str>, folder: &str, to: &Path) -> Result<String> {
     let folder = checked_path(folder)?;
-    let is_part = folder != Path::new("");
+    let is_part = folder != Path::new("") && folder.extension().is_none_or(|it| it != "json");
     let clone = |depth: &[&str]| {
         let mut clone = git();
         clone.args(["clone", "--quiet", "--no-checkout", "--template=", "--origin=origin"]).args(depth);
@@ -42,11 +42,12 @@ pub(crate) fn check_out(url: &str, rev: Option<&str>, folder: &str, to: &Path) -
         },
     };
     if rev.is_some_and(|rev| is_hex(rev) && rev.len() >= 40 && !commit.eq_ignore_ascii_case(rev)) {
-        return Err(Error::failed(format!("the server gave the commit {commit} in place of the one asked for")));
+        return Err(Error::failed(format!(
+            "the server gave the commit {commit} in place of the one asked for"
+        )));
     }
     // An old git checks out everything.
-    let is_sparse =
-        is_part && within(&["sparse-checkout", "set", "--", &folder.to_string_lossy()]).is_ok();
+    let is_sparse = is_part && within(&["sparse-checkout", "set", "--", &folder.to_string_lossy()]).is_ok();
     within(&["checkout", "--quiet", "--detach", &commit])?;
     if is_sparse && has_link(&to.join(folder)) {
         within(&["sparse-checkout", "disable"])?;
@@ -57,7 +58,8 @@ pub(crate) fn check_out(url: &str, rev: Option<&str>, folder: &str, to: &Path) -
 /// The names of a repository's tags.
 pub fn tags(url: &str) -> Result<Vec<String>> {
     Source::Git { url: url.into(), rev: None, folder: None }.check()?;
-    let listed = run("git ls-remote", git().args(["ls-remote", "--tags", "--refs", "--", url]).current_dir("/"))?;
+    let listed =
+        run("git ls-remote", git().args(["ls-remote", "--tags", "--refs", "--", url]).current_dir("/"))?;
     Ok(listed.lines().filter_map(|line| Some(line.split_once("refs/tags/")?.1.to_owned())).collect())
 }
 

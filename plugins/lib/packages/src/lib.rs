@@ -42,7 +42,8 @@ pub fn checked_path(path: &str) -> Result<PathBuf> {
 /// A file or folder that exists, and is inside `root` also when links are followed.
 pub fn inside(root: &Path, path: &str) -> Result<PathBuf> {
     let joined: PathBuf = root.join(checked_path(path)?).components().collect();
-    let real = joined.canonicalize().map_err(|_| Error::new(Code::NOT_FOUND, format!("there is no {path}")))?;
+    let real =
+        joined.canonicalize().map_err(|_| Error::new(Code::NOT_FOUND, format!("there is no {path}")))?;
     match real.strip_prefix(root.canonicalize().context(root.display())?) {
         Ok(rest) if !rest.iter().any(|part| part == ".git") => Ok(joined),
         _ => Err(leaves(path)),

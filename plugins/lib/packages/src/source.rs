@@ -65,7 +65,9 @@ impl Source {
             let (url, rest) = text.split_once('#').unwrap_or((text, ""));
             let (url, (rev, folder)) = match url.split_once("/tree/") {
                 // The address of a folder's page.
-                Some((url, rest)) if url.starts_with("https://github.com/") && url.split('/').count() == 5 => {
+                Some((url, rest))
+                    if url.starts_with("https://github.com/") && url.split('/').count() == 5 =>
+                {
                     (url, rest.split_once('/').unwrap_or((rest, "")))
                 }
                 _ => (url, rest.split_once(':').unwrap_or((rest, ""))),
@@ -193,13 +195,16 @@ fn is_word(text: &str, signs: &str) -> bool {
 
 /// Plain HTTP is for this machine alone, since anyone on the way could change the code.
 fn is_web(url: &str) -> bool {
-    Url::parse(url).is_ok_and(|url| url.scheme() == "https" || (url.scheme() == "http" && is_local_host(&url)))
+    Url::parse(url)
+        .is_ok_and(|url| url.scheme() == "https" || (url.scheme() == "http" && is_local_host(&url)))
 }
 
 pub(crate) fn is_local_host(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']', '.']);
     match host.parse::<IpAddr>().map(|address| address.to_canonical()) {
-        Ok(IpAddr::V4(address)) => address.is_loopback() || address.is_link_local() || address.is_unspecified(),
+        Ok(IpAddr::V4(address)) => {
+            address.is_loopback() || address.is_link_local() || address.is_unspecified()
+        }
         Ok(IpAddr::V6(address)) => {
             address.is_loopback() || address.is_unicast_link_local() || address.is_unspecified()
         }

@@ -143,7 +143,8 @@ impl Store {
             _ = folder.and_then(|folder| folder.set_modified(SystemTime::now()));
         }
         let file = Index::file(&self.home);
-        saved::replace(&file, serde_json::to_string_pretty(&self.index)? + "\n", 0o600).context(file.display())
+        saved::replace(&file, serde_json::to_string_pretty(&self.index)? + "\n", 0o600)
+            .context(file.display())
     }
 
     /// Deletes what earlier commands left. What cannot be deleted now is tried again by the next.

@@ -15,7 +15,7 @@ use super::{
     json::{self, key, text},
     marketplace, settings,
 };
-use crate::{Config, report::Report, sources::Sources};
+use crate::{report::Report, sources::Sources};
 
 pub(super) const MANIFEST: &str = ".claude-plugin/plugin.json";
 
@@ -58,10 +58,13 @@ pub struct Dependency {
 
 /// The plugins of a session in `cwd`, also those that are off.
 pub fn installed(home: &Path, follows_home: bool, cwd: PathBuf, env: IndexMap<String, String>) -> Vec<Found> {
-    let mut config = Config::default();
-    config.home.replace(follows_home);
     let (survey, report) = (Survey { cwd: Some(cwd), env, ..Survey::default() }, &mut Report::default());
-    all(&Sources::read(Arc::new(config), home, survey, report), report)
+    all(&Sources::read(Arc::default(), home, survey, follows_home, report), report)
+}
+
+/// Claude Code's folder.
+pub fn claude_home(env: &IndexMap<String, String>) -> PathBuf {
+    crate::sources::homes(env).1
 }
 
 pub fn has_manifest(root: &Path) -> bool {
@@ -192,7 +195,8 @@ pub(super) fn all(sources: &Sources, report: &mut Report) -> Vec<Found> {
             let id = found.id();
             match found.keeper {
                 Keeper::Dshd => {
-                    let cause = format!("its files are gone; run `dshd plugin remove {id}`, and add it again");
+                    let cause =
+                        format!("its files are gone; run `dshd plugin remove {id}`, and add it again");
                     report.broken_guard(&found.root, &what, cause);
                 }
                 _ => report.broken(&found.root, &what, "its files are gone; install it again in Claude Code"),
@@ -201,7 +205,11 @@ pub(super) fn all(sources: &Sources, report: &mut Report) -> Vec<Found> {
         }
         match by_name.get(&found.name) {
             Some(first) if first.is_enabled && found.is_enabled => {
-                report.left_out(&found.root, what, format_args!("{} has that name too", first.root.display()));
+                report.left_out(
+                    &found.root,
+                    what,
+                    format_args!("{} has that name too", first.root.display()),
+                );
             }
             Some(first) if first.keeper == Keeper::Dshd || !found.is_enabled => {}
             _ => _ = by_name.insert(found.name.clone(), found),
@@ -243,7 +251,11 @@ fn of_claude_code(sources: &Sources, home: &Path, report: &mut Report) -> Vec<Fo
         let here = json::list(installs).iter().filter(is_here);
         let Some(install) = here.max_by_key(|install| text(install, "projectPath")) else { continue };
         let (Some((name, market)), Some(root)) = (id.split_once('@'), text(install, "installPath")) else {
-            report.broken(&file, format_args!("the plugin `{id}`"), "it has no marketplace or no `installPath`");
+            report.broken(
+                &file,
+                format_args!("the plugin `{id}`"),
+                "it has no marketplace or no `installPath`",
+            );
             continue;
         };
         // Some plugins are defined by their entries alone.

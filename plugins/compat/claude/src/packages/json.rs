@@ -8,6 +8,8 @@ use std::{
 use dshd_sdk::{Error, Result, api::jsonc, saved};
 use serde_json::Value;
 
+use crate::settings::Summed;
+
 const MAX_BYTES: u64 = 16 << 20;
 
 /// An object, or an empty one for an empty file.
@@ -18,7 +20,10 @@ pub fn read(path: &Path) -> Result<Value> {
     }
     match io::read_to_string(saved::open(path)?)?.trim_start_matches('\u{feff}') {
         text if text.trim().is_empty() => Ok(Value::Object(Default::default())),
-        text => jsonc::parse(text).map(Value::Object),
+        text => match jsonc::parse(text)? {
+            Summed(object @ Value::Object(_)) => Ok(object),
+            _ => Err(Error::invalid("it must be one object, in `{` and `}`")),
+        },
     }
 }
 
@@ -83,7 +88,8 @@ pub fn existing(root: &Path, path: &str) -> Option<PathBuf> {
 
 /// What is in a folder, by name.
 pub fn items(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
+    let mut paths: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
     paths.sort();
     paths
 }

@@ -14,7 +14,8 @@ use super::{
 use crate::{report::Report, sources::Sources};
 
 /// Claude Code too speaks to each server on its standard input, whatever `transport` says.
-const KNOWN_KEYS: [&str; 6] = ["command", "args", "env", "extensionToLanguage", "initializationOptions", "transport"];
+const KNOWN_KEYS: [&str; 6] =
+    ["command", "args", "env", "extensionToLanguage", "initializationOptions", "transport"];
 
 pub fn translate(sources: &Sources, report: &mut Report) {
     if sources.packages.iter().all(|package| package.lsp_servers.is_empty()) {
@@ -31,7 +32,8 @@ pub fn translate(sources: &Sources, report: &mut Report) {
                 report.broken(file, "the language servers", "they are not an object of servers by name");
             }
             for (name, written) in json::pairs(table) {
-                let (id, what) = (format!("{}:{name}", package.name), format!("the language server `{name}`"));
+                let (id, what) =
+                    (format!("{}:{name}", package.name), format!("the language server `{name}`"));
                 let server = match server(sources, package, written) {
                     Ok(_) if has_reference => {
                         let why = "your own config of `tool-lsp` has a `${...}`, so add the server there";
@@ -48,7 +50,8 @@ pub fn translate(sources: &Sources, report: &mut Report) {
                 let mut changes: Vec<_> = unknown.map(|(key, _)| format!("`{key}` has no effect")).collect();
                 for (extension, _) in json::pairs(&server["languages"]) {
                     let first = taken.entry(extension.clone()).or_insert_with(|| id.clone());
-                    changes.extend((*first != id).then(|| format!("for .{extension}, `{first}` comes first")));
+                    changes
+                        .extend((*first != id).then(|| format!("for .{extension}, `{first}` comes first")));
                 }
                 match changes.is_empty() {
                     true => report.honoured(file, what),
@@ -65,14 +68,15 @@ pub fn translate(sources: &Sources, report: &mut Report) {
 }
 
 fn server(sources: &Sources, package: &Package, written: &Value) -> Result<Value> {
-    let project = sources.projects.last().or(sources.cwd.as_ref());
+    let project = sources.project_dir();
     let mut env: IndexMap<String, String> = package.variables.clone();
     env.retain(|name, _| name.starts_with("CLAUDE_PLUGIN_") && !name.starts_with("CLAUDE_PLUGIN_OPTION_"));
     env.extend(project.map(|path| ("CLAUDE_PROJECT_DIR".to_owned(), path.display().to_string())));
     let known = env.clone();
     let fill = |value: &Value| {
         json::fill(&as_text(value), |inside| {
-            let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, it)| (name, Some(it)));
+            let (name, default) =
+                inside.split_once(":-").map_or((inside, None), |(name, it)| (name, Some(it)));
             known.get(name).or(sources.env.get(name)).map(String::as_str).or(default).map(str::to_owned)
         })
     };
@@ -85,7 +89,8 @@ fn server(sources: &Sources, package: &Package, written: &Value) -> Result<Value
     if languages.is_empty() {
         return Err(Error::invalid("it has no `extensionToLanguage`"));
     }
-    let mut server = json!({"command": words.map(fill).collect::<Vec<_>>(), "languages": languages, "env": env});
+    let mut server =
+        json!({"command": words.map(fill).collect::<Vec<_>>(), "languages": languages, "env": env});
     if let options @ Value::Object(_) = key(written, "initializationOptions") {
         server["options"] = options.clone();
     }

@@ -40,7 +40,8 @@ const UNSUPPORTED: [(&str, Option<&str>, &str); 5] = [
 ];
 
 /// Hooks of these events can refuse something.
-const GUARD_EVENTS: [&str; 4] = ["pretooluse", "permissionrequest", "userpromptsubmit", "userpromptexpansion"];
+const GUARD_EVENTS: [&str; 4] =
+    ["pretooluse", "permissionrequest", "userpromptsubmit", "userpromptexpansion"];
 
 pub fn read(found: &Found, report: &mut Report) -> Package {
     let file = json::existing(&found.root, MANIFEST).unwrap_or_else(|| found.root.clone());
@@ -157,11 +158,14 @@ impl Reader<'_> {
                         let what = format!("the command `{command}` of `{}`", self.found.name);
                         match text(body, "source").map(|path| self.path(name, &path)) {
                             Some(path) => {
-                                let how = "its name and settings are those of its file, and not of the manifest";
+                                let how =
+                                    "its name and settings are those of its file, and not of the manifest";
                                 path.iter().for_each(|_| self.report.changed(&self.file, &what, how));
                                 paths.extend(path);
                             }
-                            None => self.report.left_out(&self.file, what, "dshd reads commands only from files"),
+                            None => {
+                                self.report.left_out(&self.file, what, "dshd reads commands only from files")
+                            }
                         }
                     }
                 }
@@ -178,7 +182,11 @@ impl Reader<'_> {
             match item {
                 Value::String(path) if path.ends_with(".mcpb") || path.ends_with(".dxt") => {
                     let what = format!("the bundle {path}");
-                    self.report.left_out(&self.file, what, "dshd does not unpack MCP bundles; use `dshd mcp add`");
+                    self.report.left_out(
+                        &self.file,
+                        what,
+                        "dshd does not unpack MCP bundles; use `dshd mcp add`",
+                    );
                 }
                 Value::String(path) => files.extend(self.path(name, path)),
                 Value::Object(_) => inline.push((self.file.clone(), item.clone())),
@@ -196,7 +204,8 @@ impl Reader<'_> {
         for (file, config) in &mut configs {
             let content = key(config, name).clone();
             if let Some(table) = config.as_object_mut() {
-                table.retain(|key, value| !(value.is_string() && is_one_of(key, &["$schema", "description"])));
+                table
+                    .retain(|key, value| !(value.is_string() && is_one_of(key, &["$schema", "description"])));
             }
             if !content.is_null() {
                 for (other, _) in json::pairs(config).filter(|(other, _)| !other.eq_ignore_ascii_case(name)) {
@@ -236,7 +245,8 @@ impl Reader<'_> {
         let what = format!("a file of `{}`", self.found.name);
         match is_guard {
             true => {
-                let cause = format!("{error}; to go without it, run `dshd plugin disable {}`", self.found.id());
+                let cause =
+                    format!("{error}; to go without it, run `dshd plugin disable {}`", self.found.id());
                 self.report.broken_guard(file, what, cause);
             }
             false => self.report.broken(file, what, error),
@@ -265,10 +275,13 @@ mod tests {
             }
         }
         let found = Found::at(&root, "kit", None, entry);
-        let Package { skills, commands, agents, hooks, mcp_servers, .. } = read(&found, &mut Report::default());
+        let Package { skills, commands, agents, hooks, mcp_servers, .. } =
+            read(&found, &mut Report::default());
         let mut lines = Vec::new();
         for (kind, paths) in [("skills", skills), ("commands", commands), ("agents", agents)] {
-            lines.extend(paths.iter().map(|it| format!("{kind} ./{}", it.strip_prefix(&root).unwrap().display())));
+            lines.extend(
+                paths.iter().map(|it| format!("{kind} ./{}", it.strip_prefix(&root).unwrap().display())),
+            );
         }
         for (kind, configs) in [("hooks", hooks), ("servers", mcp_servers)] {
             let names = configs.iter().flat_map(|(_, config)| json::pairs(config));
@@ -282,16 +295,28 @@ mod tests {
 
     #[test]
     fn the_usual_places_need_no_manifest_and_may_be_in_any_letter_case() {
-        let hooks = "Hooks/Hooks.JSON=\u{feff}{\"description\": \"\", // mine\r\n\"Hooks\": {\"Stop\": [],},}";
+        let hooks =
+            "Hooks/Hooks.JSON=\u{feff}{\"description\": \"\", // mine\r\n\"Hooks\": {\"Stop\": [],},}";
         let files = ["Skills/a/SKILL.md", "commands/b.md", hooks, r#".mcp.json={"bare": {}}"#];
-        check(&files, "", Value::Null, &["skills ./Skills", "commands ./commands", "hooks Stop", "servers bare"]);
+        check(
+            &files,
+            "",
+            Value::Null,
+            &["skills ./Skills", "commands ./commands", "hooks Stop", "servers bare"],
+        );
         let files = ["SKILL.md", r#".mcp.json={"mcpServers": {"wrapped": {}}}"#];
         check(&files, "", Value::Null, &["skills ./", "servers wrapped"]);
     }
 
     #[test]
     fn a_manifest_adds_skills_hooks_and_servers_and_replaces_commands() {
-        let files = ["skills/a/SKILL.md", "more/b/SKILL.md", "commands/c.md", "d.md", r#"hooks/hooks.json={"Stop":[]}"#];
+        let files = [
+            "skills/a/SKILL.md",
+            "more/b/SKILL.md",
+            "commands/c.md",
+            "d.md",
+            r#"hooks/hooks.json={"Stop":[]}"#,
+        ];
         let manifest = r#"{"skills": ["./more/", "./skills/a"], "Commands": "./d.md",
             "hooks": ["./hooks/hooks.json", {"SessionEnd": []}], "mcpServers": {"inline": {}}}"#;
         let paths = ["skills ./skills", "skills ./more", "commands ./d.md"];
@@ -312,7 +337,8 @@ mod tests {
 
     #[test]
     fn what_leads_out_of_the_plugin_or_has_no_counterpart_is_named() {
-        let manifest = r#"{"skills": ["../other", "/usr", "./gone"], "experimental": {"monitors": []}, "new": 1}"#;
+        let manifest =
+            r#"{"skills": ["../other", "/usr", "./gone"], "experimental": {"monitors": []}, "new": 1}"#;
         let expected = [
             "the `new` of `kit`: dshd does not know",
             "the `themes` of `kit`",

@@ -58,8 +58,12 @@ pub(super) fn address(source: &Value, base: &Path) -> Option<String> {
         "github" => git(Source::github(&text(source, "repo")?)?),
         "git" => git(text(source, "url")?),
         "url" => return text(source, "url"),
-        "npm" => Source::Npm { name: text(source, "package")?, version: text(source, "version"), registry: None },
-        "file" | "directory" => Source::Path { path: base.join(text(source, "path")?).components().collect() },
+        "npm" => {
+            Source::Npm { name: text(source, "package")?, version: text(source, "version"), registry: None }
+        }
+        "file" | "directory" => {
+            Source::Path { path: base.join(text(source, "path")?).components().collect() }
+        }
         _ => return None,
     };
     Some(source.to_string())
@@ -73,16 +77,20 @@ impl Marketplace {
     /// `path` is its folder or its file.
     pub fn open(path: &Path) -> Result<Self> {
         let (root, file) = match path.parent().filter(|_| path.is_file()) {
-            Some(folder) if folder.ends_with(".claude-plugin") => (folder.parent().unwrap_or(folder), path.into()),
+            Some(folder) if folder.ends_with(".claude-plugin") => {
+                (folder.parent().unwrap_or(folder), path.into())
+            }
             Some(folder) => (folder, path.into()),
             None => {
-                let missing = || Error::new(Code::NOT_FOUND, format!("it is not a marketplace: it has no {FILE}"));
+                let missing =
+                    || Error::new(Code::NOT_FOUND, format!("it is not a marketplace: it has no {FILE}"));
                 let file = json::existing(path, FILE).ok_or_else(missing)?;
                 (path, inside(path, &file.strip_prefix(path)?.to_string_lossy())?)
             }
         };
         let mut catalogue = json::read(&file).context("its marketplace.json")?;
-        let (Some(name), Some(entries)) = (text(&catalogue, "name"), key(&catalogue, "plugins").as_array()) else {
+        let (Some(name), Some(entries)) = (text(&catalogue, "name"), key(&catalogue, "plugins").as_array())
+        else {
             return Err(Error::invalid("its marketplace.json needs a `name` and a list of `plugins`"));
         };
         checked_name(&name)?;
@@ -112,7 +120,10 @@ impl Marketplace {
                 Some(_) => " any more".into(),
                 None => dshd_sdk::did_you_mean(name, self.plugins.iter().map(|it| &it.name)),
             };
-            Error::new(Code::NOT_FOUND, format!("the marketplace `{}` has no plugin `{name}`{hint}", self.name))
+            Error::new(
+                Code::NOT_FOUND,
+                format!("the marketplace `{}` has no plugin `{name}`{hint}", self.name),
+            )
         })
     }
 
@@ -184,7 +195,10 @@ mod tests {
             (json!("../b"), "the path ../b leads out"),
             (json!(".."), "the path ./all/.. leads out"),
             (json!({"source": "github", "repo": "a/b", "ref": "v1"}), "https://github.com/a/b.git#v1"),
-            (json!({"source": "url", "url": "git@example.com:a", "ref": "x", "sha": "12"}), "git@example.com:a#12"),
+            (
+                json!({"source": "url", "url": "git@example.com:a", "ref": "x", "sha": "12"}),
+                "git@example.com:a#12",
+            ),
             (json!({"source": "git-subdir", "url": "a/b", "path": "c"}), "https://github.com/a/b.git#:c"),
             (json!({"source": "git-subdir", "url": "a/b", "path": "../c"}), "the path ../c leads out"),
             (json!({"source": "url", "url": "--config=a:b"}), "`--config=a:b` is not the URL"),
@@ -195,8 +209,10 @@ mod tests {
             (json!({"source": "pip"}), "dshd does not know"),
         ] {
             let plugins = json!([{"name": "../bad"}, {"name": "kit", "source": source}]);
-            let (metadata, renames) = (json!({"pluginRoot": "./all"}), json!({"old": "kit", "a": "b", "b": "a"}));
-            let catalogue = json!({"name": "shop", "metadata": metadata, "renames": renames, "plugins": plugins});
+            let (metadata, renames) =
+                (json!({"pluginRoot": "./all"}), json!({"old": "kit", "a": "b", "b": "a"}));
+            let catalogue =
+                json!({"name": "shop", "metadata": metadata, "renames": renames, "plugins": plugins});
             fs::write(&file, catalogue.to_string()).unwrap();
             let shop = Marketplace::open(&file).unwrap();
             assert!(shop.problems.len() == 1 && shop.find("a").is_err());

@@ -17,7 +17,7 @@ use std::{
 };
 
 use dshd_sdk::api::setup::Translation;
-pub use found::{Dependency, Found, Keeper, has_manifest, has_parts, installed};
+pub use found::{Dependency, Found, Keeper, claude_home, has_manifest, has_parts, installed};
 use indexmap::IndexMap;
 pub use marketplace::{Listed, Marketplace, Place, of_claude_code};
 pub use options::Setting;
@@ -64,7 +64,9 @@ pub(crate) fn find(sources: &Sources, report: &mut Report) -> Vec<Package> {
         let mut package = manifest::read(found, report);
         options::apply(found, &mut package, report);
         // A hook cannot make it, since the folder above is not writable in the sandbox.
+        let is_only_offered = sources.home.is_some() && sources.config.home.is_none();
         if package.has_programs()
+            && !is_only_offered
             && let Err(error) = fs::create_dir_all(&found.data)
         {
             report.broken(&found.data, format_args!("the data folder of `{}`", found.name), error);
@@ -79,7 +81,11 @@ pub(crate) fn translate(sources: &Sources, report: &mut Report) {
     lsp::translate(sources, report);
     for package in &sources.packages {
         add_programs(sources, package, report);
-        package.output_styles.iter().flat_map(|path| markdown(path)).for_each(|file| add_style(&file, report));
+        package
+            .output_styles
+            .iter()
+            .flat_map(|path| markdown(path))
+            .for_each(|file| add_style(&file, report));
         // The model must not be able to change what runs unasked. The sandbox protects dshd's own folder.
         let real = package.root.canonicalize().unwrap_or_else(|_| package.root.clone());
         if package.has_programs() && !real.starts_with(sources.dshd_home.join("packages")) {
@@ -122,7 +128,8 @@ fn add_programs(sources: &Sources, package: &Package, report: &mut Report) {
         report.left_out(bin, what, "a folder with `:` in its path cannot be on the PATH");
     } else {
         // It comes last, so that a rule which allows `git` does not allow a plugin's program of that name.
-        let path = path.filter(|path| !path.is_empty()).unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+        let path =
+            path.filter(|path| !path.is_empty()).unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
         report.additions().env.insert("PATH".into(), format!("{path}:{folder}"));
         report.honoured(bin, what);
     }
@@ -139,7 +146,10 @@ fn add_style(file: &Path, report: &mut Report) {
             report.additions().instructions.push(file.to_owned());
             report.changed(file, what, "it is added to your instructions, and replaces none of the prompt");
         }
-        Ok(_) => report.left_out(file, what, "dshd uses a plugin's style only if it has `force-for-plugin`"),
+        Ok(_) if file.parent().is_some_and(|folder| folder.ends_with("output-styles")) => {
+            report.honoured(file, format_args!("{what}, which the setting `outputStyle` can choose"));
+        }
+        Ok(_) => report.left_out(file, what, "the setting `outputStyle` finds only those in `output-styles`"),
         Err(error) => report.broken(file, what, error),
     }
 }

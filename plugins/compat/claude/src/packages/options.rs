@@ -96,7 +96,9 @@ pub(super) fn apply(found: &Found, package: &mut Package, report: &mut Report) {
             report.honoured(&found.root, what);
         }
         let variables = if setting.is_secret { &mut package.secrets } else { &mut package.variables };
-        variables.extend(value.clone().map(|it| (format!("CLAUDE_PLUGIN_OPTION_{}", setting.key.to_uppercase()), it)));
+        variables.extend(
+            value.clone().map(|it| (format!("CLAUDE_PLUGIN_OPTION_{}", setting.key.to_uppercase()), it)),
+        );
         if !setting.is_secret {
             variables.insert(name.clone(), value.clone().unwrap_or_default());
         }
@@ -112,7 +114,11 @@ pub(super) fn apply(found: &Found, package: &mut Package, report: &mut Report) {
             if names_an_option(key(server, "headersHelper")) {
                 report.broken(file, what, IN_A_SHELL);
             } else if let Some(option) = missing.iter().find(|it| written.contains(&format!("${{{it}}}"))) {
-                report.left_out(file, what, format_args!("it needs a value for `{}`", &option[PREFIX.len()..]));
+                report.left_out(
+                    file,
+                    what,
+                    format_args!("it needs a value for `{}`", &option[PREFIX.len()..]),
+                );
             } else {
                 fill(server);
                 return true;

@@ -35,14 +35,16 @@ pub fn preview(found: &Found) -> Preview {
     // A session that has this plugin, and no other file.
     let nowhere = Path::new("/dev/null");
     let survey = Survey { env: [("HOME".into(), "/dev/null".into())].into(), ..Survey::default() };
-    let mut sources = Sources::read(Arc::default(), nowhere, survey, &mut Report::default());
+    let mut sources = Sources::read(Arc::default(), nowhere, survey, false, &mut Report::default());
     sources.cwd = Some(nowhere.into());
 
     let mut report = Report::default();
     let mut package = manifest::read(found, &mut report);
     let runs = runs(&package);
-    let files = |paths: &[std::path::PathBuf]| paths.iter().flat_map(|path| markdown(path)).collect::<Vec<_>>();
-    let is_skill = |file: &&std::path::PathBuf| file.file_stem().is_some_and(|it| it.eq_ignore_ascii_case("SKILL"));
+    let files =
+        |paths: &[std::path::PathBuf]| paths.iter().flat_map(|path| markdown(path)).collect::<Vec<_>>();
+    let is_skill =
+        |file: &&std::path::PathBuf| file.file_stem().is_some_and(|it| it.eq_ignore_ascii_case("SKILL"));
     let counts = [
         ("skill", files(&package.skills).iter().filter(is_skill).count()),
         ("command", files(&package.commands).len()),
@@ -70,7 +72,8 @@ fn runs(package: &Package) -> Vec<(String, String)> {
     let texts = [&package.skills, &package.commands, &package.agents].into_iter().flatten();
     for file in texts.flat_map(|path| markdown(path)) {
         let (name, bytes) = (from_root(&file), fs::read(&file).unwrap_or_default());
-        let front = dshd_front_matter::parse::<Value>(&bytes).ok().and_then(|it| it.front).unwrap_or_default();
+        let front =
+            dshd_front_matter::parse::<Value>(&bytes).ok().and_then(|it| it.front).unwrap_or_default();
         add_hooks(&format!("hook of {name}"), key(&front, "hooks"), &mut runs);
         for (_, tools) in json::pairs(&front).filter(|(key, _)| is_one_of(key, &ALLOWING_KEYS)) {
             runs.push((format!("allowed by {name}"), as_text(tools)));
@@ -88,9 +91,12 @@ fn add_hooks(kind: &str, events: &Value, runs: &mut Vec<(String, String)>) {
     for (event, groups) in json::pairs(events) {
         for group in json::list(groups) {
             let matcher = Some(as_text(key(group, "matcher"))).filter(|matcher| !matcher.is_empty());
-            let what = format!("{kind} on {event}{}", matcher.map(|it| format!(" ({it})")).unwrap_or_default());
+            let what =
+                format!("{kind} on {event}{}", matcher.map(|it| format!(" ({it})")).unwrap_or_default());
             let lists = json::pairs(group).filter(|(key, _)| key.eq_ignore_ascii_case("hooks"));
-            runs.extend(lists.flat_map(|(_, hooks)| json::list(hooks)).map(|it| (what.clone(), describe(it))));
+            runs.extend(
+                lists.flat_map(|(_, hooks)| json::list(hooks)).map(|it| (what.clone(), describe(it))),
+            );
             if ["hooks", "command", "type"].map(|name| key(group, name).is_null()) != [false, true, true] {
                 runs.push((what, describe(group)));
             }
@@ -117,7 +123,8 @@ fn describe(config: &Value) -> String {
 
 /// Each `` !`COMMAND` `` that starts a word, and each block that opens with `` ```! ``.
 fn shell_commands(text: &str) -> Vec<String> {
-    let starts_a_word = |at: usize| text[..at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '\u{feff}');
+    let starts_a_word =
+        |at: usize| text[..at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '\u{feff}');
     let inline = text.match_indices("!`").filter(|(at, _)| starts_a_word(*at));
     let inline = inline.filter_map(|(at, _)| Some(text[at + 2..].split_once('`')?.0));
     let blocks = ["```!", "~~~!"].into_iter().flat_map(|fence| {

@@ -30,7 +30,8 @@ pub fn apply(sources: &Sources, index: &Index, all: &mut [Found], report: &mut R
                 report.left_out(&file.path, what, "that plugin is not installed");
                 continue;
             };
-            let of_servers = json::pairs(key(config, "mcpServers")).flat_map(|(_, values)| json::pairs(values));
+            let of_servers =
+                json::pairs(key(config, "mcpServers")).flat_map(|(_, values)| json::pairs(values));
             let values = of_servers.chain(json::pairs(key(config, "options")));
             found.values.extend(values.map(|(name, value)| (name.clone(), value.clone())));
             report.honoured(&file.path, what);
@@ -64,7 +65,8 @@ fn switch(file: &SettingsFile, index: &Index, all: &mut [Found], report: &mut Re
         let is_on = !matches!(value, Value::Bool(false) | Value::Null);
         let what = format!("switching {} `{id}`", if is_on { "on" } else { "off" });
         // The user may have added it here too. Then that is a choice of its own, unless a project says otherwise.
-        let is_meant = |found: &Found| found.id() == *id && (file.project.is_some() || found.keeper != Keeper::Dshd);
+        let is_meant =
+            |found: &Found| found.id() == *id && (file.project.is_some() || found.keeper != Keeper::Dshd);
         if is_on && !file.is_edit && !all.iter().any(|found| found.id() == *id) {
             report.left_out(&file.path, format_args!("the plugin `{id}`"), not_installed(id));
         }
