@@ -2,7 +2,10 @@
 
 mod marketplaces;
 mod plugins;
+mod agents;
+mod hooks;
 mod servers;
+mod skills;
 mod sources;
 
 use crate::support::*;

@@ -7,6 +7,7 @@ use dshd_sdk::{
     did_you_mean,
     kernel::EntryConfig,
 };
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use crate::sources::Sources;
@@ -77,11 +78,17 @@ impl Report {
     }
 
     /// Adds an entry. Its plugin gets the strings of `config` as they are, with no reference filled in.
-    pub fn entry(&mut self, id: &str, plugin: &str, mut config: Value) {
-        escape(&mut config);
-        let Value::Object(config) = config else { return };
-        let entry = EntryConfig { plugin: Some(plugin.to_owned()), config, ..EntryConfig::default() };
-        self.translation.entries.insert(id.to_owned(), entry);
+    pub fn entry(&mut self, id: &str, plugin: &str, config: Value) {
+        self.entries().insert(id.to_owned(), literal_entry(plugin, config));
+    }
+
+    pub fn entries(&mut self) -> &mut IndexMap<String, EntryConfig> {
+        &mut self.translation.entries
+    }
+
+    /// For a report on one file, which has no settings to answer for.
+    pub fn into_translation(self) -> Translation {
+        self.translation
     }
 
     pub fn finish(mut self, sources: &Sources) -> Translation {
@@ -112,7 +119,9 @@ fn misplaced_guard(key: &str, value: &Value) -> Option<String> {
     match key {
         "deny" | "ask" if is_filled(value) => Some(format!("`{key}` must be inside `permissions`")),
         "PreToolUse" if is_filled(value) => Some(format!("`{key}` must be inside `hooks`")),
-        _ if !hint.is_empty() && ["deny", "ask", "PreToolUse"].iter().any(|inner| is_filled(&value[inner])) => {
+        _ if !hint.is_empty()
+            && ["deny", "ask", "PreToolUse"].iter().any(|inner| is_filled(&value[inner])) =>
+        {
             Some(format!("there is no setting `{key}`{hint}"))
         }
         _ => None,
@@ -124,16 +133,30 @@ fn why_unused(key: &str) -> String {
         "model" | "fallbackModel" | "effortLevel" | "alwaysThinkingEnabled" | "modelOverrides" => {
             "dshd has its own choice of models; see `dshd models`"
         }
-        "availableModels" | "deniedModels" => "it is about Claude Code's models; dshd offers those of its own providers",
+        "availableModels" | "deniedModels" => {
+            "it is about Claude Code's models; dshd offers those of its own providers"
+        }
         "apiKeyHelper" | "forceLoginMethod" | "awsAuthRefresh" | "awsCredentialExport" => {
             "dshd has its own keys; see `dshd login`"
         }
         "mcpServers" => "Claude Code does not read it here either; put the servers in .mcp.json",
         "statusLine" | "theme" | "editorMode" | "tui" => "it is for Claude Code's own screen",
         _ if key.starts_with("spinner") => "it is for Claude Code's own screen",
-        _ => return format!("dshd has nothing like it{}", did_you_mean(key, ["hooks", "permissions", "sandbox"])),
+        _ => {
+            return format!(
+                "dshd has nothing like it{}",
+                did_you_mean(key, ["hooks", "permissions", "sandbox"])
+            );
+        }
     };
     why.to_owned()
+}
+
+/// An entry whose plugin gets the strings of `config` as they are.
+pub fn literal_entry(plugin: &str, mut config: Value) -> EntryConfig {
+    escape(&mut config);
+    let config = if let Value::Object(config) = config { config } else { Default::default() };
+    EntryConfig { plugin: Some(plugin.to_owned()), config, ..EntryConfig::default() }
 }
 
 /// Config takes `${scheme:key}` for a reference, and `$${scheme:key}` for that text.

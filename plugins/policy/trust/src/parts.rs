@@ -24,11 +24,11 @@ impl Trust {
             Some(workspace) => Some(TrustedSnapshot { path: workspace.clone(), workspace }),
             None => self.snapshot(cx.clone(), GetSnapshot { cwd: Some(cwd.clone()) }).await?,
         };
-        let survey = Survey { cwd: Some(cwd), env, trusted, is_subagent: false };
+        let survey = Survey { cwd: Some(cwd), env, trusted, is_subagent: false, profile: None };
         let Translation { mut parts, additions, .. } = self.translate(&cx, &survey).await?;
 
         let name = format!("parts:{}", new_key());
-        let data = json!({"session": name, "cwd": survey.cwd, "env": survey.env, "additions": additions});
+        let data = json!({"session": name, "cwd": survey.cwd, "env": survey.env, "additions": additions, "asTrusted": as_trusted});
         cx.call(ScopeOpen { name: name.clone(), data: Json::of(&data).parse()?, ..ScopeOpen::default() })
             .await?;
         let more = of_plugins(&cx.within(&name)).await;
