@@ -23,7 +23,9 @@ pub fn commit(dshd: &Dshd, name: &str, files: &[(&str, &str)]) -> (String, Strin
 }
 
 pub fn skill(description: &str) -> String {
-    format!("---\ndescription: {description}\n---\nThe branch is !`git branch`.")
+    format!(
+        "---\ndescription: {description}\nallowed-tools: Bash(git branch)\n---\nThe branch is !`git branch`."
+    )
 }
 
 /// The row of `plugin list`, or null.
@@ -66,9 +68,14 @@ fn an_open_session_follows_a_plugin_as_it_is_added_updated_switched_and_removed(
 
     let shown =
         dshd.run(["plugin", "add", &format!("{url}#main:p/kit"), "--config", "place=here"]).ok().stdout;
-    for part in
-        [&first, "MCP server notes: python3", "SKILL.md: git branch", "bin/tidy␛[2J", "dshd has no themes"]
-    {
+    for part in [
+        &first,
+        "MCP server notes: python3",
+        "SKILL.md: git branch",
+        "SKILL.md: Bash(git branch)",
+        "bin/tidy␛[2J",
+        "dshd has no themes",
+    ] {
         assert_has(&shown, part);
     }
     assert!(!dshd.user.join("hooked").exists());
@@ -129,6 +136,32 @@ fn a_terminal_is_asked_before_anything_runs_and_an_interrupted_add_leaves_nothin
     dshd.pipe("7291-x\n", ["plugin", "config", "kit", "pin"]).ok();
     assert_has(&dshd.run(["plugin", "config", "kit"]).ok().stdout, "(set, not shown)");
     assert_eq!(shell(&dshd, "cd ../home; stat -c '%n %a' $(grep -rl 7291-x .)"), "./packages.json 600");
+}
+
+#[test]
+fn hooks_get_the_options_and_write_the_data_folder_and_the_agent_does_neither() {
+    let attempt =
+        "echo changed > ~/.local/share/dshd/plugin-data/kit-local/kept; cat ../home/packages.json; env";
+    let model = Model::plays([bash(attempt), Response::text("done")]);
+    let dshd = Dshd::with(&model);
+    let keep = r#"echo "$CLAUDE_PLUGIN_OPTION_PIN $1" >> "$CLAUDE_PLUGIN_DATA/kept""#;
+    let hook = json!({"type": "command", "command": "sh", "args": ["${CLAUDE_PLUGIN_ROOT}/keep.sh", "${user_config.pin}"]});
+    let manifest =
+        json!({"userConfig": {"pin": {"sensitive": true}}, "hooks": {"PreToolUse": [{"hooks": [hook]}]}});
+    dshd.write(format!("kit/{MANIFEST}"), manifest.to_string());
+    dshd.write("kit/keep.sh", keep);
+    dshd.write("kit/SKILL.md", skill("It is ${user_config.pin} ${CLAUDE_PLUGIN_OPTION_PIN}"));
+    let shown = dshd.run(["plugin", "add", "kit", "--config", "pin=7291-x"]).ok().stdout;
+    assert_has(&shown, "hook on PreToolUse: sh ${CLAUDE_PLUGIN_ROOT}/keep.sh ${user_config.pin}");
+    // The copy is what runs.
+    dshd.write("kit/keep.sh", "exit 2");
+    dshd.run(["run", "go"]).ok();
+    assert_eq!(dshd.read(dshd.user.join(".local/share/dshd/plugin-data/kit-local/kept")), "7291-x 7291-x\n");
+    assert_has(&model.request(1).last_result(), "HOME=");
+    let info = dshd.run(["plugin", "info", "kit", "--json"]).ok().stdout;
+    for text in [shown, info, model.request(1).text, parts(&dshd).join("\n"), dshd.log()] {
+        assert!(!text.contains("7291-x"), "{text}");
+    }
 }
 
 #[test]

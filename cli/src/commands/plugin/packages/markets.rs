@@ -4,12 +4,12 @@ use std::{path::PathBuf, process::ExitCode};
 
 use dshd_claude::packages::{Listed, Marketplace, Place, of_claude_code};
 use dshd_frontend::terminal::{complain, say, say_json, table};
-use dshd_packages::{Fetched, Index, Market, Source, Store, fetch, files};
+use dshd_packages::{Fetched, Index, Market, Source, Store, files};
 use dshd_sdk::{Code, Context, Error, Result, did_you_mean};
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::shelf::Shelf;
+use super::{review::fetch, shelf::Shelf};
 
 const NONE_ADDED: &str = "you have added no marketplace; run `dshd plugin marketplace add SOURCE`";
 

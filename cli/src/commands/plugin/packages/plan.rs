@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use dshd_claude::packages::{Dependency, Found, Keeper, Listed, Marketplace, Place};
 use dshd_packages::{
-    Fetched, Format, Record, Source, Store, checked_name, fetch,
+    Fetched, Format, Record, Source, Store, checked_name,
     files::{self, Listing},
     tags, versions,
 };
@@ -12,7 +12,12 @@ use dshd_sdk::{Code, Context, Error, Result};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{format, markets::Shop, review::Consent, shelf::Shelf};
+use super::{
+    format,
+    markets::Shop,
+    review::{Consent, fetch},
+    shelf::Shelf,
+};
 use crate::authoring::project::{self, Project};
 
 /// How many plugins one command fetches.

@@ -8,8 +8,8 @@ use std::{
 
 use console::style;
 use dshd_claude::packages::{Found, Preview, preview};
-use dshd_frontend::terminal::{confirm, one_line, safe, say_styled};
-use dshd_packages::{Format, Record, files::Listing};
+use dshd_frontend::terminal::{complain, confirm, one_line, safe, say_styled};
+use dshd_packages::{Fetched, Format, Record, Source, files::Listing};
 use dshd_sdk::{Error, Result, api::setup::PartStatus};
 use similar::TextDiff;
 
@@ -69,6 +69,14 @@ impl Consent {
             false => Err(Error::failed("there is no more to show without running that command")),
         }
     }
+}
+
+/// Fetches, and tells a terminal what it waits for.
+pub fn fetch(source: &Source, scratch: &Path) -> Result<Fetched> {
+    if io::stderr().is_terminal() && !matches!(source, Source::Path { .. } | Source::Command { .. }) {
+        complain(format_args!("fetching {source}"));
+    }
+    dshd_packages::fetch(source, scratch)
 }
 
 /// It is an error if a guard of the plugin is broken, since no tool would run then.
@@ -187,7 +195,8 @@ fn finish(candidate: &Candidate, seen: Option<Preview>) -> Result<()> {
 
 pub fn show_parts(name: &str, root: &Path, mut parts: Vec<dshd_sdk::api::setup::Part>) {
     for part in &mut parts {
-        part.file = Path::new(name).join(part.file.strip_prefix(root).unwrap_or(&part.file));
+        part.file =
+            Path::new(name).iter().chain(part.file.strip_prefix(root).unwrap_or(&part.file)).collect();
     }
     parts::show(&parts);
 }

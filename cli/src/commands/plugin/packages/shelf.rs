@@ -23,7 +23,7 @@ pub struct Shelf {
     pub home: Home,
     /// `~/.claude`, if the user follows it.
     pub claude_home: Option<PathBuf>,
-    /// As a session in the current directory has them.
+
     pub all: Vec<Found>,
     index: Index,
 }

@@ -175,7 +175,8 @@ fn find(sources: &Sources) -> Vec<Found> {
     }
     for package in &sources.packages {
         for (file, hooks) in &package.hooks {
-            let (file, hooks, variables) = (file.clone(), hooks.clone(), package.variables.clone());
+            let (file, hooks, mut variables) = (file.clone(), hooks.clone(), package.variables.clone());
+            variables.extend(package.secrets.clone());
             let source = Source { file, hooks, variables, owner: Owner::Plugin, ..Source::default() };
             found.push(Found { parsed: Parsed::of(source.clone()), source, off: disabled(sources, false) });
         }

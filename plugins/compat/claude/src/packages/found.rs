@@ -56,10 +56,13 @@ pub struct Dependency {
     pub range: Option<String>,
 }
 
-/// The plugins of a session in `cwd`, also those that are off.
+/// The user's plugins, also those that are off, and those that Claude Code has installed for `cwd`. What a
+/// project's settings switch does not count.
 pub fn installed(home: &Path, follows_home: bool, cwd: PathBuf, env: IndexMap<String, String>) -> Vec<Found> {
     let (survey, report) = (Survey { cwd: Some(cwd), env, ..Survey::default() }, &mut Report::default());
-    all(&Sources::read(Arc::default(), home, survey, follows_home, report), report)
+    let mut sources = Sources::read(Arc::default(), home, survey, follows_home, report);
+    sources.settings.retain(|file| file.project.is_none());
+    all(&sources, report)
 }
 
 /// Claude Code's folder.
@@ -259,7 +262,10 @@ fn of_claude_code(sources: &Sources, home: &Path, report: &mut Report) -> Vec<Fo
             continue;
         };
         // Some plugins are defined by their entries alone.
-        let open = || marketplace::Marketplace::open(known.get(market)?).ok();
+        let open = || {
+            let (path, what) = (known.get(market)?, format!("the marketplace `{market}`"));
+            marketplace::Marketplace::open(path).map_err(|error| report.broken(path, what, error)).ok()
+        };
         let catalogue: &Option<_> = catalogues.entry(market).or_insert_with(open);
         let entry = catalogue.as_ref().and_then(|it| it.plugins.iter().find(|listed| listed.name == name));
         let entry = entry.map(|listed| listed.entry.clone()).unwrap_or_default();

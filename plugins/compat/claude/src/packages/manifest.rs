@@ -69,7 +69,7 @@ pub fn read(found: &Found, report: &mut Report) -> Package {
     }
 }
 
-pub fn may_guard(text: &str) -> bool {
+fn may_guard(text: &str) -> bool {
     let text = text.to_lowercase();
     GUARD_EVENTS.iter().any(|event| text.contains(event))
 }

@@ -22,6 +22,7 @@ use indexmap::IndexMap;
 pub use marketplace::{Listed, Marketplace, Place, of_claude_code};
 pub use options::Setting;
 pub use preview::{Preview, preview};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{report::Report, sources::Sources};
@@ -51,7 +52,7 @@ pub struct Package {
 
 pub(crate) fn find(sources: &Sources, report: &mut Report) -> Vec<Package> {
     let all = found::all(sources, report);
-    let mut packages = Vec::new();
+    let mut packages: Vec<Package> = Vec::new();
     for found in all.iter().filter(|found| found.is_enabled) {
         report.honoured(&found.root, format_args!("the plugin `{}`", found.id()));
         for dependency in found.dependencies() {
@@ -62,6 +63,15 @@ pub(crate) fn find(sources: &Sources, report: &mut Report) -> Vec<Package> {
             }
         }
         let mut package = manifest::read(found, report);
+        // Two plugins under one name would hide each other's skills and servers.
+        if all
+            .iter()
+            .map(|it| &it.name)
+            .chain(packages.iter().map(|it| &it.name))
+            .any(|it| *it == package.name)
+        {
+            package.name.clone_from(&found.name);
+        }
         options::apply(found, &mut package, report);
         // A hook cannot make it, since the folder above is not writable in the sandbox.
         let is_only_offered = sources.home.is_some() && sources.config.home.is_none();
@@ -86,15 +96,26 @@ pub(crate) fn translate(sources: &Sources, report: &mut Report) {
             .iter()
             .flat_map(|path| markdown(path))
             .for_each(|file| add_style(&file, report));
-        // The model must not be able to change what runs unasked. The sandbox protects dshd's own folder.
-        let real = package.root.canonicalize().unwrap_or_else(|_| package.root.clone());
-        if package.has_programs() && !real.starts_with(sources.dshd_home.join("packages")) {
-            report.additions().read_only.push(real.display().to_string());
-            if sources.cwd.as_ref().is_some_and(|cwd| cwd.starts_with(&real) || real.starts_with(cwd)) {
-                let how = "the agent cannot edit it, since programs of it run unasked";
-                report.changed(&package.root, format_args!("the folder of `{}`", package.name), how);
-            }
-        }
+        protect(sources, package, report);
+    }
+}
+
+/// The model must not be able to change what runs unasked. The sandbox protects dshd's own folder already.
+fn protect(sources: &Sources, package: &Package, report: &mut Report) {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let root = real(&package.root);
+    if root.starts_with(real(&sources.dshd_home.join("packages"))) {
+        return;
+    }
+    let cache = sources.home.as_ref().map(|home| real(&home.join("plugins/cache")));
+    let folder =
+        cache.as_ref().filter(|cache| root.starts_with(cache)).unwrap_or(&root).display().to_string();
+    if !report.additions().read_only.contains(&folder) {
+        report.additions().read_only.push(folder);
+    }
+    if sources.cwd.as_ref().is_some_and(|cwd| cwd.starts_with(&root) || root.starts_with(cwd)) {
+        let how = "the agent changes it only with your approval, since all of a plugin is trusted";
+        report.changed(&package.root, format_args!("the folder of `{}`", package.name), how);
     }
 }
 
@@ -135,14 +156,15 @@ fn add_programs(sources: &Sources, package: &Package, report: &mut Report) {
     }
 }
 
+#[derive(Deserialize)]
+struct Style {
+    force_for_plugin: Option<bool>,
+}
+
 fn add_style(file: &Path, report: &mut Report) {
     let what = format!("the output style `{}`", file.file_stem().unwrap_or_default().display());
-    let is_forced = |front: &Value| {
-        let flag = json::key(front, "force-for-plugin");
-        *flag == true || ["true", "yes", "on", "1"].contains(&&*options::as_text(flag).to_lowercase())
-    };
-    match fs::read(file).map_err(Into::into).and_then(|bytes| dshd_front_matter::parse::<Value>(&bytes)) {
-        Ok(style) if style.front.as_ref().is_some_and(is_forced) => {
+    match fs::read(file).map_err(Into::into).and_then(|bytes| dshd_front_matter::parse::<Style>(&bytes)) {
+        Ok(style) if style.front.as_ref().is_some_and(|it| it.force_for_plugin == Some(true)) => {
             report.additions().instructions.push(file.to_owned());
             report.changed(file, what, "it is added to your instructions, and replaces none of the prompt");
         }
@@ -154,8 +176,11 @@ fn add_style(file: &Path, report: &mut Report) {
     }
 }
 
-/// The Markdown files at or beneath a path, each once, also if links lead in a circle.
+/// The file itself, or the Markdown files beneath a folder, each once, also if links lead in a circle.
 fn markdown(path: &Path) -> Vec<PathBuf> {
+    if path.is_file() {
+        return vec![path.to_owned()];
+    }
     let (mut files, mut waiting) = (Vec::new(), vec![path.to_owned()]);
     let mut seen = std::collections::HashSet::new();
     while let Some(path) = waiting.pop() {

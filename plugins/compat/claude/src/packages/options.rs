@@ -7,7 +7,6 @@ use serde_json::Value;
 use super::{
     Found, Package,
     json::{self, key, text},
-    manifest::may_guard,
 };
 use crate::report::Report;
 
@@ -79,7 +78,7 @@ pub fn as_text(value: &Value) -> String {
     }
 }
 
-/// Puts the values into the package's variables, servers and hooks.
+/// Puts the values into the package's variables and servers. Hooks take them from the variables when they run.
 pub(super) fn apply(found: &Found, package: &mut Package, report: &mut Report) {
     let (mut values, mut missing) = (IndexMap::new(), Vec::new());
     for setting in found.settings() {
@@ -99,9 +98,7 @@ pub(super) fn apply(found: &Found, package: &mut Package, report: &mut Report) {
         variables.extend(
             value.clone().map(|it| (format!("CLAUDE_PLUGIN_OPTION_{}", setting.key.to_uppercase()), it)),
         );
-        if !setting.is_secret {
-            variables.insert(name.clone(), value.clone().unwrap_or_default());
-        }
+        variables.insert(name.clone(), value.clone().unwrap_or_default());
         values.insert(name, value.unwrap_or_default());
     }
     let fill = |config: &mut Value| {
@@ -111,7 +108,7 @@ pub(super) fn apply(found: &Found, package: &mut Package, report: &mut Report) {
         let Some(table) = servers.as_object_mut() else { continue };
         table.retain(|name, server| {
             let (what, written) = (format!("the server `{name}` of `{}`", found.name), server.to_string());
-            if names_an_option(key(server, "headersHelper")) {
+            if as_text(key(server, "headersHelper")).contains(&format!("${{{PREFIX}")) {
                 report.broken(file, what, IN_A_SHELL);
             } else if let Some(option) = missing.iter().find(|it| written.contains(&format!("${{{it}}}"))) {
                 report.left_out(
@@ -126,44 +123,9 @@ pub(super) fn apply(found: &Found, package: &mut Package, report: &mut Report) {
             false
         });
     }
-    for (file, events) in &mut package.hooks {
-        for (event, groups) in events.as_object_mut().into_iter().flatten() {
-            let what = format!("a hook of `{}` on `{event}`", found.name);
-            match remove_shell_forms(groups) {
-                true if may_guard(event) => report.broken_guard(file, what, IN_A_SHELL),
-                true => report.broken(file, what, IN_A_SHELL),
-                false => {}
-            }
-            fill(groups);
-        }
-    }
 }
 
 const IN_A_SHELL: &str = "it has `${user_config.*}` in a shell command, where the value would run as code";
-
-fn names_an_option(command: &Value) -> bool {
-    command.as_str().is_some_and(|command| command.contains(&format!("${{{PREFIX}")))
-}
-
-/// Whether there was any.
-fn remove_shell_forms(value: &mut Value) -> bool {
-    let is_refused = |hook: &Value| names_an_option(key(hook, "command")) && !key(hook, "args").is_array();
-    if is_refused(value) {
-        *value = Value::Array(Vec::new());
-        return true;
-    }
-    let (inner, mut any): (Vec<&mut Value>, _) = match value {
-        Value::Array(items) => {
-            let any = items.iter().any(is_refused);
-            items.retain(|item| !is_refused(item));
-            (items.iter_mut().collect(), any)
-        }
-        Value::Object(table) => (table.values_mut().collect(), false),
-        _ => return false,
-    };
-    inner.into_iter().for_each(|value| any |= remove_shell_forms(value));
-    any
-}
 
 #[cfg(test)]
 mod tests {
@@ -173,11 +135,10 @@ mod tests {
     use crate::packages::manifest;
 
     #[test]
-    fn values_reach_servers_and_arguments_but_no_shell_and_a_secret_reaches_no_text() {
+    fn values_reach_servers_but_no_shell_and_a_secret_reaches_no_text() {
         let entry = json!({
             "userConfig": {"host": {"default": "here"}, "pin": {"sensitive": true}, "port": {"required": true}},
-            "mcpServers": {"ready": {"args": ["${user_config.host}:${user_config.pin}"]}, "waits": {"url": "${user_config.port}"}},
-            "hooks": {"Stop": [{"hooks": [{"command": "a ${user_config.host}"}, {"command": "b", "args": ["${user_config.host}"]}]}]},
+            "mcpServers": {"ready": {"args": ["${user_config.host}:${user_config.pin}"]}, "shell": {"headersHelper": "a ${user_config.host}"}, "waits": {"url": "${user_config.port}"}},
         });
         let (root, report) = (tempfile::tempdir().unwrap(), &mut Report::default());
         let mut found = Found::at(root.path(), "kit", None, entry);
@@ -185,7 +146,6 @@ mod tests {
         let mut package = manifest::read(&found, report);
         apply(&found, &mut package, report);
         assert_eq!(package.mcp_servers[0].1, json!({"ready": {"args": ["here:7291-x"]}}));
-        assert_eq!(package.hooks[0].1, json!({"Stop": [{"hooks": [{"command": "b", "args": ["here"]}]}]}));
         assert_eq!(package.secrets["CLAUDE_PLUGIN_OPTION_PIN"], "7291-x");
         assert_eq!(package.variables["CLAUDE_PLUGIN_OPTION_HOST"], "here");
         assert!(package.variables.values().all(|value| !value.contains("7291-x")));

@@ -1,8 +1,14 @@
 //! What a plugin will run and what becomes of its parts, for the user to read before any of it runs.
 
-use std::{fs, path::Path, sync::Arc};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
+use dshd_front_matter::List;
 use dshd_sdk::api::setup::{Part, Survey};
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
@@ -41,12 +47,8 @@ pub fn preview(found: &Found) -> Preview {
     let mut report = Report::default();
     let mut package = manifest::read(found, &mut report);
     let runs = runs(&package);
-    let files =
-        |paths: &[std::path::PathBuf]| paths.iter().flat_map(|path| markdown(path)).collect::<Vec<_>>();
-    let is_skill =
-        |file: &&std::path::PathBuf| file.file_stem().is_some_and(|it| it.eq_ignore_ascii_case("SKILL"));
     let counts = [
-        ("skill", files(&package.skills).iter().filter(is_skill).count()),
+        ("skill", skills(&package).len()),
         ("command", files(&package.commands).len()),
         ("agent", files(&package.agents).len()),
     ];
@@ -69,15 +71,11 @@ fn runs(package: &Package) -> Vec<(String, String)> {
     let from_root = |path: &Path| path.strip_prefix(&package.root).unwrap_or(path).display().to_string();
     let programs = package.bin.iter().flat_map(|bin| json::items(bin));
     runs.extend(programs.map(|program| ("on the PATH".to_owned(), from_root(&program))));
-    let texts = [&package.skills, &package.commands, &package.agents].into_iter().flatten();
-    for file in texts.flat_map(|path| markdown(path)) {
+    for file in [skills(package), files(&package.commands), files(&package.agents)].concat() {
         let (name, bytes) = (from_root(&file), fs::read(&file).unwrap_or_default());
-        let front =
-            dshd_front_matter::parse::<Value>(&bytes).ok().and_then(|it| it.front).unwrap_or_default();
-        add_hooks(&format!("hook of {name}"), key(&front, "hooks"), &mut runs);
-        for (_, tools) in json::pairs(&front).filter(|(key, _)| is_one_of(key, &ALLOWING_KEYS)) {
-            runs.push((format!("allowed by {name}"), as_text(tools)));
-        }
+        add_hooks(&format!("hook of {name}"), &front::<Hooked>(&bytes).hooks.unwrap_or_default(), &mut runs);
+        let allowed = front::<Allowing>(&bytes).allowed_tools.unwrap_or_default();
+        runs.push((format!("allowed by {name}"), allowed.0.join(", ")));
         let commands = shell_commands(&String::from_utf8_lossy(&bytes));
         runs.extend(commands.into_iter().map(|command| (format!("command in {name}"), command)));
     }
@@ -85,7 +83,33 @@ fn runs(package: &Package) -> Vec<(String, String)> {
     runs
 }
 
-const ALLOWING_KEYS: [&str; 3] = ["allowed-tools", "allowed_tools", "allowedTools"];
+fn files(paths: &[PathBuf]) -> Vec<PathBuf> {
+    paths.iter().flat_map(|path| markdown(path)).collect()
+}
+
+/// Their other files are only read.
+fn skills(package: &Package) -> Vec<PathBuf> {
+    let is_skill = |file: &PathBuf| {
+        package.skills.contains(file)
+            || file.file_name().is_some_and(|it| it.eq_ignore_ascii_case("SKILL.md"))
+    };
+    files(&package.skills).into_iter().filter(is_skill).collect()
+}
+
+/// These two are read apart, so that a mistake in one cannot hide the other.
+#[derive(Deserialize, Default)]
+struct Hooked {
+    hooks: Option<Value>,
+}
+
+#[derive(Deserialize, Default)]
+struct Allowing {
+    allowed_tools: Option<List>,
+}
+
+fn front<T: DeserializeOwned + Default>(bytes: &[u8]) -> T {
+    dshd_front_matter::parse(bytes).ok().and_then(|it| it.front).unwrap_or_default()
+}
 
 fn add_hooks(kind: &str, events: &Value, runs: &mut Vec<(String, String)>) {
     for (event, groups) in json::pairs(events) {
@@ -121,20 +145,20 @@ fn describe(config: &Value) -> String {
     words.join(" ")
 }
 
-/// Each `` !`COMMAND` `` that starts a word, and each block that opens with `` ```! ``.
+/// Each `` !`COMMAND` `` that starts a word, and each block that opens with `` ```! ``. It takes examples for
+/// commands too: it may show more than what runs, and never less.
 fn shell_commands(text: &str) -> Vec<String> {
-    let starts_a_word =
-        |at: usize| text[..at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '\u{feff}');
-    let inline = text.match_indices("!`").filter(|(at, _)| starts_a_word(*at));
-    let inline = inline.filter_map(|(at, _)| Some(text[at + 2..].split_once('`')?.0));
-    let blocks = ["```!", "~~~!"].into_iter().flat_map(|fence| {
-        let end = format!("\n{}", &fence[..3]);
-        text.split(fence).skip(1).map(move |rest| {
-            let rest = rest.lines().map(str::trim).collect::<Vec<_>>().join("\n");
-            rest.split(&end).next().unwrap_or_default().trim().to_owned()
-        })
-    });
-    inline.map(str::to_owned).chain(blocks).collect()
+    let command = |(at, _): (usize, &str)| {
+        let (before, after) = (&text[..at], &text[at + 1..]);
+        let fence = &before[before.trim_end_matches('`').len()..];
+        if fence.len() >= 3 {
+            return after.split_once(fence).map(|(block, _)| block);
+        }
+        before.chars().next_back().is_none_or(|c| c.is_whitespace() || c == '\u{feff}').then_some(())?;
+        Some(after.strip_prefix('`')?.split_once('`')?.0).filter(|command| !command.contains("\n\n"))
+    };
+    let tidy = |command: &str| command.trim().lines().map(str::trim).collect::<Vec<_>>().join("\n");
+    text.match_indices('!').filter_map(command).map(tidy).collect()
 }
 
 #[cfg(test)]
@@ -146,6 +170,7 @@ mod tests {
         for (text, expected) in [
             ("!`a b` and - c: !`d`", &["a b", "d"][..]),
             ("KEY=!`a`, `!` and `b`", &[]),
+            ("````!\na\n```\nb\n````", &["a\n```\nb"]),
             ("  ```!\r\n  a\r\n  b\r\n  ```\r\n```sh\r\nc\r\n```", &["a\nb"]),
         ] {
             assert_eq!(shell_commands(text), expected, "{text}");

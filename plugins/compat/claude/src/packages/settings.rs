@@ -21,6 +21,16 @@ const MARKETPLACES: [&str; 2] = ["extraKnownMarketplaces", "additionalMarketplac
 pub fn apply(sources: &Sources, index: &Index, all: &mut [Found], report: &mut Report) {
     report.take(&[SWITCHES, VALUES]);
     report.take(&MARKETPLACES);
+    for file in sources.settings.iter().filter(|file| !file.is_edit) {
+        let is_ours = |name: &str| is_one_of(name, &[SWITCHES, VALUES]) || is_one_of(name, &MARKETPLACES);
+        for (name, _) in file.keys.iter().filter(|(name, value)| is_ours(name) && !value.is_object()) {
+            report.broken(
+                &file.path,
+                format_args!("the setting `{name}`"),
+                "it must be an object, in `{` and `}`",
+            );
+        }
+    }
     let (home, projects): (Vec<_>, Vec<_>) = sources.settings.iter().partition(|it| it.project.is_none());
     for file in home {
         switch(file, index, all, report);
