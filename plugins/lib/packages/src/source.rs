@@ -241,6 +241,21 @@ mod tests {
     }
 
     #[test]
+    fn a_source_on_this_machine_is_told_from_others() {
+        for (typed, is_local) in [
+            ("file:///no/such/words", true),
+            ("https://127.0.0.1/words", true),
+            ("https://LOCALHOST./words.zip", true),
+            ("https://[::1]/words", true),
+            ("https://localhost.example.com/words", false),
+            ("git@example.com:words", false),
+            ("npm:words", false),
+        ] {
+            assert_eq!(Source::parse(typed).unwrap().unwrap().is_local(), is_local, "{typed}");
+        }
+    }
+
+    #[test]
     fn what_git_or_npm_would_misread_is_refused() {
         for typed in [
             "--upload-pack=a:b",

@@ -192,3 +192,51 @@ fn markdown(path: &Path) -> Vec<PathBuf> {
     }
     files
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use dshd_sdk::api::setup::Survey;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_linked_plugin_gives_programs_a_style_and_language_servers_and_is_protected() {
+        let temp = tempfile::tempdir().unwrap();
+        let top = temp.path().canonicalize().unwrap();
+        let server = json!({"command": "${CLAUDE_PLUGIN_ROOT}/serve", "args": ["${MODE:-plain}"], "extensionToLanguage": {".w": "words"}});
+        for (path, text) in [
+            ("kit/bin/tidy", ""),
+            ("kit/output-styles/brief.md", "---\nforce-for-plugin: true\n---\nBe brief."),
+            ("kit/.lsp.json", &json!({"words": server, "half": {"command": "a"}}).to_string()),
+            (
+                "home/config.toml",
+                "[plugins.tool-lsp.config.servers.mine]\ncommand = ['mine']\nlanguages = {}",
+            ),
+            ("home/packages/.keep", ""),
+        ] {
+            fs::create_dir_all(top.join(path).parent().unwrap()).unwrap();
+            fs::write(top.join(path), text).unwrap();
+        }
+        let root = top.join("home/packages/kit");
+        std::os::unix::fs::symlink(top.join("kit"), &root).unwrap();
+        let env = [("HOME".to_owned(), top.display().to_string()), ("PATH".to_owned(), "/bin".to_owned())];
+        let survey = Survey { cwd: Some(top.join("work")), env: env.into(), ..Survey::default() };
+        let Translation { entries, additions, parts, .. } =
+            crate::translate(&Arc::default(), &top.join("home"), survey, false);
+
+        assert_eq!(additions.env["PATH"], format!("/bin:{}/bin", root.display()));
+        assert_eq!(additions.instructions, [root.join("output-styles/brief.md")]);
+        assert_eq!(additions.read_only, [top.join("kit").display().to_string()]);
+        let servers = &entries["claude-lsp"].config["servers"];
+        assert_eq!(
+            json::pairs(servers).map(|(name, _)| name.as_str()).collect::<Vec<_>>(),
+            ["mine", "kit:words"]
+        );
+        assert_eq!(servers["kit:words"]["command"], json!([root.join("serve"), "plain"]));
+        assert_eq!(servers["kit:words"]["languages"], json!({"w": "words"}));
+        assert!(parts.iter().any(|part| part.reason.as_deref() == Some("it has no `extensionToLanguage`")));
+    }
+}

@@ -138,7 +138,11 @@ mod tests {
     fn values_reach_servers_but_no_shell_and_a_secret_reaches_no_text() {
         let entry = json!({
             "userConfig": {"host": {"default": "here"}, "pin": {"sensitive": true}, "port": {"required": true}},
-            "mcpServers": {"ready": {"args": ["${user_config.host}:${user_config.pin}"]}, "shell": {"headersHelper": "a ${user_config.host}"}, "waits": {"url": "${user_config.port}"}},
+            "mcpServers": {
+                "ready": {"args": ["${user_config.host}:${user_config.pin}"]},
+                "shell": {"headersHelper": "a ${user_config.host}"},
+                "waits": {"url": "${user_config.port}"},
+            },
         });
         let (root, report) = (tempfile::tempdir().unwrap(), &mut Report::default());
         let mut found = Found::at(root.path(), "kit", None, entry);
