@@ -244,9 +244,10 @@ impl View {
         match &self.back {
             Back::One(field, pointer) => {
                 for (key, value) in changes.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+                    let has_key = arguments.get(key).is_some();
                     match arguments.pointer_mut(pointer).filter(|_| key == *field) {
                         Some(place) => *place = value.clone(),
-                        None if arguments.get(key).is_some() => arguments[key] = value.clone(),
+                        None if has_key => arguments[key] = value.clone(),
                         None => return Err(refusal()),
                     }
                 }
