@@ -59,9 +59,10 @@ fn an_open_session_follows_a_plugin_as_it_is_added_updated_switched_and_removed(
     dshd.write(dshd.user.join(".gitconfig"), "[core]\nhooksPath = ~/hooks");
     let _daemon = dshd.start();
     let agent = dshd.agent();
-    let edition = || {
+    let mut turns = 0..;
+    let mut edition = || {
         model.forget();
-        agent.ask("go");
+        assert_eq!(agent.ask(&format!("turn {:?}", turns.next()))["error"], Value::Null);
         serde_json::from_str::<Value>(&model.requests().last().unwrap().last_result()).unwrap_or_default()
     };
     assert_eq!(edition(), Value::Null);

@@ -206,7 +206,11 @@ mod tests {
     fn a_linked_plugin_gives_programs_a_style_and_language_servers_and_is_protected() {
         let temp = tempfile::tempdir().unwrap();
         let top = temp.path().canonicalize().unwrap();
-        let server = json!({"command": "${CLAUDE_PLUGIN_ROOT}/serve", "args": ["${MODE:-plain}"], "extensionToLanguage": {".w": "words"}});
+        let server = json!({
+            "command": "${CLAUDE_PLUGIN_ROOT}/serve",
+            "args": ["${MODE:-plain}"],
+            "extensionToLanguage": {".w": "words"},
+        });
         for (path, text) in [
             ("kit/bin/tidy", ""),
             ("kit/output-styles/brief.md", "---\nforce-for-plugin: true\n---\nBe brief."),
