@@ -8,7 +8,7 @@ mod hooks;
 mod instructions;
 mod mcp;
 mod offer;
-mod packages;
+pub mod packages;
 mod permissions;
 mod report;
 mod settings;
@@ -46,6 +46,7 @@ const TRANSLATORS: &[fn(&Sources, &mut Report)] = &[
     skills::translate,
     agents::translate,
     permissions::translate_settings,
+    packages::translate,
 ];
 
 pub struct Claude {
@@ -107,5 +108,5 @@ fn translate(config: &Arc<Config>, dshd_home: &Path, survey: Survey, follows_hom
     let mut report = Report::default();
     let sources = Sources::read(config.clone(), dshd_home, survey, follows_home, &mut report);
     TRANSLATORS.iter().for_each(|translate| translate(&sources, &mut report));
-    report.finish(&sources)
+    packages::hide_secrets(&sources, report.finish(&sources))
 }
