@@ -72,7 +72,7 @@ async fn serve(daemon: &Connection, page: &ServePage) -> Result<PageAddress> {
     daemon.call(page.clone()).await
 }
 
-fn open_browser(url: &str) {
+pub(super) fn open_browser(url: &str) {
     let browser = std::env::var("BROWSER").unwrap_or_else(|_| sys::OPENER.to_owned());
     let mut command = Command::new(&browser);
     // In a group of its own, the browser outlives a Ctrl-C here.

@@ -3,10 +3,10 @@
 
 use std::path::PathBuf;
 
-use dshd_protocol::{contracts, wire};
+use dshd_protocol::{contracts, kernel::EntryConfig, wire};
 use indexmap::IndexMap;
 
-use crate::setup::Part;
+use crate::setup::{Additions, Part};
 
 contracts! {
     method(idempotent) "trust.snapshot": GetSnapshot => Option<TrustedSnapshot>;
@@ -15,6 +15,7 @@ contracts! {
     method(idempotent) "trust.revoke": Revoke => bool;
     method(idempotent) "trust.list": ListTrusted => Vec<TrustedSnapshot>;
     method(idempotent) "trust.parts": ListParts => Vec<Part>;
+    method(idempotent) "trust.preview": PreviewSession => SessionPreview;
 }
 
 /// The trusted files of the workspace that a directory is in. Null if the user has trusted none.
@@ -71,6 +72,22 @@ pub enum TrustChange {
 pub struct Grant {
     pub cwd: PathBuf,
     pub digest: String,
+}
+
+/// What a session in that directory would get from its trusted workspace and from other programs' files.
+/// Nothing is run. Only a client of the socket may ask, since config may hold secrets.
+#[wire(public)]
+#[derive(Default)]
+pub struct PreviewSession {
+    pub cwd: PathBuf,
+    pub env: IndexMap<String, String>,
+}
+
+#[wire(public)]
+pub struct SessionPreview {
+    /// By id.
+    pub entries: IndexMap<String, EntryConfig>,
+    pub additions: Additions,
 }
 
 /// Removes the snapshot. Answers whether there was one.

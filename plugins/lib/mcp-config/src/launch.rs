@@ -3,6 +3,8 @@
 use dshd_sdk::wire;
 use indexmap::IndexMap;
 
+use crate::OAuth;
+
 pub type Variables = IndexMap<String, String>;
 
 /// How to reach a server: by `command` or by `url`.
@@ -23,6 +25,8 @@ pub struct Launch {
     pub headers: Variables,
     /// A shell command that prints further headers as a JSON object. It runs before each connection.
     pub headers_command: Option<String>,
+    /// How to log in, if the server asks for that.
+    pub oauth: Option<OAuth>,
     /// The newest revision of the protocol to speak. Left out, both kinds of handshake are tried.
     pub revision: Option<Revision>,
     /// In place of the entry's `call_ms`.

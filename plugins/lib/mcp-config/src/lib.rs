@@ -2,11 +2,13 @@
 
 mod file;
 mod launch;
+mod oauth;
 mod server;
 
 pub use crate::{
     file::servers_in,
     launch::{Launch, Revision, Transport, Variables},
+    oauth::{GrantType, OAuth},
     server::{Described, LeftOut, read_server},
 };
 

@@ -5,7 +5,7 @@ use std::fmt;
 use dshd_sdk::{Context, Error, Result, wire::serde::de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Launch, Transport, file::is_comment, plain};
+use crate::{Launch, OAuth, Transport, file::is_comment, plain};
 
 /// Claude Code ignores a shorter `timeout`, which other programs take for seconds.
 const SHORTEST_TIMEOUT_MS: u64 = 1000;
@@ -42,6 +42,10 @@ pub fn read_server(server: &Value) -> Result<Described> {
         return Ok(Described { is_disabled: true, ..described });
     }
     for (key, value) in fields.iter().filter(|(key, value)| !value.is_null() && !is_comment(key)) {
+        if plain(key) == "oauth" && value.is_object() {
+            described.launch.oauth = Some(OAuth::read(value, &mut described.left_out)?);
+            continue;
+        }
         let why = read_key(&mut described.launch, &plain(key), value).context(format_args!("`{key}`"))?;
         described.left_out.extend(why.map(|why| LeftOut { key: key.clone(), why }));
     }

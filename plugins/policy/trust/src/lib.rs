@@ -5,6 +5,7 @@ mod entries;
 mod files;
 mod left_out;
 mod parts;
+mod preview;
 mod session;
 mod store;
 mod translators;
@@ -87,6 +88,7 @@ impl Plugin for Trust {
             .serve(Self::review)
             .serve(Self::grant)
             .serve(Self::revoke)
+            .serve(Self::preview)
             .serve(Self::list)
             .serve(Self::parts);
         // A workspace may bring guards and a narrower sandbox, so no session opens without it.

@@ -132,7 +132,7 @@ impl Trust {
 
 impl Workspaces {
     /// Also why each of the other files in the plugins folder is not loaded.
-    fn entries(
+    pub(crate) fn entries(
         &self,
         snapshot: Option<TrustedSnapshot>,
         translated: IndexMap<String, EntryConfig>,
