@@ -23,8 +23,10 @@ const REFUSALS: [(&str, &str); 7] = [
 
 /// Runs the scenarios that the flags choose, of which dshd must pass `count`.
 fn check(flags: [&str; 2], count: usize) {
-    let cache = env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
-    let suite = cache.join("dshd-mcp-conformance/node_modules/@modelcontextprotocol/conformance/dist/index.js");
+    let cache =
+        env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
+    let suite =
+        cache.join("dshd-mcp-conformance/node_modules/@modelcontextprotocol/conformance/dist/index.js");
     assert!(suite.exists(), "run tests/setup");
     let model = Model::plays([]);
     let dshd = Dshd::with(&model).env("LEFT_OUT", LEFT_OUT.join(" "));
@@ -36,7 +38,8 @@ fn check(flags: [&str; 2], count: usize) {
     let output = Running::spawn(&mut node).allow(Duration::from_secs(180)).wait();
 
     let (mut ran, mut faults) = (0, Vec::new());
-    let folders = ["", "auth"].iter().flat_map(|group| fs::read_dir(results.join(group)).into_iter().flatten());
+    let folders =
+        ["", "auth"].iter().flat_map(|group| fs::read_dir(results.join(group)).into_iter().flatten());
     for folder in folders.map(|entry| entry.unwrap().path()).filter(|path| !path.ends_with("auth")) {
         // A folder's name ends with the time.
         let name = folder.strip_prefix(&results).unwrap().to_str().unwrap();
@@ -46,14 +49,16 @@ fn check(flags: [&str; 2], count: usize) {
         }
         ran += 1;
         let said = dshd.read(folder.join("stdout.txt")) + &dshd.read(folder.join("stderr.txt"));
-        let expected = REFUSALS.iter().find(|(name, _)| *name == scenario).map_or("called ", |(_, cause)| cause);
+        let expected =
+            REFUSALS.iter().find(|(name, _)| *name == scenario).map_or("called ", |(_, cause)| cause);
         if !said.contains(expected) {
             faults.push(format!("{scenario}: {said}"));
         }
         let checks: Vec<Value> = serde_json::from_str(&dshd.read(folder.join("checks.json"))).unwrap();
         let failed = checks.iter().filter(|it| it["status"] == "FAILURE" || it["status"] == "WARNING");
         // A busy machine can make any client late. To be early is still a fault.
-        let failed = failed.filter(|it| it["id"] != "client-sse-retry-timing" || it["details"]["tooEarly"] != false);
+        let failed =
+            failed.filter(|it| it["id"] != "client-sse-retry-timing" || it["details"]["tooEarly"] != false);
         faults.extend(failed.map(|it| format!("{scenario}: {} {}", it["description"], it["errorMessage"])));
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));

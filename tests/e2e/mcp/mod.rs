@@ -1,7 +1,9 @@
 //! The MCP client: against the protocol's reference server, and against one that misbehaves.
 
+mod conformance;
 mod faults;
 mod index;
+mod login;
 mod protocol;
 mod sdks;
 mod sessions;
@@ -136,7 +138,7 @@ fn an_http_server_gets_its_headers_and_a_refusal_is_explained() {
     let server = Model::answers(|_| Response::error(401, "no").header("www-authenticate", "Bearer"));
     let dshd = Dshd::new().env("TOKEN", "abc");
     dshd.run(["mcp", "add", "s", &server.url(), "-H", "Authorization: Bearer ${env:TOKEN}"]).ok();
-    assert_has(&dshd.run(["mcp", "list"]).ok().stdout, "give it a token in `headers`");
+    assert_has(&dshd.run(["mcp", "list"]).ok().stdout, "refuses the token in its `headers`");
     assert_eq!(server.request(0).headers["authorization"], "Bearer abc");
 }
 

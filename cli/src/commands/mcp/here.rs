@@ -70,7 +70,7 @@ pub async fn account(options: &Options, name: &str, wait: bool) -> Result<Accoun
             let hint = if hint.is_empty() { "; a project's servers need `dshd trust` first" } else { &hint };
             return Err(Error::new(Code::NOT_FOUND, message + hint));
         };
-        cx.invoke::<McpServer>(name, &Inquiry { wait, account: true }).await
+        cx.invoke::<McpServer>(name, &Inquiry { wait, env: None, account: true }).await
     });
     let status = status.await?;
     status.account.ok_or_else(|| {

@@ -197,7 +197,7 @@ impl Configured {
         Some(all.join("; ")).filter(|text| !text.is_empty())
     }
 
-    async fn status(self: &Rc<Self>, cx: &Cx, Inquiry { wait, env }: Inquiry) -> Result<Status> {
+    async fn status(self: &Rc<Self>, cx: &Cx, Inquiry { wait, env, account }: Inquiry) -> Result<Status> {
         let copy = self.copy_for(cx, env).await?;
         let (state, failure) = copy.state(wait).await;
         let catalog = copy.catalog.borrow().clone().unwrap_or_default();
@@ -208,6 +208,7 @@ impl Configured {
             reason: failure.or_else(|| self.faults(&catalog)),
             tools: catalog.tools.len(),
             prompts: catalog.prompts.len(),
+            account: copy.login().filter(|_| account).map(|login| login.account().clone()),
         })
     }
 

@@ -12,6 +12,7 @@ mod elicitation;
 mod handler;
 mod http;
 mod listing;
+pub mod oauth;
 mod open_requests;
 mod process;
 mod secrets;
@@ -28,7 +29,7 @@ mod unreadable;
 use std::{cell::RefCell, path::PathBuf, rc::Rc, sync::Arc};
 
 use dshd_mcp_config::Variables;
-pub use dshd_mcp_config::{Launch, Transport};
+pub use dshd_mcp_config::{Launch, OAuth, Transport};
 use dshd_sdk::{
     Cx, Declare, Plugin, Result,
     api::{
@@ -72,6 +73,9 @@ pub struct Inquiry {
     pub wait: bool,
     /// The environment of a caller that has no session.
     pub env: Option<Variables>,
+    /// Also give its `account`.
+    #[serde(default)]
+    pub account: bool,
 }
 
 #[wire]
@@ -79,12 +83,14 @@ pub struct Status {
     pub name: String,
     /// The entry whose config has it.
     pub entry: String,
-    /// `connecting`, `connected` or `failed`.
+    /// `connecting`, `connected`, `needs login` or `failed`.
     pub state: String,
     /// Why it has failed, or else which of its parts are left out.
     pub reason: Option<String>,
     pub tools: usize,
     pub prompts: usize,
+    /// For a login, if the inquiry asks for it and the server can have one.
+    pub account: Option<oauth::Account>,
 }
 
 /// How each server that the scope sees stands.
@@ -93,7 +99,7 @@ pub async fn statuses(cx: &Cx, wait: bool) -> Result<Vec<Status>> {
         cx.invoke::<McpFiles>(&entry.name, &()).await?;
     }
     let (servers, inquiry) =
-        (cx.contributions::<McpServer>().await?, Inquiry { wait, env: Some(environment()) });
+        (cx.contributions::<McpServer>().await?, Inquiry { wait, env: Some(environment()), account: false });
     let calls: Vec<_> = servers.iter().map(|server| cx.invoke::<McpServer>(&server.name, &inquiry)).collect();
     let mut statuses = Vec::new();
     for call in calls {
@@ -106,6 +112,7 @@ pub struct Mcp {
     config: Arc<Config>,
     entry: String,
     data_dir: PathBuf,
+    home: PathBuf,
     /// Known once it is active. If the sandbox cannot be had, every server fails with that.
     place: RefCell<Result<Place>>,
     servers: Mutex<IndexMap<String, Rc<Configured>>>,
@@ -135,7 +142,14 @@ impl Plugin for Mcp {
         // The servers inherit it.
         dshd_sdk::open_files::UserLimit::get().apply()?;
         let (config, place) = (Arc::new(config), RefCell::new(Ok(Place::default())));
-        Ok(Self { config, entry: init.id, data_dir: init.data_dir, place, servers: Mutex::default() })
+        Ok(Self {
+            config,
+            entry: init.id,
+            data_dir: init.data_dir,
+            home: init.home,
+            place,
+            servers: Mutex::default(),
+        })
     }
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {

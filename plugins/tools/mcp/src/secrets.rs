@@ -31,7 +31,7 @@ pub async fn inherited(cx: &Cx, mut variables: Variables) -> Variables {
 }
 
 /// A server that fails often quotes the key that it was given, and the model is told why it failed.
-pub fn masked(error: Error, Target { launch, env, given, .. }: &Target) -> Error {
+pub fn masked(error: Error, Target { launch, env, given, login, .. }: &Target) -> Error {
     let mut mask = Mask::default();
     for (name, value) in launch.env.iter().chain(&launch.headers) {
         if value.len() >= SHORTEST_SECRET && !value.starts_with('/') {
@@ -47,6 +47,7 @@ pub fn masked(error: Error, Target { launch, env, given, .. }: &Target) -> Error
     for argument in &launch.args {
         mask.add_setting("", key_of_item("argument", previous.replace(argument.as_str())), argument);
     }
+    login.iter().for_each(|login| login.add_secrets(&mut mask));
     launch.url.iter().for_each(|url| mask.add_setting("", "url", url));
     Error { message: mask.apply(&error.message), ..error }
 }

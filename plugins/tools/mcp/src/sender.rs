@@ -17,7 +17,11 @@ use rmcp::{
     },
 };
 
-use crate::{config::Config, target::Target};
+use crate::{
+    config::Config,
+    oauth::{Login, has_token},
+    target::Target,
+};
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -30,6 +34,7 @@ pub struct Sender {
     /// Those of the server's config.
     pub headers: Headers,
     client: reqwest::Client,
+    login: Option<Login>,
 }
 
 /// Where a redirect leads. `reqwest` would follow some with a GET, which loses the message.
@@ -63,7 +68,9 @@ impl Sender {
             |(name, value): (&String, &String)| -> Result<_> { Ok((name.parse()?, value.trim().parse()?)) };
         let headers =
             target.launch.headers.iter().map(header).collect::<Result<_>>().context("its `headers`")?;
-        Ok(Self { url: parsed, headers, client })
+        // Its command for headers may have given it a token.
+        let login = target.login.clone().filter(|_| !has_token(&target.launch));
+        Ok(Self { url: parsed, headers, client, login })
     }
 
     pub async fn post(
@@ -103,9 +110,21 @@ impl Sender {
         uri: &str,
         attempt: impl Fn(Arc<str>, Option<String>) -> F,
     ) -> Result<T, Failure> {
+        match &self.login {
+            Some(login) => login.send(|token| self.follow(uri, token, &attempt)).await,
+            None => self.follow(uri, None, &attempt).await,
+        }
+    }
+
+    async fn follow<T, F: Future<Output = Result<T, Failure>>>(
+        &self,
+        uri: &str,
+        token: Option<String>,
+        attempt: &impl Fn(Arc<str>, Option<String>) -> F,
+    ) -> Result<T, Failure> {
         let mut uri = Arc::<str>::from(uri);
         for _ in 0..=MAX_REDIRECTS {
-            let error = match attempt(uri, None).await {
+            let error = match attempt(uri, token.clone()).await {
                 Err(Failure::Client(error)) if error.status().is_none() => error,
                 outcome => return outcome,
             };

@@ -27,6 +27,7 @@ use crate::{
     configured::Configured,
     handler::{Handler, lock},
     listing::Reader,
+    oauth::{self, Login, Refusal},
     secrets,
     sender::Failure,
     session::{Counted, Session, UNUSABLE},
@@ -78,6 +79,7 @@ enum Link {
 impl Server {
     pub fn start(owner: &Rc<Configured>, target: Result<Target>, roots: Vec<PathBuf>) -> Rc<Self> {
         let Configured { name, plugin, cx, .. } = &**owner;
+        let target = target.map(|target| Target { login: Login::of(&plugin.home, name, &target), ..target });
         let cache = target.as_ref().ok().map(|target| {
             let digest = blake3::hash(format!("{name} {:?} {:?}", target.launch, target.cwd).as_bytes());
             plugin.data_dir.join(format!("{}.json", &digest.to_hex()[..32]))
@@ -114,6 +116,9 @@ impl Server {
         if let Some(task) = self.task.take() {
             _ = task.await;
         }
+        if let Some(login) = self.login() {
+            login.settled().await;
+        }
     }
 
     /// Makes a request, once there is a connection. It is sent once more if the server has refused it unread,
@@ -129,6 +134,7 @@ impl Server {
         let launch = self.target.as_ref().ok().map(|target| &target.launch);
         let limit =
             Duration::from_millis(launch.and_then(|it| it.call_ms).unwrap_or(self.plugin.config.call_ms));
+        self.follow_login().await;
         let (_open, mut is_first) = (Counted::new(&self.open_calls), true);
         loop {
             self.retry_now();
@@ -165,6 +171,13 @@ impl Server {
                         self.masked(Error::failed(format!("{}{data}", error.message)))
                     }
                 },
+                // It was not run, and the connection is still good. New headers from a command may yet help.
+                ServiceError::TransportSend(error)
+                    if let Some(denial) = oauth::denial(&error)
+                        && !(may_repeat && launch.is_some_and(|it| it.headers_command.is_some())) =>
+                {
+                    error_of(Code::FAILED, denial.into())
+                }
                 ServiceError::TransportClosed | ServiceError::TransportSend(_) => {
                     let needs_headers =
                         launch.is_some_and(|it| it.headers_command.is_some()) && is_refused(&error);
@@ -202,6 +215,33 @@ impl Server {
         self.target.as_ref().ok().and_then(|target| target.launch.url.as_deref()).unwrap_or_default()
     }
 
+    pub fn login(&self) -> Option<&Login> {
+        self.target.as_ref().ok()?.login.as_ref()
+    }
+
+    fn refusal(&self) -> Option<Refusal> {
+        self.login()?.refusal()
+    }
+
+    /// Connects anew after a login or a logout, since a server's tools and sessions are each user's own.
+    async fn follow_login(&self) {
+        if !self.login().is_some_and(Login::has_changed) || *self.open_calls.borrow() > 0 {
+            return;
+        }
+        let wait = Duration::from_millis(self.plugin.config.wait_ms);
+        // An attempt that is under way began with the old login.
+        if let Ok(Link::Up(_, disconnect)) = timeout(wait, self.outcome()).await
+            && !disconnect.is_cancelled()
+            && self.login().is_some_and(Login::has_changed)
+        {
+            self.link.send_replace(Link::Connecting);
+            self.wanted.notify_one();
+            disconnect.cancel();
+        }
+        self.retry_now();
+        _ = timeout(wait, self.outcome()).await;
+    }
+
     pub fn retry_now(&self) {
         if self.is_down() && !self.is_stopped() {
             self.link.send_replace(Link::Connecting);
@@ -219,8 +259,13 @@ impl Server {
 
     /// Its state for the user, with the cause of a failure. With `wait`, it waits a while for the outcome.
     pub async fn state(&self, wait: bool) -> (&'static str, Option<String>) {
+        self.follow_login().await;
         if wait {
             _ = timeout(Duration::from_millis(self.plugin.config.wait_ms), self.outcome()).await;
+        }
+        if let Some(Refusal { text, needs_login }) = self.refusal() {
+            let state = if self.is_down() { "failed" } else { "connected" };
+            return (if needs_login { "needs login" } else { state }, Some(format!("it {text}")));
         }
         match &*self.link.borrow() {
             Link::Connecting => ("connecting", None),
@@ -239,6 +284,7 @@ impl Server {
 
     /// Waits for the tools that a turn should have. If it cannot have them, says why, after the server's name.
     pub async fn trouble(self: &Rc<Self>) -> Option<String> {
+        self.follow_login().await;
         if self.catalog.borrow().is_none() {
             _ = timeout_at(self.started + Duration::from_millis(self.plugin.config.wait_ms), self.outcome())
                 .await;
@@ -246,6 +292,9 @@ impl Server {
             self.handler.note_change();
         }
         self.catch_up().await;
+        if let Some(refusal) = self.refusal() {
+            return Some(refusal.text);
+        }
         match &*self.link.borrow() {
             Link::Down(error) => Some(format!("is down: {error}")),
             Link::Connecting if self.catalog.borrow().is_none() => {
@@ -307,13 +356,14 @@ impl Server {
             tokio::select! {
                 () = self.stop.cancelled() => return,
                 () = self.wanted.notified() => {}
-                () = sleep(pause), if failures < config.retries => failures += 1,
+                () = sleep(pause), if failures < config.retries && self.refusal().is_none() => failures += 1,
             }
         }
     }
 
     async fn connect(&self) -> Result<Connection> {
         let (config, mut target) = (&self.plugin.config, self.target.clone()?);
+        target.login.iter().for_each(Login::reset);
         if target.launch.command.is_some() || target.launch.headers_command.is_some() {
             target.env = secrets::inherited(&self.cx, target.env).await;
         }
@@ -404,7 +454,7 @@ impl Server {
 fn is_refused(error: &ServiceError) -> bool {
     let ServiceError::TransportSend(error) = error else { return false };
     match error.error.downcast_ref() {
-        Some(Failure::AuthRequired(_) | Failure::InsufficientScope(_)) => true,
+        Some(Failure::AuthRequired(_) | Failure::InsufficientScope(_) | Failure::Auth(_)) => true,
         Some(Failure::UnexpectedServerResponse(why)) => {
             why.starts_with("HTTP 401") || why.starts_with("HTTP 403")
         }

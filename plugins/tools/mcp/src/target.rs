@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use dshd_mcp_config::{Launch, Variables};
+use dshd_mcp_config::{Launch, OAuth, Variables};
 use dshd_sdk::{
     Cx, Error, Result,
     api::{sandbox::Exception, setup::Additions},
@@ -11,6 +11,8 @@ use dshd_sdk::{
     kernel::TREE_VARIABLE,
     wire,
 };
+
+use crate::oauth::Login;
 
 /// What the scope of a call says of the one who makes it.
 #[wire]
@@ -45,6 +47,8 @@ pub struct Target {
     /// What it gets besides, secrets included.
     pub given: Variables,
     pub wrapper: Vec<String>,
+    /// Set when it starts, if it can have one.
+    pub login: Option<Login>,
 }
 
 impl Caller {
@@ -89,17 +93,19 @@ impl Place {
         }));
         known.extend(self.given.clone());
         fill(&mut launch, &known)?;
+        launch.oauth.iter().try_for_each(OAuth::check)?;
         let cwd = self.cwd.join(expand_tilde(launch.cwd.as_deref().unwrap_or_default().as_ref()));
         env.extend(std::env::var(TREE_VARIABLE).map(|tree| (TREE_VARIABLE.to_owned(), tree)));
         let mut given = self.given.clone();
         given.retain(|name, _| !name.is_empty() && name_at(name) == name);
-        Ok(Target { launch, cwd, env, given, wrapper: self.wrapper.clone() })
+        Ok(Target { launch, cwd, env, given, wrapper: self.wrapper.clone(), login: None })
     }
 }
 
 fn fill(launch: &mut Launch, known: &Variables) -> Result<()> {
-    let Launch { command, args, env, cwd, url, headers, headers_command, .. } = launch;
-    let texts = [command, cwd, url].into_iter().flatten().chain(args);
+    let Launch { command, args, env, cwd, url, headers, headers_command, oauth, .. } = launch;
+    let texts =
+        [command, cwd, url].into_iter().flatten().chain(args).chain(oauth.iter_mut().flat_map(OAuth::texts));
     for text in texts.chain(env.values_mut()).chain(headers.values_mut()) {
         *text = expand(text, known)?;
     }

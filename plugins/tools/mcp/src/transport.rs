@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use crate::{
     config::Config,
     handler::Handler,
-    http,
+    http, oauth,
     process::{LINE_BYTES, Process, printed_headers},
     sender::{Failure, Sender, innermost},
     sse::Events,
@@ -92,7 +92,7 @@ async fn over_http(
         handler.clone().serve_with_lifecycle(events, ClientLifecycleMode::Initialize).await
     };
     let is_final = |outcome: &Result<Service, ClientInitializeError>| {
-        outcome.as_ref().err().is_none_or(|error| error.auth_challenge().is_some())
+        outcome.as_ref().err().is_none_or(|error| error.auth_challenge().is_some() || is_denied(error))
     };
     if launch.transport == Some(Transport::Sse) {
         return sse().await;
@@ -116,6 +116,10 @@ async fn over_http(
     }
 }
 
+fn is_denied(error: &ClientInitializeError) -> bool {
+    matches!(error, ClientInitializeError::TransportError { error, .. } if oauth::denial(error).is_some())
+}
+
 /// Whether the POST was refused as a server of the older transport refuses it.
 fn may_speak_sse(error: &ClientInitializeError) -> bool {
     let ClientInitializeError::TransportError { error, .. } = error else { return false };
@@ -130,9 +134,12 @@ pub fn explain(error: &(dyn std::error::Error + 'static), url: &str) -> Error {
     let error = match (error.downcast_ref(), error.downcast_ref()) {
         (Some(ClientInitializeError::TransportError { error, .. }), _)
         | (_, Some(ServiceError::TransportSend(error))) => {
+            if let Some(denial) = oauth::denial(error) {
+                return Error::failed(format!("it {denial}"));
+            }
             if matches!(error.error.downcast_ref(), Some(Failure::AuthRequired(_))) {
                 return Error::failed(
-                    "it wants a login; give it a token in `headers`, since OAuth is not supported",
+                    "it refuses the token in its `headers`; to log in with OAuth instead, remove that",
                 );
             }
             error

@@ -54,7 +54,8 @@ fn answer(state: &mut State, request: &Request) -> Response {
     let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
     match (request.method.as_str(), path) {
         ("GET", "/.well-known/oauth-protected-resource") => {
-            let document = json!({"resource": origin, "authorization_servers": [origin], "scopes_supported": ["read"]});
+            let document =
+                json!({"resource": origin, "authorization_servers": [origin], "scopes_supported": ["read"]});
             Response::json(200, document)
         }
         ("GET", "/.well-known/oauth-authorization-server") => {
@@ -65,9 +66,10 @@ fn answer(state: &mut State, request: &Request) -> Response {
             metadata.as_object_mut().unwrap().extend(state.metadata.as_object().cloned().unwrap_or_default());
             Response::json(200, metadata)
         }
-        ("POST", "/registration") => {
-            Response::json(201, json!({"client_id": "registered", "redirect_uris": request.body["redirect_uris"]}))
-        }
+        ("POST", "/registration") => Response::json(
+            201,
+            json!({"client_id": "registered", "redirect_uris": request.body["redirect_uris"]}),
+        ),
         ("GET", "/authorization") => {
             let asked = form(query);
             state.scope = asked["scope"].clone();
@@ -83,8 +85,12 @@ fn answer(state: &mut State, request: &Request) -> Response {
                 return Response::json(400, json!({"error": "invalid_grant", "error_description": token}));
             }
             (state.issued, state.is_expired, state.is_revoked) = (state.issued + 1, false, false);
-            let [access, refresh] = ["access", "refresh"].map(|kind| format!("{kind}-secret-{}", state.issued));
-            Response::json(200, json!({"access_token": access, "refresh_token": refresh, "token_type": "Bearer"}))
+            let [access, refresh] =
+                ["access", "refresh"].map(|kind| format!("{kind}-secret-{}", state.issued));
+            Response::json(
+                200,
+                json!({"access_token": access, "refresh_token": refresh, "token_type": "Bearer"}),
+            )
         }
         ("POST", "/revocation") => {
             state.is_revoked = true;

@@ -16,7 +16,8 @@ use crate::support::*;
 const SDK_SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/e2e/mcp/login/sdk_server.py");
 
 /// Follows the redirects of a login, back to dshd.
-const BROWSER: &str = "#!/usr/bin/env python3\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])\n";
+const BROWSER: &str =
+    "#!/usr/bin/env python3\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])\n";
 
 /// The model calls the tool that the user names, as `TOOL` or `TOOL ARGUMENTS`.
 fn obedient() -> Model {
@@ -24,9 +25,11 @@ fn obedient() -> Model {
         if request.messages().last().unwrap()["role"] == "tool" {
             return Response::text(&request.last_result());
         }
-        let order = request.texts("user").into_iter().rev().find_map(|text| {
-            text.lines().find_map(|line| line.strip_prefix("use ")).map(str::to_owned)
-        });
+        let order = request
+            .texts("user")
+            .into_iter()
+            .rev()
+            .find_map(|text| text.lines().find_map(|line| line.strip_prefix("use ")).map(str::to_owned));
         let order = order.unwrap();
         let (tool, arguments) = order.split_once(' ').unwrap_or((&order, "{}"));
         Response::call(tool, serde_json::from_str(arguments).unwrap())
@@ -100,7 +103,8 @@ fn with_no_browser_the_answer_is_pasted_and_a_registered_client_s_secret_is_kept
     let dshd = Dshd::with(&model);
     dshd.run(["mcp", "add", "s", &issuer.url(), "--client-id", "mine"]).ok();
     let mut command = dshd.command(["mcp", "login", "s", "--client-secret"]);
-    let mut login = Running::spawn(command.env("MCP_CLIENT_SECRET", "hush").stdin(std::process::Stdio::piped()));
+    let mut login =
+        Running::spawn(command.env("MCP_CLIENT_SECRET", "hush").stdin(std::process::Stdio::piped()));
     let printed = login.stdout_has("Paste");
     let asked = form(printed.lines().find_map(|line| line.split_once("/authorization?")).unwrap().1);
     let mut input = login.stdin();
@@ -112,7 +116,8 @@ fn with_no_browser_the_answer_is_pasted_and_a_registered_client_s_secret_is_kept
 
     issuer.state().is_expired = true;
     assert_has(&uses(&dshd, "mcp__s__read"), "it worked");
-    let proofs: Vec<_> = issuer.posts("/token").iter().map(|it| it.headers["authorization"].clone()).collect();
+    let proofs: Vec<_> =
+        issuer.posts("/token").iter().map(|it| it.headers["authorization"].clone()).collect();
     assert_eq!(proofs, ["Basic bWluZTpodXNo"; 2]);
     assert!(issuer.posts("/registration").is_empty());
 }
@@ -203,7 +208,8 @@ fn a_login_that_cannot_work_says_why_and_opens_nothing() {
 
 #[test]
 fn a_server_of_the_python_sdk_is_logged_in_to_over_both_transports() {
-    let cache = env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
+    let cache =
+        env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
     let python = cache.join("dshd-mcp-sdks/venv/bin/python");
     assert!(Path::exists(&python), "run tests/setup");
     let model = obedient();

@@ -18,9 +18,8 @@ pub struct Account {
 
 impl Account {
     /// `None` for a server with no URL, or with a token of its own in its headers.
-    pub(crate) fn of(name: &str, launch: &Launch, env: &Variables) -> Option<Self> {
-        let has_token = launch.headers.keys().any(|header| header.eq_ignore_ascii_case("authorization"));
-        let url = launch.url.clone().filter(|_| !has_token)?;
+    pub(super) fn of(name: &str, launch: &Launch, env: &Variables) -> Option<Self> {
+        let url = launch.url.clone().filter(|_| !has_token(launch))?;
         let mut proxies = env.clone();
         proxies.retain(|name, _| name.to_lowercase().ends_with("_proxy"));
         Some(Self { name: name.to_owned(), url, oauth: launch.oauth.clone().unwrap_or_default(), proxies })
@@ -39,6 +38,10 @@ impl Account {
         let name = if is_plain { name } else { format!("'{}'", name.replace('\'', r"'\''")) };
         format!("dshd mcp {verb} {dashes}{name}")
     }
+}
+
+pub fn has_token(launch: &Launch) -> bool {
+    launch.headers.keys().any(|header| header.eq_ignore_ascii_case("authorization"))
 }
 
 #[cfg(test)]

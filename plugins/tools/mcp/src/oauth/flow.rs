@@ -94,10 +94,19 @@ impl Flow {
             self.grant.client_secret.iter().for_each(|secret| mask.add("secret", secret));
             self.found.web.explain(Error::failed(mask.apply(&error.to_string())))
         })?;
-        let tokens = Tokens::read(&serde_json::to_value(answer)?, now())?;
-        let grant = Some(Grant { tokens: Some(tokens), ..self.grant.clone() });
+        let answer = serde_json::to_value(answer)?;
+        let mut grant = Grant { tokens: Some(Tokens::read(&answer, now())?), ..self.grant.clone() };
+        // These are the server's defaults, which a later login for a further scope must name to keep them.
+        if grant.scopes.is_empty() {
+            grant
+                .scopes
+                .extend(answer["scope"].as_str().unwrap_or_default().split_whitespace().map(str::to_owned));
+        }
         let locked = self.slot.lock().await?;
-        locked.write(&self.account, Record { grant, missing_scopes: Vec::new(), ..self.slot.read()? })
+        locked.write(
+            &self.account,
+            Record { grant: Some(grant), missing_scopes: Vec::new(), ..self.slot.read()? },
+        )
     }
 }
 

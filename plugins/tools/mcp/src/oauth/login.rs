@@ -8,7 +8,10 @@ use std::{
 use dshd_sdk::{Code, Context, Error, Result};
 use dshd_secrets::Mask;
 use reqwest::{StatusCode, Url};
-use rmcp::transport::{auth::WWWAuthenticateParams, streamable_http_client::StreamableHttpError};
+use rmcp::transport::{
+    DynamicTransportError,
+    auth::{AuthError, WWWAuthenticateParams},
+};
 
 use super::{
     Account,
@@ -16,14 +19,13 @@ use super::{
     store::{Record, Slot},
     web::{Web, quoted},
 };
+use crate::{sender::Failure, target::Target};
 
 /// How many of the latest tokens are masked in errors.
 const MASKED_TOKENS: usize = 4;
 
 /// Of a longer challenge only the start is read.
 const CHALLENGE_CHARS: usize = 8192;
-
-type Failure = StreamableHttpError<reqwest::Error>;
 
 #[derive(Clone)]
 pub struct Login(Arc<Shared>);
@@ -61,15 +63,20 @@ struct Challenge {
     scopes: Option<Vec<String>>,
 }
 
+/// Why [`Login::send`] had no token that the server takes, if that is the failure. It follows the server's name.
+pub fn denial(error: &DynamicTransportError) -> Option<&str> {
+    match error.error.downcast_ref::<Failure>()? {
+        Failure::Auth(AuthError::AuthorizationFailed(text)) => Some(text.as_str()),
+        _ => None,
+    }
+}
+
 impl Login {
-    pub fn new(home: &Path, account: Account) -> Self {
+    pub(crate) fn of(home: &Path, name: &str, target: &Target) -> Option<Self> {
+        let account = Account::of(name, &target.launch, &target.env)?;
         let slot = Slot::of(home, &account);
-        Self(Arc::new(Shared {
-            account,
-            slot,
-            state: Mutex::default(),
-            renewal: tokio::sync::Mutex::new(()),
-        }))
+        let (state, renewal) = Default::default();
+        Some(Self(Arc::new(Shared { account, slot, state, renewal }))).inspect(Self::reset)
     }
 
     pub fn account(&self) -> &Account {
@@ -93,10 +100,8 @@ impl Login {
     }
 
     /// A server that fails may quote the token that it was given.
-    pub fn masked(&self, error: Error) -> Error {
-        let mut mask = Mask::default();
+    pub fn add_secrets(&self, mask: &mut Mask) {
         self.state().sent.iter().for_each(|token| mask.add("token", token));
-        Error { message: mask.apply(&error.message), ..error }
     }
 
     /// Waits for a renewal that is under way. A process that ended within one would lose the only refresh token.
@@ -105,9 +110,16 @@ impl Login {
     }
 
     /// Sends a request with the token, and once more if a new token may help. A refused request was not run, so
-    /// that is safe. `send` must keep to the server's origin. The outer error says why there is no token that
-    /// the server takes.
-    pub async fn send<T, F>(&self, send: impl Fn(Option<String>) -> F) -> Result<Result<T, Failure>>
+    /// that is safe. `send` must keep to the server's origin.
+    pub async fn send<T, F>(&self, send: impl Fn(Option<String>) -> F) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
+        let denied = |error: Error| Err(Failure::Auth(AuthError::AuthorizationFailed(error.message)));
+        self.try_tokens(send).await.unwrap_or_else(denied)
+    }
+
+    async fn try_tokens<T, F>(&self, send: impl Fn(Option<String>) -> F) -> Result<Result<T, Failure>>
     where
         F: Future<Output = Result<T, Failure>>,
     {
@@ -155,10 +167,10 @@ impl Login {
         }
     }
 
-    /// A token that works after all needs no login.
+    /// Once a token works, an earlier one's refusal no longer counts. A missing scope still does.
     fn accepted(&self, token: &Option<String>) {
         let mut state = self.state();
-        if token.is_some() && state.refused_token == *token {
+        if token.is_some() && (state.refused_token.is_some() || self.0.account.oauth.is_machine()) {
             (state.refused_token, state.refusal) = (None, None);
         }
     }

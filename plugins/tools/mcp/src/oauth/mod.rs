@@ -14,7 +14,7 @@ mod tokens;
 mod web;
 
 pub use self::{
-    account::Account,
+    account::{Account, has_token},
     flow::{Ended, Flow, has_login, log_out},
-    login::{Login, Refusal},
+    login::{Login, Refusal, denial},
 };
