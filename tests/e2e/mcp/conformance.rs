@@ -1,7 +1,8 @@
 //! The client scenarios of MCP's own conformance suite. `tests/mcp-conformance` installs it, and has the driver.
 
-use std::{env, fs, path::PathBuf, time::Duration};
+use std::{fs, time::Duration};
 
+use super::cache;
 use crate::support::*;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/mcp-conformance");
@@ -23,10 +24,8 @@ const REFUSALS: [(&str, &str); 7] = [
 
 /// Runs the scenarios that the flags choose, of which dshd must pass `count`.
 fn check(flags: [&str; 2], count: usize) {
-    let cache =
-        env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
     let suite =
-        cache.join("dshd-mcp-conformance/node_modules/@modelcontextprotocol/conformance/dist/index.js");
+        cache().join("dshd-mcp-conformance/node_modules/@modelcontextprotocol/conformance/dist/index.js");
     assert!(suite.exists(), "run tests/setup");
     let model = Model::plays([]);
     let dshd = Dshd::with(&model).env("LEFT_OUT", LEFT_OUT.join(" "));
@@ -56,9 +55,6 @@ fn check(flags: [&str; 2], count: usize) {
         }
         let checks: Vec<Value> = serde_json::from_str(&dshd.read(folder.join("checks.json"))).unwrap();
         let failed = checks.iter().filter(|it| it["status"] == "FAILURE" || it["status"] == "WARNING");
-        // A busy machine can make any client late. To be early is still a fault.
-        let failed =
-            failed.filter(|it| it["id"] != "client-sse-retry-timing" || it["details"]["tooEarly"] != false);
         faults.extend(failed.map(|it| format!("{scenario}: {} {}", it["description"], it["errorMessage"])));
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));

@@ -18,6 +18,12 @@ const EVERYTHING: &str = concat!(
     "/../node_modules/@modelcontextprotocol/server-everything/dist/index.js"
 );
 
+/// Where `tests/setup` installs things.
+fn cache() -> std::path::PathBuf {
+    std::env::var_os("XDG_CACHE_HOME")
+        .map_or_else(|| std::env::home_dir().unwrap().join(".cache"), Into::into)
+}
+
 /// Config for servers by name and mode, which run in the workspace.
 fn serve(dshd: &Dshd, servers: &[(&str, &str)], more: &str) {
     let line = |(name, mode): &(&str, &str)| {

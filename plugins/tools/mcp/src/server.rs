@@ -172,8 +172,8 @@ impl Server {
                     }
                 },
                 // It was not run, and the connection is still good. New headers from a command may yet help.
-                ServiceError::TransportSend(error)
-                    if let Some(denial) = oauth::denial(&error)
+                ServiceError::TransportSend(ref error)
+                    if let Some(denial) = oauth::denial(error)
                         && !(may_repeat && launch.is_some_and(|it| it.headers_command.is_some())) =>
                 {
                     error_of(Code::FAILED, denial.into())

@@ -84,6 +84,7 @@ fn answer(state: &mut State, request: &Request) -> Response {
             {
                 return Response::json(400, json!({"error": "invalid_grant", "error_description": token}));
             }
+            state.scope = asked.get("scope").unwrap_or(&state.scope).clone();
             (state.issued, state.is_expired, state.is_revoked) = (state.issued + 1, false, false);
             let [access, refresh] =
                 ["access", "refresh"].map(|kind| format!("{kind}-secret-{}", state.issued));

@@ -2,15 +2,12 @@
 
 mod issuer;
 
-use std::{
-    env, fs,
-    io::Write,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-    thread,
-};
+use std::{fs, io::Write, os::unix::fs::PermissionsExt, path::PathBuf, thread};
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 
 use self::issuer::{Issuer, form};
+use super::cache;
 use crate::support::*;
 
 const SDK_SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/e2e/mcp/login/sdk_server.py");
@@ -74,14 +71,15 @@ fn an_open_session_is_told_once_to_log_in_and_follows_the_login_and_the_logout()
     let (model, issuer) = (obedient(), Issuer::new());
     let dshd = with_browser(&model);
     project(&dshd, json!({"type": "http", "url": issuer.url()}));
-    let agent = dshd.start().agent();
+    dshd.start();
+    let agent = dshd.agent();
     let turn = |key: &str| {
         agent.ask(&format!("{key}\nuse mcp__s__read"));
         model.requests().last().unwrap().last_result()
     };
     turn("one");
     turn("two");
-    let notices = agent.logged("notice");
+    let notices = agent.logged("session/notice");
     assert_eq!(notices, [json!({"text": "The MCP server `s` needs a login: run `dshd mcp login s`"})]);
     assert!(issuer.posts("/mcp").len() <= 3, "it is tried at the start and at each turn, and not in between");
     assert_eq!(state(&dshd), "needs login");
@@ -159,7 +157,7 @@ fn tokens_reach_neither_the_agent_nor_a_project_s_server_of_the_same_name() {
     assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o777, 0o600);
     let command = format!("cat {}; echo ended", file.display());
     assert_has(&uses(&dshd, &format!("bash {}", json!({"command": command}))), "ended");
-    uses(&dshd, &format!("read {}", json!({"path": file})));
+    uses(&dshd, &format!("read {}", json!({"file_path": file})));
     assert_has(&uses(&dshd, "mcp__s__fail"), "cannot use Bearer [its token]");
     assert!(model.requests().iter().all(|request| !request.text.contains("-secret-")));
     assert!(!dshd.log().contains("-secret-"));
@@ -188,6 +186,28 @@ fn a_further_scope_takes_a_new_login_unless_the_scopes_are_pinned() {
 }
 
 #[test]
+fn a_client_with_an_rsa_key_logs_in_and_gets_a_further_scope_by_itself() {
+    let (model, issuer) = (obedient(), Issuer::new());
+    let dshd = Dshd::with(&model);
+    let openssl = |line: &str| Running::spawn(dshd.program("openssl").args(line.split(' '))).wait().ok();
+    openssl("genpkey -algorithm RSA -out key.pem");
+    let (url, key) = (issuer.url(), dshd.work.join("key.pem"));
+    dshd.config(&format!(
+        "[plugins.mcp.config.servers.s]\nurl = '{url}'\n\
+        oauth = {{ grant = 'client-credentials', client_id = 'ci', private_key = '${{file:{}}}' }}",
+        key.display()
+    ));
+    assert_has(&uses(&dshd, "mcp__s__write"), "it worked");
+    let asked: Vec<_> = issuer.posts("/token").iter().map(|request| form(&request.text)).collect();
+    assert_eq!(Vec::from_iter(asked.iter().map(|it| it["scope"].as_str())), ["read", "read write"]);
+
+    let (message, signature) = asked[0]["client_assertion"].rsplit_once('.').unwrap();
+    dshd.write("message", message);
+    dshd.write("signature", URL_SAFE_NO_PAD.decode(signature).unwrap());
+    openssl("dgst -sha256 -prverify key.pem -signature signature message");
+}
+
+#[test]
 fn a_login_that_cannot_work_says_why_and_opens_nothing() {
     let (issuer, dshd) = (Issuer::new(), Dshd::new());
     dshd.run(["mcp", "add", "docs", &issuer.url()]).ok();
@@ -208,10 +228,8 @@ fn a_login_that_cannot_work_says_why_and_opens_nothing() {
 
 #[test]
 fn a_server_of_the_python_sdk_is_logged_in_to_over_both_transports() {
-    let cache =
-        env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
-    let python = cache.join("dshd-mcp-sdks/venv/bin/python");
-    assert!(Path::exists(&python), "run tests/setup");
+    let python = cache().join("dshd-mcp-sdks/venv/bin/python");
+    assert!(python.exists(), "run tests/setup");
     let model = obedient();
     let dshd = with_browser(&model);
     let server = Running::spawn(dshd.program(python).arg(SDK_SERVER));
