@@ -14,10 +14,9 @@ if (!fs.globSync) {
   }
 }
 
-// Left alone, its servers would listen on every interface.
-const listen = Server.prototype.listen;
-Server.prototype.listen = function (port, ...rest) {
-  const callback = rest.find((argument) => typeof argument === "function");
-  if (!callback) return listen.call(this, port, "127.0.0.1");
-  return listen.call(this, port, "127.0.0.1", callback);
+// Left alone, its servers would listen on every interface. They read their port at once, and a host given to
+// `listen` would be bound only later.
+const bind = Server.prototype._listen2;
+Server.prototype._listen2 = function (_address, port, _family, ...rest) {
+  return bind.call(this, "127.0.0.1", port, 4, ...rest);
 };

@@ -1,7 +1,7 @@
 //! The servers that a session in this directory would have. They are started in a scope with no log, so no
 //! session is left behind and no hook runs.
 
-use std::env;
+use std::{env, fs};
 
 use dshd_mcp::{Inquiry, McpServer, oauth::Account};
 use dshd_sdk::{
@@ -13,6 +13,7 @@ use dshd_sdk::{
     },
     client::environment,
     did_you_mean,
+    home::Home,
     kernel::{ConfigGet, EntryMount, ScopeClose, ScopeList, ScopeOpen, ScopeSettle},
 };
 use serde_json::json;
@@ -21,6 +22,7 @@ use crate::options::Options;
 
 pub async fn with_servers<T>(options: &Options, work: impl AsyncFnOnce(&Cx) -> Result<T>) -> Result<T> {
     let (cwd, env) = (env::current_dir().context("cannot read the current directory")?, environment());
+    let name = format!("mcp:{}", new_key());
     let in_scope = options.with_daemon(async |daemon| {
         let preview = match daemon.call(PreviewSession { cwd: cwd.clone(), env: env.clone() }).await {
             // Without `trust`, a session gets nothing from its workspace either.
@@ -34,7 +36,6 @@ pub async fn with_servers<T>(options: &Options, work: impl AsyncFnOnce(&Cx) -> R
             set.unwrap_or_default().as_str().map(str::to_owned)
         };
         let preset = default("preset").await.or_else(|| Some("standard".to_owned()));
-        let name = format!("mcp:{}", new_key());
         let mut data = json!({"session": name, "cwd": cwd, "env": env, "additions": preview.additions});
         if let Some(permission) = default("permission").await {
             data["permission"] = permission.into();
@@ -54,10 +55,17 @@ pub async fn with_servers<T>(options: &Options, work: impl AsyncFnOnce(&Cx) -> R
             work(&cx).await
         };
         let outcome = outcome.await;
-        _ = daemon.call(ScopeClose { name }).await;
+        _ = daemon.call(ScopeClose { name: name.clone() }).await;
         outcome
     });
-    in_scope.await
+    let outcome = in_scope.await;
+    // The data folders of the scope's entries start with its name, and nothing will use them again.
+    for folder in fs::read_dir(Home::from_env()?.join("data")).into_iter().flatten().flatten() {
+        if folder.file_name().to_string_lossy().starts_with(&name) {
+            _ = fs::remove_dir_all(folder.path());
+        }
+    }
+    outcome
 }
 
 /// A server's account. With `wait`, it has been tried first, so that its challenge is known.

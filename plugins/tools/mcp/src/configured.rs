@@ -208,7 +208,10 @@ impl Configured {
             reason: failure.or_else(|| self.faults(&catalog)),
             tools: catalog.tools.len(),
             prompts: catalog.prompts.len(),
-            account: copy.login().filter(|_| account).map(|login| login.account().clone()),
+            account: copy
+                .login()
+                .filter(|_| account && cx.caller().is_none())
+                .map(|login| login.account().clone()),
         })
     }
 

@@ -73,7 +73,7 @@ pub struct Inquiry {
     pub wait: bool,
     /// The environment of a caller that has no session.
     pub env: Option<Variables>,
-    /// Also give its `account`.
+    /// Also give its `account`. Only a client of the socket gets it.
     #[serde(default)]
     pub account: bool,
 }

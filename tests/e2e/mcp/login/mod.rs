@@ -87,6 +87,11 @@ fn an_open_session_is_told_once_to_log_in_and_follows_the_login_and_the_logout()
     assert_has(&dshd.run(["mcp", "login", "s"]).ok().stdout, "Logged in to s.");
     assert_eq!(turn("three"), "it worked");
     assert_eq!(state(&dshd), "connected");
+    let mut data = fs::read_dir(dshd.home.join("data")).unwrap().map(|it| it.unwrap().file_name());
+    assert!(
+        !data.any(|name| name.to_string_lossy().starts_with("mcp:")),
+        "the commands leave nothing behind"
+    );
     assert_eq!(dshd.run(["session", "list", "--json"]).json().as_array().unwrap().len(), 1);
 
     assert_has(&dshd.run(["mcp", "logout", "s"]).ok().stdout, "Logged out of s.");
