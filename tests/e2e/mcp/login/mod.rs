@@ -103,6 +103,8 @@ fn an_open_session_is_told_once_to_log_in_and_follows_the_login_and_the_logout()
 #[test]
 fn with_no_browser_the_answer_is_pasted_and_a_registered_client_s_secret_is_kept() {
     let (model, issuer) = (obedient(), Issuer::new());
+    // As older servers have it: the metadata is at the root, and the issuer is not.
+    issuer.state().metadata = json!({"issuer": format!("{}/oauth", issuer.server.origin())});
     let dshd = Dshd::with(&model);
     dshd.run(["mcp", "add", "s", &issuer.url(), "--client-id", "mine"]).ok();
     let mut command = dshd.command(["mcp", "login", "s", "--client-secret"]);
@@ -224,6 +226,7 @@ fn a_login_that_cannot_work_says_why_and_opens_nothing() {
         (json!({"authorization_endpoint": "file:///nothing"}), "a login uses only https"),
         (json!({"code_challenge_methods_supported": null}), "supports PKCE"),
         (json!({"registration_endpoint": null}), "`oauth.client_id`"),
+        (json!({"issuer": "http://127.0.0.1:1"}), "issuer mismatch"),
     ] {
         issuer.state().metadata = metadata;
         assert_eq!(dshd.run(["mcp", "login", "docs"]).fails(cause).stdout, "");

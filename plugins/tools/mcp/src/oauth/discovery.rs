@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dshd_sdk::{Context, Error, Result, api::sessions::new_key};
 use reqwest::Url;
 use rmcp::transport::auth::{
-    AuthorizationManager, AuthorizationMetadata, AuthorizationMetadataSource as Source,
+    AuthError, AuthorizationManager, AuthorizationMetadata, AuthorizationMetadataSource as Source,
 };
 use serde_json::Value;
 
@@ -17,6 +17,8 @@ use super::{
 
 /// The scope that asks for a refresh token.
 const OFFLINE: &str = "offline_access";
+
+const OWN_METADATA: &str = "/.well-known/oauth-authorization-server";
 
 pub struct Discovered {
     pub web: Arc<Web>,
@@ -33,11 +35,17 @@ impl Discovered {
         let mut manager =
             AuthorizationManager::new_with_oauth_http_client(web.server.clone(), web.clone()).await?;
         // It also learns the server's `resource`, so it runs even if config names the metadata.
-        let found = manager.resolve_metadata_from_challenge(record.challenge.as_deref()).await;
-        let found = found.map_err(|error| web.explain(error)).context("cannot find its authorization server");
+        let found = match manager.resolve_metadata_from_challenge(record.challenge.as_deref()).await {
+            Ok(found) => Ok((found.metadata, Some(found.source))),
+            Err(error) if has_issuer_beneath(&web.server, &error) => {
+                let metadata = fetch(&web, web.server.join(OWN_METADATA)?.as_str()).await;
+                metadata.map(|metadata| (metadata, Some(Source::AuthorizationServerMetadata)))
+            }
+            Err(error) => Err(web.explain(error)),
+        };
         let (metadata, source) = match &account.oauth.auth_server_metadata_url {
             Some(url) => (fetch(&web, url).await.context("`oauth.auth_server_metadata_url`")?, None),
-            None => found.map(|found| (found.metadata, Some(found.source)))?,
+            None => found.context("cannot find its authorization server")?,
         };
         web.allowed(&metadata.token_endpoint)?;
         // The library adds `offline_access` only once it has the metadata, so this is what the server named.
@@ -111,6 +119,16 @@ impl Discovered {
         let grant = self.grant(&self.manager.get_authorization_url(&[]).await?.parse()?, client_id, None);
         Ok(Grant { tokens: Some(grant.as_client(&self.web, &account.oauth).await?), ..grant })
     }
+}
+
+/// A server of 2025-03-26 has its metadata at its root, even if its issuer is at a path. The library refuses that,
+/// but both are the server's own, so no other issuer can be imitated.
+fn has_issuer_beneath(server: &Url, error: &AuthError) -> bool {
+    let AuthError::AuthorizationServerMismatch { expected_issuer, received_issuer } = error else {
+        return false;
+    };
+    let own = |issuer: &str| Url::parse(issuer).ok().filter(|url| url.origin() == server.origin());
+    own(expected_issuer).is_some_and(|url| url.path() == "/") && own(received_issuer).is_some()
 }
 
 async fn fetch(web: &Web, url: &str) -> Result<AuthorizationMetadata> {
