@@ -6,6 +6,7 @@ mod files;
 mod follow;
 mod left_out;
 mod parts;
+mod preview;
 mod session;
 mod store;
 mod translators;
@@ -79,6 +80,7 @@ impl Plugin for Trust {
             .serve(Self::review)
             .serve(Self::grant)
             .serve(Self::revoke)
+            .serve(Self::preview)
             .serve(Self::list)
             .serve(Self::parts);
         // A workspace may bring guards and a narrower sandbox, so no session opens without it.

@@ -198,7 +198,7 @@ impl Configured {
         Some(all.join("; ")).filter(|text| !text.is_empty())
     }
 
-    async fn status(self: &Rc<Self>, cx: &Cx, Inquiry { wait, env }: Inquiry) -> Result<Status> {
+    async fn status(self: &Rc<Self>, cx: &Cx, Inquiry { wait, env, account }: Inquiry) -> Result<Status> {
         let copy = self.copy_for(cx, env).await?;
         let _waiting = Counted::new(&copy.inquiries);
         let (state, failure) = copy.state(wait).await;
@@ -210,6 +210,10 @@ impl Configured {
             reason: failure.or_else(|| self.faults(&catalog)),
             tools: catalog.tools.len(),
             prompts: catalog.prompts.len(),
+            account: copy
+                .login()
+                .filter(|_| account && cx.caller().is_none())
+                .map(|login| login.account().clone()),
         })
     }
 
