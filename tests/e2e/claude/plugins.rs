@@ -147,13 +147,16 @@ fn hooks_get_the_options_and_write_the_data_folder_and_the_agent_does_neither() 
     let dshd = Dshd::with(&model);
     let keep = r#"echo "$CLAUDE_PLUGIN_OPTION_PIN $1" >> "$CLAUDE_PLUGIN_DATA/kept""#;
     let hook = json!({"type": "command", "command": "sh", "args": ["${CLAUDE_PLUGIN_ROOT}/keep.sh", "${user_config.pin}"]});
-    let manifest =
-        json!({"userConfig": {"pin": {"sensitive": true}}, "hooks": {"PreToolUse": [{"hooks": [hook]}]}});
+    let manifest = json!({
+        "userConfig": {"pin": {"sensitive": true, "required": true}},
+        "hooks": {"PreToolUse": [{"hooks": [hook]}]},
+    });
     dshd.write(format!("kit/{MANIFEST}"), manifest.to_string());
     dshd.write("kit/keep.sh", keep);
     dshd.write("kit/SKILL.md", skill("It is ${user_config.pin} ${CLAUDE_PLUGIN_OPTION_PIN}"));
     let shown = dshd.run(["plugin", "add", "kit", "--config", "pin=7291-x"]).ok().stdout;
     assert_has(&shown, "hook on PreToolUse: sh ${CLAUDE_PLUGIN_ROOT}/keep.sh ${user_config.pin}");
+    assert!(!shown.contains("no value"), "{shown}");
     // The copy is what runs.
     dshd.write("kit/keep.sh", "exit 2");
     dshd.run(["run", "go"]).ok();

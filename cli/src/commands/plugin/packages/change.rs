@@ -315,8 +315,8 @@ fn show(store: &Store, plan: &[Candidate], diff: bool) -> Result<()> {
                     format!("another plugin has the name `{}`", new.name),
                 ));
             }
-            Some(old) => review::show_change(old, &store.home.join(&old.folder), new, diff)?,
-            None => review::show_new(new)?,
+            Some(old) => review::show_change(old, store, new, diff)?,
+            None => review::show_new(new, &store.index)?,
         }
     }
     Ok(())

@@ -9,7 +9,7 @@ use std::{
 use console::style;
 use dshd_claude::packages::{Found, Preview, preview};
 use dshd_frontend::terminal::{complain, confirm, one_line, safe, say_styled};
-use dshd_packages::{Fetched, Format, Record, Source, files::Listing};
+use dshd_packages::{Fetched, Format, Index, Record, Source, Store, files::Listing};
 use dshd_sdk::{Error, Result, api::setup::PartStatus};
 use similar::TextDiff;
 
@@ -80,10 +80,10 @@ pub fn fetch(source: &Source, scratch: &Path) -> Result<Fetched> {
 }
 
 /// It is an error if a guard of the plugin is broken, since no tool would run then.
-pub fn show_new(candidate: &Candidate) -> Result<()> {
+pub fn show_new(candidate: &Candidate, index: &Index) -> Result<()> {
     let Candidate { name, folder, record, .. } = candidate;
     heading(name, record);
-    let found = candidate.found();
+    let found = with_values(candidate, index);
     let seen = found.as_ref().map(preview);
     if let (Some(found), Some(seen)) = (&found, &seen) {
         show_about(found, seen);
@@ -99,12 +99,13 @@ pub fn show_linked(name: &str, path: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn show_change(old: &Record, old_folder: &Path, new: &Candidate, with_lines: bool) -> Result<()> {
+pub fn show_change(old: &Record, store: &Store, new: &Candidate, with_lines: bool) -> Result<()> {
+    let old_folder: &Path = &store.home.join(&old.folder);
     heading(&new.name, &new.record);
     let version = old.version.as_ref().map(|version| format!("{version}, ")).unwrap_or_default();
     say_styled(one_line(&format!("It was {version}from {}", origin(old))));
     show_files(old_folder, &new.folder, with_lines)?;
-    let (found, mut before) = (new.found(), Vec::new());
+    let (found, mut before) = (with_values(new, &store.index), Vec::new());
     let seen = found.as_ref().map(preview);
     if found.is_some() {
         let old_found = Found::at(old_folder, &new.name, None, old.entry.clone());
@@ -125,6 +126,13 @@ pub fn show_change(old: &Record, old_folder: &Path, new: &Candidate, with_lines:
         ));
     }
     finish(new, seen)
+}
+
+/// Without the values that the user has given, its options would be reported as missing.
+fn with_values(candidate: &Candidate, index: &Index) -> Option<Found> {
+    let mut found = candidate.found()?;
+    found.values = index.options.get(&found.id()).cloned().unwrap_or_default();
+    Some(found)
 }
 
 pub fn show_about(found: &Found, seen: &Preview) {
