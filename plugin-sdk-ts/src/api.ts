@@ -129,12 +129,16 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "subagents.run",
   "subagents.interrupt",
   "subagents.list",
+  "subagents.agentType",
+  "subagents.model",
   "subprocess.resize",
   "trust.snapshot",
   "trust.review",
   "trust.grant",
   "trust.revoke",
   "trust.list",
+  "trust.parts",
+  "trust.preview",
 ]);
 
 export const MODES: ReadonlyMap<string, Mode> = new Map([
@@ -150,17 +154,25 @@ export const MODES: ReadonlyMap<string, Mode> = new Map([
   ["llm/stream", "waterfall"],
   ["session/deleted", "parallel"],
   ["agent/opened", "parallel"],
+  ["agent/turn-starting", "parallel"],
   ["agent/pre-step", "waterfall"],
   ["agent/request", "waterfall"],
   ["agent/crowded", "serial"],
+  ["agent/compacting", "serial"],
+  ["agent/compacted", "parallel"],
   ["agent/acting", "parallel"],
   ["agent/request-error", "serial"],
   ["agent/response", "waterfall"],
   ["agent/reply", "waterfall"],
   ["agent/turn-stopping", "serial"],
   ["agent/turn-ended", "parallel"],
+  ["agent/closing", "parallel"],
+  ["approval/needed", "waterfall"],
+  ["approval/waiting", "parallel"],
   ["commands/list", "waterfall"],
   ["commands/run", "waterfall"],
+  ["skills/command", "serial"],
+  ["shell/environment", "waterfall"],
 ]);
 
 export interface Methods {
@@ -1180,6 +1192,18 @@ export interface Methods {
     output: Subagent[];
     progress: never;
   };
+  /** The agent type that a name in `preset` means, also in another spelling. The answer is null for a preset's name, and an error for an unknown one. */
+  "subagents.agentType": {
+    input: { name: string };
+    output: ListedAgentType | null;
+    progress: never;
+  };
+  /** The model that a name or an alias in `model` means. The answer is null for the session's own, which also stands in for one that it cannot reach. */
+  "subagents.model": {
+    input: { name: string };
+    output: string | null;
+    progress: never;
+  };
   /** Runs a command to its end, and keeps a bounded part of its output. The stream is a preview of both outputs, which skips when the command writes fast. */
   "subprocess.run": {
     input: {
@@ -1256,6 +1280,23 @@ export interface Methods {
     output: TrustedSnapshot[];
     progress: never;
   };
+  /** What a session in that directory would make of the user's instructions, skills and other programs' files. */
+  "trust.parts": {
+    input: {
+      cwd: string;
+      env: { [key: string]: string };
+      /** As if the workspace's present files were trusted. Nothing that they name is run. */
+      asTrusted?: boolean;
+    };
+    output: Part[];
+    progress: never;
+  };
+  /** What a session in that directory would get from its trusted workspace and from other programs' files. Nothing is run. Only a client of the socket may ask, since config may hold secrets. */
+  "trust.preview": {
+    input: { cwd: string; env: { [key: string]: string } };
+    output: SessionPreview;
+    progress: never;
+  };
 }
 
 export interface Events {
@@ -1282,23 +1323,7 @@ export interface Events {
   /** Policy. The tool runs only if every listener calls `next` and the answer is `allow`, and it runs with the arguments that came through. A change to `name`, `readOnly` or `traits` denies the call. */
   "tools/pre-execute": {
     mode: "waterfall";
-    input: {
-      session?: string;
-      callId: string;
-      name: string;
-      arguments: unknown;
-      readOnly: boolean;
-      /** The tool's, with the defaults filled in. */
-      traits?: ToolTraits;
-      /** A listener writes this when the user has allowed the call a wider permission. Without it, a call that asks for more than its scope has is denied. */
-      granted?: Permission;
-      /** A listener writes this to have `approval` ask the user, and it says why. `approval` takes it out once the user agrees. A call that still has it at the end is denied. */
-      ask?: string;
-      /** A listener writes this when the user has allowed the call's `sandbox_allow`. Each item of that is a key, and the tool gets the value in its place: a real path, or null to leave out one that is not needed. A call with an item that is not here is denied. */
-      grantedExceptions?: { [key: string]: string | null };
-      /** A listener writes this when the sandbox allows the call as it is. The tool then gets no `sandbox_permissions`. */
-      staysConfined?: boolean;
-    };
+    input: PreExecute;
     output: Verdict;
     progress: never;
   };
@@ -1388,6 +1413,13 @@ export interface Events {
     output: void;
     progress: never;
   };
+  /** A turn is about to take its first step, or to go on after a restart. Entries that a listener mounts take part in all of it. */
+  "agent/turn-starting": {
+    mode: "parallel";
+    input: { session: string };
+    output: void;
+    progress: never;
+  };
   /** Before each step, with the input that the step takes from the inbox, if any. */
   "agent/pre-step": {
     mode: "waterfall";
@@ -1421,6 +1453,26 @@ export interface Events {
       goalBytes: number;
     };
     output: Relieved | null | void;
+    progress: never;
+  };
+  /** The history is about to be replaced with a summary, unless a listener refuses. */
+  "agent/compacting": {
+    mode: "serial";
+    input: {
+      session: string;
+      /** The user has asked for it. */
+      isManual: boolean;
+      /** What the user wants kept. It may be empty. */
+      focus: string;
+    };
+    output: Refused | null | void;
+    progress: never;
+  };
+  /** The summary is logged. A `user/message` that a listener appends is part of the next request. */
+  "agent/compacted": {
+    mode: "parallel";
+    input: { session: string; isManual: boolean; summary: string };
+    output: void;
     progress: never;
   };
   /** The turn is about to make its first call with side effects. After a fault it may come again. */
@@ -1473,6 +1525,32 @@ export interface Events {
     output: void;
     progress: never;
   };
+  /** A session's scope closes once the listeners have answered. It is emitted in that scope, and not when the daemon stops. A listener must not send input to the session, nor open, configure or close it. */
+  "agent/closing": {
+    mode: "parallel";
+    input: { session: string };
+    output: void;
+    progress: never;
+  };
+  /** The user is about to be asked whether a call may run, also if nobody is there. A listener may deny it. The answer `allow` only lets the question be asked. */
+  "approval/needed": {
+    mode: "waterfall";
+    input: {
+      /** With its final arguments. */
+      call: PreExecute;
+      /** A listener writes this to allow the call once, with no question. It has no effect if the call has an `ask`, and no untrusted listener may write it. */
+      isAllowed: boolean;
+    };
+    output: Verdict;
+    progress: never;
+  };
+  /** A question is shown to the user. The listeners are cancelled when it is answered or taken back. */
+  "approval/waiting": {
+    mode: "parallel";
+    input: { open: OpenQuestion };
+    output: void;
+    progress: never;
+  };
   /** A listener adds the commands that differ from session to session, such as a project's skills, and answers for them in `commands/run`. */
   "commands/list": {
     mode: "waterfall";
@@ -1485,6 +1563,28 @@ export interface Events {
     mode: "waterfall";
     input: CommandLine;
     output: CommandOutcome;
+    progress: never;
+  };
+  /** A command in a skill's text is about to be put to `tools`. A listener refuses it by answering with the reason. */
+  "skills/command": {
+    mode: "serial";
+    input: {
+      session: string;
+      skill: string;
+      /** With its arguments filled in. */
+      command: string;
+      callId: string;
+      /** If not, the user started the skill. */
+      byModel: boolean;
+    };
+    output: string | null | void;
+    progress: never;
+  };
+  /** A shell for the model's commands is about to start. The answer is laid over its environment. It is not emitted for a command with a wider permission or an exception, which such variables could steer. */
+  "shell/environment": {
+    mode: "waterfall";
+    input: object;
+    output: { [key: string]: string };
     progress: never;
   };
 }
@@ -1581,6 +1681,20 @@ export interface Points {
     output: string;
     progress: never;
   };
+  /** A kind of subagent. It has no handler. A subagent keeps what its agent type was at its start. */
+  "agent-types": {
+    data: AgentType;
+    input: null;
+    output: void;
+    progress: never;
+  };
+  /** Gives the agent types that a translator has listed in its additions. Its handler is called in the parent's scope when a subagent starts, and an error refuses that subagent. */
+  "agent-type-sources": {
+    data: object;
+    input: ReadAgentType;
+    output: AgentType;
+    progress: never;
+  };
   /** Shows the user what a call would do, before they approve it. It has the name of a tool of the same entry. For a tool without one, the arguments are shown. */
   "previews": {
     data: object;
@@ -1620,6 +1734,23 @@ export interface Points {
     output: View;
     progress: never;
   };
+  /** Reads another program's files. It is asked when a session opens, at each turn and slash command, and every few seconds within a turn. If it fails, so does the turn, since the files may hold guards. */
+  "translators": {
+    data: {
+      /** It is asked only where one of these exists. A relative path is looked for from the session's directory up to the root of its repository. A path may also start with `~`, `$DSHD_HOME` or another variable. */
+      paths: string[];
+    };
+    input: Survey;
+    output: Translation;
+    progress: never;
+  };
+  /** Tells what became of the user's files that a plugin reads by itself. Its handler is called in a scope that has a session's data and no log. */
+  "parts": {
+    data: object;
+    input: null;
+    output: Part[];
+    progress: never;
+  };
   /** Instructions that the model loads when it needs them. It has no handler. A skill in a file wins over one of the same name here. */
   "skills": {
     data: {
@@ -1629,6 +1760,16 @@ export interface Points {
     };
     input: null;
     output: void;
+    progress: never;
+  };
+  /** Honours further keys of a skill's front matter. Its handler is called only for a skill that has one of them: first with no `start`, and then with one if the skill does start. */
+  "skill-keys": {
+    data: {
+      /** Letter case, `-` and `_` make no difference. */
+      keys?: string[];
+    };
+    input: KeysUse;
+    output: KeysAnswer;
     progress: never;
   };
   /** A search provider. Its handler is called in the session's scope. It fails with `UNAVAILABLE` if it is not set up, saying how to do that, and the next provider is tried. */
@@ -1974,6 +2115,25 @@ export type Image = {
   id?: string;
 };
 
+/** Policy. The tool runs only if every listener calls `next` and the answer is `allow`, and it runs with the arguments that came through. A change to `name`, `readOnly` or `traits` denies the call. */
+export type PreExecute = {
+  session?: string;
+  callId: string;
+  name: string;
+  arguments: unknown;
+  readOnly: boolean;
+  /** The tool's, with the defaults filled in. */
+  traits?: ToolTraits;
+  /** A listener writes this when the user has allowed the call a wider permission. Without it, a call that asks for more than its scope has is denied. */
+  granted?: Permission;
+  /** A listener writes this to have `approval` ask the user, and it says why. `approval` takes it out once the user agrees. A call that still has it at the end is denied. */
+  ask?: string;
+  /** A listener writes this when the user has allowed the call's `sandbox_allow`. Each item of that is a key, and the tool gets the value in its place: a real path, or null to leave out one that is not needed. A call with an item that is not here is denied. */
+  grantedExceptions?: { [key: string]: string | null };
+  /** A listener writes this when the sandbox allows the call as it is. The tool then gets no `sandbox_permissions`. */
+  staysConfined?: boolean;
+};
+
 /** What the model's tools may change, from the narrowest to the widest. */
 export type Permission =
   | "read-only" | "full"
@@ -2267,6 +2427,28 @@ export type Settings = {
   remote?: string;
   /** Entries of this session alone, such as plan mode's. They are mounted in its scope before any turn, also after a restart. Each replaces the earlier one of its id. Subagents inherit none. */
   plugins?: { [key: string]: EntryConfig };
+  /** The agent type that it runs as. Subagents do not inherit it. */
+  agentType?: ActiveAgentType;
+  /** These add to the earlier ones, and are never lifted. Subagents inherit them. */
+  limits?: Limits[];
+};
+
+/** The agent type that a session runs as. */
+export type ActiveAgentType = {
+  name?: string;
+  /** These two are as in `AgentType`. */
+  prompt?: string;
+  maxSteps?: number;
+};
+
+/** What a session and all its subagents may use. Each item is a name with `*` and `?`, in any letter case. */
+export type Limits = {
+  /** Left out, all tools. */
+  tools?: string[];
+  hiddenTools?: string[];
+  /** The agent types and presets of the subagents that it may start. The empty name is for a call that names none. */
+  subagents?: string[];
+  hiddenSubagents?: string[];
 };
 
 /** Input in the inbox. It leaves as a `user/message`, or by `input/dropped`. */
@@ -2663,8 +2845,9 @@ export type Delegate = {
   subagent?: string;
   /** A new subagent starts with the parent's history. */
   fork?: boolean;
-  /** For a new subagent, in place of the parent's. */
+  /** For a new subagent: an agent type, or a preset in place of the parent's. */
   preset?: string;
+  /** A model's name or an alias, in place of the agent type's or the parent's. */
   model?: string;
   /** Answer at once. The parent gets the result as a message, and no place is waited for. */
   background?: boolean;
@@ -2727,6 +2910,11 @@ export type Admission =
 /** There is enough room now. */
 export type Relieved = object;
 
+export type Refused = {
+  /** For the user. */
+  reason: string;
+};
+
 /** Sends the request again, as the log has it now. */
 export type Retry = {
   /** The listener limits its own retries, so this one does not count towards the loop's `max_repairs`. */
@@ -2750,6 +2938,9 @@ export type SessionData = {
   plugins?: { [key: string]: EntryConfig };
   /** The sessions that it is a subagent of: the user's own first, its parent last. */
   ancestors?: string[];
+  /** These two are as in the settings. */
+  agentType?: ActiveAgentType;
+  limits?: Limits[];
 };
 
 /** Joins the sections that the call's scope sees. */
@@ -2762,6 +2953,28 @@ export type Prompt = {
   /** The appended sections, by name. */
   appended?: { [key: string]: string };
 };
+
+/** A kind of subagent. It has no handler. A subagent keeps what its agent type was at its start. */
+export type AgentType = {
+  /** When to use it. With none, the model is not told of the agent type, which still works by name. */
+  description?: string;
+  /** Takes the place of the system prompt's first section. It has no `{{variables}}`. */
+  prompt?: string;
+  limits?: Limits;
+  /** A model's name, or an alias of the config of `subagents`. If no provider has it, the parent's is used. */
+  model?: string;
+  effort?: string;
+  /** It only narrows the parent's. */
+  permission?: Permission;
+  /** The most steps for one task. */
+  maxSteps?: number;
+  /** The subagent tools always start it in the background. */
+  background?: boolean;
+  /** For the subagent's scope. They are logged, and their guards apply to its own subagents too. */
+  entries?: { [key: string]: EntryConfig };
+};
+
+export type ReadAgentType = { name: string };
 
 /** All of its text may be the model's, so a frontend shows it as text. */
 export type Question = {
@@ -2829,6 +3042,8 @@ export type CommandOutcome = {
   isDiff?: boolean;
   /** The frontend sends it to the agent, as if the user had typed it. */
   prompt?: string;
+  /** `commands.run` fails with it. It is for a listener, which would be skipped if it failed itself. */
+  error?: Error;
 };
 
 /** A command as the user typed it. */
@@ -3095,6 +3310,9 @@ export type Policy = {
   protected?: string[];
   /** If present, the only hosts that commands reach without a question: names, addresses, `*.DOMAIN` or `*`. */
   allowedHosts?: string[];
+  /** Hosts that nobody is asked about, with `*` and `?`. They hold for `web_fetch` under every permission, and for commands where there is `allowedHosts`. */
+  deniedHosts?: string[];
+  denials?: Denial[];
   /** The names of the variables that commands do not get, with `*` and `?`. */
   secretVariables: string[];
   /** Exceptions to `secretVariables`. */
@@ -3107,11 +3325,191 @@ export type Policy = {
   tempDays: number;
 };
 
+/** Paths that are kept from the model by pattern. For `fs` no permission or exception lifts that. For a confined command, those that exist at its start are `hidden` or `readOnly`. */
+export type Denial = {
+  /** Paths with the wildcards of `.gitignore`, in either case. One with `!` takes from those before it. */
+  patterns?: string[];
+  /** They only cannot be changed. */
+  allowsReading?: boolean;
+  holdsFor?: HoldsFor;
+};
+
+export type HoldsFor = "all" | "file-tools" | "commands";
+
 export type FoundSession = {
   session: Summary;
   /** The position of the event that matches best, and its text around the match. */
   seq: number;
   excerpt: string;
+};
+
+export type Translation = {
+  /** For the session's scope, by id. The workspace's config may have an entry of the same id, whose keys win. */
+  entries?: { [key: string]: EntryConfig };
+  additions?: Additions;
+  parts?: Part[];
+  /** Further files of the workspace for `dshd trust` to show and copy, because they name programs. */
+  toTrust?: WorkspaceFile[];
+  offer?: SetupOffer;
+};
+
+/** The data that translators add to a session's scope. Read it as part of `Added`. */
+export type Additions = {
+  /** Variables for the session's commands, over those of its client. */
+  env?: { [key: string]: string };
+  /** More of those, which could make a program run code that the agent wrote. A command that leaves its session's sandbox does not get them. */
+  confinedEnv?: { [key: string]: string };
+  /** These eight add to the fields of the sandbox's policy that have the same names. */
+  denials?: Denial[];
+  deniedHosts?: string[];
+  secretVariables?: string[];
+  hidden?: string[];
+  hiddenNames?: string[];
+  readOnly?: string[];
+  writable?: string[];
+  allowedHosts?: string[];
+  /** Files of instructions, and folders of them, on the daemon's machine. They count as the user's own. */
+  instructions?: string[];
+  excludedInstructions?: Exclusion[];
+  skills?: SkillSource[];
+  skillSettings?: SkillSettings;
+  /** The kinds of subagent that it can start. They win over those of the point `agent-types`. */
+  agentTypes?: ListedAgentType[];
+  /** The agent type that it runs as, unless its settings have one. */
+  agentType?: ActiveAgentType;
+  limits?: Limits[];
+};
+
+/** Instructions files that the model does not get. */
+export type Exclusion = {
+  /** A glob for absolute paths. */
+  pattern: string;
+  /** The file that asks for it. */
+  file: string;
+  /** If not, it leaves the user's own files alone. */
+  isTrusted: boolean;
+};
+
+/** A folder of skills, or one skill, on the daemon's machine. */
+export type SkillSource = {
+  path?: string;
+  /** Each Markdown file is a skill, and needs no front matter. */
+  isCommands?: boolean;
+  /** Its skills are named `NAMESPACE:NAME`. */
+  namespace?: string;
+  /** Each `${NAME}` in their text is replaced. */
+  variables?: { [key: string]: string };
+};
+
+/** What a user's other files say about skills. */
+export type SkillSettings = {
+  /** By a skill's name. */
+  visibility?: { [key: string]: SkillVisibility };
+  /** The commands in a skill's text are not run. */
+  noCommands?: boolean;
+  /** These two replace the config of `skills`. */
+  maxDescriptionChars?: number;
+  maxListBytes?: number;
+};
+
+/** From the widest to the narrowest. */
+export type SkillVisibility =
+  | "on" | "off"
+  /** The model is not told its description. */
+  | "name-only"
+  /** The model can neither see nor start it. */
+  | "user-only";
+
+export type ListedAgentType = {
+  name?: string;
+  /** These two are as in `AgentType`. */
+  description?: string;
+  background?: boolean;
+  /** The contribution to `agent-type-sources` that has the rest. Absent for one of the point `agent-types`. */
+  source?: string;
+};
+
+/** One thing that a user's file asks for. All of its text may be a stranger's. */
+export type Part = {
+  file: string;
+  /** Such as ``the deny rule `Bash(rm:*)` ``. */
+  what: string;
+  status: PartStatus;
+  /** How it is changed, or why it is left out. */
+  reason?: string;
+};
+
+export type PartStatus =
+  | "honoured" | "changed" | "left-out"
+  /** It has a mistake that the user can fix. */
+  | "broken";
+
+export type WorkspaceFile = {
+  workspace: string;
+  /** From the workspace. */
+  path: string;
+};
+
+/** Files that are followed only if the user agrees. The first session that has a frontend asks. */
+export type SetupOffer = {
+  /** Such as `your Claude Code set-up in ~/.claude`. */
+  what: string;
+  /** The key of `config.toml` that gets the answer, as a boolean. */
+  key: string;
+  /** What the user would get. */
+  summary: string;
+};
+
+export type Survey = {
+  /** Absent for a remote session, whose workspace is not on this machine. */
+  cwd?: string;
+  env: { [key: string]: string };
+  /** What names a program or an endpoint, or allows something, counts only if it is read from here. */
+  trusted?: TrustedSnapshot;
+  /** A subagent has its parent's guards already. */
+  isSubagent?: boolean;
+  /** The name of the agent type that the session was started with. */
+  agentType?: string;
+};
+
+export type TrustedSnapshot = {
+  workspace: string;
+  /** A folder on the daemon's machine. It holds the files as they were when trusted, each at its path in the workspace, such as `.mcp.json`. Other content gets another folder. */
+  path: string;
+};
+
+export type KeysAnswer = {
+  /** What becomes of each key. */
+  parts?: Part[];
+  /** Why the skill must not start. */
+  refusal?: string;
+  /** A key names a program or allows something, so `dshd trust` shows the file if it is a project's. */
+  needsTrust?: boolean;
+  /** Another agent follows its instructions. */
+  runsApart?: boolean;
+  /** In place of that of `start`. */
+  text?: string;
+};
+
+export type KeysUse = {
+  name: string;
+  file: string;
+  /** All of the file. */
+  source: string;
+  /** What `${NAME}` stands for in it. */
+  variables: { [key: string]: string };
+  /** Why a key that names a program or allows something must not count. Absent if it may. */
+  untrusted?: string;
+  /** Without it, the handler changes nothing, and its scope may have no log. */
+  start?: SkillStart;
+};
+
+export type SkillStart = {
+  /** What the model is about to get. */
+  text: string;
+  arguments: string;
+  /** The call whose result the text is. Absent if the user started the skill, and the text is yet to be sent. */
+  callId?: string;
 };
 
 /** What a list shows of a log's body. It is kept beside the log, so that a list need not read it. */
@@ -3153,6 +3551,8 @@ export type Command = {
   timeoutMs?: number;
   /** It is a shell that lasts from one command to the next. What it has started counts as left running, and so is named to the user before the session ends it. */
   isShell?: boolean;
+  /** The user wrote it, as a hook, so the policy's `denials` do not bind it. */
+  isUsersOwn?: boolean;
 };
 
 export type Ran = {
@@ -3201,12 +3601,6 @@ export type Activity =
   | { stdout: Bytes }
   | { stderr: Bytes };
 
-export type TrustedSnapshot = {
-  workspace: string;
-  /** A folder on the daemon's machine. It holds the files as they were when trusted, each at its path in the workspace, such as `.mcp.json`. Other content gets another folder. */
-  path: string;
-};
-
 export type Reviewed = {
   workspace: string;
   /** Of the files as they are now. */
@@ -3223,6 +3617,12 @@ export type ReviewedFile = {
 };
 
 export type TrustChange = "same" | "new" | "changed" | "removed";
+
+export type SessionPreview = {
+  /** By id. */
+  entries: { [key: string]: EntryConfig };
+  additions: Additions;
+};
 
 export type WebHit = {
   title: string;

@@ -1,11 +1,11 @@
 //! Claude Code's files, in a project and in the home.
 
-mod marketplaces;
-mod plugins;
 mod agents;
 mod hooks;
 mod instructions;
+mod marketplaces;
 mod permissions;
+mod plugins;
 mod servers;
 mod skills;
 mod sources;
