@@ -170,10 +170,11 @@ fn the_homes_settings_hold_on_another_machine_and_no_secret_goes_there() {
         json!({"permissions": {"deny": ["Read(key)"]}, "env": {"COLOUR": "green", "MY_TOKEN": SECRET}});
     world.dshd.write(world.dshd.user.join(SETTINGS), settings.to_string());
     world.write("key", SECRET);
-    let followed = json!({"use": "claude", "config": {"home": true}});
+    world.daemon.call("config/set", json!({"key": "plugins.claude.config.home", "value": true}));
+    world.daemon.call("scope/settle", json!({}));
     let remote =
         world.daemon.call("sessions.state", json!({"session": world.session}))["settings"]["remote"].take();
-    world.open(json!({"remote": remote, "plugins": {"claude": followed}}));
+    world.open(json!({"remote": remote}));
     assert_eq!(world.bash(&format!("echo $COLOUR $MY_TOKEN; grep -rls {SECRET} .; true")), "green");
     assert!(!world.tool("grep", json!({"pattern": "sesa.e"})).ok().contains(SECRET));
 }
