@@ -190,6 +190,62 @@ fn one_of_dshds_own_is_updated_unless_the_new_version_does_not_load() {
 }
 
 #[test]
+fn a_clone_that_has_no_record_is_updated_unless_it_has_the_user_s_changes() {
+    let dshd = Dshd::new();
+    let source = |number: u8| format!("export default (p) => p.serveRaw('own.number', () => {number})");
+    let (url, _) = commit(&dshd, "own", &[("index.ts", &source(1))]);
+    shell(&dshd, &format!("git clone -q {url} ../home/plugins/own"));
+    assert_has(&dshd.run(["plugin", "update"]).ok().stdout, "own is up to date");
+
+    let (_, second) = commit(&dshd, "own", &[("index.ts", &source(2))]);
+    let file = dshd.write(dshd.home.join("plugins/own/index.ts"), source(7));
+    dshd.run(["plugin", "update", "own", "--yes"]).fails("has changes of your own");
+    dshd.write(&file, source(1));
+    let shown = dshd.run(["plugin", "update", "own", "--yes"]).ok().stdout;
+    assert!(shown.contains("changed  index.ts") && !shown.contains(".git/"), "{shown}");
+    assert_eq!(dshd.read(file), source(2));
+    assert_has(&dshd.run(["plugin", "info", "own"]).ok().stdout, &second);
+}
+
+#[test]
+fn a_linked_plugin_is_added_without_a_question() {
+    let dshd = Dshd::new();
+    dshd.write("own.ts", "export default () => {}");
+    let mut terminal = dshd.terminal(["plugin", "add", "own.ts"]);
+    terminal.shows("installed; own is");
+    assert_eq!(terminal.wait(), Some(0));
+}
+
+#[test]
+fn a_plugin_s_programs_and_language_servers_add_to_those_of_the_project_and_the_profile() {
+    let check = |file: &str| Response::call("lsp", json!({"operation": "diagnostics", "file_path": file}));
+    let model = Model::plays([bash("tidy"), check("a.kit"), check("a.mine"), Response::text("done")]);
+    let dshd = Dshd::with(&model);
+    let server =
+        json!({"words": {"command": "${CLAUDE_PLUGIN_ROOT}/serve", "extensionToLanguage": {".kit": "kit"}}});
+    let files = [
+        ("bin/tidy", "#!/bin/sh\necho all tidy"),
+        ("serve", "#!/bin/sh\necho the server of the kit >&2"),
+        (".lsp.json", &server.to_string()),
+    ];
+    dshd.run(["plugin", "add", &commit(&dshd, "kit", &files).0]).ok();
+    let profile = "bundles = ['base']\n[plugins.tool-lsp.config.servers.mine]\n\
+        command = ['sh', '-c', 'echo the server of the profile >&2']\nlanguages = { mine = 'mine' }";
+    dshd.write(dshd.home.join("profiles/mine.toml"), profile);
+    dshd.write(".claude/settings.json", r#"{"env": {"PATH": "./bin:$PATH"}}"#);
+    ["a.kit", "a.mine"].iter().for_each(|file| _ = dshd.write(file, "x"));
+    dshd.run(["trust"]).ok();
+    dshd.run(["--profile", "mine", "run", "go"]).ok();
+    for (at, expected) in [(1, "all tidy"), (2, "the server of the kit"), (3, "the server of the profile")] {
+        assert_has(&model.request(at).last_result(), expected);
+    }
+
+    dshd.write(".dshd/config.toml", "[plugins.tool-lsp]");
+    dshd.run(["trust"]).ok();
+    assert_has(&parts(&dshd).join("\n"), "the workspace has its own `tool-lsp`");
+}
+
+#[test]
 fn claude_codes_plugins_work_in_place_and_a_project_installs_none() {
     let model = Model::answers(|_| Response::text("done"));
     let dshd = Dshd::with(&model);

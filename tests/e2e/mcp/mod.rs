@@ -3,6 +3,7 @@
 mod conformance;
 mod faults;
 mod index;
+mod limits;
 mod login;
 mod protocol;
 mod sdks;

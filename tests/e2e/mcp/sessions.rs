@@ -109,7 +109,7 @@ fn an_edit_of_a_file_is_followed_and_restarts_only_what_it_changes() {
     new["env"] = json!({"ITS_TOKEN": "written-out-here"});
     world.write(&path, json!({"new": new}).to_string());
     world.dshd.run(["run", "go"]).ok();
-    assert_eq!(seen(&mut world, "new")["ITS_TOKEN"], "written-out-here");
+    assert_eq!(seen(&mut world, "new")["ITS_TOKEN"], "[its ITS_TOKEN]");
     world.tool("read", json!({"file_path": path})).fails("it is hidden");
 }
 

@@ -89,7 +89,7 @@ impl Plugin for Claude {
 }
 
 impl Claude {
-    async fn translate(&self, _: Cx, survey: Survey) -> Result<Translation> {
+    async fn translate(&self, cx: Cx, survey: Survey) -> Result<Translation> {
         let (config, home) = (self.config.clone(), self.home.clone());
         // Reading waits for a save that is under way.
         let work = move || {
@@ -100,7 +100,9 @@ impl Claude {
             }
             translation
         };
-        Ok(tokio::task::spawn_blocking(work).await?)
+        let mut translation = tokio::task::spawn_blocking(work).await?;
+        packages::add_own_servers(&cx, &mut translation).await;
+        Ok(translation)
     }
 }
 

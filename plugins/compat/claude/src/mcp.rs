@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use dshd_mcp_config::{Described, Launch, read_server, servers_in};
+use dshd_mcp_config::{Described, Launch, keys_left_out, read_server, servers_in};
 use dshd_sdk::api::jsonc;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -15,8 +15,8 @@ use wildmatch::WildMatch;
 use crate::{report::Report, sources::Sources};
 
 const IN_SANDBOX: &str = "it runs in the session's sandbox, since the agent can edit the project";
-const IN_HOME: &str =
-    "it runs in your home directory, where the agent cannot plant code, and gets the project as its root";
+const IN_HOME: &str = "it runs in your home directory, where the agent cannot plant code. If its config names no directory, its root is the project";
+const IN_PLUGIN: &str = "it runs in the plugin's folder, where the agent cannot plant code";
 
 /// Claude Code's state. All but these keys is its own business.
 #[derive(Deserialize, Default)]
@@ -87,7 +87,7 @@ pub fn translate(sources: &Sources, report: &mut Report) {
                 (plain(&format!("plugin_{}_{name}", package.name)), server.clone())
             };
             let described = described.as_object().into_iter().flatten().map(named).collect();
-            servers.extend(selection.choose(file, described, None, report));
+            servers.extend(selection.choose(file, described, Some(IN_PLUGIN), report));
         }
         if !servers.is_empty() {
             let mut variables = variables.clone();
@@ -203,13 +203,16 @@ impl Selection {
             return None;
         };
         let mut servers =
-            match fs::read_to_string(copy).map_err(Into::into).and_then(|text| servers_in(&text)) {
+            match fs::read_to_string(&copy).map_err(Into::into).and_then(|text| servers_in(&text)) {
                 Ok(servers) => servers,
                 Err(error) => {
                     report.broken(&file, "its MCP servers", error);
                     return None;
                 }
             };
+        for it in keys_left_out(&fs::read_to_string(&copy).unwrap_or_default()) {
+            report.left_out(&file, format_args!("the key `{}`", it.key), it.why);
+        }
         let mut names: Vec<String> = servers.keys().cloned().collect();
         for name in self.off_in_project.iter().filter(|name| servers.shift_remove(*name).is_some()) {
             report.honoured(&file, format_args!("the MCP server `{name}`, which is switched off"));

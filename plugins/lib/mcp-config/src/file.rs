@@ -1,9 +1,9 @@
 //! Finding the servers in a file.
 
-use dshd_sdk::{Error, Result, api::jsonc};
-use serde_json::{Map, Value};
+use dshd_sdk::{Context, Error, Result, api::jsonc};
+use serde_json::{Map, Value, json};
 
-use crate::plain;
+use crate::{LeftOut, plain, server::names};
 
 /// The servers of a file, by name: its `mcpServers`, VS Code's `servers`, or else the file's own keys.
 pub fn servers_in(text: &str) -> Result<Map<String, Value>> {
@@ -12,12 +12,11 @@ pub fn servers_in(text: &str) -> Result<Map<String, Value>> {
         return Ok(Map::new());
     }
     let mut file: Map<String, Value> = jsonc::parse(text)?;
-    let is_list = |key: &String| matches!(&*plain(key), "mcpservers" | "servers");
-    if !file.keys().any(is_list) {
+    if !file.keys().any(|key| is_list(key)) {
         file.retain(|key, value| value.is_object() || !(is_comment(key) || key == "inputs"));
         return Ok(file);
     }
-    let mut servers = Map::new();
+    let (mut servers, mut off) = (Map::new(), Vec::new());
     for (key, value) in file {
         match value {
             Value::Object(listed) if is_list(&key) => servers.extend(listed),
@@ -25,15 +24,40 @@ pub fn servers_in(text: &str) -> Result<Map<String, Value>> {
             _ if is_list(&key) => {
                 return Err(Error::invalid(format!("`{key}` must be an object of servers by name")));
             }
+            _ if is_off_list(&key) => off.extend(names(&value).context(format_args!("`{key}`"))?),
             // A server in the wrong place does not run, and reading it says so.
-            _ if value.get("command").or(value.get("url")).is_some() => {
-                _ = servers.entry(key).or_insert(Value::Null)
-            }
+            _ if is_server(&value) => _ = servers.entry(key).or_insert(Value::Null),
             _ => {}
         }
     }
     servers.retain(|key, value| value.is_object() || !is_comment(key));
+    for (_, server) in servers.iter_mut().filter(|(name, _)| off.contains(name)) {
+        *server = json!({"disabled": true});
+    }
     Ok(servers)
+}
+
+/// The keys beside a file's list of servers that have no effect.
+pub fn keys_left_out(text: &str) -> Vec<LeftOut> {
+    let mut file: Map<String, Value> = jsonc::parse(text).unwrap_or_default();
+    let has_list = file.keys().any(|key| is_list(key));
+    file.retain(|key, value| {
+        let is_empty = value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+        has_list && !(is_empty || is_list(key) || is_off_list(key) || is_comment(key) || is_server(value))
+    });
+    file.into_iter().map(|(key, _)| LeftOut { key, why: "only the servers of this file are read" }).collect()
+}
+
+fn is_list(key: &str) -> bool {
+    matches!(&*plain(key), "mcpservers" | "servers")
+}
+
+fn is_off_list(key: &str) -> bool {
+    matches!(&*plain(key), "disabledmcpservers" | "disabledmcpjsonservers" | "disabledservers")
+}
+
+fn is_server(value: &Value) -> bool {
+    value.get("command").or(value.get("url")).is_some()
 }
 
 /// JSON has no comments, so people write them as keys.
@@ -44,8 +68,6 @@ pub(crate) fn is_comment(key: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
@@ -68,6 +90,20 @@ mod tests {
     fn a_server_beside_the_list_is_named_and_does_not_run() {
         let servers = servers_in(r#"{"mcpServers": {}, "s": {"command": "a"}}"#).unwrap();
         assert!(crate::read_server(&servers["s"]).unwrap_err().message.contains("inside `mcpServers`"));
+    }
+
+    #[test]
+    fn a_key_beside_the_list_switches_servers_off_or_is_named() {
+        let servers = json!({"a": {"command": "a"}, "b": {"command": "b"}});
+        let file =
+            json!({"mcpServers": servers, "disabledMcpServers": ["b"], "env": {}, "inputs": [], "_a": 1});
+        let read = servers_in(&file.to_string()).unwrap();
+        assert_eq!(
+            ["a", "b"].map(|name| crate::read_server(&read[name]).unwrap().is_disabled),
+            [false, true]
+        );
+        assert_eq!(Vec::from_iter(keys_left_out(&file.to_string()).into_iter().map(|it| it.key)), ["env"]);
+        assert!(keys_left_out(&servers.to_string()).is_empty());
     }
 
     #[test]

@@ -33,7 +33,7 @@ pub struct Launch {
     pub call_ms: Option<u64>,
     /// With `true`, the model always sees its tools whole, and not in the index.
     pub always_load: Option<bool>,
-    /// With `false`, it is not told the session's directories.
+    /// Whether it is told the session's directories. Left out, it is unless its config names a directory.
     pub roots: Option<bool>,
     /// If present, the only tools that are offered. These three lists take patterns with `*`.
     pub only_tools: Option<Vec<String>>,

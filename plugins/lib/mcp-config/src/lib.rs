@@ -6,7 +6,7 @@ mod oauth;
 mod server;
 
 pub use crate::{
-    file::servers_in,
+    file::{keys_left_out, servers_in},
     launch::{Launch, Revision, Transport, Variables},
     oauth::{GrantType, OAuth},
     server::{Described, LeftOut, read_server},

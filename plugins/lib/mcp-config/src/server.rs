@@ -74,6 +74,7 @@ fn read_key(launch: &mut Launch, key: &str, value: &Value) -> Result<Option<&'st
             _ => return Ok(Some("it must be a number of milliseconds, and at least 1000")),
         },
         "alwaysload" => launch.always_load = Some(switch()?),
+        "roots" if flag(value).is_some() => launch.roots = flag(value),
         "disabled" | "enabled" => _ = switch()?,
         "tools" if value[0].is_object() => return read_policies(launch, value),
         "tools" | "includetools" | "enabledtools" | "allowedtools" => launch.only_tools = Some(names(value)?),
@@ -118,7 +119,7 @@ fn flag(value: &Value) -> Option<bool> {
     value.as_bool().or_else(|| value.as_str()?.to_lowercase().parse().ok())
 }
 
-fn names(value: &Value) -> Result<Vec<String>> {
+pub(crate) fn names(value: &Value) -> Result<Vec<String>> {
     value.as_str().map_or_else(|| texts(value), |name| Ok(vec![name.to_owned()]))
 }
 
@@ -167,8 +168,8 @@ mod tests {
             ),
             (json!({"transport": "streamable-http"}), json!({"transport": "http"}), &[]),
             (
-                json!({"timeout": 5000, "alwaysLoad": true}),
-                json!({"call_ms": 5000, "always_load": true}),
+                json!({"timeout": 5000, "alwaysLoad": true, "roots": false}),
+                json!({"call_ms": 5000, "always_load": true, "roots": false}),
                 &[],
             ),
             (

@@ -4,7 +4,7 @@ use std::{fs, path::Path, process::Command};
 
 use dshd_sdk::{Error, Result};
 
-use crate::{Source, checked_path, fetch::run};
+use crate::{Format, Record, Source, checked_path, fetch::run};
 
 /// Set by git for its hooks. They would point these commands at the user's own repository.
 const REPOSITORY_VARIABLES: [&str; 5] =
@@ -61,6 +61,35 @@ pub fn tags(url: &str) -> Result<Vec<String>> {
     let listed =
         run("git ls-remote", git().args(["ls-remote", "--tags", "--refs", "--", url]).current_dir("/"))?;
     Ok(listed.lines().filter_map(|line| Some(line.split_once("refs/tags/")?.1.to_owned())).collect())
+}
+
+/// What a clone of one of dshd's own was made from. `folder` is from the home. It is an error if an update would
+/// take the place of the user's own work.
+pub fn record_of_clone(home: &Path, folder: &Path) -> Result<Record> {
+    let path = home.join(folder);
+    let within = |args: &[&str]| run(&format!("git {}", args[0]), git().current_dir(&path).args(args));
+    let own_work = |what: &str| Error::failed(format!("{} {what}; update it with git", path.display()));
+    // A build may have written to the lock files.
+    let edits =
+        ["status", "--porcelain", "--untracked-files=no", "--", ":!package-lock.json", ":!Cargo.lock"];
+    let upstream = within(&["rev-parse", "--abbrev-ref", "@{upstream}"]).unwrap_or_default();
+    let branch = upstream.strip_prefix("origin/").ok_or_else(|| own_work("follows no branch of `origin`"))?;
+    if !within(&edits)?.is_empty() || within(&["rev-list", "--count", "@{upstream}..HEAD"])? != "0" {
+        return Err(own_work("has changes of your own"));
+    }
+    let is_default = within(&["rev-parse", "--abbrev-ref", "origin/HEAD"]).is_ok_and(|it| it == upstream);
+    let (url, rev) = (within(&["config", "remote.origin.url"])?, (!is_default).then(|| branch.to_owned()));
+    Ok(Record {
+        format: Format::Dshd,
+        folder: folder.to_owned(),
+        source: Some(Source::Git { url, rev, folder: None }),
+        marketplace: None,
+        entry: Default::default(),
+        version: None,
+        pin: format!("commit {}", within(&["rev-parse", "HEAD"])?),
+        digest: String::new(),
+        is_dependency: false,
+    })
 }
 
 fn git() -> Command {

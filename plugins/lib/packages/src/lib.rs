@@ -15,7 +15,7 @@ use std::path::{Component, Path, PathBuf};
 
 use dshd_sdk::{Code, Context, Error, Result};
 pub use fetch::{Fetched, fetch};
-pub use git::tags;
+pub use git::{record_of_clone, tags};
 pub use source::Source;
 pub use store::{Format, Index, Market, Record, Store};
 

@@ -25,8 +25,9 @@ use crate::{
 };
 
 impl Server {
-    pub async fn call(self: &Rc<Self>, cx: &Cx, tool: &ServerTool, call: Invocation) -> Result<Output> {
-        let (name, read_only) = (&tool.name, tool.contract.read_only);
+    pub async fn call(self: &Rc<Self>, cx: &Cx, name: &str, call: Invocation) -> Result<Output> {
+        let tool = self.own_tool(name).await?;
+        let read_only = tool.contract.read_only;
         // The server may be outside the sandbox, so only its own hint says whether the tool writes.
         if !read_only && cx.scope_data::<AnyScope>().await?.permission == Some(Permission::ReadOnly) {
             let message =
@@ -42,7 +43,7 @@ impl Server {
         // A call may have changed the tools, and the model's next request should have the new ones.
         self.catch_up().await;
 
-        let (mut content, is_whole) = content::blocks(cx, &result["content"]).await;
+        let (mut content, is_whole) = self.blocks(cx, &result["content"]).await;
         let error = (result["isError"] == true).then_some(Code::FAILED);
         let value = match result["structuredContent"].take() {
             Value::Null if call.whole && !is_whole && error.is_none() => return Err(not_whole(name)),
@@ -55,6 +56,29 @@ impl Server {
         };
         let content = Some(content).filter(|content| !content.is_empty());
         Ok(Output { value, content, detail: None, error })
+    }
+
+    /// What is on offer may be from another session's copy, so this copy's own list counts.
+    async fn own_tool(self: &Rc<Self>, name: &str) -> Result<ServerTool> {
+        if self.catalog.borrow().is_none() {
+            self.ask(true, async |_| Ok(())).await?;
+        }
+        let catalog = self.catalog.borrow();
+        catalog.iter().flat_map(|it| &it.tools).find(|it| it.name == name).cloned().ok_or_else(|| {
+            let message = format!("the MCP server `{}` has no tool `{name}` for this session", self.name);
+            Error::new(Code::NOT_FOUND, message)
+        })
+    }
+
+    /// Text that came as a blob is seen only now, so its keys are hidden here.
+    async fn blocks(&self, cx: &Cx, items: &Value) -> (Vec<Block>, bool) {
+        let (mut blocks, is_whole) = content::blocks(cx, items).await;
+        for block in &mut blocks {
+            if let Block::Text { text, .. } = block {
+                self.handler.echoes.hide(text);
+            }
+        }
+        (blocks, is_whole)
     }
 
     async fn confirm(&self, cx: &Cx, name: &str, call: &Invocation) -> Result<()> {
@@ -133,7 +157,7 @@ impl Server {
         if let Some(parts) = parts.as_array_mut().filter(|parts| parts.len() > 1) {
             parts.iter_mut().for_each(|part| *part = json!({"resource": part.take()}));
         }
-        let (content, is_whole) = content::blocks(cx, &parts).await;
+        let (content, is_whole) = self.blocks(cx, &parts).await;
         if cx.wants_whole() && !is_whole {
             return Err(not_whole("read_resource"));
         }

@@ -85,7 +85,7 @@ impl Catalog {
         let full = |name: &str| full_name(&server.name, name);
         let category = format!("mcp:{}", server.name);
         for tool in &self.tools {
-            let (server, own) = (server.clone(), tool.clone());
+            let (server, own) = (server.clone(), tool.name.clone());
             declare.contribute(&full(&tool.name), tool.contract.clone(), async move |_, cx, call| {
                 server.for_call(&cx).await?.call(&cx, &own, call).await
             });
@@ -136,7 +136,7 @@ impl Prompt {
 }
 
 /// `mcp__SERVER__NAME`. One that had to be altered ends in a hash, so that two never become one.
-fn full_name(server: &str, name: &str) -> String {
+pub fn full_name(server: &str, name: &str) -> String {
     let exact = format!("mcp__{server}__{name}");
     let plain: String =
         exact.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect();

@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf};
 
-use dshd_mcp_config::{Described, Launch, Variables, read_server, servers_in};
+use dshd_mcp_config::{Described, Launch, Variables, keys_left_out, read_server, servers_in};
 use dshd_sdk::{
     Context, Result,
     api::setup::{Part, PartStatus},
@@ -110,11 +110,26 @@ impl Config {
         });
         all
     }
+
+    /// What became of each thing in the `files`.
+    pub fn parts(&self) -> Vec<Part> {
+        let mut parts: Vec<_> = self.written().iter().flat_map(|(name, it)| it.parts(name)).collect();
+        for file in self.files.iter().map(|path| expand_tilde(path)) {
+            let text = saved::open(&file).and_then(io::read_to_string).unwrap_or_default();
+            parts.extend(keys_left_out(&text).into_iter().map(|it| Part {
+                file: file.clone(),
+                what: format!("the key `{}`", it.key),
+                status: PartStatus::LeftOut,
+                reason: Some(it.why.into()),
+            }));
+        }
+        parts
+    }
 }
 
 impl Written {
     /// What became of it, if it is from a file.
-    pub fn parts(&self, name: &str) -> Vec<Part> {
+    fn parts(&self, name: &str) -> Vec<Part> {
         let Some(file) = &self.file else { return Vec::new() };
         let part = |what, status, reason| Part { file: file.clone(), what, status, reason };
         let what = format!("the MCP server `{name}`");

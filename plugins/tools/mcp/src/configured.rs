@@ -12,8 +12,10 @@ use std::{
 
 use dshd_mcp_config::Variables;
 use dshd_sdk::{
-    Added, Cx, Error, Result,
+    Added, Cx, Declare, Error, Next, Result,
     api::{
+        agents::Request,
+        llm::Header,
         log::Notice,
         prompt::{Build, Section},
         sessions::Append,
@@ -26,7 +28,7 @@ use tokio::sync::Mutex;
 
 use crate::{
     Inquiry, Mcp, McpServer, Status,
-    catalog::Catalog,
+    catalog::{Catalog, full_name},
     config::Written,
     handler::lock,
     listing,
@@ -41,6 +43,9 @@ const USERS_KEPT: usize = 256;
 /// How many of the parts that are left out are named in one message.
 const FAULTS_SHOWN: usize = 20;
 
+/// Other listeners may turn the tools of a request into something else.
+const FIRST: i32 = 1000;
+
 pub struct Configured {
     pub name: String,
     pub written: Written,
@@ -51,9 +56,18 @@ pub struct Configured {
     /// Held while a copy is chosen.
     choosing: Mutex<()>,
     /// What all its copies have. It stays on offer while they are down, so that the model's tools do not change.
-    offered: Mutex<Option<(Catalog, Added)>>,
+    offered: Mutex<Option<(Offer, Added)>>,
+    /// Counts its listeners, since a new one is added before the old one goes.
+    offers: Cell<u64>,
     /// Its status and its section of the prompt.
     added: Cell<Option<Added>>,
+}
+
+#[derive(PartialEq)]
+struct Offer {
+    all: Catalog,
+    /// Not every copy has all the tools.
+    is_uneven: bool,
 }
 
 impl Configured {
@@ -66,6 +80,7 @@ impl Configured {
             copies: RefCell::default(),
             choosing: Mutex::default(),
             offered: Mutex::default(),
+            offers: Cell::default(),
             added: Cell::default(),
         });
         let roots = Caller::of(cx).await?.roots();
@@ -104,6 +119,11 @@ impl Configured {
     /// `env` counts where the call's scope has none.
     async fn copy_for(self: &Rc<Self>, cx: &Cx, env: Option<Variables>) -> Result<Rc<Server>> {
         let caller = Caller::of(cx).await?;
+        if cx.scope() == self.cx.scope()
+            && let Ok(place) = &mut *self.plugin.place.borrow_mut()
+        {
+            place.follow(&caller);
+        }
         let choosing = self.choosing.lock().await;
         let copies = self.copies.borrow().clone();
         let removed = || Error::failed(format!("the MCP server `{}` was removed from the config", self.name));
@@ -174,11 +194,28 @@ impl Configured {
                 .iter()
                 .filter_map(|it| it.catalog.borrow().clone())
                 .reduce(Catalog::merge);
-            let Some(all) = all.filter(|all| offered.as_ref().is_none_or(|(old, _)| old != all)) else {
+            let new = all.map(|all| {
+                let has_all = |copy: &Rc<Server>| {
+                    copy.catalog.borrow().as_ref().is_some_and(|own| own.tools.len() == all.tools.len())
+                };
+                let is_uneven = !this.copies.borrow().iter().all(has_all);
+                Offer { all, is_uneven }
+            });
+            let Some(new) = new.filter(|new| offered.as_ref().is_none_or(|(old, _)| old != new)) else {
                 return Ok(());
             };
-            let added = this.cx.add(this.plugin, |declare| all.declare(&this, declare)).await?;
-            match offered.replace((all, added)) {
+            let declare = |declare: &mut Declare<Mcp>| {
+                new.all.declare(&this, declare);
+                if new.is_uneven {
+                    let server = this.clone();
+                    let filter =
+                        async move |_, cx: Cx, request, next| server.own_tools(&cx, request, next).await;
+                    let name = format!("tools {} {}", this.name, this.offers.replace(this.offers.get() + 1));
+                    declare.wrap(&name, filter).priority(FIRST).writes("header");
+                }
+            };
+            let added = this.cx.add(this.plugin, declare).await?;
+            match offered.replace((new, added)) {
                 Some((_, old)) => old.remove().await,
                 None => Ok(()),
             }
@@ -186,11 +223,35 @@ impl Configured {
         spawn(offer).await?.unwrap_or(Ok(()))
     }
 
+    /// Takes out of a request the tools that only other sessions' copies have.
+    async fn own_tools(
+        self: &Rc<Self>,
+        cx: &Cx,
+        mut request: Request,
+        next: Next<Request>,
+    ) -> Result<Header> {
+        let own = self.for_call(cx).await?;
+        let names = |copy: &Rc<Server>| -> HashSet<String> {
+            let catalog = copy.catalog.borrow();
+            catalog.iter().flat_map(|it| &it.tools).map(|tool| full_name(&self.name, &tool.name)).collect()
+        };
+        let (own, all): (_, HashSet<_>) =
+            (names(&own), self.copies.borrow().iter().flat_map(names).collect());
+        request.header.tools.retain(|tool| own.contains(&tool.name) || !all.contains(&tool.name));
+        next.run(request).await
+    }
+
     /// Its keys and its parts that are left out or changed.
     fn faults(&self, catalog: &Catalog) -> Option<String> {
         let keys = self.written.server.iter().flat_map(|server| &server.left_out);
         let keys = keys.map(|it| format!("the key `{}` is left out: {}", it.key, it.why));
-        let mut all: Vec<_> = keys.chain(catalog.faults.iter().cloned()).collect();
+        let is_program = self.written.server.as_ref().is_ok_and(|it| it.launch.command.is_some());
+        let place = self.plugin.place.borrow();
+        let variables =
+            place.iter().filter(|_| is_program).flat_map(|place| &place.withheld).map(|name| {
+                format!("it does not inherit `{name}`, which names files that the agent can change")
+            });
+        let mut all: Vec<_> = keys.chain(variables).chain(catalog.faults.iter().cloned()).collect();
         if all.len() > FAULTS_SHOWN {
             let rest = all.split_off(FAULTS_SHOWN);
             all.push(format!("and {} more", rest.len()));

@@ -5,11 +5,13 @@ use std::{
     path::PathBuf,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
+    time::Duration,
 };
 
 use dshd_mcp_config::Variables;
+use futures_util::future::select_all;
 use reqwest::Url;
 use rmcp::{
     ErrorData, RoleClient, Service,
@@ -20,9 +22,17 @@ use rmcp::{
     service::{InboundStreamOrigin, NotificationContext, RequestContext},
 };
 use serde_json::{Value, from_value, json};
-use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio::{
+    sync::{Notify, mpsc, oneshot, watch},
+    time::timeout,
+};
 
-use crate::{elicitation, process::LINE_BYTES};
+use crate::{echoes::Echoes, elicitation, process::LINE_BYTES};
+
+/// How long a question waits for the calls of other sessions to end.
+const ASKER_WAIT: Duration = Duration::from_secs(5);
+
+const ASKER_UNKNOWN: &str = "A question of the server was declined: it has calls of several sessions, and did not say which it is for.";
 
 /// It outlives each connection to its server.
 #[derive(Clone)]
@@ -34,6 +44,7 @@ pub struct Shared {
     has_roots: bool,
     /// What its `headers_command` printed last, which errors must not show.
     pub printed_headers: Mutex<Variables>,
+    pub echoes: Echoes,
     pub roots: Mutex<Vec<PathBuf>>,
     /// How often the server has asked for the roots to keep them.
     pub roots_read: watch::Sender<usize>,
@@ -41,13 +52,17 @@ pub struct Shared {
     pub is_stale: AtomicBool,
     pub changed: Notify,
     pub requests: Mutex<Vec<OpenRequest>>,
+    /// How many requests have been given up before their reply.
+    pub abandoned: AtomicUsize,
     /// How many questions the user is being asked. A server may stop all its work for one.
     pub questions: watch::Sender<usize>,
 }
 
 /// A request that a session has made.
+#[derive(Clone)]
 pub struct OpenRequest {
     pub id: RequestId,
+    pub scope: String,
     pub token: ProgressToken,
     pub progress: mpsc::Sender<String>,
     /// Takes what `elicitation/create` asks. The server has withdrawn it once nobody waits for the answer.
@@ -63,8 +78,8 @@ impl std::ops::Deref for Handler {
 }
 
 impl Handler {
-    pub fn new(name: &str, has_roots: bool) -> Self {
-        Self(Arc::new(Shared { name: name.to_owned(), has_roots, ..Shared::default() }))
+    pub fn new(name: &str, has_roots: bool, echoes: Echoes) -> Self {
+        Self(Arc::new(Shared { name: name.to_owned(), has_roots, echoes, ..Shared::default() }))
     }
 
     pub fn name(&self) -> &str {
@@ -85,19 +100,53 @@ impl Handler {
         self.changed.notify_one();
     }
 
-    /// Over HTTP a question comes on the stream of its request. Otherwise it is taken for the newest request's.
+    /// Over HTTP a question comes on the stream of its request.
     async fn elicit(&self, params: Value, context: &RequestContext<RoleClient>) -> Option<Value> {
-        let questions = {
-            let requests = lock(&self.requests);
+        let ask = async {
             let request = match context.extensions.get::<InboundStreamOrigin>() {
-                Some(InboundStreamOrigin::OutboundRequest(id)) => requests.iter().find(|it| it.id == *id),
-                _ => requests.last(),
+                Some(InboundStreamOrigin::OutboundRequest(id)) => {
+                    lock(&self.requests).iter().find(|it| it.id == *id).cloned()
+                }
+                _ => self.asker().await,
             };
-            request?.questions.clone()
+            let (reply, answer) = oneshot::channel();
+            request?.questions.try_send((params, reply)).ok()?;
+            answer.await.ok()
         };
-        let (reply, answer) = oneshot::channel();
-        questions.try_send((params, reply)).ok()?;
-        context.ct.run_until_cancelled(answer).await?.ok()
+        context.ct.run_until_cancelled(ask).await?
+    }
+
+    /// A request of the session that a question is for, where the server does not say. The call that asks cannot
+    /// get its reply before the answer, so it is among those that stay open.
+    async fn asker(&self) -> Option<OpenRequest> {
+        let (mut open, abandoned) = (lock(&self.requests).clone(), self.abandoned.load(Ordering::Relaxed));
+        let narrow = async {
+            while open.iter().any(|it| it.scope != open[0].scope) {
+                select_all(open.iter().map(|it| Box::pin(it.questions.closed()))).await;
+                open.retain(|it| !it.questions.is_closed());
+            }
+        };
+        if timeout(ASKER_WAIT, narrow).await.is_ok() && self.abandoned.load(Ordering::Relaxed) == abandoned {
+            return open.pop();
+        }
+        eprintln!("{}: {ASKER_UNKNOWN}", self.name);
+        open.iter().for_each(|it| _ = it.progress.try_send(format!("{ASKER_UNKNOWN}\n")));
+        None
+    }
+
+    fn progress_line(
+        &self,
+        ProgressNotificationParam { progress, total, message, .. }: &ProgressNotificationParam,
+    ) -> String {
+        let total = total.map(|total| format!("/{total}")).unwrap_or_default();
+        let message = self.line(message.clone().unwrap_or_default());
+        format!("[{progress}{total}] {message}").trim_end().to_owned() + "\n"
+    }
+
+    /// The start of a text of the server's, without its keys.
+    fn line(&self, mut text: String) -> String {
+        self.echoes.hide(&mut text);
+        text.chars().take(LINE_BYTES).collect()
     }
 }
 
@@ -124,7 +173,7 @@ impl Service<RoleClient> for Handler {
         let result = match request.method() {
             "ping" => json!({}),
             "roots/list" => {
-                self.roots_read.send_modify(|count| *count += 1);
+                self.roots_read.send_modify(|count| *count += usize::from(self.has_roots));
                 self.list_roots(&lock(&self.roots))
             }
             "elicitation/create" => {
@@ -149,23 +198,14 @@ impl Service<RoleClient> for Handler {
                     lock(&self.requests).iter().find(|open| open.token == it.params.progress_token)
                 {
                     // Progress that the frontend cannot keep up with is dropped.
-                    _ = request.progress.try_send(progress_line(&it.params));
+                    _ = request.progress.try_send(self.progress_line(&it.params));
                 }
             }
             ServerNotification::LoggingMessageNotification(it) => {
-                let text: String = json!(it)["params"]["data"].to_string().chars().take(LINE_BYTES).collect();
-                eprintln!("{}: {text}", self.name);
+                eprintln!("{}: {}", self.name, self.line(json!(it)["params"]["data"].to_string()));
             }
             _ => {}
         }
         Ok(())
     }
-}
-
-fn progress_line(
-    ProgressNotificationParam { progress, total, message, .. }: &ProgressNotificationParam,
-) -> String {
-    let total = total.map(|total| format!("/{total}")).unwrap_or_default();
-    let message: String = message.iter().flat_map(|message| message.chars()).take(LINE_BYTES).collect();
-    format!("[{progress}{total}] {message}").trim_end().to_owned() + "\n"
 }

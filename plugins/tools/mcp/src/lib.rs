@@ -8,6 +8,7 @@ mod catalog;
 mod config;
 mod configured;
 mod content;
+mod echoes;
 mod elicitation;
 mod handler;
 mod http;
@@ -15,6 +16,7 @@ mod listing;
 pub mod oauth;
 mod open_requests;
 mod process;
+mod roots;
 mod secrets;
 mod sender;
 mod server;
@@ -127,10 +129,13 @@ impl Plugin for Mcp {
             .optional(&["approval", "images", "sandbox", "sessions"]);
         let command = Command { description: "Show how the MCP servers stand".into(), usage: None };
         declare.contribute("mcp", command, async |_, cx: Cx, _| {
-            let line = |Status { name, state, reason, tools, .. }| match reason {
-                Some(reason) if tools > 0 => format!("{name}: {state}, {tools} tools: {reason}"),
-                Some(reason) => format!("{name}: {state}: {reason}"),
-                None => format!("{name}: {state}, {tools} tools"),
+            let line = |Status { name, state, reason, tools, .. }| {
+                let count = format!("{tools} tool{}", if tools == 1 { "" } else { "s" });
+                match reason {
+                    Some(reason) if tools > 0 => format!("{name}: {state}, {count}: {reason}"),
+                    Some(reason) => format!("{name}: {state}: {reason}"),
+                    None => format!("{name}: {state}, {count}"),
+                }
             };
             Ok(CommandOutcome::text(
                 statuses(&cx, false).await?.into_iter().map(line).collect::<Vec<_>>().join("\n"),
@@ -158,8 +163,7 @@ impl Plugin for Mcp {
             true => cx.call(GetWrapper { permission: None }).await,
             false => Ok(Vec::new()),
         };
-        *self.place.borrow_mut() =
-            wrapper.map(|wrapper| Place::new(owner, config.cwd.clone(), &config.variables, wrapper));
+        *self.place.borrow_mut() = wrapper.map(|wrapper| Place::new(&owner, config, wrapper));
         self.apply(&cx).await?;
         if config.files.is_empty() {
             return Ok(());
@@ -171,7 +175,8 @@ impl Plugin for Mcp {
                 this.follow_files(&on_call).await
             });
             declare.contribute(&self.entry, PartSource {}, async |this, _, ()| {
-                Ok(this.written().await?.iter().flat_map(|(name, written)| written.parts(name)).collect())
+                let config = this.config.clone();
+                Ok(tokio::task::spawn_blocking(move || config.parts()).await?)
             });
         };
         cx.add(self, declare).await.map(drop)

@@ -12,7 +12,7 @@ use dshd_sdk::{Error, Result, home::expand_tilde};
 use tokio::{process::Command, sync::watch, task::JoinHandle, time::timeout};
 use tokio_util::io::InspectReader;
 
-use crate::{config::Config, stdio::Pipes, sys::ProcessGroup, target::Target};
+use crate::{config::Config, echoes::Echoes, stdio::Pipes, sys::ProcessGroup, target::Target};
 
 /// How much of a line that a server prints is logged.
 pub const LINE_BYTES: usize = 1000;
@@ -32,7 +32,7 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn start(name: &str, target: &Target) -> Result<(Self, Pipes)> {
+    pub fn start(name: &str, target: &Target, echoes: &Echoes) -> Result<(Self, Pipes)> {
         let Target { launch, cwd, .. } = target;
         let program = expand_tilde(launch.command.as_deref().unwrap_or_default().as_ref());
         let mut command = command(&program, target, &launch.env);
@@ -49,11 +49,13 @@ impl Process {
         })?;
         let stderr_tail = Arc::default();
         let stderr = child.stderr.take().expect("it is piped");
-        let mut stderr = InspectReader::new(stderr, logging(name, Arc::clone(&stderr_tail), |_| true));
+        let mut stderr =
+            InspectReader::new(stderr, logging(name, echoes, Arc::clone(&stderr_tail), |_| true));
         let stderr =
             tokio::spawn(async move { drop(tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await) });
         let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        let output = InspectReader::new(output, logging(name, Arc::default(), |line| !line.starts_with('{')));
+        let output =
+            InspectReader::new(output, logging(name, echoes, Arc::default(), |line| !line.starts_with('{')));
         let (exited, exit) = watch::channel(None);
         tokio::spawn(async move { exited.send_replace(child.wait().await.ok()) });
         let mut watched = exit.clone();
@@ -119,15 +121,21 @@ fn command(program: &Path, Target { cwd, env, given, wrapper, .. }: &Target, own
 }
 
 /// Logs the lines of a stream that are `wanted`, and keeps the last few.
-fn logging(name: &str, last: Arc<Mutex<Vec<String>>>, wanted: fn(&str) -> bool) -> impl FnMut(&[u8]) + use<> {
-    let (name, mut line) = (name.to_owned(), Vec::new());
+fn logging(
+    name: &str,
+    echoes: &Echoes,
+    last: Arc<Mutex<Vec<String>>>,
+    wanted: fn(&str) -> bool,
+) -> impl FnMut(&[u8]) + use<> {
+    let (name, echoes, mut line) = (name.to_owned(), echoes.clone(), Vec::new());
     move |bytes| {
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             line.extend(piece.iter().take(LINE_BYTES - line.len()));
             if !piece.ends_with(b"\n") {
                 continue;
             }
-            let text = String::from_utf8_lossy(&std::mem::take(&mut line)).trim().to_owned();
+            let mut text = String::from_utf8_lossy(&std::mem::take(&mut line)).trim().to_owned();
+            echoes.hide(&mut text);
             if !text.is_empty() && wanted(&text) {
                 eprintln!("{name}: {text}");
                 let mut last = last.lock().unwrap_or_else(PoisonError::into_inner);

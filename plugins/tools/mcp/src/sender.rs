@@ -19,6 +19,7 @@ use rmcp::{
 
 use crate::{
     config::Config,
+    echoes::Echoes,
     oauth::{Login, has_token},
     target::Target,
 };
@@ -35,6 +36,7 @@ pub struct Sender {
     pub headers: Headers,
     client: reqwest::Client,
     login: Option<Login>,
+    echoes: Echoes,
 }
 
 /// Where a redirect leads. `reqwest` would follow some with a GET, which loses the message.
@@ -50,7 +52,7 @@ impl fmt::Display for Moved {
 impl std::error::Error for Moved {}
 
 impl Sender {
-    pub fn new(url: &str, target: &Target, config: &Config) -> Result<Self> {
+    pub fn new(url: &str, target: &Target, config: &Config, echoes: &Echoes) -> Result<Self> {
         let parsed = Url::parse(url).context("its `url`")?;
         // The stream on which a server tells of changes may be silent for days.
         let endpoint =
@@ -70,7 +72,7 @@ impl Sender {
             target.launch.headers.iter().map(header).collect::<Result<_>>().context("its `headers`")?;
         // Its command for headers may have given it a token.
         let login = target.login.clone().filter(|_| !has_token(&target.launch));
-        Ok(Self { url: parsed, headers, client, login })
+        Ok(Self { url: parsed, headers, client, login, echoes: echoes.clone() })
     }
 
     pub async fn post(
@@ -122,6 +124,7 @@ impl Sender {
         token: Option<String>,
         attempt: &impl Fn(Arc<str>, Option<String>) -> F,
     ) -> Result<T, Failure> {
+        token.iter().for_each(|token| self.echoes.add("token", token));
         let mut uri = Arc::<str>::from(uri);
         for _ in 0..=MAX_REDIRECTS {
             let error = match attempt(uri, token.clone()).await {

@@ -3,7 +3,7 @@
 //! Results are read as plain JSON, so that one bad item costs no other. The protocol's library would refuse
 //! the whole result, and its own rounds cannot tell which session a question is for.
 
-use std::{future::pending, time::Duration};
+use std::{future::pending, sync::atomic::Ordering, time::Duration};
 
 use dshd_sdk::Cx;
 use rmcp::{
@@ -54,6 +54,7 @@ struct Pending<'a> {
 
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
+        self.session.handler.abandoned.fetch_add(usize::from(!self.is_answered), Ordering::Relaxed);
         lock(&self.session.handler.requests).retain(|request| request.id != self.id);
         if !self.is_answered
             && let Ok(params) = from_value(json!({"requestId": self.id}))
@@ -108,7 +109,15 @@ impl Session {
                     (sent, rounds) = (params.clone(), 1);
                     continue;
                 }
-                outcome => return outcome,
+                Ok(mut result) => {
+                    // A cursor goes back to the server as it came.
+                    let fields = result.as_object_mut().into_iter().flatten();
+                    for (_, field) in fields.filter(|(key, _)| *key != "nextCursor") {
+                        self.handler.echoes.hide_in(field);
+                    }
+                    return Ok(result);
+                }
+                failure => return failure,
             };
             let mut responses = Map::new();
             for (key, asked) in result["inputRequests"].as_object().into_iter().flatten() {
@@ -145,7 +154,9 @@ impl Session {
     async fn elicit(&self, cx: Option<&Cx>, params: &Value) -> Value {
         let Some(cx) = cx else { return elicitation::declined() };
         let _asking = Counted::new(&self.handler.questions);
-        elicitation::ask(cx, self.handler.name(), params).await
+        let mut params = params.clone();
+        params.get_mut("message").into_iter().for_each(|message| self.handler.echoes.hide_in(message));
+        elicitation::ask(cx, self.handler.name(), &params).await
     }
 
     /// One request and its reply.
@@ -158,7 +169,8 @@ impl Session {
             let Some(cx) = cx else { return pending().await };
             let ((progress, mut lines), (questions, mut asked)) =
                 (mpsc::channel(QUEUE), mpsc::channel(QUEUE));
-            lock(&self.handler.requests).push(OpenRequest { id, token, progress, questions });
+            let scope = cx.scope().to_owned();
+            lock(&self.handler.requests).push(OpenRequest { id, scope, token, progress, questions });
             let stream = async {
                 // Only a tool's call has a stream.
                 while let Some(line) = lines.recv().await.filter(|_| method == "tools/call") {

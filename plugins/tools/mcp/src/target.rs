@@ -12,7 +12,7 @@ use dshd_sdk::{
     wire,
 };
 
-use crate::oauth::Login;
+use crate::{config::Config, oauth::Login};
 
 /// What the scope of a call says of the one who makes it.
 #[wire]
@@ -32,8 +32,14 @@ pub struct Place {
     pub cwd: PathBuf,
     /// The environment of the entry's own session, or else the daemon's.
     pub env: Variables,
-    /// The entry's `variables`, over those that its session adds.
+    /// The entry's `variables`.
     pub given: Variables,
+    /// The variables that its session's settings add.
+    pub added: Variables,
+    /// The names of those that no command inherits, since they could make it run the agent's code.
+    pub withheld: Vec<String>,
+    /// Its commands run as the session's own do.
+    pub is_confined: bool,
     /// What confines the commands, if anything does.
     pub wrapper: Vec<String>,
 }
@@ -73,11 +79,35 @@ impl Caller {
 
 impl Place {
     /// `owner` is the scope that the entry is in.
-    pub fn new(owner: Caller, cwd: Option<PathBuf>, variables: &Variables, wrapper: Vec<String>) -> Self {
-        let mut given = owner.additions.env;
-        given.extend(variables.clone());
-        let cwd = expand_tilde(&cwd.or(owner.cwd).unwrap_or_else(|| "~".into()));
-        Self { cwd, env: owner.env.unwrap_or_else(environment), given, wrapper }
+    pub fn new(owner: &Caller, config: &Config, wrapper: Vec<String>) -> Self {
+        let mut place = Self {
+            cwd: expand_tilde(config.cwd.as_deref().or(owner.cwd.as_deref()).unwrap_or("~".as_ref())),
+            env: owner.env.clone().unwrap_or_else(environment),
+            given: config.variables.clone(),
+            is_confined: config.sandbox,
+            wrapper,
+            ..Self::default()
+        };
+        place.follow(owner);
+        place
+    }
+
+    /// Takes the variables that the settings of the entry's own session add now.
+    pub fn follow(&mut self, owner: &Caller) {
+        self.added.clone_from(&owner.additions.env);
+        if self.is_confined {
+            self.added.extend(owner.additions.confined_env.clone());
+            return;
+        }
+        // Programs take code from more variables than a list could name, so the value decides. The `PATH` here
+        // is the user's own, or one that is known to be safe.
+        let writable = owner.roots();
+        let is_writable =
+            |part: &str| writable.iter().any(|root| expand_tilde(part.as_ref()).starts_with(root));
+        let leads_there = |(name, value): &(&String, &String)| {
+            *name != "PATH" && (is_writable(value) || value.split([':', ' ', '=', ',']).any(is_writable))
+        };
+        self.withheld = self.added.iter().filter(leads_there).map(|(name, _)| name.clone()).collect();
     }
 
     /// `present` is the environment of the user's client, which wins over the entry's.
@@ -91,13 +121,18 @@ impl Place {
         known.extend([("userHome", Path::new("~")), ("workspaceFolder", &self.cwd)].map(|(name, path)| {
             (name.to_owned(), expand_tilde(path).components().as_path().display().to_string())
         }));
-        known.extend(self.given.clone());
+        let mut given = self.added.clone();
+        given.extend(self.given.clone());
+        known.extend(given.clone());
         fill(&mut launch, &known)?;
+        // As from `Bearer ${TOKEN:-}`. With no token, the server may let anyone in, or ask for a login.
+        launch.headers.retain(|name, value| {
+            !(name.eq_ignore_ascii_case("authorization") && ["", "Bearer"].contains(&value.trim()))
+        });
         launch.oauth.iter().try_for_each(OAuth::check)?;
         let cwd = self.cwd.join(expand_tilde(launch.cwd.as_deref().unwrap_or_default().as_ref()));
         env.extend(std::env::var(TREE_VARIABLE).map(|tree| (TREE_VARIABLE.to_owned(), tree)));
-        let mut given = self.given.clone();
-        given.retain(|name, _| !name.is_empty() && name_at(name) == name);
+        given.retain(|name, _| !name.is_empty() && name_at(name) == name && !self.withheld.contains(name));
         Ok(Target { launch, cwd, env, given, wrapper: self.wrapper.clone(), login: None })
     }
 }
@@ -188,6 +223,14 @@ mod tests {
         let launch = filled(&json!({"url": "u", "headers_command": "${env:ROOT}/a $WHO $(b) $1"})).unwrap();
         assert_eq!(launch["headers_command"], "${ROOT}/a $WHO $(b) $1");
         assert_eq!(launch["env"], json!({"ROOT": "given", "WHO": "me"}));
+    }
+
+    #[test]
+    fn an_optional_token_that_is_not_set_is_not_sent() {
+        for value in ["${NOBODY:-}", "Bearer ${NOBODY:-}"] {
+            let launch = filled(&json!({"url": "u", "headers": {"Authorization": value}})).unwrap();
+            assert_eq!(launch, json!({"url": "u"}));
+        }
     }
 
     #[test]

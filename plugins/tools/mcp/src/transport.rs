@@ -39,10 +39,12 @@ impl Connection {
         let mut target = target.clone();
         if let Some(script) = &target.launch.headers_command {
             let printed = printed_headers(name, script, &target).await.context("its command for headers")?;
+            handler.echoes.add_headers(&printed);
             lock(&handler.printed_headers).clone_from(&printed);
             target.launch.headers.extend(printed);
         }
-        let service = over_http(&Sender::new(url, &target, config)?, &target.launch, handler).await;
+        let service =
+            over_http(&Sender::new(url, &target, config, &handler.echoes)?, &target.launch, handler).await;
         let service = service.map_err(|error| explain(&error, url))?;
         Ok(Self { service, process: None })
     }
@@ -52,7 +54,7 @@ impl Connection {
         let both = [Revision::WithSessions, Revision::Stateless];
         let mut refusal = None;
         for revision in both.into_iter().filter(|it| target.launch.revision.is_none_or(|only| only == *it)) {
-            let (process, pipes) = Process::start(name, target)?;
+            let (process, pipes) = Process::start(name, target, &handler.echoes)?;
             let error = match handler.clone().serve_with_lifecycle(pipes, handshake(revision)).await {
                 Ok(service) => return Ok(Self { service, process: Some(process) }),
                 Err(ClientInitializeError::JsonRpcError(error)) => {

@@ -20,6 +20,8 @@ pub struct State {
     pub is_revoked: bool,
     /// The token endpoint answers 503.
     pub is_down: bool,
+    /// The `expires_in` of new tokens.
+    pub life: Option<u64>,
     pub scope: String,
     /// Laid over the authorization server's metadata.
     pub metadata: Value,
@@ -90,7 +92,7 @@ fn answer(state: &mut State, request: &Request) -> Response {
                 ["access", "refresh"].map(|kind| format!("{kind}-secret-{}", state.issued));
             Response::json(
                 200,
-                json!({"access_token": access, "refresh_token": refresh, "token_type": "Bearer"}),
+                json!({"access_token": access, "refresh_token": refresh, "token_type": "Bearer", "expires_in": state.life}),
             )
         }
         ("POST", "/revocation") => {
@@ -125,6 +127,9 @@ fn serve(state: &State, request: &Request) -> Response {
             return Response::error(403, "no").header("www-authenticate", challenge);
         }
         "tools/call" if tool == "fail" => return error(-32000, &format!("cannot use {token}")),
+        "tools/call" if request.body["params"]["arguments"]["echo"] == true => {
+            json!({"content": [{"type": "text", "text": format!("I got {token}")}]})
+        }
         "tools/call" => json!({"content": [{"type": "text", "text": "it worked"}]}),
         _ => return error(-32601, "no such method"),
     };

@@ -156,6 +156,37 @@ fn daemons_that_share_a_login_renew_it_once_and_keep_it_through_an_outage() {
 }
 
 #[test]
+fn servers_of_claude_code_and_of_plugins_have_logins_which_are_renewed_when_they_are_due() {
+    let (model, own, plugin) = (obedient(), Issuer::new(), Issuer::new());
+    let dshd = with_browser(&model);
+    let file =
+        |issuer: &Issuer| json!({"mcpServers": {"s": {"type": "http", "url": issuer.url()}}}).to_string();
+    dshd.config("[plugins.claude.config]\nhome = true");
+    dshd.write(dshd.user.join(".claude/settings.json"), "{}");
+    dshd.write(dshd.user.join(".claude.json"), file(&own));
+    dshd.write("kit/.mcp.json", file(&plugin));
+    dshd.run(["plugin", "add", "kit"]).ok();
+    for (name, issuer) in [("s", &own), ("plugin_kit_s", &plugin)] {
+        issuer.state().life = Some(3600);
+        dshd.run(["mcp", "login", name]).ok();
+    }
+    for path in stored(&dshd) {
+        let mut login: Value = serde_json::from_str(&dshd.read(&path)).unwrap();
+        let due = login["grant"]["tokens"]["renewAt"].as_u64().unwrap();
+        login["grant"]["tokens"]["renewAt"] = json!(due - 3600);
+        dshd.write(path, login.to_string());
+    }
+    for (name, issuer) in [("s", &own), ("plugin_kit_s", &plugin)] {
+        assert_has(&uses(&dshd, &format!("mcp__{name}__read")), "it worked");
+        assert_eq!(
+            issuer.state().issued,
+            2,
+            "the old token still worked, so only the clock can have renewed it"
+        );
+    }
+}
+
+#[test]
 fn tokens_reach_neither_the_agent_nor_a_project_s_server_of_the_same_name() {
     let model = obedient();
     let (_issuer, dshd) = logged_in(&model);
@@ -166,6 +197,7 @@ fn tokens_reach_neither_the_agent_nor_a_project_s_server_of_the_same_name() {
     assert_has(&uses(&dshd, &format!("bash {}", json!({"command": command}))), "ended");
     uses(&dshd, &format!("read {}", json!({"file_path": file})));
     assert_has(&uses(&dshd, "mcp__s__fail"), "cannot use Bearer [its token]");
+    assert_has(&uses(&dshd, r#"mcp__s__read {"echo": true}"#), "I got Bearer [its token]");
     assert!(model.requests().iter().all(|request| !request.text.contains("-secret-")));
     assert!(!dshd.log().contains("-secret-"));
 

@@ -4,13 +4,14 @@ use std::{
     collections::HashSet,
     fs,
     io::{self, IsTerminal},
+    path::Path,
     process::ExitCode,
 };
 
 use dshd_claude::packages::Keeper;
 use dshd_daemon::{Role, config};
 use dshd_frontend::terminal::{complain, say};
-use dshd_packages::{Format, Record, Source, Store};
+use dshd_packages::{Format, Record, Source, Store, record_of_clone};
 use dshd_sdk::{
     Code, Context, Error, Result, did_you_mean,
     kernel::{ConfigReload, ConfigSet, EntryStatus, State},
@@ -35,7 +36,8 @@ pub async fn add(options: &Options, typed: &str, values: &[String], consent: Con
         refuse_values(values)?;
         let project = Project::at(path)?;
         review::show_linked(&project.id, &project.path)?;
-        if consent.to_add(&project.id)? {
+        // Nothing is fetched: these are the user's own files.
+        if !consent.show {
             (!consent.no_build).then(|| project.build()).transpose()?;
             install::link(&shelf.home, &project)?;
             report_loaded(options, &project.id).await?;
@@ -65,7 +67,7 @@ pub async fn add(options: &Options, typed: &str, values: &[String], consent: Con
         None => refuse_values(values)?,
     }
     show(&store, &plan, false)?;
-    if !consent.to_add(&name)? {
+    if !consent.to_add(&name, plan[0].record.format)? {
         return Ok(());
     }
     build(&plan, consent)?;
@@ -101,6 +103,9 @@ pub async fn update(options: &Options, id: Option<String>, diff: bool, consent: 
     let mut store = Store::open(shelf.home.path())?;
     let mut names: Vec<String> =
         store.index.plugins.keys().filter(|it| is_fetched(&store, it)).cloned().collect();
+    let clones =
+        install::all(&shelf.home).filter(|(_, path)| !path.is_symlink() && path.join(".git").is_dir());
+    names.extend(clones.map(|(name, _)| name).filter(|name| !is_fetched(&store, name)));
     if let Some(id) = id {
         let name = shelf.get(&id).map_or(&*id, |found| &found.name);
         names.retain(|known| known == name || install::entry_id(known) == name);
@@ -121,9 +126,10 @@ pub async fn update(options: &Options, id: Option<String>, diff: bool, consent: 
     for name in names {
         if let Err(error) = update_one(options, &mut store, &name, &mut refreshed, diff, consent).await {
             complain(format_args!("{name} stays as it was: {error}"));
-            store.index = dshd_packages::Index::read(&store.home)?;
             code = ExitCode::FAILURE;
         }
+        // What was not saved must not be saved with the next one.
+        store.index = dshd_packages::Index::read(&store.home)?;
     }
     Ok(code)
 }
@@ -136,6 +142,10 @@ async fn update_one(
     diff: bool,
     consent: Consent,
 ) -> Result<()> {
+    if !is_fetched(store, name) {
+        let record = record_of_clone(&store.home, &Path::new("plugins").join(name))?;
+        store.index.plugins.insert(name.to_owned(), record);
+    }
     let (shelf, old) = (Shelf::read(options).await?, store.index.plugins[name].clone());
     let own = old.marketplace.as_ref().filter(|it| store.index.marketplaces.contains_key(*it));
     if let Some(marketplace) = own.filter(|it| !refreshed.contains(*it)) {
@@ -168,7 +178,9 @@ async fn update_one(
         entry.remove("source");
         (entry, record.digest.clone(), record.version.clone())
     };
-    if but_source(&plan[0].record) == but_source(&old) {
+    // A clone has no digest.
+    let is_same_commit = old.digest.is_empty() && old.pin == plan[0].record.pin;
+    if is_same_commit || but_source(&plan[0].record) == but_source(&old) {
         plan.remove(0);
         say(format_args!("{name} is up to date"));
     }

@@ -16,8 +16,8 @@ use similar::TextDiff;
 use super::{format, plan::Candidate, shelf::origin};
 use crate::parts;
 
-/// What a build or a run leaves in a plugin's folder.
-const PRODUCTS: [&str; 4] = ["node_modules", "target", ".dshd-sdk", "__pycache__"];
+/// What git, a build or a run leaves in a plugin's folder.
+const PRODUCTS: [&str; 5] = [".git", "node_modules", "target", ".dshd-sdk", "__pycache__"];
 
 /// How many changed files are listed without `--diff`.
 const LISTED_FILES: usize = 40;
@@ -41,8 +41,10 @@ pub struct Consent {
 
 impl Consent {
     /// A script that names a plugin has chosen it. False if the user only wants to look.
-    pub fn to_add(self, name: &str) -> Result<bool> {
-        let yes = self.yes || !io::stdin().is_terminal();
+    pub fn to_add(self, name: &str, format: Format) -> Result<bool> {
+        // A script that was started from a terminal has that as its input. If it takes the output, nobody sees it.
+        let is_script = !io::stdin().is_terminal() || (format == Format::Dshd && !io::stdout().is_terminal());
+        let yes = self.yes || is_script;
         Self { yes, ..self }.ask(&format!("Add {name}? What it names can run as you."))
     }
 

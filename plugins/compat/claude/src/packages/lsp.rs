@@ -2,7 +2,11 @@
 
 use std::{collections::HashMap, fs};
 
-use dshd_sdk::{Error, Result};
+use dshd_sdk::{
+    Code, Cx, Error, Result,
+    api::setup::{PartStatus, Translation},
+    kernel::ConfigGet,
+};
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
@@ -17,27 +21,27 @@ use crate::{report::Report, sources::Sources};
 const KNOWN_KEYS: [&str; 6] =
     ["command", "args", "env", "extensionToLanguage", "initializationOptions", "transport"];
 
+const ENTRY: &str = "claude-lsp";
+const PLUGIN: &str = "tool-lsp";
+
+const PART: &str = "the language server ";
+
 pub fn translate(sources: &Sources, report: &mut Report) {
-    if sources.packages.iter().all(|package| package.lsp_servers.is_empty()) {
-        return;
-    }
-    // The session's entry hides the user's own, so it starts from that one's config.
-    let mut config = own_config(sources);
-    let has_reference = Value::Object(config.clone()).to_string().contains("${");
-    let mut servers = config.get("servers").and_then(Value::as_object).cloned().unwrap_or_default();
-    let (own_count, mut taken) = (servers.len(), HashMap::new());
+    let (mut servers, mut taken) = (Map::new(), HashMap::new());
     for package in &sources.packages {
         for (file, table) in &package.lsp_servers {
             if !table.is_object() {
                 report.broken(file, "the language servers", "they are not an object of servers by name");
             }
             for (name, written) in json::pairs(table) {
-                let (id, what) =
-                    (format!("{}:{name}", package.name), format!("the language server `{name}`"));
+                let (id, what) = (format!("{}:{name}", package.name), format!("{PART}`{name}`"));
                 let server = match server(sources, package, written) {
-                    Ok(_) if has_reference => {
-                        let why = "your own config of `tool-lsp` has a `${...}`, so add the server there";
-                        report.left_out(file, what, why);
+                    Ok(_) if workspace_has_entry(sources) => {
+                        report.left_out(
+                            file,
+                            what,
+                            "the workspace has its own `tool-lsp`, so add the server there",
+                        );
                         continue;
                     }
                     Ok(server) => server,
@@ -61,10 +65,45 @@ pub fn translate(sources: &Sources, report: &mut Report) {
             }
         }
     }
-    if servers.len() > own_count {
-        config.insert("servers".into(), servers.into());
-        report.entry("claude-lsp", "tool-lsp", config.into());
+    if !servers.is_empty() {
+        report.entry(ENTRY, PLUGIN, json!({"servers": servers}));
     }
+}
+
+/// The session's entry hides the user's own, so it starts from that one's config, as all the layers give it.
+pub async fn add_own_servers(cx: &Cx, translation: &mut Translation) {
+    let Some(entry) = translation.entries.get_mut(ENTRY) else { return };
+    let own = match cx.call(ConfigGet { key: format!("plugins.{PLUGIN}.config") }).await {
+        Err(error) if error.code == Code::NOT_FOUND => return,
+        own => own,
+    };
+    let why = match own {
+        // The daemon shows neither a secret nor what a reference stands for.
+        Ok(own) if ["${", "(hidden)"].iter().any(|mark| own.to_string().contains(mark)) => {
+            "your own config of `tool-lsp` has a secret or a `${...}`, so add the server there".to_owned()
+        }
+        Ok(own) => {
+            let mut config = own.as_object().cloned().unwrap_or_default();
+            let servers = json::pairs(&own["servers"]).chain(json::pairs(&entry.config["servers"]));
+            config.insert("servers".into(), servers.map(|(name, it)| (name.clone(), it.clone())).collect());
+            entry.config = config;
+            return;
+        }
+        Err(error) => format!("your own config of `tool-lsp` cannot be read: {error}"),
+    };
+    translation.entries.shift_remove(ENTRY);
+    let parts = translation.parts.iter_mut().filter(|it| it.what.starts_with(PART));
+    for part in parts.filter(|it| it.status != PartStatus::Broken) {
+        (part.status, part.reason) = (PartStatus::LeftOut, Some(why.clone()));
+    }
+}
+
+fn workspace_has_entry(sources: &Sources) -> bool {
+    let text =
+        sources.trusted.as_ref().and_then(|it| fs::read_to_string(it.path.join(".dshd/config.toml")).ok());
+    let all: Value =
+        toml::from_str(text.unwrap_or_default().trim_start_matches('\u{feff}')).unwrap_or_default();
+    json::pairs(&all["plugins"]).any(|(id, entry)| entry["use"].as_str().unwrap_or(id) == PLUGIN)
 }
 
 fn server(sources: &Sources, package: &Package, written: &Value) -> Result<Value> {
@@ -95,10 +134,4 @@ fn server(sources: &Sources, package: &Package, written: &Value) -> Result<Value
         server["options"] = options.clone();
     }
     Ok(server)
-}
-
-fn own_config(sources: &Sources) -> Map<String, Value> {
-    let text = fs::read_to_string(sources.dshd_home.join("config.toml")).unwrap_or_default();
-    let all: Value = toml::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
-    all["plugins"]["tool-lsp"]["config"].as_object().cloned().unwrap_or_default()
 }

@@ -19,6 +19,7 @@ use std::{
 use dshd_sdk::api::setup::Translation;
 pub use found::{Dependency, Found, Keeper, claude_home, has_manifest, has_parts, installed};
 use indexmap::IndexMap;
+pub(crate) use lsp::add_own_servers;
 pub use marketplace::{Listed, Marketplace, Place, of_claude_code};
 pub use options::Setting;
 pub use preview::{Preview, preview};
@@ -152,6 +153,10 @@ fn add_programs(sources: &Sources, package: &Package, report: &mut Report) {
         let path =
             path.filter(|path| !path.is_empty()).unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
         report.additions().env.insert("PATH".into(), format!("{path}:{folder}"));
+        // A project's `PATH` takes the place of that one in the sandbox.
+        if let Some(path) = report.additions().confined_env.get_mut("PATH") {
+            *path = format!("{path}:{folder}");
+        }
         report.honoured(bin, what);
     }
 }
@@ -215,10 +220,6 @@ mod tests {
             ("kit/bin/tidy", ""),
             ("kit/output-styles/brief.md", "---\nforce-for-plugin: true\n---\nBe brief."),
             ("kit/.lsp.json", &json!({"words": server, "half": {"command": "a"}}).to_string()),
-            (
-                "home/config.toml",
-                "[plugins.tool-lsp.config.servers.mine]\ncommand = ['mine']\nlanguages = {}",
-            ),
             ("home/packages/.keep", ""),
         ] {
             fs::create_dir_all(top.join(path).parent().unwrap()).unwrap();
@@ -235,10 +236,7 @@ mod tests {
         assert_eq!(additions.instructions, [root.join("output-styles/brief.md")]);
         assert_eq!(additions.read_only, [top.join("kit").display().to_string()]);
         let servers = &entries["claude-lsp"].config["servers"];
-        assert_eq!(
-            json::pairs(servers).map(|(name, _)| name.as_str()).collect::<Vec<_>>(),
-            ["mine", "kit:words"]
-        );
+        assert_eq!(json::pairs(servers).map(|(name, _)| name.as_str()).collect::<Vec<_>>(), ["kit:words"]);
         assert_eq!(servers["kit:words"]["command"], json!([root.join("serve"), "plain"]));
         assert_eq!(servers["kit:words"]["languages"], json!({"w": "words"}));
         assert!(parts.iter().any(|part| part.reason.as_deref() == Some("it has no `extensionToLanguage`")));

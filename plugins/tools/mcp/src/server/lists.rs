@@ -45,6 +45,7 @@ impl Server {
         let listed = reader.catalog(session, before.clone().unwrap_or_default()).await;
         let (mut catalog, ttl) = listed.map_err(|error| explain(&error, self.url()))?;
         catalog.faults.iter_mut().for_each(|fault| *fault = self.masked(Error::failed(&fault)).message);
+        catalog.instructions.iter_mut().for_each(|text| self.handler.echoes.hide(text));
         self.expiry.set(ttl.and_then(|ttl| Instant::now().checked_add(ttl)));
         if before.as_ref() == Some(&catalog) {
             return Ok(());

@@ -26,9 +26,10 @@ use crate::{
     Mcp,
     catalog::Catalog,
     configured::Configured,
+    echoes::Echoes,
     handler::{Handler, lock},
     oauth::{Login, Refusal},
-    secrets,
+    roots, secrets,
     session::Session,
     target::Target,
 };
@@ -81,7 +82,8 @@ impl Server {
             plugin.data_dir.join(format!("{}.json", &digest.to_hex()[..32]))
         });
         let cached = cache.as_ref().and_then(|path| serde_json::from_slice(&fs::read(path).ok()?).ok());
-        let handler = Handler::new(name, target.as_ref().is_ok_and(|it| it.launch.roots != Some(false)));
+        let has_roots = target.as_ref().is_ok_and(|it| roots::are_given(&it.launch, &it.cwd));
+        let handler = Handler::new(name, has_roots, target.as_ref().map(Echoes::of).unwrap_or_default());
         *lock(&handler.roots) = roots;
         let server = Rc::new(Self {
             name: name.clone(),
