@@ -5,6 +5,10 @@ use std::{collections::BTreeMap, path::Path};
 use console::style;
 use dshd_frontend::terminal::{one_line, say_styled};
 use dshd_sdk::api::setup::{Part, PartStatus};
+use indexmap::IndexMap;
+
+/// From this many on, the parts that differ only in their names share a line.
+const MANY: usize = 4;
 
 /// Such as `12 parts are honoured, 1 left out`.
 pub fn count(parts: &[Part]) -> String {
@@ -25,11 +29,14 @@ pub fn show(parts: &[Part]) {
     let mut files: Vec<_> = by_file.into_iter().collect();
     files.sort_by_key(|(_, parts)| parts.iter().map(|part| part.status).max());
     let here = std::env::current_dir().unwrap_or_default();
+    let home = std::env::home_dir();
     for (file, mut parts) in files {
         parts.sort_by_key(|part| part.status);
-        let name = file.strip_prefix(&here).unwrap_or(file).to_string_lossy();
+        let in_home =
+            home.as_ref().and_then(|home| file.strip_prefix(home).ok()).map(|rest| Path::new("~").join(rest));
+        let name = file.strip_prefix(&here).ok().or(in_home.as_deref()).unwrap_or(file).to_string_lossy();
         say_styled(style(format!("  {}", one_line(&name))).bold());
-        for Part { what, status, reason, .. } in parts {
+        for (what, Part { status, reason, .. }) in merged(&parts) {
             let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             let line = style(format!("    {:<8}  {}", status.name(), one_line(&format!("{what}{reason}"))));
             say_styled(match status {
@@ -39,4 +46,23 @@ pub fn show(parts: &[Part]) {
             });
         }
     }
+}
+
+/// What each line is about, and one of its parts. A file may have hundreds of rules with one reason.
+fn merged<'a>(parts: &[&'a Part]) -> Vec<(String, &'a Part)> {
+    let mut alike: IndexMap<_, Vec<&Part>> = IndexMap::new();
+    for part in parts {
+        let kind = part.what.split_once('`').map_or(&*part.what, |(kind, _)| kind);
+        alike.entry((kind, part.status.name(), &part.reason)).or_default().push(part);
+    }
+    let mut lines = Vec::new();
+    for ((kind, ..), parts) in alike {
+        if parts.len() < MANY {
+            lines.extend(parts.into_iter().map(|part| (part.what.clone(), part)));
+        } else {
+            let names: Vec<_> = parts.iter().map(|part| &part.what[kind.len()..]).collect();
+            lines.push((format!("{kind}{}", names.join(", ")), parts[0]));
+        }
+    }
+    lines
 }

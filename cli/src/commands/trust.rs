@@ -86,7 +86,8 @@ impl Trust {
             daemon.call(ListParts { cwd: cwd.clone(), env: environment(), as_trusted: true }).await?;
         parts.retain(|part| part.file.starts_with(&reviewed.workspace));
         if !parts.is_empty() {
-            say_styled(style(format!("Once trusted, {}:", parts::count(&parts))).bold());
+            let when = if is_new { "Once trusted" } else { "As trusted" };
+            say_styled(style(format!("{when}, {}:", parts::count(&parts))).bold());
             parts::show(&parts);
         }
         // What cannot be read is refused with its cause when it is granted.

@@ -30,8 +30,8 @@ fn the_home_is_offered_once_and_then_followed_with_its_edits() {
 
     let _daemon = dshd.start();
     let agent = dshd.agent();
-    assert!(agent.try_call("commands.run", json!({"line": "/mine"})).is_err());
-    assert_has(&json!(agent.logged("session/notice")).to_string(), "`/mine` may be among your own commands");
+    let unknown = agent.try_call("commands.run", json!({"line": "/mine"})).unwrap_err();
+    assert_has(&unknown.message, "`/mine` may be among your own commands");
     let mut terminal = dshd.terminal(["run", "hi"]);
     terminal.shows("Use your Claude Code set-up in ~/.claude?").shows("the setting `language`");
     terminal.shows("then enter").keys("1\r");

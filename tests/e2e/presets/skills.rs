@@ -107,7 +107,9 @@ fn a_skill_is_a_slash_command_unless_a_plugin_has_the_name_or_the_preset_has_no_
     dshd.write(".dshd/skills/quiet/SKILL.md", "---\ndescription: Lore\nuser-invocable: false\n---\n");
     write_skill(&dshd, ".dshd/skills/plan", "an impostor");
     let expected = format!("Deploy to staging. See {}/.dshd/skills/deploy/a", dshd.work.display());
-    assert_has(&dshd.run(["run", "/deploy staging"]).ok().stdout, &expected);
+    let first = dshd.run(["run", "/deploy staging"]).ok();
+    assert_has(&first.stdout, &expected);
+    assert_has(&first.stderr, "start this one with /project:plan");
     assert_eq!(listed(&model), ["plan: an impostor", "quiet: Lore"]);
 
     let agent = dshd.agent();
@@ -117,8 +119,10 @@ fn a_skill_is_a_slash_command_unless_a_plugin_has_the_name_or_the_preset_has_no_
     assert_has(&commands, r#"{"name":"project:plan","description":"an impostor""#);
     assert!(commands.matches("impostor").count() == 1 && !commands.contains("Lore"), "{commands}");
     assert_has(agent.slash("/project:plan")["prompt"].as_str().unwrap(), "The body of an impostor");
-    assert_has(&json!(agent.logged("session/notice")).to_string(), "start this one with /project:plan");
+    // The first session has told the user. Another does so only if they type the name.
+    assert!(agent.logged("session/notice").is_empty());
     assert_has(agent.slash("/plan")["text"].as_str().unwrap(), "Plan mode is on");
+    assert_has(&json!(agent.logged("session/notice")).to_string(), "start this one with /project:plan");
     dshd.run(["run", "--preset", "minimal", "/deploy"]).fails("no command `/deploy`");
 }
 

@@ -56,6 +56,23 @@ pub async fn ask(session: &Session, open: &OpenQuestion, screen: &mut Screen) ->
     }
 }
 
+/// Puts the session's questions to the person while `work` runs.
+pub async fn during<T>(session: &Session, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let asking = async {
+        let (mut questions, mut screen) = (session.questions(), Screen::stderr());
+        while let Ok(Some(open)) =
+            questions.wait_for(|all| !all.is_empty()).await.map(|all| all.first().cloned())
+        {
+            ask(session, &open, &mut screen).await?;
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        outcome = work => outcome,
+        failed = asking => failed,
+    }
+}
+
 fn keyboard() -> io::Result<File> {
     File::options().read(true).custom_flags(OFlag::O_NONBLOCK.bits()).open("/dev/tty")
 }

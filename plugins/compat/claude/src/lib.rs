@@ -4,6 +4,7 @@
 //! `trust` asks it, and only where such files exist. `hooks` runs the hooks.
 
 mod agents;
+mod file;
 mod hooks;
 mod instructions;
 mod mcp;
@@ -73,6 +74,9 @@ impl Plugin for Claude {
         let paths = [
             ".claude",
             ".mcp.json",
+            // With a `.claude` folder, any other letter case is found too.
+            ".MCP.json",
+            ".MCP.JSON",
             ".dshd/hooks.json",
             "~/.claude",
             "$CLAUDE_CONFIG_DIR",

@@ -12,7 +12,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use wildmatch::WildMatch;
 
-use crate::{report::Report, sources::Sources};
+use crate::{file::read_text, report::Report, settings::in_any_case, sources::Sources};
+
+const PROJECT_FILE: &str = ".mcp.json";
+
+/// Old versions of Claude Code keep each project's history in the same file.
+const MAX_STATE_MIB: u64 = 256;
 
 const IN_SANDBOX: &str = "it runs in the session's sandbox, since the agent can edit the project";
 const IN_HOME: &str =
@@ -72,7 +77,11 @@ pub fn translate(sources: &Sources, report: &mut Report) {
     if !servers.is_empty() || disabled.is_some() {
         let mut disabled = disabled.unwrap_or_default();
         disabled.retain(|name| !servers.contains_key(name));
-        let config = json!({"mcp_servers": servers, "disabled": disabled, "variables": variables, "cwd": project, "sandbox": true});
+        let mut config = json!({"mcp_servers": servers, "disabled": disabled, "variables": variables, "cwd": project, "sandbox": true});
+        // `trust` adds the file if it has the usual spelling.
+        if let Some((copy, _)) = trusted_file(sources).filter(|(copy, _)| !copy.ends_with(PROJECT_FILE)) {
+            config["files"] = json!([copy]);
+        }
         report.entry("workspace-mcp", "mcp", config);
     }
     let servers = selection.choose(&state_file, state.mcp_servers, Some(IN_HOME), report);
@@ -122,9 +131,21 @@ fn read_state(sources: &Sources, report: &mut Report) -> (PathBuf, State) {
     let Some(home) = &sources.home else { return Default::default() };
     let is_moved = *home != sources.user_home.join(".claude");
     let file = if is_moved { home } else { &sources.user_home }.join(".claude.json");
-    let state = file.exists().then(|| jsonc::read(&file)).transpose();
+    let read = || match read_text(&file, MAX_STATE_MIB)? {
+        text if text.trim().is_empty() => Ok(State::default()),
+        text => jsonc::parse(&text),
+    };
+    let state = file.symlink_metadata().is_ok().then(read).transpose();
     let state = state.inspect_err(|error| report.broken(&file, "its MCP servers", error));
     (file, state.ok().flatten().unwrap_or_default())
+}
+
+/// The snapshot's copy of the project's file, and the file itself.
+fn trusted_file(sources: &Sources) -> Option<(PathBuf, PathBuf)> {
+    let trusted = sources.trusted.as_ref()?;
+    let copy = Some(in_any_case(&trusted.path, PROJECT_FILE)).filter(|copy| copy.is_file())?;
+    let file = trusted.workspace.join(copy.file_name()?);
+    Some((copy, file))
 }
 
 fn up_to_git_root(cwd: &Path) -> impl Iterator<Item = &Path> {
@@ -190,16 +211,23 @@ impl Selection {
 
     /// `mcp` reads the trusted `.mcp.json` itself. If there is one, this gives the names that it must leave out.
     fn choose_in_project(&mut self, sources: &Sources, report: &mut Report) -> Option<Vec<String>> {
-        let trusted = sources.trusted.as_ref().map(|trusted| trusted.workspace.join(".mcp.json"));
-        let trusted =
-            trusted.and_then(|file| Some((sources.trusted_copy(&file).filter(|copy| copy.exists())?, file)));
-        let Some((copy, file)) = trusted else {
-            let files =
-                sources.cwd.iter().flat_map(|cwd| up_to_git_root(cwd)).map(|dir| dir.join(".mcp.json"));
-            files
-                .filter(|file| file.exists())
-                .take(1)
-                .for_each(|file| report.untrusted(&file, "its MCP servers"));
+        let cwd = sources.cwd.as_ref().and_then(|cwd| cwd.canonicalize().ok());
+        let mut files =
+            cwd.iter().flat_map(|cwd| up_to_git_root(cwd)).map(|dir| (dir, in_any_case(dir, PROJECT_FILE)));
+        let nearest = files.find(|(_, file)| file.symlink_metadata().is_ok());
+        if let Some((dir, file)) = nearest.as_ref().filter(|(_, file)| !file.ends_with(PROJECT_FILE)) {
+            report.needs_trust(dir, file);
+        }
+        let Some((copy, file)) = trusted_file(sources) else {
+            match nearest {
+                Some((_, file)) if file.is_file() => report.untrusted(&file, "its MCP servers"),
+                Some((_, file)) => {
+                    if let Err(error) = read_text(&file, MAX_STATE_MIB) {
+                        report.broken(&file, "its MCP servers", error);
+                    }
+                }
+                None => {}
+            }
             return None;
         };
         let mut servers =

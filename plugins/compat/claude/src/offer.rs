@@ -33,12 +33,7 @@ pub fn add(translation: &mut Translation, survey: &Survey, followed: impl FnOnce
     if by_file.is_empty() {
         return;
     }
-    let line = |(file, parts): (String, Vec<String>)| match &parts[..] {
-        [] => file,
-        [one] => format!("{file}: {one}"),
-        [first, more @ ..] => format!("{file}: {first}, and {} more", more.len()),
-    };
-    let summary = by_file.into_iter().map(line).collect::<Vec<_>>().join("\n");
+    let summary = by_file.iter().map(|(file, parts)| line(file, parts)).collect::<Vec<_>>().join("\n");
     let what = format!("your Claude Code set-up in {}", shortened(&home, &user));
     let reason = Some(format!("you have not agreed yet; run `dshd config set {KEY} true`"));
     translation.parts.push(Part {
@@ -48,6 +43,25 @@ pub fn add(translation: &mut Translation, survey: &Survey, followed: impl FnOnce
         reason,
     });
     translation.offer = Some(SetupOffer { what, key: KEY.into(), summary });
+}
+
+/// Counts the named things of each kind, such as ``the deny rule `x` ``, and leaves out the remarks on them.
+fn line(file: &str, parts: &[String]) -> String {
+    let mut kinds: IndexMap<&str, Vec<&str>> = IndexMap::new();
+    for part in parts.iter().filter(|part| !part.contains("` of ")) {
+        if let Some((kind, _)) = part.strip_prefix("the ").and_then(|rest| rest.split_once(" `"))
+            && !kind.contains(" of")
+        {
+            kinds.entry(if kind.ends_with(" hook") { "hook" } else { kind }).or_default().push(part);
+        }
+    }
+    let text = |(kind, parts): (&&str, &Vec<&str>)| match parts[..] {
+        [one] if *kind != "hook" => one.to_owned(),
+        [_] => format!("1 {kind}"),
+        _ => format!("{} {kind}s", parts.len()),
+    };
+    let texts: Vec<_> = kinds.iter().map(text).collect();
+    if texts.is_empty() { file.to_owned() } else { format!("{file}: {}", texts.join(", ")) }
 }
 
 fn shortened(path: &Path, user: &Path) -> String {

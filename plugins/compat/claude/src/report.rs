@@ -12,6 +12,16 @@ use serde_json::{Value, json};
 
 use crate::sources::Sources;
 
+/// What an organisation gives to every user of Claude Code on a machine.
+const MANAGED_SETTINGS: [&str; 3] = [
+    "/etc/claude-code/managed-settings.json",
+    "/etc/claude-code/managed-settings.d",
+    "/etc/claude-code/managed-mcp.json",
+];
+
+const NEVER_TRUSTED: &str = "your home directory cannot be trusted as a project; move it to ~/.claude/settings.json, \
+    or a server to ~/.claude.json";
+
 #[derive(Default)]
 pub struct Report {
     translation: Translation,
@@ -92,6 +102,13 @@ impl Report {
     }
 
     pub fn finish(mut self, sources: &Sources) -> Translation {
+        for file in MANAGED_SETTINGS.map(Path::new).into_iter().filter(|file| file.exists()) {
+            self.left_out(
+                file,
+                "all of it",
+                "dshd reads no managed settings, so their rules and hooks do not hold",
+            );
+        }
         for file in &sources.settings {
             for (key, value) in &file.keys {
                 if key.starts_with(['$', '_', '/']) || self.taken.contains(key.as_str()) {
@@ -102,6 +119,15 @@ impl Report {
                 } else if !file.is_edit {
                     self.left_out(&file.path, format_args!("the setting `{key}`"), why_unused(key));
                 }
+            }
+        }
+        for part in &mut self.translation.parts {
+            let is_in_home = || {
+                let folder = part.file.ancestors().skip(1).find(|dir| !dir.ends_with(".claude"));
+                folder.is_some_and(|folder| sources.is_user_home(folder))
+            };
+            if part.reason.as_ref().is_some_and(|why| why.ends_with("run `dshd trust`")) && is_in_home() {
+                part.reason = Some(NEVER_TRUSTED.into());
             }
         }
         if !self.blocks.is_empty() && !sources.is_subagent {

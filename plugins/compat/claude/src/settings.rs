@@ -2,18 +2,21 @@
 
 use std::{
     fmt, fs,
-    io::{self, ErrorKind},
+    io::ErrorKind,
     path::{Path, PathBuf},
 };
 
-use dshd_sdk::{api::jsonc, saved};
+use dshd_sdk::api::jsonc;
 use serde::{
     Deserialize, Deserializer,
     de::{MapAccess, SeqAccess, Visitor},
 };
 use serde_json::{Map, Value};
 
-use crate::report::Report;
+use crate::{
+    file::{MAX_SETTINGS_MIB, read_text},
+    report::Report,
+};
 
 /// Settings that have one of these words may restrict something.
 const GUARD_WORDS: [&str; 7] =
@@ -25,7 +28,7 @@ const KEYS: &str = "\
     disabledMcpjsonServers disableSkillShellExecution enableAllProjectMcpServers enabledMcpjsonServers enabledPlugins \
     env extraKnownMarketplaces hooks httpHookAllowedEnvVars ignorePatterns includeCoAuthoredBy language outputStyle \
     permissions pluginConfigs sandbox skillOverrides skillListingBudgetFraction skillListingMaxDescChars \
-    disableBundledSkills";
+    disableBundledSkills autoMemoryEnabled autoMemoryDirectory";
 
 pub struct SettingsFile {
     /// Where the user edits it.
@@ -43,7 +46,7 @@ pub struct SettingsFile {
 
 impl SettingsFile {
     pub fn read(path: &Path, read_from: &Path, report: &mut Report) -> Option<Self> {
-        let keys = match saved::open(read_from).and_then(io::read_to_string) {
+        let keys = match read_text(read_from, MAX_SETTINGS_MIB) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                 return None;
             }

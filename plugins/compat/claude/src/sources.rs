@@ -12,6 +12,7 @@ use indexmap::IndexMap;
 pub use crate::settings::SettingsFile;
 use crate::{
     Config,
+    file::{MAX_SETTINGS_MIB, read_text},
     packages::{self, Package},
     report::Report,
     settings::in_any_case,
@@ -80,6 +81,10 @@ impl Sources {
         self.trusted_copy(file).is_some_and(|copy| fs::read(copy).is_ok_and(|trusted| trusted == content))
     }
 
+    pub fn is_user_home(&self, dir: &Path) -> bool {
+        dir.canonicalize().is_ok_and(|dir| self.user_home.canonicalize().is_ok_and(|home| home == dir))
+    }
+
     /// Where the snapshot would have a file of the project.
     pub fn trusted_copy(&self, file: &Path) -> Option<PathBuf> {
         let TrustedSnapshot { workspace, path } = self.trusted.as_ref()?;
@@ -89,6 +94,13 @@ impl Sources {
     fn read_settings(&mut self, report: &mut Report) {
         if let Some(path) = self.home.as_ref().map(|home| in_any_case(home, "settings.json")) {
             self.settings.extend(SettingsFile::read(&path, &path, report));
+        }
+        if self.home.is_some() && self.cwd.as_deref().is_some_and(|cwd| self.is_user_home(cwd)) {
+            // Claude Code takes the home directory for a project. Here it cannot be trusted as one.
+            let path = in_any_case(&self.user_home.join(".claude"), "settings.local.json");
+            let project = Some(self.user_home.clone());
+            let file = SettingsFile::read(&path, &path, report);
+            self.settings.extend(file.map(|file| SettingsFile { project, is_trusted: false, ..file }));
         }
         let workspace = self.trusted.as_ref().map(|trusted| trusted.workspace.clone());
         let others = self.projects.iter().rev().filter(|project| Some(*project) != workspace.as_ref());
@@ -100,7 +112,8 @@ impl Sources {
                 let of_project = |file| SettingsFile { project: Some(project.clone()), ..file };
                 let trusted = copy.as_ref().and_then(|copy| SettingsFile::read(&path, copy, report));
                 self.settings.extend(trusted.map(of_project));
-                if copy.as_ref().is_none_or(|copy| fs::read(copy).ok() != fs::read(&path).ok()) {
+                let text = |path: &Path| read_text(path, MAX_SETTINGS_MIB).ok();
+                if copy.as_ref().is_none_or(|copy| text(copy) != text(&path)) {
                     let untrusted =
                         |file| SettingsFile { is_trusted: false, is_edit: copy.is_some(), ..file };
                     self.settings

@@ -79,10 +79,7 @@ fn add_files(sources: &Sources, report: &mut Report) {
             let source = |path| SkillSource { path, is_commands, ..SkillSource::default() };
             additions.skills.extend(existing(name).map(source));
         }
-        if let Some(memory) = sources.cwd.as_deref().and_then(|cwd| memory(home, cwd)) {
-            report.changed(&memory, "Claude Code's notes on this project", "dshd reads them, and adds none");
-            report.additions().instructions.push(memory);
-        }
+        add_memory(sources, home, report);
     }
     for package in &sources.packages {
         let skills = package.skills.iter().map(|path| (path, false));
@@ -96,11 +93,49 @@ fn add_files(sources: &Sources, report: &mut Report) {
     }
 }
 
-/// Claude Code keeps them in a folder that is named after the root of the repository.
-fn memory(home: &Path, cwd: &Path) -> Option<PathBuf> {
+fn add_memory(sources: &Sources, home: &Path, report: &mut Report) {
+    const ENABLED: &str = "autoMemoryEnabled";
+    const DIRECTORY: &str = "autoMemoryDirectory";
+    report.take(&[ENABLED, DIRECTORY]);
+    let (mut is_enabled, mut folder) = (true, sources.cwd.as_deref().map(|cwd| memory_folder(home, cwd)));
+    for file in &sources.settings {
+        for (key, value) in
+            [ENABLED, DIRECTORY].into_iter().filter_map(|key| Some((key, file.keys.get(key)?)))
+        {
+            let what = format!("the setting `{key}`");
+            match (key, value) {
+                (ENABLED, Value::Bool(true)) if !file.is_trusted && !is_enabled => {
+                    report.untrusted(&file.path, what)
+                }
+                (ENABLED, Value::Bool(value)) => {
+                    is_enabled = *value;
+                    report.honoured(&file.path, what);
+                }
+                // The notes are read outside the sandbox.
+                (DIRECTORY, Value::String(_)) if file.project.is_some() => {
+                    report.left_out(&file.path, what, "it counts only in the home's settings");
+                }
+                (DIRECTORY, Value::String(path)) if path.starts_with('/') || path.starts_with("~/") => {
+                    folder = Some(sources.user_home.join(path.strip_prefix("~/").unwrap_or(path)));
+                    report.honoured(&file.path, what);
+                }
+                _ => report.broken(&file.path, what, format_args!("it cannot be {value}")),
+            }
+        }
+    }
+    if let Some(notes) =
+        folder.map(|folder| folder.join("MEMORY.md")).filter(|notes| is_enabled && notes.is_file())
+    {
+        report.changed(&notes, "Claude Code's notes on this project", "dshd reads them, and adds none");
+        report.additions().instructions.push(notes);
+    }
+}
+
+/// It is named after the root of the repository.
+fn memory_folder(home: &Path, cwd: &Path) -> PathBuf {
     let root = cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(cwd);
     let name = root.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    Some(home.join("projects").join(name).join("memory/MEMORY.md")).filter(|file| file.is_file())
+    home.join("projects").join(name).join("memory")
 }
 
 /// The value that holds: that of the last trusted file that has a right one. The others are reported.

@@ -13,6 +13,7 @@ mod review;
 mod shell;
 mod start;
 mod template;
+mod told;
 mod touched;
 mod walk;
 
@@ -63,6 +64,7 @@ type Version = (Option<String>, String, u64, u64);
 pub struct Skills {
     config: Config,
     home: PathBuf,
+    data_dir: PathBuf,
     /// The files that have been read.
     kept: RefCell<HashMap<Version, Rc<Parsed>>>,
     kept_bytes: Cell<u64>,
@@ -125,7 +127,7 @@ impl Plugin for Skills {
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
         let (kept, kept_bytes, watches, own) = Default::default();
-        Ok(Self { config, home: init.home, kept, kept_bytes, watches, own })
+        Ok(Self { config, home: init.home, data_dir: init.data_dir, kept, kept_bytes, watches, own })
     }
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {
@@ -140,7 +142,12 @@ impl Skills {
         let (data, in_play): (SessionData, InPlay) = (cx.scope_data().await?, cx.scope_data().await?);
         let catalog = self.find(&cx, &data, &in_play.skill_directories).await?;
         self.watch(&cx, &data, &catalog).await?;
-        let problems = [&catalog.problems[..], &self.shadowed(&cx, &catalog).await?].concat();
+        let mut problems = [&catalog.problems[..], &self.shadowed(&cx, &catalog).await?].concat();
+        // Another name needs no fix, so the user hears of it once, and not in every session.
+        problems.retain(|part| {
+            part.status != PartStatus::Changed
+                || (data.ancestors.is_empty() && told::is_new(&self.data_dir, &sentence(part)))
+        });
         if !problems.is_empty() {
             let more = problems.len().saturating_sub(MAX_NOTICES);
             let rest =
@@ -224,7 +231,11 @@ impl Skills {
         line: CommandLine,
         next: Next<CommandLine>,
     ) -> Result<CommandOutcome> {
-        if cx.contribution::<Command>(&line.name).await?.is_some() || !has_skills(&cx).await? {
+        if !has_skills(&cx).await? {
+            return next.run(line).await;
+        }
+        if cx.contribution::<Command>(&line.name).await?.is_some() {
+            cx.warn_on_error("cannot look for a skill of that name", self.tell_of_shadowed(&cx, &line).await);
             return next.run(line).await;
         }
         match cx.without_deadline(self.start_typed(&cx, &line)).await {
@@ -232,6 +243,20 @@ impl Skills {
             Ok(prompt) => Ok(CommandOutcome { prompt, ..CommandOutcome::default() }),
             Err(error) => Ok(CommandOutcome { error: Some(error), ..CommandOutcome::default() }),
         }
+    }
+
+    /// The user may have meant their own. A remote host is not asked, since the command must work while it is down.
+    async fn tell_of_shadowed(&self, cx: &Cx, line: &CommandLine) -> Result<()> {
+        if cx.scope_data::<SessionData>().await?.remote.is_some() {
+            return Ok(());
+        }
+        let (_, catalog) = self.in_session(cx).await?;
+        if let Some(skill) =
+            catalog.skills.get(&line.name).filter(|it| it.is_for_user() && it.place.is_some())
+        {
+            cx.call(Append::new(&line.session, [Notice::once(sentence(&renamed(skill)))])).await?;
+        }
+        Ok(())
     }
 
     /// `None` if the user has no skill of that name.
@@ -264,13 +289,13 @@ impl Skills {
         let mut skills =
             catalog.skills.values().filter(|it| it.is_for_user() && it.place.is_some()).peekable();
         let taken = if skills.peek().is_some() { built_in(cx).await? } else { HashSet::new() };
-        let part = |skill: &Skill| {
-            let how =
-                format!("dshd has its own /{}, so start this one with /{}", skill.name, skill.long_name());
-            skill.part(skill.what(), PartStatus::Changed, Some(how))
-        };
-        Ok(skills.filter(|skill| is_shadowed(skill, &taken)).map(part).collect())
+        Ok(skills.filter(|skill| is_shadowed(skill, &taken)).map(renamed).collect())
     }
+}
+
+fn renamed(skill: &Skill) -> Part {
+    let how = format!("dshd has its own /{}, so start this one with /{}", skill.name, skill.long_name());
+    skill.part(skill.what(), PartStatus::Changed, Some(how))
 }
 
 async fn built_in(cx: &Cx) -> Result<HashSet<String>> {

@@ -119,6 +119,7 @@ impl Chat {
                         None => {}
                     }
                     if let Some(prompt) = outcome.prompt {
+                        chat.on.transcript.show_as_typed(&prompt, &draft);
                         chat.send_for(draft, prompt, delivery);
                     }
                 }

@@ -50,7 +50,9 @@ impl Chat {
         let room = height - below.len() - typed.len();
         let above = above.split_off(above.len().saturating_sub(room));
 
-        let mut live = self.on.transcript.live(width, room - above.len());
+        // A call's output would come between a question and its choices.
+        let is_asking = self.asking.as_ref().is_some_and(|asking| asking.focused);
+        let mut live = self.on.transcript.live(width, if is_asking { 0 } else { room - above.len() });
         live.extend(above.iter().map(|line| line.clipped(width)));
         let cursor = (live.len() + row, column);
         live.extend(typed);

@@ -5,11 +5,13 @@ mod entries;
 mod files;
 mod follow;
 mod left_out;
+mod notices;
 mod parts;
 mod preview;
 mod session;
 mod store;
 mod translators;
+mod waiting;
 mod workspaces;
 
 use std::{cell::RefCell, collections::HashMap, path::PathBuf, rc::Weak, sync::Arc, time::Instant};

@@ -11,7 +11,7 @@ use dshd_sdk::{
 };
 use serde_json::json;
 
-use crate::Trust;
+use crate::{Trust, waiting::Depth};
 
 impl Trust {
     pub(crate) async fn parts(
@@ -24,8 +24,8 @@ impl Trust {
             Some(workspace) => Some(TrustedSnapshot { path: workspace.clone(), workspace }),
             None => self.snapshot(cx.clone(), GetSnapshot { cwd: Some(cwd.clone()) }).await?,
         };
-        let survey = Survey { cwd: Some(cwd), env, trusted, is_subagent: false, agent_type: None };
-        let Translation { mut parts, additions, .. } = self.translate(&cx, &survey).await?;
+        let survey = Survey { cwd: Some(cwd.clone()), env, trusted, is_subagent: false, agent_type: None };
+        let Translation { mut parts, additions, to_trust, .. } = self.translate(&cx, &survey).await?;
 
         let name = format!("parts:{}", new_key());
         let data = json!({"session": name, "cwd": survey.cwd, "env": survey.env, "additions": additions, "asTrusted": as_trusted});
@@ -34,6 +34,12 @@ impl Trust {
         let more = of_plugins(&cx.within(&name)).await;
         cx.call(ScopeClose { name }).await?;
         parts.extend(more?);
+        if !as_trusted
+            && let Some(waiting) =
+                self.blocking(move |this| this.waiting(&cwd, &to_trust, Depth::All)).await?
+        {
+            parts.extend(waiting.parts(&parts));
+        }
         Ok(parts)
     }
 }

@@ -11,30 +11,48 @@ use dshd_sdk::{
     api::{
         agents::{AgentOpened, SessionData, scope_of},
         scope::Trusted,
-        setup::{Added, Part, PartStatus, Survey, Translation, WorkspaceFile},
+        sessions::Append,
+        setup::{Added, Survey, Translation},
         trust::{GetSnapshot, TrustedSnapshot},
     },
     kernel::{EntryConfig, EntryMount, EntryUnmount, Level, PluginInfo, ScopeData, ScopeList, ScopeOpen},
-    saved,
 };
 use indexmap::IndexMap;
 use tokio::sync::Mutex;
 
-use crate::{Trust, Workspaces, entries, files::Files, left_out, names, translators};
+use crate::{
+    Trust, Workspaces, entries, left_out, translators,
+    waiting::{Depth, Waiting},
+};
 
 impl Trust {
     pub(crate) async fn opened(&self, cx: Cx, _: AgentOpened) -> Result<()> {
         let data: SessionData = cx.scope_data().await?;
-        let Translation { parts, to_trust, .. } = self.load(&cx, &data).await?;
+        let translation = self.load(&cx, &data).await?;
         if !data.ancestors.is_empty() {
             return Ok(());
         }
-        let mut notices = left_out::config_problems(&cx, &data).await?;
-        let cwd = PathBuf::from(&data.cwd);
-        if data.remote.is_none() && self.workspaces.nearest(&cwd, &to_trust).is_some() {
-            notices.extend(self.blocking(move |this| this.notice(&cwd, &to_trust, &parts)).await?);
+        left_out::add_notices(&cx, &data, left_out::config_problems(&cx, &data).await?).await?;
+        self.tell_waiting(&cx, &data, &translation, Depth::All).await.map(drop)
+    }
+
+    /// Tells the user of the files that wait for `dshd trust`, and gives them.
+    pub(crate) async fn tell_waiting(
+        &self,
+        cx: &Cx,
+        data: &SessionData,
+        translation: &Translation,
+        depth: Depth,
+    ) -> Result<Option<Waiting>> {
+        let (cwd, more) = (PathBuf::from(&data.cwd), translation.to_trust.clone());
+        if data.remote.is_some() || self.workspaces.nearest(&cwd, &more).is_none() {
+            return Ok(None);
         }
-        left_out::add_notices(&cx, &data, notices).await
+        let waiting = self.blocking(move |this| this.waiting(&cwd, &more, depth)).await?;
+        if let Some(waiting) = &waiting {
+            cx.call(Append::new(&data.session, [waiting.notice(&translation.parts)])).await?;
+        }
+        Ok(waiting)
     }
 
     pub(crate) async fn reload_sessions(&self, cx: &Cx, workspace: &Path) -> Result<()> {
@@ -188,32 +206,6 @@ impl Workspaces {
             *path = snapshot.path.join(&path);
         }
         Ok((entries, entries::installed(&files).1))
-    }
-
-    fn notice(&self, cwd: &Path, more: &[WorkspaceFile], parts: &[Part]) -> Result<Option<String>> {
-        let Some(workspace) = self.nearest(cwd, more) else { return Ok(None) };
-        let place = workspace.display();
-        // A session does not wait for a save of files that it will not use.
-        let now = || Files::read(&workspace, &self.covered(&workspace, more), &self.config, saved::try_open);
-        Ok(match self.store.get(&workspace)? {
-            None => {
-                let present = self.present(&workspace, more);
-                let is_in_force = |part: &Part| {
-                    part.status < PartStatus::LeftOut
-                        && present.iter().any(|path| part.file == workspace.join(path))
-                };
-                let but = if parts.iter().any(is_in_force) { ", apart from what needs no trust" } else { "" };
-                Some(format!(
-                    "Not loaded from {place}{but}: {}. To review and load them, run `dshd trust`.",
-                    names(&present)
-                ))
-            }
-            Some(snapshot) if now().is_ok_and(|now| snapshot.path.ends_with(now.digest())) => None,
-            Some(_) => Some(format!(
-                "The config or plugins of {place} have changed since you trusted them. The trusted version stays \
-                in use until you run `dshd trust`."
-            )),
-        })
     }
 }
 

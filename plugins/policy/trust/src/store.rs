@@ -8,7 +8,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use dshd_sdk::{Context, Result, api::trust::TrustedSnapshot, wire};
+use dshd_sdk::{
+    Context, Result,
+    api::{setup::Part, trust::TrustedSnapshot},
+    wire,
+};
 
 use crate::{Config, files::Files};
 
@@ -101,12 +105,13 @@ impl Store {
         self.guard_mark(workspace, id).exists()
     }
 
-    /// Keeps the texts that the user has not been told before, and remembers them as told.
-    pub fn keep_untold(&self, texts: &mut Vec<String>) -> io::Result<()> {
+    /// Keeps the parts that the user has not been told of before, and remembers them as told.
+    pub fn keep_untold(&self, parts: &mut Vec<&Part>) -> io::Result<()> {
         let mut file = File::options().read(true).append(true).create(true).open(self.dir.join(TOLD))?;
         let told = io::read_to_string(&file)?;
         let (told, mut new): (HashSet<&str>, _) = (told.lines().collect(), String::new());
-        texts.retain(|text| {
+        parts.retain(|Part { file, what, reason, .. }| {
+            let text = format!("{}: {what}: {}", file.display(), reason.as_deref().unwrap_or_default());
             let digest = &blake3::hash(text.as_bytes()).to_hex()[..16];
             let is_new = !told.contains(digest);
             new.extend([digest, "\n"].into_iter().filter(|_| is_new));

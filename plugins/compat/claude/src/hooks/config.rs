@@ -2,7 +2,7 @@
 
 use std::{
     cell::RefCell,
-    fmt, fs, io,
+    fmt, fs,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     rc::Rc,
@@ -11,7 +11,7 @@ use std::{
 use dshd_sdk::{
     Result,
     api::{jsonc, log::Permission},
-    saved, wire,
+    wire,
 };
 use indexmap::IndexMap;
 use serde::{
@@ -24,6 +24,7 @@ use super::{
     event::{Event, Named},
     parse::Parsed,
 };
+use crate::file::{MAX_SETTINGS_MIB, read_text};
 
 #[wire(config)]
 #[serde(default)]
@@ -142,8 +143,7 @@ impl HooksFile {
 
     /// The error has the cause and the text.
     pub fn read(path: &Path) -> Result<Self, (String, Option<String>)> {
-        let text =
-            saved::open(path).and_then(io::read_to_string).map_err(|error| (error.to_string(), None))?;
+        let text = read_text(path, MAX_SETTINGS_MIB).map_err(|error| (error.to_string(), None))?;
         if text.trim_start_matches('\u{feff}').trim().is_empty() {
             return Ok(Self::default());
         }

@@ -1,6 +1,6 @@
 //! Turns what a follower of a session gets into lines: finished ones, and those that still change.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use dshd_sdk::api::{
     approval::{Answered, OpenQuestion},
@@ -21,6 +21,9 @@ use super::{
 /// How much of a running command's output is kept, and how many of its last lines are shown.
 const OUTPUT_BYTES: usize = 8192;
 const OUTPUT_LINES: usize = 8;
+
+/// A longer message that a command has made is shown as the command.
+const PROMPT_LINES: usize = 8;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 
@@ -63,6 +66,8 @@ pub struct Transcript {
     /// Results are logged in the order of the calls, so only the first has its heading printed.
     calls: VecDeque<(LoggedCall, String)>,
     asked: Vec<OpenQuestion>,
+    /// By the long message that a command has made, what the user typed.
+    typed: HashMap<String, String>,
 }
 
 /// Text that is streamed, and how much of it is in finished lines.
@@ -183,6 +188,13 @@ impl Transcript {
     /// Adds finished lines, set apart from those before.
     pub fn block(&mut self, lines: Vec<Line>) {
         self.add(lines, false);
+    }
+
+    /// Call it before the message is sent.
+    pub fn show_as_typed(&mut self, message: &str, typed: &str) {
+        if message.lines().count() > PROMPT_LINES + typed.lines().count() {
+            self.typed.insert(message.to_owned(), typed.to_owned());
+        }
     }
 
     pub fn note(&mut self, text: &str, style: anstyle::Style) {
@@ -309,7 +321,8 @@ impl Transcript {
 
     fn said(&mut self, content: &[Block], source: Option<&str>) {
         let images = content.iter().filter(|block| matches!(block, Block::Image(_))).count();
-        let text = text_of(content) + &"\n[image]".repeat(images);
+        let text = text_of(content);
+        let text = self.typed.remove(&text).unwrap_or(text) + &"\n[image]".repeat(images);
         match source {
             None if self.detail.dialogue => {
                 self.block(Line::marked(Line::new("› ", ACCENT), text.trim(), BOLD))
