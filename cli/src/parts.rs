@@ -50,18 +50,20 @@ pub fn show(parts: &[Part]) {
 
 /// What each line is about, and one of its parts. A file may have hundreds of rules with one reason.
 fn merged<'a>(parts: &[&'a Part]) -> Vec<(String, &'a Part)> {
-    let mut alike: IndexMap<_, Vec<&Part>> = IndexMap::new();
+    let mut alike: IndexMap<_, Vec<(&str, &Part)>> = IndexMap::new();
     for part in parts {
-        let kind = part.what.split_once('`').map_or(&*part.what, |(kind, _)| kind);
-        alike.entry((kind, part.status.name(), &part.reason)).or_default().push(part);
+        let mut pieces = part.what.splitn(3, '`');
+        let [before, name, after] = [(); 3].map(|()| pieces.next().unwrap_or_default());
+        let key = (before, after, name.is_empty(), part.status.name(), &part.reason);
+        alike.entry(key).or_default().push((name, part));
     }
     let mut lines = Vec::new();
-    for ((kind, ..), parts) in alike {
-        if parts.len() < MANY {
-            lines.extend(parts.into_iter().map(|part| (part.what.clone(), part)));
+    for ((before, after, has_no_name, ..), parts) in alike {
+        if parts.len() < MANY || has_no_name {
+            lines.extend(parts.into_iter().map(|(_, part)| (part.what.clone(), part)));
         } else {
-            let names: Vec<_> = parts.iter().map(|part| &part.what[kind.len()..]).collect();
-            lines.push((format!("{kind}{}", names.join(", ")), parts[0]));
+            let names: Vec<_> = parts.iter().map(|(name, _)| *name).collect();
+            lines.push((format!("{before}`{}`{after}", names.join("`, `")), parts[0].1));
         }
     }
     lines

@@ -79,8 +79,8 @@ fn an_edit_that_waits_for_trust_is_named_in_an_open_session_and_by_the_doctor() 
     let agent = dshd.agent();
     for (round, text) in [r#"{"mcpServers": {}}"#, "{ }"].into_iter().enumerate() {
         dshd.write(".mcp.json", text);
-        agent.ask("one");
-        agent.ask("two");
+        agent.ask(&format!("one of {round}"));
+        agent.ask(&format!("two of {round}"));
         let notices = json!(agent.logged("session/notice")).to_string();
         assert_eq!(notices.matches("since you trusted them: .mcp.json").count(), round + 1, "{notices}");
         assert_has(&parts(&dshd).join("\n"), "left-out what has changed and needs trust");

@@ -54,7 +54,8 @@ fn with_none_of_the_files_the_translator_is_never_started() {
 
 #[test]
 fn a_project_with_only_text_files_has_nothing_to_trust() {
-    let dshd = Dshd::with(&Model::plays([Response::text("done")]));
+    let model = Model::plays([Response::text("done")]);
+    let dshd = Dshd::with(&model);
     dshd.write(".claude/agents/tester.md", "---\nname: tester\ndescription: Tests\n---\nTest it.");
     assert!(!dshd.run(["run", "hi"]).ok().stderr.contains("trust"));
     assert_has(&dshd.run(["trust"]).stderr, "there is nothing to trust");
