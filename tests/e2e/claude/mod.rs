@@ -1,6 +1,7 @@
 //! Claude Code's files, in a project and in the home.
 
 mod agents;
+mod guards;
 mod hooks;
 mod instructions;
 mod marketplaces;

@@ -37,8 +37,10 @@ impl Subagents {
             Some(name) => find(cx, &scope, name).await?,
             None => None,
         };
-        if !scope.may_start(listed.as_ref().map(|it| &it.name).or(preset.as_ref()).map_or("", String::as_str))
-        {
+        // The limits say what the model may choose. A plain task that no call asked for, such as a hook's, is the
+        // user's own, and its subagent is still held to them.
+        let name = listed.as_ref().map(|it| &it.name).or(preset.as_ref());
+        if (asked.call_id.is_some() || name.is_some()) && !scope.may_start(name.map_or("", String::as_str)) {
             let choices = choices(&offered(cx, &scope).await?, &scope);
             let message = format!("this agent may not start such a subagent{choices}");
             return Err(Error::new(Code::FORBIDDEN, message));

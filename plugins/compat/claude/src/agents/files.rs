@@ -2,6 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    ffi::OsStr,
     fs,
     io::Read,
     path::{Path, PathBuf},
@@ -67,6 +68,11 @@ impl Agent<'_> {
         format!("the agent `{}` of {} is not started: {cause}", self.name, self.path.display())
     }
 
+    pub fn is_trusted(&self, sources: &Sources) -> bool {
+        !matches!(self.origin, Origin::Project(_))
+            || read_bytes(&self.path).is_ok_and(|bytes| sources.is_trusted(&self.path, &bytes))
+    }
+
     /// A part of it, as the report calls it.
     pub fn part(&self, what: &str) -> String {
         format!("{what} of the agent `{}`", self.name)
@@ -75,31 +81,70 @@ impl Agent<'_> {
 
 /// Of those with one name, the nearest project's wins, and then the home's.
 pub fn find<'a>(sources: &'a Sources, report: &mut Report) -> Vec<Agent<'a>> {
+    find_all(sources, report).0
+}
+
+/// Also those that have lost their names to others.
+pub fn find_all<'a>(sources: &'a Sources, report: &mut Report) -> (Vec<Agent<'a>>, Vec<Agent<'a>>) {
     let projects = sources.projects.iter().map(|project| (project.join(".claude"), Origin::Project(project)));
     let folders = projects.chain(sources.home.clone().map(|home| (home, Origin::Home)));
     let of_packages = sources
         .packages
         .iter()
         .flat_map(|it| it.agents.iter().map(move |path| (path.clone(), Origin::Package(it))));
-    let (mut agents, mut taken) = (Vec::new(), HashMap::<String, PathBuf>::new());
+    let (mut agents, mut shadowed, mut taken) = (Vec::new(), Vec::new(), HashMap::<String, PathBuf>::new());
     for (root, origin) in
         folders.map(|(dir, origin)| (in_any_case(&dir, "agents"), origin)).chain(of_packages)
     {
         for path in markdown_files(&root, report) {
             let Some(agent) = agent_in(&root, path, origin, report) else { continue };
+            if !may_be_read(sources, &agent, report) {
+                continue;
+            }
             let first = taken.entry(agent.name.to_lowercase()).or_insert_with(|| agent.path.clone());
             if *first == agent.path {
                 agents.push(agent);
             } else {
                 let why = format_args!("{} has that name, and takes its place", first.display());
                 report.left_out(&agent.path, format_args!("the agent `{}`", agent.name), why);
+                shadowed.push(agent);
             }
         }
     }
     // A plugin may list a file beside its folder.
     let mut seen = HashSet::new();
     agents.retain(|agent| seen.insert(agent.name.clone()));
-    agents
+    (agents, shadowed)
+}
+
+/// This process has no sandbox, and a link may lead to a file that the model may not read. So one that leads
+/// elsewhere than to a folder of agents in the repository needs trust.
+fn may_be_read(sources: &Sources, agent: &Agent, report: &mut Report) -> bool {
+    let (Origin::Project(project), Ok(real)) = (agent.origin, agent.path.canonicalize()) else { return true };
+    let is_of_agents =
+        |name: &OsStr| [".claude", "agents", ".agents"].iter().any(|it| name.eq_ignore_ascii_case(it));
+    if real.strip_prefix(repository(project)).is_ok_and(|inner| inner.iter().any(is_of_agents)) {
+        return true;
+    }
+    if agent.content.is_ok() {
+        report.needs_trust(project, &agent.path);
+    }
+    let is_trusted = agent.is_trusted(sources);
+    if !is_trusted {
+        let remedy =
+            agent.content.as_ref().err().map_or("it is not trusted; run `dshd trust`", String::as_str);
+        report.left_out(
+            &agent.path,
+            "the file",
+            format_args!("it is a link to {}, and {remedy}", real.display()),
+        );
+    }
+    is_trusted
+}
+
+/// The root of the project's repository, or else the project.
+pub fn repository(project: &Path) -> &Path {
+    project.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(project)
 }
 
 /// By level, and then by name. Links are followed, and each folder is read once.

@@ -6,6 +6,7 @@ mod agent_type;
 mod files;
 mod programs;
 mod prompt;
+mod session;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -14,22 +15,17 @@ use agent_type::{Built, Use};
 use dshd_sdk::{
     Code, Cx, Declare, Error, Result,
     api::{
-        agent_types::{ActiveAgentType, AgentType, AgentTypeSource, Limits, ListedAgentType, ReadAgentType},
+        agent_types::{AgentType, AgentTypeSource, Limits, ListedAgentType, ReadAgentType},
         agents::SessionData,
         log::Permission,
         setup::Survey,
         tools::Tool,
         trust::GetSnapshot,
     },
-    did_you_mean,
 };
-use files::Agent;
+pub use files::read_bytes;
 
-use crate::{
-    Claude,
-    report::Report,
-    sources::{SettingsFile, Sources},
-};
+use crate::{Claude, report::Report, sources::Sources};
 
 const SOURCE: &str = "claude";
 const SETTING: &str = "agent";
@@ -64,7 +60,7 @@ fn built_in() -> [(&'static str, AgentType); 3] {
 
 pub fn translate(sources: &Sources, report: &mut Report) {
     report.take(&[SETTING]);
-    let agents = files::find(sources, report);
+    let (agents, shadowed) = files::find_all(sources, report);
     for agent in &agents {
         let built = agent_type::build(sources, agent, Use::Listing, report);
         if let Ok(Built { servers: Some(servers), .. }) = &built
@@ -79,87 +75,7 @@ pub fn translate(sources: &Sources, report: &mut Report) {
         let (name, source) = (agent.name.clone(), Some(SOURCE.to_owned()));
         report.additions().agent_types.push(ListedAgentType { name, description, background, source });
     }
-    let mut naming = sources
-        .settings
-        .iter()
-        .filter(|file| file.keys.get(SETTING).is_some_and(|it| !it.is_null() && it != ""));
-    let Some(last) = naming.next_back() else { return };
-    run_session_as(sources, &agents, last, true, report);
-    // A file that is not trusted may choose the agent, and may not lift the limits of the user's choice.
-    let mut has_trusted = last.is_trusted;
-    for file in naming.rev() {
-        if file.is_trusted && !has_trusted && file.keys[SETTING] != last.keys[SETTING] {
-            run_session_as(sources, &agents, file, false, report);
-        } else if file.path != last.path {
-            report.changed(&file.path, "the setting `agent`", "a nearer one takes its place");
-        }
-        has_trusted |= file.is_trusted;
-    }
-}
-
-/// The setting `agent`. Unless it `is_chosen`, only what the agent restricts counts.
-fn run_session_as(
-    sources: &Sources,
-    agents: &[Agent],
-    file: &SettingsFile,
-    is_chosen: bool,
-    report: &mut Report,
-) {
-    let (what, name) = ("the setting `agent`", file.keys[SETTING].as_str().unwrap_or_default().trim());
-    let (name, Built { agent_type, servers }) = match main_agent(sources, agents, name) {
-        Ok(found) => found,
-        Err(cause) => return report.broken_guard(&file.path, what, cause),
-    };
-    let AgentType { prompt, limits, model, effort, max_steps, permission, mut entries, .. } = agent_type;
-    let mut changes = Vec::new();
-    if !is_chosen {
-        changes.push("a nearer one takes its place, and until that is trusted this agent's limits hold too");
-    }
-    if model.is_some() || effort.is_some() || max_steps.is_some() {
-        changes.push("the session keeps its own model, effort and limit of steps");
-    }
-    if limits != Limits::default() {
-        changes.push("the agent's limits on tools also hold for the session's subagents");
-        report.additions().limits.push(limits);
-        // Edits take effect at once, so the agent could lift its own limits.
-        if let Some(agent) = agents.iter().find(|agent| agent.name == name) {
-            changes.push("it changes its own file only with your approval");
-            report.additions().read_only.push(agent.path.display().to_string());
-        }
-    }
-    match changes.is_empty() {
-        true => report.honoured(&file.path, what),
-        false => report.changed(&file.path, what, changes.join("; ")),
-    }
-    // Its subagents have the guards of these entries already.
-    if sources.is_subagent {
-        return;
-    }
-    entries.extend(permission.map(|_| agent_type::plan_mode()));
-    for (id, entry) in entries {
-        report.entries().insert(format!("{id}-{}", if is_chosen { "main" } else { "trusted" }), entry);
-    }
-    if is_chosen {
-        servers.into_iter().for_each(|servers| report.entry(programs::SERVERS_ENTRY, "mcp", servers));
-        report.additions().agent_type = Some(ActiveAgentType { name, prompt, max_steps: None });
-    }
-}
-
-/// A plugin's agent is also found without the plugin's name.
-fn main_agent(sources: &Sources, agents: &[Agent], name: &str) -> Result<(String, Built), String> {
-    let is_short_for =
-        |agent: &&Agent| agent.name.rsplit(':').next().is_some_and(|it| it.eq_ignore_ascii_case(name));
-    let whole = agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(name));
-    if let Some(agent) = whole.or_else(|| agents.iter().find(is_short_for)) {
-        let built =
-            agent_type::build(sources, agent, Use::Start { has_editor: true }, &mut Report::default());
-        return built.map(|built| (agent.name.clone(), built)).map_err(|cause| agent.refusal(&cause));
-    }
-    let mut others = built_in().into_iter().chain([("claude", AgentType::default())]);
-    let found = others.find(|(known, _)| known.eq_ignore_ascii_case(name));
-    found.map(|(name, agent_type)| (name.to_owned(), Built { agent_type, servers: None })).ok_or_else(|| {
-        format!("there is no agent `{name}`{}", did_you_mean(name, agents.iter().map(|agent| &agent.name)))
-    })
+    session::translate(sources, &agents, &shadowed, report);
 }
 
 async fn read(claude: &Claude, cx: Cx, ReadAgentType { name }: ReadAgentType) -> Result<AgentType> {

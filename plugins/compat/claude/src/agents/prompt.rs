@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use dshd_front_matter::{Document, List};
 use serde::Deserialize;
 
-use super::files::{Agent, Content, Origin, read_bytes};
+use super::files::{Agent, Content, Origin, read_bytes, repository};
 use crate::{packages::Package, report::Report, settings::in_any_case, sources::Sources};
 
 pub struct Skill<'a> {
@@ -68,7 +68,7 @@ pub fn find_skills<'a>(
             None => report.changed(
                 &agent.path,
                 what,
-                "no skill's folder has that name, so the agent is told to load it",
+                "no skill's folder has that file itself, so the agent is told to load it",
             ),
         }
         skills.push(Skill { name, file });
@@ -93,7 +93,19 @@ fn find_skill<'a>(
         let folder = if folder.ends_with(name) { folder } else { in_any_case(&folder, name) };
         (in_any_case(&folder, "SKILL.md"), package)
     });
-    files.find(|(path, _)| !name.contains('/') && name != ".." && path.is_file())
+    let found = files.find(|(path, _)| !name.contains('/') && name != ".." && path.is_file());
+    found.filter(|(path, _)| stays_a_skill(sources, path))
+}
+
+/// A project's link may lead to a file that the model may not read. The skill tool reads it in the sandbox.
+fn stays_a_skill(sources: &Sources, path: &std::path::Path) -> bool {
+    let mut projects = sources.projects.iter().filter(|project| path.starts_with(project.join(".claude")));
+    projects.all(|project| {
+        path.canonicalize().is_ok_and(|real| {
+            real.starts_with(repository(project))
+                && real.file_name().is_some_and(|it| it.eq_ignore_ascii_case("SKILL.md"))
+        })
+    })
 }
 
 /// The agent reads its notes with its tools, so the sandbox and the rules decide what it gets.

@@ -177,6 +177,27 @@ fn a_project_that_is_not_trusted_cannot_lift_the_limits_of_the_users_agent() {
     let additions = translated(&files).additions;
     assert_eq!((&*additions.agent_type.unwrap().name, additions.limits.len()), ("general-purpose", 1));
 
+    let (limited, free, setting) = (file("tools: Read"), file(""), r#"{"agent": "a"}"#);
+    for files in [
+        [
+            ("user/.claude/agents/a.md", &*limited),
+            ("user/.claude/settings.json", setting),
+            ("work/.claude/agents/a.md", &free),
+        ],
+        [
+            ("work/.claude/agents/z.md", &limited),
+            ("work/.claude/settings.json", setting),
+            ("work/.claude/agents/b.md", &free),
+        ],
+        [
+            ("work/.claude/agents/a.md", &limited),
+            ("work/.claude/settings.json", setting),
+            ("work/.claude/settings.local.json", r#"{"agent": "claude"}"#),
+        ],
+    ] {
+        assert_eq!(translated(&files).additions.limits.len(), 1, "{files:?}");
+    }
+
     let missing = translated(&[("work/.claude/settings.json", r#"{"agent": "gone"}"#)]);
     assert!(line(&missing.parts[0]).contains("there is no agent `gone`"));
     assert!(missing.entries.contains_key("claude-broken"));

@@ -132,10 +132,29 @@ impl Failure {
     }
 }
 
+/// Python, dash and uv exit with 2 when they cannot start a script, which is not the hook's refusal.
+fn has_not_started(Ended { stdout, stderr, .. }: &Ended) -> bool {
+    let (mut lines, lower) = (stderr.trim().lines(), stderr.to_lowercase());
+    let Some((program, message)) = lines.next().and_then(|line| line.split_once(": ")) else { return false };
+    let starts = |signs: &[&str]| signs.iter().any(|sign| message.to_lowercase().starts_with(sign));
+    stdout.trim().is_empty()
+        && lines.all(|line| line.trim_start().starts_with("Caused by: "))
+        && match program {
+            "error" => starts(&["failed to "]) && lower.contains("(os error "),
+            _ => {
+                !program.contains(' ') && starts(&["can't open file '", "0: cannot open ", "0: can't open "])
+            }
+        }
+}
+
 impl Answers {
     pub fn add(&mut self, hook: &Arc<Hook>, ended: &Ended) -> Result<(), Failure> {
         let (event, stdout) = (hook.event, ended.stdout.trim_start_matches('\u{feff}').trim());
         let blocks = ended.code == BLOCK && event.can_block() && event != Event::PermissionRequest;
+        // With `"onFailure": "continue"`, a refusal that only looks so would let the call pass.
+        if blocks && hook.blocks_on_failure != Some(false) && has_not_started(ended) {
+            return Err(Failure { is_undecided: true, ..Failure::of(ended) });
+        }
         let mut own = Self::default();
         let printed = stdout.starts_with('{').then(|| {
             let printed = serde_json::from_str(stdout).map_err(|error| error.to_string())?;
@@ -262,6 +281,22 @@ mod tests {
             ("PreToolUse", 127, String::new(), "", "undecided"),
             ("PreToolUse", 1, String::new(), "Error: Cannot find module 'a'\n  at b", "undecided"),
             ("PreToolUse", 1, String::new(), "OSError: Read-only file system", "undecided"),
+            (
+                "PreToolUse",
+                2,
+                String::new(),
+                "python3: can't open file '/a.py': [Errno 2] No such",
+                "undecided",
+            ),
+            ("Stop", 2, String::new(), "sh: 0: cannot open a.sh: No such file", "undecided"),
+            (
+                "Stop",
+                2,
+                String::new(),
+                "error: Failed to spawn: `a`\n  Caused by: No (os error 2)",
+                "undecided",
+            ),
+            ("Stop", 2, String::new(), "sh: 0: cannot open a\nfix it", "block sh: 0: cannot open a\nfix it"),
             ("PreToolUse", 1, String::new(), "", "failed"),
             ("PreToolUse", 0, "text".into(), "", ""),
             ("PermissionRequest", 2, String::new(), "no", "failed"),

@@ -25,7 +25,7 @@ use super::{
     event::Event,
     guard,
     parse::Hook,
-    response,
+    redact, response,
     run::Firing,
     views::{View, Views, claude_input},
 };
@@ -215,9 +215,15 @@ impl Firing {
             fields
         };
         let (mut answers, has_failed) = (Answers::default(), response::failure(call.name, output).is_some());
-        for Group { view, hooks, .. } in
-            self.groups(self.plugin.hooks_of(&self.cx, Event::PostToolUse).await?, call).await.0
-        {
+        let (mut groups, _) =
+            self.groups(self.plugin.hooks_of(&self.cx, Event::PostToolUse).await?, call).await;
+        if let Some((view, mut hooks)) = self.redactors_of_command(call.name, output).await? {
+            hooks.retain(|hook| !groups.iter().flat_map(|it| &it.hooks).any(|other| other.is_same(hook)));
+            groups.push(Group { view, hooks, part: None });
+        }
+        let reviewers: Vec<_> = groups.iter().flat_map(|group| group.hooks.clone()).collect();
+        let spills = if reviewers.is_empty() { Vec::new() } else { redact::spills(output) };
+        for Group { view, hooks, .. } in groups {
             let mut due = Vec::new();
             for hook in hooks {
                 // The output of a call that failed may have a secret too.
@@ -237,6 +243,12 @@ impl Firing {
                     own.context.clear();
                 }
                 answers.merge(own);
+            }
+        }
+        for hook in reviewers.iter().filter(|_| !spills.is_empty()) {
+            if self.is_redactor(hook).await {
+                self.remove_spills(spills.clone(), output).await;
+                break;
             }
         }
         if let Some(error) = response::failure(call.name, output)

@@ -53,9 +53,20 @@ const ABSENT: &[(&str, &str)] = &[
     ("FileChanged", "dshd watches no files for hooks"),
 ];
 
+/// In Claude Code, hooks of these can refuse something.
+const ABSENT_GUARDS: [&str; 7] = [
+    "ConfigChange",
+    "Elicitation",
+    "ElicitationResult",
+    "PreModelSwitch",
+    "TaskCompleted",
+    "TaskCreated",
+    "TeammateIdle",
+];
+
 pub enum Named {
     Event(Event),
-    Absent(&'static str),
+    Absent(String),
     /// It is near this event's name.
     Typo(Event),
     Unknown,
@@ -68,8 +79,10 @@ impl Event {
         if let Some((_, event)) = EVENTS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&plain)) {
             return Named::Event(*event);
         }
-        if let Some((_, why)) = ABSENT.iter().find(|(name, _)| name.eq_ignore_ascii_case(&plain)) {
-            return Named::Absent(why);
+        if let Some((name, why)) = ABSENT.iter().find(|(name, _)| name.eq_ignore_ascii_case(&plain)) {
+            let effect =
+                if ABSENT_GUARDS.contains(name) { "they never run, so they guard nothing: " } else { "" };
+            return Named::Absent(format!("{effect}{why}"));
         }
         let hint = dshd_sdk::did_you_mean(&plain, EVENTS.iter().map(|(name, _)| name));
         let near = EVENTS.iter().find(|(name, _)| hint.contains(&format!("`{name}`")));

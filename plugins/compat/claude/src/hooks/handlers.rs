@@ -13,7 +13,7 @@ use dshd_sdk::{
         sessions::new_key,
         setup::Added,
         subprocess::{Command, RunCommand},
-        tools::{Invocation, Tool},
+        tools::{Invocation, Tool, is_named},
     },
 };
 use indexmap::IndexMap;
@@ -175,12 +175,23 @@ impl Firing {
     /// The user has written the call, so it passes no policy, and starts no further hook.
     async fn call_tool(&self, name: &str, arguments: Value) -> Result<Ended> {
         let invocation = Invocation { call_id: new_key(), arguments, whole: false };
-        let output =
-            self.cx.invoke::<Tool>(name, &invocation).await.context(format_args!("`{name}` failed"))?;
-        let text = match (output.content, output.value) {
-            (_, Value::String(text)) => text,
-            (_, value @ Value::Object(_)) => value.to_string(),
-            (content, _) => text_of(&content.unwrap_or_default()),
+        // The tool's name here has only what providers take.
+        let plain = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        let mut tools: Vec<_> =
+            self.cx.contributions::<Tool>().await?.into_iter().map(|it| it.name).collect();
+        tools.retain(|tool| is_named(tool, &plain));
+        // A name that had to change has a hash, and another tool may have the same name without one.
+        let found = tools.iter().min_by_key(|tool| (**tool == plain) != (plain == name));
+        let called = self.cx.invoke::<Tool>(found.map_or(name, String::as_str), &invocation).await;
+        let output = called.context(format_args!("`{name}` failed"))?;
+        // The answer is the tool's text. An SDK may repeat it as data, wrapped in `{"result": ...}`.
+        let content = output.content.unwrap_or_default();
+        let first = text_of(content.get(..1).unwrap_or_default());
+        let text = match output.value {
+            _ if first.trim_start().starts_with('{') => first,
+            Value::String(text) => text,
+            value @ Value::Object(_) if first.is_empty() => value.to_string(),
+            _ => text_of(&content),
         };
         match output.error {
             Some(_) => Err(Error::failed(format!("`{name}` failed: {text}"))),

@@ -3,6 +3,7 @@
 //! Every listener is a guard. So a rule cannot lapse while the plugin is down, and an entry in a session's
 //! scope also serves that session's subagents.
 
+mod access;
 mod answer;
 mod calls;
 mod condition;
@@ -13,6 +14,7 @@ mod judges;
 mod matcher;
 mod parse;
 mod patch;
+mod redact;
 mod response;
 mod run;
 mod scripts;

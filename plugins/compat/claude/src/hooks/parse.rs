@@ -160,7 +160,7 @@ impl Parsed {
             Named::Event(Event::Stop) if source.owner == Owner::Agent => Event::SubagentStop,
             Named::Event(event) => event,
             _ if is_comment(name) || groups.as_array().is_some_and(Vec::is_empty) => return,
-            Named::Absent(why) => return self.add_left_out(what, why.into()),
+            Named::Absent(why) => return self.add_left_out(what, why),
             Named::Typo(event) => {
                 return self.add_broken(
                     event,
@@ -242,10 +242,14 @@ fn read_hook(
     source: &Arc<Source>,
     event: Event,
     matcher: &Matcher,
-    fields: Map<String, Value>,
+    mut fields: Map<String, Value>,
     label: &str,
     notes: &mut Vec<String>,
 ) -> Result<Hook, String> {
+    // A number in quotes has only one meaning, and is no reason to stop all tools.
+    if let Some(seconds) = fields.get("timeout").and_then(|it| it.as_str()?.trim().parse::<u32>().ok()) {
+        fields.insert("timeout".into(), seconds.into());
+    }
     for (name, value) in &fields {
         let one = Map::from_iter([(name.clone(), value.clone())]);
         Written::deserialize(one).map_err(|error| format!("its `{name}` is wrong: {error}"))?;
@@ -404,6 +408,7 @@ mod tests {
         for (table, expected) in [
             (json!({"pre_tool_use": [{"Matcher": "^(?!Read)", "HOOKS": hooks}]}), "Honoured"),
             (json!({"Setup": [{"hooks": hooks}]}), "LeftOut: dshd has no `--init`"),
+            (json!({"Elicitation": [{"hooks": hooks}]}), "LeftOut: they never run, so they guard nothing"),
             (json!({"Sunrise": [{"hooks": hooks}]}), "LeftOut: dshd knows no such event"),
             (
                 json!({"PreTolUse": [{"hooks": hooks}]}),
@@ -435,7 +440,8 @@ mod tests {
             ),
             (json!({"command": "a", "once": true}), "Changed: `once` counts only in a skill"),
             (json!({"command": " "}), "Broken guard: it has no `command`"),
-            (json!({"command": "a", "timeout": "5"}), "Broken guard: its `timeout` is wrong"),
+            (json!({"command": "a", "timeout": "5"}), "Honoured"),
+            (json!({"command": "a", "timeout": "soon"}), "Broken guard: its `timeout` is wrong"),
             (json!({"command": "a", "onFailure": "deny"}), "Broken guard: its `onFailure` is `deny`"),
             (json!({"command": "bash", "arg": ["a.sh"]}), "Broken guard: `bash` would run the event's text"),
             (

@@ -39,7 +39,7 @@ const PREVIEW_CHARS: usize = 2000;
 /// How long a hook runs before its `statusMessage` is shown.
 const STATUS_DELAY: Duration = Duration::from_secs(1);
 
-const OUTPUT_FIELDS: [&str; 2] = ["updatedToolOutput", "updatedMCPToolOutput"];
+pub const OUTPUT_FIELDS: [&str; 2] = ["updatedToolOutput", "updatedMCPToolOutput"];
 
 /// One event of one session.
 #[derive(Clone)]
@@ -233,10 +233,14 @@ impl Firing {
         answers.warnings.push(format!("{effect}: {text}"));
     }
 
-    fn describe(&self, hook: &Hook, Failure { cause, may_be_sandbox, .. }: Failure) -> String {
+    fn describe(&self, hook: &Hook, Failure { cause, may_be_sandbox, is_undecided }: Failure) -> String {
         let mut text = format!("{} gave no answer, as {cause}", hook.label);
         if may_be_sandbox && self.permission() != Permission::Full {
             text += &format!(". It ran in the sandbox, which may be the cause. {}", self.sandbox_remedy());
+        }
+        let is_command = matches!(hook.action, Action::Shell { .. } | Action::Program(_));
+        if let Some(host) = self.data.remote.as_ref().filter(|_| is_command && is_undecided) {
+            text += &format!(". It ran on {host}, which needs its files and programs too");
         }
         text
     }

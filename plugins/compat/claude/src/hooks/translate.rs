@@ -1,16 +1,16 @@
 //! Turns the hooks of the home, the packages and the project into two entries of the plugin `hooks`.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use dshd_sdk::api::{log::Permission, setup::PartStatus};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::{
+    access::{home_logs, protect_scripts},
     config::{HooksFile, Owner, Source},
     event::Event,
-    parse::{Action, Finding, Hook, Parsed},
-    scripts::scripts,
+    parse::{Finding, Parsed},
 };
 use crate::{
     report::Report,
@@ -27,8 +27,8 @@ const VARIABLES: &str = "httpHookAllowedEnvVars";
 const DISABLE: &str = "disableAllHooks";
 const MANAGED_ONLY: &str = "allowManagedHooksOnly";
 
-const CONFINED: &str = "they run in the session's sandbox, so they reach no desktop and change only a copy of your \
-    home; `plugins.claude.config.hooks_permission = \"full\"` lifts that";
+const CONFINED: &str = "they run in the session's sandbox, so they reach no desktop, change only a copy of your \
+    home, and in ~/.claude only the logs that exist; `plugins.claude.config.hooks_permission = \"full\"` lifts that";
 
 /// One file's hooks.
 struct Found {
@@ -52,11 +52,11 @@ pub fn translate(sources: &Sources, report: &mut Report) {
         if source.project.is_none() && is_confined && !parsed.hooks.is_empty() {
             report.changed(&source.file, "the place where its hooks run", CONFINED);
         }
-        source.protected = protected(&source, &parsed);
-        for path in &source.protected {
-            let how = "it holds a guard, so the agent changes it only with your approval";
-            report.changed(&source.file, format_args!("the access to {path}"), how);
-            report.additions().read_only.push(path.clone());
+        if source.owner == Owner::Settings {
+            source.protected = protect_scripts(sources, &source, &parsed, report);
+        }
+        if source.project.is_none() {
+            source.protected.extend(home_logs(sources));
         }
         if source.project.is_some() {
             home.iter()
@@ -97,20 +97,28 @@ pub fn of_front_matter(
     hooks: &Value,
     variables: &IndexMap<String, String>,
 ) -> Option<Value> {
-    let source = Source {
+    let is_of_project = sources.projects.iter().any(|project| file.starts_with(project));
+    let mut source = Source {
         file: file.into(),
         owner,
         hooks: hooks.clone(),
         variables: variables.clone(),
-        ..Source::default()
+        project: sources.project_dir().filter(|_| is_of_project).map(Into::into),
+        protected: Vec::new(),
     };
     let parsed = Parsed::of(source.clone());
-    let is_of_project = sources.projects.iter().any(|project| file.starts_with(project));
     if let Some(why) = disabled(sources, is_of_project) {
         parsed.findings.iter().for_each(|finding| report.left_out(file, &finding.what, why));
         return None;
     }
     add_findings(file, &parsed, false, report);
+    // Only a translator's report reaches the session's sandbox, and a skill's is none.
+    if owner == Owner::Agent {
+        source.protected = protect_scripts(sources, &source, &parsed, report);
+    }
+    if !is_of_project {
+        source.protected.extend(home_logs(sources));
+    }
     let is_needed =
         !parsed.hooks.is_empty() || parsed.findings.iter().any(|finding| finding.guards.is_some());
     is_needed.then(|| entry_config(sources, vec![source]))
@@ -251,33 +259,4 @@ fn drop_repeats(hooks: &mut Value, of_home: &Value) {
             }
         }
     }
-}
-
-/// The project's scripts that guards run. In `.claude` it is their whole folder, since they import from there.
-fn protected(source: &Source, parsed: &Parsed) -> Vec<String> {
-    let Some(project) = &source.project else { return Vec::new() };
-    let is_guard = |hook: &Hook| {
-        hook.event.is_guard()
-            && hook.background.is_none()
-            && matches!(hook.action, Action::Shell { .. } | Action::Program(_))
-    };
-    let to_protect = |script: PathBuf| {
-        let parts: Vec<_> =
-            script.strip_prefix(project).ok().filter(|_| script.is_file())?.components().collect();
-        // A package manager has to replace these.
-        let is_installed = parts
-            .iter()
-            .any(|part| ["node_modules", ".venv", "target"].iter().any(|it| part.as_os_str() == *it));
-        match parts[..] {
-            _ if is_installed || parts.contains(&Component::ParentDir) => None,
-            [first, second, ..] if first.as_os_str() == ".claude" => Some(project.join(first).join(second)),
-            _ => Some(script.clone()),
-        }
-    };
-    let all = parsed.hooks.iter().filter(|hook| is_guard(hook)).flat_map(|hook| scripts(hook, project));
-    let mut paths: Vec<String> =
-        all.filter_map(to_protect).map(|path| path.to_string_lossy().into_owned()).collect();
-    paths.sort();
-    paths.dedup();
-    paths
 }

@@ -8,12 +8,23 @@ use std::{
 use dshd_matching::Rule;
 use dshd_path_patterns::{escape, fixed_part};
 
-use super::{Key, Settings, paths::Files, rule::for_tool};
+use super::{Key, Settings, paths::Files, protect, rule::for_tool};
 use crate::sources::SettingsFile;
 
 /// An `Edit` rule makes nothing in these writable.
 const SYSTEM: [&str; 12] =
     ["/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/tmp", "/usr", "/var"];
+
+/// Besides `permissions`, these restrict with no trust.
+const RESTRICTING_SETTINGS: [&str; 7] = [
+    "sandbox",
+    "ignorePatterns",
+    "agent",
+    "skillOverrides",
+    "disableSkillShellExecution",
+    "deniedMcpServers",
+    "allowedHttpHookUrls",
+];
 
 const ASKS: &str = "you are asked before a change outside the workspace";
 
@@ -105,17 +116,12 @@ impl<'a> Settings<'a> {
                 .read_only
                 .extend(paths.iter().map(|path| path.to_string_lossy().into_owned()));
         }
-        let restricts = |file: &&SettingsFile| {
-            let is_filled = |(name, value): (&String, &serde_json::Value)| {
-                !["allow", "additionaldirectories"].contains(&&*name.to_lowercase())
-                    && value.as_array().is_none_or(|items| !items.is_empty())
-            };
-            let permissions = file.keys.get("permissions").and_then(|it| it.as_object());
-            permissions.into_iter().flatten().any(is_filled)
-                || ["sandbox", "ignorePatterns"].iter().any(|key| file.keys.contains_key(*key))
-        };
         // The trusted version of a file stays in force whatever becomes of the file.
-        for file in self.sources.settings.iter().filter(|file| !file.is_trusted).filter(restricts) {
+        let restricting: Vec<_> =
+            self.sources.settings.iter().filter(|it| self.adds_restriction(it)).collect();
+        for file in restricting {
+            protect(&file.path, self.report);
+            // The permission `full` has no sandbox.
             self.ask.push(Rule {
                 writes: vec![escape(&file.path.to_string_lossy())],
                 reason: Some(format!(
@@ -125,6 +131,19 @@ impl<'a> Settings<'a> {
                 ..for_tool("*")
             });
         }
+    }
+
+    /// Whether it is not trusted, and restricts in another way than its trusted version.
+    fn adds_restriction(&self, file: &'a SettingsFile) -> bool {
+        let allows = |name: &str| ["allow", "additionaldirectories"].contains(&&*name.to_lowercase());
+        let permissions = file.keys.get("permissions").and_then(|it| it.as_object()).into_iter().flatten();
+        let inner = permissions.filter(|(name, _)| !allows(name));
+        let inner = inner.map(|(name, value)| Key { file, name: format!("permissions.{name}"), value });
+        let others = RESTRICTING_SETTINGS
+            .iter()
+            .filter_map(|name| Some(Key { file, name: (*name).to_owned(), value: file.keys.get(*name)? }));
+        let is_filled = |key: &Key| key.value.as_array().is_none_or(|items| !items.is_empty());
+        !file.is_trusted && inner.chain(others).any(|key| is_filled(&key) && !self.is_known(&key, None))
     }
 
     /// With no `..`, and no look at the disk. `//` is the root, as in a rule.

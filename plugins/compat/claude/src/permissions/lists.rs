@@ -1,12 +1,14 @@
 //! The lists `deny`, `ask` and `allow`.
 
+use dshd_matching::Rule;
 use dshd_path_patterns::escape;
 use dshd_sdk::api::{
+    agent_types::Limits,
     sandbox::{Denial, HoldsFor},
     setup::PartStatus,
 };
 
-use super::{Key, Purpose, Settings, Translated, split, translate};
+use super::{Key, Purpose, Settings, Translated, for_workflows, split, translate};
 
 /// People deny these to keep noise from the model, or a hand from generated files. Builds and git need them.
 const NEEDED_BY_PROGRAMS: &str = ".git node_modules vendor .venv venv __pycache__ site-packages target build dist \
@@ -91,8 +93,15 @@ impl<'a> Settings<'a> {
                 }
                 None => {}
             }
-            if purpose == Purpose::Deny {
-                translated = self.deny_tools_and_hosts(translated);
+            let is_limit = purpose == Purpose::Deny && self.deny_elsewhere(&translated);
+            if let Some(workflows) = for_workflows(&translated.rules).filter(|_| !is_limit) {
+                let reason = format!(
+                    "A workflow starts subagents, and `{text}` in {} restricts that.",
+                    file.path.display()
+                );
+                self.ask.push(Rule { reason: Some(reason), ..workflows });
+                translated =
+                    translated.changed("each workflow asks, and a skill starts its own agent unasked");
             }
             if !known.contains(&**text) {
                 translated.report(self.report, &file.path, format_args!("the {list} rule `{text}`"));
@@ -159,15 +168,32 @@ impl<'a> Settings<'a> {
         })
     }
 
-    fn deny_tools_and_hosts(&mut self, translated: Translated) -> Translated {
+    /// Has a denial hold where no call is judged. True if that is so for the subagents that it names.
+    fn deny_elsewhere(&mut self, translated: &Translated) -> bool {
         // A redirect passes no rule. In this list a `*` crosses dots, which would deny more than the rule does.
         let hosts = translated.rules.iter().flat_map(|rule| &rule.hosts);
         let hosts = hosts.filter(|host| !host.strip_prefix("*.").unwrap_or(host).contains('*'));
         self.report.additions().denied_hosts.extend(hosts.map(|host| host.trim_end_matches('.').to_owned()));
-        match translated.rules.iter().any(|rule| rule.is_whole_tool()) {
-            true => translated.changed("the model still sees the tool, and each call of it is refused"),
-            false => translated,
+        let mut limits = Limits::default();
+        for rule in &translated.rules {
+            // A tool stays in sight while its rule has a mistake, so that a call of it gets the cause.
+            if rule.is_whole_tool() && translated.status != PartStatus::Broken {
+                limits.hidden_tools.push(rule.tool.clone());
+            }
+            // Workflows and skills start subagents too.
+            match rule.arguments.get("preset") {
+                _ if rule.tool != "subagent" => {}
+                Some(name) => limits.hidden_subagents.push(name.clone()),
+                None if rule.is_whole_tool() => {
+                    limits.hidden_subagents.push("*".into());
+                    limits.hidden_tools.push("workflow".into());
+                }
+                None => {}
+            }
         }
+        let names_subagents = !limits.hidden_subagents.is_empty();
+        self.report.additions().limits.extend(Some(limits).filter(|limits| *limits != Limits::default()));
+        names_subagents
     }
 }
 

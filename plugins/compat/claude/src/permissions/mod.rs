@@ -6,6 +6,7 @@ mod env;
 mod lists;
 mod modes;
 mod paths;
+mod protect;
 mod rule;
 mod sandbox;
 #[cfg(test)]
@@ -14,7 +15,8 @@ mod tests;
 use std::{collections::HashSet, path::Path};
 
 use dshd_matching::Rule;
-pub use rule::{Purpose, Translated, split, translate};
+pub use protect::protect;
+pub use rule::{Purpose, Translated, for_workflows, split, translate};
 use serde_json::{Value, json};
 
 use crate::{

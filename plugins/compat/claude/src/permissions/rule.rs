@@ -167,7 +167,8 @@ fn of_tool(name: &str, specifier: &str, purpose: Purpose, root: Option<&Path>) -
     };
     match (name, parameter(specifier)) {
         ("WebFetch", Some(("domain", host))) => domain(host, purpose),
-        ("Skill" | "SlashCommand", _) => for_each("name", &skill_names(specifier)),
+        ("Skill" | "SlashCommand", _) => for_each("name", &skill_names(specifier, purpose)),
+        ("Workflow", _) => Translated::left_out("dshd has no saved workflows"),
         ("Agent" | "Task", Some(("model", model))) => for_each("model", &[format!("*{model}*")]),
         ("Agent" | "Task", Some(("subagent_type", names))) => agents(names),
         ("Agent" | "Task", Some(("isolation" | "name" | "team_name" | "mode", _))) => {
@@ -286,10 +287,17 @@ fn agents(names: &str) -> Translated {
     Translated::of(rules.collect::<Vec<_>>())
 }
 
+/// A workflow starts subagents with no call of their tool. So a rule for that tool needs one for `workflow` too.
+pub fn for_workflows(rules: &[Rule]) -> Option<Rule> {
+    rules.iter().any(|rule| rule.tool == "subagent").then(|| for_tool("workflow"))
+}
+
 /// The tool takes a name with or without a slash. `NAME:*` is also all skills of the plugin of that name.
-fn skill_names(specifier: &str) -> Vec<String> {
+/// A short name starts a skill of a folder or a plugin too, so it restricts those.
+fn skill_names(specifier: &str, purpose: Purpose) -> Vec<String> {
     let written = specifier.trim_start_matches('/');
     let name = written.split_whitespace().next().unwrap_or_default();
     let names = name.strip_suffix(":*").into_iter().chain([name]);
-    names.flat_map(|name| [name.to_owned(), format!("/{name}")]).collect()
+    let longer = (purpose.restricts() && !name.contains(':')).then(|| format!("*:{name}"));
+    names.flat_map(|name| [name.to_owned(), format!("/{name}")]).chain(longer).collect()
 }

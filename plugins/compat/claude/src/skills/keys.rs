@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    permissions::{Purpose, translate},
+    permissions::{Purpose, for_workflows, translate},
     report::Report,
 };
 
@@ -118,6 +118,7 @@ impl Wishes {
             if translated.status == PartStatus::Broken {
                 self.refusal = Some(format!("`{rule}` in its `disallowed-tools` cannot be read; fix it"));
             }
+            self.deny.extend(for_workflows(&translated.rules));
             self.deny.extend(translated.rules);
         }
         for rule in written(&front.allowed_tools) {

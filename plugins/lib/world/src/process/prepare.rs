@@ -5,6 +5,7 @@ use std::{
     os::unix::process::CommandExt, path::PathBuf, rc::Rc, time::Duration,
 };
 
+use dshd_path_patterns::WHERE_POSSIBLE;
 use dshd_sdk::{
     Context, Error, Result,
     api::{
@@ -67,6 +68,27 @@ impl Sandboxes {
 
     /// `given` is the client's environment.
     pub async fn prepare(
+        &self,
+        policy: &Policy,
+        gate: &Gate,
+        given: Option<Variables>,
+        command: &Command,
+    ) -> Result<Prepared> {
+        let is_optional = |path: &String| path.ends_with(WHERE_POSSIBLE);
+        if !policy.read_only.iter().any(is_optional) {
+            return self.prepare_with_denials(policy, gate, given, command).await;
+        }
+        match self.prepare_with_denials(policy, gate, given.clone(), command).await {
+            Err(error) if error.code == NO_SANDBOX => {
+                let mut policy = policy.clone();
+                policy.read_only.retain(|path| !is_optional(path));
+                self.prepare_with_denials(&policy, gate, given, command).await
+            }
+            prepared => prepared,
+        }
+    }
+
+    async fn prepare_with_denials(
         &self,
         policy: &Policy,
         gate: &Gate,
