@@ -126,7 +126,7 @@ pub fn replace(view: &View, shown: &Value, updated: &Value, output: &mut Output)
         return;
     }
     let mut new = text_in(updated);
-    if new == text_in(shown) {
+    if new == text_in(shown) && !updated.is_string() {
         // It has changed another field.
         new = updated.to_string();
     }
