@@ -2,6 +2,7 @@
 
 mod agents;
 mod first_day;
+mod guards;
 mod hooks;
 mod instructions;
 mod marketplaces;
