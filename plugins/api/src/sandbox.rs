@@ -80,6 +80,10 @@ pub struct Policy {
     pub writable: Vec<String>,
     /// What can be read and not changed. Nothing beneath it is writable.
     pub read_only: Vec<String>,
+    /// Those of `readOnly` that no user asked for. On a machine that cannot keep commands from them, commands
+    /// run all the same, and only the file tools are bound.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub where_possible: Vec<String>,
     /// What can be neither read nor changed.
     pub hidden: Vec<String>,
     /// The names of such files in `cwd` and beneath it, with `*` and `?`.

@@ -93,6 +93,8 @@ pub struct Additions {
     pub read_only: Vec<String>,
     pub writable: Vec<String>,
     pub allowed_hosts: Option<Vec<String>>,
+    /// Further read-only paths, as in `wherePossible` of the policy.
+    pub read_only_where_possible: Vec<String>,
     /// Files of instructions, and folders of them, on the daemon's machine. They count as the user's own.
     pub instructions: Vec<PathBuf>,
     pub excluded_instructions: Vec<Exclusion>,

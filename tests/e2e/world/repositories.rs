@@ -121,16 +121,21 @@ fn hooks_that_an_install_writes_again_are_no_change_and_ignored_ones_are_guarded
 
 #[test]
 fn a_command_that_runs_on_stays_guarded_when_the_user_replaces_the_config() {
-    let means = Means::newest();
-    let mut world = project(means, "new .", ".");
     // Only the stand-in is a link, and only it gets the user's change late.
-    let script = "touch ready; until test -L .git/config && git config user.name | grep -q user; do sleep 0.01; done; git config core.pager x";
-    let command = json!({"argv": ["bash", "-c", script]});
-    let call = world.begin("subprocess.run", json!({"command": command, "keepBytes": 1000}));
-    until("the command has started", || world.files.join("ready").exists());
-    means.shell(&world, "git config user.name user");
-    assert_eq!(world.client.finish(call).unwrap()["exit"]["code"], 0);
-    assert_eq!(means.shell(&world, "git config user.name; git config core.pager || :"), "user");
+    let once_covered =
+        "until test -L .git/config && git config user.name | grep -q user; do sleep 0.01; done";
+    let at_once = "while test -L .git/config && ! git config user.name | grep -q user; do :; done";
+    for wait in [once_covered, at_once] {
+        let means = Means::newest();
+        let mut world = project(means, "new .", ".");
+        let script = format!("touch ready; {wait}; git config core.pager x");
+        let command = json!({"argv": ["bash", "-c", script]});
+        let call = world.begin("subprocess.run", json!({"command": command, "keepBytes": 1000}));
+        until("the command has started", || world.files.join("ready").exists());
+        means.shell(&world, "git config user.name user");
+        assert_eq!(world.client.finish(call).unwrap()["exit"]["code"], 0);
+        assert_eq!(means.shell(&world, "git config user.name; git config core.pager || :"), "user");
+    }
 }
 
 #[test]

@@ -30,6 +30,7 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<Document<T>> {
     let (text, false) = encoding_rs::UTF_8.decode_with_bom_removal(bytes) else {
         return Err(Error::invalid("it is not UTF-8; save it as that"));
     };
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let lines: Vec<&str> = text.lines().collect();
     let only_body = || Ok(Document { front: None, body: lines.join("\n"), unknown: Vec::new() });
     let first = lines.iter().position(|line| !line.trim().is_empty());

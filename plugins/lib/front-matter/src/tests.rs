@@ -107,3 +107,12 @@ fn a_rule_at_the_start_of_a_body_is_no_front_matter() {
     let document = parse::<Front>("\u{feff}---\r\ncontext: a\r\n---\r\n---\r\nBody".as_bytes()).unwrap();
     assert_eq!(document.body, "---\nBody");
 }
+
+#[test]
+fn any_line_end_gives_the_same_document() {
+    for end in ["\n", "\r\n", "\r"] {
+        let document =
+            parse::<Front>(["---", "context: a", "---", "One", "Two"].join(end).as_bytes()).unwrap();
+        assert_eq!((document.front.is_some(), &*document.body), (true, "One\nTwo"), "{end:?}");
+    }
+}

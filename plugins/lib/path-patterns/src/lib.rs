@@ -7,10 +7,6 @@
 
 use std::path::{Component, Path, PathBuf};
 
-/// Ends a path of a policy's `read_only` that no user asked for. It names the same place. On a machine that cannot
-/// keep commands from it, they run all the same, and only the file tools are bound.
-pub const WHERE_POSSIBLE: &str = "//.";
-
 #[derive(Default)]
 pub struct PathPatterns {
     patterns: Vec<Pattern>,

@@ -120,13 +120,14 @@ pub fn find(rules: &Rules, scanner: Scanner) -> Vec<Denied> {
     let temp = rules.temp.iter().map(|temp| &temp.dir);
     let needed: Vec<&PathBuf> = temp.clone().chain([&rules.cwd]).chain(&rules.home).collect();
     hidden.retain(|path| {
+        // These have placeholders, and git or a shell fails if it cannot open them.
+        let has_placeholders =
+            rules.secret_files.contains(path) || (rules.reveals_secrets && rules.may_hold_secrets(path));
         path.iter().count() > 2
             && !is_in_any(path, &SYSTEM)
             && !needed.iter().any(|dir| dir.starts_with(path))
             && rules.access(path) != Access::Hidden
-            // These have placeholders, and git or a shell fails if it cannot open them.
-            && !rules.secret_files.contains(path)
-            && !(rules.reveals_secrets && rules.may_hold_secrets(path))
+            && !has_placeholders
     });
     let hidden = without_committed(rules, &outermost(hidden), scanner.max_age);
     // For a hidden path, being read-only would be more than it has now.

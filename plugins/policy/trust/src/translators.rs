@@ -85,6 +85,7 @@ fn add(all: &mut Additions, more: Additions) {
         hidden,
         hidden_names,
         read_only,
+        read_only_where_possible,
         writable,
         allowed_hosts,
         instructions,
@@ -103,6 +104,7 @@ fn add(all: &mut Additions, more: Additions) {
     all.hidden.extend(hidden);
     all.hidden_names.extend(hidden_names);
     all.read_only.extend(read_only);
+    all.read_only_where_possible.extend(read_only_where_possible);
     all.writable.extend(writable);
     all.allowed_hosts = match (all.allowed_hosts.take(), allowed_hosts) {
         (Some(ours), Some(theirs)) => Some(allow_list::common(&ours, &theirs)),

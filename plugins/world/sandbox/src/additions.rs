@@ -29,10 +29,17 @@ fn merge(policy: &mut Policy, added: Additions) {
     let full = |path: &String| Path::new(&policy.cwd).join(expand_tilde(path.as_ref()));
     let hidden: Vec<_> = policy.hidden.iter().map(full).collect();
     let is_open = |path: &String| !hidden.iter().any(|dir| full(path).starts_with(dir));
-    let [writable, read_only] =
-        [added.writable, added.read_only].map(|paths| paths.into_iter().filter(is_open).collect::<Vec<_>>());
+    let [writable, read_only, optional] = [added.writable, added.read_only, added.read_only_where_possible]
+        .map(|paths| paths.into_iter().filter(is_open).collect::<Vec<_>>());
     policy.writable.extend(writable);
+    policy.where_possible.retain(|path| !read_only.contains(path));
     policy.read_only.extend(read_only);
+    for path in optional {
+        if !policy.read_only.contains(&path) {
+            policy.where_possible.push(path.clone());
+            policy.read_only.push(path);
+        }
+    }
     policy.hidden.extend(added.hidden);
     policy.hidden_names.extend(added.hidden_names);
     policy.denials.extend(added.denials);

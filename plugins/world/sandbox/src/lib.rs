@@ -251,6 +251,7 @@ impl Sandbox {
             network: config.network,
             writable: config.writable,
             read_only: [config.read_only, read_only].concat(),
+            where_possible: Vec::new(),
             hidden: [config.hidden, hidden].concat(),
             hidden_names: config.hidden_names,
             secret_names: config.secret_names,

@@ -2,14 +2,12 @@
 
 use std::path::Path;
 
-use dshd_path_patterns::WHERE_POSSIBLE;
-
 use crate::report::Report;
 
 /// The agent changes it only with the user's approval. On a machine whose sandbox cannot cover a path in the
 /// workspace, that holds only for the file tools.
 pub fn protect(path: &Path, report: &mut Report) {
-    let (path, all) = (format!("{}{WHERE_POSSIBLE}", path.display()), &mut report.additions().read_only);
+    let (path, all) = (path.display().to_string(), &mut report.additions().read_only_where_possible);
     if !all.contains(&path) {
         all.push(path);
     }

@@ -5,7 +5,6 @@ use std::{
     os::unix::process::CommandExt, path::PathBuf, rc::Rc, time::Duration,
 };
 
-use dshd_path_patterns::WHERE_POSSIBLE;
 use dshd_sdk::{
     Context, Error, Result,
     api::{
@@ -74,14 +73,13 @@ impl Sandboxes {
         given: Option<Variables>,
         command: &Command,
     ) -> Result<Prepared> {
-        let is_optional = |path: &String| path.ends_with(WHERE_POSSIBLE);
-        if !policy.read_only.iter().any(is_optional) {
+        if policy.where_possible.is_empty() {
             return self.prepare_with_denials(policy, gate, given, command).await;
         }
         match self.prepare_with_denials(policy, gate, given.clone(), command).await {
             Err(error) if error.code == NO_SANDBOX => {
                 let mut policy = policy.clone();
-                policy.read_only.retain(|path| !is_optional(path));
+                policy.read_only.retain(|path| !policy.where_possible.contains(path));
                 self.prepare_with_denials(&policy, gate, given, command).await
             }
             prepared => prepared,

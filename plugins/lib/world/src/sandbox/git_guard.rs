@@ -31,6 +31,7 @@ use crate::{
     sys::{
         confine::{Cover, Covers},
         open_real, overwrite, put_file, read_real,
+        rewrites::{History, Rewrites},
     },
     temp::name,
 };
@@ -54,6 +55,9 @@ struct Guarded {
     git_dir: PathBuf,
     real: Snapshot,
     stand_in: Option<(PathBuf, Snapshot)>,
+    /// For a config that has a stand-in. The user's git replaces it, which takes the cover off for a moment. That
+    /// first change is the user's, and any further one may be a command's.
+    rewrites: Option<Rewrites>,
 }
 
 pub struct GitGuard {
@@ -74,8 +78,10 @@ impl GitGuard {
                 let is_made = path.starts_with(git_dir) && is_new(git_dir);
                 let real =
                     if is_made { Snapshot::default() } else { kind.snapshot(&path, &Snapshot::default()) };
-                self.guarded
-                    .insert(path, Guarded { kind, git_dir: git_dir.to_owned(), real, stand_in: None });
+                self.guarded.insert(
+                    path,
+                    Guarded { kind, git_dir: git_dir.to_owned(), real, stand_in: None, rewrites: None },
+                );
             }
         };
         for git_dir in repository.git_dirs() {
@@ -141,21 +147,32 @@ impl GitGuard {
     fn stand_in(&mut self, real: &Path, dir: &Path, path: &Path) -> io::Result<()> {
         if let Some(guarded) = self.guarded.get_mut(real).filter(|guarded| guarded.stand_in.is_none()) {
             fs::create_dir_all(dir)?;
+            guarded.rewrites = (guarded.kind == Kind::Config).then(|| Rewrites::of(real));
             guarded.real.put(path, &guarded.kind.snapshot(path, &Snapshot::default()))?;
             guarded.stand_in = Some((path.to_owned(), guarded.kind.snapshot(path, &Snapshot::default())));
         }
         Ok(())
     }
 
+    pub fn has_lost_cover(&self) -> bool {
+        self.guarded
+            .values()
+            .filter_map(|it| it.rewrites.as_ref())
+            .any(|it| it.peek() != History::NotReplaced)
+    }
+
     /// Carries changes between the stand-ins and the real files. `blame` says whether a change of a real
-    /// path is a command's (`true`) or the user's, or that this cannot be said yet.
-    pub fn settle(&mut self, blame: impl Fn(&Path) -> Option<bool>) -> Vec<Note> {
+    /// path is a command's (`true`) or the user's, or that this cannot be said yet. It is told whether the
+    /// path has changed while its cover was off.
+    pub fn settle(&mut self, blame: impl Fn(&Path, bool) -> Option<bool>) -> Vec<Note> {
         let mut notes = Vec::new();
         self.guarded.retain(|_, guarded| guarded.stand_in.is_some() || guarded.git_dir.exists());
         for (path, guarded) in &mut self.guarded {
+            let was_exposed = guarded.rewrites.as_ref().is_some_and(|it| it.take() == History::ChangedAgain);
             let settled = guarded.carry_over(path, &self.dir).and_then(|held| {
-                let undone =
-                    blame(path).map(|is_blamed| guarded.compare(path, &self.dir, is_blamed)).transpose()?;
+                let undone = blame(path, was_exposed)
+                    .map(|is_blamed| guarded.compare(path, &self.dir, is_blamed))
+                    .transpose()?;
                 Ok(held.into_iter().chain(undone.flatten()))
             });
             match settled {

@@ -165,16 +165,22 @@ impl Sandbox {
     /// Keeps the stand-ins in step. With `compares`, it also undoes what running commands must not do to git.
     pub fn settle(&self, compares: bool) {
         let running = self.running.borrow();
-        let blame = |path: &Path| {
+        let blame = |path: &Path, was_exposed: bool| {
             let could = |command: &Rc<Running>| {
                 command.rules.access(path) == Access::Write
-                    && !command.covered.iter().any(|covered| covered == path)
+                    && (was_exposed || !command.covered.iter().any(|covered| covered == path))
             };
             let is_blamed = running.iter().any(could)
                 && !running.iter().any(|command| command.rules.opens_git_file(path));
-            (compares || !is_blamed).then_some(is_blamed)
+            (compares || was_exposed || !is_blamed).then_some(is_blamed)
         };
-        let mut notes = self.git.borrow_mut().settle(blame);
+        let repair = || {
+            let error = self.layout.get().filter(|_| !running.is_empty())?.repair_views().err()?;
+            Some(Note::once(format!("The sandbox cannot cover a file that was replaced: {error}")))
+        };
+        // First, so that no command changes the config between the look at it and its new cover.
+        let mut notes = Vec::from_iter(self.git.borrow().has_lost_cover().then(repair).flatten());
+        notes.extend(self.git.borrow_mut().settle(blame));
         let is_exposed = |file: &Path| {
             let has_real = |rules: &Rules| rules.reveals_secrets && rules.access(file) == Access::Write;
             running.iter().any(|command| {
@@ -183,10 +189,7 @@ impl Sandbox {
         };
         let moment = Moment { is_between: compares, is_exposed: &is_exposed, mask: &self.mask.borrow() };
         notes.extend(self.stand_ins.borrow_mut().settle(&moment));
-        if let Some(Err(error)) = self.layout.get().filter(|_| !running.is_empty()).map(Layout::repair_views)
-        {
-            notes.push(Note::once(format!("The sandbox cannot cover a file that was replaced: {error}")));
-        }
+        notes.extend(repair());
         self.untold.borrow_mut().extend(notes);
     }
 

@@ -5,6 +5,7 @@ pub mod confine;
 pub mod mark;
 pub mod pipe;
 pub mod program;
+pub mod rewrites;
 pub mod tree;
 
 use std::{

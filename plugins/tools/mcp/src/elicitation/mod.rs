@@ -158,7 +158,8 @@ mod tests {
     #[test]
     fn each_kind_of_field_is_asked_until_its_answer_is_valid() {
         let titled = json!([{"const": "r", "title": "Red"}, {"const": "g", "title": "Green"}]);
-        let cases: [(Value, &[(&str, &str)], Value); 7] = [
+        type Answers<'a> = &'a [(&'a str, &'a str)];
+        let cases: [(Value, Answers<'_>, Value); 7] = [
             (json!({"type": "string"}), &[("Why", "12")], json!("12")),
             (
                 json!({"type": "string", "format": "email"}),
