@@ -3296,6 +3296,8 @@ export type Policy = {
   writable: string[];
   /** What can be read and not changed. Nothing beneath it is writable. */
   readOnly: string[];
+  /** Those of `readOnly` that no user asked for. On a machine that cannot keep commands from them, commands run all the same, and only the file tools are bound. */
+  wherePossible?: string[];
   /** What can be neither read nor changed. */
   hidden: string[];
   /** The names of such files in `cwd` and beneath it, with `*` and `?`. */
@@ -3368,6 +3370,8 @@ export type Additions = {
   readOnly?: string[];
   writable?: string[];
   allowedHosts?: string[];
+  /** Further read-only paths, as in `wherePossible` of the policy. */
+  readOnlyWherePossible?: string[];
   /** Files of instructions, and folders of them, on the daemon's machine. They count as the user's own. */
   instructions?: string[];
   excludedInstructions?: Exclusion[];
