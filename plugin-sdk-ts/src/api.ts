@@ -171,6 +171,7 @@ export const MODES: ReadonlyMap<string, Mode> = new Map([
   ["approval/waiting", "parallel"],
   ["commands/list", "waterfall"],
   ["commands/run", "waterfall"],
+  ["mcp/elicitation", "waterfall"],
   ["skills/command", "serial"],
   ["shell/environment", "waterfall"],
 ]);
@@ -1563,6 +1564,17 @@ export interface Events {
     mode: "waterfall";
     input: CommandLine;
     output: CommandOutcome;
+    progress: never;
+  };
+  /** A server asks for input during a call of this scope. The emitter's own action asks the user. If the event fails, the request is declined. */
+  "mcp/elicitation": {
+    mode: "waterfall";
+    input: {
+      server: string;
+      /** The params of MCP's `elicitation/create`. */
+      request: unknown;
+    };
+    output: Elicited;
     progress: never;
   };
   /** A command in a skill's text is about to be put to `tools`. A listener refuses it by answering with the reason. */
@@ -3176,6 +3188,14 @@ export type LocalPlan = {
 
 /** How far a download has come. Once all has come, the file is verified. */
 export type Downloaded = { bytes: number; total: number };
+
+export type Elicited = {
+  action: ElicitAction;
+  /** The form's values, if it is accepted. */
+  content?: { [key: string]: unknown };
+};
+
+export type ElicitAction = "accept" | "cancel" | "decline";
 
 export type PageAddress = {
   port: number;

@@ -25,6 +25,9 @@ def ask(id: int, method: str, params: dict[str, Any]) -> None:
 def call(id: int, name: str) -> None:
     if name == "roots":
         ask(id, "roots/list", {})
+    elif name == "name":
+        form = {"type": "object", "properties": {"name": {"type": "string"}}}
+        ask(id, "elicitation/create", {"message": "Who?", "requestedSchema": form})
     elif name == "hold":
         held.append(id)
     elif name == "release":
@@ -48,7 +51,7 @@ for line in sys.stdin:
         info = {"name": "test", "version": "1"}
         send(id=message["id"], result={"protocolVersion": "2025-11-25", "serverInfo": info, "capabilities": {"tools": {}}})
     elif method == "tools/list":
-        names = ["roots", "hold", "release", "finish", "tell", *os.environ.get("MORE", "").split()]
+        names = ["roots", "name", "hold", "release", "finish", "tell", *os.environ.get("MORE", "").split()]
         send(id=message["id"], result={"tools": [{"name": name, "inputSchema": {}} for name in names]})
     elif method == "tools/call":
         call(message["id"], message["params"]["name"])

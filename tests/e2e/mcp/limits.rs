@@ -76,3 +76,28 @@ fn a_question_that_names_no_call_waits_until_only_its_own_session_has_one() {
     assert_has(&world.finish_tool(asking).ok(), "accept");
     assert_eq!(world.finish_tool(other).ok(), "released");
 }
+
+#[test]
+fn hooks_answer_a_server_s_question_and_check_the_answer() {
+    let dshd = Dshd::new();
+    let accept = |name| {
+        format!("echo '{}'", json!({"hookSpecificOutput": {"action": "accept", "content": {"name": name}}}))
+    };
+    let on = |matcher: &str, command: &str| json!({"matcher": matcher, "hooks": [{"command": command}]});
+    let hooks = json!({
+        "Elicitation": [on("filled|changed|stuck", &format!("grep -q 'Who?' && {}", accept("Ada"))), on("refused", "exit 2")],
+        "ElicitationResult": [on("changed", &format!("grep -q Ada && {}", accept("A."))), on("stuck", "./missing")],
+    });
+    dshd.write(".claude/settings.json", json!({"hooks": hooks}).to_string());
+    dshd.run(["trust"]).ok();
+    let names = ["filled", "changed", "stuck", "refused"];
+    let mut world = serve(dshd, &names.map(|name| (name, "", "")));
+    // With a user there, a question that the hooks left open would wait.
+    let _user = Frontend::of(&world);
+    let answers = names.map(|name| {
+        serde_json::from_str::<Value>(&world.tool(&format!("mcp__{name}__name"), "{}").ok()).unwrap()
+    });
+    let (accepted, declined) =
+        (|name| json!({"action": "accept", "content": {"name": name}}), json!({"action": "decline"}));
+    assert_eq!(answers, [accepted("Ada"), accepted("A."), declined.clone(), declined]);
+}

@@ -37,6 +37,7 @@ use dshd_sdk::{
     api::{
         agents::TurnStarting,
         commands::{Command, CommandOutcome},
+        mcp::Elicitation,
         sandbox::GetWrapper,
         setup::PartSource,
     },
@@ -126,7 +127,8 @@ impl Plugin for Mcp {
     fn declare(declare: &mut Declare<Self>) {
         declare
             .describe(env!("CARGO_PKG_DESCRIPTION"))
-            .optional(&["approval", "images", "sandbox", "sessions"]);
+            .optional(&["approval", "images", "sandbox", "sessions"])
+            .define::<Elicitation>();
         let command = Command { description: "Show how the MCP servers stand".into(), usage: None };
         declare.contribute("mcp", command, async |_, cx: Cx, _| {
             let line = |Status { name, state, reason, tools, .. }| {

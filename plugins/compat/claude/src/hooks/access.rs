@@ -35,7 +35,10 @@ pub fn protect_scripts(
         for script in scripts(hook, project) {
             let script =
                 script.strip_prefix("~").map_or_else(|_| script.clone(), |it| sources.user_home.join(it));
-            if hook.event.is_guard() || (hook.event == Event::PostToolUse && redacts(&script)) {
+            if hook.event.is_guard()
+                || hook.event.is_of_elicitation()
+                || (hook.event == Event::PostToolUse && redacts(&script))
+            {
                 paths.extend(to_protect(sources, project, script));
             }
         }

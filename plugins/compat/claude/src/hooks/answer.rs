@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use dshd_sdk::api::mcp::{ElicitAction, Elicited};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -65,6 +66,8 @@ pub struct Answers {
     pub context: Vec<String>,
     pub inputs: Vec<Map<String, Value>>,
     pub outputs: Vec<(Arc<Hook>, Value)>,
+    /// For an MCP server, in place of the user's answer.
+    pub elicited: Vec<Elicited>,
     pub title: Option<String>,
     /// For the user.
     pub messages: Vec<String>,
@@ -98,6 +101,8 @@ struct Specific {
     initial_user_message: Option<String>,
     session_title: Option<String>,
     watch_paths: Option<Vec<Value>>,
+    action: Option<Value>,
+    content: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -212,6 +217,12 @@ impl Answers {
                 .iter()
                 .map(|field| format!("`{field}` in the answer of {} has no effect in dshd.", hook.label)),
         );
+        if let Some(action) = own.action.filter(|_| hook.event.is_of_elicitation()) {
+            let action = ElicitAction::deserialize(action).map_err(|error| error.to_string())?;
+            let content =
+                Option::deserialize(own.content.unwrap_or_default()).map_err(|error| error.to_string())?;
+            self.elicited.push(Elicited { action, content });
+        }
         self.inputs.extend(own.updated_input);
         self.outputs.extend(
             own.updated_tool_output.or(own.updated_mcp_tool_output).map(|output| (hook.clone(), output)),
@@ -232,6 +243,7 @@ impl Answers {
         self.context.extend(other.context);
         self.inputs.extend(other.inputs);
         self.outputs.extend(other.outputs);
+        self.elicited.extend(other.elicited);
         self.title = other.title.or(self.title.take());
         self.messages.extend(other.messages);
         self.warnings.extend(other.warnings);

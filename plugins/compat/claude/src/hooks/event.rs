@@ -29,7 +29,9 @@ events!(
     StopFailure,
     Interrupt,
     PreCompact,
-    PostCompact
+    PostCompact,
+    Elicitation,
+    ElicitationResult
 );
 
 /// Each with the reason why its hooks never run.
@@ -44,8 +46,6 @@ const ABSENT: &[(&str, &str)] = &[
     ("MessageDisplay", "frontends show the model's text as it is"),
     ("PreModelSwitch", "dshd has no event for a change of model"),
     ("PostModelSwitch", "dshd has no event for a change of model"),
-    ("Elicitation", "the questions of an MCP server always go to you"),
-    ("ElicitationResult", "your answers go to an MCP server as they are"),
     ("ConfigChange", "dshd has no such event; a project's changed hooks wait for `dshd trust`"),
     ("InstructionsLoaded", "dshd has no event for the reading of instructions"),
     ("CwdChanged", "dshd has no event for a change of directory"),
@@ -54,15 +54,8 @@ const ABSENT: &[(&str, &str)] = &[
 ];
 
 /// In Claude Code, hooks of these can refuse something.
-const ABSENT_GUARDS: [&str; 7] = [
-    "ConfigChange",
-    "Elicitation",
-    "ElicitationResult",
-    "PreModelSwitch",
-    "TaskCompleted",
-    "TaskCreated",
-    "TeammateIdle",
-];
+const ABSENT_GUARDS: [&str; 5] =
+    ["ConfigChange", "PreModelSwitch", "TaskCompleted", "TaskCreated", "TeammateIdle"];
 
 pub enum Named {
     Event(Event),
@@ -106,13 +99,17 @@ impl Event {
         )
     }
 
+    pub fn is_of_elicitation(self) -> bool {
+        matches!(self, Self::Elicitation | Self::ElicitationResult)
+    }
+
     pub fn is_stop(self) -> bool {
         matches!(self, Self::Stop | Self::SubagentStop)
     }
 
     /// Whether exit code 2 is an answer, and not a failure.
     pub fn can_block(self) -> bool {
-        self.takes_model() || self == Self::PreCompact
+        self.takes_model() || self.is_of_elicitation() || self == Self::PreCompact
     }
 
     /// Whether a hook of the type `prompt` or `agent` can answer it.

@@ -8,6 +8,7 @@ mod answer;
 mod calls;
 mod condition;
 mod config;
+mod elicitation;
 mod event;
 mod handlers;
 mod judges;
@@ -82,6 +83,7 @@ impl Plugin for Hooks {
         // That holds in reverse at a stop, when `SessionEnd` hooks run.
         declare.after(&["subprocess", "fs", "sandbox"]);
         declare.add(calls::declare).add(turn::declare).add(session::declare).add(skill::declare);
+        declare.add(elicitation::declare);
         declare.listen("forget", async |this: &'static Self, _, closed: ScopeClosed| {
             this.sessions.borrow_mut().remove(&closed.scope);
             Ok(())

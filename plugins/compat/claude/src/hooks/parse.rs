@@ -146,7 +146,8 @@ impl Parsed {
 
     pub fn add_broken(&mut self, event: Event, what: String, reason: String) {
         // A `PostToolUse` hook may keep a secret from the model.
-        let guards = (event.is_guard() || event == Event::PostToolUse).then_some(event);
+        let guards =
+            (event.is_guard() || event.is_of_elicitation() || event == Event::PostToolUse).then_some(event);
         self.findings.push(Finding { what, status: PartStatus::Broken, reason, guards });
     }
 
@@ -408,7 +409,7 @@ mod tests {
         for (table, expected) in [
             (json!({"pre_tool_use": [{"Matcher": "^(?!Read)", "HOOKS": hooks}]}), "Honoured"),
             (json!({"Setup": [{"hooks": hooks}]}), "LeftOut: dshd has no `--init`"),
-            (json!({"Elicitation": [{"hooks": hooks}]}), "LeftOut: they never run, so they guard nothing"),
+            (json!({"ConfigChange": [{"hooks": hooks}]}), "LeftOut: they never run, so they guard nothing"),
             (json!({"Sunrise": [{"hooks": hooks}]}), "LeftOut: dshd knows no such event"),
             (
                 json!({"PreTolUse": [{"hooks": hooks}]}),

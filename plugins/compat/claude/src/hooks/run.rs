@@ -223,6 +223,7 @@ impl Firing {
                 Some(&mut answers.withheld)
             }
             Some(true) if event.can_block() && !event.is_stop() => Some(&mut answers.block),
+            None if is_undecided && event == Event::ElicitationResult => Some(&mut answers.block),
             None if is_undecided && event.is_guard() => Some(&mut answers.ask),
             _ => None,
         };

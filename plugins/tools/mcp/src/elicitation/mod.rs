@@ -3,8 +3,11 @@
 mod field;
 
 use dshd_sdk::{
-    Cx, Result,
-    api::approval::{Answer, Ask, Choice, Exhibit, ExhibitFormat, Question, UNATTENDED},
+    Cx, Json, Result,
+    api::{
+        approval::{Answer, Ask, Choice, Exhibit, ExhibitFormat, Question, UNATTENDED},
+        mcp::Elicitation,
+    },
     kernel::Level,
 };
 use reqwest::Url;
@@ -25,16 +28,23 @@ pub fn declined() -> Value {
 
 /// Gives the result of `elicitation/create`. With nobody there to answer, it declines.
 pub async fn ask(cx: &Cx, server: &str, params: &Value) -> Value {
-    let put = async |question| {
-        let call_id = cx.call_id().map(Into::into);
-        cx.call(Ask { question: Question { call_id, ..question } }).await
-    };
-    interview(server, params, put).await.unwrap_or_else(|error| {
-        if error.code != UNATTENDED {
-            cx.log(Level::Warn, format!("a question of the MCP server `{server}` is declined: {error}"));
+    let call_id = cx.call_id().map(str::to_owned);
+    let ask_user = async |cx: Cx, _| {
+        let put = async |question| {
+            cx.call(Ask { question: Question { call_id: call_id.clone(), ..question } }).await
+        };
+        match interview(server, params, put).await {
+            Err(error) if error.code == UNATTENDED => Json::of(&declined()).parse(),
+            answer => Json::of(&answer?).parse(),
         }
-        declined()
-    })
+    };
+    match cx.waterfall(Elicitation { server: server.to_owned(), request: params.clone() }, ask_user).await {
+        Ok(answer) => json!(answer),
+        Err(error) => {
+            cx.log(Level::Warn, format!("a question of the MCP server `{server}` is declined: {error}"));
+            declined()
+        }
+    }
 }
 
 async fn interview(
