@@ -285,7 +285,7 @@ impl Configured {
             copy => copy?,
         };
         let trouble = copy.trouble().await;
-        copy.retry_now();
+        copy.retry_for_turn(cx.trace());
         let catalog = copy.catalog.borrow().clone().unwrap_or_default();
         let faults = self.faults(&catalog).map(|faults| format!("is used in part: {faults}"));
         for trouble in trouble.into_iter().chain(catalog.cuts()).chain(faults) {

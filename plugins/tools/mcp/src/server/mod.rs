@@ -61,6 +61,8 @@ pub struct Server {
     listing: Mutex<()>,
     /// Asks for a new try at connecting.
     wanted: Notify,
+    /// The trace of the last turn that asked for one.
+    retried_for: RefCell<Option<String>>,
     stop: CancellationToken,
     task: Cell<Option<JoinHandle<Option<()>>>>,
 }
@@ -102,6 +104,7 @@ impl Server {
             expiry: Cell::default(),
             listing: Mutex::default(),
             wanted: Notify::new(),
+            retried_for: RefCell::default(),
             stop: CancellationToken::new(),
             task: Cell::default(),
         });
@@ -162,7 +165,15 @@ impl Server {
         _ = timeout(wait, self.outcome()).await;
     }
 
-    pub fn retry_now(&self) {
+    /// Once for a turn, which builds its prompt again whenever its plugins change.
+    pub fn retry_for_turn(&self, trace: Option<&str>) {
+        if self.is_down() && (trace.is_none() || self.retried_for.borrow().as_deref() != trace) {
+            self.retried_for.replace(trace.map(str::to_owned));
+            self.retry_now();
+        }
+    }
+
+    fn retry_now(&self) {
         if self.is_down() && !self.is_stopped() {
             self.link.send_replace(Link::Connecting);
             self.wanted.notify_one();
