@@ -36,7 +36,8 @@ fn check(dshd: Dshd, program: PathBuf, script: PathBuf, more: &[(&str, &str)]) {
     for (at, (keys, revision)) in servers.iter().enumerate() {
         println!("{keys}");
         let tool = |name: &str| format!("mcp__s{at}__{name}");
-        assert_eq!(world.tool(&tool("add"), json!({"a": 2, "b": 40})).value, json!({"sum": 42}));
+        let added = world.tool(&tool("add"), json!({"a": 2, "b": 40}));
+        assert_eq!(added.value, json!({"sum": 42}), "{}", added.text);
         assert_eq!(world.tool(&tool("where"), "{}").ok(), format!("file://{}", world.files.display()));
 
         let seen = world.files.join(format!("seen-{at}"));

@@ -65,7 +65,11 @@ impl Sender {
             let moved = Moved(attempt.url().clone());
             attempt.error(moved)
         });
-        let client = client_builder(&parsed, &endpoint, config.connect_ms)?.redirect(redirects).build()?;
+        // uvicorn and Node close a connection after 5 idle seconds, and gunicorn after 2. A call that is sent just
+        // then is lost, and may not be repeated.
+        let builder = client_builder(&parsed, &endpoint, config.connect_ms)?
+            .pool_idle_timeout(std::time::Duration::from_secs(1));
+        let client = builder.redirect(redirects).build()?;
         let header =
             |(name, value): (&String, &String)| -> Result<_> { Ok((name.parse()?, value.trim().parse()?)) };
         let headers =
