@@ -12,7 +12,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use wildmatch::WildMatch;
 
-use crate::{file::read_text, report::Report, settings::in_any_case, sources::Sources};
+use crate::{
+    file::read_text,
+    report::Report,
+    settings::in_any_case,
+    sources::{Sources, up_to_git_root},
+};
 
 const PROJECT_FILE: &str = ".mcp.json";
 
@@ -146,10 +151,6 @@ fn trusted_file(sources: &Sources) -> Option<(PathBuf, PathBuf)> {
     let copy = Some(in_any_case(&trusted.path, PROJECT_FILE)).filter(|copy| copy.is_file())?;
     let file = trusted.workspace.join(copy.file_name()?);
     Some((copy, file))
-}
-
-fn up_to_git_root(cwd: &Path) -> impl Iterator<Item = &Path> {
-    cwd.ancestors().take(cwd.ancestors().position(|dir| dir.join(".git").exists()).unwrap_or(0) + 1)
 }
 
 /// As Claude Code has it in the names of tools.

@@ -124,12 +124,21 @@ impl Sources {
     }
 }
 
+/// The root of the repository that a directory is in, or else the directory.
+pub fn git_root(dir: &Path) -> &Path {
+    dir.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(dir)
+}
+
+pub fn up_to_git_root(dir: &Path) -> impl Iterator<Item = &Path> {
+    let root = git_root(dir);
+    dir.ancestors().take_while(move |dir| dir.starts_with(root))
+}
+
 fn projects(cwd: &Path, homes: &[&Path]) -> Vec<PathBuf> {
     let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned());
     let homes: Vec<_> = homes.iter().filter_map(|home| home.canonicalize().ok()).collect();
-    let root = cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&cwd);
     let is_project = |dir: &&Path| dir.join(".claude").canonicalize().is_ok_and(|it| !homes.contains(&it));
-    cwd.ancestors().take_while(|dir| dir.starts_with(root)).filter(is_project).map(Into::into).collect()
+    up_to_git_root(&cwd).filter(is_project).map(Into::into).collect()
 }
 
 /// The user's home directory, and Claude Code's folder in it.

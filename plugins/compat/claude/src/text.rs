@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::{
     report::Report,
     settings::in_any_case,
-    sources::{SettingsFile, Sources},
+    sources::{SettingsFile, Sources, git_root},
 };
 
 const MAX_STYLE_BYTES: u64 = 64 << 10;
@@ -133,7 +133,7 @@ fn add_memory(sources: &Sources, home: &Path, report: &mut Report) {
 
 /// It is named after the root of the repository.
 fn memory_folder(home: &Path, cwd: &Path) -> PathBuf {
-    let root = cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(cwd);
+    let root = git_root(cwd);
     let name = root.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     home.join("projects").join(name).join("memory")
 }

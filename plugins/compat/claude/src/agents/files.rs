@@ -13,7 +13,12 @@ use dshd_sdk::saved;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{packages::Package, report::Report, settings::in_any_case, sources::Sources};
+use crate::{
+    packages::Package,
+    report::Report,
+    settings::in_any_case,
+    sources::{Sources, git_root},
+};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Of the files and folders beneath one `agents` folder.
@@ -123,7 +128,7 @@ fn may_be_read(sources: &Sources, agent: &Agent, report: &mut Report) -> bool {
     let (Origin::Project(project), Ok(real)) = (agent.origin, agent.path.canonicalize()) else { return true };
     let is_of_agents =
         |name: &OsStr| [".claude", "agents", ".agents"].iter().any(|it| name.eq_ignore_ascii_case(it));
-    if real.strip_prefix(repository(project)).is_ok_and(|inner| inner.iter().any(is_of_agents)) {
+    if real.strip_prefix(git_root(project)).is_ok_and(|inner| inner.iter().any(is_of_agents)) {
         return true;
     }
     if agent.content.is_ok() {
@@ -140,11 +145,6 @@ fn may_be_read(sources: &Sources, agent: &Agent, report: &mut Report) -> bool {
         );
     }
     is_trusted
-}
-
-/// The root of the project's repository, or else the project.
-pub fn repository(project: &Path) -> &Path {
-    project.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(project)
 }
 
 /// By level, and then by name. Links are followed, and each folder is read once.

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use dshd_front_matter::{Document, List};
 use serde::Deserialize;
 
-use super::files::{Agent, Content, Origin, read_bytes, repository};
+use super::files::{Agent, Content, Origin, read_bytes};
+use crate::sources::git_root;
 use crate::{packages::Package, report::Report, settings::in_any_case, sources::Sources};
 
 pub struct Skill<'a> {
@@ -102,7 +103,7 @@ fn stays_a_skill(sources: &Sources, path: &std::path::Path) -> bool {
     let mut projects = sources.projects.iter().filter(|project| path.starts_with(project.join(".claude")));
     projects.all(|project| {
         path.canonicalize().is_ok_and(|real| {
-            real.starts_with(repository(project))
+            real.starts_with(git_root(project))
                 && real.file_name().is_some_and(|it| it.eq_ignore_ascii_case("SKILL.md"))
         })
     })

@@ -292,7 +292,7 @@ fn trigger(is_manual: bool) -> &'static str {
 /// The nearest directory with a `.claude` in the session's repository, or else the root of that.
 fn project_of(data: &SessionData) -> PathBuf {
     let cwd = Path::new(&data.cwd);
-    let root = cwd.ancestors().find(|dir| data.remote.is_none() && dir.join(".git").exists()).unwrap_or(cwd);
+    let root = if data.remote.is_none() { crate::sources::git_root(cwd) } else { cwd };
     cwd.ancestors()
         .take_while(|dir| *dir != root)
         .find(|dir| dir.join(".claude").is_dir())
