@@ -24,7 +24,7 @@ impl Chat {
             });
         }
         if let Some(asking) = &mut self.asking {
-            asking.focused |= self.composer.text().is_empty() && self.picker.is_none();
+            asking.focused |= self.composer.text().is_empty() && self.panel.is_none();
         }
     }
 

@@ -1,6 +1,5 @@
 //! Slash commands: those that need the terminal, and the session's own.
 
-use crossterm::event::KeyEvent;
 use dshd_frontend::{
     sessions::{EFFORTS, Leaving, in_scope, is_listed, leave, local_time, pick},
     view::{
@@ -21,13 +20,7 @@ use dshd_sdk::{
     kernel::PresetList,
 };
 
-use crate::{
-    Chat, Request,
-    attached::Attached,
-    composer::Composer,
-    keys::{self, Key},
-    menu::{Item, Menu},
-};
+use crate::{Chat, Request, attached::Attached, keys, menu::Item};
 
 const OWN: &[(&str, &str)] = &[
     ("/help", "Show the commands and keys"),
@@ -41,14 +34,6 @@ const OWN: &[(&str, &str)] = &[
     ("/detach", "Leave, and keep the session open with its jobs"),
     ("/quit", "Leave; a running turn goes on"),
 ];
-
-/// A menu that has the keyboard to itself.
-pub struct Picker {
-    pub title: &'static str,
-    pub menu: Menu,
-    pub filter: Composer,
-    chosen: fn(&mut Chat, String),
-}
 
 /// The UI's commands, then those of the session's plugins.
 pub async fn all(session: &Session) -> Vec<Item> {
@@ -136,45 +121,6 @@ impl Chat {
             |name: &str, what: &str| Line::new(format!("{name:<13} "), ACCENT).hanging().with(what, PLAIN);
         self.on.transcript.block(commands.iter().map(|item| row(&item.label, &item.note)).collect());
         self.on.transcript.block(keys::HELP.iter().map(|(key, what)| row(key, what)).collect());
-    }
-
-    /// Takes what was typed after the command, or else lets the user pick.
-    fn choose(
-        &mut self,
-        title: &'static str,
-        typed: String,
-        items: impl Future<Output = Result<Vec<Item>>> + 'static,
-        chosen: fn(&mut Self, String),
-    ) {
-        if !typed.is_empty() {
-            return chosen(self, typed);
-        }
-        // It opens at once, so that keys which are typed ahead go to it.
-        self.picker =
-            Some(Picker { title, menu: Menu::new(Vec::new()), filter: Composer::default(), chosen });
-        self.spawn(items, move |chat, items| {
-            if let Some(picker) = chat.picker.as_mut().filter(|picker| picker.title == title) {
-                picker.menu = Menu::new(items);
-                picker.menu.filter(picker.filter.text());
-            }
-        });
-    }
-
-    pub(super) fn picker_key(&mut self, key: Key, event: KeyEvent) {
-        let Some(picker) = &mut self.picker else { return };
-        match (key, picker.menu.selected()) {
-            (Key::Escape | Key::Control('c'), _) => self.picker = None,
-            (Key::Row(step), _) => picker.menu.step(step),
-            (Key::Enter | Key::Tab, Some(item)) => {
-                let (chosen, value) = (picker.chosen, item.value.clone());
-                self.picker = None;
-                chosen(self, value);
-            }
-            _ => {
-                picker.filter.edit(event);
-                picker.menu.filter(picker.filter.text());
-            }
-        }
     }
 
     pub(super) fn pick_from_history(&mut self) {

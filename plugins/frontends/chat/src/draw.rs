@@ -4,7 +4,7 @@ use dshd_frontend::{
     terminal::one_line,
     view::{
         context_in_use, plural, question,
-        text::{BOLD, DIM, Line, NOTICE},
+        text::{DIM, Line, NOTICE},
     },
 };
 use dshd_sdk::api::{
@@ -13,34 +13,41 @@ use dshd_sdk::api::{
     tasks::{GoalStatus, is_planning},
 };
 
-use crate::{Chat, asking::Asking};
+use crate::{Chat, asking::Asking, panel::Frame};
 
-const MENU_ROWS: usize = 8;
+pub const MENU_ROWS: usize = 8;
 const INBOX_ROWS: usize = 3;
 
 impl Chat {
     pub(super) fn draw(&mut self) {
-        let finished = self.finished();
         // A row that reaches the last column wraps in some terminals.
         let (width, height) = (self.screen.width() - 1, self.screen.height() - 1);
+        if let Some(mut panel) = self.panel.take() {
+            let height = height + usize::from(panel.is_full_screen());
+            let Frame { rows, cursor } = panel.frame(self, width, height);
+            let rows: Vec<_> = rows.iter().take(height).map(|row| row.clipped(width)).collect();
+            let is_full_screen = panel.is_full_screen();
+            self.panel = Some(panel);
+            if is_full_screen {
+                self.screen.draw_full(rows, cursor);
+            } else {
+                self.draw_above(rows, cursor);
+            }
+            return;
+        }
         let menu_rows = MENU_ROWS.min(height / 2);
 
-        let mut above = self.waiting();
-        let (composer, mut below) = match (&self.picker, &self.asking, &self.completion) {
-            (Some(picker), ..) => {
-                above.push(Line::new(picker.title, BOLD).with(" · enter chooses · esc closes", DIM));
-                (&picker.filter, picker.menu.rows(width, menu_rows))
-            }
-            (None, Some(Asking { open, typed, focused: true }), _) => {
+        let mut above = Vec::new();
+        let (composer, mut below) = match (&self.asking, &self.completion) {
+            (Some(Asking { open, typed, focused: true }), _) => {
                 above = question::choices(&open.question, typed.text())
                     .iter()
                     .flat_map(|line| line.rows(width))
                     .collect();
-                above.insert(0, Line::default());
                 (typed, vec![Line::new(format!("  {} · esc dismisses", question::hint(&open.question)), DIM)])
             }
-            (None, _, Some(completion)) => (&self.composer, completion.menu.rows(width, menu_rows)),
-            (None, _, None) => (&self.composer, Vec::new()),
+            (_, Some(completion)) => (&self.composer, completion.menu.rows(width, menu_rows)),
+            (_, None) => (&self.composer, Vec::new()),
         };
         if below.is_empty() {
             below.push(self.status(width));
@@ -48,16 +55,26 @@ impl Chat {
         below.truncate(height - 1);
         let (typed, (row, column)) = composer.rows(width, (height - below.len()).div_ceil(2));
         let room = height - below.len() - typed.len();
-        let above = above.split_off(above.len().saturating_sub(room));
+        let mut rows = above.split_off(above.len().saturating_sub(room));
+        let cursor = (rows.len() + row, column);
+        rows.extend(typed);
+        rows.extend(below.iter().map(|line| line.clipped(width)));
+        self.draw_above(rows, Some(cursor));
+    }
 
+    /// Draws what is under way, as far as it fits above the rows that take the user's keys.
+    fn draw_above(&mut self, rows: Vec<Line>, cursor: Option<(usize, usize)>) {
+        let finished = self.finished();
+        let (width, room) = (self.screen.width() - 1, (self.screen.height() - 1).saturating_sub(rows.len()));
         // A call's output would come between a question and its choices.
-        let is_asking = self.asking.as_ref().is_some_and(|asking| asking.focused);
-        let mut live = self.on.transcript.live(width, if is_asking { 0 } else { room - above.len() });
-        live.extend(above.iter().map(|line| line.clipped(width)));
-        let cursor = (live.len() + row, column);
-        live.extend(typed);
-        live.extend(below.iter().map(|line| line.clipped(width)));
-        self.screen.draw(&finished, live, Some(cursor));
+        let is_asking = self.panel.is_none() && self.asking.as_ref().is_some_and(|asking| asking.focused);
+        let mut waiting = if is_asking { vec![Line::default()] } else { self.waiting() };
+        let waiting = waiting.split_off(waiting.len().saturating_sub(room));
+        let mut live = self.on.transcript.live(width, if is_asking { 0 } else { room - waiting.len() });
+        live.extend(waiting.iter().map(|line| line.clipped(width)));
+        let cursor = cursor.map(|(row, column)| (live.len() + row, column));
+        live.extend(rows);
+        self.screen.draw(&finished, live, cursor);
     }
 
     /// Prints what is finished, and takes the live part away.
@@ -96,12 +113,9 @@ impl Chat {
 
     fn status(&self, width: usize) -> Line {
         let transcript = &self.on.transcript;
-        let hint = match (&self.picker, transcript.running, self.composer.text()) {
+        let hint = match (transcript.running, self.composer.text()) {
             _ if self.about_to_leave => Some("press ctrl-c again to leave"),
-            (Some(_), ..) => Some("nothing matches"),
-            (None, Some(_), typed) if !typed.is_empty() => {
-                Some("enter steers this turn · tab queues the next")
-            }
+            (Some(_), typed) if !typed.is_empty() => Some("enter steers this turn · tab queues the next"),
             _ => None,
         };
         if let Some(hint) = hint {

@@ -19,7 +19,7 @@ use dshd_sdk::{
     home::expand_tilde,
 };
 
-use crate::{Chat, Request, tty::with_newlines};
+use crate::{Chat, Request, panel::Flow, tty::with_newlines};
 
 pub const HELP: &[(&str, &str)] = &[
     ("enter", "Send; during a turn, steer it"),
@@ -64,14 +64,16 @@ impl Chat {
     pub(super) fn input(&mut self, event: Event) -> Option<Request> {
         match event {
             Event::Paste(text) => {
-                let composer = match (&mut self.picker, &mut self.asking) {
-                    (Some(picker), _) => &mut picker.filter,
-                    (None, Some(asking)) if asking.focused => &mut asking.typed,
-                    (None, _) => &mut self.composer,
-                };
-                composer.insert(&with_newlines(&text));
+                let text = with_newlines(&text);
+                match &mut self.asking {
+                    _ if self.panel.is_some() => self.with_panel(|panel, chat| {
+                        panel.paste(chat, &text);
+                        Flow::Stay
+                    }),
+                    Some(asking) if asking.focused => asking.typed.insert(&text),
+                    _ => self.composer.insert(&text),
+                }
                 self.completion = None;
-                self.picker.iter_mut().for_each(|picker| picker.menu.filter(picker.filter.text()));
                 None
             }
             Event::FocusGained | Event::FocusLost => {
@@ -89,8 +91,8 @@ impl Chat {
         match key {
             Key::Control('z') => return Some(Request::Suspend),
             Key::Control('l') => self.screen.clear(),
-            _ if self.picker.is_none() && self.question_key(key, event) => {}
-            _ if self.picker.is_some() => self.picker_key(key, event),
+            _ if self.panel.is_some() => self.with_panel(|panel, chat| panel.key(chat, key, event)),
+            _ if self.question_key(key, event) => {}
             _ if self.completion_key(key) => {}
             Key::Enter | Key::Tab if self.switching => {}
             Key::Enter if self.composer.continue_line() => {}

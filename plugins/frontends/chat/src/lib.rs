@@ -9,6 +9,8 @@ mod draw;
 mod history;
 mod keys;
 mod menu;
+mod panel;
+mod picker;
 mod tty;
 
 use std::{io::IsTerminal, process::ExitCode, time::Duration};
@@ -31,8 +33,8 @@ use nix::sys::signal::{Signal, raise};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use self::{
-    asking::Asking, attached::Attached, commands::Picker, complete::Completion, composer::Composer,
-    history::History, tty::Keyboard,
+    asking::Asking, attached::Attached, complete::Completion, composer::Composer, history::History,
+    panel::Panel, tty::Keyboard,
 };
 
 /// The least time between two frames, and the time between those of the spinner.
@@ -52,7 +54,7 @@ struct Chat {
     composer: Composer,
     history: History,
     completion: Option<Completion>,
-    picker: Option<Picker>,
+    panel: Option<Box<dyn Panel>>,
     asking: Option<Asking>,
     jobs: FuturesUnordered<Job>,
     /// The session's model by its full name, and its window in tokens.
@@ -89,7 +91,7 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
         composer: Composer::default(),
         history: History::load(client.launch().home.join("history.jsonl")),
         completion: None,
-        picker: None,
+        panel: None,
         asking: None,
         jobs: FuturesUnordered::new(),
         model: None,

@@ -11,6 +11,12 @@ use crate::terminal::say_styled;
 const BEGIN_FRAME: &str = "\x1b[?2026h";
 const END_FRAME: &str = "\x1b[?2026l";
 
+/// The terminal's other screen has no scrollback. Leaving it brings back the first, with its cursor.
+const ENTER_FULL: &str = "\x1b[?1049h";
+const LEAVE_FULL: &str = "\x1b[?1049l";
+const SHOW_CURSOR: &str = "\x1b[?25h";
+const HIDE_CURSOR: &str = "\x1b[?25l";
+
 /// On a pipe or a file it prints finished lines alone, as plain text. A failed write to a terminal is
 /// ignored, since there is nowhere to report it.
 pub struct Screen {
@@ -20,6 +26,8 @@ pub struct Screen {
     /// The live rows as they were drawn, and the cursor's row and column among them.
     live: Vec<Line>,
     cursor: (usize, usize),
+    /// The rows and the cursor of the other screen, while that is shown.
+    full: Option<(Vec<Line>, Option<(usize, usize)>)>,
 }
 
 impl Screen {
@@ -33,7 +41,7 @@ impl Screen {
 
     fn on(term: Term, styled: bool) -> Self {
         let interactive = term.is_term() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
-        Self { term, interactive, styled, live: Vec::new(), cursor: (0, 0) }
+        Self { term, interactive, styled, live: Vec::new(), cursor: (0, 0), full: None }
     }
 
     pub fn is_interactive(&self) -> bool {
@@ -65,6 +73,9 @@ impl Screen {
             }
             return;
         }
+        if self.full.take().is_some() {
+            _ = self.term.write_all(format!("{LEAVE_FULL}{SHOW_CURSOR}").as_bytes());
+        }
         let last = live.len().saturating_sub(1);
         let cursor = cursor.unwrap_or((last, live.last().map_or(0, Line::width)));
         if finished.is_empty() && (&live, cursor) == (&self.live, self.cursor) {
@@ -92,6 +103,30 @@ impl Screen {
         (self.live, self.cursor) = (live, (cursor.0, column));
     }
 
+    /// Fills the window with rows that fit it, until the next `draw`. With no place, the cursor is hidden.
+    pub fn draw_full(&mut self, rows: Vec<Line>, cursor: Option<(usize, usize)>) {
+        let mut frame = BEGIN_FRAME.to_owned();
+        match &self.full {
+            Some((shown, at)) if (shown, *at) == (&rows, cursor) => return,
+            Some(_) => {}
+            None => {
+                // A resize would rewrap the live rows unseen.
+                self.print(&[]);
+                frame += ENTER_FULL;
+            }
+        }
+        for at in 0..self.height() {
+            let row = rows.get(at).map(|row| row.render(self.styled)).unwrap_or_default();
+            frame += &format!("\x1b[{}H{row}\x1b[K", at + 1);
+        }
+        frame += &match cursor {
+            Some((row, column)) => format!("\x1b[{};{}H{SHOW_CURSOR}", row + 1, column + 1),
+            None => HIDE_CURSOR.to_owned(),
+        };
+        _ = self.term.write_all((frame + END_FRAME).as_bytes());
+        self.full = Some((rows, cursor));
+    }
+
     pub fn ring(&mut self) {
         _ = self.term.write_all(b"\x07");
     }
@@ -100,6 +135,7 @@ impl Screen {
     pub fn clear(&mut self) {
         _ = self.term.write_all(b"\x1b[H\x1b[2J");
         self.live.clear();
+        self.full.iter_mut().for_each(|(rows, _)| rows.clear());
     }
 }
 

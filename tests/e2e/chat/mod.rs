@@ -31,7 +31,20 @@ fn last_input(request: &Request) -> String {
 }
 
 fn chat(dshd: &Dshd) -> Terminal {
-    let terminal = dshd.terminal([""; 0]);
+    chat_at(dshd, 80)
+}
+
+/// Runs a test in an ordinary window and in a narrow one, at the same time.
+fn each_width(test: impl Fn(u16) + Sync) {
+    std::thread::scope(|scope| {
+        scope.spawn(|| test(80));
+        test(40);
+    });
+}
+
+/// The UI, ready for its first message, in a window of this width.
+fn chat_at(dshd: &Dshd, columns: u16) -> Terminal {
+    let terminal = Terminal::open(&mut dshd.in_terminal(EXECUTABLE), columns, 24);
     terminal.shows(READY);
     terminal
 }

@@ -1,0 +1,1 @@
+//! The services over HTTP and WebSocket, for any JSON-RPC client.
