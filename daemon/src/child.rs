@@ -168,6 +168,20 @@ pub(crate) fn kill_manifest_probes() {
     }
 }
 
+/// Kills and reaps every child, with those that it passes on. It blocks, so it is for a daemon that serves nobody.
+pub(crate) fn kill_all() {
+    let started = Instant::now();
+    while let children @ [_, ..] = &sys::children_of_all_threads()[..]
+        && started.elapsed() < 2 * EXIT_GRACE
+    {
+        for child in children {
+            _ = kill(*child, Signal::SIGKILL);
+            _ = waitpid(*child, Some(WaitPidFlag::WNOHANG));
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
 /// Signals are sent from here, where the process is known not to have been reaped. One fails only if
 /// nothing is left to receive it.
 async fn wait(

@@ -1,13 +1,13 @@
 //! What other tasks and threads tell the task that owns the kernel.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
-use dshd_protocol::{Error, Id, kernel::Level};
+use dshd_protocol::{Error, Id, Result, kernel::Level};
 use tokio::sync::mpsc;
 
 use crate::{
     config::Loaded,
-    kernel::{Input, PeerId},
+    kernel::{CallId, Input, PeerId},
 };
 
 pub(crate) enum Event {
@@ -23,6 +23,8 @@ pub(crate) enum Event {
     /// A peer that was congested has caught up.
     CaughtUp(PeerId),
     FilesChanged,
+    /// The executable of a `daemon/restart` was tried. With a path, it is to take over now.
+    Tried(CallId, Result<Option<PathBuf>>),
     Loaded {
         loaded: Box<Loaded>,
         reload: Option<String>,

@@ -10,6 +10,7 @@ macro_rules! bail {
 mod child;
 pub mod config;
 mod events;
+mod handover;
 mod janitor;
 mod kernel;
 mod launch;
@@ -21,6 +22,7 @@ mod setup;
 mod socket;
 mod sys;
 
+pub use handover::{Handover, check_start};
 pub use janitor::{JANITOR, janitor};
 pub use kernel::is_name;
 pub use server::serve;

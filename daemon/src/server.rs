@@ -1,5 +1,7 @@
 //! The task that owns the kernel: it feeds it what happens, and carries out what it decides.
 
+mod restart;
+
 use std::{collections::VecDeque, fs, path::PathBuf, time::Duration};
 
 use dshd_protocol::{
@@ -24,21 +26,31 @@ use crate::{
     child::{self, Children, Controls},
     config::Loaded,
     events::{Event, Events},
+    handover::Handover,
     janitor,
     kernel::{Action, CallId, Input, Kernel, Launch, PeerId, Question},
     launch,
     logs::{self, SpanWriter},
     reloader::{Job, Mounting, Reloader},
     setup::{self, Role, Setup},
-    socket, sys,
+    socket::{self, Socket},
+    sys,
 };
 
 /// Runs a daemon until it is stopped. `ready` is called once the socket listens.
-pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()> {
+pub fn serve(
+    setup: Setup,
+    role: Role,
+    handover: Option<Handover>,
+    ready: impl FnOnce(&Status),
+) -> Result<()> {
     let raised = open_files::raise();
     sys::reserve_descriptors();
     setup::prepare_home(&setup.home)?;
-    let lock = (role == Role::Service).then(|| socket::lock(&setup.home)).transpose()?;
+    let (lock, listener, scopes) = match handover {
+        Some(Handover { lock, listener, scopes }) => (Some(lock), Some(listener), scopes),
+        None => ((role == Role::Service).then(|| socket::lock(&setup.home)).transpose()?, None, Vec::new()),
+    };
     logs::start(&setup.home)?;
     if let Err(error) = raised {
         tracing::warn!("the limit of open files could not be raised: {error}");
@@ -51,9 +63,13 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
 
     let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default())?;
     runtime.block_on(async {
-        let socket = socket::listen(&setup.home, role)?;
+        let socket = match listener {
+            Some(listener) => Socket::inherit(&setup.home, listener)?,
+            None => socket::listen(&setup.home, role)?,
+        };
         stop_on_request(role, &events)?;
         let mut server = Server::new(setup, socket.path.clone(), reloader, events);
+        server.kernel.inherit(scopes)?;
         let janitor = spawn_local(janitor::keep_running(
             server.children.clone(),
             lock.as_ref().and_then(|l| l.try_clone().ok()),
@@ -72,7 +88,7 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
         };
         let mut timer = std::pin::pin!(sleep(Duration::ZERO));
         let (mut accepting, mut accept_again) = (true, std::pin::pin!(sleep(Duration::ZERO)));
-        while !server.stopped {
+        while !server.stopped && server.successor.is_none() {
             // A later deadline is left to the next tick, which saves moving the timer for each call.
             let deadline = server.started
                 + server.kernel.next_deadline().unwrap_or(Duration::MAX).min(server.now() + DAY);
@@ -100,6 +116,15 @@ pub fn serve(setup: Setup, role: Role, ready: impl FnOnce(&Status)) -> Result<()
                     stop_if_unreachable(&mut server);
                 }
             }
+        }
+        if let Some(program) = server.successor.take()
+            && let Some(scopes) = server.make_way(&mut inbox).await
+            && let Some(lock) = lock.as_ref().map(fs::File::try_clone).transpose()?
+        {
+            janitor.abort();
+            _ = janitor.await;
+            child::kill_all();
+            return Handover { lock, listener: socket.pass_on()?, scopes }.pass_to(program, &server.setup);
         }
         tracing::info!("stopped");
         drop(socket);
@@ -177,6 +202,10 @@ struct Server {
     sources: Vec<PathBuf>,
     started: Instant,
     stopped: bool,
+    /// The path that this process was started from.
+    program: PathBuf,
+    /// The executable that is about to take over.
+    successor: Option<PathBuf>,
 }
 
 impl Server {
@@ -197,6 +226,8 @@ impl Server {
             sources: Vec::new(),
             started: Instant::now(),
             stopped: false,
+            program: sys::own_path(),
+            successor: None,
         }
     }
 
@@ -217,6 +248,7 @@ impl Server {
                 self.connections.entry(peer).and_modify(|connection| connection.congested = false);
                 self.inputs.push_back(Input::Congested(peer, false));
             }
+            Event::Tried(call, outcome) => self.tried(call, outcome),
             Event::FilesChanged => self.load(None, None, None),
             Event::Loaded { loaded, reload } => self.configure(*loaded, reload),
         }
@@ -345,6 +377,7 @@ impl Server {
                 }
                 None => Err(Error::new(Code::NOT_FOUND, format!("there is no entry `{id}`"))),
             },
+            Question::Restart(restart) => return self.try_restart(call, restart),
             Question::GetConfig(key) => return self.reloader.submit(Job::Get { call, key }),
             Question::CheckPreset(draft) => return self.reloader.submit(Job::Check { call, draft }),
             Question::SetConfig(change) => return self.load(Some(call), Some(change), None),
@@ -377,11 +410,13 @@ impl Server {
             protocol: PROTOCOL,
             uptime_seconds: self.now().as_secs(),
             problems: self.problems.clone(),
+            program: Some(self.program.clone()),
+            is_replaced: sys::is_replaced(&self.program),
         }
     }
 
     /// Lets the clients read their last answers.
-    async fn finish(mut self) {
+    async fn finish(&mut self) {
         self.spans.flush();
         let outboxes = self.connections.values().filter_map(|connection| connection.outbox.as_ref());
         _ = timeout(Duration::from_secs(1), futures_util::future::join_all(outboxes.map(|o| o.down_to(0))))

@@ -2,7 +2,10 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    os::unix::fs::MetadataExt,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::fs::MetadataExt,
+    },
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -38,6 +41,19 @@ pub(crate) struct Socket {
 }
 
 impl Socket {
+    /// The service's socket, as the last daemon has left it.
+    pub fn inherit(home: &Home, listener: OwnedFd) -> Result<Self> {
+        let (path, listener) = (home.socket(), UnixListener::from_std(listener.into())?);
+        Ok(Self { inode: fs::metadata(&path).context(path.display())?.ino(), path, listener })
+    }
+
+    /// Leaves the file in place. Clients that connect wait for the next daemon.
+    pub fn pass_on(self) -> Result<OwnedFd> {
+        let listener = self.listener.as_fd().try_clone_to_owned()?;
+        std::mem::forget(self);
+        Ok(listener)
+    }
+
     /// False once its file was removed, as with the whole home. Another daemon may have the path by now.
     pub fn is_reachable(&self) -> bool {
         match fs::symlink_metadata(&self.path) {

@@ -2,13 +2,21 @@
 
 use std::{
     collections::HashSet,
-    fs, io,
+    fs::{self, File},
+    io,
+    os::{
+        fd::{AsFd, FromRawFd, OwnedFd, RawFd},
+        unix::fs::MetadataExt,
+    },
     path::{Path, PathBuf},
 };
 
 use nix::{
-    fcntl::{FcntlArg, fcntl},
-    sys::prctl,
+    fcntl::{FcntlArg, FdFlag, fcntl},
+    sys::{
+        memfd::{MFdFlags, memfd_create},
+        prctl,
+    },
     unistd::{Pid, close, setsid},
 };
 use procfs::process::{Stat, all_processes};
@@ -19,6 +27,30 @@ pub const OWN_EXECUTABLE: &str = "/proc/self/exe";
 pub fn own_path() -> PathBuf {
     let path = std::env::current_exe().unwrap_or_default();
     path.to_string_lossy().trim_end_matches(" (deleted)").into()
+}
+
+/// Whether a path names another file than the running executable, or none.
+pub fn is_replaced(program: &Path) -> bool {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    identity(program) != identity(Path::new(OWN_EXECUTABLE))
+}
+
+/// A file that has no name, and is on no disk.
+pub fn memory_file() -> io::Result<File> {
+    Ok(memfd_create("dshd", MFdFlags::MFD_CLOEXEC)?.into())
+}
+
+pub fn keep_through_exec(descriptor: impl AsFd) -> io::Result<()> {
+    Ok(fcntl(descriptor, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?)
+}
+
+/// Takes a descriptor that was kept through `exec`. No child inherits it.
+pub fn adopt_descriptor(number: RawFd) -> io::Result<OwnedFd> {
+    fs::symlink_metadata(format!("/proc/self/fd/{number}"))?;
+    #[allow(unsafe_code, reason = "it is open, and the last executable has left it to this one")]
+    let descriptor = unsafe { OwnedFd::from_raw_fd(number) };
+    fcntl(&descriptor, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+    Ok(descriptor)
 }
 
 /// Makes this process lead a session, out of reach of the terminal's signals, and adopt its orphaned

@@ -56,6 +56,7 @@ contracts! {
     method "log/write": LogWrite => ();
     method "daemon/status": DaemonStatus => Status;
     method "daemon/stop": DaemonStop => ();
+    method "daemon/restart": DaemonRestart => ();
 
     // The daemon sends these as notifications.
     method "daemon/stopping": DaemonStopping => ();
@@ -309,6 +310,9 @@ pub struct ScopeOpen {
     #[serde(default)]
     pub hide: IndexMap<String, Vec<String>>,
     pub tie: Option<Tie>,
+    /// After `daemon/restart`, the scope's own data is in a scope of this name beneath the root. Other scopes
+    /// are gone then. Only a client or an entry of the root scope may ask for it.
+    pub carry_to: Option<String>,
 }
 
 /// Binds a scope to one on another path. That scope's guards apply in it too, and it closes when
@@ -503,6 +507,11 @@ pub struct Status {
     pub uptime_seconds: u64,
     /// What is wrong with the config files. While there is an error, the last good tree runs.
     pub problems: Vec<String>,
+    /// The executable that it was started from.
+    pub program: Option<PathBuf>,
+    /// That file has been replaced or removed since.
+    #[serde(default)]
+    pub is_replaced: bool,
 }
 
 /// Where the values of config keys such as `api_key` and `token` are. It holds none of the values.
@@ -518,6 +527,19 @@ pub struct SecretPlaces {
 /// Unloads every entry and exits. Answers on acceptance; the connection closes at the exit.
 #[wire(public)]
 pub struct DaemonStop {}
+
+/// Puts a new daemon in this one's place, with the same process id, socket, set-up and environment. It fails, and
+/// changes nothing, if the executable cannot start. Otherwise it answers, and then ends the connections and the
+/// plugins as its death would. Connect again at once: the socket stays open.
+#[wire(public)]
+#[derive(Default)]
+#[serde(default)]
+pub struct DaemonRestart {
+    /// An absolute path. Left out, the one that the daemon was started from.
+    pub program: Option<PathBuf>,
+    /// Only find out whether the executable can start.
+    pub dry_run: bool,
+}
 
 /// The stop is deliberate, so the client should not start the daemon again.
 #[wire(public)]

@@ -32,6 +32,7 @@ mod questions;
 mod recovery;
 mod release_home;
 mod repeats;
+mod restart;
 mod restrictions;
 mod rewind;
 mod run;

@@ -91,7 +91,7 @@ fn a_daemon_of_another_version_is_named_with_the_remedy() {
         let output = dshd.run(["call", "sessions.list"]);
         assert_eq!(output.code == Some(0), works, "{output:?}");
         assert_has(&output.stderr, "release 0.0.1");
-        assert_has(&output.stderr, "`dshd stop`");
+        assert_has(&output.stderr, "`dshd restart`");
         old_daemon.join().unwrap();
     }
 }
@@ -105,4 +105,45 @@ fn a_daemon_gets_no_descriptor_of_the_shell_that_starts_it() {
     let ended = Running::spawn(dshd.program("bash").args(["-ec", script, EXECUTABLE])).wait();
     dshd.daemon();
     assert_eq!((ended.code, &*dshd.read("../held")), (Some(0), ""), "{ended:?}");
+}
+
+#[test]
+fn status_lists_a_running_turn_until_it_is_cancelled_and_otherwise_starts_no_plugin() {
+    let model = Model::plays([Response::call("bash", json!({"command": HELD}))]);
+    let dshd = Dshd::with(&model);
+    let daemon = dshd.start();
+    let processes = || daemon.call("plugin/list", json!({})).to_string().matches("\"active\"").count();
+    let before = processes();
+    assert_eq!(dshd.run(["status", "--json"]).json()["turns"], json!([]));
+    assert_eq!(processes(), before);
+
+    let agent = dshd.agent();
+    agent.call("sessions.rename", json!({"title": "修复\u{1b}[2J tests"}));
+    agent.send("queue", "go");
+    until("the command runs", || dshd.work.join("ran").exists());
+    let turn = dshd.run(["status", "--json"]).json()["turns"][0].take();
+    assert_eq!((&turn["session"], &turn["cwd"]), (&json!(agent.id), &json!(dshd.work)));
+    assert_eq!(turn["started"], agent.events().iter().find(|it| it["type"] == "turn/start").unwrap()["time"]);
+    let shown = dshd.run(["status"]).ok().stdout;
+    assert!(shown.contains(&format!("{}  running", agent.id)) && shown.contains("修复"), "{shown}");
+    assert!(!shown.contains('\u{1b}'));
+
+    assert_has(&dshd.run(["session", "cancel", &agent.id[..5]]).ok().stdout, "Cancelled the turn");
+    assert_eq!(agent.wait()["outcome"], "cancelled");
+    assert_has(&dshd.run(["status"]).ok().stdout, "none is running");
+    assert_has(&dshd.run(["session", "cancel", &agent.id]).ok().stdout, "has no running turn");
+    dshd.run(["session", "cancel", "nosuch"]).fails("there is no session");
+}
+
+#[test]
+fn session_cancel_reaches_a_run_that_has_a_daemon_of_its_own() {
+    let gate = Gate::new();
+    let model = Model::plays([Response::stream().gate(&gate)]);
+    let dshd = Dshd::with(&model);
+    let run = dshd.spawn(["run", "go"]);
+    gate.reached();
+    let session = dshd.last_session();
+    dshd.run(["session", "cancel", &session]).ok();
+    assert_ne!(run.wait().code, Some(0));
+    assert_eq!(of_type(&dshd.events(&session), "turn/end")[0]["outcome"], "cancelled");
 }

@@ -7,12 +7,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use dshd_daemon::{Role, Setup};
-use dshd_frontend::terminal::{complain, say, say_json};
+use dshd_daemon::{Handover, Role, Setup};
+use dshd_frontend::terminal::{complain, say, say_json, table};
 use dshd_sdk::{
-    Code, Error, Json, Method, Result,
-    api::agents::ListWork,
-    client::version_gap,
+    Code, Connection, Error, Json, Method, Result,
+    api::agents::{ListTurns, ListWork, RunningTurn},
+    client::staleness,
     kernel::{self, DaemonStatus, DaemonStop, PluginList, ScopeSettle, State},
     wire,
 };
@@ -29,6 +29,11 @@ pub struct Serve {
     /// How a client starts a daemon; see `Launch`.
     #[arg(long, hide = true, value_parser = ["service", "private"])]
     launched: Option<String>,
+    /// These two are how a daemon tries the next executable, and then lets it take over.
+    #[arg(long, hide = true)]
+    check: bool,
+    #[arg(long, hide = true, conflicts_with = "launched")]
+    handover: bool,
 }
 
 impl Serve {
@@ -39,8 +44,14 @@ impl Serve {
             sys::close_inherited(&options.patches);
         }
         let setup = options.setup(role)?;
-        if self.launched.is_none() {
-            dshd_daemon::serve(setup, role, |status| say(describe(status)))?;
+        if self.check {
+            say(dshd_daemon::check_start(setup)?);
+        } else if self.handover {
+            // Whoever read the first daemon's output may be gone.
+            let ready = |status: &kernel::Status| _ = writeln!(io::stdout(), "{}", describe(status));
+            dshd_daemon::serve(setup, role, Some(Handover::receive()?), ready)?;
+        } else if self.launched.is_none() {
+            dshd_daemon::serve(setup, role, None, |status| say(describe(status)))?;
         } else if let Err(error) = serve_detached(setup, role) {
             report(Err(&error));
             return Ok(ExitCode::FAILURE);
@@ -54,7 +65,7 @@ fn serve_detached(setup: Setup, role: Role) -> Result<()> {
     unistd::setsid()?;
     std::env::set_current_dir("/")?;
     let panics = setup.home.join("logs/stderr.log");
-    dshd_daemon::serve(setup, role, |status| {
+    dshd_daemon::serve(setup, role, None, |status| {
         if role == Role::Service
             && let Ok(file) = File::options().append(true).create(true).open(panics)
         {
@@ -79,33 +90,35 @@ pub struct Start {}
 
 impl Start {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
-        let daemon = options.service().await?.connection().await?;
-        daemon.call(ScopeSettle { strict: true }).await?;
-        let status = daemon.call(DaemonStatus {}).await?;
-        say(describe(&status));
-        status.problems.iter().for_each(complain);
-        for entry in daemon.call(PluginList {}).await? {
-            if let (State::Failed | State::Pending | State::Loading, Some(reason)) =
-                (entry.state, entry.reason)
-            {
-                complain(format_args!("`{}` is not running: {reason}", entry.id));
-            }
-        }
+        announce(&options.service().await?.connection().await?).await?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Waits until a new daemon has settled, and names what does not work in it.
+pub async fn announce(daemon: &Connection) -> Result<()> {
+    daemon.call(ScopeSettle { strict: true }).await?;
+    let status = daemon.call(DaemonStatus {}).await?;
+    say(describe(&status));
+    status.problems.iter().for_each(complain);
+    for entry in daemon.call(PluginList {}).await? {
+        if let (State::Failed | State::Pending | State::Loading, Some(reason)) = (entry.state, entry.reason) {
+            complain(format_args!("`{}` is not running: {reason}", entry.id));
+        }
+    }
+    Ok(())
 }
 
 /// Stop the daemon, and wait until it has gone. It names the turns, subagents, jobs and terminals that this ends
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  dshd stop
-  dshd stop && dshd start        After an upgrade")]
+  dshd stop")]
 pub struct Stop {}
 
 const EXIT: Duration = Duration::from_secs(1);
 
-/// A daemon whose `agents` hangs must still stop.
-const LISTING: Duration = Duration::from_secs(5);
+/// A daemon whose `agents` hangs must still stop, restart and give its status.
+pub const LISTING: Duration = Duration::from_secs(5);
 
 #[wire]
 struct Process {
@@ -142,7 +155,7 @@ impl Stop {
     }
 }
 
-/// Say whether the daemon is running. Exits with 1 if it is not
+/// Say whether the daemon is running, and list its turns. Exits with 1 if it is not
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   dshd status
@@ -163,18 +176,58 @@ impl Status {
             return Ok(ExitCode::FAILURE);
         };
         let status = daemon.call(DaemonStatus {}).await?;
+        let turns = match tokio::time::timeout(LISTING, daemon.call(ListTurns {})).await {
+            // The daemon runs no agents, or is of a release that cannot list their turns.
+            Ok(Err(error)) if error.code == Code::UNKNOWN_METHOD => None,
+            Ok(Ok(turns)) => Some(turns),
+            Ok(Err(error)) => unlisted(&error.message),
+            Err(_) => unlisted("`agents` does not answer"),
+        };
         if self.json {
-            say_json(&status)?;
+            say_json(&Report { status: status.clone(), turns })?;
         } else {
-            let uptime = jiff::SignedDuration::try_from(Duration::from_secs(status.uptime_seconds))?;
             say(describe(&status));
-            say(format_args!("release  {}\nuptime   {uptime:#}", status.release));
+            say(format_args!("release  {}\nuptime   {}", status.release, span(status.uptime_seconds)));
+            status.program.iter().for_each(|program| say(format_args!("program  {}", program.display())));
             say(format_args!("home     {}\nsocket   {}", status.home.display(), status.socket.display()));
+            turns.into_iter().for_each(show_turns);
             status.problems.iter().for_each(complain);
         }
-        version_gap(&status.release, status.protocol).into_iter().for_each(complain);
+        staleness(&status.release, status.protocol, status.is_replaced).into_iter().for_each(complain);
         Ok(ExitCode::SUCCESS)
     }
+}
+
+#[wire]
+struct Report {
+    #[serde(flatten)]
+    status: kernel::Status,
+    /// Absent if they cannot be listed.
+    turns: Option<Vec<RunningTurn>>,
+}
+
+fn unlisted(cause: &str) -> Option<Vec<RunningTurn>> {
+    complain(format_args!("the running turns cannot be listed: {cause}"));
+    None
+}
+
+fn show_turns(turns: Vec<RunningTurn>) {
+    if turns.is_empty() {
+        return say("turns    none is running");
+    }
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let row = |RunningTurn { session, title, cwd, started, question }| {
+        let state = if question.is_some() { "waits for an answer" } else { "running" };
+        [session, state.to_owned(), span(now.saturating_sub(started / 1000)), cwd, title.unwrap_or_default()]
+    };
+    say("");
+    table(["SESSION", "TURN", "FOR", "DIRECTORY", "TITLE"], turns.into_iter().map(row));
+    say("Join one with `dshd attach ID`, or end it with `dshd session cancel ID`.");
+}
+
+/// Such as `2h 5m 1s`.
+fn span(seconds: u64) -> String {
+    format!("{:#}", jiff::SignedDuration::from_secs(seconds.try_into().unwrap_or(i64::MAX)))
 }
 
 fn describe(status: &kernel::Status) -> String {

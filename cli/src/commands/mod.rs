@@ -14,6 +14,7 @@ mod mcp;
 mod models;
 mod plugin;
 mod preset;
+mod restart;
 mod run;
 mod script;
 mod service;
@@ -109,6 +110,7 @@ commands! {
     Status(daemon::Status),
     Start(daemon::Start),
     Stop(daemon::Stop),
+    Restart(restart::Restart),
     Service(service::Service),
 }
 

@@ -1,6 +1,11 @@
 //! `dshd service`: the systemd user unit.
 
-use std::{env, fs, path::PathBuf, process::ExitCode};
+use std::{
+    env, fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use dshd_frontend::terminal::say;
 use dshd_sdk::{Context, Error, Result, client::Launch, home::expand_tilde};
@@ -23,28 +28,56 @@ enum Command {
   dshd service install
   dshd service install --profile web")]
     Install,
+    /// Remove that unit, so that the daemon no longer starts at login
+    #[command(after_help = "Examples:
+  dshd service uninstall")]
+    Uninstall,
 }
 
 impl Service {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
-        let Command::Install = self.command;
         let config = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
         let dir = config.unwrap_or_else(|| expand_tilde("~/.config".as_ref())).join("systemd/user");
-        let (path, unit) = (dir.join("dshd.service"), unit(&options.launch()?)?);
-        match fs::read_to_string(&path) {
-            Ok(old) if !old.starts_with(HEADING) => {
-                return Err(Error::failed(format!(
-                    "{} was not written by dshd; move it away first",
-                    path.display()
-                )));
+        let path = dir.join(UNIT);
+        let exists = match fs::read(&path) {
+            Ok(old) if !old.starts_with(HEADING.as_bytes()) => {
+                let message = format!("{} was not written by dshd; move it away first", path.display());
+                return Err(Error::failed(message));
             }
-            _ => fs::create_dir_all(&dir).and_then(|()| fs::write(&path, unit)).context(path.display())?,
+            Err(error) if error.kind() == ErrorKind::NotFound => false,
+            read => read.map(|_| true).context(path.display())?,
+        };
+        match self.command {
+            Command::Install => {
+                let unit = unit(&options.launch()?)?;
+                fs::create_dir_all(&dir).and_then(|()| fs::write(&path, unit)).context(path.display())?;
+                say(format_args!("wrote {}. To start it now and at each login:", path.display()));
+                say("  dshd stop; systemctl --user daemon-reload && systemctl --user enable --now dshd");
+            }
+            Command::Uninstall if exists => uninstall(&dir)?,
+            Command::Uninstall => say(format_args!("there is no {}, so nothing was removed", path.display())),
         }
-        say(format_args!("wrote {}. To start it now and at each login:", path.display()));
-        say("  dshd stop; systemctl --user daemon-reload && systemctl --user enable --now dshd");
         Ok(ExitCode::SUCCESS)
     }
 }
+
+fn uninstall(dir: &Path) -> Result<()> {
+    // `systemctl enable` has made the link.
+    let (path, link) = (dir.join(UNIT), dir.join("default.target.wants").join(UNIT));
+    if link.is_symlink() {
+        fs::remove_file(&link).context(link.display())?;
+    }
+    fs::remove_file(&path).context(path.display())?;
+    say(format_args!("removed {}. A daemon that is running goes on. To end it too:", path.display()));
+    say("  dshd stop; systemctl --user daemon-reload");
+    let edits = dir.join(format!("{UNIT}.d"));
+    if edits.exists() {
+        say(format_args!("Your own changes to the unit stay in {}.", edits.display()));
+    }
+    Ok(())
+}
+
+const UNIT: &str = "dshd.service";
 
 const HEADING: &str = "# Written by `dshd service install`. Change it with `systemctl --user edit dshd`.";
 

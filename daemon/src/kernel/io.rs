@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, rc::Rc, time::Duration};
 
 use dshd_protocol::{
     Id, Json, Message, Meta, Method, Request, Result,
-    kernel::{ConfigSet, DaemonStopping, EventChanged, Level, PresetCheck},
+    kernel::{ConfigSet, DaemonRestart, DaemonStopping, EventChanged, Level, PresetCheck},
     limits,
 };
 use foldhash::HashMap;
@@ -96,6 +96,7 @@ pub enum Question {
     GetConfig(String),
     SetConfig(ConfigSet),
     CheckPreset(PresetCheck),
+    Restart(DaemonRestart),
     /// Read the files again, and perhaps reload one entry in any case.
     Reload(Option<String>),
     Resolve {

@@ -17,7 +17,10 @@ mod stage;
 mod supervisor;
 mod untrusted;
 
-use dshd_protocol::{Id, Message, kernel::DaemonStopping};
+use dshd_protocol::{
+    Id, Message, Result,
+    kernel::{DaemonStopping, ScopeOpen},
+};
 
 pub use self::{
     effects::too_many_listeners,
@@ -55,6 +58,16 @@ impl Kernel {
 
     pub fn next_deadline(&self) -> Option<Time> {
         self.router.calls().next_deadline().into_iter().chain(self.supervisor.next_deadline()).min()
+    }
+
+    /// The scopes that outlive `daemon/restart`.
+    pub fn carried_scopes(&self) -> Vec<ScopeOpen> {
+        self.supervisor.scopes().carried()
+    }
+
+    /// Opens the [`carried_scopes`](Self::carried_scopes) of the last daemon. Call it before the first input.
+    pub fn inherit(&mut self, scopes: Vec<ScopeOpen>) -> Result<()> {
+        scopes.into_iter().try_for_each(|open| self.supervisor.inherit_scope(&mut self.io, open))
     }
 
     /// For questions about the entries.

@@ -22,6 +22,8 @@ struct Scope {
     parent: Option<Name>,
     tie: Option<Tie>,
     data: Map<String, Value>,
+    /// As in `scope/open`.
+    carry_to: Option<String>,
     filter: Filter,
     table: Table,
     /// The table has to be built again.
@@ -66,6 +68,15 @@ impl Scopes {
             parent: scope.parent.as_deref().map(str::to_owned),
         };
         self.0.iter().filter(|(_, scope)| !scope.closed).map(describe).collect()
+    }
+
+    /// What a new daemon opens in the place of these scopes.
+    pub fn carried(&self) -> Vec<ScopeOpen> {
+        let carry = |scope: &Scope| {
+            let (name, carry_to) = (scope.carry_to.clone()?, scope.carry_to.clone());
+            Some(ScopeOpen { name, carry_to, data: scope.data.clone(), ..ScopeOpen::default() })
+        };
+        self.0.values().filter(|scope| !scope.closed).filter_map(carry).collect()
     }
 
     pub fn presets_in_use(&self) -> Vec<String> {
@@ -219,10 +230,16 @@ impl Scopes {
     }
 
     /// Whether a plugin of the scope `own` may open this scope. Returns true if it is not open yet.
-    pub fn check_may_open(&self, own: &str, ScopeOpen { name, preset, tie, .. }: &ScopeOpen) -> Result<bool> {
+    pub fn check_may_open(&self, own: &str, asked: &ScopeOpen) -> Result<bool> {
+        let ScopeOpen { name, preset, tie, carry_to, .. } = asked;
         let is_allowed = |c: char| c.is_alphanumeric() || "-_.:".contains(c);
-        if !(1..=128).contains(&name.len()) || !name.chars().all(is_allowed) || name.starts_with(PRESET) {
-            bail!(INVALID_PARAMS, "`{name}` cannot be the name of a scope");
+        for name in std::iter::once(name).chain(carry_to) {
+            if !(1..=128).contains(&name.len()) || !name.chars().all(is_allowed) || name.starts_with(PRESET) {
+                bail!(INVALID_PARAMS, "`{name}` cannot be the name of a scope");
+            }
+        }
+        if carry_to.as_ref().is_some_and(|name| own != ROOT || name == ROOT) {
+            bail!(FORBIDDEN, "`carryTo` names a scope beneath the root, and only the root may open one");
         }
         let (open, wanted) = (self.get_open(name), preset.as_deref().map(preset_scope));
         let is_beneath_own = match open {
@@ -243,7 +260,7 @@ impl Scopes {
 
     /// Opens a scope beneath its preset or else beneath `from`, or adds to one that is open.
     pub fn open(&mut self, io: &mut Io, from: &Name, open: ScopeOpen) -> Result<()> {
-        let ScopeOpen { name, preset, data, allow, hide, tie } = open;
+        let ScopeOpen { name, preset, data, allow, hide, tie, carry_to } = open;
         if self.get_open(&name).is_none() {
             let parent = preset.as_deref().map_or_else(|| from.clone(), preset_scope);
             // An entry of a closed scope still calls, and could otherwise make that scope its own parent.
@@ -255,6 +272,7 @@ impl Scopes {
         }
         let scope = &mut self.0[name.as_str()];
         scope.data.extend(data);
+        scope.carry_to = carry_to.or(scope.carry_to.take());
         scope.filter.allow.extend(allow);
         scope.filter.hide.extend(hide);
         self.bump_revision(io, &name);

@@ -76,6 +76,8 @@ struct Identity {
     patches: Vec<PathBuf>,
     #[serde(default)]
     safe_mode: bool,
+    #[serde(default)]
+    is_replaced: bool,
 }
 
 impl Client {
@@ -102,12 +104,12 @@ impl Client {
     }
 
     fn of_service(launch: Launch, connection: Connection, identity: Identity) -> Self {
-        let Identity { release, protocol, profile, patches, safe_mode } = identity;
+        let Identity { release, protocol, profile, patches, safe_mode, is_replaced } = identity;
         let shared = Arc::new(Shared {
             // After its death it must come back as it was, with the guards of its patches.
             launch: Launch { profile, patches, safe_mode, ..launch },
             private: false,
-            version_gap: version_gap(&release, protocol),
+            version_gap: staleness(&release, protocol, is_replaced),
             link: Mutex::new(Link { connection, child: None, deaths: Vec::new() }),
         });
         Self { shared, attended: false }
@@ -128,7 +130,7 @@ impl Client {
         self.shared.private
     }
 
-    /// A warning for the user, if the daemon is of another release.
+    /// A warning for the user, if the daemon is of another release, or its executable was replaced.
     pub fn version_gap(&self) -> Option<&str> {
         self.shared.version_gap.as_deref()
     }
@@ -183,9 +185,15 @@ pub fn version_gap(release: &str, protocol: u32) -> Option<String> {
     (release != RELEASE || protocol != PROTOCOL).then(|| {
         format!(
             "the running daemon is release {release} (protocol {protocol}), and this program is {RELEASE} \
-             (protocol {PROTOCOL}); run `dshd stop`, then `dshd start`"
+             (protocol {PROTOCOL}); run `dshd restart`"
         )
     })
+}
+
+/// As [`version_gap`], and also for a daemon whose executable was replaced by one of the same version.
+pub fn staleness(release: &str, protocol: u32, is_replaced: bool) -> Option<String> {
+    let replaced = "the executable was replaced, and the daemon still runs the old one; run `dshd restart`";
+    version_gap(release, protocol).or_else(|| is_replaced.then(|| replaced.to_owned()))
 }
 
 async fn boot_private(launch: &Launch) -> Result<(Connection, Child)> {

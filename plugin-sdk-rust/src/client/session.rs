@@ -33,6 +33,8 @@ pub(super) struct Shared {
     pub client: Client,
     pub opened: Opened,
     reopen: Open,
+    /// It was open already, with an environment that this client must not replace.
+    is_guest: bool,
     /// The connection through which it was last opened.
     connection: Mutex<Connection>,
     pub attendance: Attendance,
@@ -59,7 +61,7 @@ impl Client {
 
     /// `env` is for when the session has to be opened again.
     async fn open_with(&self, env: IndexMap<String, String>, open: Open) -> Result<Session> {
-        let attendance = Attendance::default();
+        let (attendance, is_guest) = (Attendance::default(), open.env.is_empty());
         let (connection, opened) = self.open_through(&open, &attendance, Duration::ZERO).await?;
         // The log has the directory and the settings, which may change before the next opening.
         let reopen = Open::new().with_session(open.session).with_env(env).with_parent(open.parent);
@@ -67,6 +69,7 @@ impl Client {
             client: self.clone(),
             opened,
             reopen,
+            is_guest,
             connection: connection.into(),
             attendance,
         })))
@@ -208,8 +211,15 @@ impl Session {
     pub async fn connection(&self) -> Result<Connection> {
         let mut connection = self.0.connection.lock().await;
         if connection.is_closed() {
-            *connection =
-                self.0.client.open_through(&self.0.reopen, &self.0.attendance, LOCK_HANDOVER).await?.0;
+            let mut open = self.0.reopen.clone();
+            // After `dshd restart`, the new daemon has the environment that the old one had.
+            if self.0.is_guest
+                && let Ok(agents) = self.0.client.call(ListAgents::new()).await
+                && agents.iter().any(|agent| agent.session == self.id())
+            {
+                open.env.clear();
+            }
+            *connection = self.0.client.open_through(&open, &self.0.attendance, LOCK_HANDOVER).await?.0;
         }
         Ok(connection.clone())
     }

@@ -24,8 +24,10 @@ contracts! {
     method(idempotent) "agents.work": ListWork => Vec<Work>;
     method "agents.own": Own => (), streams Owned;
     method(idempotent) "agents.leave": Leave => Left;
+    method(idempotent) "agents.turns": ListTurns => Vec<RunningTurn>;
 
     method "agentLoop.run": Run => Finished;
+    method "agentLoop.pause": PauseCalls => (), streams Vec<ActiveCall>;
 
     event(Parallel) "agent/opened": AgentOpened => ();
     event(Parallel) "agent/turn-starting": TurnStarting => ();
@@ -48,6 +50,11 @@ contracts! {
 /// The name of a session's scope.
 pub fn scope_of(session: &str) -> String {
     format!("session:{session}")
+}
+
+/// The name of the scope that holds a session's data from a `daemon/restart` until the session is open again.
+pub fn carried_scope_of(session: &str) -> String {
+    format!("carried:{session}")
 }
 
 /// A new session's id.
@@ -135,6 +142,34 @@ pub struct LiveAgent {
     pub session: String,
     pub parent: Option<String>,
     pub running: bool,
+}
+
+/// The turns that run in this daemon, oldest first. Those of subagents count as part of their parent's.
+#[wire(public)]
+#[derive(Default)]
+pub struct ListTurns {}
+
+#[wire(public)]
+pub struct RunningTurn {
+    pub session: String,
+    pub title: Option<String>,
+    pub cwd: String,
+    /// Milliseconds since 1970.
+    pub started: u64,
+    /// The title of the oldest question that waits for the user. It may be the model's words.
+    pub question: Option<String>,
+}
+
+/// While this call is open, no turn begins a tool call that has side effects. It streams those that have begun,
+/// or wait for approval: now, and after each change.
+#[wire(public)]
+#[derive(Default)]
+pub struct PauseCalls {}
+
+#[wire(public)]
+pub struct ActiveCall {
+    pub session: String,
+    pub call_id: String,
 }
 
 /// What is under way, and would end if its session were closed or the daemon stopped.

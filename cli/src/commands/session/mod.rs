@@ -1,5 +1,6 @@
 //! `dshd session`.
 
+mod cancel;
 mod delete;
 mod export;
 mod replay;
@@ -49,6 +50,7 @@ pub struct Session {
 enum Subcommand {
     #[command(flatten)]
     Action(Action),
+    Cancel(cancel::Cancel),
     Replay(replay::Replay),
 }
 
@@ -186,6 +188,7 @@ impl Session {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
         match self.command {
             Subcommand::Action(action) => options.with_daemon(async |daemon| action.run(daemon).await).await,
+            Subcommand::Cancel(cancel) => cancel.run(options).await,
             Subcommand::Replay(replay) => replay.run(options).await,
         }
     }

@@ -3,10 +3,10 @@
 use dshd_protocol::{
     Context as _, Error, Id, Json, Meta, Method, Request, Result, did_you_mean,
     kernel::{
-        CONTRACTS, ConfigGet, ConfigReload, ConfigSet, ContributionCall, ContributionList, DaemonStatus,
-        DaemonStop, DeadlineSuspend, EffectAdd, EffectRemove, EntryMount, EntryUnmount, EventDispatch,
-        EventNext, LogWrite, PluginInfo, PluginList, PluginReload, PluginWatch, PresetCheck, PresetList,
-        ScopeClose, ScopeClosed, ScopeData, ScopeList, ScopeOpen, ScopeSettle,
+        CONTRACTS, ConfigGet, ConfigReload, ConfigSet, ContributionCall, ContributionList, DaemonRestart,
+        DaemonStatus, DaemonStop, DeadlineSuspend, EffectAdd, EffectRemove, EntryMount, EntryUnmount,
+        EventDispatch, EventNext, LogWrite, PluginInfo, PluginList, PluginReload, PluginWatch, PresetCheck,
+        PresetList, ScopeClose, ScopeClosed, ScopeData, ScopeList, ScopeOpen, ScopeSettle,
     },
     limits,
 };
@@ -142,6 +142,7 @@ impl Router {
             ConfigReload::NAME => self.ask(io, context, Question::Reload(None)),
             ConfigSet::NAME => self.ask(io, context, Question::SetConfig(params!(ConfigSet))),
             DaemonStatus::NAME => self.ask(io, context, Question::Status),
+            DaemonRestart::NAME => self.ask(io, context, Question::Restart(params!(DaemonRestart))),
             DaemonStop::NAME => {
                 supervisor.stop(io);
                 return now(());

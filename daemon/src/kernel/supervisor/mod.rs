@@ -183,6 +183,12 @@ impl Supervisor {
         self.scopes.open(io, from, open)
     }
 
+    /// Opens a scope that the last daemon has passed on.
+    pub fn inherit_scope(&mut self, io: &mut Io, open: ScopeOpen) -> Result<()> {
+        let root = self.scopes.root().clone();
+        self.scopes.open(io, &root, open)
+    }
+
     /// Returns its parent.
     pub fn close_scope(&mut self, io: &mut Io, name: &Name) -> Name {
         self.entries.values_mut().for_each(|entry| entry.removed |= entry.scope == *name);

@@ -39,6 +39,7 @@ impl Turn {
                 let acting = Acting { session: self.session.clone(), turn: self.state.turns };
                 self.cancel.run_until_cancelled(self.cx.parallel(acting)).await.transpose()?;
             }
+            let _active = if read_only { None } else { Some(self.begin_call(&batch[0].call.id).await?) };
             let results = stream::iter(batch).map(|open| self.execute(open, read_only));
             let mut results = results.buffered(self.config.max_parallel_calls);
             while let Some(result) = results.next().await {

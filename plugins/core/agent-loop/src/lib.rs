@@ -4,6 +4,7 @@
 //! a crash are the same code. This file keeps one piece of work going for each session; `turn` is the loop.
 
 mod calls;
+mod pause;
 mod recovery;
 mod request;
 mod room;
@@ -22,11 +23,12 @@ use dshd_sdk::{
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::turn::Turn;
+use crate::{pause::Pauses, turn::Turn};
 
 pub struct AgentLoop {
     config: Config,
     running: RefCell<HashMap<String, Work>>,
+    pauses: Pauses,
 }
 
 #[wire(config)]
@@ -62,13 +64,14 @@ impl Plugin for AgentLoop {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().exclusive().serve(Self::run);
+        declare.serve(Self::pause);
         declare.inject(&["sessions", "llm", "tools", "systemPrompt"]);
         declare.define::<PreStep>().define::<Request>().define::<RequestError>().define::<Response>();
         declare.define::<Crowded>().define::<Acting>().define::<FinalReply>().define::<TurnStopping>();
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
-        Ok(Self { config, running: RefCell::default() })
+        Ok(Self { config, running: RefCell::default(), pauses: Pauses::default() })
     }
 
     async fn activate(&'static self, _: Cx) -> Result<()> {
@@ -108,7 +111,7 @@ impl AgentLoop {
         let (sender, outcome) = watch::channel(None);
         let work = Work { trace: cx.trace().map(str::to_owned), cancel: CancellationToken::new(), outcome };
         self.running.borrow_mut().insert(session.clone(), work.clone());
-        let turn = Turn::new(&self.config, cx.detached(), session.clone(), work.cancel.clone());
+        let turn = Turn::new(self, cx.detached(), session.clone(), work.cancel.clone());
         spawn(async move {
             sender.send_replace(Some(turn.run().await));
             self.running.borrow_mut().remove(&session);

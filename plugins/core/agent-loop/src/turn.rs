@@ -15,7 +15,7 @@ use dshd_sdk::{
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Config, request::Setup};
+use crate::{AgentLoop, Config, pause::Pauses, request::Setup};
 
 const OVERSIZED_REPLY: &str = "the model's reply was cut, because it passed `max_event_bytes` of `sessions` or the \
     adapter's `stream_bytes`; the log has its text up to there. Set `max_tokens` for a model that does not stop";
@@ -26,6 +26,7 @@ const DISK_RETRY: Duration = Duration::from_millis(200);
 
 pub struct Turn {
     pub config: &'static Config,
+    pub pauses: &'static Pauses,
     pub cx: Cx,
     pub session: String,
     pub cancel: CancellationToken,
@@ -39,9 +40,14 @@ pub struct Turn {
 }
 
 impl Turn {
-    pub fn new(config: &'static Config, cx: Cx, session: String, cancel: CancellationToken) -> Self {
+    pub fn new(
+        AgentLoop { config, pauses, .. }: &'static AgentLoop,
+        cx: Cx,
+        session: String,
+        cancel: CancellationToken,
+    ) -> Self {
         let (state, setup) = Default::default();
-        Self { config, cx, session, cancel, state, setup, has_acted: false, crowded_tokens: 0 }
+        Self { config, pauses, cx, session, cancel, state, setup, has_acted: false, crowded_tokens: 0 }
     }
 
     pub async fn run(mut self) -> Result<Finished> {

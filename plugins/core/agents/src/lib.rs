@@ -5,11 +5,13 @@
 //! Sessions share no lock, so a plugin that hangs for one of them delays no other.
 
 mod cancel;
+mod carried;
 mod changes;
 mod close;
 mod inbox;
 mod open;
 mod owners;
+mod running;
 mod share;
 mod skipped;
 mod turns;
@@ -41,6 +43,8 @@ use tokio_util::sync::CancellationToken;
 pub struct Agents {
     config: Config,
     live: RefCell<BTreeMap<String, Rc<Agent>>>,
+    /// The sessions that were open before `dshd restart`, and are not open again yet.
+    carried: RefCell<BTreeMap<String, SessionData>>,
     changes: Changes,
     /// The sessions that are not live yet, and wait only for the listeners of `agent/opened`. With each,
     /// whether it has been sent input meanwhile.
@@ -120,13 +124,13 @@ impl Plugin for Agents {
         declare.inject(&["sessions"]).optional(&["agentLoop", "llm", "images", "approval", "subagents"]);
         declare.serve(Self::open).serve(Self::configure).serve(Self::close).serve(Self::list);
         declare.serve(Self::send).serve(Self::withdraw).serve(Self::cancel).serve(Self::wait);
-        declare.serve(Self::work).serve(Self::own).serve(Self::leave);
+        declare.serve(Self::work).serve(Self::own).serve(Self::leave).serve(Self::running_turns);
         declare.add(skipped::report_skipped).listen("forget", Self::scope_closed);
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
-        let (live, changes, announcing, owners, stopping, own) = Default::default();
-        Ok(Self { config, live, changes, announcing, owners, stopping, own })
+        let (live, carried, changes, announcing, owners, stopping, own) = Default::default();
+        Ok(Self { config, live, carried, changes, announcing, owners, stopping, own })
     }
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {
@@ -146,6 +150,7 @@ impl Plugin for Agents {
             }
         }
         self.all().iter().for_each(|agent| self.wake(agent));
+        self.reopen_carried(&cx, &scopes).await;
         self.expect_owners(&cx, &scopes).await;
         Ok(())
     }
@@ -171,7 +176,7 @@ impl Agents {
             parent: agent.parent(),
             running: agent.is_running(),
         };
-        Ok(self.all().into_iter().map(describe).collect())
+        Ok(self.all().into_iter().map(describe).chain(self.carried_agents()).collect())
     }
 
     fn adopt(&self, data: SessionData) -> Rc<Agent> {

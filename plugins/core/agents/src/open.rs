@@ -3,7 +3,10 @@
 use dshd_sdk::{
     Code, Cx, Error, Json, Result,
     api::{
-        agents::{AgentOpened, Configure, Open, Opened, SessionData, TurnStarting, new_session_id, scope_of},
+        agents::{
+            AgentOpened, Configure, Open, Opened, SessionData, TurnStarting, carried_scope_of,
+            new_session_id, scope_of,
+        },
         llm::Resolve,
         log::{NewEvent, SessionMoved, Settings},
         sessions::{Append, Create, GetState, Hold, State},
@@ -37,6 +40,7 @@ impl Agents {
         open.create |= open.session.is_none();
         let (session, mut paused) = (open.session.take().unwrap_or_else(new_session_id), open.paused);
         let _change = self.changes.enter(&session).await;
+        self.use_carried_environment(&session, &mut open);
         let (agent, found, resumed) = match self.find(&session) {
             Ok(agent) => (agent, self.establish(&cx, &session, open).await?.1, false),
             Err(_) => {
@@ -64,6 +68,7 @@ impl Agents {
                 (agent, found, resumed)
             }
         };
+        self.forget_carried(&session);
         agent.closing.set(None);
         agent.unowned.set(false);
         if !(paused && agent.paused.get()) {
@@ -254,7 +259,9 @@ impl Agents {
         let services = ["fs", "subprocess", "sandbox"].map(String::from).into();
         let tie = data.ancestors.last().map(|parent| Tie { scope: scope_of(parent), services });
         let stored = Json::of(&Stored { data: data.clone(), opening: true }).parse()?;
-        cx.call(ScopeOpen { name, preset, tie, data: stored, ..ScopeOpen::default() }).await?;
+        // A subagent is opened again by its parent.
+        let carry_to = (tie.is_none() && self.is_in_root()).then(|| carried_scope_of(&data.session));
+        cx.call(ScopeOpen { name, preset, tie, carry_to, data: stored, ..ScopeOpen::default() }).await?;
         mount_entries(cx, data).await
     }
 

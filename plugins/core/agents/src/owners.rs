@@ -117,7 +117,11 @@ impl Agents {
     async fn mark(&self, owner: &Owner) -> Result<()> {
         let data =
             Json::of(&Mark { owner: owner.own.clone(), found_work: owner.found_work.get() }).parse()?;
-        self.cx().call(ScopeOpen { name: owner.mark(), data, ..ScopeOpen::default() }).await.map(drop)
+        let carry_to = self.is_in_root().then(|| owner.mark());
+        self.cx()
+            .call(ScopeOpen { name: owner.mark(), data, carry_to, ..ScopeOpen::default() })
+            .await
+            .map(drop)
     }
 
     fn owner(&self, session: &str, input: &str) -> Option<Rc<Owner>> {

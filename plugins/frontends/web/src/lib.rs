@@ -122,7 +122,8 @@ impl Web {
         let start = Start { cwd, env };
         let data = Json::of(&start).parse()?;
         self.site.start.send_replace(start);
-        cx.call(ScopeOpen { name: SCOPE.to_owned(), data, ..ScopeOpen::default() }).await?;
+        let carry_to = Some(SCOPE.to_owned());
+        cx.call(ScopeOpen { name: SCOPE.to_owned(), data, carry_to, ..ScopeOpen::default() }).await?;
 
         let (base, access) = (format!("http://127.0.0.1:{port}/"), &self.site.access);
         let one_time_url = format!("{base}?ticket={}", access.new_ticket()?);

@@ -141,7 +141,8 @@ impl Approval {
                 state.connected.push((session.clone(), connection.clone()));
             });
             // It fails only if the daemon has gone, and its scopes with it.
-            _ = root.notify(ScopeOpen { name: format!("{MARKER}{session}"), ..ScopeOpen::default() });
+            let name = format!("{MARKER}{session}");
+            _ = root.notify(ScopeOpen { carry_to: Some(name.clone()), name, ..ScopeOpen::default() });
         }
         let ended = tokio::select! {
             ended = self.open.stream(&cx, session.as_ref()) => ended,

@@ -5,6 +5,7 @@
 
 mod attendance;
 mod calls;
+mod carried;
 mod commands;
 mod exceptions;
 mod grants;
@@ -30,6 +31,7 @@ use scopes::Scopes;
 pub struct Approval {
     config: Config,
     open: OpenQuestions,
+    carried: carried::Carried,
     saved: Saved,
     scopes: Scopes,
 }
@@ -73,10 +75,17 @@ impl Plugin for Approval {
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
         let saved = Saved { dir: init.data_dir };
-        Ok(Self { config, open: OpenQuestions::default(), saved, scopes: Scopes::default() })
+        Ok(Self {
+            config,
+            open: OpenQuestions::default(),
+            carried: Default::default(),
+            saved,
+            scopes: Scopes::default(),
+        })
     }
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {
+        self.carried.load(&cx).await?;
         self.expect_frontends(&cx).await
     }
 }

@@ -13,7 +13,7 @@ use dshd_sdk::{
     draining, wire,
 };
 
-use crate::{Approval, attendance::again};
+use crate::{Approval, attendance::again, carried::Mark};
 
 impl Approval {
     pub(crate) async fn ask(&self, cx: Cx, Ask { question }: Ask) -> Result<Answer> {
@@ -37,12 +37,14 @@ impl Approval {
         let ask = async {
             // After the daemon's death, the turn may be back a moment before its frontend is.
             let reconnect = Duration::from_millis(self.config.reconnect_ms);
-            let attended = self.open.is_attended(&audience, Duration::ZERO).await
+            let attended = self.carried.take(&open.id)
+                || self.open.is_attended(&audience, Duration::ZERO).await
                 || (cx.fold::<Unanswered>(session).await?.0.contains(&open.id)
                     && self.open.is_attended(&audience, reconnect).await);
             if !attended {
                 return log(open.clone().into()).await.map(|_| None);
             }
+            let _mark = Mark::new(cx, &open.id);
             let posted = self.open.post(open.clone(), audience.clone());
             open = posted.question.clone();
             log(open.clone().into()).await?;
