@@ -36,7 +36,6 @@ impl Chat {
         need_terminal()?;
         let client = options.service().await?.attended();
         let session = self.choice.open(&client, false).await?;
-        super::local::offer(&client, &session, &self.choice).await?;
         self.choice.prepare(&session).await?.without_noticed(&session).await.mention();
         dshd_chat::run(client, session, self.message.join(" ")).await
     }

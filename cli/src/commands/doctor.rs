@@ -8,22 +8,37 @@ use dshd_sdk::{
     Code, Connection, Error, Result,
     api::{
         llm::Resolve,
-        setup::PartStatus,
+        login::{CheckModels, CheckedModel},
+        setup::{Part, PartStatus},
         subprocess::{Command, RunCommand},
         trust::ListParts,
     },
-    client::{environment, version_gap},
+    client::{environment, staleness},
     kernel::{DaemonStatus, PluginList, ScopeClose, ScopeOpen, ScopeSettle},
 };
 use serde_json::json;
 
 use crate::{entries::has_trouble, options::Options, parts, sys};
 
-/// Check the set-up, and say how to fix what is wrong. It sends nothing to a model
+/// Up to this many parts of the user's files are all listed. Of more, so many are shown beside the broken ones.
+const FEW_PARTS: usize = 12;
+
+/// Check the set-up, and say how to fix what is wrong
+///
+/// It sends a request of a few tokens to the default model and to each fallback model. It exits with 1 if a check
+/// fails.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  dshd doctor")]
-pub struct Doctor {}
+  dshd doctor
+  dshd doctor --all --offline | less")]
+pub struct Doctor {
+    /// List every part of your .claude and other files, and not only a summary
+    #[arg(long, short)]
+    all: bool,
+    /// Send no request to a model
+    #[arg(long)]
+    offline: bool,
+}
 
 #[derive(Default)]
 struct Report {
@@ -56,7 +71,7 @@ impl Doctor {
         match &running {
             Some(daemon) => {
                 let status = daemon.call(DaemonStatus {}).await?;
-                let gap = version_gap(&status.release, status.protocol);
+                let gap = staleness(&status.release, status.protocol, status.is_replaced);
                 report.check(
                     "daemon",
                     gap.map_or(Ok(format!("pid {}, release {}", status.pid, status.release)), Err),
@@ -84,7 +99,8 @@ impl Doctor {
                 .for_each(|note| line("note", "config", note));
         }
         if readable.is_ok() || running.is_some() {
-            let checked = options.with_daemon(async |daemon| check_agent(daemon, &mut report).await).await;
+            let checked =
+                options.with_daemon(async |daemon| check_agent(&self, daemon, &mut report).await).await;
             checked.unwrap_or_else(|error| report.fail("daemon", error));
         }
         match std::process::Command::new("node").arg("--version").output() {
@@ -95,7 +111,7 @@ impl Doctor {
     }
 }
 
-async fn check_agent(daemon: &Connection, report: &mut Report) -> Result<()> {
+async fn check_agent(doctor: &Doctor, daemon: &Connection, report: &mut Report) -> Result<()> {
     daemon.call(ScopeSettle { strict: true }).await?;
     let entries = daemon.call(PluginList {}).await?;
     for entry in entries.iter().filter(|entry| has_trouble(entry)) {
@@ -105,14 +121,7 @@ async fn check_agent(daemon: &Connection, report: &mut Report) -> Result<()> {
     if !entries.iter().any(has_trouble) {
         line("ok", "plugins", format_args!("{} entries", entries.len()));
     }
-    let model = daemon.call(Resolve { model: None, env: Some(environment()) }).await;
-    report.check(
-        "model",
-        model.map(|model| match model.context_window {
-            Some(window) => format!("{}, with a window of {window} tokens", model.name),
-            None => model.name,
-        }),
-    );
+    check_models(doctor, daemon, report).await;
     report.check("sandbox", try_sandbox(daemon).await);
     let parts = ListParts { cwd: std::env::current_dir()?, env: environment(), as_trusted: false };
     match daemon.call(parts).await {
@@ -126,10 +135,47 @@ async fn check_agent(daemon: &Connection, report: &mut Report) -> Result<()> {
                 Some(PartStatus::Broken) => report.fail("files", parts::count(&parts)),
                 Some(_) => line("note", "files", parts::count(&parts)),
             }
-            parts::show(&parts);
+            show_parts(parts, doctor.all);
         }
     }
     Ok(())
+}
+
+async fn check_models(doctor: &Doctor, daemon: &Connection, report: &mut Report) {
+    let default = match daemon.call(Resolve { model: None, env: Some(environment()) }).await {
+        Ok(model) => model,
+        Err(error) => return report.fail("model", error),
+    };
+    let window = default.context_window.map(|window| format!(", with a window of {window} tokens"));
+    let default = default.name + &window.unwrap_or_default();
+    if doctor.offline {
+        return line("note", "model", format_args!("{default}; it was not asked"));
+    }
+    let checked = match daemon.call(CheckModels { env: environment() }).await {
+        Ok(checked) => checked,
+        Err(error) => return report.fail("model", format_args!("{default}, could not be asked: {error}")),
+    };
+    for CheckedModel { model, is_fallback, answer_ms, error } in checked {
+        let (subject, model) = if is_fallback { ("fallback", &model) } else { ("model", &default) };
+        match (error, answer_ms) {
+            (Some(error), _) => report.fail(subject, error),
+            (None, Some(ms)) => line("ok", subject, format_args!("{model}; it answered in {ms} ms")),
+            (None, None) => line("note", subject, format_args!("{model}; its adapter has no trial request")),
+        }
+    }
+}
+
+fn show_parts(mut parts: Vec<Part>, all: bool) {
+    let count = parts.len();
+    if !all && count > FEW_PARTS {
+        parts.retain(|part| part.status >= PartStatus::LeftOut);
+        parts.sort_by_key(|part| std::cmp::Reverse(part.status));
+        parts.truncate(parts.iter().filter(|part| part.status == PartStatus::Broken).count() + FEW_PARTS);
+    }
+    parts::show(&parts);
+    if parts.len() < count {
+        say(format_args!("  `dshd doctor --all` lists all {count} parts"));
+    }
 }
 
 async fn try_sandbox(daemon: &Connection) -> Result<&'static str> {

@@ -5,13 +5,17 @@ use std::{
     process::ExitCode,
 };
 
-use dshd_frontend::terminal::{confirm, safe, say};
+use dshd_frontend::{
+    local::{MODEL_KEY, describe, percent, progress},
+    terminal::{confirm, safe, say},
+};
 use dshd_sdk::{
     Code, Connection, Context, Error, Result,
     api::{
         agents::scope_of,
-        llm::{NO_MODEL, Resolve},
+        llm::Resolve,
         local::{Downloaded, InstallLocalModel, LocalPlan, PlanLocalModel, RemoveLocalModel},
+        login::is_not_set_up,
     },
     client::{Client, Session, environment},
     kernel::{ConfigGet, ConfigSet, ScopeSettle},
@@ -19,8 +23,6 @@ use dshd_sdk::{
 use serde_json::Value;
 
 use crate::{choice::Choice, options::Options};
-
-const MODEL_KEY: &str = "plugins.llm.config.model";
 
 /// Set up a model that runs on this machine, and make it the default
 ///
@@ -77,7 +79,7 @@ pub async fn offer(client: &Client, session: &Session, choice: &Choice) -> Resul
     }
     let daemon = session.connection().await?;
     match daemon.within(scope_of(session.id())).call(Resolve::default()).await {
-        Err(error) if error.code == NO_MODEL && error.message.starts_with("No model is set up") => {}
+        Err(error) if is_not_set_up(&error) => {}
         _ => return Ok(()),
     }
     let plan = match daemon.call(PlanLocalModel { source: None, env: environment() }).await {
@@ -90,7 +92,9 @@ pub async fn offer(client: &Client, session: &Session, choice: &Choice) -> Resul
             return Ok(());
         }
     };
-    tell("No model is set up. With a key, run `dshd login`. With Ollama, give `--model ollama/NAME`.");
+    tell(
+        "No model is set up. For Anthropic, OpenAI, DeepSeek, Ollama and others, run `dshd`, which sets one up.",
+    );
     tell(&format!("Or dshd can run a model on this machine.\n{}", describe(&plan)));
     let question = if plan.url.is_some() { "Download it, and use it? [y/N] " } else { "Use it? [y/N] " };
     if confirm(question)? {
@@ -127,22 +131,6 @@ async fn remove(daemon: &Connection, model: String) -> Result<()> {
     Ok(())
 }
 
-fn describe(plan: &LocalPlan) -> String {
-    let LocalPlan { model, path, program, url, bytes, memory_bytes, license, .. } = plan;
-    let mut lines = vec![format!("  Model     {model}")];
-    lines.extend(license.as_ref().map(|license| format!("  Licence   {license}")));
-    if let Some(url) = url {
-        lines.push(format!("  Download  about {}, from {url}", size(*bytes)));
-        lines.push(format!("  To        {path}"));
-    }
-    lines.push(format!("  Run by    {program}"));
-    // The window and the system take memory too.
-    if let Some(memory) = memory_bytes.filter(|memory| *memory / 3 * 2 < *bytes) {
-        lines.push(format!("This machine has {} of memory, which may be too little for it.", size(memory)));
-    }
-    lines.join("\n")
-}
-
 /// Shows a download's progress: on one line of a terminal, and otherwise on a line for each tenth.
 #[derive(Default)]
 struct Meter {
@@ -150,10 +138,8 @@ struct Meter {
 }
 
 impl Meter {
-    fn show(&mut self, Downloaded { bytes, total }: Downloaded) {
-        let percent = bytes.saturating_mul(100) / total.max(1);
-        let verifying = if bytes == total { ", verifying" } else { "" };
-        let line = format!("{percent:>3}%  {} of {}{verifying}", size(bytes), size(total));
+    fn show(&mut self, downloaded: Downloaded) {
+        let (percent, line) = (percent(downloaded), progress(downloaded));
         let is_new_tenth = self.tenths.replace(percent / 10) != Some(percent / 10);
         if io::stderr().is_terminal() {
             _ = write!(io::stderr(), "\r{line:<40}");
@@ -184,13 +170,6 @@ async fn get(daemon: &Connection, key: &str) -> Option<String> {
 async fn set(daemon: &Connection, key: &str, value: Value) -> Result<()> {
     daemon.call(ConfigSet { key: key.to_owned(), value }).await?;
     daemon.call(ScopeSettle::default()).await.map(drop)
-}
-
-fn size(bytes: u64) -> String {
-    match bytes {
-        1_000_000_000.. => format!("{:.1} GB", bytes as f64 / 1e9),
-        _ => format!("{} MB", bytes.div_ceil(1_000_000)),
-    }
 }
 
 fn can_ask() -> bool {

@@ -8,8 +8,11 @@ use std::{
 use console::Term;
 use dshd_frontend::terminal;
 use dshd_sdk::{
-    Context, Error, Result,
-    api::llm::{self, ListModels, Listing, Model, NO_MODEL, Price, Resolve},
+    Code, Connection, Context, Error, Result,
+    api::{
+        llm::{self, ListModels, Listing, Model, NO_MODEL, Price, Resolve},
+        login::{ConnectModel, Credentials},
+    },
     client::environment,
 };
 
@@ -54,7 +57,7 @@ impl Models {
             default => default.ok().map(|model| model.name),
         };
         if let Some(word) = self.word.map(|word| word.to_lowercase()) {
-            for Listing { provider, models, error } in &mut listings {
+            for Listing { provider, models, error, .. } in &mut listings {
                 models.retain(|model| model.name[provider.len()..].to_lowercase().contains(&word));
                 if models.is_empty() && error.is_none() {
                     terminal::complain(format_args!("no model of {provider} has `{word}` in its name"));
@@ -105,7 +108,8 @@ fn show(listings: &[Listing], default: Option<&str>, most: usize) {
 
 /// Store a provider's key, where only you can read it
 ///
-/// It asks for the key, or reads it from a pipe. A key in the provider's variable comes before a stored one.
+/// It asks for the key, and stores it once the provider has answered a request of a few tokens. A key from a pipe
+/// is stored as it is, unless --check is given. A key in the provider's variable comes before a stored one.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   dshd login
@@ -123,29 +127,55 @@ pub struct Login {
     /// Forget the stored key
     #[arg(long)]
     remove: bool,
+    /// Try a key from a pipe too, before it is stored
+    #[arg(long, conflicts_with = "remove")]
+    check: bool,
+    /// Store the key without trying it
+    #[arg(long, conflicts_with_all = ["remove", "check"])]
+    no_check: bool,
 }
 
 impl Login {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
-        let Self { provider, url, remove } = self;
-        let key = if remove { None } else { Some(read_key(&provider).context("cannot read the key")?) };
-        let store = async |base_url| {
-            let login = llm::Login { provider: provider.clone(), key: key.clone(), base_url };
-            options.with_daemon(async |daemon| daemon.call(login).await).await
-        };
-        let path = match store(url).await {
-            Err(error) if error.code == NO_MODEL && io::stdin().is_terminal() => {
+        let provider = &self.provider;
+        let key = if self.remove { None } else { Some(read_key(provider).context("cannot read the key")?) };
+        let store = async |url| options.with_daemon(async |daemon| self.store(daemon, &key, url).await).await;
+        match store(self.url.clone()).await {
+            Err(error) if error.code == NO_MODEL && self.url.is_none() && io::stdin().is_terminal() => {
                 let term = Term::stderr();
                 term.write_str("Endpoint, or the name of the resource: ")?;
-                store(Some(term.read_line()?)).await?
+                store(Some(term.read_line()?)).await?;
             }
             stored => stored?,
-        };
-        terminal::say(match remove {
-            true => format!("{path} now has no key for {provider}."),
-            false => format!("Stored the key in {path}. Try it with `dshd models {provider}`."),
-        });
+        }
         Ok(ExitCode::SUCCESS)
+    }
+
+    async fn store(&self, daemon: &Connection, key: &Option<String>, base_url: Option<String>) -> Result<()> {
+        let (provider, key) = (self.provider.clone(), key.clone());
+        if self.remove || self.no_check || !(self.check || io::stdin().is_terminal()) {
+            let path = daemon.call(llm::Login { provider: provider.clone(), key, base_url }).await?;
+            terminal::say(match self.remove {
+                true => format!("{path} now has no key for {provider}."),
+                false => format!("Stored the key in {path}. Try it with `dshd models {provider}`."),
+            });
+            return Ok(());
+        }
+        let credentials = Credentials { provider: Some(provider), base_url, key, env: environment() };
+        let connected = match daemon.call(ConnectModel { credentials, model: None }).await {
+            Err(error) if !matches!(error.code, NO_MODEL | Code::INVALID_PARAMS) => {
+                let message =
+                    format!("{error}\nNothing was stored. Try again, or add --no-check to store it anyway.");
+                return Err(Error { message, ..error });
+            }
+            connected => connected?,
+        };
+        terminal::say(format_args!(
+            "Stored the key in {}. The server took it.",
+            connected.key_file.unwrap_or_default()
+        ));
+        connected.warnings.into_iter().for_each(terminal::complain);
+        Ok(())
     }
 }
 

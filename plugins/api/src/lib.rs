@@ -14,6 +14,7 @@ pub mod jsonc;
 pub mod llm;
 pub mod local;
 pub mod log;
+pub mod login;
 pub mod mcp;
 mod outcome;
 pub mod page;
@@ -44,6 +45,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("images", images::CONTRACTS),
     ("llm", llm::CONTRACTS),
     ("local", local::CONTRACTS),
+    ("login", login::CONTRACTS),
     ("mcp", mcp::CONTRACTS),
     ("page", page::CONTRACTS),
     ("prompt", prompt::CONTRACTS),

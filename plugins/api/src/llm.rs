@@ -149,6 +149,7 @@ pub struct Listing {
     pub models: Vec<Model>,
     /// Why the server's own list is missing.
     pub error: Option<String>,
+    pub error_code: Option<Code>,
 }
 
 /// A provider's address and key in the call's scope, for its other services, such as search. Only a

@@ -1,5 +1,7 @@
 //! The terminal UI, and `dshd run` on a terminal.
 
+mod login;
+
 use std::{
     fs::File,
     io::{BufRead, BufReader},
@@ -54,11 +56,9 @@ fn colour_of(screen: &vt100::Screen, start: &str) -> Option<vt100::Color> {
     Some(screen.cell(row.try_into().ok()?, 3)?.fgcolor())
 }
 
-/// It is offered no local model, even on a machine that could run one.
+/// Its choice of a model is wrong, so it is not asked to set one up.
 fn without_a_model() -> Dshd {
-    let dshd = Dshd::new();
-    dshd.config("[plugins.gguf]\ndisabled = true\n");
-    dshd
+    Dshd::new().env("DSHD_MODEL", "nowhere/none")
 }
 
 #[test]
@@ -397,7 +397,7 @@ fn pickers_change_the_model_the_preset_and_the_session() {
 fn the_terminal_is_restored_after_a_signal_and_after_the_daemon_is_stopped() {
     let dshd = without_a_model();
     let mut terminal = chat(&dshd);
-    terminal.shows("DEEPSEEK_API_KEY").keys("too early\r").shows("› too early\n\nNo model");
+    terminal.shows("/login sets up").keys("too early\r").shows("› too early\n\nthere is no provider");
     assert!(!terminal.is_restored());
     kill(terminal.pid(), Signal::SIGTERM);
     assert_eq!((terminal.wait(), terminal.is_restored()), (Some(143), true));

@@ -67,7 +67,10 @@ fn trust_and_doctor_list_each_part_and_a_session_names_what_is_left_out_once() {
     let dshd = Dshd::with(&model);
     dshd.write(".claude/Settings.json", r#"{"OutputStyle": "terse", "statusLine": {"command": "date"}}"#);
     dshd.write(".claude/output-styles/short.md", "---\nname: Terse\n---\nUse five words.");
-    assert_has(&dshd.run(["doctor"]).stdout, "left out  the setting `outputStyle`: it is not trusted");
+    assert_has(
+        &dshd.run(["doctor", "--offline"]).stdout,
+        "left out  the setting `outputStyle`: it is not trusted",
+    );
 
     let shown = dshd.run(["trust"]).ok().stdout;
     assert_has(&shown, "new: .claude/output-styles/short.md");

@@ -254,3 +254,18 @@ fn a_file_of_the_users_own_is_used_where_it_is_and_its_server_stops_when_idle() 
     assert!(dshd.work.join("mine.gguf").exists());
     assert_eq!(hub.take_requests(""), [] as [String; 0]);
 }
+
+#[test]
+fn the_terminal_ui_downloads_a_model_only_after_naming_it() {
+    let (dshd, hub) = user(made_up);
+    let terminal = dshd.terminal(["chat"]);
+    terminal
+        .shows("Download a local model")
+        .keys("download\r")
+        .shows(" GB, from")
+        .shows("enter downloads it");
+    assert_eq!(hub.take_requests(""), [] as [String; 0]);
+    terminal.keys("\r").shows("The default model is now gguf/");
+    assert_eq!(stored(&dshd).len(), 1);
+    assert_has(&dshd.read(dshd.home.join("config.toml")), "gguf/");
+}

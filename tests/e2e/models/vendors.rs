@@ -258,7 +258,7 @@ fn a_login_to_azure_asks_for_the_endpoint_and_is_then_the_whole_set_up() {
     dshd.pipe("stored", ["login", "azure", "--url", "not a url"]).fails("it must be a whole URL");
     assert!(!dshd.home.join("keys.toml").exists());
 
-    let mut terminal = dshd.terminal(["login", "azure"]);
+    let mut terminal = dshd.terminal(["login", "azure", "--no-check"]);
     terminal.shows("Key for azure");
     until("the echo is off", || !terminal.is_restored());
     terminal.keys("stored\r").shows("Endpoint").keys("acme\r").shows("Stored the key");

@@ -57,14 +57,22 @@ fn the_service_unit_passes_systemds_check() {
         Running::spawn(dshd.program("systemd-analyze").args(["verify", "--recursive-errors=no"]).arg(&unit));
     assert!(!verified.wait().ok().stderr.contains("dshd.service"));
 
+    let link =
+        dshd.write(unit.with_file_name("default.target.wants/other"), "").with_file_name("dshd.service");
+    std::os::unix::fs::symlink(&unit, &link).unwrap();
+    dshd.run(["service", "uninstall"]).ok();
+    assert!(!unit.exists() && !link.is_symlink());
+    assert_has(&dshd.run(["service", "uninstall"]).ok().stdout, "nothing was removed");
+
     dshd.write(&unit, "[Unit]");
+    dshd.run(["service", "uninstall"]).fails("was not written by dshd");
     dshd.run(["service", "install"]).fails("was not written by dshd");
 }
 
 #[test]
 fn the_doctor_passes_a_sound_set_up_and_names_each_fault() {
     let model = Model::plays([]);
-    assert_has(&Dshd::with(&model).run(["doctor"]).ok().stdout, "ok    sandbox");
+    assert_has(&Dshd::with(&model).run(["doctor", "--offline"]).ok().stdout, "ok    sandbox");
     assert!(model.requests().is_empty());
 
     let dshd = Dshd::new();

@@ -150,7 +150,7 @@ impl Providers<'_> {
         configured.into_iter().chain(variables).collect()
     }
 
-    fn key_variables<'k>(&'k self, name: &str, provider: &'k Provider) -> &'k [String] {
+    pub fn key_variables<'k>(&'k self, name: &str, provider: &'k Provider) -> &'k [String] {
         match (&provider.api_key_env, self.vendor_of(name, provider)) {
             (None, Some(vendor)) => &vendor.key_env,
             (own, _) => own.as_slice(),
@@ -241,7 +241,7 @@ fn same_origin(one: Option<&str>, other: Option<&str>) -> bool {
 }
 
 /// A URL without the parts that may hold a secret.
-fn origin(url: Option<&str>) -> String {
+pub fn origin(url: Option<&str>) -> String {
     let origin = url.and_then(|url| Url::parse(url).ok()).map(|url| url.origin().ascii_serialization());
     origin.unwrap_or_else(|| "another address".to_owned())
 }

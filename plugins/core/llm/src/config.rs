@@ -29,6 +29,9 @@ pub struct Config {
     pub deadline_ms: u64,
     /// How long a server may take to list its models.
     pub list_ms: u64,
+    /// How long a model may take to answer the check of `dshd doctor` or of a login. A local server gets four
+    /// times as long, since it may have to load the model.
+    pub check_ms: u64,
     #[serde(skip)]
     pub vendors: IndexMap<String, Vendor>,
     /// The providers that the user's config has a table for.
@@ -49,6 +52,7 @@ impl Default for Config {
             idle_ms: 300_000,
             deadline_ms: 3_600_000,
             list_ms: 10_000,
+            check_ms: 20_000,
             vendors: IndexMap::new(),
             configured: Vec::new(),
         }

@@ -2,11 +2,14 @@
 
 mod access;
 mod catalogue;
+mod check;
 mod commands;
 mod config;
+mod connect;
 mod facts;
 mod fallback;
 mod keys;
+mod known;
 mod listing;
 mod login;
 mod partial;
@@ -39,6 +42,8 @@ use crate::{
 };
 
 pub struct Llm {
+    /// The id of its entry.
+    id: String,
     config: Config,
     keys: Keys,
     /// By scope and model. Losing it costs a failed attempt, no more.
@@ -69,6 +74,10 @@ impl Plugin for Llm {
             .serve(Self::list)
             .serve(Self::endpoint)
             .serve(Self::login)
+            .serve(Self::known_providers)
+            .serve(Self::list_with)
+            .serve(Self::connect)
+            .serve(Self::check)
             .add(fallback::declare)
             .add(commands::declare);
         declare.listen("forget", async |this: &Self, _, closed: ScopeClosed| {
@@ -82,6 +91,7 @@ impl Plugin for Llm {
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
         let keys = Keys { path: init.home.join("keys.toml") };
         Ok(Self {
+            id: init.id,
             config: config.complete()?,
             keys,
             learned: RefCell::default(),

@@ -25,10 +25,19 @@ impl Llm {
     }
 
     /// A provider that cannot be used is an error only if it was `named`.
-    async fn listing(&self, cx: &Cx, providers: &Providers<'_>, name: &str, named: bool) -> Result<Listing> {
-        let mut listing = Listing { provider: name.to_owned(), models: Vec::new(), error: None };
+    pub(crate) async fn listing(
+        &self,
+        cx: &Cx,
+        providers: &Providers<'_>,
+        name: &str,
+        named: bool,
+    ) -> Result<Listing> {
+        let mut listing =
+            Listing { provider: name.to_owned(), models: Vec::new(), error: None, error_code: None };
         let route = match providers.route(name, "") {
-            Err(error) if !named => return Ok(Listing { error: Some(error.message), ..listing }),
+            Err(error) if !named => {
+                return Ok(Listing { error: Some(error.message), error_code: Some(error.code), ..listing });
+            }
             route => route?,
         };
         let host = route.endpoint.base_url.as_deref().and_then(|url| self.config.vendor_at(url));
@@ -40,6 +49,7 @@ impl Llm {
                 Vec::new()
             }
             Err(error) => {
+                listing.error_code = Some(error.code);
                 listing.error = Some(route.with_key_remedy(self.with_server_remedy(&route, error)).message);
                 Vec::new()
             }

@@ -288,7 +288,9 @@ impl<'a> Providers<'a> {
         let vendors = self.config.vendors.values().filter(|vendor| vendor.like.is_none());
         format!(
             "No model is set up. Do one of these:\n  \
-             set a key such as DEEPSEEK_API_KEY, or run `dshd login NAME`, for {}\n  \
+             run `dshd` in a terminal, which sets one up with you\n  \
+             set ANTHROPIC_API_KEY, OPENAI_API_KEY, DEEPSEEK_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY\n  \
+             run `dshd login NAME`, for {}\n  \
              for any chat-completions server, set DSHD_BASE_URL (ending in /v1), DSHD_MODEL and, if needed, DSHD_API_KEY\n  \
              for a model on this machine, run `dshd local`, or give `--model ollama/NAME` (or llamacpp, lmstudio, vllm)",
             vendors.map(|vendor| vendor.name.as_str()).collect::<Vec<_>>().join(", ")
@@ -342,6 +344,11 @@ impl<'a> Providers<'a> {
 
     fn has_env(&self) -> bool {
         self.variable("DSHD_BASE_URL").is_some()
+    }
+
+    /// As if keys.toml had only these entries.
+    pub fn with_stored(self, stored: IndexMap<String, String>) -> Self {
+        Self { stored: OnceCell::from(Ok(stored)), ..self }
     }
 
     /// The entries of keys.toml. It is read only if it is needed.

@@ -16,6 +16,7 @@ use dshd_sdk::{
         log::{Notice, RequestFailed, SideReply, SideRequest},
         sessions::{Append, Appended, GetState, Live, Publish, Seal, Sealed, new_key},
     },
+    kernel::Level,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -95,6 +96,7 @@ impl Llm {
                 outcome => return outcome,
             };
             let retry_in_ms = self.next_wait(&mut error, attempt, self.learned(&cx, &model));
+            cx.log(Level::Warn, format!("a request of session `{session}` failed: {error}"));
             let failed = RequestFailed { error: error.clone(), retry_in_ms, purpose };
             let text_only = (error.code == NO_IMAGES).then(|| {
                 Notice::once(format!("{model} takes no images, so it gets a note in the place of each."))
@@ -218,7 +220,7 @@ impl Llm {
 
 impl Route {
     /// Adds the model's name and the remedy to an adapter's error.
-    fn explain(&self, error: Error) -> Error {
+    pub fn explain(&self, error: Error) -> Error {
         let remedy = match error.code {
             _ if let Some(cause) = Hints::of(&error).cause => remedy_for(cause),
             NO_MODEL if self.endpoint.base_url.is_some() => {

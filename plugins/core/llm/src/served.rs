@@ -136,7 +136,7 @@ impl Llm {
         self.config.providers.get(&route.endpoint.provider)?.settings(&route.model).images
     }
 
-    fn server_of(&self, route: &Route) -> Option<Server> {
+    pub(crate) fn server_of(&self, route: &Route) -> Option<Server> {
         let row = self.config.providers.get(&route.endpoint.provider).and_then(|provider| provider.row);
         match row {
             Some(row) => Some(row.server),

@@ -12,6 +12,8 @@ pub const CHAT: &str = "chat-completions";
 pub struct Vendor {
     #[serde(skip)]
     pub name: String,
+    /// Its name for people.
+    pub title: String,
     /// An earlier row, of the same company in another region. It gives `model`, `body` and `options`.
     pub like: Option<String>,
     pub adapter: Option<String>,

@@ -4,7 +4,7 @@ use dshd_frontend::{
     sessions::{EFFORTS, Leaving, in_scope, is_listed, leave, local_time, pick},
     view::{
         diff,
-        text::{ACCENT, DIM, Line, NOTICE, PLAIN},
+        text::{ACCENT, DIM, Line, PLAIN},
     },
 };
 use dshd_sdk::{
@@ -28,6 +28,7 @@ const OWN: &[(&str, &str)] = &[
     ("/resume", "Go to another session"),
     ("/rename", "Give this session a title"),
     ("/model", "Change the model"),
+    ("/login", "Set up a provider, a key or a local model"),
     ("/effort", "Change how hard the model thinks"),
     ("/preset", "Change the set of tools and prompts"),
     ("/permission", "Change what the agent may touch"),
@@ -58,6 +59,7 @@ impl Chat {
             "quit" | "exit" => return Some(Request::Leave { keep: false }),
             "detach" => return Some(Request::Leave { keep: true }),
             "help" => self.spawn_job(async move { all(&session).await }, Self::help),
+            "login" => self.open_login(argument),
             "new" | "clear" => self.new_session(),
             "rename" => self.spawn(
                 async move { session.call(Rename { session: id, title: argument }).await },
@@ -140,9 +142,7 @@ impl Chat {
     pub(super) fn resolve_model(&mut self) {
         let (session, model) = (self.session(), self.on.transcript.settings.model.clone());
         let resolving = async move { in_scope(&session).await?.call(Resolve { model, env: None }).await };
-        self.spawn_job(resolving, |chat, resolved| {
-            chat.model = resolved.map_err(|error| chat.on.transcript.note(&error.message, NOTICE)).ok();
-        });
+        self.spawn_job(resolving, Self::model_resolved);
     }
 
     fn new_session(&mut self) {

@@ -144,6 +144,7 @@ impl Chat {
     }
 
     pub(super) fn send(&mut self, text: String, delivery: Delivery) {
+        let Some(text) = self.hold_for_model(text, delivery) else { return };
         self.send_for(text.clone(), text, delivery);
     }
 

@@ -8,6 +8,7 @@ mod composer;
 mod draw;
 mod history;
 mod keys;
+mod login;
 mod menu;
 mod panel;
 mod picker;
@@ -59,6 +60,8 @@ struct Chat {
     jobs: FuturesUnordered<Job>,
     /// The session's model by its full name, and its window in tokens.
     model: Option<Model>,
+    /// Holds messages back until the session has a model.
+    first_run: login::FirstRun,
     /// The slash command that is running.
     busy: Option<String>,
     /// Another session is being opened. Until it is, nothing is sent.
@@ -95,6 +98,7 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
         asking: None,
         jobs: FuturesUnordered::new(),
         model: None,
+        first_run: login::FirstRun::default(),
         busy: None,
         switching: false,
         about_to_leave: false,

@@ -4,14 +4,18 @@ use dshd_sdk::{
     Cx, Declare, Plugin, Result,
     api::{
         agents::scope_of,
-        llm::{Adapter, Body, Catalog, Endpoint, Generate, Reply, Served},
+        llm::{Adapter, Body, Catalog, Endpoint, Generate, REFUSED, Reply, Served},
+        login::{ModelProbe, ProbeRequest},
     },
     kernel::{Initialize, ScopeClosed},
     wire,
 };
 use indexmap::IndexMap;
 
-use crate::{Clients, Format, exchange::Exchange, transcript::Transcript};
+use crate::{Clients, EMPTY_REPLY, Format, exchange::Exchange, transcript::Transcript};
+
+/// The least limit of output that every vendor takes.
+const PROBE_TOKENS: u64 = 16;
 
 /// The plugin for a format.
 pub struct HttpAdapter<F> {
@@ -48,6 +52,7 @@ impl<F: Format> Plugin for HttpAdapter<F> {
         declare.contribute(F::NAME, Adapter { description: F::DESCRIPTION.into() }, Self::generate);
         declare.contribute(F::NAME, Body {}, Self::body);
         declare.contribute(F::NAME, Catalog {}, Self::list);
+        declare.contribute(F::NAME, ModelProbe {}, Self::probe);
         declare.listen("forget", async |this: &Self, _, closed: ScopeClosed| {
             this.kept.borrow_mut().shift_remove(&closed.scope);
             Ok(())
@@ -85,6 +90,25 @@ impl<F: Format> HttpAdapter<F> {
 
     async fn list(&self, _: Cx, endpoint: Endpoint) -> Result<Vec<Served>> {
         Exchange::new::<F>(&self.clients, &self.config, &endpoint)?.list(F::LIST_QUERY).await
+    }
+
+    async fn probe(&self, cx: Cx, ProbeRequest { model, mut endpoint }: ProbeRequest) -> Result<()> {
+        endpoint.effort = None;
+        let request = Generate { session: "probe".into(), position: 0, model, endpoint, purpose: None };
+        let exchange = Exchange::new::<F>(&self.clients, &self.config, &request.endpoint)?;
+        let ask = async |limit| {
+            let (body, reader) = Transcript::<F>::greeting(&request, limit)?.request();
+            match exchange.generate(&cx, F::PATH, body, reader, false).await {
+                // A model that reasons may spend all of the limit on that.
+                Err(error) if error.message == EMPTY_REPLY => Ok(()),
+                answered => answered.map(drop),
+            }
+        };
+        match ask(Some(PROBE_TOKENS)).await {
+            // The limit may be below a budget for thinking that config sets.
+            Err(error) if error.code == REFUSED => ask(None).await,
+            answered => answered,
+        }
     }
 
     /// The newest history is never evicted, or a long session would fetch all of it at each step.

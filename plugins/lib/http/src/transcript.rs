@@ -95,6 +95,14 @@ impl<F: Format> Transcript<F> {
         }
     }
 
+    /// A history of one short message, which belongs to no session.
+    pub fn greeting(request: &Generate, max_tokens: Option<u64>) -> Result<Self> {
+        let model = format!("{}/{}", request.endpoint.provider, request.model);
+        let mut transcript = Self::new(request, Header { model, max_tokens, ..Header::default() })?;
+        transcript.add(Message::User { content: vec![Block::text("Say OK.")] });
+        Ok(transcript)
+    }
+
     pub fn request(&self) -> (Vec<u8>, F::Reader) {
         let mut format = self.format.clone();
         let mut items = Items(Vec::with_capacity(self.items.0.len() + (64 << 10)));
