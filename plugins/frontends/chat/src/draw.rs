@@ -25,7 +25,11 @@ impl Chat {
         if let Some(mut panel) = self.panel.take() {
             let height = height + usize::from(panel.is_full_screen());
             let Frame { rows, cursor } = panel.frame(self, width, height);
-            let rows: Vec<_> = rows.iter().take(height).map(|row| row.clipped(width)).collect();
+            let mut rows: Vec<_> = rows.iter().take(height).map(|row| row.clipped(width)).collect();
+            let hint = self.hint_rows(width, height - 1);
+            rows.truncate(height - hint.len());
+            rows.extend(hint);
+            let cursor = cursor.filter(|(row, _)| *row < rows.len());
             let is_full_screen = panel.is_full_screen();
             self.panel = Some(panel);
             if is_full_screen {
@@ -49,6 +53,7 @@ impl Chat {
             (_, Some(completion)) => (&self.composer, completion.menu.rows(width, menu_rows)),
             (_, None) => (&self.composer, Vec::new()),
         };
+        below.extend(self.hint_rows(width, height / 2));
         if below.is_empty() {
             below.push(self.status(width));
         }
@@ -60,6 +65,12 @@ impl Chat {
         rows.extend(typed);
         rows.extend(below.iter().map(|line| line.clipped(width)));
         self.draw_above(rows, Some(cursor));
+    }
+
+    /// A hint wraps, so that its remedy can be read in a narrow window.
+    fn hint_rows(&self, width: usize, height: usize) -> Vec<Line> {
+        let lines = self.hint.iter().flat_map(|hint| Line::marked(Line::new("  ", NOTICE), hint, NOTICE));
+        lines.flat_map(|line| line.rows(width)).take(height).collect()
     }
 
     /// Draws what is under way, as far as it fits above the rows that take the user's keys.

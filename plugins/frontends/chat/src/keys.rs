@@ -61,9 +61,15 @@ impl Key {
 }
 
 impl Chat {
+    /// Says something in the last row until the next key, such as why this one did nothing.
+    pub(super) fn hint(&mut self, text: impl Into<String>) {
+        self.hint = Some(text.into());
+    }
+
     pub(super) fn input(&mut self, event: Event) -> Option<Request> {
         match event {
             Event::Paste(text) => {
+                self.hint = None;
                 let text = with_newlines(&text);
                 match &mut self.asking {
                     _ if self.panel.is_some() => self.with_panel(|panel, chat| {
@@ -86,6 +92,7 @@ impl Chat {
     }
 
     fn key(&mut self, key: Key, event: KeyEvent) -> Option<Request> {
+        self.hint = None;
         let about_to_leave = std::mem::take(&mut self.about_to_leave);
         let (is_empty, is_running) = (self.composer.text().is_empty(), self.on.transcript.running.is_some());
         match key {
@@ -94,7 +101,7 @@ impl Chat {
             _ if self.panel.is_some() => self.with_panel(|panel, chat| panel.key(chat, key, event)),
             _ if self.question_key(key, event) => {}
             _ if self.completion_key(key) => {}
-            Key::Enter | Key::Tab if self.switching => {}
+            Key::Enter | Key::Tab if self.switching => self.hint("not sent: the session is still opening"),
             Key::Enter if self.composer.continue_line() => {}
             Key::Enter => return self.submit(if is_running { Delivery::Steer } else { Delivery::Queue }),
             Key::Tab if is_running => return self.submit(Delivery::Queue),

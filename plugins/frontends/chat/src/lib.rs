@@ -63,6 +63,8 @@ struct Chat {
     busy: Option<String>,
     /// Another session is being opened. Until it is, nothing is sent.
     switching: bool,
+    /// What the status row says until the next key.
+    hint: Option<String>,
     /// The last key was Ctrl-C with nothing to clear or stop.
     about_to_leave: bool,
     /// The work that leaving would end, and of which the user was warned since their last message.
@@ -97,6 +99,7 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
         model: None,
         busy: None,
         switching: false,
+        hint: None,
         about_to_leave: false,
         warned_of: Vec::new(),
         is_unfocused: false,
