@@ -1,18 +1,21 @@
 //! The `commands` service, and the `commands` point of the slash commands that users type.
 
-use dshd_protocol::{Error, contracts, wire};
+use dshd_protocol::{Code, Error, contracts, wire};
+use serde_json::json;
+
+use crate::log::LogEvent;
 
 contracts! {
     method(idempotent) "commands.list": List => Vec<ListedCommand>;
-    method "commands.run": Run => CommandOutcome;
+    method "commands.run": Run => CommandOutcome, streams CommandProgress;
 
     event(Waterfall) "commands/list": Listing => Vec<ListedCommand>;
-    event(Waterfall) "commands/run": CommandLine => CommandOutcome;
+    event(Waterfall) "commands/run": CommandLine => CommandOutcome, streams CommandProgress;
 
-    point(CommandLine) "commands": Command => CommandOutcome;
+    point(CommandLine) "commands": Command => CommandOutcome, streams CommandProgress;
 }
 
-/// A slash command. Its handler is called in the session's scope.
+/// A slash command. Its handler is called in the session's scope, and is cancelled if the user stops it.
 #[wire(public)]
 #[derive(Default)]
 #[serde(default)]
@@ -20,6 +23,12 @@ pub struct Command {
     pub description: String,
     /// What may follow the name, such as `[MODEL]`.
     pub usage: Option<String>,
+    /// It cannot run during a turn. Frontends hold it until then, and hold messages while it runs.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub waits_for_turn: bool,
+    /// A skill or command of the user's with this name runs in its place.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_replaceable: bool,
 }
 
 /// The commands of an open session, by name.
@@ -37,11 +46,39 @@ pub struct ListedCommand {
 }
 
 /// Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with
-/// `NOT_FOUND`.
+/// `NOT_FOUND`. A command that has to wait for the turn fails with `CONFLICT` and the data
+/// `{"waitsForTurn": true}`, and has done nothing. Cancelling the call stops the command.
 #[wire(public)]
+#[derive(Default)]
 pub struct Run {
     pub session: String,
     pub line: String,
+    /// The user has queued it, so any plugin's command has to wait for the turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub after_turn: bool,
+}
+
+/// The error of a command that has to wait for the turn.
+pub fn must_wait(name: &str) -> Error {
+    Error::new(Code::CONFLICT, format!("a turn is running; use `/{name}` when it has ended"))
+        .with_data(&json!({"waitsForTurn": true}))
+}
+
+pub fn is_must_wait(error: &Error) -> bool {
+    error.data.as_ref().is_some_and(|data| data["waitsForTurn"] == true)
+}
+
+/// What a command shows while it runs. The outcome takes the place of it all.
+#[wire(public)]
+pub enum CommandProgress {
+    /// `commands` sends it before it calls a plugin's command.
+    Started { waits_for_turn: bool },
+    /// A few words on what it is doing. They replace the last.
+    Status(String),
+    /// The next piece of a text in Markdown.
+    Markdown(String),
+    /// The next piece of a program's output.
+    Output(String),
 }
 
 /// A listener adds the commands that differ from session to session, such as a project's skills,
@@ -69,6 +106,13 @@ pub struct CommandOutcome {
     /// The text is a unified diff.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_diff: bool,
+    /// The text is Markdown. Otherwise it is plain, and its lines and columns are kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_markdown: bool,
+    /// `commands` logs the text as `command/result`, so that it is shown again later. A frontend that
+    /// follows the log shows it from there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_logged: bool,
     /// The frontend sends it to the agent, as if the user had typed it.
     pub prompt: Option<String>,
     /// `commands.run` fails with it. It is for a listener, which would be skipped if it failed itself.
@@ -79,6 +123,22 @@ impl CommandOutcome {
     pub fn text(text: impl Into<String>) -> Self {
         Self { text: Some(text.into()), ..Self::default() }
     }
+
+    pub fn markdown(text: impl Into<String>) -> Self {
+        Self { is_markdown: true, ..Self::text(text) }
+    }
+}
+
+/// The data of the log's `command/result`. The model does not see it.
+#[wire(public)]
+pub struct CommandResult {
+    /// What the user typed.
+    pub line: String,
+    pub outcome: CommandOutcome,
+}
+
+impl LogEvent for CommandResult {
+    const TYPE: &str = "command/result";
 }
 
 /// The name and arguments of a line that is a command. One that starts with a path, such as

@@ -32,6 +32,7 @@ pub mod subprocess;
 pub mod tasks;
 pub mod tools;
 pub mod trust;
+pub mod user_shell;
 pub mod web;
 
 /// Every contract, by the module that states it.
@@ -58,5 +59,6 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("subprocess", subprocess::CONTRACTS),
     ("tools", tools::CONTRACTS),
     ("trust", trust::CONTRACTS),
+    ("user_shell", user_shell::CONTRACTS),
     ("web", web::CONTRACTS),
 ];

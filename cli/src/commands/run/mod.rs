@@ -122,7 +122,7 @@ impl Run {
         let line = text_of(&content);
         let command = commands::parse(&line).filter(|_| !self.task.is_empty() && line.starts_with('/'));
         if let Some((name, _)) = command {
-            let run = commands::Run { session: session.id().to_owned(), line: line.clone() };
+            let run = commands::Run::new(session.id(), &line);
             match asker::during(session, session.call(run)).await {
                 // `/tmp is full` is a task.
                 Err(error) if error.code == Code::NOT_FOUND && Path::new("/").join(name).exists() => {}

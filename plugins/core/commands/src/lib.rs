@@ -29,7 +29,7 @@ impl Plugin for Commands {
 
 async fn list(cx: &Cx, session: String) -> Result<Vec<ListedCommand>> {
     let contributed = async |cx: Cx, _| {
-        let listed = |Offered { name, data: Command { description, usage }, .. }| ListedCommand {
+        let listed = |Offered { name, data: Command { description, usage, .. }, .. }| ListedCommand {
             name,
             description,
             usage,
@@ -42,7 +42,7 @@ async fn list(cx: &Cx, session: String) -> Result<Vec<ListedCommand>> {
     Ok(commands)
 }
 
-async fn run(cx: &Cx, Run { session, line }: Run) -> Result<CommandOutcome> {
+async fn run(cx: &Cx, Run { session, line, .. }: Run) -> Result<CommandOutcome> {
     let (name, arguments) = commands::parse(&line)
         .ok_or_else(|| Error::invalid("a command is a slash and a name, such as `/model`"))?;
     let line = CommandLine { session, name: name.to_owned(), arguments: arguments.to_owned() };

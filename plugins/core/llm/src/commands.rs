@@ -16,6 +16,7 @@ pub fn declare(declare: &mut Declare<Llm>) {
     let command = |description: &str, usage: &str| Command {
         description: description.into(),
         usage: Some(usage.into()),
+        ..Command::default()
     };
     declare.optional(&["agents"]);
     declare.contribute("model", command("Show or change the model", "[PROVIDER/MODEL]"), model);

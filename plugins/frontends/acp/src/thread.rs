@@ -102,7 +102,7 @@ impl Thread {
         let (cancels, line) = (self.cancels.get(), text_of(&content));
         self.mount_servers().await?;
         if commands::parse(&line).is_some() {
-            match self.session.call(commands::Run { session: self.session.id().to_owned(), line }).await {
+            match self.session.call(commands::Run::new(self.session.id(), line)).await {
                 // The editor has its own completion, so an unknown command is sent as a message.
                 Err(error) if error.code == Code::NOT_FOUND => {}
                 outcome => {

@@ -89,8 +89,7 @@ impl Chat {
     fn forward(&mut self, line: String, delivery: Delivery) {
         let (session, draft) = (self.session(), line.clone());
         self.busy = line.split_whitespace().next().map(str::to_owned);
-        let running =
-            async move { session.call(commands::Run { session: session.id().to_owned(), line }).await };
+        let running = async move { session.call(commands::Run::new(session.id(), line)).await };
         self.spawn_job(running, move |chat, outcome| {
             chat.busy = None;
             match outcome {

@@ -20,7 +20,11 @@ impl Plugin for Export {
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy().inject(&["sessions", "fs"]);
         let description = "Write this session to a file: Markdown, or its events for a .jsonl".to_owned();
-        declare.contribute("export", Command { description, usage: Some("[FILE]".into()) }, Self::export);
+        declare.contribute(
+            "export",
+            Command { description, usage: Some("[FILE]".into()), ..Command::default() },
+            Self::export,
+        );
     }
 
     async fn initialize(_: NoConfig, _: Initialize) -> Result<Self> {

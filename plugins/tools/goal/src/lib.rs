@@ -60,7 +60,7 @@ impl Plugin for Goals {
         declare.add(Self::create_goal).add(get_goal).add(Self::update_goal);
         let description = "Have the agent work until an objective is met".to_owned();
         let usage = Some("[OBJECTIVE | pause | resume | done]".to_owned());
-        declare.contribute("goal", Command { description, usage }, Self::command);
+        declare.contribute("goal", Command { description, usage, ..Command::default() }, Self::command);
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {

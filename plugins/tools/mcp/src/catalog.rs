@@ -94,6 +94,7 @@ impl Catalog {
             let command = Command {
                 description: prompt.description.clone(),
                 usage: Some(prompt.usage()).filter(|usage| !usage.is_empty()),
+                ..Command::default()
             };
             let (server, own) = (server.clone(), prompt.clone());
             declare.contribute(&full(&prompt.name), command, async move |_, cx, line| {

@@ -129,7 +129,7 @@ impl Plugin for Mcp {
             .describe(env!("CARGO_PKG_DESCRIPTION"))
             .optional(&["approval", "images", "sandbox", "sessions"])
             .define::<Elicitation>();
-        let command = Command { description: "Show how the MCP servers stand".into(), usage: None };
+        let command = Command::new().with_description("Show how the MCP servers stand");
         declare.contribute("mcp", command, async |_, cx: Cx, _| {
             let line = |Status { name, state, reason, tools, .. }| {
                 let count = format!("{tools} tool{}", if tools == 1 { "" } else { "s" });

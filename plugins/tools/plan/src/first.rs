@@ -38,7 +38,7 @@ impl PlanFirst {
         {
             return Ok(());
         }
-        let text = match cx.call(Run { session: session.clone(), line: "/plan on".into() }).await {
+        let text = match cx.call(Run::new(session.clone(), "/plan on")).await {
             Err(error) if error.code == Code::NOT_FOUND => {
                 let settings = Settings { permission: Some(Permission::ReadOnly), ..Settings::default() };
                 cx.call(Configure { session: session.clone(), settings }).await?;

@@ -54,7 +54,7 @@ impl Plugin for Plan {
         let description = "Change nothing until you have approved a plan".to_owned();
         declare.contribute(
             "plan",
-            Command { description, usage: Some("[TASK | off]".into()) },
+            Command { description, usage: Some("[TASK | off]".into()), ..Command::default() },
             Self::command,
         );
     }

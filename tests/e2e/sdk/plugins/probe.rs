@@ -84,7 +84,7 @@ impl Plugin for Probe {
         declare.contribute("rs", Section::default(), async |probe, _, _| {
             Ok(format!("Say {}.", probe.config.greeting))
         });
-        let command = Command { description: "Shout".into(), usage: None };
+        let command = Command::new().with_description("Shout");
         declare.contribute("rs", command, async |_, _, line| {
             Ok(CommandOutcome::text(line.arguments.to_uppercase()))
         });
