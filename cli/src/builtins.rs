@@ -28,6 +28,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("messages", Definition::of::<dshd_messages::Messages>()),
     ("notes", Definition::of::<dshd_notes::Notes>()),
     ("ollama", Definition::of::<dshd_ollama::Ollama>()),
+    ("overview", Definition::of::<dshd_overview::Overview>()),
     ("persona", Definition::of::<dshd_persona::Persona>()),
     ("plan", Definition::of::<dshd_plan::Plan>()),
     ("plan-first", Definition::of::<dshd_plan::PlanFirst>()),

@@ -115,7 +115,7 @@ fn a_wider_call_shows_its_command_runs_once_allowed_and_is_logged() {
     called.ok();
     assert_eq!(question["title"], "Run `bash` outside the sandbox?");
     assert_eq!(each(&question["choices"], "id"), json!(["once", "session", "always", "deny"]));
-    let shown = json!(["The model says: it is outside", NOTE_RUN, "{\n  \"workdir\": \".\"\n}"]);
+    let shown = json!(["The model says: it is outside", NOTE_RUN, "workdir: ."]);
     assert_eq!(each(&question["exhibits"], "text"), shown);
     let events = Value::from(world.dshd.events(&world.session));
     assert_has(

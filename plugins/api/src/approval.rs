@@ -12,6 +12,7 @@ contracts! {
     method "approval.attach": Attach => (), streams Vec<OpenQuestion>;
     method "approval.answer": GiveAnswer => ();
     method(idempotent) "approval.attended": IsAttended => bool;
+    method(idempotent) "approval.hold": HoldQuestions => ();
     method(idempotent) "approval.allow": Allow => ();
 
     event(Waterfall) "approval/needed": ApprovalNeeded => Verdict;
@@ -146,6 +147,18 @@ pub struct Attach {
 #[wire(public)]
 pub struct IsAttended {
     pub session: String,
+}
+
+/// The user is leaving work that goes on, and will come back. Until their next input, a question of the session or
+/// its subagents waits as if a frontend had just left, and is not refused at once. Also the data of the log's
+/// `approval/held`.
+#[wire(public)]
+pub struct HoldQuestions {
+    pub session: String,
+}
+
+impl LogEvent for HoldQuestions {
+    const TYPE: &str = "approval/held";
 }
 
 /// Makes exceptions to the sandbox for an open session and its subagents, as if the user had chosen that in

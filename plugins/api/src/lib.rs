@@ -16,6 +16,7 @@ pub mod local;
 pub mod log;
 pub mod mcp;
 mod outcome;
+pub mod overview;
 pub mod page;
 pub mod prompt;
 pub mod rewind;
@@ -46,6 +47,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("llm", llm::CONTRACTS),
     ("local", local::CONTRACTS),
     ("mcp", mcp::CONTRACTS),
+    ("overview", overview::CONTRACTS),
     ("page", page::CONTRACTS),
     ("prompt", prompt::CONTRACTS),
     ("rewind", rewind::CONTRACTS),

@@ -64,7 +64,11 @@ impl Plugin for Approval {
             .lazy()
             .optional(&["sessions", "agents", "fs", "sandbox"]);
         declare.serve(Self::ask).serve(Self::attach).serve(Self::answer).add(commands::declare);
-        declare.serve(Self::is_attended).serve(Self::allow).listen("exceptions", Self::opened);
+        declare
+            .serve(Self::is_attended)
+            .serve(Self::hold)
+            .serve(Self::allow)
+            .listen("exceptions", Self::opened);
         declare.define::<ApprovalNeeded>().define::<Waiting>();
         // Last of all, so that the user sees the arguments that run.
         let guard = declare.wrap("approve", Self::guard).guard().priority(i32::MIN);

@@ -12,7 +12,7 @@ use dshd_sdk::{
     },
     kernel::ContributionList,
 };
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{
     Approval,
@@ -131,14 +131,24 @@ pub async fn exhibits(cx: &Cx, call: &PreExecute, left_out: &[&str]) -> Result<V
     match preview(cx, call).await? {
         Some(preview) => all.push(preview),
         None => {
+            let has_command = command.is_some();
             all.extend(command.map(|command| Exhibit::new(ExhibitFormat::Command, command)));
-            all.extend(
-                (!rest.is_empty())
-                    .then(|| Exhibit::new(ExhibitFormat::Code, format!("{:#}", Value::from(rest)))),
-            );
+            all.extend((!rest.is_empty()).then(|| match has_command {
+                true => Exhibit::new(ExhibitFormat::Text, labelled(&rest)),
+                false => Exhibit::new(ExhibitFormat::Code, format!("{:#}", Value::from(rest))),
+            }));
         }
     }
     Ok(all)
+}
+
+/// A line for each argument. One with a line break stays JSON, so that it cannot pass for a further argument.
+fn labelled(arguments: &Map<String, Value>) -> String {
+    let line = |(name, value): (&String, &Value)| match value.as_str() {
+        Some(text) if !text.contains(char::is_control) => format!("{}: {text}", name.escape_debug()),
+        _ => format!("{}: {value}", name.escape_debug()),
+    };
+    arguments.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// Only the entry that runs a tool may preview it. If the preview fails, the arguments are shown.

@@ -6,8 +6,10 @@ use dshd_sdk::{
     Code, Cx, Error, Fold, Handlers, Json, Result,
     api::{
         agents::SessionData,
-        approval::{Answer, Answered, Ask, GiveAnswer, OpenQuestion, Question, UNATTENDED, Waiting},
-        log::{LogEvent, NewEvent},
+        approval::{
+            Answer, Answered, Ask, GiveAnswer, HoldQuestions, OpenQuestion, Question, UNATTENDED, Waiting,
+        },
+        log::{Input, LogEvent, NewEvent},
         sessions::Append,
     },
     draining, wire,
@@ -38,6 +40,7 @@ impl Approval {
             // After the daemon's death, the turn may be back a moment before its frontend is.
             let reconnect = Duration::from_millis(self.config.reconnect_ms);
             let attended = self.open.is_attended(&audience, Duration::ZERO).await
+                || cx.fold::<Held>(&audience[0]).await?.is_for(&audience[0])
                 || (cx.fold::<Unanswered>(session).await?.0.contains(&open.id)
                     && self.open.is_attended(&audience, reconnect).await);
             if !attended {
@@ -73,6 +76,11 @@ impl Approval {
         })?;
         self.open.answer(&id, validated(answer, &open.question)?);
         Ok(())
+    }
+
+    pub(crate) async fn hold(&self, cx: Cx, hold: HoldQuestions) -> Result<()> {
+        self.check_speaks_for_user(&cx)?;
+        cx.call(Append::new(&hold.session, [hold.clone()])).await.map(drop)
     }
 
     pub(crate) fn check_speaks_for_user(&self, cx: &Cx) -> Result<()> {
@@ -146,6 +154,23 @@ impl Fold for Unanswered {
         on.event(|Self(ids), Closed(data), _| {
             _ = data.parse().map(|closed: Answered| ids.remove(&closed.id))
         });
+    }
+}
+
+/// The session whose questions the user has asked to keep, since their last input. A fork's log names its source.
+#[derive(Clone, Default)]
+struct Held(Option<String>);
+
+impl Held {
+    fn is_for(&self, session: &str) -> bool {
+        self.0.as_deref() == Some(session)
+    }
+}
+
+impl Fold for Held {
+    fn declare(on: &mut Handlers<Self>) {
+        on.event(|held, HoldQuestions { session }, _| held.0 = Some(session));
+        on.event(|held, input: Input, _| _ = held.0.take_if(|_| input.source.is_none()));
     }
 }
 
