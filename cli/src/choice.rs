@@ -46,6 +46,9 @@ pub struct Choice {
     /// Work in a directory on another machine, over ssh
     #[arg(long, value_name = "HOST:DIR", value_parser = remote)]
     pub remote: Option<(String, String)>,
+    /// The resumed session stays in its own directory.
+    #[arg(skip)]
+    pub in_place: bool,
 }
 
 /// The flags that make exceptions to a session's sandbox.
@@ -103,7 +106,7 @@ impl Choice {
             None => None,
         };
         if let (Some(session), None) = (session.clone(), &remote)
-            && client.call(GetState { session }).await?.settings.remote.is_some()
+            && (self.in_place || client.call(GetState { session }).await?.settings.remote.is_some())
         {
             cwd = None;
         }

@@ -15,7 +15,7 @@ fn chat_shows_the_whole_command_and_a_stray_enter_approves_nothing() {
     let model = Model::plays([wider(&long), wider("touch ../second"), Response::text("Understood")]);
     let dshd = Dshd::with(&model);
     let terminal = dshd.terminal(["chat", "go"]);
-    terminal.shows("1. Allow once").shows(": the-end").keys("\r\ry\r").shows("› y");
+    terminal.shows("1. Allow once").shows(": the-end").keys("\r\r9\r").shows("› 9").shows("no answer");
     assert!(terminal.all().matches("\n  :").count() > 40);
     assert!(!dshd.root().join("first").exists());
 

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use dshd_chat::{Opened, Opener};
 use dshd_frontend::sessions::{is_listed, pick};
 use dshd_sdk::{
     Code, Error, Result,
@@ -9,7 +10,10 @@ use dshd_sdk::{
         agents::ListAgents,
         sessions::{List, Summary},
     },
+    client::{Client, Session},
+    home::Home,
 };
+use futures_util::FutureExt;
 
 use crate::{
     choice::{Choice, current_directory},
@@ -23,10 +27,12 @@ use crate::{
 #[command(after_help = "Examples:
   dshd chat
   dshd chat --continue
+  dshd chat --resume             Pick a session from a list
   dshd chat --permission read-only 'explain this project'")]
+#[command(mut_arg("resume", |arg| arg.num_args(0..=1).default_missing_value("")))]
 pub struct Chat {
     /// A first message
-    message: Vec<String>,
+    pub message: Vec<String>,
     #[command(flatten)]
     choice: Choice,
 }
@@ -34,12 +40,27 @@ pub struct Chat {
 impl Chat {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
         need_terminal()?;
-        let client = options.service().await?.attended();
-        let session = self.choice.open(&client, false).await?;
-        super::local::offer(&client, &session, &self.choice).await?;
-        self.choice.prepare(&session).await?.without_noticed(&session).await.mention();
-        dshd_chat::run(client, session, self.message.join(" ")).await
+        dshd_chat::run(Home::from_env()?, self.open(options)).await
     }
+
+    async fn open(self, options: &Options) -> Result<Opened> {
+        let Self { message, mut choice } = self;
+        let client = options.service().await?.attended();
+        let pick = choice.resume.take_if(|id| id.is_empty()).map(|_| {
+            let (client, choice) = (client.clone(), choice.clone());
+            Box::new(move |id| {
+                let choice = Choice { resume: Some(id), in_place: true, ..choice };
+                async move { open(&client, &choice).await }.boxed_local()
+            }) as Opener
+        });
+        Ok(Opened { session: open(&client, &choice).await?, client, message: message.join(" "), pick })
+    }
+}
+
+async fn open(client: &Client, choice: &Choice) -> Result<Session> {
+    let session = choice.open(client, false).await?;
+    choice.prepare(&session).await?.without_noticed(&session).await.mention();
+    Ok(session)
 }
 
 /// Join a session where it is, whichever frontend began it
@@ -55,6 +76,10 @@ pub struct Attach {
 impl Attach {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
         need_terminal()?;
+        dshd_chat::run(Home::from_env()?, self.open(options)).await
+    }
+
+    async fn open(self, options: &Options) -> Result<Opened> {
         let client = options.service().await?.attended();
         let all = client.call(List {}).await?;
         let found = match &self.id {
@@ -73,7 +98,7 @@ impl Attach {
             }
         };
         let session = client.attach(&found.id).await?;
-        dshd_chat::run(client, session, String::new()).await
+        Ok(Opened { client, session, message: String::new(), pick: None })
     }
 }
 

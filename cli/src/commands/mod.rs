@@ -22,9 +22,9 @@ mod trace;
 mod trust;
 mod web;
 
-use std::process::ExitCode;
+use std::{ffi::OsString, process::ExitCode};
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, Parser, error::ErrorKind};
 use dshd_frontend::terminal::say;
 use dshd_sdk::Result;
 
@@ -36,6 +36,8 @@ use crate::options::Options;
     version,
     after_help = "Examples:
   dshd                           Talk with the agent in this directory
+  dshd 'fix the tests'           The same, with a first message; it takes the flags of `dshd chat`
+  dshd -c                        Go on with this directory's latest session
   dshd demo                      See a task done, with no key and no network
   dshd run 'fix the tests'       Do one task in this directory"
 )]
@@ -50,7 +52,7 @@ struct Cli {
 }
 
 pub fn run() -> Result<ExitCode> {
-    let Cli { command, dump_config, options } = Cli::parse();
+    let Cli { command, dump_config, options } = parse(std::env::args_os().collect());
     if dump_config {
         return block_on(config::dump(&options));
     }
@@ -59,6 +61,40 @@ pub fn run() -> Result<ExitCode> {
         return Ok(ExitCode::from(2));
     }
     command.unwrap_or_else(|| Command::Chat(chat::Chat::default())).run(&options)
+}
+
+/// What is no command line as it stands, such as `dshd -c` or `dshd 'fix it'`, is tried as that of `dshd chat`.
+fn parse(mut arguments: Vec<OsString>) -> Cli {
+    let error = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => return cli,
+        Err(error) => error,
+    };
+    let is_unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
+    let names_command = arguments.iter().skip(1).any(|word| Cli::command().find_subcommand(word).is_some());
+    if !is_unknown || names_command {
+        error.exit();
+    }
+    arguments.insert(1, "chat".into());
+    let cli = Cli::parse_from(arguments);
+    // A bare word in the place of a command is more likely a mistyped one than a message.
+    let is_word = |text: &String| {
+        error.kind() == ErrorKind::InvalidSubcommand
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
+    match &cli.command {
+        Some(Command::Chat(chat)) if chat.message.first().is_some_and(is_word) => {
+            _ = error.print();
+            eprintln!("To begin a conversation with it, quote the whole message, or use `dshd chat`.");
+            std::process::exit(error.exit_code())
+        }
+        _ if !dshd_chat::has_terminal() => {
+            eprintln!(
+                "error: `dshd` with no command needs a terminal; in a script or a pipe, use `dshd run`"
+            );
+            std::process::exit(error.exit_code())
+        }
+        _ => cli,
+    }
 }
 
 /// A row names a type with `async fn run(self, &Options) -> Result<ExitCode>`. Its doc comment is

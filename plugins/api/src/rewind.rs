@@ -30,6 +30,11 @@ pub struct PastTurn {
     pub input: String,
     /// It or one of its subagents made a call with side effects.
     pub acted: bool,
+    /// The plugin whose input started it. Absent for the user's.
+    pub source: Option<String>,
+    /// A rewind has taken it out of the conversation.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_rewound: bool,
 }
 
 /// Every rewind and undo of the log. `rewind.undo` goes back to the state that any of them left.

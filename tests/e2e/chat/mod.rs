@@ -1,5 +1,8 @@
 //! The terminal UI, and `dshd run` on a terminal.
 
+mod control;
+mod sessions;
+
 use std::{
     fs::File,
     io::{BufRead, BufReader},

@@ -10,7 +10,7 @@ use dshd_sdk::{
 
 use crate::Rewind;
 
-const USAGE: &str = "[TURN [conversation|files] | undo [N]] [all] [preview]";
+const USAGE: &str = "[TURN [conversation|files] | undo [N] | list] [all] [preview]";
 
 pub fn declare(declare: &mut Declare<Rewind>) {
     let command = |text, usage: &str| Command::new().with_description(text).with_usage(usage.to_owned());
@@ -21,13 +21,14 @@ pub fn declare(declare: &mut Declare<Rewind>) {
 async fn rewind(plugin: &'static Rewind, cx: Cx, line: CommandLine) -> Result<CommandOutcome> {
     let (session, arguments) = (line.session, line.arguments.to_lowercase());
     let mut words: Vec<_> = arguments.split_whitespace().collect();
-    if words.is_empty() {
+    if matches!(words[..], [] | ["list"]) {
         return list(plugin, cx, session).await;
     }
     let (all, preview) = (words.contains(&"all"), words.contains(&"preview"));
     words.retain(|word| !matches!(*word, "all" | "preview"));
     let misuse = || Error::invalid(format!("use /rewind {USAGE}"));
     let number = |word: &str| word.parse().map_err(|_| misuse());
+    let mut draft = None;
     let rewound = match words[..] {
         ["undo"] | ["undo", _] => {
             let rewind = words.get(1).map(|word| number(word)).transpose()?;
@@ -39,13 +40,21 @@ async fn rewind(plugin: &'static Rewind, cx: Cx, line: CommandLine) -> Result<Co
                 Some(&"files") => Some(RewindPart::Files),
                 _ => None,
             };
-            plugin.to(cx, RewindTo { session, turn: number(turn)?, only, all, preview }).await?
+            let turn = number(turn)?;
+            if only != Some(RewindPart::Files) && !preview {
+                let turns = plugin.turns(cx.clone(), ListTurns { session: session.clone() }).await?;
+                draft = turns
+                    .into_iter()
+                    .find(|past| past.turn == turn && past.source.is_none())
+                    .map(|past| past.input);
+            }
+            plugin.to(cx, RewindTo { session, turn, only, all, preview }).await?
         }
         _ => return Err(misuse()),
     };
     let hint =
         if rewound.keeps_others() && !all { " Add `all` to take others' changes back too." } else { "" };
-    Ok(CommandOutcome::text(format!("{rewound}{hint}")))
+    Ok(CommandOutcome { draft, ..CommandOutcome::text(format!("{rewound}{hint}")) })
 }
 
 async fn list(plugin: &'static Rewind, cx: Cx, session: String) -> Result<CommandOutcome> {

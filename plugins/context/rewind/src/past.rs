@@ -6,7 +6,7 @@ use dshd_sdk::{
     Code, Error, Fold, Handlers, Result,
     api::{
         content::text_of,
-        log::{Event, Input, LogEvent, ToolStarted, TurnStart},
+        log::{Event, HistoryRewound, Input, LogEvent, ToolStarted, TurnStart},
         rewind::{PastRewind, PastTurn, RewindPart},
     },
     wire,
@@ -70,8 +70,10 @@ pub struct Past {
     pub turns: Vec<Turn>,
     pub rewinds: Vec<Rewind>,
     marks: Vec<Mark>,
-    /// The text of each input that has started no turn, by its key.
-    inputs: HashMap<String, String>,
+    /// The text and the source of each input that has started no turn, by its key.
+    inputs: HashMap<String, (String, Option<String>)>,
+    /// The position of each `history/rewound`, and the one that it went back to.
+    jumps: Vec<(u64, u64)>,
 }
 
 #[derive(Clone)]
@@ -95,7 +97,10 @@ pub struct Rewind {
 
 impl Fold for Past {
     fn declare(on: &mut Handlers<Self>) {
-        on.event(|past, input: Input, _| _ = past.inputs.insert(input.key, text_of(&input.content)));
+        on.event(|past, input: Input, _| {
+            past.inputs.insert(input.key, (text_of(&input.content), input.source));
+        });
+        on.event(|past, rewound: HistoryRewound, event| past.note_jump(event.seq, rewound.position));
         on.event(Self::note_turn);
         on.event(|past, _: ToolStarted, _| past.note_action());
         on.event(|past, _: Missed, _| past.note_action());
@@ -175,9 +180,22 @@ impl Past {
     }
 
     fn note_turn(&mut self, start: TurnStart, event: &Event) {
-        let input = self.inputs.remove(&start.input).unwrap_or_default();
-        let (summary, marks) = (PastTurn { turn: start.turn, input, acted: false }, self.marks.len());
+        let (input, source) = self.inputs.remove(&start.input).unwrap_or_default();
+        let summary = PastTurn { turn: start.turn, input, acted: false, source, is_rewound: false };
+        let marks = self.marks.len();
         self.turns.push(Turn { summary, start: event.seq, time: event.time, marks, has_snapshot: false });
+    }
+
+    /// Follows the history back from its end. An undo jumps forward over a rewind, and so brings turns back.
+    fn note_jump(&mut self, from: u64, to: u64) {
+        self.jumps.push((from, to));
+        let (mut jumps, mut end) = (self.jumps.iter().rev().peekable(), u64::MAX);
+        for turn in self.turns.iter_mut().rev() {
+            while let Some(&(from, to)) = jumps.next_if(|(from, _)| *from > turn.start) {
+                end = if from <= end { to } else { end };
+            }
+            turn.summary.is_rewound = turn.start > end;
+        }
     }
 
     fn note_action(&mut self) {

@@ -62,7 +62,9 @@ impl Chat {
 
     /// Rings the bell and asks for a desktop notice, if the user is away.
     pub(super) fn call_user(&mut self, news: &str) {
-        if env::var("DSHD_NOTIFY").is_ok_and(|value| value == "off") || !self.attention.is_away(Instant::now()) {
+        if env::var("DSHD_NOTIFY").is_ok_and(|value| value == "off")
+            || !self.attention.is_away(Instant::now())
+        {
             return;
         }
         let text = brief(&format!("{news} · {}", self.attention.name));

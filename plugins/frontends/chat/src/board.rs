@@ -187,7 +187,8 @@ impl Board {
             lines.extend(self.summary(row).map(line));
         }
         if lines.is_empty() && self.stored.is_some() {
-            let why = if self.filter.text().is_empty() { "there is no other session" } else { "nothing matches" };
+            let why =
+                if self.filter.text().is_empty() { "there is no other session" } else { "nothing matches" };
             lines.push(Line::new(format!("  {why}"), DIM));
         }
         lines.into_iter().skip((selected_line + 1).saturating_sub(height)).take(height).collect()
@@ -205,7 +206,8 @@ impl Panel for Board {
         let mut below = found.map(|found| preview(found, active, width)).unwrap_or_default();
         below.truncate(PREVIEW_ROWS.min(height / 3));
         let asks = active.is_some_and(|active| !active.questions.is_empty());
-        let keys = if asks { "tab answers · enter goes · esc closes" } else { "enter goes there · esc closes" };
+        let keys =
+            if asks { "tab answers · enter goes · esc closes" } else { "enter goes there · esc closes" };
         below.push(Line::new(keys, DIM));
 
         let mut rows = vec![Line::new("Sessions", BOLD).with(" · type to filter", DIM)];

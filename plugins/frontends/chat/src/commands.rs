@@ -1,7 +1,7 @@
 //! Slash commands: those that need the terminal, and the session's own.
 
 use dshd_frontend::{
-    sessions::{EFFORTS, Leaving, in_scope, is_listed, leave, local_time, pick},
+    sessions::{EFFORTS, in_scope},
     view::{
         diff,
         text::{ACCENT, DIM, Line, NOTICE, PLAIN},
@@ -10,22 +10,26 @@ use dshd_frontend::{
 use dshd_sdk::{
     Error, Result,
     api::{
-        agents::{Configure, ListAgents, Open},
+        agents::Configure,
         commands,
         llm::{ListModels, Resolve},
         log::{Delivery, Permission, Settings},
-        sessions::{GetState, List, Rename, Summary},
+        sessions::Rename,
     },
     client::Session,
     kernel::PresetList,
 };
 
-use crate::{Chat, Request, attached::Attached, keys, menu::Item};
+use crate::{Chat, Request, keys, menu::Item};
 
 const OWN: &[(&str, &str)] = &[
     ("/help", "Show the commands and keys"),
     ("/new", "Start a new session"),
+    ("/clear", "The same as /new"),
+    ("/sessions", "See what all sessions are doing; go to one, or answer it"),
     ("/resume", "Go to another session"),
+    ("/fork", "Go on in a copy of this conversation"),
+    ("/copy", "Copy the last answer; with `code`, its last code block"),
     ("/rename", "Give this session a title"),
     ("/model", "Change the model"),
     ("/effort", "Change how hard the model thinks"),
@@ -33,6 +37,7 @@ const OWN: &[(&str, &str)] = &[
     ("/permission", "Change what the agent may touch"),
     ("/detach", "Leave, and keep the session open with its jobs"),
     ("/quit", "Leave; a running turn goes on"),
+    ("/exit", "The same as /quit"),
 ];
 
 /// The UI's commands, then those of the session's plugins.
@@ -63,7 +68,11 @@ impl Chat {
                 async move { session.call(Rename { session: id, title: argument }).await },
                 |chat, ()| chat.on.transcript.note("Renamed", DIM),
             ),
-            "resume" => self.choose("Sessions", argument, sessions(session), Self::resume),
+            "resume" | "sessions" if argument.is_empty() => self.open_board(None),
+            "resume" | "sessions" => self.resume(argument),
+            "fork" => self.fork(argument),
+            "copy" => self.copy(argument),
+            "rewind" if argument.is_empty() => self.pick_earlier_message(),
             "model" => self.choose("Models", argument, models(session), |chat, model| {
                 chat.forward(format!("/model {model}"), Delivery::Queue);
             }),
@@ -86,7 +95,7 @@ impl Chat {
     }
 
     /// Runs a command of the session's plugins.
-    fn forward(&mut self, line: String, delivery: Delivery) {
+    pub(super) fn forward(&mut self, line: String, delivery: Delivery) {
         let (session, draft) = (self.session(), line.clone());
         self.busy = line.split_whitespace().next().map(str::to_owned);
         let running = async move { session.call(commands::Run::new(session.id(), line)).await };
@@ -102,6 +111,7 @@ impl Chat {
                         Some(text) => chat.on.transcript.note(text, PLAIN),
                         None => {}
                     }
+                    outcome.draft.iter().for_each(|draft| chat.composer.restore(draft));
                     if let Some(prompt) = outcome.prompt {
                         chat.on.transcript.show_as_typed(&prompt, &draft);
                         chat.send_for(draft, prompt, delivery);
@@ -143,62 +153,10 @@ impl Chat {
             chat.model = resolved.map_err(|error| chat.on.transcript.note(&error.message, NOTICE)).ok();
         });
     }
-
-    fn new_session(&mut self) {
-        let (client, session) = (self.client.clone(), self.session());
-        self.switch(async move {
-            let state = session.call(GetState { session: session.id().to_owned() }).await?;
-            // Plan mode and its like belong to the old conversation.
-            let settings = Settings { plugins: Default::default(), ..state.settings };
-            client.open(Open { cwd: Some(state.cwd), settings, ..Open::default() }).await
-        });
-    }
-
-    fn resume(&mut self, id: String) {
-        let client = self.client.clone();
-        self.switch(async move { client.attach(&pick(client.call(List {}).await?, &id)?.id).await });
-    }
-
-    fn switch(&mut self, opening: impl Future<Output = Result<Session>> + 'static) {
-        let old = self.session();
-        let switching = async move {
-            let new = Attached::to(opening.await?).await?;
-            let hint = if new.session.id() == old.id() {
-                None
-            } else {
-                leave(&old, Leaving::CloseIfUnused).await.ok().flatten()
-            };
-            Ok((new, hint))
-        };
-        self.switching = true;
-        self.spawn_job(switching, |chat, switched: Result<_>| {
-            chat.switching = false;
-            let Ok((new, hint)) = switched.map_err(|error| chat.show_error(&error)) else { return };
-            hint.iter().for_each(|hint| chat.on.transcript.note(hint, DIM));
-            chat.on.transcript.block(vec![Line::default()]);
-            chat.print();
-            chat.on = new;
-            chat.resolve_model();
-        });
-    }
 }
 
 async fn fixed<const N: usize>(names: [&str; N]) -> Result<Vec<Item>> {
     Ok(names.map(|name| Item::new(name, "")).into())
-}
-
-async fn sessions(current: Session) -> Result<Vec<Item>> {
-    let live = current.call(ListAgents {}).await?;
-    let item = |Summary { id, title, updated, cwd, .. }| {
-        let running = live.iter().any(|agent| agent.running && agent.session == id);
-        let when = if running { "running".to_owned() } else { local_time(updated) };
-        Item { label: title.unwrap_or_else(|| id.clone()), note: format!("{when}  {cwd}"), value: id }
-    };
-    let all = current.call(List {}).await?.into_iter();
-    Ok(all
-        .filter(|found| is_listed(found) && found.damage.is_none() && found.id != current.id())
-        .map(item)
-        .collect())
 }
 
 async fn models(session: Session) -> Result<Vec<Item>> {

@@ -7,11 +7,7 @@ use dshd_frontend::{
     sessions::each_event,
     view::{plural, text::DIM},
 };
-use dshd_sdk::{
-    Error, Result,
-    api::log::Record,
-    client::Session,
-};
+use dshd_sdk::{Error, Result, api::log::Record, client::Session};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use tokio::{io::AsyncWriteExt, process::Command, time::timeout};
 
@@ -32,8 +28,14 @@ impl Chat {
         let copying = async move {
             let text = match (what.to_lowercase().as_str(), last_answer(&session).await?) {
                 ("", answer) => answer,
-                ("code", answer) => last_code(&answer).ok_or_else(|| Error::invalid("the last answer has no code block"))?,
-                _ => return Err(Error::invalid("use /copy for the last answer, or /copy code for its last code block")),
+                ("code", answer) => {
+                    last_code(&answer).ok_or_else(|| Error::invalid("the last answer has no code block"))?
+                }
+                _ => {
+                    return Err(Error::invalid(
+                        "use /copy for the last answer, or /copy code for its last code block",
+                    ));
+                }
             };
             Ok((by_program(&text).await, text))
         };
@@ -43,7 +45,9 @@ impl Chat {
                 return chat.on.transcript.note(&format!("Copied {lines}"), DIM);
             }
             chat.screen.send(&format!("\x1b]52;c;{}\x1b\\", BASE64_STANDARD.encode(text)));
-            chat.on.transcript.note(&format!("Asked the terminal to copy {lines}; not every terminal allows that"), DIM);
+            chat.on
+                .transcript
+                .note(&format!("Asked the terminal to copy {lines}; not every terminal allows that"), DIM);
         });
     }
 }
@@ -84,7 +88,10 @@ async fn by_program(text: &str) -> bool {
             child.stdin.take()?.write_all(text.as_bytes()).await.ok()?;
             child.wait().await.ok()
         };
-        if timeout(PROGRAM_TIMEOUT, copying).await.is_ok_and(|ended| ended.is_some_and(|status| status.success())) {
+        if timeout(PROGRAM_TIMEOUT, copying)
+            .await
+            .is_ok_and(|ended| ended.is_some_and(|status| status.success()))
+        {
             return true;
         }
     }

@@ -43,12 +43,12 @@ impl Chat {
 
         let mut above = Vec::new();
         let (composer, mut below) = match (&self.asking, &self.completion) {
-            (Some(Asking { open, typed, focused: true }), _) => {
+            (Some(asking @ Asking { open, typed, .. }), _) if asking.is_focused() => {
                 above = question::choices(&open.question, typed.text())
                     .iter()
                     .flat_map(|line| line.rows(width))
                     .collect();
-                (typed, vec![Line::new(format!("  {} · esc dismisses", question::hint(&open.question)), DIM)])
+                (typed, asking.hint().iter().flat_map(|line| line.rows(width)).collect())
             }
             (_, Some(completion)) => (&self.composer, completion.menu.rows(width, menu_rows)),
             (_, None) => (&self.composer, Vec::new()),
@@ -78,7 +78,7 @@ impl Chat {
         let finished = self.finished();
         let (width, room) = (self.screen.width() - 1, (self.screen.height() - 1).saturating_sub(rows.len()));
         // A call's output would come between a question and its choices.
-        let is_asking = self.panel.is_none() && self.asking.as_ref().is_some_and(|asking| asking.focused);
+        let is_asking = self.panel.is_none() && self.asking.as_ref().is_some_and(Asking::is_focused);
         let mut waiting = if is_asking { vec![Line::default()] } else { self.waiting() };
         let waiting = waiting.split_off(waiting.len().saturating_sub(room));
         let mut live = self.on.transcript.live(width, if is_asking { 0 } else { room - waiting.len() });
@@ -104,7 +104,7 @@ impl Chat {
     fn waiting(&self) -> Vec<Line> {
         let mut lines = vec![Line::default()];
         lines.extend(self.busy.iter().map(|command| Line::new(format!("Running {command}"), DIM)));
-        if self.asking.is_some() {
+        if self.asking.as_ref().is_some_and(|asking| !asking.is_answered) {
             lines.push(Line::new("A question waits · esc goes to it, and keeps your draft", NOTICE));
             return lines;
         }
@@ -148,6 +148,7 @@ impl Chat {
             is_planning(settings).then(|| "plan mode".to_owned()),
             goal.map(|goal| format!("goal {}/{}", goal.rounds, goal.max_rounds)),
             (!transcript.subagents.is_empty()).then(|| plural(transcript.subagents.len(), "subagent")),
+            self.others_status(),
             Some(context),
             transcript.tally.session_cost.map(|cost| format!("cost {cost:.4}")),
         ];
@@ -155,7 +156,7 @@ impl Chat {
             Line::new(format!("  {}", parts.iter().flatten().cloned().collect::<Vec<_>>().join(" · ")), DIM)
         };
         // The provider and the preset give way to the context and the cost.
-        if line(&parts).width() > width && transcript.context > 0 {
+        if line(&parts).width() > width {
             let [model, _, preset, ..] = &mut parts;
             (*model, *preset) = (short, None);
         }

@@ -22,9 +22,17 @@ impl Chat {
 
     /// Asks about the files only if the agent has done something to them since.
     fn go_back(&mut self, value: String) {
-        let Some(turn) = value.strip_suffix(" acted") else { return self.rewind(format!("{value} conversation")) };
-        let item = |part: &str, label: &str| Item { label: label.to_owned(), ..Item::new(format!("{turn} {part}"), "") };
-        let items = vec![item("both", "The conversation and the files"), item("conversation", "Only the conversation")];
+        let Some(turn) = value.strip_suffix(" acted") else {
+            return self.rewind(format!("{value} conversation"));
+        };
+        let item = |part: &str, label: &str| Item {
+            label: label.to_owned(),
+            ..Item::new(format!("{turn} {part}"), "")
+        };
+        let items = vec![
+            item("both", "The conversation and the files"),
+            item("conversation", "Only the conversation"),
+        ];
         self.choose("Take back", String::new(), async { Ok(items) }, Self::rewind);
     }
 

@@ -76,14 +76,14 @@ impl Chat {
                         panel.paste(chat, &text);
                         Flow::Stay
                     }),
-                    Some(asking) if asking.focused => asking.typed.insert(&text),
+                    Some(asking) if asking.is_focused() => asking.typed.insert(&text),
                     _ => self.composer.insert(&text),
                 }
                 self.completion = None;
                 None
             }
             Event::FocusGained | Event::FocusLost => {
-                self.is_unfocused = event == Event::FocusLost;
+                self.attention.is_focused = Some(event == Event::FocusGained);
                 None
             }
             Event::Key(event) if event.kind != KeyEventKind::Release => self.key(Key::of(event), event),
@@ -94,6 +94,8 @@ impl Chat {
     fn key(&mut self, key: Key, event: KeyEvent) -> Option<Request> {
         self.hint = None;
         let about_to_leave = std::mem::take(&mut self.about_to_leave);
+        let about_to_go_back = std::mem::take(&mut self.about_to_go_back);
+        self.attention.last_key = tokio::time::Instant::now();
         let (is_empty, is_running) = (self.composer.text().is_empty(), self.on.transcript.running.is_some());
         match key {
             Key::Control('z') => return Some(Request::Suspend),
@@ -111,8 +113,19 @@ impl Chat {
             }
             Key::Control('c') if about_to_leave => return Some(Request::Leave { keep: false }),
             Key::Control('c') if !is_running => self.about_to_leave = true,
+            Key::Escape if about_to_go_back => self.pick_earlier_message(),
+            Key::Escape if is_empty && !is_running && self.busy.is_none() => {
+                self.about_to_go_back = true;
+                self.hint("esc again edits an earlier message");
+                // A message that was only just sent has no turn yet.
+                self.interrupt();
+            }
             Key::Control('c') | Key::Escape => self.interrupt(),
-            Key::Control('d') if is_empty || self.asking.as_ref().is_some_and(|asking| asking.focused) => {
+            Key::Control('s') => self.open_board(None),
+            _ if event.code == KeyCode::BackTab => self.next_mode(),
+            Key::Control('d')
+                if is_empty || self.asking.as_ref().is_some_and(|asking| asking.is_focused()) =>
+            {
                 return Some(Request::Leave { keep: false });
             }
             Key::Control('g') => return Some(Request::Editor),
@@ -158,7 +171,11 @@ impl Chat {
     pub(super) fn send_for(&mut self, typed: String, text: String, delivery: Delivery) {
         self.warned_of.clear();
         let (session, draft) = (self.session(), text.clone());
-        let sending = async move { session.send(content(&session, &typed, text).await?, delivery).await };
+        let mode = self.mode.clone();
+        let sending = async move {
+            mode.settled().await;
+            session.send(content(&session, &typed, text).await?, delivery).await
+        };
         self.spawn_job(sending, move |chat, sent| {
             if let Err(error) = sent {
                 chat.show_error(&error);

@@ -2,22 +2,31 @@
 
 mod asking;
 mod attached;
+mod attention;
+mod board;
 mod commands;
 mod complete;
 mod composer;
+mod copy;
 mod draw;
+mod earlier;
 mod history;
 mod keys;
 mod menu;
+mod mode;
+mod others;
 mod panel;
 mod picker;
+mod start;
+mod switch;
 mod tty;
 
 use std::{io::IsTerminal, process::ExitCode, time::Duration};
 
+use crossterm::event::Event;
 use dshd_frontend::{
-    sessions::{Leaving, leave, work_of},
-    terminal::Signals,
+    sessions::{Leaving, work_of},
+    terminal::{HeldComplaints, Signals},
     view::{
         Screen,
         text::{BAD, DIM, NOTICE},
@@ -27,14 +36,25 @@ use dshd_sdk::{
     Error, Result,
     api::{agents::Work, llm::Model, log::Delivery, sessions::Followed},
     client::{Client, Session},
+    home::Home,
 };
 use futures_util::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
 use nix::sys::signal::{Signal, raise};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use self::{
-    asking::Asking, attached::Attached, complete::Completion, composer::Composer, history::History,
-    panel::Panel, tty::Keyboard,
+    asking::Asking,
+    attached::Attached,
+    attention::Attention,
+    complete::Completion,
+    composer::Composer,
+    history::History,
+    mode::Mode,
+    others::Others,
+    panel::Panel,
+    start::{Started, TypedAhead},
+    switch::let_go,
+    tty::Keyboard,
 };
 
 /// The least time between two frames, and the time between those of the spinner.
@@ -69,8 +89,24 @@ struct Chat {
     about_to_leave: bool,
     /// The work that leaving would end, and of which the user was warned since their last message.
     warned_of: Vec<Work>,
-    /// The terminal has said that another window has the keyboard.
-    is_unfocused: bool,
+    /// The last key was Esc with nothing to stop.
+    about_to_go_back: bool,
+    attention: Attention,
+    mode: Mode,
+    others: Others,
+}
+
+/// Opens the stored session with this id.
+pub type Opener = Box<dyn FnOnce(String) -> LocalBoxFuture<'static, Result<Session>>>;
+
+/// What the UI begins with.
+pub struct Opened {
+    pub client: Client,
+    pub session: Session,
+    /// It is sent at once. With `pick`, it is the draft.
+    pub message: String,
+    /// The user is to pick a stored session in place of this one.
+    pub pick: Option<Opener>,
 }
 
 /// What a key can ask for that needs the terminal itself.
@@ -84,14 +120,30 @@ pub fn has_terminal() -> bool {
     std::io::stdin().is_terminal() && Screen::stdout().is_interactive()
 }
 
-/// Runs until the user leaves. `first` is sent at once.
-pub async fn run(client: Client, session: Session, first: String) -> Result<ExitCode> {
-    let mut signals = Signals::listen()?;
+/// Runs until the user leaves. It takes keys from the start, while `opening` is still at work.
+pub async fn run(home: Home, opening: impl Future<Output = Result<Opened>>) -> Result<ExitCode> {
+    let (mut signals, mut keyboard, mut screen) = (Signals::listen()?, Keyboard::take()?, Screen::stdout());
+    let (complaints, mut typed) = (HeldComplaints::begin(), TypedAhead::default());
+    let attaching = async {
+        let opened = opening.await?;
+        Ok((Attached::to(opened.session.clone()).await?, opened))
+    };
+    let started = typed.during(attaching, &mut screen, &mut keyboard, &mut signals).await;
+    let mut history = History::load(home.join("history.jsonl"));
+    let (on, Opened { client, message, pick, .. }) = match started {
+        Ok(Started::Opened(opened)) => opened,
+        ended => {
+            history.add(typed.echo.text().trim());
+            // The complaints are printed once the terminal is as it was.
+            drop((screen, keyboard, complaints));
+            return ended.map(|ended| if let Started::Left(code) = ended { code } else { 0 }.into());
+        }
+    };
     let mut chat = Chat {
-        on: Attached::to(session).await?,
-        screen: Screen::stdout(),
+        on,
+        screen,
         composer: Composer::default(),
-        history: History::load(client.launch().home.join("history.jsonl")),
+        history,
         completion: None,
         panel: None,
         asking: None,
@@ -102,15 +154,22 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
         hint: None,
         about_to_leave: false,
         warned_of: Vec::new(),
-        is_unfocused: false,
+        about_to_go_back: false,
+        attention: Attention::new(),
+        mode: Mode::default(),
+        others: Others::default(),
         client,
     };
-    chat.resolve_model();
-    if !first.trim().is_empty() {
-        chat.history.add(&first);
-        chat.send(first, Delivery::Queue);
+    complaints.take().iter().for_each(|complaint| chat.on.transcript.note(complaint, NOTICE));
+    chat.arrived();
+    if pick.is_some() {
+        chat.composer.set(message);
+        chat.open_board(pick);
+    } else if !message.trim().is_empty() {
+        chat.history.add(&message);
+        chat.send(message, Delivery::Queue);
     }
-    let outcome = chat.interact(&mut signals).await;
+    let outcome = chat.interact(keyboard, typed.events, &mut signals).await;
     chat.print();
     let clean_up = async {
         // Input that was typed just before must not be lost.
@@ -118,7 +177,7 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
             then(&mut chat);
         }
         let how = outcome.as_ref().map_or(Leaving::CloseIfUnused, |(how, _)| *how);
-        if let Ok(Some(hint)) = leave(&chat.on.session, how).await {
+        if let Ok(Some(hint)) = let_go(&chat.on.session, how).await {
             chat.on.transcript.note(&hint, DIM);
         }
     };
@@ -130,8 +189,13 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
 
 impl Chat {
     /// Returns what is to become of the session, and the exit code.
-    async fn interact(&mut self, signals: &mut Signals) -> Result<(Leaving, ExitCode)> {
-        let mut keyboard = Keyboard::take()?;
+    async fn interact(
+        &mut self,
+        mut keyboard: Keyboard,
+        typed_ahead: Vec<Event>,
+        signals: &mut Signals,
+    ) -> Result<(Leaving, ExitCode)> {
+        let mut typed_ahead = typed_ahead.into_iter();
         let (mut drawn, mut changed) = (Instant::now(), true);
         loop {
             let due = drawn + if changed { FRAME } else { SPIN };
@@ -139,17 +203,20 @@ impl Chat {
             tokio::select! {
                 biased;
                 code = signals.next() => return Ok((Leaving::CloseIfUnused, code.into())),
-                () = sleep_until(due), if changed || self.on.transcript.running.is_some() => {
+                () = sleep_until(due), if changed || self.on.transcript.running.is_some() || self.asking.is_some() => {
                     self.update_question();
+                    self.update_title();
                     self.draw();
                     (drawn, changed) = (Instant::now(), false);
                     continue;
                 }
+                Some(event) = async { typed_ahead.next() } => request = self.input(event),
                 event = keyboard.next() => request = self.input(event?),
                 Some(then) = self.jobs.next() => then(self),
                 // The session that is being left may be deleted, which ends its feed with an error.
                 item = self.on.feed.next(), if !self.switching => self.followed(item?),
-                Ok(()) = self.on.questions.changed() => {}
+                Ok(()) = self.on.questions.changed() => self.questions_changed(),
+                () = sleep_until(self.others.due.unwrap_or(due)), if self.others.due.is_some() => self.poll_others(),
             }
             changed = true;
             match request {
@@ -164,6 +231,7 @@ impl Chat {
                     drop(keyboard);
                     self.release_terminal(request, signals).await?;
                     keyboard = Keyboard::take()?;
+                    self.attention.shown.clear();
                 }
                 None => {}
             }
@@ -206,11 +274,8 @@ impl Chat {
 
     fn followed(&mut self, item: Followed) {
         let before = self.on.transcript.settings.model.clone();
-        if let Followed::Event(event) = &item
-            && self.is_unfocused
-            && matches!(event.kind.as_str(), "turn/end" | "approval/asked")
-        {
-            self.screen.ring();
+        if let Followed::Event(event) = &item {
+            self.notice_event(event);
         }
         self.on.transcript.feed(item);
         if self.on.transcript.settings.model != before {

@@ -46,7 +46,8 @@ impl Mode {
         };
         let (permission, was_planning) = (settings.permission.unwrap_or_default(), is_planning(&settings));
         if permission == Permission::ReadOnly && !was_planning {
-            return permit(if self.was_full.take() { Permission::Full } else { Permission::WorkspaceWrite }).await;
+            return permit(if self.was_full.take() { Permission::Full } else { Permission::WorkspaceWrite })
+                .await;
         }
         if !was_planning {
             match plan("/plan on").await {

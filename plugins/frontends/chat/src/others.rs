@@ -75,7 +75,8 @@ impl Chat {
     fn update_others(&mut self, active: Vec<ActiveSession>) {
         let is_news = |now: &&ActiveSession| {
             let before = self.others.find(&now.session).map(|before| before.status);
-            let has_changed = self.others.active.is_some() && before.is_some_and(|before| before != now.status);
+            let has_changed =
+                self.others.active.is_some() && before.is_some_and(|before| before != now.status);
             has_changed && now.session != self.on.session.id()
         };
         let news = active.iter().filter(is_news).find_map(|now| match now.status {

@@ -50,7 +50,9 @@ impl TypedAhead {
             };
             match &event {
                 Event::Key(KeyEvent { kind: KeyEventKind::Release, .. }) => {}
-                Event::Key(KeyEvent { code: KeyCode::Char('c'), modifiers: KeyModifiers::CONTROL, .. }) => {
+                Event::Key(KeyEvent {
+                    code: KeyCode::Char('c'), modifiers: KeyModifiers::CONTROL, ..
+                }) => {
                     return Ok(Started::Left(130));
                 }
                 Event::Key(KeyEvent { code: KeyCode::Enter, .. }) => self.echo.insert("\n"),

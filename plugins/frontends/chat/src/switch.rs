@@ -36,7 +36,8 @@ impl Chat {
 
     /// Goes on in a copy of the conversation. The files are shared.
     pub(super) fn fork(&mut self, title: String) {
-        let (client, session, into) = (self.client.clone(), self.on.session.id().to_owned(), new_session_id());
+        let (client, session, into) =
+            (self.client.clone(), self.on.session.id().to_owned(), new_session_id());
         self.switch(async move {
             let source = client.call(GetState { session: session.clone() }).await?.title;
             client.call(Fork { session, into: into.clone(), ..Fork::default() }).await?;

@@ -13,11 +13,17 @@ use crossterm::{
         DisableBracketedPaste, DisableFocusChange, EnableBracketedPaste, EnableFocusChange, Event,
         EventStream, KeyboardEnhancementFlags, PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
     },
-    execute, terminal,
+    execute,
+    style::Print,
+    terminal,
 };
 use dshd_sdk::{Context, Error, Result};
 use futures_util::StreamExt;
 use tokio::{io::Interest, net::unix::pipe};
+
+/// A terminal with no stack of titles is left with an empty one, and then shows its own.
+const SAVE_TITLE: &str = "\x1b[22;2t";
+const RESTORE_TITLE: &str = "\x1b]2;\x1b\\\x1b[23;2t";
 
 /// The terminal is raw for as long as this lives.
 pub struct Keyboard {
@@ -41,7 +47,7 @@ impl Keyboard {
         let keyboard = Self { events: EventStream::new(), line };
         // A terminal that knows these flags tells Shift-Enter from Enter.
         let flags = PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES);
-        execute!(io::stdout(), EnableBracketedPaste, EnableFocusChange, flags)?;
+        execute!(io::stdout(), EnableBracketedPaste, EnableFocusChange, flags, Print(SAVE_TITLE))?;
         Ok(keyboard)
     }
 
@@ -61,7 +67,13 @@ impl Drop for Keyboard {
 }
 
 fn restore() {
-    _ = execute!(io::stdout(), PopKeyboardEnhancementFlags, DisableFocusChange, DisableBracketedPaste);
+    _ = execute!(
+        io::stdout(),
+        PopKeyboardEnhancementFlags,
+        DisableFocusChange,
+        DisableBracketedPaste,
+        Print(RESTORE_TITLE)
+    );
     _ = terminal::disable_raw_mode();
 }
 

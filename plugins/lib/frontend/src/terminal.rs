@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    cell::RefCell,
     fmt::Display,
     io::{self, IsTerminal, Write},
 };
@@ -63,7 +64,32 @@ pub fn say_json(value: &impl Serialize) -> Result<()> {
 
 /// Prints an error or a warning on standard error.
 pub fn complain(message: impl Display) {
+    if HELD.with_borrow_mut(|held| held.as_mut().map(|held| held.push(message.to_string()))).is_some() {
+        return;
+    }
     _ = writeln!(io::stderr(), "{} {}", style("dshd:").for_stderr().red(), safe(&message.to_string()));
+}
+
+thread_local!(static HELD: RefCell<Option<Vec<String>>> = const { RefCell::new(None) });
+
+/// While this lives, complaints wait, since they would spoil what is being drawn. Those not taken are printed then.
+pub struct HeldComplaints(());
+
+impl HeldComplaints {
+    pub fn begin() -> Self {
+        HELD.set(Some(Vec::new()));
+        Self(())
+    }
+
+    pub fn take(self) -> Vec<String> {
+        HELD.take().unwrap_or_default()
+    }
+}
+
+impl Drop for HeldComplaints {
+    fn drop(&mut self) {
+        HELD.take().into_iter().flatten().for_each(complain);
+    }
 }
 
 /// Asks on standard error, and waits for a line. Only a yes counts.

@@ -1,12 +1,18 @@
 //! How a question looks, and how a typed line answers it.
 
-use dshd_sdk::api::approval::{Answer, Choice, Exhibit, ExhibitFormat, Question};
+use dshd_sdk::api::approval::{Answer, Choice, DENY, Exhibit, ExhibitFormat, ONCE, Question};
 
 use super::{
     calls::{diff_style, indented},
     markdown,
     text::{ACCENT, BOLD, DIM, Line, NOTICE, PLAIN},
 };
+
+/// The ids of the choices that mean yes and no, and the words for them.
+const YES_IDS: [&str; 3] = [ONCE, "yes", "approve"];
+const NO_IDS: [&str; 3] = [DENY, "no", "revise"];
+const YES_WORDS: [&str; 6] = ["y", "yes", "ok", "是", "好", "可以"];
+const NO_WORDS: [&str; 4] = ["n", "no", "不", "否"];
 
 /// The title and all of the exhibits: nobody should approve what they have not been shown.
 pub fn statement(question: &Question) -> Vec<Line> {
@@ -46,19 +52,38 @@ pub fn hint(question: &Question) -> String {
     };
     if question.free_text {
         hint += ", or your own answer";
+    } else if choice_among(question, NO_IDS).is_some_and(|no| no.note) {
+        hint += ", or what to do instead";
     } else if let Some(at) = question.choices.iter().position(|choice| choice.note) {
         hint += &format!("; a note may follow {}", at + 1);
     }
     hint
 }
 
-/// Reads `2`, `1, 3`, `4 a note`, or free text. An empty line is no answer, so that a stray Enter
+/// Whether some digit answers it by itself.
+pub fn takes_one_key(question: &Question) -> bool {
+    let is_plain = !question.free_text && !question.multiple && question.choices.len() < 10;
+    is_plain && question.choices.iter().any(|choice| !choice.note)
+}
+
+/// The answer that this digit gives with no Enter. No letter does, since it may be the start of a sentence.
+pub fn by_one_key(question: &Question, typed: &str) -> Option<Answer> {
+    let choice = numbered(question, typed).filter(|choice| takes_one_key(question) && !choice.note)?;
+    Some(picking(choice, None))
+}
+
+/// What Enter would do with this line, such as `chooses Deny, with your words`.
+pub fn meaning(question: &Question, typed: &str) -> Option<String> {
+    let Answer { chosen, text } = answer(question, typed).filter(|answer| !answer.chosen.is_empty())?;
+    let labels = verdict(question, Some(&Answer { chosen, text: None }));
+    Some(format!("chooses {labels}{}", if text.is_some() { ", with your words" } else { "" }))
+}
+
+/// Reads `2`, `1, 3`, `4 a note`, `y`, `no`, or words. An empty line is no answer, so that a stray Enter
 /// approves nothing.
 pub fn answer(question: &Question, typed: &str) -> Option<Answer> {
     let typed = Some(typed.trim()).filter(|typed| !typed.is_empty())?;
-    let choice = |word: &str| {
-        question.choices.get(word.trim_end_matches(['.', ')']).parse::<usize>().ok()?.checked_sub(1)?)
-    };
+    let choice = |word: &str| numbered(question, word);
     let words =
         typed.split(|c: char| c.is_whitespace() || matches!(c, ',' | '，')).filter(|word| !word.is_empty());
     if let Some(picked) = words.map(choice).collect::<Option<Vec<_>>>()
@@ -68,11 +93,43 @@ pub fn answer(question: &Question, typed: &str) -> Option<Answer> {
         return Some(Answer { chosen: chosen.map(|choice| choice.id.clone()).collect(), text: None });
     }
     match typed.split_once(char::is_whitespace).and_then(|(first, note)| Some((choice(first)?, note))) {
-        Some((choice, note)) if choice.note => {
-            Some(Answer { chosen: vec![choice.id.clone()], text: Some(note.trim().to_owned()) })
-        }
-        _ => question.free_text.then(|| Answer { chosen: Vec::new(), text: Some(typed.to_owned()) }),
+        Some((choice, note)) if choice.note => Some(picking(choice, Some(note))),
+        _ if question.free_text => Some(Answer { chosen: Vec::new(), text: Some(typed.to_owned()) }),
+        Some(_) => None,
+        None => in_words(question, typed),
     }
+}
+
+/// A bare yes or no is that choice. Other words refuse, and say what to do instead; but a yes with words after it
+/// is no answer where they cannot be passed on.
+fn in_words(question: &Question, typed: &str) -> Option<Answer> {
+    let is_gap = |c: char| c.is_whitespace() || ",.!，。！".contains(c);
+    let (first, rest) = typed.split_once(is_gap).unwrap_or((typed, ""));
+    let (first, is_bare) = (first.to_lowercase(), rest.chars().all(is_gap));
+    let (yes, no) = (choice_among(question, YES_IDS), choice_among(question, NO_IDS));
+    match (YES_WORDS.contains(&first.as_str()), is_bare) {
+        (true, true) => Some(picking(yes?, None)),
+        (true, false) => Some(picking(yes.filter(|yes| yes.note)?, Some(rest))),
+        (false, true) if NO_WORDS.contains(&first.as_str()) => Some(picking(no?, None)),
+        _ if typed.contains(char::is_alphabetic) => Some(picking(no.filter(|no| no.note)?, Some(typed))),
+        _ => None,
+    }
+}
+
+/// A Chinese input method may give digits of full width.
+fn numbered<'a>(question: &'a Question, word: &str) -> Option<&'a Choice> {
+    let narrow =
+        |c| ('０'..='９').position(|wide| wide == c).map_or(c.to_string(), |digit| digit.to_string());
+    let digits: String = word.trim_end_matches(['.', ')']).chars().map(narrow).collect();
+    question.choices.get(digits.parse::<usize>().ok()?.checked_sub(1)?)
+}
+
+fn choice_among<'a>(question: &'a Question, ids: [&str; 3]) -> Option<&'a Choice> {
+    question.choices.iter().find(|choice| ids.contains(&choice.id.as_str()))
+}
+
+fn picking(choice: &Choice, note: Option<&str>) -> Answer {
+    Answer { chosen: vec![choice.id.clone()], text: note.map(|note| note.trim().to_owned()) }
 }
 
 /// How a question ended, in a few words.
@@ -101,7 +158,13 @@ mod tests {
             (&closed, "1 2", None),
             (&closed, "0", None),
             (&closed, "3", None),
-            (&closed, "y", None),
+            (&closed, "Y", Some("yes:")),
+            (&closed, "好。", Some("yes:")),
+            (&closed, "１", Some("yes:")),
+            (&closed, "no", Some("no:")),
+            (&closed, "yes, but not that", None),
+            (&closed, "your path is wrong", Some("no:your path is wrong")),
+            (&closed, "不要这样", Some("no:不要这样")),
             (&open, "", None),
             (&open, "2，1, 2", Some("yes+no:")),
             (&open, "1 thread", Some(":1 thread")),

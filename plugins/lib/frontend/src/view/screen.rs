@@ -127,8 +127,9 @@ impl Screen {
         self.full = Some((rows, cursor));
     }
 
-    pub fn ring(&mut self) {
-        _ = self.term.write_all(b"\x07");
+    /// Writes an escape sequence that moves nothing on the screen.
+    pub fn send(&mut self, sequence: &str) {
+        _ = self.term.write_all(sequence.as_bytes());
     }
 
     /// Empties the window. The scrollback stays.
