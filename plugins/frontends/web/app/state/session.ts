@@ -141,7 +141,11 @@ export class Session {
     const [session, log] = [this.id, this.#transcript];
     attend(session);
     // Following gives the same events, and says what is wrong, but not when the past is over.
-    if (hasPast) await this.#readPast().catch(() => undefined);
+    if (hasPast)
+      await this.#readPast().then(
+        () => this.#markRead(),
+        () => undefined,
+      );
     const begin = (client: Client): Call<unknown, api.Followed[]> => {
       log.dropStreams();
       this.#changed();
@@ -156,6 +160,8 @@ export class Session {
       }
       if (updates.some((update) => "event" in update && LISTED.has(update.event.type)))
         void refreshSessions();
+      if (updates.some((update) => "event" in update && update.event.type === "turn/end"))
+        void this.#markRead();
       this.problem.value = undefined;
       this.#changed();
     };
@@ -164,6 +170,12 @@ export class Session {
       if (!passes) this.problem.value = messageOf(error);
     };
     keep(begin, onUpdates, this.#stop.signal, onError);
+  }
+
+  /** So that other frontends do not list it as unread. */
+  async #markRead(): Promise<void> {
+    if (this.#transcript.parent) return;
+    await call("overview.markRead", { session: this.id }).catch(() => undefined);
   }
 
   async #readPast(): Promise<void> {
