@@ -17,6 +17,7 @@ pub mod log;
 pub mod login;
 pub mod mcp;
 mod outcome;
+pub mod overview;
 pub mod page;
 pub mod prompt;
 pub mod rewind;
@@ -33,6 +34,7 @@ pub mod subprocess;
 pub mod tasks;
 pub mod tools;
 pub mod trust;
+pub mod user_shell;
 pub mod web;
 
 /// Every contract, by the module that states it.
@@ -47,6 +49,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("local", local::CONTRACTS),
     ("login", login::CONTRACTS),
     ("mcp", mcp::CONTRACTS),
+    ("overview", overview::CONTRACTS),
     ("page", page::CONTRACTS),
     ("prompt", prompt::CONTRACTS),
     ("rewind", rewind::CONTRACTS),
@@ -60,5 +63,6 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("subprocess", subprocess::CONTRACTS),
     ("tools", tools::CONTRACTS),
     ("trust", trust::CONTRACTS),
+    ("user_shell", user_shell::CONTRACTS),
     ("web", web::CONTRACTS),
 ];

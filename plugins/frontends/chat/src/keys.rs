@@ -61,23 +61,29 @@ impl Key {
 }
 
 impl Chat {
+    /// Says something in the last row until the next key, such as why this one did nothing.
+    pub(super) fn hint(&mut self, text: impl Into<String>) {
+        self.hint = Some(text.into());
+    }
+
     pub(super) fn input(&mut self, event: Event) -> Option<Request> {
         match event {
             Event::Paste(text) => {
+                self.hint = None;
                 let text = with_newlines(&text);
                 match &mut self.asking {
                     _ if self.panel.is_some() => self.with_panel(|panel, chat| {
                         panel.paste(chat, &text);
                         Flow::Stay
                     }),
-                    Some(asking) if asking.focused => asking.typed.insert(&text),
+                    Some(asking) if asking.is_focused() => asking.typed.insert(&text),
                     _ => self.composer.insert(&text),
                 }
                 self.completion = None;
                 None
             }
             Event::FocusGained | Event::FocusLost => {
-                self.is_unfocused = event == Event::FocusLost;
+                self.attention.is_focused = Some(event == Event::FocusGained);
                 None
             }
             Event::Key(event) if event.kind != KeyEventKind::Release => self.key(Key::of(event), event),
@@ -86,7 +92,10 @@ impl Chat {
     }
 
     fn key(&mut self, key: Key, event: KeyEvent) -> Option<Request> {
+        self.hint = None;
         let about_to_leave = std::mem::take(&mut self.about_to_leave);
+        let about_to_go_back = std::mem::take(&mut self.about_to_go_back);
+        self.attention.last_key = tokio::time::Instant::now();
         let (is_empty, is_running) = (self.composer.text().is_empty(), self.on.transcript.running.is_some());
         match key {
             Key::Control('z') => return Some(Request::Suspend),
@@ -94,7 +103,7 @@ impl Chat {
             _ if self.panel.is_some() => self.with_panel(|panel, chat| panel.key(chat, key, event)),
             _ if self.question_key(key, event) => {}
             _ if self.completion_key(key) => {}
-            Key::Enter | Key::Tab if self.switching => {}
+            Key::Enter | Key::Tab if self.switching => self.hint("not sent: the session is still opening"),
             Key::Enter if self.composer.continue_line() => {}
             Key::Enter => return self.submit(if is_running { Delivery::Steer } else { Delivery::Queue }),
             Key::Tab if is_running => return self.submit(Delivery::Queue),
@@ -104,8 +113,19 @@ impl Chat {
             }
             Key::Control('c') if about_to_leave => return Some(Request::Leave { keep: false }),
             Key::Control('c') if !is_running => self.about_to_leave = true,
+            Key::Escape if about_to_go_back => self.pick_earlier_message(),
+            Key::Escape if is_empty && !is_running && self.busy.is_none() => {
+                self.about_to_go_back = true;
+                self.hint("esc again edits an earlier message");
+                // A message that was only just sent has no turn yet.
+                self.interrupt();
+            }
             Key::Control('c') | Key::Escape => self.interrupt(),
-            Key::Control('d') if is_empty || self.asking.as_ref().is_some_and(|asking| asking.focused) => {
+            Key::Control('s') => self.open_board(None),
+            _ if event.code == KeyCode::BackTab => self.next_mode(),
+            Key::Control('d')
+                if is_empty || self.asking.as_ref().is_some_and(|asking| asking.is_focused()) =>
+            {
                 return Some(Request::Leave { keep: false });
             }
             Key::Control('g') => return Some(Request::Editor),
@@ -152,7 +172,11 @@ impl Chat {
     pub(super) fn send_for(&mut self, typed: String, text: String, delivery: Delivery) {
         self.warned_of.clear();
         let (session, draft) = (self.session(), text.clone());
-        let sending = async move { session.send(content(&session, &typed, text).await?, delivery).await };
+        let mode = self.mode.clone();
+        let sending = async move {
+            mode.settled().await;
+            session.send(content(&session, &typed, text).await?, delivery).await
+        };
         self.spawn_job(sending, move |chat, sent| {
             if let Err(error) = sent {
                 chat.show_error(&error);
