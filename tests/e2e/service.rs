@@ -111,6 +111,7 @@ fn a_daemon_gets_no_descriptor_of_the_shell_that_starts_it() {
 fn status_lists_a_running_turn_until_it_is_cancelled_and_otherwise_starts_no_plugin() {
     let model = Model::plays([Response::call("bash", json!({"command": HELD}))]);
     let dshd = Dshd::with(&model);
+    dshd.config("[plugins.titles]\ndisabled = true\n");
     let daemon = dshd.start();
     let processes = || daemon.call("plugin/list", json!({})).to_string().matches("\"active\"").count();
     let before = processes();
@@ -118,8 +119,7 @@ fn status_lists_a_running_turn_until_it_is_cancelled_and_otherwise_starts_no_plu
     assert_eq!(processes(), before);
 
     let agent = dshd.agent();
-    agent.call("sessions.rename", json!({"title": "修复\u{1b}[2J tests"}));
-    agent.send("queue", "go");
+    agent.send("queue", "修复\u{1b}[2J tests");
     until("the command runs", || dshd.work.join("ran").exists());
     let turn = dshd.run(["status", "--json"]).json()["turns"][0].take();
     assert_eq!((&turn["session"], &turn["cwd"]), (&json!(agent.id), &json!(dshd.work)));

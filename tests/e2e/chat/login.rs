@@ -135,7 +135,7 @@ fn a_terminal_that_has_joined_carries_on_through_a_restart_and_leaves_the_enviro
         (env["DSHD_BASE_URL"], env["DSHD_MODEL"]) = (json!(model.url()), json!("mock"));
         let agent = dshd.open(json!({"env": env})).unwrap();
         let terminal = Terminal::open(dshd.in_terminal(EXECUTABLE).args(["attach", &agent.id]), columns, 24);
-        terminal.shows("env/mock").keys("做吧\r").shows("touch 好");
+        terminal.shows("mock · ").keys("做吧\r").shows("touch 好");
         until("it asks", || agent.logged("approval/asked").len() == 1);
 
         dshd.run(["restart"]).ok();

@@ -66,7 +66,7 @@ fn a_name_means_the_model_that_a_user_would_expect() {
     for (name, env, expected) in mistakes {
         assert_has(&resolve(&daemon, name, env), expected);
     }
-    assert_eq!(resolve(&daemon, None, &json!({})).lines().count(), 4);
+    assert_eq!(resolve(&daemon, None, &json!({})).lines().count(), 6);
 }
 
 #[test]

@@ -7,7 +7,8 @@ use dshd_sdk::{
     api::{
         agents::{ListTurns, RunningTurn},
         approval::{Attach, OpenQuestion},
-        log::TurnStart,
+        content::text_of,
+        log::{Input, TurnStart},
         sessions::GetState,
     },
 };
@@ -18,6 +19,8 @@ use crate::{Agent, Agents};
 
 /// An `approval` that is silent for this long has no question that could be answered.
 const MAX_WAIT: Duration = Duration::from_secs(2);
+
+const TITLE_CHARS: usize = 60;
 
 impl Agents {
     pub(crate) async fn running_turns(&'static self, cx: Cx, _: ListTurns) -> Result<Vec<RunningTurn>> {
@@ -50,10 +53,16 @@ impl Agents {
         if state.turn.is_none() && own.iter().all(|agent| agent.session == session) {
             return Ok(None);
         }
-        let started = cx.fold::<LastStart>(&session).await?.0;
+        let Starts { started, first_input } = cx.fold(&session).await?;
         let question = questions.iter().find(|open| own.iter().any(|agent| agent.session == open.session));
         let question = question.map(|open| open.question.title.clone());
-        Ok(Some(RunningTurn { session, title: state.title, cwd: state.cwd, started, question }))
+        Ok(Some(RunningTurn {
+            session,
+            title: state.title.or(first_input),
+            cwd: state.cwd,
+            started,
+            question,
+        }))
     }
 }
 
@@ -65,10 +74,20 @@ impl Agent {
 }
 
 #[derive(Clone, Default)]
-struct LastStart(u64);
+struct Starts {
+    /// When the last turn started.
+    started: u64,
+    /// It stands in for the title until there is one.
+    first_input: Option<String>,
+}
 
-impl Fold for LastStart {
+impl Fold for Starts {
     fn declare(on: &mut Handlers<Self>) {
-        on.event(|Self(time), _: TurnStart, event| *time = event.time);
+        on.event(|this, _: TurnStart, event| this.started = event.time);
+        on.event(|this, input: Input, _| {
+            if this.first_input.is_none() && input.source.is_none() {
+                this.first_input = Some(text_of(&input.content).trim().chars().take(TITLE_CHARS).collect());
+            }
+        });
     }
 }

@@ -50,7 +50,9 @@ impl Chat {
         match resolved {
             Err(error) if is_not_set_up(&error) => {
                 self.first_run.state = State::NotSetUp;
-                if self.panel.is_none() {
+                // The rest of a draft that is being typed must not go to the panel.
+                let is_typing = self.first_run.held.is_empty() && !self.composer.text().is_empty();
+                if self.panel.is_none() && !is_typing {
                     self.open_login(String::new());
                 } else if self.panel_as::<Login>().is_none() {
                     self.login_closed();

@@ -70,7 +70,7 @@ impl Login {
         let item = |provider: &KnownProvider| {
             let note = match provider {
                 KnownProvider { has_key: true, .. } => "has a key",
-                KnownProvider { is_local: true, .. } => "your own server",
+                KnownProvider { is_local: true, .. } => "local server",
                 _ => "",
             };
             row(&provider.name, &provider.title, note)

@@ -140,10 +140,10 @@ async function addServer({ address = "", key }: Record<string, string>): Promise
   }
 }
 
-/** Stores the key. If there is no default model yet, and the provider has just one, that becomes it. */
+/** Stores the key once it has worked. If there is no default model yet, and the provider has just one, that becomes it. */
 async function adopt(provider: string, key: string | undefined): Promise<void> {
   const { env } = start.peek();
-  if (key) await call("llm.login", { provider, key });
+  if (key) await call("llm.connect", { credentials: { provider, key, env } });
   const [listing] = await call("llm.models", { provider, env });
   const model = listing?.models[0]?.name;
   if (!model) throw new Error(listing?.error ?? t("The server lists no models."));
