@@ -1,7 +1,9 @@
 //! The table of built-in plugins. Each runs as this executable, started again in that role.
 
-use dshd_daemon::Shipped;
+use dshd_daemon::{Launcher, Shipped};
 use dshd_sdk::{Definition, manifest::Manifest};
+
+use crate::authoring::{node, python};
 
 /// The first argument of a built-in plugin's process. Its name follows.
 pub const ROLE: &str = "builtin";
@@ -12,6 +14,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("approval", Definition::of::<dshd_approval::Approval>()),
     ("chat-completions", Definition::of::<dshd_chat_completions::ChatCompletions>()),
     ("claude", Definition::of::<dshd_claude::Claude>()),
+    ("client-tools", Definition::of::<dshd_client_tools::ClientTools>()),
     ("commands", Definition::of::<dshd_commands::Commands>()),
     ("compaction", Definition::of::<dshd_compaction::Compaction>()),
     ("export", Definition::of::<dshd_export::Export>()),
@@ -93,9 +96,9 @@ const FILES: &[(&str, &str)] = files![
 
 /// See [`Shipped::launchers`].
 #[rustfmt::skip]
-const LAUNCHERS: &[(&str, &str)] = &[
-    ("*.ts", crate::authoring::node::LAUNCHER),
-    ("package.json", crate::authoring::node::LAUNCHER),
+const LAUNCHERS: &[Launcher] = &[
+    Launcher { file: "*.ts", markers: &["*.ts", "package.json"], role: node::LAUNCHER },
+    Launcher { file: "*.py", markers: &[python::MAIN], role: python::LAUNCHER },
 ];
 
 pub fn shipped() -> Shipped {

@@ -14,7 +14,7 @@ use std::{env, process::ExitCode};
 use dshd_frontend::terminal;
 use dshd_sdk::{Error, Result, did_you_mean};
 
-use crate::authoring::node;
+use crate::authoring::{node, python};
 
 fn main() -> ExitCode {
     // Roles come before the parser is built, because a daemon starts dozens of them at once.
@@ -30,6 +30,7 @@ fn main() -> ExitCode {
         dshd_tool_scripts::engine::ROLE => dshd_tool_scripts::engine::run(),
         node::LAUNCHER => node::launch(argument(2).as_ref(), argument(3) == "--manifest"),
         node::STRIPPER => node::strip(argument(2).as_ref()),
+        python::LAUNCHER => python::launch(argument(2).as_ref(), argument(3) == "--manifest"),
         _ => commands::run(),
     };
     outcome.unwrap_or_else(|error| {

@@ -20,6 +20,11 @@ pub fn can_list_children() -> bool {
     Path::new("/proc/thread-self/children").exists()
 }
 
+/// A file that is on no disk, and stays open through `exec`.
+pub fn memory_file() -> io::Result<fs::File> {
+    Ok(nix::sys::memfd::memfd_create(c"dshd", nix::sys::memfd::MFdFlags::empty())?.into())
+}
+
 /// Gives each of two folders the other's place, in one step where the filesystem can.
 pub fn exchange(one: &Path, other: &Path) -> io::Result<()> {
     match renameat2(AT_FDCWD, one, AT_FDCWD, other, RenameFlags::RENAME_EXCHANGE) {

@@ -24,5 +24,5 @@ mod sys;
 pub use janitor::{JANITOR, janitor};
 pub use kernel::is_name;
 pub use server::serve;
-pub use setup::{Role, Setup, Shipped};
+pub use setup::{Launcher, Role, Setup, Shipped};
 pub use sys::lead_tree;

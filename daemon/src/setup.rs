@@ -29,10 +29,18 @@ pub struct Shipped {
     pub plugins: Vec<Manifest>,
     /// Config files by path: `bundles/NAME.toml`, `profiles/NAME.toml` and `presets/NAME.toml`.
     pub files: &'static [(&'static str, &'static str)],
-    /// How to run a plugin that has no `plugin.toml`: a pattern for its file's name (`*.ts`), or for
-    /// that of a file in its folder (`package.json`), and the argument that makes the executable its
-    /// launcher. The plugin's path follows, and then perhaps `--manifest`.
-    pub launchers: &'static [(&'static str, &'static str)],
+    /// How to run a plugin that has no `plugin.toml`. The first that fits is taken.
+    pub launchers: &'static [Launcher],
+}
+
+pub struct Launcher {
+    /// A pattern for the name of a plugin that is one file, such as `*.ts`.
+    pub file: &'static str,
+    /// Patterns for a file in a plugin's folder, such as `package.json`.
+    pub markers: &'static [&'static str],
+    /// The argument that makes the executable this launcher. The plugin's path follows, and then perhaps
+    /// `--manifest`.
+    pub role: &'static str,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

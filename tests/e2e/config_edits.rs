@@ -232,7 +232,7 @@ fn a_file_that_is_not_loaded_is_named_with_the_reason() {
     let dshd = Dshd::with(&model);
     let skill = |text: &str| format!("---\ndescription: {text}\n---\n");
     for (file, text) in [
-        ("plugins/guard.py", String::new()),
+        ("plugins/guard.rb", String::new()),
         ("plugins/README.md", String::new()),
         ("plugins/empty/notes.txt", String::new()),
         ("presets/mine.yaml", String::new()),
@@ -249,7 +249,7 @@ fn a_file_that_is_not_loaded_is_named_with_the_reason() {
 
     let said = dshd.run(["run", "hi"]).ok().stderr;
     for expected in [
-        "plugins/guard.py is not loaded: it is neither executable nor TypeScript",
+        "plugins/guard.rb is not loaded: it is not executable, TypeScript or Python",
         "plugins/empty has no plugin.toml",
         "presets/mine.yaml is not loaded: a preset is a file named NAME.toml",
         "skills/loose.md is left out: a skill is a folder that has a SKILL.md",
@@ -263,5 +263,5 @@ fn a_file_that_is_not_loaded_is_named_with_the_reason() {
     assert!(!said.contains("README"), "{said}");
     assert_has(&dshd.run(["plugin", "list"]).ok().stderr, "plugins/README.md is not loaded");
     assert_has(&dshd.run(["preset", "list"]).ok().stderr, "presets/mine.yaml is not loaded");
-    assert_has(&dshd.run(["doctor"]).stdout, "plugins/guard.py is not loaded");
+    assert_has(&dshd.run(["doctor"]).stdout, "plugins/guard.rb is not loaded");
 }

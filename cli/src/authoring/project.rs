@@ -12,14 +12,15 @@ use serde::Deserialize;
 
 use super::{
     node::{self, Package},
-    sdks,
+    python, sdks,
 };
 
 static TYPESCRIPT: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/ts");
+static PYTHON: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/python");
 static RUST: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/rust");
 
 /// A folder is a plugin if it has one of these.
-const MARKER_FILES: [&str; 3] = ["plugin.toml", "package.json", "index.ts"];
+const MARKER_FILES: [&str; 4] = ["plugin.toml", "package.json", "index.ts", python::MAIN];
 
 pub struct Project {
     /// Canonical.
@@ -32,6 +33,8 @@ pub struct Project {
 pub enum Language {
     #[value(alias = "typescript")]
     Ts,
+    #[value(alias = "py")]
+    Python,
     #[value(alias = "rs")]
     Rust,
 }
@@ -53,6 +56,7 @@ impl Project {
         }
         let template = match language {
             Language::Ts => &TYPESCRIPT,
+            Language::Python => &PYTHON,
             Language::Rust => {
                 sdks::write_changed(&folder.join("Cargo.lock"), sdks::CARGO_LOCK.as_bytes())?;
                 &RUST
@@ -74,12 +78,12 @@ impl Project {
         let is_plugin = if path.is_dir() {
             MARKER_FILES.iter().any(|mark| path.join(mark).exists())
         } else {
-            path.extension().is_some_and(|it| it == "ts")
+            path.extension().is_some_and(|it| it == "ts" || it == "py")
                 || nix::unistd::access(&path, nix::unistd::AccessFlags::X_OK).is_ok()
         };
         if !is_plugin {
             return Err(Error::invalid(format!(
-                "{} is not a plugin, which is a .ts file, an executable, or a folder with one of {}; `dshd plugin new` makes one",
+                "{} is not a plugin, which is a .ts or .py file, an executable, or a folder with one of {}; `dshd plugin new` makes one",
                 path.display(),
                 MARKER_FILES.join(", ")
             )));
@@ -92,6 +96,15 @@ impl Project {
 
     pub fn is_rust(&self) -> bool {
         self.path.join("Cargo.toml").exists()
+    }
+
+    /// A folder with a manifest or a package of its own says by itself how it runs.
+    fn is_python(&self) -> bool {
+        let is_marked = |mark: &&str| self.path.join(mark).exists();
+        MARKER_FILES
+            .into_iter()
+            .find(is_marked)
+            .map_or(python::is_source(&self.path), |it| it == python::MAIN)
     }
 
     /// What [`build`](Self::build) would run, each as what it is and its command.
@@ -110,6 +123,14 @@ impl Project {
             };
             let own = scripts.into_iter().filter(|(name, _)| is_run(name));
             steps.extend(own.map(|(name, script)| (format!("npm script {name}"), script)));
+        }
+        if let Some(wanted) = python::missing_requirements(&self.path).filter(|_| self.is_python()) {
+            let lines: Vec<_> =
+                wanted.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
+            steps.push((
+                "build".into(),
+                format!("pip install, with the build scripts of {}", lines.join(", ")),
+            ));
         }
         if self.is_rust() {
             steps
@@ -137,6 +158,9 @@ impl Project {
             cargo.arg("test").env("DSHD_BIN", env::current_exe()?).stdout(Stdio::inherit());
             return self.run(&mut cargo).map(|_| ExitCode::SUCCESS);
         }
+        if self.is_python() {
+            return python::test(&self.path);
+        }
         let (folder, tests) = match self.path.parent().filter(|_| self.path.is_file()) {
             Some(folder) => (
                 folder,
@@ -156,6 +180,9 @@ impl Project {
 
     fn prepare(&self) -> Result<()> {
         self.write_sdk()?;
+        if self.is_python() {
+            python::install_requirements(&self.path).context(self.path.display())?;
+        }
         if self.lacks_packages()? {
             self.run(Command::new("npm").arg("install").stdout(io::stderr()))?;
         }

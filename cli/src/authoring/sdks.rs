@@ -1,4 +1,4 @@
-//! The source of both SDKs. A plugin is built against its own dshd, with nothing to download.
+//! The source of the SDKs. A plugin is built against its own dshd, with nothing to download.
 
 use std::{fs, path::Path};
 
@@ -10,6 +10,8 @@ use toml_edit::{Array, DocumentMut, value};
 pub const FOLDER: &str = ".dshd-sdk";
 
 pub static TYPESCRIPT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugin-sdk-ts/src");
+
+pub static PYTHON: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugin-sdk-python/src/dshd");
 
 static RUST: [(&str, Dir); 3] = [
     ("plugin-sdk-rust", include_dir!("$CARGO_MANIFEST_DIR/../plugin-sdk-rust")),

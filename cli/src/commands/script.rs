@@ -4,9 +4,12 @@ use std::{path::PathBuf, process::ExitCode};
 
 use dshd_sdk::{Context, Result};
 
-use crate::{authoring::node, options::Options};
+use crate::{
+    authoring::{node, python},
+    options::Options,
+};
 
-/// Run a TypeScript program that imports "dshd", such as a frontend of your own
+/// Run a TypeScript or Python program that imports "dshd", such as a frontend of your own
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   dshd script ask.ts 'What does this project do?'")]
@@ -19,6 +22,10 @@ pub struct Script {
 
 impl Script {
     pub async fn run(self, _: &Options) -> Result<ExitCode> {
-        node::run_scripts(vec![self.file.canonicalize().context(self.file.display())?], &self.arguments)
+        let file = self.file.canonicalize().context(self.file.display())?;
+        if python::is_source(&file) {
+            return python::run_script(&file, &self.arguments);
+        }
+        node::run_scripts(vec![file], &self.arguments)
     }
 }

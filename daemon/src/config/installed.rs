@@ -161,10 +161,10 @@ fn plugin_name(setup: &Setup, path: &Path) -> Result<String, String> {
         }
         Ok(_) if name.ends_with(".json") => Err("a JSON file is no program".into()),
         Ok(found) if found.mode() & 0o111 != 0 || launcher_for(setup, path).is_some() => Ok(stem()),
-        Ok(_) => {
-            Err("it is neither executable nor TypeScript; run `chmod +x` on it, or put it in a folder with \
+        Ok(_) => Err(
+            "it is not executable, TypeScript or Python; run `chmod +x` on it, or put it in a folder with \
             a plugin.toml"
-                .into())
-        }
+                .into(),
+        ),
     }
 }

@@ -27,14 +27,19 @@ use crate::{
     setup::Setup,
 };
 
-pub fn launcher_for(setup: &Setup, file: &Path) -> Option<&'static str> {
-    let name = file.file_name()?.to_str()?;
-    setup
-        .shipped
-        .launchers
-        .iter()
-        .find(|(pattern, _)| WildMatch::new(pattern).matches(name))
-        .map(|(_, role)| *role)
+pub fn launcher_for(setup: &Setup, plugin: &Path) -> Option<&'static str> {
+    let fits = |pattern: &str, path: &Path| {
+        path.file_name()
+            .and_then(|name| name.to_str())
+            .is_some_and(|name| WildMatch::new(pattern).matches(name))
+    };
+    let inside: Vec<_> =
+        fs::read_dir(plugin).into_iter().flatten().flatten().map(|item| item.path()).collect();
+    let found = setup.shipped.launchers.iter().find(|launcher| {
+        fits(launcher.file, plugin)
+            || launcher.markers.iter().any(|marker| inside.iter().any(|file| fits(marker, file)))
+    });
+    found.map(|launcher| launcher.role)
 }
 
 pub fn built_in(setup: &Setup, name: &str) -> Option<Plugin> {
@@ -134,8 +139,7 @@ fn describe(setup: &Setup, path: &Path) -> Result<(Manifest, Launch)> {
         launch.arguments = arguments.to_vec();
         return Ok((manifest, launch));
     }
-    let inside = fs::read_dir(path).into_iter().flatten().flatten().map(|item| item.path());
-    match [path.to_owned()].into_iter().chain(inside).find_map(|file| launcher_for(setup, &file)) {
+    match launcher_for(setup, path) {
         Some(role) => launch.arguments = vec![role.to_owned(), path.to_string_lossy().into_owned()],
         None if found.is_file() => launch.program = Some(path.to_owned()),
         None => bail!(FAILED, "{} has no {MANIFEST}", path.display()),

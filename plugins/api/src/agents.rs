@@ -187,7 +187,7 @@ pub struct WorkSource {}
 #[derive(Default)]
 pub struct Own {
     pub session: String,
-    /// The input's key.
+    /// The input's key. Later inputs are the caller's too if their keys are this, a slash and more.
     pub input: String,
     /// As `agents.open` answered: once its input is sent, the caller also owns what was unfinished.
     #[serde(default)]

@@ -1,6 +1,7 @@
 //! The files that are made from the Rust contracts and the built-in manifests.
 
 mod catalog;
+mod python;
 mod reference;
 mod typescript;
 
@@ -13,6 +14,13 @@ const COMMAND: &str = "UPDATE=1 cargo test --test e2e generated";
 #[test]
 fn the_typescript_types_match_the_contracts() {
     check("plugin-sdk-ts/src/api.ts", &typescript::module(&Catalog::read()));
+}
+
+#[test]
+fn the_python_types_match_the_contracts() {
+    for (file, module) in python::modules(&Catalog::read()) {
+        check(&format!("plugin-sdk-python/src/dshd/{file}"), &module);
+    }
 }
 
 #[test]

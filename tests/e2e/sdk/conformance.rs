@@ -1,4 +1,4 @@
-//! One suite for both SDKs. `plugins/probe.ts` and `plugins/probe.rs` are the same plugin.
+//! One suite for the SDKs. `probe.ts`, `probe.py` and `probe.rs` in `plugins/` are the same plugin.
 
 use dshd_sdk::Code;
 
@@ -7,6 +7,7 @@ use super::*;
 macro_rules! suite {
     ($($test:ident,)*) => {
         mod typescript { $(#[test] fn $test() { super::$test("ts") })* }
+        mod python { $(#[test] fn $test() { super::$test("py") })* }
         mod rust { $(#[test] fn $test() { super::$test("rs") })* }
     };
 }
@@ -27,11 +28,11 @@ suite! {
 }
 
 fn probe(sdk: &str, config: &str) -> String {
-    let typescript = Path::new(REPOSITORY).join("tests/e2e/sdk/plugins/probe.ts");
-    entry(sdk, &if sdk == "ts" { typescript } else { compiled("probe") }, config)
+    let source = Path::new(REPOSITORY).join(format!("tests/e2e/sdk/plugins/probe.{sdk}"));
+    entry(sdk, &if sdk == "rs" { compiled("probe") } else { source }, config)
 }
 
-/// A plugin cannot call itself, so where a call is passed on, it goes to the probe in the other SDK.
+/// A plugin cannot call itself, so where a call is passed on, it goes to the probe in another SDK.
 fn other_than(sdk: &str) -> &'static str {
     if sdk == "ts" { "rs" } else { "ts" }
 }

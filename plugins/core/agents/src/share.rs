@@ -54,10 +54,13 @@ impl Share {
         let (mut own_tasks, mut other_tasks) = (Vec::<String>::new(), HashSet::new());
         // Whether the open turn, if there is one, is the owner's.
         let (mut is_own_turn, mut is_sent) = (None, false);
+        let is_own_key = |key: &str| {
+            key.strip_prefix(&own.input).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
         for record in log {
             let is_resumed = own.resumed && !is_sent && !found_work;
             match record {
-                Record::InputQueued(input) if input.key == own.input => {
+                Record::InputQueued(input) if is_own_key(&input.key) => {
                     is_sent = true;
                     share.has_others |= is_own_turn == Some(false) || !other_tasks.is_empty();
                     share.inputs.insert(input.key);
@@ -129,6 +132,8 @@ mod tests {
             (false, "theirs >theirs mine report1", "mine", true),
             (false, "report1 >report1 . mine >mine report2", "mine report2", false),
             (false, "theirs >theirs +1 . mine >mine +2 . report1 report2", "mine report2", true),
+            (false, "mine >mine . mine/2 >mine/2 report1", "mine mine/2 report1", false),
+            (false, "mine >mine . mine2", "mine", true),
             (true, "old >old +1 mine report1", "mine old report1", false),
             (true, "old >old mine report1 theirs", "mine old report1", true),
             (true, "old >old", "", true),

@@ -162,8 +162,8 @@ pub fn unread_hooks(snapshot: &TrustedSnapshot, read: &[String]) -> Option<&'sta
         .find(has_hooks)
 }
 
-/// Each folder, program and TypeScript module in the plugins folder, by name. Also, for the user, each
-/// other file that may have been meant as a plugin.
+/// Each folder, program and TypeScript or Python module in the plugins folder, by name. Also, for the user,
+/// each other file that may have been meant as a plugin.
 pub fn installed(files: &Files) -> (IndexMap<String, PathBuf>, Vec<String>) {
     let (mut plugins, mut skipped) = (IndexMap::new(), Vec::new());
     for (path, file) in &files.0 {
@@ -175,7 +175,7 @@ pub fn installed(files: &Files) -> (IndexMap<String, PathBuf>, Vec<String>) {
         let name = match top.split_once('.') {
             _ if top == "node_modules" || top.starts_with('.') => continue,
             _ if plugin != *path => top,
-            Some((stem, "ts")) => stem,
+            Some((stem, "ts" | "py")) => stem,
             Some((stem, extension)) if file.executable && !extension.contains(['.', '~']) => stem,
             None if file.executable => top,
             Some((_, "d.ts" | "test.ts")) | Some(("package" | "package-lock" | "tsconfig", "json")) => {
@@ -189,7 +189,7 @@ pub fn installed(files: &Files) -> (IndexMap<String, PathBuf>, Vec<String>) {
             _ => {
                 skip(
                     path,
-                    "it is neither executable nor TypeScript; run `chmod +x` on it, then `dshd trust`",
+                    "it is not executable, TypeScript or Python; run `chmod +x` on it, then `dshd trust`",
                 );
                 continue;
             }
