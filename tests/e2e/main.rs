@@ -28,6 +28,7 @@ mod models;
 mod opening;
 mod presets;
 mod prompt_limits;
+mod python;
 mod questions;
 mod recovery;
 mod release_home;

@@ -203,6 +203,8 @@ impl Project {
             sdks::write_rust(&self.path)
         } else if mentions("tsconfig.json") {
             sdks::write_typescript(&self.path)
+        } else if mentions("pyrightconfig.json") {
+            sdks::write_python(&self.path)
         } else {
             Ok(())
         }

@@ -27,6 +27,11 @@ pub fn write_typescript(plugin: &Path) -> Result<()> {
     write_all(&TYPESCRIPT, &plugin.join(FOLDER))
 }
 
+/// For editors. What runs is the copy in the executable.
+pub fn write_python(plugin: &Path) -> Result<()> {
+    write_all(&PYTHON, &plugin.join(FOLDER).join("dshd"))
+}
+
 pub fn write_rust(plugin: &Path) -> Result<()> {
     let folder = plugin.join(FOLDER);
     let mut workspace: DocumentMut = include_str!("../../../Cargo.toml").parse()?;

@@ -1,12 +1,12 @@
 """Drive dshd from Python, or write a plugin for it.
 
-    import dshd
+import dshd
 
-    def weather(city: str) -> str:
-        "Give today's weather in a city."
-        return "sunny"
+def weather(city: str) -> str:
+    "Give today's weather in a city."
+    return "sunny"
 
-    print(dshd.run("Do I need an umbrella in Lyon?", tools=[weather]).text)
+print(dshd.run("Do I need an umbrella in Lyon?", tools=[weather]).text)
 """
 
 # Each module is imported at the first use of one of its names, so that importing the package is quick.

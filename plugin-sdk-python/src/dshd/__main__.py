@@ -16,9 +16,7 @@ def main(arguments: list[str]) -> None:
         case ["plugin", path, *flags] if flags in ([], ["--manifest"]):
             _run_plugin(path, manifest_only=bool(flags))
         case ["script", file, *rest]:
-            sys.argv = [file, *rest]
-            sys.path.insert(0, os.path.dirname(file))
-            _execute(file, "__main__")
+            _run_script(file, rest)
         case ["test", path]:
             _run_tests(path)
         case _:
@@ -62,6 +60,8 @@ def _take_wire() -> tuple[BinaryIO, BinaryIO]:
 def _load(path: str) -> Plugin:
     from ._plugin import Plugin
 
+    # Python's cache goes by whole seconds, so a reload could miss an edit that quickly follows another.
+    sys.dont_write_bytecode = True
     real = os.path.realpath(path)
     if os.path.isdir(path):
         file = os.path.join(real, "plugin.py")
@@ -95,6 +95,19 @@ def _explained(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError):
         text += "; install it in a `.venv` beside the plugin, or name it in its folder's requirements.txt"
     return text
+
+
+def _run_script(file: str, arguments: list[str]) -> None:
+    sys.argv = [file, *arguments]
+    sys.path.insert(0, os.path.dirname(file))
+    try:
+        _execute(file, "__main__")
+    except Exception as error:
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename != file:
+            frames = frames.tb_next
+        sys.excepthook(type(error), error.with_traceback(frames), frames)
+        sys.exit(1)
 
 
 def _run_tests(path: str) -> NoReturn:

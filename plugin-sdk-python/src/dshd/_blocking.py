@@ -7,8 +7,9 @@ import concurrent.futures
 import contextlib
 import os
 import queue
+import sys
 import threading
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast, overload
 
 from ._call import Call
@@ -43,7 +44,9 @@ class _Loop:
     def wait(self, start: Callable[[], Awaitable[T]], jobs: queue.SimpleQueue[Job] | None = None) -> T:
         """Runs the `jobs` that come meanwhile. On Ctrl-C it cancels the work, and waits for that."""
         if threading.current_thread() is self._thread:
-            raise RuntimeError("an async function cannot use its own `Client`; make it plain, or use `AsyncClient`")
+            raise RuntimeError(
+                "an async function cannot use its own `Client`; make it plain, or use `AsyncClient`"
+            )
         if self.is_closed:
             raise RpcError(Code.DISCONNECTED, "the client is closed")
         inbox = jobs or queue.SimpleQueue()
@@ -85,10 +88,10 @@ class _Loop:
 
     def tidy(self, start: Callable[[], Awaitable[None]]) -> None:
         """For a generator's end, which the garbage collector may bring about in any thread, or at exit."""
-        if self.is_closed or not threading.main_thread().is_alive():
+        if self.is_closed or sys.is_finalizing():
             return
         if threading.current_thread() is self._thread:
-            self._waits.add(asyncio.ensure_future(start()))  # type: ignore[arg-type]
+            self._waits.add(asyncio.ensure_future(start()))
         else:
             self.wait(start)
 
@@ -219,7 +222,7 @@ class Session(_Caller):
     @overload
     def prompt(self, content: Content, *, output: type[T], **limits: Unpack[Limits]) -> Result[T]: ...
     @overload
-    def prompt(self, content: Content, *, output: Mapping[str, Any], **limits: Unpack[Limits]) -> Result[Any]: ...
+    def prompt(self, content: Content, *, output: object, **limits: Unpack[Limits]) -> Result[Any]: ...
     def prompt(self, content: Content, *, output: Any = None, **limits: Unpack[Limits]) -> Result[Any]:
         """Sends input, and waits for the answer and for its subagents. Ctrl-C cancels the work.
 
@@ -237,7 +240,12 @@ class Session(_Caller):
     ) -> Turn[T]: ...
     @overload
     def stream(
-        self, content: Content, *, output: Mapping[str, Any], questions: bool = False, **limits: Unpack[Limits]
+        self,
+        content: Content,
+        *,
+        output: object,
+        questions: bool = False,
+        **limits: Unpack[Limits],
     ) -> Turn[Any]: ...
     def stream(
         self, content: Content, *, output: Any = None, questions: bool = False, **limits: Unpack[Limits]
@@ -285,7 +293,7 @@ def run(content: Content, *, output: None = None, **options: Unpack[RunOptions])
 @overload
 def run(content: Content, *, output: type[T], **options: Unpack[RunOptions]) -> Result[T]: ...
 @overload
-def run(content: Content, *, output: Mapping[str, Any], **options: Unpack[RunOptions]) -> Result[Any]: ...
+def run(content: Content, *, output: object, **options: Unpack[RunOptions]) -> Result[Any]: ...
 def run(content: Content, *, output: Any = None, **options: Unpack[RunOptions]) -> Result[Any]:
     """Does one task in a session of its own. It takes the options of `open` and of `prompt`."""
     for_session, limits = split(content, output, options)

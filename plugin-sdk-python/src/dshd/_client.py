@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from ._call import Call
@@ -67,13 +66,13 @@ class AsyncClient:
 
 
 @overload
-async def run_async(content: Content, *, output: None = None, **options: Unpack[RunOptions]) -> Result[str]: ...
+async def run_async(
+    content: Content, *, output: None = None, **options: Unpack[RunOptions]
+) -> Result[str]: ...
 @overload
 async def run_async(content: Content, *, output: type[T], **options: Unpack[RunOptions]) -> Result[T]: ...
 @overload
-async def run_async(
-    content: Content, *, output: Mapping[str, Any], **options: Unpack[RunOptions]
-) -> Result[Any]: ...
+async def run_async(content: Content, *, output: object, **options: Unpack[RunOptions]) -> Result[Any]: ...
 async def run_async(content: Content, *, output: Any = None, **options: Unpack[RunOptions]) -> Result[Any]:
     """Does one task in a session of its own. It takes the options of `open` and of `prompt`."""
     for_session, limits = split(content, output, options)

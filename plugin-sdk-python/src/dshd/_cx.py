@@ -35,7 +35,9 @@ class Cx:
     def call_raw(self, method: str, params: Any = None) -> Call[Any, Any]:
         """As `call`, with no types, for a method that dshd does not have itself."""
         if not self._peer.is_in_loop:
-            raise TypeError(f"a plain function cannot call `{method}`; make it `async def`, and await the call")
+            raise TypeError(
+                f"a plain function cannot call `{method}`; make it `async def`, and await the call"
+            )
         return Call(self._peer, method, params, self._meta)
 
     async def scope_data(self) -> api.SessionData:

@@ -42,11 +42,12 @@ class Next(Protocol[Answer]):
 class Handles(Protocol[Input, Output]):
     def __call__(
         self,
-        handler: Callable[[Input], Gives[Output]] | Callable[[Input, Cx], Gives[Output]] | Callable[[], Gives[Output]],
+        handler: Callable[[Input], Gives[Output]]
+        | Callable[[Input, Cx], Gives[Output]]
+        | Callable[[], Gives[Output]],
         /,
     ) -> Callable[..., Gives[Output]]:
         """Takes a function of the input and the context. It may leave out the last, or both."""
-
 
 
 class Wraps(Protocol[Input, Output]):
@@ -57,7 +58,6 @@ class Wraps(Protocol[Input, Output]):
         /,
     ) -> Callable[..., Any]:
         """Takes a function of the payload, `next`, and perhaps the context."""
-
 
 
 class ListenerOptions(TypedDict, total=False):
@@ -103,7 +103,7 @@ class Declare:
     @overload
     def tool(self, function: Function, /, **options: Unpack[ToolOptions]) -> Function: ...
     @overload
-    def tool(self, **options: Unpack[ToolOptions]) -> Callable[[Function], Function]: ...
+    def tool(self, /, **options: Unpack[ToolOptions]) -> Callable[[Function], Function]: ...
     def tool(self, function: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
         """Gives the model a tool. A parameter of the type `Cx` gets the call's context."""
         if function is None:
@@ -242,7 +242,9 @@ def _wrapper(event: str, function: Callable[..., Any]) -> Routed:
         if answer is not None:
             return answer
         if rest is None:
-            raise TypeError(f"a listener of `{event}` gave no answer and did not call `next`; return `next()`")
+            raise TypeError(
+                f"a listener of `{event}` gave no answer and did not call `next`; return `next()`"
+            )
         # One that only watches need not return what `next` gave.
         return await rest
 

@@ -31,9 +31,13 @@ class Toolbox:
     def __init__(self, session: AsyncSession, functions: Sequence[Callable[..., Any]]) -> None:
         self._session = session
         self.tools: dict[str, Tool] = {}
-        for tool in map(Tool, [functions] if callable(functions) or isinstance(functions, str) else functions):
+        for tool in map(
+            Tool, [functions] if callable(functions) or isinstance(functions, str) else functions
+        ):
             if tool.cx_parameter:
-                raise TypeError(f"`{tool.name}` takes a `Cx`, which only a plugin has; use the session instead")
+                raise TypeError(
+                    f"`{tool.name}` takes a `Cx`, which only a plugin has; use the session instead"
+                )
             if self.tools.setdefault(tool.name, tool) is not tool:
                 raise TypeError(f"two tools are called `{tool.name}`; rename one with `dshd.tool(name=...)`")
         self._standing: Standing | None = None
@@ -96,7 +100,7 @@ class Attendance:
 
     def update(self) -> None:
         """Attaches or detaches, as is needed now. The message is sent before this returns."""
-        if not (self._callback or self.streams):
+        if self._session._is_closed or not (self._callback or self.streams):
             self.stop()
         elif self._standing is None or self._standing.ended:
             params = {"session": self._session.id}

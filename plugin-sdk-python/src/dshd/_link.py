@@ -25,7 +25,9 @@ DEATHS, DEATH_WINDOW = 10, 60
 
 
 class Link:
-    def __init__(self, home: str | os.PathLike[str] | None, executable: str | os.PathLike[str] | None) -> None:
+    def __init__(
+        self, home: str | os.PathLike[str] | None, executable: str | os.PathLike[str] | None
+    ) -> None:
         self.peer = Peer(self._hear)
         self.generation = 0
         """Counts the connections. What was set up over an earlier one is gone."""

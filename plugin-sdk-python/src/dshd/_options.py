@@ -90,7 +90,9 @@ def opening(options: SessionOptions, tools: list[str]) -> api.AgentsOpenParams:
     )
     allowed, denied = _names(options.get("allow_tools")), _names(options.get("deny_tools"))
     if allowed is not None or denied is not None:
-        limits = present(name="python", tools=None if allowed is None else allowed + tools, hiddenTools=denied)
+        limits = present(
+            name="python", tools=None if allowed is None else allowed + tools, hiddenTools=denied
+        )
         settings["limits"] = [*settings.get("limits", []), limits]
     if tools:
         settings["plugins"] = {**settings.get("plugins", {}), "client-tools": {}}
@@ -159,7 +161,11 @@ def _block(part: str | os.PathLike[str] | api.Block) -> api.Block:
     if os.path.getsize(part) > _IMAGE_BYTES:
         raise ValueError(f"{part} is larger than {_IMAGE_BYTES >> 20} MiB; make the image smaller")
     with open(part, "rb") as image:
-        return {"type": "image", "mediaType": f"image/{kind}", "data": base64.b64encode(image.read()).decode()}
+        return {
+            "type": "image",
+            "mediaType": f"image/{kind}",
+            "data": base64.b64encode(image.read()).decode(),
+        }
 
 
 def answer_to(question: Question, answer: Answer) -> api.Answer:
@@ -182,7 +188,9 @@ def answer_to(question: Question, answer: Answer) -> api.Answer:
     names = [answer] if isinstance(answer, str) else answer
     for name in names:
         if name not in ids:
-            raise ValueError(f"`{name}` is not a choice of this question; {hint(name, dict.fromkeys(ids.values()))}")
+            raise ValueError(
+                f"`{name}` is not a choice of this question; {hint(name, dict.fromkeys(ids.values()))}"
+            )
     if len(names) > 1 and not question.multiple:
         raise ValueError("this question takes one choice")
     return {"chosen": [ids[name] for name in names]}

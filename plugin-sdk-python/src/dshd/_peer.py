@@ -141,7 +141,7 @@ class Peer(asyncio.Protocol):
                 self._steer(request, method)
         else:
             emitter = self._made.get(params["call"]) if method == "event/action" and params else None
-            self._serve(Request(message.get("id"), method, params), emitter and emitter._action)
+            self._serve(Request(message.get("id"), method, params), emitter._action if emitter else None)
 
     def _steer(self, request: Request, method: str) -> None:
         if method == "$/pause" and not request.cancelled:

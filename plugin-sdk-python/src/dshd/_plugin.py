@@ -49,7 +49,12 @@ class Plugin(Declare):
         exclusive: bool = False,
     ) -> None:
         super().__init__()
-        self._facts: dict[str, Any] = {"lazy": lazy, "seamless": seamless, "exclusive": exclusive, "defines": []}
+        self._facts: dict[str, Any] = {
+            "lazy": lazy,
+            "seamless": seamless,
+            "exclusive": exclusive,
+            "defines": [],
+        }
         for key, names in (("inject", inject), ("optional", optional), ("after", after)):
             self._facts[key] = [names] if isinstance(names, str) else list(names)
         self._description = description

@@ -51,7 +51,9 @@ async def _answer(plugin: Plugin, method: str, params: Any, cx: Cx) -> Any:
             route = ("listener", params["event"], params["listener"])
             return await _handle(plugin, route, params["payload"], cx, params["mode"])
         case "contribution/call":
-            return await _handle(plugin, ("contribution", params["point"], params["name"]), params.get("input"), cx)
+            return await _handle(
+                plugin, ("contribution", params["point"], params["name"]), params.get("input"), cx
+            )
         case _:
             return await _handle(plugin, ("method", method), params, cx)
     return {}

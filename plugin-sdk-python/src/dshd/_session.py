@@ -7,7 +7,7 @@ import contextlib
 import functools
 import os
 import time
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from ._call import Call
@@ -55,13 +55,13 @@ class AsyncSession:
         self._establishing, self._sending = asyncio.Lock(), asyncio.Lock()
 
     @overload
-    async def prompt(self, content: Content, *, output: None = None, **limits: Unpack[Limits]) -> Result[str]: ...
+    async def prompt(
+        self, content: Content, *, output: None = None, **limits: Unpack[Limits]
+    ) -> Result[str]: ...
     @overload
     async def prompt(self, content: Content, *, output: type[T], **limits: Unpack[Limits]) -> Result[T]: ...
     @overload
-    async def prompt(
-        self, content: Content, *, output: Mapping[str, Any], **limits: Unpack[Limits]
-    ) -> Result[Any]: ...
+    async def prompt(self, content: Content, *, output: object, **limits: Unpack[Limits]) -> Result[Any]: ...
     async def prompt(self, content: Content, *, output: Any = None, **limits: Unpack[Limits]) -> Result[Any]:
         """Sends input, and waits for the answer and for its subagents. Cancelling the task cancels the work.
 
@@ -79,7 +79,12 @@ class AsyncSession:
     ) -> AsyncTurn[T]: ...
     @overload
     def stream(
-        self, content: Content, *, output: Mapping[str, Any], questions: bool = False, **limits: Unpack[Limits]
+        self,
+        content: Content,
+        *,
+        output: object,
+        questions: bool = False,
+        **limits: Unpack[Limits],
     ) -> AsyncTurn[Any]: ...
     def stream(
         self, content: Content, *, output: Any = None, questions: bool = False, **limits: Unpack[Limits]
@@ -174,7 +179,9 @@ class AsyncSession:
     async def _send(self, content: list[api.Block], delivery: api.Delivery) -> str:
         key = self._next_key
         self._inputs += 1
-        await self._insist("agents.send", {"session": self.id, "content": content, "key": key, "delivery": delivery})
+        await self._insist(
+            "agents.send", {"session": self.id, "content": content, "key": key, "delivery": delivery}
+        )
         return key
 
     def _ask(self, method: str, **params: object) -> Call[Any, Any]:
@@ -213,7 +220,9 @@ class AsyncSession:
         async with self._establishing:
             while self._generation != link.generation or not link.peer.connected:
                 if self._is_closed:
-                    raise RpcError(Code.SCOPE_CLOSED, f"the session {self.id} is closed; open it with `resume`")
+                    raise RpcError(
+                        Code.SCOPE_CLOSED, f"the session {self.id} is closed; open it with `resume`"
+                    )
                 await link.ready()
                 generation = link.generation
                 if self._was_opened and not patient_until:

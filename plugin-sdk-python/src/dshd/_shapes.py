@@ -19,7 +19,13 @@ Schema: TypeAlias = dict[str, Any]
 
 MISSING: Any = inspect.Parameter.empty
 
-_SCALARS: dict[Any, str] = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
+_SCALARS: dict[Any, str] = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    type(None): "null",
+}
 _FORMATS = {"datetime.datetime": "date-time", "datetime.date": "date", "uuid.UUID": "uuid"}
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection)
 
@@ -233,8 +239,15 @@ def _fields_of(kind: Any) -> Iterable[Field]:
     for name, annotation in hints.items():
         required = name in kind.__required_keys__
         # The class does not see these where annotations are strings.
-        while (mark := getattr(get_origin(annotation), "_name", "")) in ("Required", "NotRequired", "ReadOnly"):
-            annotation, required = get_args(annotation)[0], required if mark == "ReadOnly" else mark == "Required"
+        while (mark := getattr(get_origin(annotation), "_name", "")) in (
+            "Required",
+            "NotRequired",
+            "ReadOnly",
+        ):
+            annotation, required = (
+                get_args(annotation)[0],
+                required if mark == "ReadOnly" else mark == "Required",
+            )
         yield Field(name, annotation, required)
 
 
@@ -284,7 +297,9 @@ def _choice(choices: tuple[Any, ...]) -> Shape:
         _expect(value in values, f"one of {values}", value)
         return choices[values.index(value)]
 
-    return Shape({**({"type": kinds.pop()} if len(kinds) == 1 and None not in kinds else {}), "enum": values}, read)
+    return Shape(
+        {**({"type": kinds.pop()} if len(kinds) == 1 and None not in kinds else {}), "enum": values}, read
+    )
 
 
 def _union(shapes: list[Shape]) -> Shape:
@@ -316,7 +331,9 @@ def _tuple(items: list[Shape]) -> Shape:
         return tuple(_at(f"[{at}]", item, value[at]) for at, item in enumerate(items))
 
     schemas = [item.schema for item in items]
-    return Shape({"type": "array", "prefixItems": schemas, "minItems": len(items), "maxItems": len(items)}, read)
+    return Shape(
+        {"type": "array", "prefixItems": schemas, "minItems": len(items), "maxItems": len(items)}, read
+    )
 
 
 def _mapping(item: Shape) -> Shape:

@@ -73,13 +73,17 @@ def tool(function: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
 class Tool:
     def __init__(self, function: Callable[..., Any], options: ToolOptions | None = None) -> None:
         if not callable(function):
-            raise TypeError(f"a tool is a function, and not {function!r}; to hide built-in ones, use `deny_tools`")
+            raise TypeError(
+                f"a tool is a function, and not {function!r}; to hide built-in ones, use `deny_tools`"
+            )
         source, bound = _source_of(function)
         given: dict[str, Any] = {**getattr(function, "__dshd_tool__", {}), **(options or {})}
         check_options("a tool", given, ToolOptions.__annotations__)
         self.name: str = given.pop("name", getattr(source, "__name__", ""))
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
-            raise TypeError(f"`{self.name}` cannot be a tool's name; give a `name` of letters, digits, `_` and `-`")
+            raise TypeError(
+                f"`{self.name}` cannot be a tool's name; give a `name` of letters, digits, `_` and `-`"
+            )
         if inspect.isgeneratorfunction(source) or inspect.isasyncgenfunction(source):
             raise TypeError(f"the tool `{self.name}` is a generator; have it return a list")
         description, notes = read_docstring(inspect.getdoc(source) or "")
@@ -92,9 +96,13 @@ class Tool:
         self.cx_parameter: str | None = None
         for name, parameter in inspect.signature(function).parameters.items():
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-                raise TypeError(f"the tool `{self.name}` cannot take `{parameter}`; give each argument a name")
+                raise TypeError(
+                    f"the tool `{self.name}` cannot take `{parameter}`; give each argument a name"
+                )
             if type(parameter.default).__name__ == "FieldInfo":
-                raise TypeError(f"`{name}` of the tool `{self.name}` needs its `Field` inside `Annotated[...]`")
+                raise TypeError(
+                    f"`{name}` of the tool `{self.name}` needs its `Field` inside `Annotated[...]`"
+                )
             if hints.get(name) is Cx:
                 self.cx_parameter = name
             elif name not in bound:
@@ -106,7 +114,8 @@ class Tool:
             raise TypeError(f"the tool `{self.name}`: {error}") from None
         timeout = given.pop("timeout", None)
         wire = present(
-            readOnly=given.pop("read_only", None), timeoutMs=None if timeout is None else round(timeout * 1000)
+            readOnly=given.pop("read_only", None),
+            timeoutMs=None if timeout is None else round(timeout * 1000),
         )
         self.data: dict[str, Any] = {**given, **wire, "input": self._input.schema}
 

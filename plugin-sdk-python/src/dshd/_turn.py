@@ -150,7 +150,12 @@ class AsyncTurn(Generic[Value]):
             if self._terms:
                 resumed = session._resumed and not session._inputs
                 bound = {"session": session.id, "input": session._next_key, "terms": self._terms}
-                await session._insist("terms.set", {**bound, "resumed": resumed})
+                try:
+                    await session._insist("terms.set", {**bound, "resumed": resumed})
+                except asyncio.CancelledError:
+                    # The key may have these terms now, and the next prompt must not get them.
+                    session._inputs += 1
+                    raise
             self._awaited = Awaited(session._next_key)
             await session._send(self._content, "queue")
         return start, self._awaited
@@ -222,10 +227,12 @@ class AsyncTurn(Generic[Value]):
         if end["outcome"] == "cancelled":
             raise TurnCancelled(Code.CANCELLED, "the turn was cancelled", unfinished)
         if end["outcome"] != "completed":
-            error = end.get("error", {"code": Code.FAILED, "message": "the turn failed"})
+            error = end.get("error") or {"code": Code.FAILED, "message": "the turn failed"}
             raise TurnError(error["code"], error["message"], unfinished)
         try:
             value = self._output.read(json.loads(text)) if self._output else text
         except ValueError as error:
-            raise InvalidOutput(Code.FAILED, f"the answer does not fit `output`: {error}", unfinished) from None
+            raise InvalidOutput(
+                Code.FAILED, f"the answer does not fit `output`: {error}", unfinished
+            ) from None
         return Result(text, value, id, usage, refused)

@@ -25,7 +25,7 @@ elif TYPE_CHECKING:
     from typing_extensions import NotRequired
 "#;
 
-const OVERLOADS_HEAD: &str = r#"# mypy: disable-error-code="overload-overlap"
+const OVERLOADS_HEAD: &str = r#"# mypy: disable-error-code="overload-overlap, performance-limit"
 """What a method's or an event's name says of its types. Only type checkers import this."""
 
 import typing

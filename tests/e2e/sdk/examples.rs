@@ -34,6 +34,22 @@ fn every_example_is_named_by_a_test_and_the_tools_are_short() {
 }
 
 #[test]
+fn a_tool_and_a_command_in_python_are_called() {
+    let (dshd, told) = result_of(&["hello.py"], "greet", json!({"name": "Ada", "loudly": true}));
+    assert_eq!(told, "HELLO, ADA!");
+    assert_eq!(dshd.run(["run", "/hello 世界"]).ok().stdout, "Hello, 世界!\n");
+}
+
+#[test]
+fn a_guard_in_python_protects_files() {
+    let write = |path| json!({"file_path": path, "content": "a"});
+    let (dshd, told) = result_of(&["protect-files.py"], "write", write("Cargo.lock"));
+    assert_has(&told, "Cargo.lock is generated");
+    assert!(!dshd.work.join("Cargo.lock").exists());
+    assert_eq!(result_of(&["protect-files.py"], "write", write("a.txt")).0.read("a.txt"), "a");
+}
+
+#[test]
 fn a_tool_in_typescript_is_called_by_the_model() {
     assert_eq!(result_of(&["count-words.ts"], "count_words", json!({"text": "a b  c"})).1, "3");
 }
