@@ -30,8 +30,10 @@ pub mod store;
 pub mod subagents;
 pub mod subprocess;
 pub mod tasks;
+pub mod terms;
 pub mod tools;
 pub mod trust;
+pub mod usage;
 pub mod web;
 
 /// Every contract, by the module that states it.
@@ -56,7 +58,9 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("store", store::CONTRACTS),
     ("subagents", subagents::CONTRACTS),
     ("subprocess", subprocess::CONTRACTS),
+    ("terms", terms::CONTRACTS),
     ("tools", tools::CONTRACTS),
     ("trust", trust::CONTRACTS),
+    ("usage", usage::CONTRACTS),
     ("web", web::CONTRACTS),
 ];
