@@ -34,6 +34,7 @@ pub mod terms;
 pub mod tools;
 pub mod trust;
 pub mod usage;
+pub mod user_shell;
 pub mod web;
 
 /// Every contract, by the module that states it.
@@ -62,5 +63,6 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("tools", tools::CONTRACTS),
     ("trust", trust::CONTRACTS),
     ("usage", usage::CONTRACTS),
+    ("user_shell", user_shell::CONTRACTS),
     ("web", web::CONTRACTS),
 ];
