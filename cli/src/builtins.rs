@@ -10,6 +10,8 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("agent-loop", Definition::of::<dshd_agent_loop::AgentLoop>()),
     ("agents", Definition::of::<dshd_agents::Agents>()),
     ("approval", Definition::of::<dshd_approval::Approval>()),
+    ("budget", Definition::of::<dshd_budget::Budget>()),
+    ("budget-guard", Definition::of::<dshd_budget::BudgetGuard>()),
     ("chat-completions", Definition::of::<dshd_chat_completions::ChatCompletions>()),
     ("claude", Definition::of::<dshd_claude::Claude>()),
     ("commands", Definition::of::<dshd_commands::Commands>()),

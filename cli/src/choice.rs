@@ -1,6 +1,6 @@
 //! Opening the session that the command line asks for.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use dshd_frontend::sessions::{is_listed, pick};
@@ -15,9 +15,10 @@ use dshd_sdk::{
         sessions::{GetState, List, Summary},
     },
     client::{Client, Session},
+    home::expand_tilde,
 };
 
-use crate::entries::Faults;
+use crate::{entries::Faults, shaping::Shaping, values};
 
 /// The flags that choose a session and its settings.
 #[derive(clap::Args, Clone, Default)]
@@ -43,9 +44,35 @@ pub struct Choice {
     pub permission: Option<Permission>,
     #[command(flatten)]
     pub allowed: Allowed,
+    #[command(flatten)]
+    pub shaping: Shaping,
+    /// Work in this directory. The paths of other flags still start from the current one
+    #[arg(long = "cd", short = 'C', alias = "cwd", value_name = "DIR", conflicts_with = "remote")]
+    #[arg(value_hint = clap::ValueHint::DirPath, value_parser = values::path(Move::to))]
+    pub directory: Option<Move>,
+    /// The id for a new session.
+    #[arg(skip)]
+    pub new_id: Option<String>,
     /// Work in a directory on another machine, over ssh
     #[arg(long, value_name = "HOST:DIR", value_parser = remote)]
     pub remote: Option<(String, String)>,
+}
+
+/// A change of the current directory.
+#[derive(Clone)]
+pub struct Move {
+    from: PathBuf,
+    to: PathBuf,
+}
+
+impl Move {
+    fn to(path: PathBuf) -> Result<Self> {
+        let to = expand_tilde(&path).canonicalize().map_err(|error| values::not_opened(&path, &error))?;
+        if !to.is_dir() {
+            return Err(Error::invalid("it is not a directory"));
+        }
+        Ok(Self { from: std::env::current_dir().unwrap_or_else(|_| to.clone()), to })
+    }
 }
 
 /// The flags that make exceptions to a session's sandbox.
@@ -88,6 +115,9 @@ impl Choice {
 
     /// Opens the session in the current directory, unless it is on another machine. `paused` is as in [`Open`].
     pub async fn open(&self, client: &Client, paused: bool) -> Result<Session> {
+        if let Some(Move { to, .. }) = &self.directory {
+            std::env::set_current_dir(to).context(to.display())?;
+        }
         let (remote, directory) = self.remote.clone().unzip();
         let mut cwd = Some(directory.map_or_else(current_directory, Ok)?);
         let session = match &self.resume {
@@ -108,8 +138,9 @@ impl Choice {
             cwd = None;
         }
         let Self { model, effort, preset, permission, .. } = self.clone();
-        let settings = Settings { model, effort, preset, permission, remote, ..Settings::default() };
-        client.open(Open { session, cwd, settings, paused, ..Open::default() }).await
+        let settings = Settings { model, effort, preset, permission, remote, ..self.shaping.prompts() };
+        let (create, session) = (self.new_id.is_some(), session.or_else(|| self.new_id.clone()));
+        client.open(Open { session, create, cwd, settings, paused, ..Open::default() }).await
     }
 
     /// Fails if the session cannot work where it is, and makes its exceptions. Gives the plugins that it has
@@ -128,7 +159,8 @@ impl Choice {
             // The user can fix a host or a directory that is not there, and the model cannot.
             daemon.within(scope_of(session.id())).call(ListDir { path: ".".into() }).await?;
         }
-        self.allowed.apply(session, None).await?;
+        self.shaping.restrict_tools(session).await?;
+        self.allowed.apply(session, self.directory.as_ref().map(|moved| moved.from.as_path())).await?;
         Ok(Faults::find(&daemon, self.preset.as_deref()).await)
     }
 }

@@ -7,7 +7,9 @@ mod commands;
 mod entries;
 mod options;
 mod parts;
+mod shaping;
 mod sys;
+mod values;
 
 use std::{env, process::ExitCode};
 

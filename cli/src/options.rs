@@ -11,7 +11,7 @@ use dshd_sdk::{
     kernel::ScopeSettle,
 };
 
-use crate::builtins;
+use crate::{builtins, values};
 
 /// The default profiles of the background service and of a private daemon.
 const SERVICE_PROFILE: &str = "web";
@@ -24,7 +24,7 @@ pub struct Options {
     #[arg(long, global = true, value_name = "NAME")]
     pub profile: Option<String>,
     /// A config file to lay over all others; may be repeated
-    #[arg(long = "patch", global = true, value_name = "FILE")]
+    #[arg(long = "patch", global = true, value_name = "FILE", value_parser = values::path(values::patch))]
     pub patches: Vec<PathBuf>,
     /// Boot the built-in plugins alone, without your config
     #[arg(long, global = true)]

@@ -107,10 +107,14 @@ export class Session {
     this.#next = opened.next;
   }
 
-  /** Sends input, and resolves to the end of the turn that answers it. */
-  async prompt(content: string | api.Block[], onUpdate?: (update: Update) => void): Promise<api.TurnEnd> {
+  /** Sends input, and resolves to the end of the turn that answers it. `terms` are as for `send`. */
+  async prompt(
+    content: string | api.Block[],
+    onUpdate?: (update: Update) => void,
+    terms?: api.Terms,
+  ): Promise<api.TurnEnd> {
     const from = this.#next;
-    const key = await this.send(content);
+    const key = await this.send(content, undefined, terms);
     let taken = false;
     let stalledAt: number | undefined;
     for await (const update of this.follow(from)) {
@@ -135,10 +139,15 @@ export class Session {
     throw new RpcError(Code.SCOPE_CLOSED, `the session ${this.id} ended before it answered`);
   }
 
-  /** Puts input in the inbox. Resolves to its key once it is on the disk. */
-  async send(input: string | api.Block[], delivery?: api.Delivery): Promise<string> {
+  /**
+   * Puts input in the inbox. Resolves to its key once it is on the disk. `terms` limit the work that comes of
+   * it, or give a schema for its answer.
+   */
+  async send(input: string | api.Block[], delivery?: api.Delivery, terms?: api.Terms): Promise<string> {
     const content: api.Block[] = typeof input === "string" ? [{ type: "text", text: input }] : input;
     const key = randomKey();
+    if (terms)
+      await this.#insist(() => this.#client.call("terms.set", { session: this.id, input: key, terms }));
     await this.#insist(() => this.#client.call("agents.send", { session: this.id, content, key, delivery }));
     return key;
   }

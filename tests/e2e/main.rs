@@ -35,6 +35,7 @@ mod repeats;
 mod restrictions;
 mod rewind;
 mod run;
+mod run_flags;
 mod scripts;
 mod sdk;
 mod secrets;

@@ -115,7 +115,8 @@ fn json_prints_the_log_of_the_turn_with_the_settings_of_the_flags() {
     let model = Model::plays([Response::text("hi")]);
     let dshd = Dshd::with(&model);
     let flags = ["--model", "other", "--effort", "low", "--permission", "read-only"];
-    let printed = dshd.run(["run", "--json", "hello"].into_iter().chain(flags)).ok().json_lines();
+    let mut printed = dshd.run(["run", "--json", "hello"].into_iter().chain(flags)).ok().json_lines();
+    assert_eq!(printed.pop().unwrap()["type"], "run/result");
     assert_eq!(model.request(0).body["model"], "other");
     assert_eq!(printed.last().unwrap()["data"]["reply"], "hi");
     let settings = printed.iter().find(|event| event["type"] == "session/settings").unwrap();
@@ -189,7 +190,9 @@ fn run_rides_through_the_death_of_its_daemon() {
         gate.reached();
         kill(if in_service { dshd.daemon().pid } else { run.child() }, Signal::SIGKILL);
 
-        let printed = run.wait().ok().json_lines();
+        let mut printed = run.wait().ok().json_lines();
+        let result = printed.pop().unwrap();
+        assert_eq!((&result["data"]["reply"], &result["data"]["steps"]), (&json!("whole"), &json!(2)));
         assert_eq!(printed.last().unwrap()["data"]["reply"], "whole");
         assert!(printed.iter().enumerate().all(|(at, event)| event["seq"] == at), "each event comes once");
         assert_eq!(dshd.read("count"), "ran\n");

@@ -50,7 +50,8 @@ struct Cli {
 }
 
 pub fn run() -> Result<ExitCode> {
-    let Cli { command, dump_config, options } = Cli::parse();
+    let Cli { command, dump_config, options } =
+        Cli::try_parse().unwrap_or_else(|error| run::refuse_flags(&error));
     if dump_config {
         return block_on(config::dump(&options));
     }

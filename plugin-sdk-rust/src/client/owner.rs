@@ -5,6 +5,7 @@ use dshd_api::{
     content::Block,
     log::Delivery,
     sessions::new_key,
+    terms::{SetTerms, Terms},
 };
 use dshd_protocol::{Code, Result};
 use tokio::{sync::oneshot, task::JoinHandle};
@@ -46,6 +47,14 @@ impl Owner {
     /// False if the daemon has no `agents.own`, as one of an older release. Then the work outlives this.
     pub fn is_known(&self) -> bool {
         self.is_known
+    }
+
+    /// Binds the input to terms. Call it before [`send`](Self::send). With `from_now`, the limits also hold for a
+    /// slash command that runs first.
+    pub async fn set_terms(&self, terms: Terms, from_now: bool) -> Result<()> {
+        let set =
+            SetTerms::new(self.session.id(), &self.input, terms).with_pid(from_now.then(std::process::id));
+        self.session.call(set.with_resumed(self.session.0.opened.resumed)).await
     }
 
     /// Queues the input. It has one key, so only the first call adds anything.

@@ -9,6 +9,7 @@ use dshd_api::{
     content::Block,
     log::{Delivery, Record, TurnEnd},
     sessions::{Follow, Followed, new_key},
+    terms::{SetTerms, Terms},
 };
 use dshd_protocol::{Code, Error, Method, Result};
 use indexmap::IndexMap;
@@ -118,8 +119,16 @@ impl Session {
 
     /// Queues input, and follows the session from a position until the input has been answered.
     pub async fn prompt(&self, content: Vec<Block>, from: u64) -> Result<Turn> {
-        let feed = self.follow(from);
-        let key = self.send(content, Delivery::Queue).await?;
+        self.prompt_with(content, from, Terms::default()).await
+    }
+
+    /// As [`prompt`](Self::prompt), with limits on the work, or a schema for the answer.
+    pub async fn prompt_with(&self, content: Vec<Block>, from: u64, terms: Terms) -> Result<Turn> {
+        let (feed, key) = (self.follow(from), new_key());
+        if !terms.is_empty() {
+            self.call(SetTerms::new(self.id(), &key, terms)).await?;
+        }
+        self.call(agents::Send::new(self.id(), content).with_key(key.clone())).await?;
         Ok(Turn { feed, key, taken: false, stall: Stall::default(), end: None })
     }
 

@@ -40,6 +40,8 @@ pub struct AgentType {
 #[derive(Default)]
 #[serde(default)]
 pub struct Limits {
+    /// In a session's settings, it replaces the earlier one of this name. A subagent cannot replace its parent's.
+    pub name: Option<String>,
     /// Left out, all tools.
     pub tools: Option<Vec<String>>,
     pub hidden_tools: Vec<String>,

@@ -16,6 +16,7 @@ contracts! {
     method(idempotent) "agents.open": Open => Opened;
     method(idempotent) "agents.send": Send => ();
     method(idempotent) "agents.cancel": Cancel => ();
+    method(idempotent) "agents.cancelInputs": CancelInputs => ();
     method(idempotent) "agents.close": Close => ();
     method(idempotent) "agents.configure": Configure => ();
     method(idempotent) "agents.withdraw": Withdraw => ();
@@ -224,6 +225,14 @@ pub struct Left {
 #[wire(public)]
 pub struct Cancel {
     pub session: String,
+}
+
+/// As `agents.cancel`, for an open session, but only for these inputs: those that wait are dropped, and the
+/// running turn ends if one of them started it.
+#[wire(public)]
+pub struct CancelInputs {
+    pub session: String,
+    pub keys: Vec<String>,
 }
 
 /// The data of the log's `turn/cancelling`. A turn that has one is not resumed after a fault.

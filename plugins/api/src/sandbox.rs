@@ -14,6 +14,11 @@ contracts! {
 /// The world cannot enforce the policy, so the command was not run. The message has the remedy.
 pub const NO_SANDBOX: Code = Code(1300);
 
+/// The start of the note in a command's output that names the variables which it seemed to need. A full stop
+/// follows the names.
+#[doc(hidden)]
+pub const WITHHOLDS: &str = "The sandbox withholds the user's variables ";
+
 /// One thing that the user lets commands have beyond the policy. On the wire it is a string.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exception<'a> {

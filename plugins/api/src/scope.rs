@@ -28,10 +28,12 @@ pub struct SessionData {
     /// The sessions that it is a subagent of: the user's own first, its parent last.
     #[serde(default)]
     pub ancestors: Vec<String>,
-    /// These two are as in the settings.
+    /// These four are as in the settings.
     pub agent_type: Option<ActiveAgentType>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub limits: Vec<Limits>,
+    pub system_prompt: Option<String>,
+    pub append_system_prompt: Option<String>,
 }
 
 /// The data of any scope, for a plugin that is also called outside a session. The fields are those of

@@ -28,6 +28,7 @@ contracts! {
     method(idempotent) "sessions.archive": Archive => ();
     method(idempotent) "sessions.fork": Fork => ();
     method(idempotent) "sessions.delete": Delete => ();
+    method(idempotent) "sessions.expire": Expire => ();
 
     event(Parallel) "session/deleted": Deleted => ();
 }
@@ -418,6 +419,14 @@ pub struct Fork {
 #[wire(public)]
 pub struct Delete {
     pub session: String,
+}
+
+/// Has a session deleted once a process of this machine has ended and the session is closed. Call it before the
+/// session is made. If the daemon dies, the next one does it.
+#[wire(public)]
+pub struct Expire {
+    pub session: String,
+    pub pid: u32,
 }
 
 /// A session's log is gone, so remove what was stored for it. It is emitted in the root scope, for each

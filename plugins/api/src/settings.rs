@@ -22,15 +22,25 @@ pub struct Settings {
     pub plugins: IndexMap<String, EntryConfig>,
     /// The agent type that it runs as. Subagents do not inherit it.
     pub agent_type: Option<ActiveAgentType>,
-    /// These add to the earlier ones, and are never lifted. Subagents inherit them.
+    /// These add to the earlier ones. Only one with a name can be replaced. Subagents inherit them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub limits: Vec<Limits>,
+    /// Takes the place of the system prompt's first section. It has no `{{variables}}`. Subagents do not inherit it.
+    pub system_prompt: Option<String>,
+    /// Follows the system prompt's fixed sections. It has no `{{variables}}`. Subagents inherit it.
+    pub append_system_prompt: Option<String>,
 }
 
 impl Settings {
     /// These settings, with `earlier` filling the gaps.
     pub fn over(self, earlier: &Self) -> Self {
-        let new_limits = self.limits.into_iter().filter(|limits| !earlier.limits.contains(limits));
+        let mut limits = earlier.limits.clone();
+        for new in self.limits {
+            match limits.iter_mut().find(|old| **old == new || (old.name.is_some() && old.name == new.name)) {
+                Some(old) => *old = new,
+                None => limits.push(new),
+            }
+        }
         Self {
             model: self.model.or_else(|| earlier.model.clone()),
             effort: self.effort.or_else(|| earlier.effort.clone()),
@@ -39,7 +49,9 @@ impl Settings {
             remote: self.remote.or_else(|| earlier.remote.clone()),
             plugins: earlier.plugins.clone().into_iter().chain(self.plugins).collect(),
             agent_type: self.agent_type.or_else(|| earlier.agent_type.clone()),
-            limits: earlier.limits.iter().cloned().chain(new_limits).collect(),
+            limits,
+            system_prompt: self.system_prompt.or_else(|| earlier.system_prompt.clone()),
+            append_system_prompt: self.append_system_prompt.or_else(|| earlier.append_system_prompt.clone()),
         }
     }
 }

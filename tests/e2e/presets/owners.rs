@@ -265,7 +265,8 @@ fn run_prints_the_events_of_each_turn_and_ends_with_the_end_of_the_last() {
     let run = dshd.spawn(["run", "--json", &start(json!([subagent(true)]))]);
     run.stdout_has("turn/end");
     dshd.write("go", "");
-    let printed = run.wait().ok().json_lines();
+    let mut printed = run.wait().ok().json_lines();
+    assert_has(printed.pop().unwrap()["data"]["reply"].as_str().unwrap(), "has finished");
     assert!(printed.iter().enumerate().all(|(at, event)| event["seq"] == at));
     assert_has(printed.last().unwrap()["data"]["reply"].as_str().unwrap(), "has finished");
 }

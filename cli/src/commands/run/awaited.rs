@@ -4,7 +4,11 @@ use std::collections::HashSet;
 
 use dshd_sdk::{
     Code, Error, Result,
-    api::log::{Delivery, Outcome, Record, TurnEnd},
+    api::{
+        log::{Delivery, Outcome, Record, TurnEnd},
+        tasks::Goal,
+        terms::TermReached,
+    },
 };
 
 /// The run's own input, and each message that a plugin sends the agent once its turn has begun, such as
@@ -22,6 +26,9 @@ pub struct Awaited {
     pub has_delegated: bool,
     /// How the last of those turns ended.
     pub end: Option<Result<TurnEnd>>,
+    /// As its last change during the run has left it.
+    pub goal: Option<Goal>,
+    pub reached: Option<TermReached>,
 }
 
 impl Awaited {
@@ -51,7 +58,14 @@ impl Awaited {
                 self.tasks.insert(task.key);
             }
             Record::SubagentEnded(end) => _ = self.tasks.remove(&end.key),
+            Record::Goal(goal) => self.goal = Some(goal),
             _ => {}
+        }
+    }
+
+    pub fn reach(&mut self, reached: TermReached) {
+        if reached.input == self.own {
+            self.reached = Some(reached);
         }
     }
 

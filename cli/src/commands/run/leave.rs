@@ -1,7 +1,5 @@
 //! How `dshd run` lets go of its session, and what it says about the work there.
 
-use std::process::ExitCode;
-
 use dshd_frontend::terminal::complain;
 use dshd_sdk::{
     Code, Context, Error, Result,
@@ -20,7 +18,7 @@ pub struct Leaver<'a> {
 impl Leaver<'_> {
     /// Once the task is over. This is needed in a private daemon too, whose plugins would otherwise stop
     /// before they hear of the turn's end.
-    pub async fn after(&self, owner: Owner, outcome: Result<()>) -> Result<ExitCode> {
+    pub async fn after(&self, owner: Owner, outcome: Result<()>) -> Result<()> {
         let id = self.session.id();
         match (outcome, self.report(owner.leave().await)) {
             (Ok(()), Err(error)) => complain(format_args!("cannot close session {id}: {error}")),
@@ -33,7 +31,7 @@ impl Leaver<'_> {
             // The two errors have one cause. The daemon tries again once this program has ended.
             (outcome, _) => outcome?,
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 
     /// Before the task is over. Tells whether a turn goes on.

@@ -3,18 +3,24 @@
 mod asker;
 mod awaited;
 mod leave;
+mod limits;
+mod output;
 mod progress;
+mod report;
 mod stop;
+mod unsaved;
 mod watch;
 
 use std::{
     io::{self, IsTerminal},
     path::{Path, PathBuf},
     process::ExitCode,
+    time::Duration,
 };
 
 use dshd_frontend::{
     input::{image, piped},
+    sessions::in_scope,
     terminal::{complain, say},
 };
 use dshd_sdk::{
@@ -22,119 +28,243 @@ use dshd_sdk::{
     api::{
         commands::{self, CommandOutcome},
         content::{Block, text_of},
+        subagents::ListSubagents,
+        terms::Terms,
     },
-    client::{Client, Session},
+    client::{Client, Owner, Session},
 };
+pub use report::refuse_flags;
 
-use self::{leave::Leaver, watch::Watch};
-use crate::{choice::Choice, options::Options};
+use self::{
+    leave::Leaver, limits::Limits, output::OutputFile, report::Report, stop::Stop, unsaved::Unsaved,
+    watch::Watch,
+};
+use crate::{choice::Choice, options::Options, values};
+
+/// How long the subagents of a slash command that was broken off may take to end.
+const COMMAND_END: Duration = Duration::from_secs(5);
 
 /// Do one task in the current directory
 ///
 /// The answer goes to standard output and progress to standard error. Piped input is added to the
-/// task, or is the task. It waits for the model's subagents, and exits with 0 only if the turn
-/// completed. If it is killed, its turn ends too, unless another frontend is attached.
+/// task, or is the task. It waits for the model's subagents. If it is killed, its turn ends too, unless
+/// another frontend is attached. It exits with 0 if the turn completed, 1 if it failed, 2 for wrong
+/// flags, and 3 at a limit.
 #[derive(clap::Args, Default)]
 #[command(after_help = "Examples:
   dshd run 'fix the failing test'
   git diff | dshd run --permission read-only 'review this change'
   dshd run --continue 'now add a test for it'
-  dshd run --json 'update the changelog' | jq -r .type")]
+  dshd run --max-steps 30 --timeout 10m --strict 'update the changelog'
+  dshd run --output-schema todos.json 'list the TODOs' | jq .
+  dshd run --json --quiet 'update the changelog' | jq .data.cost")]
 pub struct Run {
     /// What to do
     pub task: Vec<String>,
     #[command(flatten)]
     pub choice: Choice,
     /// An image to send with the task; may be repeated
-    #[arg(long = "image", value_name = "FILE")]
+    #[arg(long = "image", short, value_name = "FILE")]
     pub images: Vec<PathBuf>,
-    /// Print the session's events as JSON lines, in place of the answer and the progress
+    #[command(flatten)]
+    pub limits: Limits,
+    /// Exit with 3 also if a call was refused or a goal is not met
+    #[arg(long)]
+    pub strict: bool,
+    /// Print the session's events as JSON lines and then the result, in place of the answer and the progress
     #[arg(long)]
     pub json: bool,
+    /// Also write the answer to this file, if there is one
+    #[arg(long, short, alias = "output-last-message", value_name = "FILE")]
+    #[arg(value_parser = values::path(OutputFile::new))]
+    pub output: Option<OutputFile>,
+    /// Show no progress. With --json, print only the result
+    #[arg(long, short)]
+    pub quiet: bool,
+    /// Delete the session afterwards, with all that was stored for it
+    #[arg(long, aliases = ["ephemeral", "no-session", "no-session-persistence"])]
+    #[arg(conflicts_with_all = ["resume", "latest"])]
+    pub no_save: bool,
+    /// Makes this the process that deletes the session of a `--no-save` that is killed.
+    #[arg(long, hide = true)]
+    pub delete_at_end_of_input: Option<String>,
 }
 
 impl Run {
-    pub async fn run(self, options: &Options) -> Result<ExitCode> {
-        let mut content = vec![Block::text(self.text().await?)];
+    pub async fn run(mut self, options: &Options) -> Result<ExitCode> {
+        if let Some(session) = &self.delete_at_end_of_input {
+            return unsaved::stand_by(options, session).await;
+        }
+        let (mut stop, mut report) = (Stop::default(), Report::new(&self));
+        let outcome = self.connect_and_work(options, &mut stop, &mut report).await;
+        Ok(report.conclude(outcome, stop.code))
+    }
+
+    pub async fn perform(&self, client: &Client, content: Vec<Block>) -> Result<ExitCode> {
+        let (mut stop, mut report) = (Stop::default(), Report::new(self));
+        let outcome = self.open_and_work(client, content, &mut stop, &mut report).await;
+        Ok(report.conclude(outcome, stop.code))
+    }
+
+    async fn connect_and_work(
+        &mut self,
+        options: &Options,
+        stop: &mut Stop,
+        report: &mut Report,
+    ) -> Result<()> {
+        // Otherwise a signal may simply end the program, until it has a session.
+        if self.json || self.limits.timeout.is_some() {
+            stop.listen(self.limits.timeout).await?;
+        }
+        let mut content = vec![Block::text(stop.unless(self.text()).await?)];
         for path in &self.images {
             content.push(image(path).context(path.display())?);
         }
-        let client = options.connect().await?;
+        let client = stop.unless(options.connect()).await?;
         let client = if asker::is_attended() { client.attended() } else { client };
-        let outcome = self.perform(&client, content).await;
+        let work = async {
+            let unsaved = if self.no_save { Some(Unsaved::begin(&client).await?) } else { None };
+            self.choice.new_id = unsaved.as_ref().map(|unsaved| unsaved.session.clone());
+            let outcome = self.open_and_work(&client, content, stop, report).await;
+            if let Some(unsaved) = unsaved {
+                unsaved.delete(&client).await;
+            }
+            outcome
+        };
+        let outcome = work.await;
         client.close().await;
         outcome
     }
 
-    pub async fn perform(&self, client: &Client, content: Vec<Block>) -> Result<ExitCode> {
+    async fn open_and_work(
+        &self,
+        client: &Client,
+        content: Vec<Block>,
+        stop: &mut Stop,
+        report: &mut Report,
+    ) -> Result<()> {
         // Paused, so that an unfinished turn goes on only once this run owns it, and has input for it.
-        let session = self.choice.open(client, true).await?;
+        let session = stop.unless(self.choice.open(client, true)).await?;
+        report.opened(session.id());
         if !text_of(&content).starts_with('/') {
             super::local::offer(client, &session, &self.choice).await?;
         }
         let owner = session.own().await;
-        let leaver = Leaver { client, session: &session };
-        let content = match self.prepare(&session, content).await {
-            Ok(Some(content)) => content,
-            done => return leaver.after(owner, done.map(drop)).await,
-        };
-
-        let stop = stop::listen(leaver.cancel_apart(&owner)).await?;
+        let (leaver, input) = (Leaver { client, session: &session }, owner.input().to_owned());
+        stop.cancel_with(leaver.cancel_apart(&owner));
+        stop.listen(None).await?;
         let from = if self.choice.is_new() { 0 } else { session.opened_at() };
-        let mut watch = Watch::new(&session, from, owner.input(), self.json);
+        let is_command = self.command_in(&text_of(&content)).is_some();
+
+        let outcome = match stop.unless(self.prepare(&session, &owner, content, report)).await {
+            Ok(Some(content)) => self.see_through(&leaver, owner, content, from, stop, report).await,
+            done => {
+                if is_command && stop.code.is_some() {
+                    let ended = async { in_scope(&session).await?.call(ListSubagents { wait: true }).await };
+                    _ = tokio::time::timeout(COMMAND_END, ended).await;
+                }
+                leaver.after(owner, done.map(drop)).await
+            }
+        };
+        if !report.has_all_spending || stop.code.is_some() {
+            report.read_spending(client, session.id(), from, &input).await;
+        }
+        outcome
+    }
+
+    async fn see_through(
+        &self,
+        leaver: &Leaver<'_>,
+        owner: Owner,
+        content: Vec<Block>,
+        from: u64,
+        stop: &mut Stop,
+        report: &mut Report,
+    ) -> Result<()> {
+        let mut watch = Watch::new(leaver.session, from, owner.input(), self);
         let work = async {
             owner.send(content).await?;
             watch.until_done(from > 0).await
         };
-        let ending = tokio::select! {
-            watched = work => Ok(watched),
-            Ok(code) = stop => Err(code),
+        let watched = stop.unless(work).await;
+        let Some(code) = stop.code else {
+            return leaver.after(owner, watch.conclude(watched, report)).await;
         };
-        let code = match ending {
-            Ok(watched) => return leaver.after(owner, watch.conclude(watched)).await,
-            Err(code) => code,
-        };
-
-        // Ctrl-C means to stop its turn, whoever else looks on. The other causes only take this program away.
-        let error = match leaver.early(owner, code == stop::CTRL_C).await {
+        // Ctrl-C and a time-out mean to stop its turn, whoever else looks on. The other causes only take this
+        // program away.
+        let error = match leaver.early(owner, matches!(code, stop::CTRL_C | report::LIMIT)).await {
             Ok(true) => Error::failed(format!(
                 "the session's turn goes on; see it with `dshd attach {}`",
-                session.id()
+                leaver.session.id()
             )),
-            Ok(false) => watch.catch_up().await.err().unwrap_or_else(|| progress::cancelled(session.id())),
+            Ok(false) => watch.catch_up().await.err().unwrap_or_else(|| report.cancelled()),
             Err(error) => error,
         };
-        watch.conclude(Err(error)).err().into_iter().for_each(complain);
-        Ok(code.into())
+        watch.conclude(Err(error), report)
     }
 
     /// Gives what is to be sent to the agent, if anything is.
-    async fn prepare(&self, session: &Session, content: Vec<Block>) -> Result<Option<Vec<Block>>> {
+    async fn prepare(
+        &self,
+        session: &Session,
+        owner: &Owner,
+        mut content: Vec<Block>,
+        report: &mut Report,
+    ) -> Result<Option<Vec<Block>>> {
         let faults = self.choice.prepare(session).await?;
-        let content = self.expand_command(session, content).await;
-        let shows_notices = matches!(content, Ok(Some(_))) && !self.json;
-        if shows_notices { faults.without_noticed(session).await } else { faults }.mention();
-        content
+        let line = text_of(&content);
+        let command = self.command_in(&line);
+        let is_bound = self.limits.bind(owner, command.is_some()).await?;
+        let mut goes_on = Ok(true);
+        if let Some(name) = command {
+            report.has_all_spending = false;
+            goes_on = self.run_command(session, name, &line, &mut content, report).await;
+        }
+        let is_sent = matches!(goes_on, Ok(true));
+        if is_bound && !is_sent {
+            // They would end with this process too. This takes their guard out at once.
+            _ = owner.set_terms(Terms::default(), false).await;
+        }
+        if is_sent && !self.json { faults.without_noticed(session).await } else { faults }.mention();
+        Ok(goes_on?.then_some(content))
     }
 
-    /// Runs the task if it is a slash command. Gives what is left to send to the agent.
-    async fn expand_command(&self, session: &Session, mut content: Vec<Block>) -> Result<Option<Vec<Block>>> {
-        let line = text_of(&content);
-        let command = commands::parse(&line).filter(|_| !self.task.is_empty() && line.starts_with('/'));
-        if let Some((name, _)) = command {
-            let run = commands::Run::new(session.id(), &line);
-            match asker::during(session, session.call(run)).await {
-                // `/tmp is full` is a task.
-                Err(error) if error.code == Code::NOT_FOUND && Path::new("/").join(name).exists() => {}
-                outcome => {
-                    let CommandOutcome { text, prompt, .. } = outcome?;
-                    text.into_iter().for_each(|text| if self.json { complain(text) } else { say(text) });
-                    let Some(prompt) = prompt else { return Ok(None) };
-                    content[0] = Block::text(prompt);
-                }
+    /// The name of the slash command that the task may be.
+    fn command_in<'a>(&self, line: &'a str) -> Option<&'a str> {
+        commands::parse(line).filter(|_| !self.task.is_empty() && line.starts_with('/')).map(|(name, _)| name)
+    }
+
+    /// Tells whether `content`, which it may change, is to be sent to the agent.
+    async fn run_command(
+        &self,
+        session: &Session,
+        name: &str,
+        line: &str,
+        content: &mut [Block],
+        report: &mut Report,
+    ) -> Result<bool> {
+        let run = commands::Run::new(session.id(), line);
+        let CommandOutcome { text, prompt, .. } = match asker::during(session, session.call(run)).await {
+            // `/tmp is full` is a task.
+            Err(error) if error.code == Code::NOT_FOUND && Path::new("/").join(name).exists() => {
+                return Ok(true);
             }
-        }
-        Ok(Some(content))
+            outcome => outcome?,
+        };
+        let Some(prompt) = prompt else {
+            let has_text = text.is_some();
+            let answer = report.accept(text.unwrap_or_default())?;
+            if has_text && !self.json {
+                say(answer);
+            }
+            return Ok(false);
+        };
+        let is_apart = self.json || report.has_schema();
+        text.filter(|_| !self.quiet)
+            .into_iter()
+            .for_each(|text| if is_apart { complain(text) } else { say(text) });
+        content[0] = Block::text(prompt);
+        Ok(true)
     }
 
     /// The task, then what was piped in.

@@ -1,14 +1,14 @@
 //! What `dshd run` prints.
 
 use dshd_frontend::{
-    terminal::say,
+    terminal::{complain, say},
     view::{
         Detail, Screen, Transcript, context_in_use, markdown, plural,
         text::{DIM, NOTICE},
     },
 };
 use dshd_sdk::{
-    Code, Error, Json, Result,
+    Error, Json, Result,
     api::{
         content::text_of,
         log::{Event, Outcome, Record, TurnEnd},
@@ -18,8 +18,11 @@ use dshd_sdk::{
     client::Stall,
 };
 
+use super::{Run, report::Report};
+
 pub struct Progress {
     json: bool,
+    quiet: bool,
     pub screen: Screen,
     /// That of the model, in tokens, if it is known.
     pub window: Option<u64>,
@@ -28,15 +31,24 @@ pub struct Progress {
     unconfined: Option<String>,
     /// The reply of a turn that has ended. It is progress if more follows, and otherwise the answer.
     reply: Option<String>,
-    /// Events that are printed only if a further turn follows, so that the last line is a `turn/end`.
+    /// Events that are printed only if a further turn follows, so that the last event is a `turn/end`.
     trailing: Vec<Event>,
 }
 
 impl Progress {
-    pub fn new(json: bool) -> Self {
+    pub fn new(&Run { json, quiet, .. }: &Run) -> Self {
         let screen = Screen::stderr();
         let transcript = Transcript::new(Detail { reasoning: screen.is_interactive(), ..Detail::default() });
-        Self { json, screen, window: None, transcript, unconfined: None, reply: None, trailing: Vec::new() }
+        Self {
+            json,
+            quiet,
+            screen,
+            window: None,
+            transcript,
+            unconfined: None,
+            reply: None,
+            trailing: Vec::new(),
+        }
     }
 
     pub fn feed(&mut self, item: Followed, is_trailing: bool) {
@@ -46,35 +58,41 @@ impl Progress {
                     self.unconfined = Some(text_of(&result.content));
                 }
                 Ok(Some(Record::TurnStart(_))) => self.show_reply(),
-                Ok(Some(Record::TurnEnd(end))) if !self.json => self.reply = end.reply,
+                Ok(Some(Record::TurnEnd(end))) if self.is_shown() => self.reply = end.reply,
+                // A notice may say that a guard or a setting is not in force.
+                Ok(Some(Record::Notice(notice))) if self.quiet => complain(notice.text),
                 _ => {}
             }
-            if self.json {
+            if self.json && !self.quiet {
                 self.trailing.push(event.clone());
                 if !is_trailing {
                     self.trailing.drain(..).for_each(|event| say(Json::of(&event).text()));
                 }
             }
         }
-        if !self.json {
+        if self.is_shown() {
             self.transcript.feed(item);
         }
     }
 
+    fn is_shown(&self) -> bool {
+        !self.json && !self.quiet
+    }
+
     /// The model whose window the last line is to show.
     pub fn model(&self) -> Option<String> {
-        self.transcript.model.clone().filter(|_| !self.json && self.transcript.context > 0)
+        self.transcript.model.clone().filter(|_| self.is_shown() && self.transcript.context > 0)
     }
 
     pub fn waits_for(&mut self, subagents: usize) {
-        if subagents > 0 && !self.json {
+        if subagents > 0 && self.is_shown() {
             self.show_reply();
             self.transcript.note(&format!("Waiting for {}", plural(subagents, "subagent")), DIM);
         }
     }
 
     pub fn waits_for_log(&mut self) {
-        if !self.json {
+        if self.is_shown() {
             self.transcript
                 .note(&format!("The log cannot be written; waiting up to {:?}", Stall::PATIENCE), NOTICE);
         }
@@ -98,32 +116,31 @@ impl Progress {
         self.screen.draw(&finished, live, None);
     }
 
-    pub fn conclude(mut self, session: &str, end: Result<TurnEnd>) -> Result<()> {
+    pub fn conclude(mut self, report: &mut Report, end: Result<TurnEnd>) -> Result<()> {
         self.screen.print(&self.transcript.take());
         let end = end?;
         match end.outcome {
             Outcome::Completed => {}
             Outcome::Failed => return Err(end.error.unwrap_or_else(|| Error::failed("the turn failed"))),
-            Outcome::Cancelled => return Err(cancelled(session)),
+            Outcome::Cancelled => return Err(report.cancelled()),
         }
+        let reply = report.accept(end.reply.unwrap_or_default())?;
         if !self.json {
-            let reply = end.reply.unwrap_or_default();
             let mut output = Screen::stdout();
-            if output.is_interactive() {
+            if output.is_interactive() && !report.has_schema() {
                 self.transcript.block(markdown::render(&reply));
                 output.print(&self.transcript.take());
             } else {
                 say(reply.strip_suffix('\n').unwrap_or(&reply));
             }
+        }
+        if self.is_shown() {
             let mut parts = vec![self.transcript.tally.summary()];
             parts.extend(self.window.map(|window| context_in_use(self.transcript.context, Some(window))));
-            self.transcript.note(&format!("{} · session {session}", parts.join(" · ")), DIM);
+            parts.extend(report.session.iter().map(|session| format!("session {session}")));
+            self.transcript.note(&parts.join(" · "), DIM);
             self.screen.print(&self.transcript.take());
         }
         self.unconfined.map_or(Ok(()), |why| Err(Error::new(NO_SANDBOX, why)))
     }
-}
-
-pub fn cancelled(session: &str) -> Error {
-    Error::new(Code::CANCELLED, format!("the turn was cancelled; go on with `--resume {session}`"))
 }

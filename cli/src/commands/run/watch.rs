@@ -2,21 +2,24 @@
 
 use std::time::Duration;
 
+use dshd_budget::Ledger;
 use dshd_frontend::sessions::in_scope;
 use dshd_sdk::{
     Code, Error, Result,
     api::{
         agents::scope_of,
         llm::Resolve,
+        log::LogEvent,
         sessions::{Followed, GetState},
         subagents::ListSubagents,
+        terms::TermReached,
     },
     client::{Feed, Session, Stall},
 };
 use futures_util::future::OptionFuture;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
-use super::{asker, awaited::Awaited, progress::Progress};
+use super::{Run, asker, awaited::Awaited, progress::Progress, report::Report};
 
 const FRAME: Duration = Duration::from_millis(50);
 
@@ -30,12 +33,22 @@ pub struct Watch<'a> {
     awaited: Awaited,
     stall: Stall,
     progress: Progress,
+    ledger: Ledger,
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(session: &'a Session, from: u64, input: &str, json: bool) -> Self {
-        let (awaited, progress) = (Awaited::new(input), Progress::new(json));
-        Self { session, feed: session.follow(from), next: from, awaited, stall: Stall::default(), progress }
+    pub fn new(session: &'a Session, from: u64, input: &str, flags: &Run) -> Self {
+        let (awaited, progress, ledger) =
+            (Awaited::new(input), Progress::new(flags), Ledger::new(session.id()));
+        Self {
+            session,
+            feed: session.follow(from),
+            next: from,
+            awaited,
+            stall: Stall::default(),
+            progress,
+            ledger,
+        }
     }
 
     /// A session with a past may have subagents at work that this run has not seen start.
@@ -93,9 +106,17 @@ impl<'a> Watch<'a> {
     }
 
     /// Prints the answer, unless the watch ended with an error.
-    pub fn conclude(self, watched: Result<()>) -> Result<()> {
-        let end = watched.and(self.awaited.end.unwrap_or_else(|| Err(Error::cancelled())));
-        self.progress.conclude(self.session.id(), end)
+    pub fn conclude(self, watched: Result<()>, report: &mut Report) -> Result<()> {
+        let Awaited { end, goal, reached, .. } = self.awaited;
+        let mut end = watched.and(end.unwrap_or_else(|| Err(Error::cancelled())));
+        // A time-out may end only subagents, and then the last reply is not the answer.
+        if let Some(reached) = &reached {
+            end = Err(Error::failed(&reached.message));
+        }
+        (report.goal, report.reached) = (goal, reached);
+        report.spending = self.ledger.spending();
+        report.has_all_spending &= !self.ledger.has_delegated();
+        self.progress.conclude(report, end)
     }
 
     fn take(&mut self, item: Followed) -> Result<()> {
@@ -107,6 +128,11 @@ impl<'a> Watch<'a> {
         }
         if let Followed::Event(event) = &item {
             self.next = event.seq + 1;
+            // An event that cannot be read is skipped here too.
+            _ = self.ledger.take(event);
+            if event.kind == TermReached::TYPE {
+                event.data.parse().into_iter().for_each(|reached| self.awaited.reach(reached));
+            }
             event.record().into_iter().flatten().for_each(|record| self.awaited.take(record));
         }
         self.progress.feed(item, is_trailing && self.awaited.is_answered());

@@ -5,6 +5,7 @@
 
 mod agents;
 mod file;
+pub mod flags;
 mod hooks;
 mod instructions;
 mod mcp;

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use dshd_sdk::{
     Cx, Fold, Handlers, Result,
     api::{
-        agents::{Cancel, TurnCancelling},
+        agents::{Cancel, CancelInputs, TurnCancelling},
         log::{Delivery, Input, InputDropped, NewEvent, Outcome, TurnEnd},
         sessions::{Append, GetState, State},
     },
@@ -21,6 +21,11 @@ use crate::{Agent, Agents, work::unfinished_tasks};
 impl Agents {
     pub(crate) async fn cancel(&'static self, cx: Cx, Cancel { session }: Cancel) -> Result<()> {
         self.cancel_session(&self.committed(&cx), &session).await
+    }
+
+    pub(crate) async fn cancel_chosen(&'static self, cx: Cx, chosen: CancelInputs) -> Result<()> {
+        let (cx, agent) = (self.committed(&cx), self.find(&chosen.session)?);
+        self.cancel_inputs(&cx, &agent, |key| chosen.keys.iter().any(|chosen| chosen == key)).await
     }
 
     async fn cancel_session(&'static self, cx: &Cx, session: &str) -> Result<()> {

@@ -120,7 +120,7 @@ impl Plugin for Agents {
         declare.inject(&["sessions"]).optional(&["agentLoop", "llm", "images", "approval", "subagents"]);
         declare.serve(Self::open).serve(Self::configure).serve(Self::close).serve(Self::list);
         declare.serve(Self::send).serve(Self::withdraw).serve(Self::cancel).serve(Self::wait);
-        declare.serve(Self::work).serve(Self::own).serve(Self::leave);
+        declare.serve(Self::work).serve(Self::own).serve(Self::leave).serve(Self::cancel_chosen);
         declare.add(skipped::report_skipped).listen("forget", Self::scope_closed);
     }
 

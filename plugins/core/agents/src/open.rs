@@ -197,7 +197,7 @@ impl Agents {
         let defaults = match &parent {
             Some(parent) => {
                 let settings = cx.call(GetState { session: parent.session.clone() }).await?.settings;
-                Settings { plugins: Default::default(), agent_type: None, ..settings }
+                Settings { plugins: Default::default(), agent_type: None, system_prompt: None, ..settings }
             }
             None => Settings { preset: self.config.preset.clone(), ..Settings::default() },
         };
@@ -208,6 +208,7 @@ impl Agents {
         settings.permission = Some(permission);
         if let Some(parent) = &parent {
             settings.remote = parent.remote.clone();
+            settings = Settings { limits: defaults.limits, ..Settings::default() }.over(&settings);
         }
 
         let cwd =
@@ -226,7 +227,8 @@ impl Agents {
             parent.map(|parent| [parent.ancestors, vec![parent.session]].concat()).unwrap_or_default();
         let (session, preset, remote) =
             (session.to_owned(), settings.preset.clone(), settings.remote.clone());
-        let Settings { plugins, agent_type, limits, .. } = settings.clone();
+        let Settings { plugins, agent_type, limits, system_prompt, append_system_prompt, .. } =
+            settings.clone();
         Ok((
             SessionData {
                 session,
@@ -239,6 +241,8 @@ impl Agents {
                 ancestors,
                 agent_type,
                 limits,
+                system_prompt,
+                append_system_prompt,
             },
             settings,
         ))

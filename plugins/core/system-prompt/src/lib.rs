@@ -99,12 +99,17 @@ impl SystemPrompt {
     async fn build(&self, cx: Cx, build: Build) -> Result<Prompt> {
         let data: SessionData = cx.scope_data().await?;
         let mut sections = cx.contributions::<Section>().await?;
+        sections.retain(|section| section.name != "identity" || data.system_prompt.is_none());
         sections.sort_by_key(|section| section.data.order);
         let texts = join_all(sections.iter().map(|section| self.text(&cx, section, &build, &data))).await;
         let (mut fixed, mut facts, mut appended) = (Vec::new(), IndexMap::new(), IndexMap::new());
         let scope: AgentTypeData = cx.scope_data().await?;
         let own_prompt =
             scope.active().map(|agent_type| agent_type.prompt.trim()).filter(|text| !text.is_empty());
+        let written = |text: &Option<String>| {
+            text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
+        };
+        fixed.extend(written(&data.system_prompt));
         fixed.extend(own_prompt.map(str::to_owned));
         for (section, text) in sections.into_iter().zip(texts) {
             match text?.trim() {
@@ -116,6 +121,7 @@ impl SystemPrompt {
                 text => fixed.push(text.to_owned()),
             }
         }
+        fixed.extend(written(&data.append_system_prompt));
         if let Some(list) = agent_types::section(&cx, &scope, self.config.max_agents_bytes).await? {
             facts.insert("agents".to_owned(), list);
         }

@@ -3,7 +3,7 @@
 use std::env;
 
 use dshd_sdk::{
-    api::sandbox::{Exception, Policy},
+    api::sandbox::{Exception, Policy, WITHHOLDS},
     kernel::TREE_VARIABLE,
 };
 use dshd_secrets::has_login;
@@ -46,6 +46,41 @@ impl Environment {
         variables.extend(env::var(TREE_VARIABLE).map(|tree| (TREE_VARIABLE.into(), tree)));
         Self { variables, withheld, excepted }
     }
+}
+
+/// What a command that has no sandbox did not get.
+pub struct Withheld {
+    pub names: Vec<String>,
+    pub command: String,
+}
+
+/// Names the withheld variables that a command or its output mentions. After a failed login it guesses.
+pub fn note_on_withheld(
+    withheld: &[String],
+    command: &str,
+    output: &str,
+    has_failed: bool,
+) -> Option<String> {
+    let is_word = |text: &str, name: &str| {
+        text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|word| word == name)
+    };
+    let is_named = |name: &&String| {
+        (is_word(command, name) && !command.contains(&format!("{name}="))) || is_word(output, name)
+    };
+    let mut names: Vec<&str> = withheld.iter().filter(is_named).map(String::as_str).collect();
+    if names.is_empty() && has_failed && is_failed_login(output) {
+        // A model's key is never a guess.
+        names.extend(withheld.iter().map(String::as_str).filter(|name| !name.ends_with("_API_KEY")));
+    }
+    let (first, all) = (names.first()?, names.join(", "));
+    Some(format!("{WITHHOLDS}{all}. If one is needed, run again with sandbox_allow: [\"${first}\"]"))
+}
+
+pub fn is_failed_login(output: &str) -> bool {
+    const SIGNS: [&str; 8] =
+        ["password", "authenticat", "unauthorized", "e401", "e403", "credential", "auth token", "api key"];
+    let lower = output.to_ascii_lowercase();
+    SIGNS.iter().any(|sign| lower.contains(sign))
 }
 
 pub fn own() -> IndexMap<String, String> {

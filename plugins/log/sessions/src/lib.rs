@@ -4,6 +4,7 @@
 //! any time: after a failed write, when a session is idle, or with the whole process.
 
 mod delete;
+mod expire;
 mod follow;
 mod history;
 mod log;
@@ -11,6 +12,7 @@ mod manage;
 mod requests;
 mod rules;
 mod slot;
+mod sys;
 mod underway;
 mod view;
 
@@ -27,7 +29,7 @@ use dshd_sdk::{
     spawn, wire,
 };
 
-use crate::{delete::Unfinished, log::Log, slot::Slot};
+use crate::{delete::Unfinished, expire::Expiring, log::Log, slot::Slot};
 
 pub struct Sessions {
     config: Config,
@@ -35,6 +37,7 @@ pub struct Sessions {
     /// For work that no call asked for.
     own: OnceCell<Cx>,
     unfinished: Unfinished,
+    expiring: Expiring,
 }
 
 #[wire(config)]
@@ -75,17 +78,18 @@ impl Plugin for Sessions {
         declare.serve(Self::seal).serve(Self::history).serve(Self::request).serve(Self::verify);
         declare.serve(Self::create).serve(Self::list).serve(Self::rename).serve(Self::archive);
         declare.serve(Self::children).serve(Self::fork).serve(Self::delete).define::<Deleted>();
-        declare.listen("relock", Self::relock);
+        declare.serve(Self::expire).listen("relock", Self::relock);
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
-        let unfinished = Unfinished::new(&init.data_dir);
-        Ok(Self { config, slots: RefCell::default(), own: OnceCell::new(), unfinished })
+        let (unfinished, expiring) = (Unfinished::new(&init.data_dir), Expiring::new(&init.data_dir));
+        Ok(Self { config, slots: RefCell::default(), own: OnceCell::new(), unfinished, expiring })
     }
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {
         self.own.get_or_init(|| cx.clone());
         spawn(self.finish_deletions(cx.detached()));
+        spawn(self.watch_expiring(cx.detached()));
         Ok(())
     }
 }

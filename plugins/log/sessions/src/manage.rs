@@ -35,6 +35,10 @@ impl Sessions {
     }
 
     pub(crate) async fn list(&'static self, cx: Cx, _: List) -> Result<Vec<Summary>> {
+        // A daemon that runs only for this call would not get to it. Plugins list sessions during a deletion.
+        if cx.caller().is_none() {
+            cx.warn_on_error("cannot delete a session that has expired", self.delete_expired(&cx).await);
+        }
         summaries(&cx, StoreList::default()).await
     }
 

@@ -9,7 +9,7 @@ mod prompt;
 mod session;
 #[cfg(test)]
 mod tests;
-mod tools;
+pub(crate) mod tools;
 
 use agent_type::{Built, Use};
 use dshd_sdk::{

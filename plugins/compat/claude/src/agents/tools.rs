@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub const EDITOR: &str = "str_replace_editor";
-const PATCH: &str = "apply_patch";
+pub const PATCH: &str = "apply_patch";
 
 /// What one of Claude Code's tools does is spread over several here.
 const COMPANIONS: [(&str, &[&str]); 3] = [
@@ -169,7 +169,7 @@ fn subagents_in(agent: &Agent, item: &str) -> Option<Vec<String>> {
     Some(forms.collect())
 }
 
-fn with_companions<'a>(tools: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+pub fn with_companions<'a>(tools: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     let companions =
         |tool: &str| COMPANIONS.iter().find(|(it, _)| *it == tool).map_or(&[][..], |(_, more)| more);
     let all = tools.into_iter().flat_map(|tool| [tool].into_iter().chain(companions(tool).iter().copied()));

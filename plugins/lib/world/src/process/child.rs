@@ -27,6 +27,7 @@ use tokio::{
 
 use super::output::Output;
 use crate::{
+    environment::{Withheld, note_on_withheld},
     network::Gate,
     sandbox::Entered,
     sys::{
@@ -57,6 +58,7 @@ pub struct Launch<'a> {
     pub is_lasting: bool,
     pub explains: bool,
     pub entered: Option<Entered>,
+    pub withheld: Option<Withheld>,
     pub gate: Gate,
     pub timeout: Option<Duration>,
     pub grace: Duration,
@@ -78,6 +80,7 @@ pub struct Child {
     /// Where the sandbox's notes go.
     notes_to: Option<Stream>,
     entered: Option<Entered>,
+    withheld: Option<Withheld>,
     gate: Gate,
 }
 
@@ -158,6 +161,7 @@ impl Child {
             is_interactive: launch.is_lasting,
             notes_to: launch.explains.then_some(if is_merged { Stream::Stdout } else { Stream::Stderr }),
             entered: launch.entered,
+            withheld: launch.withheld,
             gate: launch.gate,
         })
     }
@@ -211,13 +215,17 @@ impl Child {
         while let Some(stream) = self.output.holding() {
             sink(stream, &self.output.flush(stream)).await;
         }
-        if let (Some(stream), Some(entered), Ok(exit)) = (self.notes_to, self.entered.take(), &outcome) {
-            let tail = self.output.tail();
+        if let (Some(stream), entered, Ok(exit)) = (self.notes_to, self.entered.take(), &outcome) {
+            let (tail, has_failed) = (self.output.tail(), exit.code != Some(0));
             // A command may have put a secret in the name of a host or a socket.
             let mask = self.output.mask();
             let masked = |note: String| String::from_utf8_lossy(&mask.apply(note.as_bytes())).into_owned();
-            let notes: String = (self.gate.notes().into_iter().map(masked))
-                .chain(entered.explain(&tail, exit.code != Some(0)))
+            let of_sandbox = entered.into_iter().flat_map(|entered| {
+                self.gate.notes().into_iter().map(&masked).chain(entered.explain(&tail, has_failed))
+            });
+            let withheld = self.withheld.as_ref().filter(|_| has_failed);
+            let notes: String = of_sandbox
+                .chain(withheld.and_then(|it| note_on_withheld(&it.names, &it.command, &tail, has_failed)))
                 .map(|note| format!("[{note}]\n"))
                 .collect();
             let line_end = if tail.is_empty() || tail.ends_with('\n') { "" } else { "\n" };

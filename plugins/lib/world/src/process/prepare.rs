@@ -20,7 +20,7 @@ use super::{ProcessesConfig, child};
 use crate::{
     copies::Copies,
     denials,
-    environment::Environment,
+    environment::{Environment, Withheld},
     network::Gate,
     rules::{Access, Rules, is_in_any},
     sandbox::{Entered, Machine, Request, Sandbox, Variables},
@@ -42,6 +42,8 @@ pub struct Prepared {
     pub rules: Rc<Rules>,
     /// `None` where neither the command nor its session has a sandbox.
     pub entered: Option<Entered>,
+    /// Present where no sandbox explains them.
+    pub withheld: Option<Withheld>,
 }
 
 impl Sandboxes {
@@ -148,6 +150,8 @@ impl Sandboxes {
         let is_let_out = !rules.is_confined() && policy.permission != Permission::Full && command.explain;
         let session_rules = is_let_out.then(|| Rules::new(policy, None, &[])).transpose()?;
         let rules = Rc::new(rules);
+        let unexplained = (!rules.is_confined() && !withheld.is_empty())
+            .then(|| Withheld { names: withheld.clone(), command: command.argv.join(" ") });
         let (mut program, entered) = if rules.is_confined() || is_let_out {
             for search in
                 self.machine.confiner.scanner().due(session_rules.as_ref().unwrap_or(&rules), policy)
@@ -176,7 +180,7 @@ impl Sandboxes {
         // SAFETY: `apply` only makes system calls.
         #[allow(unsafe_code)]
         let program = unsafe { program.before_exec(move || limit.apply()) };
-        Ok(Prepared { program, rules, entered })
+        Ok(Prepared { program, rules, entered, withheld: unexplained })
     }
 
     fn of(&self, policy: &Policy, rules: &Rules) -> Result<Rc<Sandbox>> {

@@ -14,6 +14,7 @@ use nix::unistd::{AccessFlags, access};
 use super::{Note, Running};
 use crate::{
     copies::{TMP, is_tool_dir},
+    environment::{is_failed_login, note_on_withheld},
     git,
     resolve::Resolved,
     rules::{Access, Rules, is_in_any},
@@ -39,8 +40,6 @@ const REFUSALS: [&str; 13] = [
 /// A hidden directory looks empty, and a covered file cannot be replaced.
 const MISSING: [&str; 3] = ["no such file", "not accessible", "enoent"];
 const BUSY: [&str; 2] = ["resource busy", "ebusy"];
-const LOGIN_FAILURES: [&str; 8] =
-    ["password", "authenticat", "unauthorized", "e401", "e403", "credential", "auth token", "api key"];
 
 /// How git reports a hidden file that it would track.
 const DEVICE_IN_GIT: [&str; 2] = ["can only add regular files", "unsupported file type"];
@@ -58,10 +57,10 @@ impl Running {
                 "git cannot add a file that the sandbox hides. Leave it out: git add -A -- ':!NAME'".into(),
             ));
         }
-        notes.extend(self.variables(output, has_failed && has_any(&lower, &LOGIN_FAILURES)));
+        notes.extend(note_on_withheld(&self.withheld, &self.text, output, has_failed).map(Note::once));
         let in_project: Vec<_> =
             self.masked.iter().filter(|file| file.starts_with(self.rules.tree())).collect();
-        let suspects = match has_failed && has_any(&lower, &LOGIN_FAILURES) {
+        let suspects = match has_failed && is_failed_login(output) {
             true => self.masked.iter().collect(),
             false if output.contains(PLACEHOLDER) || has_failed => in_project,
             false => Vec::new(),
@@ -209,24 +208,6 @@ impl Running {
 
     fn is_cache(&self, path: &Path) -> bool {
         self.slot.as_ref().is_some_and(|slot| path.starts_with(slot))
-    }
-
-    fn variables(&self, output: &str, has_failed_login: bool) -> Option<Note> {
-        let is_word = |text: &str, name: &str| {
-            text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|word| word == name)
-        };
-        let is_named = |name: &&String| {
-            (is_word(&self.text, name) && !self.text.contains(&format!("{name}="))) || is_word(output, name)
-        };
-        let named: Vec<&String> = self.withheld.iter().filter(is_named).collect();
-        // A model's key is never a guess.
-        let guesses = self.withheld.iter().filter(|name| has_failed_login && !name.ends_with("_API_KEY"));
-        let names = if named.is_empty() { guesses.collect() } else { named };
-        let (first, all) =
-            (names.first()?, names.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", "));
-        Some(Note::once(format!(
-            "The sandbox withholds the user's variables {all}. If one is needed, run again with sandbox_allow: [\"${first}\"]"
-        )))
     }
 
     /// A file that git tracks, and that has secrets which it does not track, is modified in git's eyes.
