@@ -31,8 +31,11 @@ pub mod store;
 pub mod subagents;
 pub mod subprocess;
 pub mod tasks;
+pub mod terms;
 pub mod tools;
 pub mod trust;
+pub mod usage;
+pub mod user_shell;
 pub mod web;
 
 /// Every contract, by the module that states it.
@@ -58,7 +61,10 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("store", store::CONTRACTS),
     ("subagents", subagents::CONTRACTS),
     ("subprocess", subprocess::CONTRACTS),
+    ("terms", terms::CONTRACTS),
     ("tools", tools::CONTRACTS),
     ("trust", trust::CONTRACTS),
+    ("usage", usage::CONTRACTS),
+    ("user_shell", user_shell::CONTRACTS),
     ("web", web::CONTRACTS),
 ];
