@@ -16,7 +16,7 @@ class Awaited:
 
     def __init__(self, key: str) -> None:
         self.key = key
-        self.untaken = {key}
+        self.inputs, self.untaken = {key}, {key}
         self.has_begun = self.in_turn = self.has_delegated = False
         self.tasks: dict[str, str | None] = {}
         """The subagents that are at work, by the keys of their tasks."""
@@ -36,6 +36,7 @@ class Awaited:
         if record["type"] == "input/queued":
             queued = record["data"]
             if self.has_begun and "source" in queued and queued["delivery"] != "inject":
+                self.inputs.add(queued["key"])
                 self.untaken.add(queued["key"])
         elif record["type"] == "turn/start" or record["type"] == "user/message":
             if (key := record["data"].get("input", "")) in self.untaken:

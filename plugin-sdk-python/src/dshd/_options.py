@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import math
 import os
+import re
 import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, cast
@@ -88,12 +89,12 @@ def opening(options: SessionOptions, tools: list[str]) -> api.AgentsOpenParams:
         systemPrompt=options.get("system_prompt"),
         appendSystemPrompt=options.get("append_system_prompt"),
     )
-    allowed, denied = _names(options.get("allow_tools")), _names(options.get("deny_tools"))
-    if allowed is not None or denied is not None:
-        limits = present(
-            name="python", tools=None if allowed is None else allowed + tools, hiddenTools=denied
-        )
-        settings["limits"] = [*settings.get("limits", []), limits]
+    limits = list(settings.get("limits", []))
+    if (allowed := _names(options.get("allow_tools"))) is not None:
+        limits.append({"name": "allow_tools", "tools": allowed + tools})
+    if (denied := _names(options.get("deny_tools"))) is not None:
+        limits.append({"name": "deny_tools", "hiddenTools": denied})
+    settings["limits"] = limits
     if tools:
         settings["plugins"] = {**settings.get("plugins", {}), "client-tools": {}}
     resumed, cwd = options.get("resume"), options.get("cwd")
@@ -110,6 +111,12 @@ def opening(options: SessionOptions, tools: list[str]) -> api.AgentsOpenParams:
             settings=settings,
         ),
     )
+
+
+def named_tools(options: SessionOptions) -> list[str]:
+    """The names that must be those of tools. A server's tools come later, and a pattern may match nothing."""
+    names = (_names(options.get("allow_tools")) or []) + (_names(options.get("deny_tools")) or [])
+    return [name for name in names if not re.fullmatch(r"mcp__\S*|[\w-]*[*?][\w*?-]*", name)]
 
 
 def _names(names: Sequence[str] | None) -> list[str] | None:

@@ -1,5 +1,5 @@
 # Generated from the Rust contracts by `UPDATE=1 cargo test --test e2e generated`.
-# mypy: disable-error-code="overload-overlap"
+# mypy: disable-error-code="overload-overlap, performance-limit"
 """What a method's or an event's name says of its types. Only type checkers import this."""
 
 import typing
@@ -195,6 +195,9 @@ class CallTable(typing.Protocol):
     def __call__(self, name: Literal["sessions.delete"], params: SessionsDeleteParams, /) -> _call.Call[None, None]:
         "Removes a session and its subagents' sessions, and spares its forks. If one of them is open, it is refused and nothing changes. It answers once the listeners of `session/deleted` have."
     @overload
+    def __call__(self, name: Literal["sessions.expire"], params: SessionsExpireParams, /) -> _call.Call[None, None]:
+        "Has a session deleted once a process of this machine has ended and the session is closed. Call it before the session is made. If the daemon dies, the next one does it."
+    @overload
     def __call__(self, name: Literal["agents.open"], params: AgentsOpenParams = ..., /) -> _call.Call[Opened, None]:
         "Gives a session a live agent. If its log has an open turn, the turn goes on."
     @overload
@@ -203,6 +206,9 @@ class CallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["agents.cancel"], params: AgentsCancelParams, /) -> _call.Call[None, None]:
         "Ends the running turn, with its commands and the subagents that it waits for, and drops the input that would start another. Answers once `turn/end` is on the disk. The session need not be open."
+    @overload
+    def __call__(self, name: Literal["agents.cancelInputs"], params: AgentsCancelInputsParams, /) -> _call.Call[None, None]:
+        "As `agents.cancel`, for an open session, but only for these inputs: those that wait are dropped, and the running turn ends if one of them started it."
     @overload
     def __call__(self, name: Literal["agents.close"], params: AgentsCloseParams, /) -> _call.Call[None, None]:
         "Lets go of a session once it is idle: its scope closes, and another daemon can open it. What that ends, such as a job, is named in a `session/notice`."
@@ -258,8 +264,8 @@ class CallTable(typing.Protocol):
     def __call__(self, name: Literal["commands.list"], params: CommandsListParams, /) -> _call.Call[list[ListedCommand], None]:
         "The commands of an open session, by name."
     @overload
-    def __call__(self, name: Literal["commands.run"], params: CommandsRunParams, /) -> _call.Call[CommandOutcome, None]:
-        "Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`."
+    def __call__(self, name: Literal["commands.run"], params: CommandsRunParams, /) -> _call.Call[CommandOutcome, CommandProgress]:
+        "Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`. A command that has to wait for the turn fails with `CONFLICT` and the data `{\"waitsForTurn\": true}`, and has done nothing. Cancelling the call stops the command."
     @overload
     def __call__(self, name: Literal["fs.stat"], params: FsStatParams, /) -> _call.Call[list[Info | None], None]:
         "Looks at many paths in one call. One that is missing or hidden gives null. A symlink to such a path gives its own path, as `other`."
@@ -384,6 +390,9 @@ class CallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["subprocess.resize"], params: SubprocessResizeParams, /) -> _call.Call[None, None]: ...
     @overload
+    def __call__(self, name: Literal["terms.set"], params: TermsSetParams, /) -> _call.Call[None, None]:
+        "Binds an input to terms. Call it for an open session, and send the input only once this has succeeded. Wrong terms fail with `INVALID_PARAMS` or `NO_PRICE`. A later call for the same input replaces them. They hold for the turn that takes the input, the subagents that this starts at any depth, and the turns that their reports start. Other input in the session is not bound. Also the data of the log's `terms/set`."
+    @overload
     def __call__(self, name: Literal["trust.snapshot"], params: TrustSnapshotParams = ..., /) -> _call.Call[TrustedSnapshot | None, None]:
         "The trusted files of the workspace that a directory is in. Null if the user has trusted none."
     @overload
@@ -403,437 +412,462 @@ class CallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["trust.preview"], params: TrustPreviewParams, /) -> _call.Call[SessionPreview, None]:
         "What a session in that directory would get from its trusted workspace and from other programs' files. Nothing is run. Only a client of the socket may ask, since config may hold secrets."
+    @overload
+    def __call__(self, name: Literal["usage.read"], params: UsageReadParams, /) -> _call.Call[Spending, None]:
+        "Adds up the logs of a session and its subagents. The session need not be open. The part that a fork has copied is not counted."
+    @overload
+    def __call__(self, name: Literal["userShell.run"], params: UserShellRunParams, /) -> _call.Call[ShellRan, CommandProgress]:
+        "Runs a command in an open session's world and directory, with no sandbox, also during a turn. Only a client of the socket may call it, and only with what the user has typed. Cancelling the call stops the command, which is logged all the same."
 
 
 class BlockingCallTable(typing.Protocol):
     @overload
-    def __call__(self, name: Literal["initialize"], params: InitializeParams, /, *, scope: str | None = ...) -> Initialized:
+    def __call__(self, name: Literal["initialize"], params: InitializeParams, /) -> Initialized:
         "The first request. Acquire and validate here; no service can be called yet."
     @overload
-    def __call__(self, name: Literal["activate"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> Any:
+    def __call__(self, name: Literal["activate"], params: dict[str, Any] = ..., /) -> Any:
         "All that the plugin injects is there. Its effects become visible when it answers."
     @overload
-    def __call__(self, name: Literal["deactivate"], params: DeactivateParams, /, *, scope: str | None = ...) -> Any:
+    def __call__(self, name: Literal["deactivate"], params: DeactivateParams, /) -> Any:
         "The plugin's effects are undone. It can still call what it injects. `activate` may follow."
     @overload
-    def __call__(self, name: Literal["shutdown"], params: ShutdownParams, /, *, scope: str | None = ...) -> Any:
+    def __call__(self, name: Literal["shutdown"], params: ShutdownParams, /) -> Any:
         "The last request. End of input follows."
     @overload
-    def __call__(self, name: Literal["plugin/ping"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> Any:
+    def __call__(self, name: Literal["plugin/ping"], params: dict[str, Any] = ..., /) -> Any:
         "Any answer will do, an error too."
     @overload
-    def __call__(self, name: Literal["plugin/drain"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> Any:
+    def __call__(self, name: Literal["plugin/drain"], params: dict[str, Any] = ..., /) -> Any:
         "No new calls will come. End endless ones with the code `AGAIN`. Sent to `concurrent` plugins."
     @overload
-    def __call__(self, name: Literal["event/handle"], params: EventHandleParams, /, *, scope: str | None = ...) -> Any:
+    def __call__(self, name: Literal["event/handle"], params: EventHandleParams, /) -> Any:
         "An event, for one of the plugin's listeners."
     @overload
-    def __call__(self, name: Literal["event/action"], params: EventActionParams, /, *, scope: str | None = ...) -> Any:
+    def __call__(self, name: Literal["event/action"], params: EventActionParams, /) -> Any:
         "Asks the emitter of a waterfall to run its own action."
     @overload
-    def __call__(self, name: Literal["event/dispatch"], params: EventDispatchParams, /, *, scope: str | None = ...) -> Dispatched:
+    def __call__(self, name: Literal["event/dispatch"], params: EventDispatchParams, /) -> Dispatched:
         "Sends an event to the listeners on the path of the call's scope."
     @overload
-    def __call__(self, name: Literal["event/next"], params: EventNextParams = ..., /, *, scope: str | None = ...) -> Any:
+    def __call__(self, name: Literal["event/next"], params: EventNextParams = ..., /) -> Any:
         "Runs the rest of a waterfall, at most once. Its parent is the `event/handle` being answered."
     @overload
-    def __call__(self, name: Literal["deadline/suspend"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["deadline/suspend"], params: dict[str, Any] = ..., /) -> None:
         "Says that its parent call waits for the user, or for work that has a time limit of its own. The listeners that wait for that call have no deadline until this is cancelled or the parent ends."
     @overload
-    def __call__(self, name: Literal["effect/add"], params: EffectAddParams, /, *, scope: str | None = ...) -> int:
+    def __call__(self, name: Literal["effect/add"], params: EffectAddParams, /) -> int:
         "Adds an effect in the caller's own scope, until it deactivates. Answers with the effect's id. A guard belongs in the manifest, where it holds its place while the plugin is down."
     @overload
-    def __call__(self, name: Literal["effect/remove"], params: EffectRemoveParams, /, *, scope: str | None = ...) -> None: ...
+    def __call__(self, name: Literal["effect/remove"], params: EffectRemoveParams, /) -> None: ...
     @overload
-    def __call__(self, name: Literal["entry/mount"], params: EntryMountParams, /, *, scope: str | None = ...) -> str:
+    def __call__(self, name: Literal["entry/mount"], params: EntryMountParams, /) -> str:
         "Adds an entry in the call's scope, or changes the one added before. Answers with its full id, on acceptance: `scope/settle` waits for it to load."
     @overload
-    def __call__(self, name: Literal["entry/unmount"], params: EntryUnmountParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["entry/unmount"], params: EntryUnmountParams, /) -> None:
         "Removes a mounted entry, by its full id. Answers when it is gone."
     @overload
-    def __call__(self, name: Literal["contribution/list"], params: ContributionListParams, /, *, scope: str | None = ...) -> list[Contributed]:
+    def __call__(self, name: Literal["contribution/list"], params: ContributionListParams, /) -> list[Contributed]:
         "The contributions to a point that the call's scope sees, in config order."
     @overload
-    def __call__(self, name: Literal["contribution/call"], params: ContributionCallParams, /, *, scope: str | None = ...) -> Any:
+    def __call__(self, name: Literal["contribution/call"], params: ContributionCallParams, /) -> Any:
         "Calls a contribution's handler. Its plugin receives the same request."
     @overload
-    def __call__(self, name: Literal["scope/open"], params: ScopeOpenParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["scope/open"], params: ScopeOpenParams, /) -> None:
         "Opens a scope. If it is open already, `data`, `allow` and `hide` are laid over what it has, key by key. To move it beneath another preset, close it first."
     @overload
-    def __call__(self, name: Literal["scope/close"], params: ScopeCloseParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["scope/close"], params: ScopeCloseParams, /) -> None:
         "Closes a scope and those beneath it: their calls are cancelled and their entries removed."
     @overload
-    def __call__(self, name: Literal["scope/data"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> Any:
+    def __call__(self, name: Literal["scope/data"], params: dict[str, Any] = ..., /) -> Any:
         "The data of the call's scope, laid over that of the scopes above it."
     @overload
-    def __call__(self, name: Literal["scope/list"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> list[ScopeInfo]: ...
+    def __call__(self, name: Literal["scope/list"], params: dict[str, Any] = ..., /) -> list[ScopeInfo]: ...
     @overload
-    def __call__(self, name: Literal["scope/settle"], params: ScopeSettleParams = ..., /, *, scope: str | None = ...) -> Settled:
+    def __call__(self, name: Literal["scope/settle"], params: ScopeSettleParams = ..., /) -> Settled:
         "Waits, within a deadline, until nothing on the scope's path is loading, unloading or waiting to restart."
     @overload
-    def __call__(self, name: Literal["preset/list"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> list[PresetInfo]: ...
+    def __call__(self, name: Literal["preset/list"], params: dict[str, Any] = ..., /) -> list[PresetInfo]: ...
     @overload
-    def __call__(self, name: Literal["preset/check"], params: PresetCheckParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["preset/check"], params: PresetCheckParams, /) -> None:
         "Fails with the first fault that a preset's file would have if it were saved. It runs nothing that the text names, so a plugin that is given by `path` need only be there."
     @overload
-    def __call__(self, name: Literal["plugin/list"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> list[EntryStatus]:
+    def __call__(self, name: Literal["plugin/list"], params: dict[str, Any] = ..., /) -> list[EntryStatus]:
         "Every entry, in config order."
     @overload
-    def __call__(self, name: Literal["plugin/watch"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["plugin/watch"], params: dict[str, Any] = ..., /) -> None:
         "Streams the list of entries: now, and after each change. It leaves `memory` out."
     @overload
-    def __call__(self, name: Literal["plugin/info"], params: PluginInfoParams, /, *, scope: str | None = ...) -> EntryDetails: ...
+    def __call__(self, name: Literal["plugin/info"], params: PluginInfoParams, /) -> EntryDetails: ...
     @overload
-    def __call__(self, name: Literal["plugin/reload"], params: PluginReloadParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["plugin/reload"], params: PluginReloadParams, /) -> None:
         "Replaces an entry's process, or gives a failed entry a new start. Answers on acceptance."
     @overload
-    def __call__(self, name: Literal["config/get"], params: ConfigGetParams, /, *, scope: str | None = ...) -> Any:
+    def __call__(self, name: Literal["config/get"], params: ConfigGetParams, /) -> Any:
         "One value or table of the merged config. References stay as written, and secrets are hidden."
     @overload
-    def __call__(self, name: Literal["config/set"], params: ConfigSetParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["config/set"], params: ConfigSetParams, /) -> None:
         "Changes one value in the home's `config.toml`, and applies the file. Null removes the value."
     @overload
-    def __call__(self, name: Literal["config/reload"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["config/reload"], params: dict[str, Any] = ..., /) -> None:
         "Reads the config and the plugins' files again now, without waiting for the watcher."
     @overload
-    def __call__(self, name: Literal["log/write"], params: LogWriteParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["log/write"], params: LogWriteParams, /) -> None:
         "Adds a line to the daemon's log, under the caller's name and the call's trace id."
     @overload
-    def __call__(self, name: Literal["daemon/status"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> Status: ...
+    def __call__(self, name: Literal["daemon/status"], params: dict[str, Any] = ..., /) -> Status: ...
     @overload
-    def __call__(self, name: Literal["daemon/stop"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["daemon/stop"], params: dict[str, Any] = ..., /) -> None:
         "Unloads every entry and exits. Answers on acceptance; the connection closes at the exit."
     @overload
-    def __call__(self, name: Literal["daemon/stopping"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["daemon/stopping"], params: dict[str, Any] = ..., /) -> None:
         "The stop is deliberate, so the client should not start the daemon again."
     @overload
-    def __call__(self, name: Literal["event/changed"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["event/changed"], params: dict[str, Any] = ..., /) -> None:
         "Events that had no listener may have one now. It comes before any message that depends on the change."
     @overload
-    def __call__(self, name: Literal["tools.list"], params: ToolsListParams = ..., /, *, scope: str | None = ...) -> list[Listed]:
+    def __call__(self, name: Literal["tools.list"], params: ToolsListParams = ..., /) -> list[Listed]:
         "The tools of the call's scope, in a stable order."
     @overload
-    def __call__(self, name: Literal["tools.execute"], params: ToolsExecuteParams, /, *, scope: str | None = ...) -> Executed:
+    def __call__(self, name: Literal["tools.execute"], params: ToolsExecuteParams, /) -> Executed:
         "Runs one call through the pipeline, in the call's scope. In a session's scope it logs `tool/started` before a tool with side effects; the caller logs the result. Whatever goes wrong with the tool or its policy is a result. The call itself fails only if it was cancelled or the log could not be written."
     @overload
-    def __call__(self, name: Literal["llm.resolve"], params: LlmResolveParams = ..., /, *, scope: str | None = ...) -> Model:
+    def __call__(self, name: Literal["llm.resolve"], params: LlmResolveParams = ..., /) -> Model:
         "Finds the model that a name means in the call's scope."
     @overload
-    def __call__(self, name: Literal["llm.stream"], params: LlmStreamParams, /, *, scope: str | None = ...) -> Reply:
+    def __call__(self, name: Literal["llm.stream"], params: LlmStreamParams, /) -> Reply:
         "Sends the request that the log holds at a position, with retries. The caller logs the reply. The stream has the deltas of every attempt, failed ones too."
     @overload
-    def __call__(self, name: Literal["llm.stop"], params: LlmStopParams, /, *, scope: str | None = ...) -> bool:
+    def __call__(self, name: Literal["llm.stop"], params: LlmStopParams, /) -> bool:
         "Ends the session's `llm.stream` early. That call answers with the reply so far, as `stopped`, or is cancelled if nothing has come. The answer is false if no such call is open."
     @overload
-    def __call__(self, name: Literal["llm.complete"], params: LlmCompleteParams, /, *, scope: str | None = ...) -> Reply:
+    def __call__(self, name: Literal["llm.complete"], params: LlmCompleteParams, /) -> Reply:
         "Asks a model something outside the session's history, and logs both the request and the reply. The header's model is a name as in `Resolve`. Left empty, it is the session's."
     @overload
-    def __call__(self, name: Literal["llm.models"], params: LlmModelsParams = ..., /, *, scope: str | None = ...) -> list[Listing]:
+    def __call__(self, name: Literal["llm.models"], params: LlmModelsParams = ..., /) -> list[Listing]:
         "The models of each provider that is set up: those in config, and those that its server lists. If it lists none, those of the built-in catalogue."
     @overload
-    def __call__(self, name: Literal["llm.endpoint"], params: LlmEndpointParams, /, *, scope: str | None = ...) -> Endpoint:
+    def __call__(self, name: Literal["llm.endpoint"], params: LlmEndpointParams, /) -> Endpoint:
         "A provider's address and key in the call's scope, for its other services, such as search. Only a plugin may ask."
     @overload
-    def __call__(self, name: Literal["llm.login"], params: LlmLoginParams, /, *, scope: str | None = ...) -> str:
+    def __call__(self, name: Literal["llm.login"], params: LlmLoginParams, /) -> str:
         "Stores a provider's key where only the user can read it. Answers with the file's path."
     @overload
-    def __call__(self, name: Literal["llm.wire"], params: LlmWireParams, /, *, scope: str | None = ...) -> Wire:
+    def __call__(self, name: Literal["llm.wire"], params: LlmWireParams, /) -> Wire:
         "The body of the last HTTP request of a step, as its server got it, but for any secret of config."
     @overload
-    def __call__(self, name: Literal["sessions.create"], params: SessionsCreateParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["sessions.create"], params: SessionsCreateParams, /) -> None:
         "Starts a log with `session/created`, unless it exists."
     @overload
-    def __call__(self, name: Literal["sessions.list"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> list[Summary]:
+    def __call__(self, name: Literal["sessions.list"], params: dict[str, Any] = ..., /) -> list[Summary]:
         "All sessions, archived ones and subagents too, most recently changed first. It reads no log's body."
     @overload
-    def __call__(self, name: Literal["sessions.children"], params: SessionsChildrenParams, /, *, scope: str | None = ...) -> list[Summary]:
+    def __call__(self, name: Literal["sessions.children"], params: SessionsChildrenParams, /) -> list[Summary]:
         "A session's own subagents and forks, in the order of `sessions.list`. The session itself may be deleted."
     @overload
-    def __call__(self, name: Literal["sessions.append"], params: SessionsAppendParams, /, *, scope: str | None = ...) -> Appended:
+    def __call__(self, name: Literal["sessions.append"], params: SessionsAppendParams, /) -> Appended:
         "Appends events, all or none. It is safe to repeat if they have keys. A built-in event that does not fit the session's state, such as a second result for a call, is refused with `CONFLICT`. A `turn/end` first closes what its turn left open: its calls, its step and its input."
     @overload
-    def __call__(self, name: Literal["sessions.state"], params: SessionsStateParams, /, *, scope: str | None = ...) -> SessionsState: ...
+    def __call__(self, name: Literal["sessions.state"], params: SessionsStateParams, /) -> SessionsState: ...
     @overload
-    def __call__(self, name: Literal["sessions.read"], params: SessionsReadParams, /, *, scope: str | None = ...) -> Page:
+    def __call__(self, name: Literal["sessions.read"], params: SessionsReadParams, /) -> Page:
         "A page of events, bounded in bytes. It works on a session that another daemon holds."
     @overload
-    def __call__(self, name: Literal["sessions.follow"], params: SessionsFollowParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["sessions.follow"], params: SessionsFollowParams, /) -> None:
         "Streams the events from a position on, without end, and what is published meanwhile. After an interruption, call again from the position after the last event seen."
     @overload
-    def __call__(self, name: Literal["sessions.publish"], params: SessionsPublishParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["sessions.publish"], params: SessionsPublishParams, /) -> None:
         "Passes something live to the session's followers. Send it as a notification."
     @overload
-    def __call__(self, name: Literal["sessions.seal"], params: SessionsSealParams, /, *, scope: str | None = ...) -> Sealed:
+    def __call__(self, name: Literal["sessions.seal"], params: SessionsSealParams, /) -> Sealed:
         "Logs `request/start` with the request's digest, and syncs the log. It refuses a position that is not in the log, or that has no header."
     @overload
-    def __call__(self, name: Literal["sessions.history"], params: SessionsHistoryParams, /, *, scope: str | None = ...) -> History:
+    def __call__(self, name: Literal["sessions.history"], params: SessionsHistoryParams, /) -> History:
         "What the model sees at a position. At a `side/request`, it is that request."
     @overload
-    def __call__(self, name: Literal["sessions.request"], params: SessionsRequestParams, /, *, scope: str | None = ...) -> ModelRequest:
+    def __call__(self, name: Literal["sessions.request"], params: SessionsRequestParams, /) -> ModelRequest:
         "The last request that was sent in a step, rebuilt from the log."
     @overload
-    def __call__(self, name: Literal["sessions.verify"], params: SessionsVerifyParams, /, *, scope: str | None = ...) -> Verified:
+    def __call__(self, name: Literal["sessions.verify"], params: SessionsVerifyParams, /) -> Verified:
         "Rebuilds every request from the stored log, and checks it against the digest logged with it."
     @overload
-    def __call__(self, name: Literal["sessions.hold"], params: SessionsHoldParams, /, *, scope: str | None = ...) -> SessionsState:
+    def __call__(self, name: Literal["sessions.hold"], params: SessionsHoldParams, /) -> SessionsState:
         "Makes this daemon the session's one writer, until it is released. If another daemon holds it, the error is `CONFLICT` and names that daemon."
     @overload
-    def __call__(self, name: Literal["sessions.release"], params: SessionsReleaseParams, /, *, scope: str | None = ...) -> None: ...
+    def __call__(self, name: Literal["sessions.release"], params: SessionsReleaseParams, /) -> None: ...
     @overload
-    def __call__(self, name: Literal["sessions.rename"], params: SessionsRenameParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["sessions.rename"], params: SessionsRenameParams, /) -> None:
         "Logs the user's title."
     @overload
-    def __call__(self, name: Literal["sessions.archive"], params: SessionsArchiveParams, /, *, scope: str | None = ...) -> None: ...
+    def __call__(self, name: Literal["sessions.archive"], params: SessionsArchiveParams, /) -> None: ...
     @overload
-    def __call__(self, name: Literal["sessions.fork"], params: SessionsForkParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["sessions.fork"], params: SessionsForkParams, /) -> None:
         "Starts a new session with a copy of a log. A turn that is open in the copy is closed as cancelled, and its inbox is emptied."
     @overload
-    def __call__(self, name: Literal["sessions.delete"], params: SessionsDeleteParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["sessions.delete"], params: SessionsDeleteParams, /) -> None:
         "Removes a session and its subagents' sessions, and spares its forks. If one of them is open, it is refused and nothing changes. It answers once the listeners of `session/deleted` have."
     @overload
-    def __call__(self, name: Literal["agents.open"], params: AgentsOpenParams = ..., /, *, scope: str | None = ...) -> Opened:
+    def __call__(self, name: Literal["sessions.expire"], params: SessionsExpireParams, /) -> None:
+        "Has a session deleted once a process of this machine has ended and the session is closed. Call it before the session is made. If the daemon dies, the next one does it."
+    @overload
+    def __call__(self, name: Literal["agents.open"], params: AgentsOpenParams = ..., /) -> Opened:
         "Gives a session a live agent. If its log has an open turn, the turn goes on."
     @overload
-    def __call__(self, name: Literal["agents.send"], params: AgentsSendParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["agents.send"], params: AgentsSendParams, /) -> None:
         "Puts input in an open session's inbox. Answers once it is on the disk. For a session that is not open, the error is `SCOPE_CLOSED`."
     @overload
-    def __call__(self, name: Literal["agents.cancel"], params: AgentsCancelParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["agents.cancel"], params: AgentsCancelParams, /) -> None:
         "Ends the running turn, with its commands and the subagents that it waits for, and drops the input that would start another. Answers once `turn/end` is on the disk. The session need not be open."
     @overload
-    def __call__(self, name: Literal["agents.close"], params: AgentsCloseParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["agents.cancelInputs"], params: AgentsCancelInputsParams, /) -> None:
+        "As `agents.cancel`, for an open session, but only for these inputs: those that wait are dropped, and the running turn ends if one of them started it."
+    @overload
+    def __call__(self, name: Literal["agents.close"], params: AgentsCloseParams, /) -> None:
         "Lets go of a session once it is idle: its scope closes, and another daemon can open it. What that ends, such as a job, is named in a `session/notice`."
     @overload
-    def __call__(self, name: Literal["agents.configure"], params: AgentsConfigureParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["agents.configure"], params: AgentsConfigureParams, /) -> None:
         "Changes an open session's settings, from its next step on. A new preset is refused during a turn."
     @overload
-    def __call__(self, name: Literal["agents.withdraw"], params: AgentsWithdrawParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["agents.withdraw"], params: AgentsWithdrawParams, /) -> None:
         "Takes input out of the inbox, unless a turn has taken it."
     @overload
-    def __call__(self, name: Literal["agents.wait"], params: AgentsWaitParams, /, *, scope: str | None = ...) -> TurnEnd | None:
+    def __call__(self, name: Literal["agents.wait"], params: AgentsWaitParams, /) -> TurnEnd | None:
         "Waits until an open session has no turn to run. Answers with the end of its last."
     @overload
-    def __call__(self, name: Literal["agents.list"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> list[LiveAgent]:
+    def __call__(self, name: Literal["agents.list"], params: dict[str, Any] = ..., /) -> list[LiveAgent]:
         "The sessions that are open in this daemon."
     @overload
-    def __call__(self, name: Literal["agents.work"], params: ListWork = ..., /, *, scope: str | None = ...) -> list[Work]:
+    def __call__(self, name: Literal["agents.work"], params: ListWork = ..., /) -> list[Work]:
         "What is under way, and would end if its session were closed or the daemon stopped."
     @overload
-    def __call__(self, name: Literal["agents.own"], params: AgentsOwnParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["agents.own"], params: AgentsOwnParams, /) -> None:
         "Ties what comes of an input to the caller. The call stays open, and streams one item once the tie holds; send the input after that. If the call is cancelled or the caller dies, that counts as `agents.leave`. After an interruption, call again."
     @overload
-    def __call__(self, name: Literal["agents.leave"], params: AgentsLeaveParams, /, *, scope: str | None = ...) -> Left:
+    def __call__(self, name: Literal["agents.leave"], params: AgentsLeaveParams, /) -> Left:
         "The owner of an input leaves. Its turns and subagents end, and the session closes with its jobs, unless that would end another client's work. Nothing ends if a frontend is attached to the session's questions."
     @overload
-    def __call__(self, name: Literal["agentLoop.run"], params: AgentLoopRunParams, /, *, scope: str | None = ...) -> Finished:
+    def __call__(self, name: Literal["agentLoop.run"], params: AgentLoopRunParams, /) -> Finished:
         "Takes the session's open turn from where the log has it to its answer. It is called in the session's scope. `agents` logs `turn/start` before it and `turn/end` after it, and calls again after an interruption. So a loop logs the steps, and nothing more."
     @overload
-    def __call__(self, name: Literal["systemPrompt.build"], params: Build, /, *, scope: str | None = ...) -> Prompt:
+    def __call__(self, name: Literal["systemPrompt.build"], params: Build, /) -> Prompt:
         "Joins the sections that the call's scope sees."
     @overload
-    def __call__(self, name: Literal["approval.ask"], params: ApprovalAskParams, /, *, scope: str | None = ...) -> Answer:
+    def __call__(self, name: Literal["approval.ask"], params: ApprovalAskParams, /) -> Answer:
         "Asks the user of the call's session, and waits for the answer. Cancelling the call takes the question back. With no frontend attached it fails with `UNATTENDED`. A tool that asks should keep its own time, with `timeoutMs` 0."
     @overload
-    def __call__(self, name: Literal["approval.attach"], params: ApprovalAttachParams = ..., /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["approval.attach"], params: ApprovalAttachParams = ..., /) -> None:
         "Makes the caller a frontend of a session and its subagents. Streams their open questions, oldest first: now, and after each change. The session need not be open yet, so attach before `agents.open`. After an interruption, call again. Cancel the call before leaving, or the next question waits a little for the caller to come back."
     @overload
-    def __call__(self, name: Literal["approval.answer"], params: ApprovalAnswerParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["approval.answer"], params: ApprovalAnswerParams, /) -> None:
         "Only a client of the socket may answer, or an entry that `approval` names in its config. The error is `NOT_FOUND` if the question is no longer open."
     @overload
-    def __call__(self, name: Literal["approval.attended"], params: ApprovalAttendedParams, /, *, scope: str | None = ...) -> bool:
+    def __call__(self, name: Literal["approval.attended"], params: ApprovalAttendedParams, /) -> bool:
         "Whether a frontend is attached to the session at this moment. One whose connection broke is not."
     @overload
-    def __call__(self, name: Literal["approval.allow"], params: ApprovalAllowParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["approval.allow"], params: ApprovalAllowParams, /) -> None:
         "Makes exceptions to the sandbox for an open session and its subagents, as if the user had chosen that in a question. Only those who may answer may call it. If one is wrong, none is made."
     @overload
-    def __call__(self, name: Literal["clientTools.provide"], params: ClientToolsProvideParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["clientTools.provide"], params: ClientToolsProvideParams, /) -> None:
         "Gives the session these tools for as long as the call is open. Open the session with the entry `client-tools` in its settings, and call in its scope. After an interruption, call again. While another client provides tools there, the error is `CONFLICT`."
     @overload
-    def __call__(self, name: Literal["clientTools.finish"], params: ClientToolsFinishParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["clientTools.finish"], params: ClientToolsFinishParams, /) -> None:
         "Gives the output of a call. It does nothing if the call has ended."
     @overload
-    def __call__(self, name: Literal["commands.list"], params: CommandsListParams, /, *, scope: str | None = ...) -> list[ListedCommand]:
+    def __call__(self, name: Literal["commands.list"], params: CommandsListParams, /) -> list[ListedCommand]:
         "The commands of an open session, by name."
     @overload
-    def __call__(self, name: Literal["commands.run"], params: CommandsRunParams, /, *, scope: str | None = ...) -> CommandOutcome:
-        "Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`."
+    def __call__(self, name: Literal["commands.run"], params: CommandsRunParams, /) -> CommandOutcome:
+        "Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`. A command that has to wait for the turn fails with `CONFLICT` and the data `{\"waitsForTurn\": true}`, and has done nothing. Cancelling the call stops the command."
     @overload
-    def __call__(self, name: Literal["fs.stat"], params: FsStatParams, /, *, scope: str | None = ...) -> list[Info | None]:
+    def __call__(self, name: Literal["fs.stat"], params: FsStatParams, /) -> list[Info | None]:
         "Looks at many paths in one call. One that is missing or hidden gives null. A symlink to such a path gives its own path, as `other`."
     @overload
-    def __call__(self, name: Literal["fs.locate"], params: FsLocateParams, /, *, scope: str | None = ...) -> list[Place]:
+    def __call__(self, name: Literal["fs.locate"], params: FsLocateParams, /) -> list[Place]:
         "Where each path leads, also one that is missing or hidden. It is for a question to the user."
     @overload
-    def __call__(self, name: Literal["fs.list"], params: FsListParams, /, *, scope: str | None = ...) -> list[Info]:
+    def __call__(self, name: Literal["fs.list"], params: FsListParams, /) -> list[Info]:
         "What a directory holds, by name. A symlink has its own path, and all else of its target."
     @overload
-    def __call__(self, name: Literal["fs.read"], params: FsReadParams, /, *, scope: str | None = ...) -> Contents:
+    def __call__(self, name: Literal["fs.read"], params: FsReadParams, /) -> Contents:
         "A whole file. One that passes the limit on a file's size fails with `LIMIT`."
     @overload
-    def __call__(self, name: Literal["fs.lines"], params: FsLinesParams, /, *, scope: str | None = ...) -> Lines:
+    def __call__(self, name: Literal["fs.lines"], params: FsLinesParams, /) -> Lines:
         "Some lines of a text file of any size, without a BOM or line ends. They are numbered from 1, and one that is `cut` is longer than its `text`."
     @overload
-    def __call__(self, name: Literal["fs.write"], params: FsWriteParams, /, *, scope: str | None = ...) -> Written:
+    def __call__(self, name: Literal["fs.write"], params: FsWriteParams, /) -> Written:
         "Makes or replaces a file, and the directories above it. A file that is replaced keeps its mode, and a symlink is written through."
     @overload
-    def __call__(self, name: Literal["fs.remove"], params: FsRemoveParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["fs.remove"], params: FsRemoveParams, /) -> None:
         "Removes a file, a symlink or an empty directory."
     @overload
-    def __call__(self, name: Literal["fs.rename"], params: FsRenameParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["fs.rename"], params: FsRenameParams, /) -> None:
         "Gives a file or a symlink another path, and makes the directories above that. If something is there already, it fails with `CONFLICT`."
     @overload
-    def __call__(self, name: Literal["fs.glob"], params: FsGlobParams, /, *, scope: str | None = ...) -> Globbed:
+    def __call__(self, name: Literal["fs.glob"], params: FsGlobParams, /) -> Globbed:
         "The files that match, newest first. Ignore files are honoured, unless the search starts in an ignored directory."
     @overload
-    def __call__(self, name: Literal["fs.grep"], params: FsGrepParams, /, *, scope: str | None = ...) -> Grepped:
+    def __call__(self, name: Literal["fs.grep"], params: FsGrepParams, /) -> Grepped:
         "The lines that match a regular expression, by path and number. Ignore files count as for `fs.glob`. Lines of a binary file are given only if it is the `path`."
     @overload
-    def __call__(self, name: Literal["fs.spill"], params: FsSpillParams, /, *, scope: str | None = ...) -> str:
+    def __call__(self, name: Literal["fs.spill"], params: FsSpillParams, /) -> str:
         "Keeps text that is too long for the model in a capped, expiring file. Answers with its path."
     @overload
-    def __call__(self, name: Literal["fs.appendSpill"], params: FsAppendSpillParams, /, *, scope: str | None = ...) -> SpillFile:
+    def __call__(self, name: Literal["fs.appendSpill"], params: FsAppendSpillParams, /) -> SpillFile:
         "Adds to a spill file, for output that comes in parts."
     @overload
-    def __call__(self, name: Literal["images.put"], params: ImagesPutParams, /, *, scope: str | None = ...) -> StoredImage:
+    def __call__(self, name: Literal["images.put"], params: ImagesPutParams, /) -> StoredImage:
         "Checks a PNG, JPEG, WebP or GIF, scales it down to what models take, and stores it by content."
     @overload
-    def __call__(self, name: Literal["images.get"], params: ImagesGetParams, /, *, scope: str | None = ...) -> Image:
+    def __call__(self, name: Literal["images.get"], params: ImagesGetParams, /) -> Image:
         "Answers with the image's `data`."
     @overload
-    def __call__(self, name: Literal["local.plan"], params: LocalPlanParams = ..., /, *, scope: str | None = ...) -> LocalPlan:
+    def __call__(self, name: Literal["local.plan"], params: LocalPlanParams = ..., /) -> LocalPlan:
         "Says what `local.install` would do. It changes nothing, and uses the network only for a repository that is named."
     @overload
-    def __call__(self, name: Literal["local.install"], params: LocalInstallParams, /, *, scope: str | None = ...) -> str:
+    def __call__(self, name: Literal["local.install"], params: LocalInstallParams, /) -> str:
         "Carries out a plan that the user has agreed to, and answers with the model's name. It goes on from where an earlier call was broken off. The caller may then make the model the default, with `config/set`."
     @overload
-    def __call__(self, name: Literal["local.remove"], params: LocalRemoveParams, /, *, scope: str | None = ...) -> str:
+    def __call__(self, name: Literal["local.remove"], params: LocalRemoveParams, /) -> str:
         "Deletes a model, or what has been downloaded of it, and answers with its name as `PROVIDER/MODEL`. A file of the user's own stays."
     @overload
-    def __call__(self, name: Literal["web.serve"], params: WebServeParams, /, *, scope: str | None = ...) -> PageAddress:
+    def __call__(self, name: Literal["web.serve"], params: WebServeParams, /) -> PageAddress:
         "Serves the page on 127.0.0.1, from now on and whenever the background service starts."
     @overload
-    def __call__(self, name: Literal["rewind.turns"], params: RewindTurnsParams, /, *, scope: str | None = ...) -> list[PastTurn]:
+    def __call__(self, name: Literal["rewind.turns"], params: RewindTurnsParams, /) -> list[PastTurn]:
         "Every turn of the log, those that a rewind has taken back too."
     @overload
-    def __call__(self, name: Literal["rewind.rewinds"], params: RewindRewindsParams, /, *, scope: str | None = ...) -> list[PastRewind]:
+    def __call__(self, name: Literal["rewind.rewinds"], params: RewindRewindsParams, /) -> list[PastRewind]:
         "Every rewind and undo of the log. `rewind.undo` goes back to the state that any of them left."
     @overload
-    def __call__(self, name: Literal["rewind.to"], params: RewindToParams, /, *, scope: str | None = ...) -> Rewound:
+    def __call__(self, name: Literal["rewind.to"], params: RewindToParams, /) -> Rewound:
         "Goes back to just before a turn. It is refused while another session's turn writes in the directory."
     @overload
-    def __call__(self, name: Literal["rewind.undo"], params: RewindUndoParams, /, *, scope: str | None = ...) -> Rewound:
+    def __call__(self, name: Literal["rewind.undo"], params: RewindUndoParams, /) -> Rewound:
         "Goes back to just before a rewind. An undo counts as one, so a second takes back the first."
     @overload
-    def __call__(self, name: Literal["rewind.diff"], params: RewindDiffParams, /, *, scope: str | None = ...) -> TurnDiff: ...
+    def __call__(self, name: Literal["rewind.diff"], params: RewindDiffParams, /) -> TurnDiff: ...
     @overload
-    def __call__(self, name: Literal["sandbox.policy"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> Policy:
+    def __call__(self, name: Literal["sandbox.policy"], params: dict[str, Any] = ..., /) -> Policy:
         "The policy of the call's scope. Callers keep it while the scope's revision stays the same, so it must follow from the scope's data and from config alone."
     @overload
-    def __call__(self, name: Literal["sandbox.wrapper"], params: SandboxWrapperParams = ..., /, *, scope: str | None = ...) -> list[str]:
+    def __call__(self, name: Literal["sandbox.wrapper"], params: SandboxWrapperParams = ..., /) -> list[str]:
         "A program and its arguments which, put before a command, run it on this machine under the policy that the call's scope has now. It is for what the daemon starts, such as an untrusted plugin."
     @overload
-    def __call__(self, name: Literal["sessionSearch.find"], params: SessionSearchFindParams, /, *, scope: str | None = ...) -> list[FoundSession]:
+    def __call__(self, name: Literal["sessionSearch.find"], params: SessionSearchFindParams, /) -> list[FoundSession]:
         "The sessions that hold every term, best first: in their titles, messages, calls or results."
     @overload
-    def __call__(self, name: Literal["store.write"], params: StoreWriteParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["store.write"], params: StoreWriteParams, /) -> None:
         "Adds events, all or none, also in a crash. It takes the log's lock, and keeps it. The first event must follow the log's last, or the error is `CONFLICT`; at position 0 it makes the log."
     @overload
-    def __call__(self, name: Literal["store.read"], params: StoreReadParams, /, *, scope: str | None = ...) -> Page:
+    def __call__(self, name: Literal["store.read"], params: StoreReadParams, /) -> Page:
         "Events from a position on, with or without the lock. A log that is not there is `NOT_FOUND`."
     @overload
-    def __call__(self, name: Literal["store.list"], params: StoreListParams = ..., /, *, scope: str | None = ...) -> list[StoredLog]:
+    def __call__(self, name: Literal["store.list"], params: StoreListParams = ..., /) -> list[StoredLog]:
         "Every log, in any order."
     @overload
-    def __call__(self, name: Literal["store.lock"], params: StoreLockParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["store.lock"], params: StoreLockParams, /) -> None:
         "Takes the lock of a log that exists. If another daemon has it, the error is `CONFLICT` and names it."
     @overload
-    def __call__(self, name: Literal["store.unlock"], params: StoreUnlockParams, /, *, scope: str | None = ...) -> None: ...
+    def __call__(self, name: Literal["store.unlock"], params: StoreUnlockParams, /) -> None: ...
     @overload
-    def __call__(self, name: Literal["store.remove"], params: StoreRemoveParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["store.remove"], params: StoreRemoveParams, /) -> None:
         "Removes a log, damaged or not, unless another daemon has its lock."
     @overload
-    def __call__(self, name: Literal["subagents.run"], params: Delegate, /, *, scope: str | None = ...) -> Subagent:
+    def __call__(self, name: Literal["subagents.run"], params: Delegate, /) -> Subagent:
         "Gives a subagent a task, and waits until it has ended. Cancelling the call cancels the task. If the parent has its full number of subagents at work, the call waits for a place. Also the data of `subagent/started` in the parent's log, where `subagent` is always present."
     @overload
-    def __call__(self, name: Literal["subagents.interrupt"], params: SubagentsInterruptParams, /, *, scope: str | None = ...) -> Subagent:
+    def __call__(self, name: Literal["subagents.interrupt"], params: SubagentsInterruptParams, /) -> Subagent:
         "Cancels a subagent's task, and answers once it has ended."
     @overload
-    def __call__(self, name: Literal["subagents.list"], params: SubagentsListParams = ..., /, *, scope: str | None = ...) -> list[Subagent]:
+    def __call__(self, name: Literal["subagents.list"], params: SubagentsListParams = ..., /) -> list[Subagent]:
         "The session's subagents, oldest first."
     @overload
-    def __call__(self, name: Literal["subagents.agentType"], params: SubagentsAgentTypeParams, /, *, scope: str | None = ...) -> ListedAgentType | None:
+    def __call__(self, name: Literal["subagents.agentType"], params: SubagentsAgentTypeParams, /) -> ListedAgentType | None:
         "The agent type that a name in `preset` means, also in another spelling. The answer is null for a preset's name, and an error for an unknown one."
     @overload
-    def __call__(self, name: Literal["subagents.model"], params: SubagentsModelParams, /, *, scope: str | None = ...) -> str | None:
+    def __call__(self, name: Literal["subagents.model"], params: SubagentsModelParams, /) -> str | None:
         "The model that a name or an alias in `model` means. The answer is null for the session's own, which also stands in for one that it cannot reach."
     @overload
-    def __call__(self, name: Literal["subprocess.run"], params: SubprocessRunParams, /, *, scope: str | None = ...) -> Ran:
+    def __call__(self, name: Literal["subprocess.run"], params: SubprocessRunParams, /) -> Ran:
         "Runs a command to its end, and keeps a bounded part of its output. The stream is a preview of both outputs, which skips when the command writes fast."
     @overload
-    def __call__(self, name: Literal["subprocess.spawn"], params: SubprocessSpawnParams, /, *, scope: str | None = ...) -> Exit:
+    def __call__(self, name: Literal["subprocess.spawn"], params: SubprocessSpawnParams, /) -> Exit:
         "Runs a command and streams all of its output. The call lasts as long as the process."
     @overload
-    def __call__(self, name: Literal["subprocess.write"], params: SubprocessWriteParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["subprocess.write"], params: SubprocessWriteParams, /) -> None:
         "Answers once the process's input has taken the data. Writes arrive in the order of the calls."
     @overload
-    def __call__(self, name: Literal["subprocess.signal"], params: SubprocessSignalParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["subprocess.signal"], params: SubprocessSignalParams, /) -> None:
         "Signals the process's group or, in a terminal, the group in the foreground."
     @overload
-    def __call__(self, name: Literal["subprocess.resize"], params: SubprocessResizeParams, /, *, scope: str | None = ...) -> None: ...
+    def __call__(self, name: Literal["subprocess.resize"], params: SubprocessResizeParams, /) -> None: ...
     @overload
-    def __call__(self, name: Literal["trust.snapshot"], params: TrustSnapshotParams = ..., /, *, scope: str | None = ...) -> TrustedSnapshot | None:
+    def __call__(self, name: Literal["terms.set"], params: TermsSetParams, /) -> None:
+        "Binds an input to terms. Call it for an open session, and send the input only once this has succeeded. Wrong terms fail with `INVALID_PARAMS` or `NO_PRICE`. A later call for the same input replaces them. They hold for the turn that takes the input, the subagents that this starts at any depth, and the turns that their reports start. Other input in the session is not bound. Also the data of the log's `terms/set`."
+    @overload
+    def __call__(self, name: Literal["trust.snapshot"], params: TrustSnapshotParams = ..., /) -> TrustedSnapshot | None:
         "The trusted files of the workspace that a directory is in. Null if the user has trusted none."
     @overload
-    def __call__(self, name: Literal["trust.review"], params: TrustReviewParams, /, *, scope: str | None = ...) -> Reviewed:
+    def __call__(self, name: Literal["trust.review"], params: TrustReviewParams, /) -> Reviewed:
         "What `trust.grant` would trust."
     @overload
-    def __call__(self, name: Literal["trust.grant"], params: TrustGrantParams, /, *, scope: str | None = ...) -> None:
+    def __call__(self, name: Literal["trust.grant"], params: TrustGrantParams, /) -> None:
         "Takes the snapshot. Only a client of the socket may. The error is `CONFLICT` if the files are no longer those that were reviewed."
     @overload
-    def __call__(self, name: Literal["trust.revoke"], params: TrustRevokeParams, /, *, scope: str | None = ...) -> bool:
+    def __call__(self, name: Literal["trust.revoke"], params: TrustRevokeParams, /) -> bool:
         "Removes the snapshot. Answers whether there was one."
     @overload
-    def __call__(self, name: Literal["trust.list"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> list[TrustedSnapshot]: ...
+    def __call__(self, name: Literal["trust.list"], params: dict[str, Any] = ..., /) -> list[TrustedSnapshot]: ...
     @overload
-    def __call__(self, name: Literal["trust.parts"], params: TrustPartsParams, /, *, scope: str | None = ...) -> list[Part]:
+    def __call__(self, name: Literal["trust.parts"], params: TrustPartsParams, /) -> list[Part]:
         "What a session in that directory would make of the user's instructions, skills and other programs' files."
     @overload
-    def __call__(self, name: Literal["trust.preview"], params: TrustPreviewParams, /, *, scope: str | None = ...) -> SessionPreview:
+    def __call__(self, name: Literal["trust.preview"], params: TrustPreviewParams, /) -> SessionPreview:
         "What a session in that directory would get from its trusted workspace and from other programs' files. Nothing is run. Only a client of the socket may ask, since config may hold secrets."
+    @overload
+    def __call__(self, name: Literal["usage.read"], params: UsageReadParams, /) -> Spending:
+        "Adds up the logs of a session and its subagents. The session need not be open. The part that a fork has copied is not counted."
+    @overload
+    def __call__(self, name: Literal["userShell.run"], params: UserShellRunParams, /) -> ShellRan:
+        "Runs a command in an open session's world and directory, with no sandbox, also during a turn. Only a client of the socket may call it, and only with what the user has typed. Cancelling the call stops the command, which is logged all the same."
 
 
 class BlockingStreamTable(typing.Protocol):
     @overload
-    def __call__(self, name: Literal["event/handle"], params: EventHandleParams, /, *, scope: str | None = ...) -> typing.Generator[Any, None, Any]: ...
+    def __call__(self, name: Literal["event/handle"], params: EventHandleParams, /) -> typing.Generator[Any, None, Any]: ...
     @overload
-    def __call__(self, name: Literal["event/action"], params: EventActionParams, /, *, scope: str | None = ...) -> typing.Generator[Any, None, Any]: ...
+    def __call__(self, name: Literal["event/action"], params: EventActionParams, /) -> typing.Generator[Any, None, Any]: ...
     @overload
-    def __call__(self, name: Literal["event/dispatch"], params: EventDispatchParams, /, *, scope: str | None = ...) -> typing.Generator[Any, None, Dispatched]: ...
+    def __call__(self, name: Literal["event/dispatch"], params: EventDispatchParams, /) -> typing.Generator[Any, None, Dispatched]: ...
     @overload
-    def __call__(self, name: Literal["event/next"], params: EventNextParams = ..., /, *, scope: str | None = ...) -> typing.Generator[Any, None, Any]: ...
+    def __call__(self, name: Literal["event/next"], params: EventNextParams = ..., /) -> typing.Generator[Any, None, Any]: ...
     @overload
-    def __call__(self, name: Literal["contribution/call"], params: ContributionCallParams, /, *, scope: str | None = ...) -> typing.Generator[Any, None, Any]: ...
+    def __call__(self, name: Literal["contribution/call"], params: ContributionCallParams, /) -> typing.Generator[Any, None, Any]: ...
     @overload
-    def __call__(self, name: Literal["plugin/watch"], params: dict[str, Any] = ..., /, *, scope: str | None = ...) -> typing.Generator[list[EntryStatus], None, None]: ...
+    def __call__(self, name: Literal["plugin/watch"], params: dict[str, Any] = ..., /) -> typing.Generator[list[EntryStatus], None, None]: ...
     @overload
-    def __call__(self, name: Literal["tools.execute"], params: ToolsExecuteParams, /, *, scope: str | None = ...) -> typing.Generator[str, None, Executed]: ...
+    def __call__(self, name: Literal["tools.execute"], params: ToolsExecuteParams, /) -> typing.Generator[str, None, Executed]: ...
     @overload
-    def __call__(self, name: Literal["llm.stream"], params: LlmStreamParams, /, *, scope: str | None = ...) -> typing.Generator[list[Delta], None, Reply]: ...
+    def __call__(self, name: Literal["llm.stream"], params: LlmStreamParams, /) -> typing.Generator[list[Delta], None, Reply]: ...
     @overload
-    def __call__(self, name: Literal["llm.complete"], params: LlmCompleteParams, /, *, scope: str | None = ...) -> typing.Generator[list[Delta], None, Reply]: ...
+    def __call__(self, name: Literal["llm.complete"], params: LlmCompleteParams, /) -> typing.Generator[list[Delta], None, Reply]: ...
     @overload
-    def __call__(self, name: Literal["sessions.follow"], params: SessionsFollowParams, /, *, scope: str | None = ...) -> typing.Generator[list[Followed], None, None]: ...
+    def __call__(self, name: Literal["sessions.follow"], params: SessionsFollowParams, /) -> typing.Generator[list[Followed], None, None]: ...
     @overload
-    def __call__(self, name: Literal["agents.own"], params: AgentsOwnParams, /, *, scope: str | None = ...) -> typing.Generator[Owned, None, None]: ...
+    def __call__(self, name: Literal["agents.own"], params: AgentsOwnParams, /) -> typing.Generator[Owned, None, None]: ...
     @overload
-    def __call__(self, name: Literal["approval.attach"], params: ApprovalAttachParams = ..., /, *, scope: str | None = ...) -> typing.Generator[list[OpenQuestion], None, None]: ...
+    def __call__(self, name: Literal["approval.attach"], params: ApprovalAttachParams = ..., /) -> typing.Generator[list[OpenQuestion], None, None]: ...
     @overload
-    def __call__(self, name: Literal["clientTools.provide"], params: ClientToolsProvideParams, /, *, scope: str | None = ...) -> typing.Generator[ToolRequest, None, None]: ...
+    def __call__(self, name: Literal["clientTools.provide"], params: ClientToolsProvideParams, /) -> typing.Generator[ToolRequest, None, None]: ...
     @overload
-    def __call__(self, name: Literal["local.install"], params: LocalInstallParams, /, *, scope: str | None = ...) -> typing.Generator[Downloaded, None, str]: ...
+    def __call__(self, name: Literal["commands.run"], params: CommandsRunParams, /) -> typing.Generator[CommandProgress, None, CommandOutcome]: ...
     @overload
-    def __call__(self, name: Literal["subprocess.run"], params: SubprocessRunParams, /, *, scope: str | None = ...) -> typing.Generator[str, None, Ran]: ...
+    def __call__(self, name: Literal["local.install"], params: LocalInstallParams, /) -> typing.Generator[Downloaded, None, str]: ...
     @overload
-    def __call__(self, name: Literal["subprocess.spawn"], params: SubprocessSpawnParams, /, *, scope: str | None = ...) -> typing.Generator[Activity, None, Exit]: ...
+    def __call__(self, name: Literal["subprocess.run"], params: SubprocessRunParams, /) -> typing.Generator[str, None, Ran]: ...
+    @overload
+    def __call__(self, name: Literal["subprocess.spawn"], params: SubprocessSpawnParams, /) -> typing.Generator[Activity, None, Exit]: ...
+    @overload
+    def __call__(self, name: Literal["userShell.run"], params: UserShellRunParams, /) -> typing.Generator[CommandProgress, None, ShellRan]: ...
 
 
 class ServeTable(typing.Protocol):
@@ -894,11 +928,15 @@ class ServeTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["sessions.delete"], /) -> _declare.Handles[SessionsDeleteParams, None]: ...
     @overload
+    def __call__(self, name: Literal["sessions.expire"], /) -> _declare.Handles[SessionsExpireParams, None]: ...
+    @overload
     def __call__(self, name: Literal["agents.open"], /) -> _declare.Handles[AgentsOpenParams, Opened]: ...
     @overload
     def __call__(self, name: Literal["agents.send"], /) -> _declare.Handles[AgentsSendParams, None]: ...
     @overload
     def __call__(self, name: Literal["agents.cancel"], /) -> _declare.Handles[AgentsCancelParams, None]: ...
+    @overload
+    def __call__(self, name: Literal["agents.cancelInputs"], /) -> _declare.Handles[AgentsCancelInputsParams, None]: ...
     @overload
     def __call__(self, name: Literal["agents.close"], /) -> _declare.Handles[AgentsCloseParams, None]: ...
     @overload
@@ -1022,6 +1060,8 @@ class ServeTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["subprocess.resize"], /) -> _declare.Handles[SubprocessResizeParams, None]: ...
     @overload
+    def __call__(self, name: Literal["terms.set"], /) -> _declare.Handles[TermsSetParams, None]: ...
+    @overload
     def __call__(self, name: Literal["trust.snapshot"], /) -> _declare.Handles[TrustSnapshotParams, TrustedSnapshot | None]: ...
     @overload
     def __call__(self, name: Literal["trust.review"], /) -> _declare.Handles[TrustReviewParams, Reviewed]: ...
@@ -1035,6 +1075,10 @@ class ServeTable(typing.Protocol):
     def __call__(self, name: Literal["trust.parts"], /) -> _declare.Handles[TrustPartsParams, list[Part]]: ...
     @overload
     def __call__(self, name: Literal["trust.preview"], /) -> _declare.Handles[TrustPreviewParams, SessionPreview]: ...
+    @overload
+    def __call__(self, name: Literal["usage.read"], /) -> _declare.Handles[UsageReadParams, Spending]: ...
+    @overload
+    def __call__(self, name: Literal["userShell.run"], /) -> _declare.Handles[UserShellRunParams, ShellRan]: ...
     @overload
     def __call__(self, name: str, /) -> _declare.Handles[Any, Any]: ...
 

@@ -14,7 +14,17 @@ from ._call import Call
 from ._errors import RpcError, hint
 from ._hosting import Attendance, Toolbox
 from ._link import Link, Standing
-from ._options import Answer, Content, Limits, SessionOptions, answer_to, blocks, new_key, opening
+from ._options import (
+    Answer,
+    Content,
+    Limits,
+    SessionOptions,
+    answer_to,
+    blocks,
+    named_tools,
+    new_key,
+    opening,
+)
 from ._tables import Code
 from ._threads import Job, in_new_thread
 from ._turn import AsyncTurn
@@ -42,6 +52,7 @@ class AsyncSession:
         self._toolbox = Toolbox(self, options.get("tools", ()))
         self._attendance = Attendance(self, options.get("on_question"))
         self._opening = opening(options, list(self._toolbox.tools))
+        self._named_tools = named_tools(options)
         self.id = self._opening["session"]
         self._scope = f"session:{self.id}"
         self._is_detached = options.get("detach", False)
@@ -258,8 +269,20 @@ class AsyncSession:
     async def _open(self) -> Self:
         try:
             await self._ready()
+            await self._check_named_tools()
         except BaseException:
             with contextlib.suppress(RpcError):
                 await self.close()
             raise
         return self
+
+    async def _check_named_tools(self) -> None:
+        """A misspelt name in `deny_tools` would leave the tool there without a word."""
+        if self._named_tools:
+            await self.call("scope/settle")
+            known = [
+                tool["name"].lower() for tool in await self.call("contribution/list", {"point": "tools"})
+            ]
+            for name in self._named_tools:
+                if name.lower() not in known:
+                    raise ValueError(f"the session has no tool `{name}`; {hint(name.lower(), known)}")

@@ -64,6 +64,8 @@ class Code:
     "No frontend is attached to the session, so nobody can answer."
     NO_SANDBOX: Final = 1300
     "The world cannot enforce the policy, so the command was not run. The message has the remedy."
+    NO_PRICE: Final = 1900
+    "`maxCost` was given for a model whose price is not known."
 
 
 IDEMPOTENT: Final = {
@@ -89,9 +91,11 @@ IDEMPOTENT: Final = {
     "sessions.archive",
     "sessions.fork",
     "sessions.delete",
+    "sessions.expire",
     "agents.open",
     "agents.send",
     "agents.cancel",
+    "agents.cancelInputs",
     "agents.close",
     "agents.configure",
     "agents.withdraw",
@@ -135,6 +139,7 @@ IDEMPOTENT: Final = {
     "subagents.agentType",
     "subagents.model",
     "subprocess.resize",
+    "terms.set",
     "trust.snapshot",
     "trust.review",
     "trust.grant",
@@ -142,6 +147,7 @@ IDEMPOTENT: Final = {
     "trust.list",
     "trust.parts",
     "trust.preview",
+    "usage.read",
 }
 
 MODES: Final = {

@@ -204,14 +204,17 @@ class AsyncTurn(Generic[Value]):
     async def _cancel(self, awaited: Awaited) -> None:
         """Ends its own work. If its input still waits, the turn that runs is another's, and goes on."""
         session = self._session
-        await session._ask("agents.withdraw", session=session.id, key=awaited.key)
-        for subagent in filter(None, list(awaited.tasks.values())):
+        await session._ask("agents.cancelInputs", session=session.id, keys=list(awaited.inputs))
+        if not awaited.tasks:
+            return
+        for subagent in filter(None, awaited.tasks.values()):
             with contextlib.suppress(RpcError):
                 await session.call("subagents.interrupt", {"subagent": subagent})
+        # One may have reported just before. The key of a report ends with that of its task.
         state: api.SessionsState = await session._ask("sessions.state", session=session.id)
-        is_running = "turn" in state and state["turn"]["input"] in (awaited.key, *awaited.untaken)
-        if is_running or awaited.in_turn or awaited.tasks:
-            await session.cancel()
+        keys = [it["key"] for it in state["inbox"]] + ([state["turn"]["input"]] if "turn" in state else [])
+        reports = [key for key in keys if key.endswith(tuple(awaited.tasks))]
+        await session._ask("agents.cancelInputs", session=session.id, keys=reports)
 
     def _conclude(self, awaited: Awaited, spending: api.Spending) -> Result[Any]:
         id, usage, end = self._session.id, Usage._of(spending), awaited.end

@@ -1021,6 +1021,8 @@ class ActiveAgentType(TypedDict):
 @final
 class Limits(TypedDict):
     "What a session and all its subagents may use. Each item is a name with `*` and `?`, in any letter case."
+    name: NotRequired[str]
+    "In a session's settings, it replaces the earlier one of this name. A subagent cannot replace its parent's."
     tools: NotRequired[list[str]]
     "Left out, all tools."
     hiddenTools: NotRequired[list[str]]
@@ -1044,7 +1046,11 @@ class Settings(TypedDict):
     agentType: NotRequired[ActiveAgentType]
     "The agent type that it runs as. Subagents do not inherit it."
     limits: NotRequired[list[Limits]]
-    "These add to the earlier ones, and are never lifted. Subagents inherit them."
+    "These add to the earlier ones. Only one with a name can be replaced. Subagents inherit them."
+    systemPrompt: NotRequired[str]
+    "Takes the place of the system prompt's first section. It has no `{{variables}}`. Subagents do not inherit it."
+    appendSystemPrompt: NotRequired[str]
+    "Follows the system prompt's fixed sections. It has no `{{variables}}`. Subagents inherit it."
 
 
 @final
@@ -1397,6 +1403,13 @@ class SessionsDeleteParams(TypedDict):
 
 
 @final
+class SessionsExpireParams(TypedDict):
+    "Has a session deleted once a process of this machine has ended and the session is closed. Call it before the session is made. If the daemon dies, the next one does it."
+    session: str
+    pid: int
+
+
+@final
 class Workplace(TypedDict):
     cwd: str
     remote: NotRequired[str]
@@ -1461,6 +1474,13 @@ class AgentsSendParams(TypedDict):
 class AgentsCancelParams(TypedDict):
     "Ends the running turn, with its commands and the subagents that it waits for, and drops the input that would start another. Answers once `turn/end` is on the disk. The session need not be open."
     session: str
+
+
+@final
+class AgentsCancelInputsParams(TypedDict):
+    "As `agents.cancel`, for an open session, but only for these inputs: those that wait are dropped, and the running turn ends if one of them started it."
+    session: str
+    keys: list[str]
 
 
 @final
@@ -1932,9 +1952,11 @@ class ListedCommand(TypedDict):
 
 @final
 class CommandsRunParams(TypedDict):
-    "Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`."
+    "Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`. A command that has to wait for the turn fails with `CONFLICT` and the data `{\"waitsForTurn\": true}`, and has done nothing. Cancelling the call stops the command."
     session: str
     line: str
+    afterTurn: NotRequired[bool]
+    "The user has queued it, so any plugin's command has to wait for the turn."
 
 
 @final
@@ -1943,10 +1965,43 @@ class CommandOutcome(TypedDict):
     "The frontend shows it to the user. The model does not see it."
     isDiff: NotRequired[bool]
     "The text is a unified diff."
+    isMarkdown: NotRequired[bool]
+    "The text is Markdown. Otherwise it is plain, and its lines and columns are kept."
+    isLogged: NotRequired[bool]
+    "`commands` logs the text as `command/result`, so that it is shown again later. A frontend that follows the log shows it from there."
     prompt: NotRequired[str]
     "The frontend sends it to the agent, as if the user had typed it."
     error: NotRequired[Error]
     "`commands.run` fails with it. It is for a listener, which would be skipped if it failed itself."
+
+
+@final
+class CommandProgressStartedStarted(TypedDict):
+    waitsForTurn: bool
+
+
+@final
+class CommandProgressStarted(TypedDict):
+    "`commands` sends it before it calls a plugin's command."
+    started: CommandProgressStartedStarted
+
+
+@final
+class CommandProgressStatus(TypedDict):
+    "A few words on what it is doing. They replace the last."
+    status: str
+
+
+@final
+class CommandProgressMarkdown(TypedDict):
+    "The next piece of a text in Markdown."
+    markdown: str
+
+
+@final
+class CommandProgressOutput(TypedDict):
+    "The next piece of a program's output."
+    output: str
 
 
 @final
@@ -1967,10 +2022,14 @@ class CommandLine(TypedDict):
 
 @final
 class CommandsData(TypedDict):
-    "A slash command. Its handler is called in the session's scope."
+    "A slash command. Its handler is called in the session's scope, and is cancelled if the user stops it."
     description: NotRequired[str]
     usage: NotRequired[str]
     "What may follow the name, such as `[MODEL]`."
+    waitsForTurn: NotRequired[bool]
+    "It cannot run during a turn. Frontends hold it until then, and hold messages while it runs."
+    isReplaceable: NotRequired[bool]
+    "A skill or command of the user's with this name runs in its place."
 
 
 @final
@@ -3006,6 +3065,31 @@ class SubprocessResizeParams(TypedDict):
 
 
 @final
+class Terms(TypedDict):
+    maxSteps: NotRequired[int]
+    "The most steps, those of subagents too."
+    maxCost: NotRequired[float]
+    "No request is sent once this much is spent, in the currency of the models' prices. None goes to a model that has no price."
+    timeoutMs: NotRequired[int]
+    "Counted from `terms.set`. Then the turn and its subagents are cancelled, with their commands."
+    outputSchema: NotRequired[Any]
+    "A JSON Schema. The `reply` of each turn that completes is the text of one JSON value that fits it. After a miss the model is asked again, 3 times at most, and then the turn fails."
+
+
+@final
+class TermsSetParams(TypedDict):
+    "Binds an input to terms. Call it for an open session, and send the input only once this has succeeded. Wrong terms fail with `INVALID_PARAMS` or `NO_PRICE`. A later call for the same input replaces them. They hold for the turn that takes the input, the subagents that this starts at any depth, and the turns that their reports start. Other input in the session is not bound. Also the data of the log's `terms/set`."
+    session: str
+    input: str
+    "The `key` that the input will be sent with."
+    terms: Terms
+    resumed: NotRequired[bool]
+    "As `agents.open` answered: the limits also hold for what the log has unfinished."
+    pid: NotRequired[int]
+    "The process of a caller that runs a slash command first. While that lives and no turn has started, the limits also hold for the work outside turns."
+
+
+@final
 class TrustSnapshotParams(TypedDict):
     "The trusted files of the workspace that a directory is in. Null if the user has trusted none."
     cwd: NotRequired[str]
@@ -3069,6 +3153,86 @@ class SessionPreview(TypedDict):
     entries: dict[str, EntryConfig]
     "By id."
     additions: Additions
+
+
+UsageReadParams = TypedDict("UsageReadParams", {
+    "session": "str",
+    "from": "NotRequired[int]",
+    "input": "NotRequired[str]",
+})
+"Adds up the logs of a session and its subagents. The session need not be open. The part that a fork has copied is not counted."
+
+
+@final
+class ModelSpending(TypedDict):
+    model: str
+    "`PROVIDER/MODEL`."
+    purpose: NotRequired[str]
+    "Present for side requests, such as `title` or `summary`."
+    bySubagents: bool
+    replies: int
+    unpriced: int
+    "How many of them have no cost."
+    usage: Usage
+
+
+@final
+class RefusedCall(TypedDict):
+    "A call that a rule, a guard or the user did not allow, or that needed a user when nobody was there."
+    session: str
+    "It may be a subagent's."
+    callId: str
+    tool: str
+    arguments: str
+    "As the model wrote them, cut to 2,000 bytes."
+    reason: str
+
+
+@final
+class TermReached(TypedDict):
+    "The data of the log's `terms/reached`: a term has ended the work of an input. It is in the log of the input's session, ahead of the `turn/end`, which says `cancelled` after a time-out and otherwise `failed`."
+    input: str
+    term: Term
+    message: str
+    "For the user."
+
+
+@final
+class Spending(TypedDict):
+    steps: NotRequired[int]
+    total: NotRequired[Usage]
+    "Of all replies, also those to side requests such as summaries. `cost` is that of the replies that have one."
+    unpriced: NotRequired[int]
+    "How many replies have no cost, because their model has no price or its server counted no tokens."
+    models: NotRequired[list[ModelSpending]]
+    "One for each model and purpose, and another where subagents used it."
+    subagents: NotRequired[int]
+    "How many subagents have worked."
+    refused: NotRequired[list[RefusedCall]]
+    withheld: NotRequired[list[str]]
+    "The secret variables that a command did not get, and seemed to need."
+    reached: NotRequired[TermReached]
+    "The last term that has ended some of this work."
+
+
+@final
+class UserShellRunParams(TypedDict):
+    "Runs a command in an open session's world and directory, with no sandbox, also during a turn. Only a client of the socket may call it, and only with what the user has typed. Cancelling the call stops the command, which is logged all the same."
+    session: str
+    command: str
+    isPrivate: NotRequired[bool]
+    "The model is not told of it. Otherwise it gets the command and its output at its next step."
+
+
+@final
+class ShellRan(TypedDict):
+    "Also the data of the log's `shell/ran`."
+    command: str
+    isPrivate: bool
+    output: str
+    "Both outputs, in order, with placeholders for known secrets. A long one has lost its middle."
+    exit: NotRequired[Exit]
+    "Absent if it was stopped."
 
 
 @final
@@ -3529,8 +3693,10 @@ class SessionData(TypedDict):
     ancestors: NotRequired[list[str]]
     "The sessions that it is a subagent of: the user's own first, its parent last."
     agentType: NotRequired[ActiveAgentType]
-    "These two are as in the settings."
+    "These four are as in the settings."
     limits: NotRequired[list[Limits]]
+    systemPrompt: NotRequired[str]
+    appendSystemPrompt: NotRequired[str]
 
 
 Reason: TypeAlias = Literal["disabled", "removed", "stop", "reload", "dependency", "idle"]
@@ -3571,6 +3737,8 @@ Relieved: TypeAlias = dict[str, Any]
 "There is enough room now."
 ExhibitFormat: TypeAlias = Literal["text", "markdown", "command", "diff", "code"]
 ToolRequest: TypeAlias = ToolRequestReady | ToolRequestCall | ToolRequestCancel
+CommandProgress: TypeAlias = CommandProgressStarted | CommandProgressStatus | CommandProgressMarkdown | CommandProgressOutput
+"What a command shows while it runs. The outcome takes the place of it all."
 FileKind: TypeAlias = Literal["file", "directory", "other"]
 Bytes: TypeAlias = str | BytesBase64
 "Any bytes. On the wire they are a string if they are text, and otherwise `{\"base64\": ...}`."
@@ -3589,6 +3757,7 @@ Stdin: TypeAlias = Literal["closed", "pipe"] | StdinTerminal
 Activity: TypeAlias = ActivityStarted | ActivityStdout | ActivityStderr
 "A chunk of output may end within a character."
 TrustChange: TypeAlias = Literal["same", "new", "changed", "removed"]
+Term: TypeAlias = Literal["max-steps", "max-cost", "timeout", "output-schema"]
 TodoStatus: TypeAlias = Literal["pending", "in_progress", "completed"]
 GoalStatus: TypeAlias = Literal["active", "paused", "complete", "out-of-rounds", "blocked"]
 Record: TypeAlias = RecordSessionCreated | RecordSessionSettings | RecordSessionMoved | RecordSessionTitled | RecordSessionArchived | RecordSessionNotice | RecordInputQueued | RecordInputDropped | RecordTurnStart | RecordTurnResumed | RecordStepStart | RecordUserMessage | RecordRequestHeader | RecordRequestStart | RecordRequestRoute | RecordRequestFailed | RecordAssistantMessage | RecordToolCall | RecordToolStarted | RecordToolResult | RecordStepEnd | RecordTurnEnd | RecordHistoryReplaced | RecordHistoryRewound | RecordContextKept | RecordSideRequest | RecordSideReply | RecordNestedCall | RecordNestedResult | RecordTodoWritten | RecordGoalChanged | RecordSubagentStarted | RecordSubagentEnded

@@ -64,8 +64,7 @@ fn the_plugin_of_the_guide_works_and_reloads() {
     assert_has(&model.request(0).texts("system").concat(), "Answer in English.");
 
     dshd.replace("words.py", source.replace("def language", "def tongue(:"));
-    let entry = daemon.wait_entry("words", |entry| entry["reason"].is_string());
-    assert_has(entry["reason"].as_str().unwrap(), "words.py, line");
+    daemon.wait_entry("words", |entry| entry["reason"].to_string().contains("words.py, line"));
     dshd.replace("words.py", source.replace("def count_words", "def tally"));
     daemon.wait_entry("words", |entry| entry["contributes"]["tools"] == json!(["tally"]));
 }

@@ -100,7 +100,12 @@ fn functions_are_tools_of_one_session_behind_its_rules_and_go_with_their_program
     let dshd = Dshd::with(&model);
     dshd.config("[plugins.rules.config]\nask = [{ tool = 'erase', optional = true }]");
     let printed = printed(program(&dshd, "tools"));
-    let session = printed.strip_prefix("asked about erase\n[('螺栓', 2)] ").expect(&printed).trim();
+    let session = printed
+        .strip_prefix(
+            "the session has no tool `bsh`; did you mean `bash`?\nasked about erase\n[('螺栓', 2)] ",
+        )
+        .expect(&printed)
+        .trim();
 
     assert!(!tools_of(&model.request(0)).contains(&"store"));
     assert_eq!(tools_of(&model.request(1)), ["divide", "erase", "read", "store"]);

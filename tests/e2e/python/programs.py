@@ -71,6 +71,10 @@ def tools() -> None:
     with dshd.Client() as client:
         session = client.open(tools=[store, divide, erase], allow_tools=["read"], on_question=refuse)
         client.open().prompt("another session")
+        try:
+            client.open(deny_tools=["mcp__later", "web_*", "bsh"])
+        except ValueError as error:
+            print(error)
         session.prompt("go")
     print(database.execute("select * from parts").fetchall(), session.id)
 
