@@ -77,6 +77,7 @@ class Mistakes(unittest.TestCase):
             (lambda: plugin.on("tools/pre-execute"), "listen to it with `wrap`"),
             (lambda: plugin.serve("a.b")(search), "declared twice"),
             (lambda: client.open(permission="readonly"), "did you mean `read-only`"),
+            (lambda: client.open(cwd="/nonexistent"), "is not a directory"),
             (lambda: client.open(tools=["bash"]), "a tool is a function"),
             (lambda: client.open(tools=[search, search]), "two tools are called `search`"),
             (lambda: client.open(), "install dshd, or set DSHD_BIN"),

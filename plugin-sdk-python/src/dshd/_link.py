@@ -39,6 +39,11 @@ class Link:
         self._end: str | None = None
         self._dialling = asyncio.Lock()
 
+    @property
+    def is_ending(self) -> bool:
+        """The daemon is being stopped, or the client closed."""
+        return self._end is not None
+
     def call(self, method: str, params: Any = None, scope: str | None = None) -> Call[Any, Any]:
         return Call(self.peer, method, params, {"scope": scope} if scope else None, ready=self.ready)
 

@@ -100,13 +100,17 @@ def opening(options: SessionOptions, tools: list[str]) -> api.AgentsOpenParams:
     resumed, cwd = options.get("resume"), options.get("cwd")
     if cwd is None and resumed is None:
         cwd = os.getcwd()
-    is_remote = "remote" in settings
+    if cwd is not None and "remote" not in settings:
+        cwd = os.path.abspath(os.path.expanduser(cwd))
+        # A session that is resumed may be on another machine.
+        if resumed is None and not os.path.isdir(cwd):
+            raise ValueError(f"`cwd` is {cwd}, which is not a directory")
     return cast(
         "api.AgentsOpenParams",
         present(
             session=new_key() if resumed is None else resumed,
             create=resumed is None,
-            cwd=cwd and (os.fspath(cwd) if is_remote else os.path.abspath(os.path.expanduser(cwd))),
+            cwd=cwd and os.fspath(cwd),
             env={**os.environ, **options.get("env", {})},
             settings=settings,
         ),

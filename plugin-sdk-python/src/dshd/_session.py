@@ -166,7 +166,7 @@ class AsyncSession:
                 await Call(self._link.peer, "agents.close", {"session": self.id})
         except RpcError as error:
             # All has ended with the daemon.
-            if error.code != Code.DISCONNECTED:
+            if error.code != Code.DISCONNECTED and not self._link.is_ending:
                 raise
         finally:
             self._toolbox.stop()

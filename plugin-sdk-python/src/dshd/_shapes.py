@@ -153,7 +153,7 @@ class _Builder:
         self._open[kind] = []
         shape = self.record(_fields_of(kind), kind)
         # A dataclass with no docstring is given its signature as one.
-        if (text := kind.__dict__.get("__doc__")) and not text.startswith(f"{kind.__name__}("):
+        if (text := kind.__doc__) and not text.startswith(f"{kind.__name__}("):
             shape.schema["description"] = inspect.cleandoc(text)
         self._open.pop(kind).append(shape)
         if kind in self._recursive:

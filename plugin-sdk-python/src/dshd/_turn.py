@@ -136,7 +136,14 @@ class AsyncTurn(Generic[Value]):
             if self._takes_questions:
                 attendance.streams.remove(self._show)
                 attendance.update()
-        spending = await session._ask("usage.read", session=session.id, input=awaited.key, **{"from": start})
+        try:
+            spending = await session._ask(
+                "usage.read", session=session.id, input=awaited.key, **{"from": start}
+            )
+        except RpcError as error:
+            if session._link.is_ending:
+                raise RpcError(Code.DISCONNECTED, "the daemon was stopped") from error
+            raise
         return self._conclude(awaited, spending)
 
     async def _send(self) -> tuple[int, Awaited]:

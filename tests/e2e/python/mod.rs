@@ -256,7 +256,7 @@ fn an_answer_becomes_its_type_and_each_way_to_fail_has_its_error() {
         Response::text("[1, 2]"),
         Response::text(r#"{"name": "nut", "amount": -1}"#),
         Response::call("bash", json!({"command": "true"})),
-        Response::error(400, "no such luck"),
+        Response::error(401, "no such luck"),
         Response::stream().gate(&gate),
     ]);
     let dshd = Dshd::with(&model);

@@ -77,6 +77,7 @@ def tools() -> None:
             print(error)
         session.prompt("go")
     print(database.execute("select * from parts").fetchall(), session.id)
+    database.close()
 
 
 def faults() -> None:

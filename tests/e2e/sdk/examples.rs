@@ -37,6 +37,7 @@ fn every_example_is_named_by_a_test_and_the_tools_are_short() {
 fn a_tool_and_a_command_in_python_are_called() {
     let (dshd, told) = result_of(&["hello.py"], "greet", json!({"name": "Ada", "loudly": true}));
     assert_eq!(told, "HELLO, ADA!");
+    dshd.start();
     assert_eq!(dshd.run(["run", "/hello 世界"]).ok().stdout, "Hello, 世界!\n");
 }
 
