@@ -1,4 +1,4 @@
-//! The source of both SDKs. A plugin is built against its own dshd, with nothing to download.
+//! The source of the SDKs. A plugin is built against its own dshd, with nothing to download.
 
 use std::{fs, path::Path};
 
@@ -10,6 +10,8 @@ use toml_edit::{Array, DocumentMut, value};
 pub const FOLDER: &str = ".dshd-sdk";
 
 pub static TYPESCRIPT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugin-sdk-ts/src");
+
+pub static PYTHON: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugin-sdk-python/src/dshd");
 
 static RUST: [(&str, Dir); 3] = [
     ("plugin-sdk-rust", include_dir!("$CARGO_MANIFEST_DIR/../plugin-sdk-rust")),
@@ -23,6 +25,11 @@ pub const CARGO_LOCK: &str = include_str!("../../../Cargo.lock");
 /// For editors and `tsc`. What runs is the copy in the executable.
 pub fn write_typescript(plugin: &Path) -> Result<()> {
     write_all(&TYPESCRIPT, &plugin.join(FOLDER))
+}
+
+/// For editors. What runs is the copy in the executable.
+pub fn write_python(plugin: &Path) -> Result<()> {
+    write_all(&PYTHON, &plugin.join(FOLDER).join("dshd"))
 }
 
 pub fn write_rust(plugin: &Path) -> Result<()> {

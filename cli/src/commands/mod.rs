@@ -73,7 +73,7 @@ fn parse(mut arguments: Vec<OsString>) -> Cli {
     let is_unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
     let names_command = arguments.iter().skip(1).any(|word| Cli::command().find_subcommand(word).is_some());
     if !is_unknown || names_command {
-        error.exit();
+        run::refuse_flags(&error);
     }
     arguments.insert(1, "chat".into());
     let cli = Cli::parse_from(arguments);

@@ -16,6 +16,7 @@ contracts! {
     method(idempotent) "agents.open": Open => Opened;
     method(idempotent) "agents.send": Send => ();
     method(idempotent) "agents.cancel": Cancel => ();
+    method(idempotent) "agents.cancelInputs": CancelInputs => ();
     method(idempotent) "agents.close": Close => ();
     method(idempotent) "agents.configure": Configure => ();
     method(idempotent) "agents.withdraw": Withdraw => ();
@@ -222,7 +223,7 @@ pub struct WorkSource {}
 #[derive(Default)]
 pub struct Own {
     pub session: String,
-    /// The input's key.
+    /// The input's key. Later inputs are the caller's too if their keys are this, a slash and more.
     pub input: String,
     /// As `agents.open` answered: once its input is sent, the caller also owns what was unfinished.
     #[serde(default)]
@@ -259,6 +260,14 @@ pub struct Left {
 #[wire(public)]
 pub struct Cancel {
     pub session: String,
+}
+
+/// As `agents.cancel`, for an open session, but only for these inputs: those that wait are dropped, and the
+/// running turn ends if one of them started it.
+#[wire(public)]
+pub struct CancelInputs {
+    pub session: String,
+    pub keys: Vec<String>,
 }
 
 /// The data of the log's `turn/cancelling`. A turn that has one is not resumed after a fault.

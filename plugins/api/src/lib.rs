@@ -5,6 +5,7 @@
 pub mod agent_types;
 pub mod agents;
 pub mod approval;
+pub mod client_tools;
 pub mod commands;
 pub mod content;
 pub mod fs;
@@ -32,8 +33,10 @@ pub mod store;
 pub mod subagents;
 pub mod subprocess;
 pub mod tasks;
+pub mod terms;
 pub mod tools;
 pub mod trust;
+pub mod usage;
 pub mod user_shell;
 pub mod web;
 
@@ -42,6 +45,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("agent_types", agent_types::CONTRACTS),
     ("agents", agents::CONTRACTS),
     ("approval", approval::CONTRACTS),
+    ("client_tools", client_tools::CONTRACTS),
     ("commands", commands::CONTRACTS),
     ("fs", fs::CONTRACTS),
     ("images", images::CONTRACTS),
@@ -61,8 +65,10 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("store", store::CONTRACTS),
     ("subagents", subagents::CONTRACTS),
     ("subprocess", subprocess::CONTRACTS),
+    ("terms", terms::CONTRACTS),
     ("tools", tools::CONTRACTS),
     ("trust", trust::CONTRACTS),
+    ("usage", usage::CONTRACTS),
     ("user_shell", user_shell::CONTRACTS),
     ("web", web::CONTRACTS),
 ];
