@@ -16,6 +16,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("compaction", Definition::of::<dshd_compaction::Compaction>()),
     ("export", Definition::of::<dshd_export::Export>()),
     ("fs", Definition::of::<dshd_fs::Fs>()),
+    ("gateway", Definition::of::<dshd_gateway::Gateway>()),
     ("gguf", Definition::of::<dshd_gguf::Gguf>()),
     ("goal", Definition::of::<dshd_goal::Goals>()),
     ("goal-driver", Definition::of::<dshd_goal::GoalDriver>()),

@@ -18,6 +18,7 @@ mod docs;
 mod eval;
 mod exceptions;
 mod file_tools;
+mod gateway;
 mod generated;
 mod git_state;
 mod history_guard;

@@ -8,6 +8,7 @@ mod daemon;
 mod demo;
 mod doctor;
 mod eval;
+mod gateway;
 mod local;
 mod logs;
 mod mcp;
@@ -89,6 +90,7 @@ commands! {
     Attach(chat::Attach),
     Web(web::Web),
     Acp(acp::Acp),
+    Gateway(gateway::Gateway),
     Demo(demo::Demo),
     Eval(eval::Eval),
     Session(session::Session),
