@@ -180,7 +180,11 @@ async fn started(daemon: &Connection) -> Result<()> {
         match entry.state {
             _ if entry.reloading => {}
             State::Active if !entry.rejected => return Ok(()),
-            State::Active | State::Failed => return Err(Error::failed(entry.reason.unwrap_or_default())),
+            State::Active | State::Failed => {
+                let reason = entry.reason.unwrap_or_default();
+                // Which step of the plugin's start found the fault is of no use here.
+                return Err(Error::failed(reason.split_once("` failed: ").map_or(&*reason, |(_, why)| why)));
+            }
             State::Disabled => break,
             _ => {}
         }

@@ -3,7 +3,7 @@
 //! A confined token reaches a built-in method only if [`CHECKED`] has it, and only with the params that are
 //! listed there. So a method or a param that is added to dshd later is out of its reach.
 
-use dshd_sdk::{Error, Result, api, did_you_mean};
+use dshd_sdk::{Code, Error, Result, api, did_you_mean};
 
 use crate::{forbidden, tokens::Token};
 
@@ -96,7 +96,11 @@ pub fn check_call(token: &Token, method: &str) -> Result<()> {
         return Err(forbidden(format!("the token `{name}` may not call `{method}`; it has: {allow}{hint}")));
     }
     if token.is_confined() && needs_full(method) {
-        return Err(unconfined(method));
+        if is_built_in(method) {
+            return Err(unconfined(method));
+        }
+        let hint = did_you_mean(method, built_in());
+        return Err(Error::new(Code::UNKNOWN_METHOD, format!("there is no method `{method}`{hint}")));
     }
     Ok(())
 }
@@ -167,12 +171,7 @@ fn needs_full(method: &str) -> bool {
 }
 
 fn unconfined(method: &str) -> Error {
-    let hint = if is_built_in(method) || method.ends_with('*') {
-        String::new()
-    } else {
-        did_you_mean(method, built_in())
-    };
-    forbidden(format!("`{method}` is only for a token that was added with `--permission full`{hint}"))
+    forbidden(format!("`{method}` is only for a token that was added with `--permission full`"))
 }
 
 fn built_in() -> impl Iterator<Item = &'static str> {
@@ -226,6 +225,12 @@ mod tests {
             let outcome = check_call(&example(&[pattern], permission), method);
             assert_eq!(outcome.is_ok(), is_allowed, "{pattern} {method}: {outcome:?}");
         }
+    }
+
+    #[test]
+    fn a_misspelt_call_is_told_the_nearest_method_and_not_to_get_a_wider_token() {
+        let error = check_call(&example(&["sessions.*"], WorkspaceWrite), "sessions.lst").unwrap_err();
+        assert_eq!(error.message, "there is no method `sessions.lst`; did you mean `sessions.list`?");
     }
 
     #[test]
