@@ -314,6 +314,13 @@ pub struct ToolSchema {
 pub enum Delta {
     Text(String),
     Reasoning(String),
+    /// A piece of a call's arguments, to show progress. An adapter need not send any, and a short call has none.
+    Call {
+        /// It tells the calls of one reply apart.
+        index: u64,
+        name: String,
+        arguments: String,
+    },
 }
 
 #[wire(public)]

@@ -45,6 +45,8 @@ impl Partial {
         let (whole, piece) = match &mut delta {
             Delta::Text(piece) => (&mut self.text, piece),
             Delta::Reasoning(piece) => (&mut self.reasoning, piece),
+            // Half a call is of no use.
+            Delta::Call { .. } => return delta,
         };
         let (mut bytes, room) = (json_bytes(piece), self.room);
         while bytes > room {

@@ -52,7 +52,7 @@ impl Translator {
                 let content = Some(vec![verbatim("", output)]);
                 vec![Update::CallChanged(Call { tool_call_id: call_id, content, ..Call::default() })]
             }
-            Followed::Live(Live::Stalled(_)) => Vec::new(),
+            Followed::Live(Live::Stalled(_) | Live::Delta(Delta::Call { .. })) => Vec::new(),
         }
     }
 

@@ -111,6 +111,9 @@ pub enum Flow {
     Done,
 }
 
+/// Shorter arguments are not streamed: they come in a moment, and would cost each step a message.
+const SHORT_CALL_BYTES: usize = 160;
+
 /// The deltas that have not been passed on yet, with neighbours of one kind joined.
 #[derive(Default)]
 pub struct Live(Vec<Delta>);
@@ -129,6 +132,18 @@ impl Live {
             _ if piece.is_empty() => {}
             Some(Delta::Reasoning(text)) => text.push_str(piece),
             _ => self.0.push(Delta::Reasoning(piece.to_owned())),
+        }
+    }
+
+    /// Takes a call's arguments so far, and the piece by which they are about to grow.
+    pub fn call(&mut self, index: u64, name: &str, so_far: &str, piece: &str) {
+        if piece.is_empty() || so_far.len() + piece.len() < SHORT_CALL_BYTES {
+            return;
+        }
+        let held = if so_far.len() < SHORT_CALL_BYTES { so_far } else { "" };
+        match self.0.last_mut() {
+            Some(Delta::Call { index: last, arguments, .. }) if *last == index => arguments.push_str(piece),
+            _ => self.0.push(Delta::Call { index, name: name.to_owned(), arguments: [held, piece].concat() }),
         }
     }
 }

@@ -9,7 +9,7 @@ use dshd_sdk::api::{
 /// At least this much of the end of each stream is kept, and at most twice as much.
 const KEPT_BYTES: usize = 256 << 10;
 
-/// One item for each stream: the reasoning, the text, and the output of each running call.
+/// One item for each stream: the reasoning, the text, and the arguments or output of each call.
 #[derive(Default)]
 pub struct Underway(Vec<Live>);
 
@@ -53,6 +53,10 @@ fn same_stream<'a>(kept: &'a mut Live, live: &'a Live) -> Option<(&'a mut String
     match (kept, live) {
         (Live::Delta(Delta::Text(kept)), Live::Delta(Delta::Text(more)))
         | (Live::Delta(Delta::Reasoning(kept)), Live::Delta(Delta::Reasoning(more))) => Some((kept, more)),
+        (
+            Live::Delta(Delta::Call { index, arguments, .. }),
+            Live::Delta(Delta::Call { index: at, arguments: more, .. }),
+        ) if index == at => Some((arguments, more)),
         (Live::Output { call_id, text }, Live::Output { call_id: id, text: more }) if call_id == id => {
             Some((text, more))
         }

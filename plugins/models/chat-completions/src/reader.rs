@@ -166,7 +166,7 @@ impl ChatReader {
             self.refused = true;
             self.say(&refusal, live);
         }
-        piece.tool_calls.into_iter().flatten().for_each(|call| self.add_call(call));
+        piece.tool_calls.into_iter().flatten().for_each(|call| self.add_call(call, live));
     }
 
     fn say(&mut self, text: &str, live: &mut Live) {
@@ -201,7 +201,7 @@ impl ChatReader {
         }
     }
 
-    fn add_call(&mut self, piece: CallPiece) {
+    fn add_call(&mut self, piece: CallPiece, live: &mut Live) {
         let function = piece.function.unwrap_or_default();
         let id = piece.id.map(|id| id.as_str().map_or_else(|| id.to_string(), str::to_owned));
         let (id, name) = (non_empty(id), non_empty(function.name));
@@ -234,6 +234,7 @@ impl ChatReader {
                 *field = value.unwrap_or_default();
             }
         }
+        live.call(at as u64, &call.name, &call.arguments, &arguments);
         call.arguments.push_str(&arguments);
         call.replay = call.replay.take().or(piece.extra_content);
     }

@@ -130,6 +130,9 @@ impl Reader for MessagesReader {
             "content_block_delta" => {
                 let new_text = || Part { kind: "text".into(), ..Part::default() };
                 let block = self.blocks.entry(index).or_insert_with(new_text);
+                if let (Some(name), Some(piece)) = (&block.name, &part.partial_json) {
+                    live.call(index, name, block.partial_json.as_deref().unwrap_or_default(), piece);
+                }
                 for (whole, piece) in [
                     (&mut block.text, part.text),
                     (&mut block.thinking, part.thinking),

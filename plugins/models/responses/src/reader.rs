@@ -21,6 +21,8 @@ pub struct ResponsesReader {
     open_text: String,
     /// The size of the deltas of every kind since the last finished item.
     open_bytes: usize,
+    /// The name of the call that is being written, and its arguments so far.
+    open_call: (String, String),
     refused: bool,
     stop: Option<Stop>,
     usage: Usage,
@@ -53,6 +55,15 @@ impl Reader for ResponsesReader {
             }
             "reasoning_summary_text.delta" | "reasoning_text.delta" => live.reasoning(delta),
             "reasoning_summary_part.added" if event.summary_index > Some(0) => live.reasoning("\n\n"),
+            "output_item.added" => {
+                let name = event.item.as_ref().and_then(|item| item["name"].as_str());
+                self.open_call = (name.unwrap_or_default().to_owned(), String::new());
+            }
+            "function_call_arguments.delta" => {
+                let (name, arguments) = &mut self.open_call;
+                live.call(self.content.len() as u64, name, arguments, delta);
+                arguments.push_str(delta);
+            }
             "output_item.done" => self.add(&event.item.unwrap_or_default()),
             "failed" => return Err(reported(&event.response.unwrap_or_default())),
             end @ ("completed" | "incomplete") => {

@@ -185,6 +185,7 @@ impl<R: Reader> Reader for MarkupReader<R> {
                     self.markup.starts_in_reasoning = false;
                     live.reasoning(&piece);
                 }
+                call @ Delta::Call { .. } => live.0.push(call),
             }
         }
         flow

@@ -39,6 +39,7 @@ fn read<'a>(
         match delta {
             Delta::Text(piece) => text += &piece,
             Delta::Reasoning(piece) => reasoning += &piece,
+            Delta::Call { .. } => {}
         }
     }
     (reader.finish().unwrap(), text, reasoning)
