@@ -1,11 +1,9 @@
 //! The session that is displayed.
 
-use std::collections::VecDeque;
-
 use dshd_frontend::{
     sessions::each_event,
     view::{
-        Detail, Transcript,
+        Transcript,
         text::{ACCENT, DIM, Line},
     },
 };
@@ -19,6 +17,8 @@ use dshd_sdk::{
 };
 use tokio::sync::watch;
 
+use crate::polls::Polls;
+
 /// How many lines of what came before are printed.
 const BACKLOG: usize = 2000;
 
@@ -29,6 +29,7 @@ pub struct Attached {
     pub questions: watch::Receiver<Vec<OpenQuestion>>,
     /// Lines that are yet to be printed.
     pub backlog: Vec<Line>,
+    pub polls: Polls,
 }
 
 impl Attached {
@@ -36,22 +37,23 @@ impl Attached {
     pub async fn to(session: Session) -> Result<Self> {
         let (id, daemon) = (session.id(), session.connection().await?);
         let cwd = daemon.call(GetState { session: id.to_owned() }).await?.cwd;
-        let mut transcript = Transcript::new(Detail { dialogue: true, reasoning: true, full: false });
+        let mut transcript = Transcript::kept();
         transcript
             .block(vec![Line::new("dshd", ACCENT.bold()).with(format!(" · {cwd} · session {id}"), DIM)]);
         let mut backlog = transcript.take();
 
-        let (mut lines, mut next, mut is_cut) = (VecDeque::new(), 0, false);
+        let mut next = 0;
         each_event(&daemon, id, &[], |event| {
             next = event.seq + 1;
             transcript.feed(Followed::Event(event));
-            lines.extend(transcript.take());
-            is_cut |= lines.drain(..lines.len().saturating_sub(BACKLOG)).count() > 0;
             Ok(())
         })
         .await?;
-        backlog.extend(is_cut.then(|| Line::new(format!("… `dshd session show {id}` has the start"), DIM)));
-        backlog.extend(lines);
-        Ok(Self { feed: session.follow(next), questions: session.questions(), session, transcript, backlog })
+        if transcript.entries.skip_to_last(BACKLOG) {
+            backlog.push(Line::new("… ctrl-o shows the start", DIM));
+        }
+        transcript.subagents.are_read = true;
+        let (feed, questions) = (session.follow(next), session.questions());
+        Ok(Self { feed, questions, session, transcript, backlog, polls: Polls::default() })
     }
 }

@@ -26,6 +26,7 @@ const OWN: &[(&str, &str)] = &[
     ("/help", "Show the commands and keys"),
     ("/new", "Start a new session"),
     ("/resume", "Go to another session"),
+    ("/transcript", "Read and search the whole transcript"),
     ("/rename", "Give this session a title"),
     ("/model", "Change the model"),
     ("/effort", "Change how hard the model thinks"),
@@ -58,6 +59,7 @@ impl Chat {
             "quit" | "exit" => return Some(Request::Leave { keep: false }),
             "detach" => return Some(Request::Leave { keep: true }),
             "help" => self.spawn_job(async move { all(&session).await }, Self::help),
+            "transcript" => self.open_pager(),
             "new" | "clear" => self.new_session(),
             "rename" => self.spawn(
                 async move { session.call(Rename { session: id, title: argument }).await },

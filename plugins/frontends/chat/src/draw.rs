@@ -3,23 +3,24 @@
 use dshd_frontend::{
     terminal::one_line,
     view::{
-        context_in_use, plural, question,
+        question,
         text::{DIM, Line, NOTICE},
     },
 };
-use dshd_sdk::api::{
-    content::text_of,
-    log::Delivery,
-    tasks::{GoalStatus, is_planning},
-};
+use dshd_sdk::api::{content::text_of, log::Delivery};
 
 use crate::{Chat, asking::Asking, panel::Frame};
 
 pub const MENU_ROWS: usize = 8;
 const INBOX_ROWS: usize = 3;
+/// More than a row can show of a message that waits.
+const INBOX_BYTES: usize = 2000;
 
 impl Chat {
     pub(super) fn draw(&mut self) {
+        self.on.transcript.settle();
+        self.on.transcript.entries.prepare();
+        self.poll();
         // A row that reaches the last column wraps in some terminals.
         let (width, height) = (self.screen.width() - 1, self.screen.height() - 1);
         if let Some(mut panel) = self.panel.take() {
@@ -55,7 +56,7 @@ impl Chat {
         };
         below.extend(self.hint_rows(width, height / 2));
         if below.is_empty() {
-            below.push(self.status(width));
+            below = self.status(width);
         }
         below.truncate(height - 1);
         let (typed, (row, column)) = composer.rows(width, (height - below.len()).div_ceil(2));
@@ -75,7 +76,8 @@ impl Chat {
 
     /// Draws what is under way, as far as it fits above the rows that take the user's keys.
     fn draw_above(&mut self, rows: Vec<Line>, cursor: Option<(usize, usize)>) {
-        let finished = self.finished();
+        // A question must be printed whole before its choices are.
+        let finished = if self.asking.is_some() { self.finished() } else { self.ready() };
         let (width, room) = (self.screen.width() - 1, (self.screen.height() - 1).saturating_sub(rows.len()));
         // A call's output would come between a question and its choices.
         let is_asking = self.panel.is_none() && self.asking.as_ref().is_some_and(|asking| asking.focused);
@@ -100,6 +102,12 @@ impl Chat {
         lines
     }
 
+    fn ready(&mut self) -> Vec<Line> {
+        let mut lines = std::mem::take(&mut self.on.backlog);
+        lines.extend(self.on.transcript.entries.take_ready());
+        lines
+    }
+
     /// What the user is waiting for, and what waits for the agent.
     fn waiting(&self) -> Vec<Line> {
         let mut lines = vec![Line::default()];
@@ -114,51 +122,12 @@ impl Chat {
         let inbox: Vec<_> = self.on.transcript.inbox.iter().filter(|input| input.source.is_none()).collect();
         for input in inbox.iter().take(INBOX_ROWS) {
             let when = if input.delivery == Delivery::Queue { "next turn" } else { "next step" };
-            lines
-                .push(Line::new(format!("  {when}: "), NOTICE).with(one_line(&text_of(&input.content)), DIM));
+            let text = text_of(&input.content);
+            let start = one_line(&text[..text.floor_char_boundary(INBOX_BYTES)]);
+            lines.push(Line::new(format!("  {when}: "), NOTICE).with(start, DIM));
         }
         let more = inbox.len().saturating_sub(INBOX_ROWS);
         lines.extend((more > 0).then(|| Line::new(format!("  and {more} more"), DIM)));
         lines
-    }
-
-    fn status(&self, width: usize) -> Line {
-        let transcript = &self.on.transcript;
-        let hint = match (transcript.running, self.composer.text()) {
-            _ if self.about_to_leave => Some("press ctrl-c again to leave"),
-            (Some(_), typed) if !typed.is_empty() => Some("enter steers this turn · tab queues the next"),
-            _ => None,
-        };
-        if let Some(hint) = hint {
-            return Line::new(format!("  {hint}"), DIM);
-        }
-        let settings = &transcript.settings;
-        let model = self.model.as_ref().map(|model| model.name.clone()).or_else(|| transcript.model.clone());
-        let context = match transcript.context {
-            0 => "/help".to_owned(),
-            tokens => context_in_use(tokens, self.model.as_ref().and_then(|model| model.context_window)),
-        };
-        let goal = transcript.goal.as_ref().filter(|goal| goal.status == GoalStatus::Active);
-        let short = model.as_deref().and_then(|name| name.rsplit('/').next()).map(str::to_owned);
-        let mut parts = [
-            model,
-            settings.effort.clone().filter(|level| !level.is_empty()),
-            settings.preset.clone(),
-            settings.permission.map(|permission| permission.name().to_owned()),
-            is_planning(settings).then(|| "plan mode".to_owned()),
-            goal.map(|goal| format!("goal {}/{}", goal.rounds, goal.max_rounds)),
-            (!transcript.subagents.is_empty()).then(|| plural(transcript.subagents.len(), "subagent")),
-            Some(context),
-            transcript.tally.session_cost.map(|cost| format!("cost {cost:.4}")),
-        ];
-        let line = |parts: &[Option<String>]| {
-            Line::new(format!("  {}", parts.iter().flatten().cloned().collect::<Vec<_>>().join(" · ")), DIM)
-        };
-        // The provider and the preset give way to the context and the cost.
-        if line(&parts).width() > width && transcript.context > 0 {
-            let [model, _, preset, ..] = &mut parts;
-            (*model, *preset) = (short, None);
-        }
-        line(&parts)
     }
 }

@@ -27,6 +27,7 @@ pub const HELP: &[(&str, &str)] = &[
     ("alt-enter", "New line; so do ctrl-j, shift-enter if the terminal can, and enter after a backslash"),
     ("esc", "Interrupt the turn"),
     ("up, down", "Go through what you typed before; ctrl-r searches it"),
+    ("ctrl-o", "Read and search the whole transcript, and unfold results; so does ctrl-t"),
     ("ctrl-g", "Edit the draft in $EDITOR"),
     ("ctrl-c", "Clear the draft, or interrupt; twice, leave"),
     ("ctrl-d", "Leave; a running turn goes on"),
@@ -99,6 +100,7 @@ impl Chat {
             Key::Control('z') => return Some(Request::Suspend),
             Key::Control('l') => self.screen.clear(),
             _ if self.panel.is_some() => self.with_panel(|panel, chat| panel.key(chat, key, event)),
+            Key::Control('o' | 't') => self.open_pager(),
             _ if self.question_key(key, event) => {}
             _ if self.completion_key(key) => {}
             Key::Enter | Key::Tab if self.switching => self.hint("not sent: the session is still opening"),

@@ -9,8 +9,11 @@ mod draw;
 mod history;
 mod keys;
 mod menu;
+mod pager;
 mod panel;
 mod picker;
+mod polls;
+mod status;
 mod tty;
 
 use std::{io::IsTerminal, process::ExitCode, time::Duration};
@@ -19,7 +22,7 @@ use dshd_frontend::{
     sessions::{Leaving, leave, work_of},
     terminal::Signals,
     view::{
-        Screen,
+        Screen, more_to_draw,
         text::{BAD, DIM, NOTICE},
     },
 };
@@ -37,9 +40,9 @@ use self::{
     panel::Panel, tty::Keyboard,
 };
 
-/// The least time between two frames, and the time between those of the spinner.
+/// The least time between two frames. After a key it is only long enough that keys which come together share one.
 const FRAME: Duration = Duration::from_millis(16);
-const SPIN: Duration = Duration::from_millis(100);
+const KEY_FRAME: Duration = Duration::from_millis(1);
 
 /// How long leaving waits for a daemon that does not answer.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -132,26 +135,28 @@ impl Chat {
     /// Returns what is to become of the session, and the exit code.
     async fn interact(&mut self, signals: &mut Signals) -> Result<(Leaving, ExitCode)> {
         let mut keyboard = Keyboard::take()?;
-        let (mut drawn, mut changed) = (Instant::now(), true);
+        // How long after the last frame the next is due, if anything has changed.
+        let (mut drawn, mut wait) = (Instant::now(), Some(Duration::ZERO));
         loop {
-            let due = drawn + if changed { FRAME } else { SPIN };
+            let due = wait.or_else(|| self.pace()).map(|wait| drawn + wait);
             let mut request = None;
             tokio::select! {
                 biased;
                 code = signals.next() => return Ok((Leaving::CloseIfUnused, code.into())),
-                () = sleep_until(due), if changed || self.on.transcript.running.is_some() => {
+                () = sleep_until(due.unwrap_or(drawn)), if due.is_some() => {
                     self.update_question();
                     self.draw();
-                    (drawn, changed) = (Instant::now(), false);
+                    (drawn, wait) = (Instant::now(), None);
                     continue;
                 }
-                event = keyboard.next() => request = self.input(event?),
+                event = keyboard.next() => (request, wait) = (self.input(event?), Some(KEY_FRAME)),
                 Some(then) = self.jobs.next() => then(self),
                 // The session that is being left may be deleted, which ends its feed with an error.
                 item = self.on.feed.next(), if !self.switching => self.followed(item?),
                 Ok(()) = self.on.questions.changed() => {}
+                () = more_to_draw() => {}
             }
-            changed = true;
+            wait = wait.or(Some(FRAME));
             match request {
                 Some(Request::Leave { keep: true }) => return Ok((Leaving::Detach, ExitCode::SUCCESS)),
                 Some(Request::Leave { keep: false }) => {

@@ -1,23 +1,10 @@
-//! How tool calls and their results look.
+//! How tool calls look, and the lines of their results.
 
 use anstyle::Style;
-use dshd_sdk::api::{
-    content::{Block, text_of},
-    log::LoggedCall,
-    tools::{ResultFormat, Role, ToolResult},
-};
+use dshd_sdk::api::{log::LoggedCall, tools::Role};
 use serde_json::Value;
 
-use super::{
-    plural,
-    text::{ACCENT, BAD, BOLD, DIM, GOOD, Line, PLAIN},
-};
-
-/// How many lines are shown of a call, a result and a diff, unless all is asked for.
-const CALL_LINES: usize = 8;
-const RESULT_LINES: usize = 6;
-const DIFF_LINES: usize = 60;
-const LINE_WIDTH: usize = 300;
+use super::text::{ACCENT, BAD, BOLD, DIM, GOOD, Line, PLAIN};
 
 /// What a call is about, such as its command or its file.
 pub fn subject(call: &LoggedCall) -> String {
@@ -48,45 +35,33 @@ fn todo(item: &Value) -> String {
     format!("[{mark}] {}", item["content"].as_str().unwrap_or_default())
 }
 
-pub fn heading(call: &LoggedCall, full: bool) -> Vec<Line> {
-    let mark = Line::new("• ", ACCENT).with(&call.name, BOLD).with(" ", PLAIN);
-    let subject = subject(call);
-    match Line::marked(mark.clone(), &subject, PLAIN) {
-        lines if lines.is_empty() => vec![mark],
-        lines if full => lines,
-        lines => abridged(lines, CALL_LINES),
-    }
+pub fn heading(call: &LoggedCall) -> Vec<Line> {
+    titled(&call.name, &subject(call))
 }
 
-pub fn result(call: &LoggedCall, result: &ToolResult, full: bool) -> Vec<Line> {
-    let text = text_of(&result.content);
-    let is_file = call.traits().result_format == Some(ResultFormat::File);
-    let (mut lines, limit) = match result.diff() {
-        Some(changes) => (diff(changes), DIFF_LINES),
-        None if is_file && result.error.is_none() && !full => {
-            (vec![indented(&plural(text.lines().count(), "line"), DIM)], RESULT_LINES)
-        }
-        None if result.error.is_some() => {
-            let text = console::strip_ansi_codes(text.trim_end());
-            (Line::marked(Line::new("  ", PLAIN), &text, BAD), RESULT_LINES)
-        }
-        None => (text.trim_end().lines().map(output).collect(), RESULT_LINES),
-    };
-    let images = result.content.iter().filter(|block| matches!(block, Block::Image(_)));
-    lines.extend(images.map(|_| indented("[image]", DIM)));
-    if full { lines } else { abridged(lines, limit) }
+pub fn titled(name: &str, subject: &str) -> Vec<Line> {
+    let mark = Line::new("• ", ACCENT).with(name, BOLD).with(" ", PLAIN);
+    if subject.is_empty() { vec![mark] } else { Line::marked(mark, subject, PLAIN) }
+}
+
+/// The first line of the heading.
+pub fn brief(call: &LoggedCall) -> Line {
+    titled(&call.name, subject(call).lines().next().unwrap_or_default()).swap_remove(0)
 }
 
 /// A line that a program printed, without its colours and as its last carriage return left it.
-pub fn output(line: &str) -> Line {
+pub fn output(line: &str, style: Style) -> Line {
     let last = line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default();
-    indented(&console::strip_ansi_codes(last), DIM)
+    indented(&console::strip_ansi_codes(last), style)
 }
 
 /// A unified diff, without the names of the file if it starts with them.
 pub fn diff(text: &str) -> Vec<Line> {
-    let is_name = |line: &&str| line.starts_with("--- ") || line.starts_with("+++ ");
-    text.lines().skip_while(is_name).map(|line| indented(line, diff_style(line))).collect()
+    hunks(text).map(|line| indented(line, diff_style(line))).collect()
+}
+
+pub fn hunks(diff: &str) -> impl Iterator<Item = &str> {
+    diff.lines().skip_while(|line| line.starts_with("--- ") || line.starts_with("+++ "))
 }
 
 pub fn diff_style(line: &str) -> Style {
@@ -100,19 +75,6 @@ pub fn diff_style(line: &str) -> Style {
 
 pub fn indented(text: &str, style: Style) -> Line {
     Line::new("  ", PLAIN).with(text, style)
-}
-
-/// The start and the end, which is where commands put their verdict.
-fn abridged(mut lines: Vec<Line>, limit: usize) -> Vec<Line> {
-    if lines.len() > limit + 1 {
-        let left_out = limit / 3..lines.len() - (limit - limit / 3);
-        let note = indented(&format!("… {} more lines", left_out.len()), DIM);
-        lines.splice(left_out, [note]);
-    }
-    lines
-        .into_iter()
-        .map(|line| if line.width() > LINE_WIDTH { line.clipped(LINE_WIDTH) } else { line })
-        .collect()
 }
 
 #[cfg(test)]

@@ -1,10 +1,17 @@
 //! Markdown as styled lines.
 
+use std::ops::Range;
+
 use anstyle::Style;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use unicode_width::UnicodeWidthStr;
 
-use super::text::{ACCENT, BOLD, DIM, Line, PLAIN};
+use super::{
+    columns,
+    emphasis::written_marks,
+    highlight::{self, Highlighter},
+    text::{ACCENT, BOLD, DIM, Line, PLAIN},
+};
 
 const RULE: &str = " │ ";
 const NARROWEST_COLUMN: usize = 4;
@@ -12,16 +19,14 @@ const NARROWEST_COLUMN: usize = 4;
 /// The parser takes it for a letter, and it is never shown.
 const FILLER: char = '\u{ffff}';
 
-/// Tables are fitted to the terminal, if standard output is one.
+/// Tables are fitted to the terminal, if standard output is one. Code is highlighted, which can take a while.
 pub fn render(source: &str) -> Vec<Line> {
-    render_within(source, None)
+    Page { highlights: highlight::is_on(), ..Page::default() }.render(source)
 }
 
-fn render_within(source: &str, width: Option<usize>) -> Vec<Line> {
-    let mut page = Page { width, ..Page::default() };
-    parser(&padded(source)).for_each(|event| page.read(event));
-    page.end_line();
-    page.lines
+/// The same lines at once, without the colours of code.
+pub fn render_quickly(source: &str) -> Vec<Line> {
+    Page::default().render(source)
 }
 
 /// CommonMark wants a space after `**注意：**`, and Chinese has none.
@@ -61,6 +66,7 @@ fn parser(source: &str) -> Parser<'_> {
 struct Page {
     /// Left out, the terminal is asked when a table needs it.
     width: Option<usize>,
+    highlights: bool,
     lines: Vec<Line>,
     line: Option<Line>,
     /// What each enclosing quote or item puts before its next line.
@@ -72,6 +78,10 @@ struct Page {
     table: Option<Vec<Vec<Line>>>,
     /// The text of the code or HTML block that is being read.
     verbatim: Option<String>,
+    /// That of the code block.
+    language: String,
+    /// For each enclosing emphasis, the marks that end it if they are text.
+    marks: Vec<Option<String>>,
     /// A blank line is due before the next.
     gap: bool,
 }
@@ -82,9 +92,32 @@ enum Margin {
 }
 
 impl Page {
-    fn read(&mut self, event: Event) {
+    fn render(mut self, source: &str) -> Vec<Line> {
+        let source = padded(source);
+        for (event, range) in parser(&source).into_offset_iter() {
+            self.read(event, &source, range);
+        }
+        self.end_line();
+        self.lines
+    }
+
+    fn read(&mut self, event: Event, source: &str, range: Range<usize>) {
         let style = self.styles.last().copied().unwrap_or(PLAIN);
         match event {
+            Event::Start(tag @ (Tag::Emphasis | Tag::Strong | Tag::Strikethrough)) => {
+                let marks = written_marks(&tag, source, range);
+                match marks {
+                    Some(marks) => self.add(marks, style),
+                    None => self.start(tag, style),
+                }
+                self.marks.push(marks.map(str::to_owned));
+            }
+            Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough) => {
+                match self.marks.pop().flatten() {
+                    Some(marks) => self.add(&marks, style),
+                    None => _ = self.styles.pop(),
+                }
+            }
             Event::Start(tag) => self.start(tag, style),
             Event::End(tag) => self.end(tag),
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => match &mut self.verbatim {
@@ -129,14 +162,13 @@ impl Page {
                 self.margins.push(Margin::Item { mark, shown: false });
             }
             Tag::CodeBlock(kind) => {
-                let is_diff = matches!(kind, CodeBlockKind::Fenced(language) if &*language == "diff");
-                self.styles.push(if is_diff { PLAIN } else { ACCENT });
+                self.language = match kind {
+                    CodeBlockKind::Fenced(info) => highlight::language_in(&info).to_owned(),
+                    CodeBlockKind::Indented => String::new(),
+                };
                 self.verbatim = Some(String::new());
             }
-            Tag::HtmlBlock => {
-                self.styles.push(DIM);
-                self.verbatim = Some(String::new());
-            }
+            Tag::HtmlBlock => self.verbatim = Some(String::new()),
             Tag::Table(_) => self.table = Some(Vec::new()),
             Tag::TableHead | Tag::TableRow => {
                 self.styles.push(if tag == Tag::TableHead { BOLD } else { style });
@@ -149,13 +181,7 @@ impl Page {
 
     fn end(&mut self, tag: TagEnd) {
         match tag {
-            TagEnd::Emphasis
-            | TagEnd::Strong
-            | TagEnd::Strikethrough
-            | TagEnd::TableHead
-            | TagEnd::TableRow => {
-                self.styles.pop();
-            }
+            TagEnd::TableHead | TagEnd::TableRow => _ = self.styles.pop(),
             TagEnd::Link | TagEnd::Image => {
                 self.styles.pop();
                 let url = self.links.pop().unwrap_or_default();
@@ -182,10 +208,14 @@ impl Page {
                 self.gap |= self.lists.is_empty();
             }
             TagEnd::CodeBlock | TagEnd::HtmlBlock => {
-                let style = self.styles.pop().unwrap_or_default();
-                for text in self.verbatim.take().unwrap_or_default().lines() {
-                    let style = if style == PLAIN { super::calls::diff_style(text) } else { style };
-                    let line = self.margin().with(text, style);
+                let text = self.verbatim.take().unwrap_or_default();
+                let lines = match tag {
+                    TagEnd::HtmlBlock => text.lines().map(|line| Line::new(line, DIM)).collect(),
+                    _ if self.highlights => Highlighter::new(&self.language).lines(&text),
+                    _ => highlight::plain(&self.language, &text),
+                };
+                for line in &lines {
+                    let line = self.margin().join(line);
                     self.lines.push(line);
                 }
                 self.end_block();
@@ -200,7 +230,6 @@ impl Page {
         let width =
             |column| rows.iter().filter_map(|row| row.get(column)).map(Line::width).max().unwrap_or(0);
         let mut widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-        let columns = || Some(usize::from(console::Term::stdout().size_checked()?.1).saturating_sub(1));
         let room = self.width.or_else(columns).unwrap_or(usize::MAX);
         let room = room.saturating_sub(RULE.width() * widths.len().saturating_sub(1));
         for _ in room..widths.iter().sum() {
@@ -267,7 +296,11 @@ mod tests {
     use super::*;
 
     fn plain(source: &str) -> String {
-        render_within(source, Some(20)).iter().map(|line| line.render(false) + "\n").collect()
+        Page { width: Some(20), ..Page::default() }
+            .render(source)
+            .iter()
+            .map(|line| line.render(false) + "\n")
+            .collect()
     }
 
     #[test]
@@ -286,6 +319,33 @@ mod tests {
             ("[here](http://a.test) <http://b.test>", "here (http://a.test) http://b.test\n"),
             ("|a|\n|-|\n|<http://b.test>|", "a\nhttp://b.test\n"),
             ("<script>\nalert(1)\n</script>\n\nVec<T> &#27;", "<script>\nalert(1)\n</script>\n\nVec<T> ␛\n"),
+        ] {
+            assert_eq!(plain(source), expected);
+        }
+    }
+
+    #[test]
+    fn names_sums_and_patterns_keep_their_marks() {
+        for source in [
+            "open __init__.py",
+            "if __name__ == __main__",
+            "把__init__.py和，__all__，改了",
+            "a*b*c and 2*3*4",
+            "x**2 + y**2",
+            "(a+b)*c + d*(e)",
+            "src/*.rs, lib/*.rs",
+            "src/**/a.rs, lib/**/b.rs",
+            "grep .*foo.* now",
+            "_private_name_ and _a_.py",
+            "~/a:~/b and 1~2~3",
+        ] {
+            assert_eq!(plain(source), format!("{source}\n"));
+        }
+        for (source, expected) in [
+            ("*one* _two_ **three** __four five__ ~~six~~", "one two three four five six\n"),
+            ("**a**/**b**, **/help**, **B**old, ***both***.", "a/b, /help, Bold, both.\n"),
+            ("用API**必须**3次，*很*好", "用API必须3次，很好\n"),
+            ("**see __init__.py** now", "see __init__.py now\n"),
         ] {
             assert_eq!(plain(source), expected);
         }

@@ -1,16 +1,30 @@
 //! How a session looks in a terminal. `run`, `chat` and `session show` share it.
 
+mod background;
 mod calls;
+mod draft;
+mod emphasis;
+mod entries;
+mod entry;
+mod fold;
+mod growing;
+mod highlight;
+mod live;
 pub mod markdown;
+mod output;
 pub mod question;
 mod screen;
+mod subagents;
 mod tally;
 pub mod text;
 mod transcript;
 
+pub use background::more_to_draw;
 pub use calls::{diff, subject};
 use dshd_sdk::api::{content::Block, llm::Reply};
+pub use entry::{Entry, Look};
 pub use screen::Screen;
+pub use subagents::{Reading, Subagents};
 pub use transcript::{Detail, Transcript};
 
 /// A count in a few characters, such as `950`, `12.3k` or `1.0M`.
@@ -31,6 +45,12 @@ pub fn context_in_use(tokens: u64, window: Option<u64>) -> String {
 /// Such as `1 step` or `2 steps`.
 pub fn plural(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The width for what is fitted to the terminal, if standard output is one. It leaves room for the margin of
+/// the full-screen view.
+fn columns() -> Option<usize> {
+    Some(usize::from(console::Term::stdout().size_checked()?.1).saturating_sub(3))
 }
 
 /// A reply's text and its reasoning, each as its deltas add up.

@@ -12,8 +12,9 @@ const BEGIN_FRAME: &str = "\x1b[?2026h";
 const END_FRAME: &str = "\x1b[?2026l";
 
 /// The terminal's other screen has no scrollback. Leaving it brings back the first, with its cursor.
-const ENTER_FULL: &str = "\x1b[?1049h";
-const LEAVE_FULL: &str = "\x1b[?1049l";
+/// Mode 1007 has the wheel send arrow keys there, so the mouse can still select text.
+const ENTER_FULL: &str = "\x1b[?1049h\x1b[?1007s\x1b[?1007h";
+const LEAVE_FULL: &str = "\x1b[?1007r\x1b[?1049l";
 const SHOW_CURSOR: &str = "\x1b[?25h";
 const HIDE_CURSOR: &str = "\x1b[?25l";
 
@@ -115,8 +116,9 @@ impl Screen {
                 frame += ENTER_FULL;
             }
         }
+        let render = |row: &Line| if self.styled { row.render(true) } else { row.render_marks() };
         for at in 0..self.height() {
-            let row = rows.get(at).map(|row| row.render(self.styled)).unwrap_or_default();
+            let row = rows.get(at).map(render).unwrap_or_default();
             frame += &format!("\x1b[{}H{row}\x1b[K", at + 1);
         }
         frame += &match cursor {

@@ -1,6 +1,8 @@
 //! Styled lines. All text enters through [`Line::add`], which makes it safe for a terminal.
 
-use anstyle::{AnsiColor, Style};
+use std::ops::Range;
+
+use anstyle::{AnsiColor, Effects, Style};
 use unicode_linebreak::linebreaks;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
@@ -58,7 +60,41 @@ impl Line {
     }
 
     pub fn width(&self) -> usize {
-        self.cells().map(|(cell, _)| cell.width()).sum()
+        self.cells().map(|(cell, _)| width_of(cell)).sum()
+    }
+
+    /// It costs no more for a long line than for a short one.
+    pub fn is_wider_than(&self, width: usize) -> bool {
+        let mut used = 0;
+        self.cells().any(|(cell, _)| {
+            used += width_of(cell);
+            used > width
+        })
+    }
+
+    pub fn spans(&self) -> &[(String, Style)] {
+        &self.spans
+    }
+
+    /// Gives parts of its text another style. The ranges are in bytes and in order, and do not overlap.
+    pub fn restyled(&self, ranges: impl Iterator<Item = Range<usize>>, style: Style) -> Self {
+        let (mut line, mut ranges, mut at) =
+            (Self { spans: Vec::new(), hang: self.hang }, ranges.peekable(), 0);
+        for (text, own) in &self.spans {
+            let mut rest = text.as_str();
+            while !rest.is_empty() {
+                let (end, style) = match ranges.peek() {
+                    Some(range) if range.start <= at => (range.end, style),
+                    Some(range) => (range.start, *own),
+                    None => (usize::MAX, *own),
+                };
+                let (part, after) = rest.split_at(rest.len().min(end - at));
+                line.push(part, style);
+                (rest, at) = (after, at + part.len());
+                ranges.next_if(|range| range.end <= at);
+            }
+        }
+        line
     }
 
     /// The rows that it fills in a terminal of this width.
@@ -99,6 +135,16 @@ impl Line {
         self.spans.iter().map(span).collect()
     }
 
+    /// For a terminal without colours: plain text, but what is marked by inversion stays so.
+    pub fn render_marks(&self) -> String {
+        let mark = PLAIN.invert();
+        let span = |(text, style): &(String, Style)| match style.get_effects().contains(Effects::INVERT) {
+            true => format!("{mark}{text}{mark:#}"),
+            false => text.clone(),
+        };
+        self.spans.iter().map(span).collect()
+    }
+
     fn with_cells(mut self, cells: &[(&str, Style)]) -> Self {
         cells.iter().for_each(|(cell, style)| self.push(cell, *style));
         self
@@ -113,7 +159,7 @@ impl Line {
     }
 
     fn cells(&self) -> impl Iterator<Item = (&str, Style)> {
-        self.spans.iter().flat_map(|(text, style)| text.graphemes(true).map(move |cell| (cell, *style)))
+        self.spans.iter().flat_map(|(text, style)| graphemes(text).map(move |cell| (cell, *style)))
     }
 }
 
@@ -122,16 +168,33 @@ pub fn printable(text: &str) -> String {
     safe(text).replace('\t', "    ").replace('\n', " ")
 }
 
+/// Most text is ASCII, for which Unicode's tables need not be asked.
+fn graphemes(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let length = match text.as_bytes() {
+            [0..=127] | [0..=127, 0..=127, ..] => 1,
+            _ => text.graphemes(true).next()?.len(),
+        };
+        let (cell, rest) = text.split_at(length);
+        text = rest;
+        Some(cell)
+    })
+}
+
+fn width_of(cell: &str) -> usize {
+    if cell.len() == 1 { 1 } else { cell.width() }
+}
+
 /// Unicode's rules apply only beside a wide character, since they would also split paths, URLs and `--flags`.
 fn may_break(before: &str, after: &str) -> bool {
     let is_allowed = || linebreaks(&[before, after].concat()).any(|(at, _)| at == before.len());
-    after == " " || (before.width().max(after.width()) > 1 && is_allowed())
+    after == " " || (width_of(before).max(width_of(after)) > 1 && is_allowed())
 }
 
 /// How many of the cells fit in a width.
 fn fitting(cells: &[(&str, Style)], width: usize) -> usize {
     let ends = cells.iter().scan(0, |used, (cell, _)| {
-        *used += cell.width();
+        *used += width_of(cell);
         Some(*used)
     });
     ends.take_while(|end| *end <= width).count()
@@ -158,6 +221,13 @@ mod tests {
         check(Line::new("one two", PLAIN), 5, &["one t", "wo"]);
         check(Line::new("你好", PLAIN), 1, &["你", "好"]);
         check(Line::default(), 5, &[""]);
+    }
+
+    #[test]
+    fn a_part_is_restyled_across_spans() {
+        let line = Line::new("a好", DIM).with("cde", BOLD).restyled([1..5, 6..7].into_iter(), BAD);
+        let spans: Vec<_> = line.spans().iter().map(|(text, style)| (text.as_str(), *style)).collect();
+        assert_eq!(spans, [("a", DIM), ("好c", BAD), ("d", BOLD), ("e", BAD)]);
     }
 
     #[test]

@@ -1,6 +1,9 @@
-//! Turns what a follower of a session gets into lines: finished ones, and those that still change.
+//! Turns what a follower of a session gets into entries, and keeps what is still under way.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
 
 use dshd_sdk::api::{
     approval::{Answered, OpenQuestion},
@@ -8,24 +11,30 @@ use dshd_sdk::api::{
     llm::{Delta, Reply, Stop},
     log::{Input, LoggedCall, Outcome, Record, Settings, TurnEnd},
     sessions::{Followed, Live},
-    tasks::{Goal, GoalStatus, Todo, TodoStatus},
+    tasks::{Goal, GoalStatus, Todo},
 };
 
 use super::{
-    calls, markdown, question,
+    calls,
+    draft::Draft,
+    entries::Entries,
+    entry::Part,
+    growing::Growing,
+    live::thought,
+    markdown,
+    output::{Output, may_go_on},
+    question,
+    subagents::Subagents,
     tally::Tally,
-    text::{ACCENT, BAD, BOLD, DIM, Line, NOTICE, PLAIN},
+    text::{BAD, DIM, Line, NOTICE, PLAIN},
     text_and_reasoning,
 };
 
-/// How much of a running command's output is kept, and how many of its last lines are shown.
+/// How much of a running command's output is kept.
 const OUTPUT_BYTES: usize = 8192;
-const OUTPUT_LINES: usize = 8;
 
 /// A longer message that a command has made is shown as the command.
 const PROMPT_LINES: usize = 8;
-
-const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 
 #[derive(Clone, Copy, Default)]
 pub struct Detail {
@@ -42,10 +51,11 @@ pub struct Transcript {
     /// The model of the last request.
     pub model: Option<String>,
     pub inbox: Vec<Input>,
-    todos: Vec<Todo>,
+    pub(super) todos: Vec<Todo>,
     pub goal: Option<Goal>,
-    /// The keys of the tasks that subagents are at work on.
-    pub subagents: HashSet<String>,
+    pub subagents: Subagents,
+    /// How many calls may have left a command running, as a job or in a terminal.
+    pub left_running: usize,
     /// The tokens of the last request and its reply.
     pub context: u64,
     pub tally: Tally,
@@ -54,50 +64,35 @@ pub struct Transcript {
     /// The key of the input that started it.
     turn_input: String,
     /// When a request that failed is sent again.
-    retry_at: u64,
+    pub(super) retry_at: u64,
     detail: Detail,
-    finished: Vec<Line>,
-    /// Whether a line has been finished, so that the next block needs a blank one before it.
-    begun: bool,
-    reasoning: Growing,
-    text: Growing,
+    /// The position of the last event.
+    seq: u64,
+    pub entries: Entries,
+    pub(super) reasoning: Growing,
+    /// The last delta was of reasoning.
+    is_reasoning: bool,
+    pub(super) text: Growing,
+    /// The call that the model is writing.
+    pub(super) draft: Option<Draft>,
     /// The last reply that made no call.
     answer: String,
     /// Results are logged in the order of the calls, so only the first has its heading printed.
-    calls: VecDeque<(LoggedCall, String)>,
+    pub(super) calls: VecDeque<(Arc<LoggedCall>, String)>,
     asked: Vec<OpenQuestion>,
     /// By the long message that a command has made, what the user typed.
     typed: HashMap<String, String>,
 }
 
-/// Text that is streamed, and how much of it is in finished lines.
-#[derive(Default)]
-struct Growing {
-    source: String,
-    shown: usize,
-}
-
-impl Growing {
-    fn rest(&self) -> &str {
-        &self.source[self.shown..]
-    }
-
-    fn advance(&mut self, settled: fn(&str) -> usize) -> String {
-        let part = self.rest()[..settled(self.rest())].to_owned();
-        self.shown += part.len();
-        part
-    }
-
-    /// What is left to show of the logged text: all of it, if it is not what was streamed.
-    fn conclude(&mut self, whole: &str) -> String {
-        let Self { source, shown } = std::mem::take(self);
-        whole.strip_prefix(&source[..shown]).unwrap_or(whole).to_owned()
-    }
-}
-
 impl Transcript {
     pub fn new(detail: Detail) -> Self {
-        Self { detail, ..Self::default() }
+        Self { detail, entries: Entries::printed(detail.full), ..Self::default() }
+    }
+
+    /// For the terminal UI. It keeps its entries and folds more of them, since the user can unfold them.
+    pub fn kept() -> Self {
+        let detail = Detail { dialogue: true, reasoning: true, full: false };
+        Self { detail, entries: Entries::kept(), ..Self::default() }
     }
 
     pub fn feed(&mut self, item: Followed) {
@@ -107,14 +102,12 @@ impl Transcript {
                 event.data.parse().into_iter().for_each(|answered| self.answered(answered));
             }
             Followed::Event(event) => {
+                self.seq = event.seq;
                 if let Ok(Some(record)) = event.record() {
                     self.record(record, event.time);
                 }
             }
-            Followed::Live(Live::Delta(Delta::Text(text))) => self.text.source += &text,
-            Followed::Live(Live::Delta(Delta::Reasoning(text))) if self.detail.reasoning => {
-                self.reasoning.source += &text;
-            }
+            Followed::Live(Live::Delta(delta)) => self.streamed(delta),
             Followed::Live(Live::Output { call_id, text }) => {
                 if let Some((_, output)) = self.calls.iter_mut().find(|(call, _)| call.id == call_id) {
                     *output += &text;
@@ -128,61 +121,22 @@ impl Transcript {
 
     /// The lines that have been finished since the last call.
     pub fn take(&mut self) -> Vec<Line> {
-        let continued = self.reasoning.shown > 0;
-        let whole_lines = |text: &str| text.trim_end().rfind('\n').map_or(0, |at| at + 1);
-        let part = self.reasoning.advance(if self.text.source.is_empty() { whole_lines } else { str::len });
-        self.add(thought(&part), continued);
+        self.settle();
+        self.entries.take()
+    }
+
+    /// Makes entries of the streamed text that can no longer change.
+    pub fn settle(&mut self) {
+        let continued = self.reasoning.has_begun();
+        let part = self.reasoning.advance(match self.is_reasoning {
+            false => str::len,
+            true if self.entries.keeps() => |_| 0,
+            true => |text| text.trim_end().rfind('\n').map_or(0, |at| at + 1),
+        });
+        self.reasoned(&part, continued);
         if self.detail.dialogue {
-            let part = self.text.advance(markdown::settled);
-            self.block(markdown::render(&part));
+            self.text.settle(&mut self.entries);
         }
-        std::mem::take(&mut self.finished)
-    }
-
-    /// The last rows of what is under way.
-    pub fn live(&self, width: usize, height: usize) -> Vec<Line> {
-        let mut lines = thought(self.reasoning.rest());
-        if !lines.is_empty() && self.reasoning.shown == 0 {
-            lines.insert(0, Line::default());
-        }
-        if !self.text.rest().trim().is_empty() {
-            lines.push(Line::default());
-            lines.extend(markdown::render(self.text.rest()));
-        }
-        for (at, (call, output)) in self.calls.iter().enumerate() {
-            if at > 0 {
-                lines.extend(calls::heading(call, false).first().map(|line| line.clipped(width)));
-            }
-            let tail = output.lines().skip(output.lines().count().saturating_sub(OUTPUT_LINES));
-            lines.extend(tail.map(|line| calls::output(line).clipped(width)));
-        }
-        let lines = &lines[lines.len().saturating_sub(height)..];
-        let mut rows: Vec<_> = lines.iter().flat_map(|line| line.rows(width)).collect();
-        rows.split_off(rows.len().saturating_sub(height))
-    }
-
-    /// What the open turn is doing, and for how long it has run.
-    pub fn activity(&self) -> Option<Line> {
-        let now = u64::try_from(jiff::Timestamp::now().as_millisecond()).unwrap_or(0);
-        let elapsed = now.saturating_sub(self.running?);
-        let doing = match self.calls.front() {
-            Some((call, _)) => format!("Running {}", call.name),
-            None if self.retry_at > now => {
-                format!("Trying again in {}s", (self.retry_at - now).div_ceil(1000))
-            }
-            None if self.text.source.is_empty() => "Thinking".to_owned(),
-            None => "Writing".to_owned(),
-        };
-        let spinner = SPINNER[(elapsed / 100 % 10) as usize];
-        Some(Line::new(spinner, ACCENT).with(format!(" {doing} · {}s", elapsed / 1000), DIM))
-    }
-
-    /// How far the todos have got, and the one that is in progress. `None` once all are done.
-    pub fn todo(&self) -> Option<Line> {
-        let having = |status| self.todos.iter().filter(move |todo| todo.status == status);
-        let next = having(TodoStatus::InProgress).chain(having(TodoStatus::Pending)).next()?;
-        let done = having(TodoStatus::Completed).count();
-        Some(Line::new(format!("  todo {done}/{}: {}", self.todos.len(), next.content), DIM))
     }
 
     /// Adds finished lines, set apart from those before.
@@ -201,11 +155,40 @@ impl Transcript {
         self.block(Line::marked(Line::default(), text, style));
     }
 
+    /// Adds what a command printed beneath the last block, folded as a tool's result is.
+    pub fn output(&mut self, text: &str, has_failed: bool) {
+        self.entries.push(Part::Output(Output::printed(text, has_failed)), true);
+    }
+
     fn add(&mut self, lines: Vec<Line>, continued: bool) {
-        if !lines.is_empty() && std::mem::replace(&mut self.begun, true) && !continued {
-            self.finished.push(Line::default());
+        if !lines.is_empty() {
+            self.entries.push(Part::Lines(lines), continued);
         }
-        self.finished.extend(lines);
+    }
+
+    fn streamed(&mut self, delta: Delta) {
+        self.is_reasoning = matches!(delta, Delta::Reasoning(_));
+        match delta {
+            Delta::Text(text) => self.text.add(&text),
+            Delta::Reasoning(text) if self.detail.reasoning => self.reasoning.add(&text),
+            Delta::Reasoning(_) => {}
+            Delta::Call { index, name, arguments } => {
+                self.draft.take_if(|draft| draft.index != index);
+                self.draft.get_or_insert_with(|| Draft::new(index, name)).add(&arguments);
+            }
+        }
+    }
+
+    fn reasoned(&mut self, text: &str, continued: bool) {
+        if !self.entries.keeps() {
+            self.add(thought(text), continued);
+        } else if !text.trim().is_empty() {
+            self.entries.push(Part::Thought(text.trim().to_owned()), false);
+        }
+    }
+
+    fn heading(&mut self, call: Arc<LoggedCall>) {
+        self.entries.push(Part::Heading(call), false);
     }
 
     fn record(&mut self, record: Record, time: u64) {
@@ -247,10 +230,10 @@ impl Transcript {
             }
             Record::RequestHeader(header) => self.model = Some(header.header.model),
             Record::RequestStart(start) if start.purpose.is_none() => {
-                (self.reasoning, self.text) = Default::default();
+                (self.reasoning, self.text, self.draft) = Default::default();
             }
             Record::RequestFailed(failed) if failed.purpose.is_none() => {
-                (self.reasoning, self.text) = Default::default();
+                (self.reasoning, self.text, self.draft) = Default::default();
                 if let Some(pause) = failed.retry_in_ms {
                     self.retry_at = time.saturating_add(pause);
                     let seconds = pause as f64 / 1e3;
@@ -266,27 +249,26 @@ impl Transcript {
             Record::AssistantMessage(reply) => self.replied(&reply),
             Record::SideReply(side) => self.tally.add(side.reply.usage),
             Record::ToolCall(call) => {
+                let call = Arc::new(call);
                 if self.calls.is_empty() {
-                    self.block(calls::heading(&call, self.detail.full));
+                    self.heading(call.clone());
                 }
                 self.calls.push_back((call, String::new()));
             }
             Record::NestedCall(nested) => {
-                let heading = calls::heading(&nested.call, false);
-                self.add(
-                    heading.iter().take(1).map(|line| Line::new("  ", PLAIN).join(line)).collect(),
-                    true,
-                );
+                self.add(vec![Line::new("  ", PLAIN).join(&calls::brief(&nested.call).clipped(300))], true);
             }
             Record::ToolResult(result) => {
                 let at = self.calls.iter().position(|(call, _)| call.id == result.id);
                 let Some((call, _)) = at.and_then(|at| self.calls.remove(at)) else { return };
+                self.left_running += usize::from(may_go_on(&call, &result));
+                let output = Output::of(&call, &result);
                 if at != Some(0) {
-                    self.block(calls::heading(&call, self.detail.full));
+                    self.heading(call);
                 }
-                self.add(calls::result(&call, &result, self.detail.full), true);
+                self.entries.push(Part::Output(output), true);
                 if let (Some(0), Some((next, _))) = (at, self.calls.front()) {
-                    self.block(calls::heading(next, self.detail.full));
+                    self.heading(next.clone());
                 }
             }
             Record::HistoryReplaced(replaced) => {
@@ -301,12 +283,13 @@ impl Transcript {
                 }
                 self.goal = Some(goal);
             }
-            Record::SubagentStarted(task) => {
-                let id = task.subagent.unwrap_or_default();
-                self.add(vec![Line::new(format!("  subagent {id}: {}", task.description), DIM)], true);
-                self.subagents.insert(task.key);
+            Record::SessionCreated(created) => {
+                self.subagents.copied = created.forked_from.map_or(0, |fork| fork.position);
             }
-            Record::SubagentEnded(ended) => _ = self.subagents.remove(&ended.key),
+            Record::SubagentStarted(task) => self.subagents.start(task, self.seq, time, &mut self.entries),
+            Record::SubagentEnded(end) => {
+                self.subagents.end(&end, time, !self.calls.is_empty(), &mut self.entries);
+            }
             Record::TurnEnd(end) => self.ended(end, time),
             _ => {}
         }
@@ -323,26 +306,28 @@ impl Transcript {
         let images = content.iter().filter(|block| matches!(block, Block::Image(_))).count();
         let text = text_of(content);
         let text = self.typed.remove(&text).unwrap_or(text) + &"\n[image]".repeat(images);
-        match source {
-            None if self.detail.dialogue => {
-                self.block(Line::marked(Line::new("› ", ACCENT), text.trim(), BOLD))
+        let part = match source {
+            None if self.detail.dialogue && !text.trim().is_empty() => Part::Said(text.trim().to_owned()),
+            Some(source) if self.detail.full || self.entries.keeps() => {
+                Part::Told(format!("[{source}] {text}"))
             }
-            Some(source) if self.detail.full => self.note(&format!("[{source}] {text}"), DIM),
-            _ => {}
-        }
+            _ => return,
+        };
+        self.entries.push(part, false);
     }
 
     fn replied(&mut self, reply: &Reply) {
         let (text, reasoning) = text_and_reasoning(reply);
-        let continued = self.reasoning.shown > 0;
+        let continued = self.reasoning.has_begun();
         let rest = self.reasoning.conclude(if self.detail.reasoning { &reasoning } else { "" });
-        self.add(thought(rest.trim_end()), continued);
+        self.reasoned(rest.trim_end(), continued);
         let is_finished = !matches!(reply.stop, Stop::Stopped | Stop::Oversized);
-        let (rest, is_answer) =
-            (self.text.conclude(&text), is_finished && calls_of(&reply.content).next().is_none());
+        let is_answer = is_finished && calls_of(&reply.content).next().is_none();
+        let streamed = std::mem::take(&mut self.text);
         if self.detail.dialogue || !is_answer {
-            self.block(markdown::render(&rest));
+            streamed.finish(Some(text), &mut self.entries);
         }
+        self.draft = None;
         if is_answer {
             self.answer = text_of(&reply.content);
         }
@@ -365,15 +350,16 @@ impl Transcript {
         self.calls.clear();
         self.asked.clear();
         let (reasoning, text) = (std::mem::take(&mut self.reasoning), std::mem::take(&mut self.text));
-        self.add(thought(reasoning.rest()), reasoning.shown > 0);
-        self.block(markdown::render(text.rest()));
+        self.reasoned(reasoning.rest(), reasoning.has_begun());
+        text.finish(None, &mut self.entries);
+        self.draft = None;
         let answer = std::mem::take(&mut self.answer);
         if !self.detail.dialogue {
             return;
         }
         // A plugin may have changed the answer on its way.
         if let Some(reply) = end.reply.filter(|reply| reply.trim() != answer.trim()) {
-            self.block(markdown::render(&reply));
+            self.entries.push(Part::Reply(reply), false);
         }
         match end.outcome {
             Outcome::Completed => self.note(&self.tally.summary(), DIM),
@@ -393,8 +379,4 @@ fn goal_status(status: GoalStatus) -> &'static str {
         GoalStatus::Blocked => "blocked",
         GoalStatus::OutOfRounds => "out of rounds",
     }
-}
-
-fn thought(text: &str) -> Vec<Line> {
-    Line::marked(Line::default(), text, DIM.italic())
 }
