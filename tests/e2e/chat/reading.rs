@@ -37,6 +37,7 @@ fn a_folded_result_shows_its_error_and_opens_with_two_keys() {
         assert!(!terminal.all().contains("row-9") && !terminal.all().contains("then decide"));
 
         terminal.keys("draft").keys(CTRL_O).shows(PAGER).shows("enter unfolds").keys("\r").shows("row-9");
+        terminal.keys("\x1b[<65;1;1M").shows("row-23").keys(DOWN).shows("row-24");
         terminal.keys(" ").shows("row-30").hides("row-9").keys("g").shows("› 跑测试");
         terminal
             .keys("[\r")

@@ -153,3 +153,27 @@ fn a_reply_that_fills_the_window_is_asked_for_again_once_room_is_made() {
     assert_eq!(agent.logged("request/failed")[0]["error"]["code"], 1103);
     assert!(!agent.logged("history/replaced").is_empty());
 }
+
+#[test]
+fn each_format_streams_the_arguments_of_a_long_call_and_not_of_a_short_one() {
+    let long = json!({"file_path": "a.txt", "content": "一 word ".repeat(100)});
+    for format in Format::ALL {
+        let calls = Said::calls([("glob", json!({"pattern": "*"})), ("write", long.clone())]);
+        let model = strict::server(format, [calls, Said::text("done")]);
+        let dshd = served(format, &model);
+        let (daemon, agent) = (dshd.start(), dshd.agent());
+        let mut client = daemon.client();
+        let follow = client.start("sessions.follow", json!({"session": agent.id}));
+        client.progress(follow);
+        agent.ask("go");
+        let items = std::iter::repeat_with(|| client.progress(follow).as_array().unwrap().clone()).flatten();
+        let mut streamed = String::new();
+        for item in items.take_while(|item| item["event"]["type"] != "turn/end") {
+            if let Some(call) = item.pointer("/live/delta/call") {
+                assert_eq!(call["name"], "write", "{format:?}");
+                streamed += call["arguments"].as_str().unwrap();
+            }
+        }
+        assert_eq!(streamed, long.to_string(), "{format:?}");
+    }
+}

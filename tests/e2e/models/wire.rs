@@ -146,9 +146,8 @@ fn messages(said: &Said, stamp: &str, split: Split) -> Vec<Value> {
 fn responses(said: &Said, stamp: &str, split: Split) -> Vec<Value> {
     let mut events = vec![json!({"type": "response.created", "response": {"error": null}})];
     let mut add = |deltas: &str, text: &str, item: Value| {
-        events.push(
-            json!({"type": "response.output_item.added", "item": {"type": item["type"], "id": item["id"]}}),
-        );
+        let start = json!({"type": item["type"], "id": item["id"], "name": item["name"]});
+        events.push(json!({"type": "response.output_item.added", "item": start}));
         events.extend(
             split(text)
                 .iter()

@@ -83,6 +83,10 @@ impl Chat {
                 self.completion = None;
                 None
             }
+            Event::Mouse(mouse) => {
+                self.wheel(mouse.kind);
+                None
+            }
             Event::FocusGained | Event::FocusLost => {
                 self.is_unfocused = event == Event::FocusLost;
                 None

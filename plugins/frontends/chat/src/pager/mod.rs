@@ -4,7 +4,7 @@ mod frame;
 mod page;
 mod search;
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseEventKind};
 use dshd_frontend::view::Transcript;
 
 use self::{
@@ -24,6 +24,8 @@ const INDENT: usize = 4;
 
 /// How many rows stay above a fold that is moved into the window, so that its call can be seen.
 const CONTEXT: usize = 2;
+
+const WHEEL_ROWS: usize = 3;
 
 /// Among how many of the last entries a fold is looked for at first.
 const RECENT: usize = 200;
@@ -52,6 +54,18 @@ impl Chat {
         pager.resize(self.screen.width() - 1, self.screen.height());
         self.panel = Some(Box::new(pager));
     }
+
+    /// Most terminals send arrow keys for the wheel. This is for one that reports the mouse.
+    pub(super) fn wheel(&mut self, turned: MouseEventKind) {
+        let (step, code) = match turned {
+            MouseEventKind::ScrollUp => (-1, KeyCode::Up),
+            MouseEventKind::ScrollDown => (1, KeyCode::Down),
+            _ => return,
+        };
+        for _ in 0..WHEEL_ROWS {
+            self.with_panel(|panel, chat| panel.key(chat, Key::Row(step), code.into()));
+        }
+    }
 }
 
 impl Panel for Pager {
@@ -73,7 +87,9 @@ impl Panel for Pager {
         self.notice = None;
         match (event.code, control) {
             (Char('o' | 't'), true) => return Flow::Close,
-            _ if self.typed.is_some() => self.type_search(transcript, event),
+            _ if self.typed.is_some() && !matches!(event.code, Up | Down | PageUp | PageDown) => {
+                self.type_search(transcript, event)
+            }
             _ if self.shows_keys => self.shows_keys = false,
             (Esc, _) if self.page.query().is_some() => {
                 (self.found, self.is_due) = (None, false);

@@ -112,7 +112,8 @@ impl Entries {
     /// An entry as it is printed, with the blank line before it.
     fn shown(&self, entry: &Entry, lines: fn(&Entry, Look) -> Vec<Line>) -> Vec<Line> {
         let mut lines = match (&entry.part, self.keeps) {
-            (Part::Told(_), true) => Vec::new(),
+            // Only the full-screen view has these. A task is shown live instead, and then by its summary.
+            (Part::Told(_) | Part::Task { .. }, true) => Vec::new(),
             (_, true) => lines(entry, Look::Folded(HINT)),
             (Part::Heading(_) | Part::Output(_), false) if !self.is_full => lines(entry, Look::Folded("")),
             (_, false) => lines(entry, Look::Whole),

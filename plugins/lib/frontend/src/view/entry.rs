@@ -63,8 +63,8 @@ pub enum Part {
         session: String,
         description: String,
     },
-    /// A line that is to be [replaced](Entry::fill) before it is printed, if there is time.
-    Awaited(Line),
+    /// How a task ended. It is ready once it is [filled](Entry::fill) in with what the subagent's log adds.
+    Summary(Line),
 }
 
 /// Whole lines of a code block that is being streamed.
@@ -83,6 +83,9 @@ impl Entry {
     /// Until it [is ready](Self::is_ready), code has no colours.
     pub fn lines(&self, look: Look) -> Vec<Line> {
         match look {
+            Look::Folded(hint) if matches!(self.part, Part::Summary(_)) => {
+                self.whole().into_iter().map(|line| line.with(key_in(hint), DIM)).collect()
+            }
             Look::Folded(hint) => self.folded(hint).unwrap_or_else(|| self.whole()),
             Look::Whole => self.whole(),
         }
@@ -118,7 +121,7 @@ impl Entry {
     /// Whether its lines are final. If not, they are made in the background.
     pub fn is_ready(self: &Arc<Self>) -> bool {
         if self.rendered.get().is_none() && self.is_slow() {
-            if !matches!(self.part, Part::Awaited(_)) && !self.is_queued.swap(true, Ordering::Relaxed) {
+            if !matches!(self.part, Part::Summary(_)) && !self.is_queued.swap(true, Ordering::Relaxed) {
                 background::render(self);
             }
             return self.rendered.get().is_some();
@@ -159,7 +162,7 @@ impl Entry {
             Part::Reply(source) => highlight::is_on() && (source.contains("```") || source.contains("~~~")),
             Part::Code(code) => highlight::is_on() && highlight::has_syntax(&code.language),
             Part::Output(output) => highlight::is_on() && output.new_file().is_some(),
-            Part::Awaited(_) => true,
+            Part::Summary(_) => true,
             _ => false,
         }
     }
@@ -181,7 +184,7 @@ impl Entry {
             Part::Task { session, description, .. } => {
                 vec![task(&format!("{description} · session {session}"))]
             }
-            Part::Awaited(line) => vec![line.clone()],
+            Part::Summary(line) => vec![line.clone()],
         }
     }
 
@@ -197,8 +200,8 @@ impl Entry {
             Part::Thought(text) => one_row("Thought: ", text, DIM.italic(), hint),
             Part::Heading(call) => abridged(&calls::heading(call), CALL_LINES, LINE_WIDTH, hint),
             Part::Output(output) => output.folded(self.rendered.get().map(Vec::as_slice), hint),
-            Part::Task { description, .. } => Some(vec![task(&format!("{description}{hint}"))]),
-            Part::Lines(_) | Part::Reply(_) | Part::Code(_) | Part::Awaited(_) => None,
+            Part::Task { description, .. } => Some(vec![task(&format!("{description}: its work{hint}"))]),
+            Part::Lines(_) | Part::Reply(_) | Part::Code(_) | Part::Summary(_) => None,
         }
     }
 }
@@ -232,14 +235,18 @@ fn said(at: usize, text: &str) -> Line {
     if at == 0 { Line::new("› ", ACCENT) } else { Line::new("  ", PLAIN) }.hanging().with(text, BOLD)
 }
 
+/// A hint for a row that has little room.
+fn key_in(hint: &str) -> &str {
+    hint.trim_end_matches(" shows all")
+}
+
 /// The start of a text that does not fit on one row.
 fn one_row(label: &str, text: &str, style: anstyle::Style, hint: &str) -> Option<Vec<Line>> {
     let (width, first) = (columns().unwrap_or(80), text.lines().next().unwrap_or_default());
     if first == text && !Line::new(text, style).is_wider_than(width) {
         return None;
     }
-    // A hint's first words name the key.
-    let key = hint.trim_end_matches(" shows all");
+    let key = key_in(hint);
     let start = Line::new(label, DIM).with(first.trim_matches(['*', '#', ' ']), style);
     Some(vec![start.clipped(width.saturating_sub(Line::new(key, DIM).width())).with(key, DIM)])
 }

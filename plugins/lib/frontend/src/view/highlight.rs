@@ -30,6 +30,7 @@ static STYLES: LazyLock<Vec<(Scope, Style)>> = LazyLock::new(|| {
         ("constant.other", PLAIN),
         ("constant", NOTICE),
         ("keyword.operator.word", KEYWORD),
+        ("keyword.operator.new", KEYWORD),
         ("keyword.operator", PLAIN),
         ("keyword", KEYWORD),
         ("storage", KEYWORD),

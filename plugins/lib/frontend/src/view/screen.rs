@@ -1,6 +1,6 @@
 //! The bottom of a terminal: finished lines scroll away above a live part that is redrawn.
 
-use std::io::Write;
+use std::{io::Write, process::Command, sync::LazyLock};
 
 use console::{Term, TermTarget};
 
@@ -15,8 +15,16 @@ const END_FRAME: &str = "\x1b[?2026l";
 /// Mode 1007 has the wheel send arrow keys there, so the mouse can still select text.
 const ENTER_FULL: &str = "\x1b[?1049h\x1b[?1007s\x1b[?1007h";
 const LEAVE_FULL: &str = "\x1b[?1007r\x1b[?1049l";
+const REPORT_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
+const RELEASE_MOUSE: &str = "\x1b[?1006l\x1b[?1000l";
 const SHOW_CURSOR: &str = "\x1b[?25h";
 const HIDE_CURSOR: &str = "\x1b[?25l";
+
+/// tmux ignores mode 1007. While it has the mouse, only a program that asks for reports gets the wheel.
+static TMUX_HAS_MOUSE: LazyLock<bool> = LazyLock::new(|| {
+    let asked = || Command::new("tmux").args(["display-message", "-p", "#{mouse}"]).output();
+    std::env::var_os("TMUX").is_some() && asked().is_ok_and(|answer| answer.stdout.starts_with(b"1"))
+});
 
 /// On a pipe or a file it prints finished lines alone, as plain text. A failed write to a terminal is
 /// ignored, since there is nowhere to report it.
@@ -75,7 +83,8 @@ impl Screen {
             return;
         }
         if self.full.take().is_some() {
-            _ = self.term.write_all(format!("{LEAVE_FULL}{SHOW_CURSOR}").as_bytes());
+            let release = if *TMUX_HAS_MOUSE { RELEASE_MOUSE } else { "" };
+            _ = self.term.write_all(format!("{release}{LEAVE_FULL}{SHOW_CURSOR}").as_bytes());
         }
         let last = live.len().saturating_sub(1);
         let cursor = cursor.unwrap_or((last, live.last().map_or(0, Line::width)));
@@ -114,6 +123,7 @@ impl Screen {
                 // A resize would rewrap the live rows unseen.
                 self.print(&[]);
                 frame += ENTER_FULL;
+                frame += if *TMUX_HAS_MOUSE { REPORT_MOUSE } else { "" };
             }
         }
         let render = |row: &Line| if self.styled { row.render(true) } else { row.render_marks() };

@@ -136,11 +136,10 @@ impl Subagents {
     pub(super) fn end(&mut self, end: &SubagentEnded, time: u64, continued: bool, entries: &mut Entries) {
         let Some(task) = self.tasks.iter_mut().rfind(|task| task.asked.key == end.key) else { return };
         (task.ended, task.is_running) = (Some((time, end.outcome)), false);
-        if self.are_read {
-            task.is_wanted = true;
-            task.summary = Some(entries.push(Part::Awaited(task.summary()), continued));
-        } else {
-            entries.push(Part::Lines(vec![task.summary()]), continued);
+        let summary = entries.push(Part::Summary(task.summary()), continued);
+        match self.are_read {
+            true => (task.is_wanted, task.summary) = (true, Some(summary)),
+            false => summary.fill(task.summary()),
         }
     }
 
