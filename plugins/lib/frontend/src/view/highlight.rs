@@ -151,7 +151,7 @@ mod tests {
             ("rs", "fn main() {}", "main", NAME),
             ("Python", "a = '你好' # note", "你好", GOOD),
             ("py", "a = 1 # note", "note", DIM),
-            ("py", "'''\nif\n'''", "if", GOOD),
+            ("py", "a = '''\nif\n'''", "if", GOOD),
             ("shell", "if true; then x; fi", "then", KEYWORD),
             ("json", "[12]", "12", NOTICE),
             ("diff", "-old", "old", BAD),
