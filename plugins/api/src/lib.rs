@@ -16,6 +16,7 @@ pub mod local;
 pub mod log;
 pub mod mcp;
 mod outcome;
+pub mod overview;
 pub mod page;
 pub mod prompt;
 pub mod rewind;
@@ -32,6 +33,7 @@ pub mod subprocess;
 pub mod tasks;
 pub mod tools;
 pub mod trust;
+pub mod user_shell;
 pub mod web;
 
 /// Every contract, by the module that states it.
@@ -45,6 +47,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("llm", llm::CONTRACTS),
     ("local", local::CONTRACTS),
     ("mcp", mcp::CONTRACTS),
+    ("overview", overview::CONTRACTS),
     ("page", page::CONTRACTS),
     ("prompt", prompt::CONTRACTS),
     ("rewind", rewind::CONTRACTS),
@@ -58,5 +61,6 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("subprocess", subprocess::CONTRACTS),
     ("tools", tools::CONTRACTS),
     ("trust", trust::CONTRACTS),
+    ("user_shell", user_shell::CONTRACTS),
     ("web", web::CONTRACTS),
 ];

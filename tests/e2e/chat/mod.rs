@@ -1,6 +1,8 @@
 //! The terminal UI, and `dshd run` on a terminal.
 
+mod control;
 mod reading;
+mod sessions;
 
 use std::{
     fs::File,

@@ -48,7 +48,7 @@ impl Chat {
     /// The time between frames while nothing comes in. `None` if they would all be the same.
     pub(super) fn pace(&self) -> Option<Duration> {
         match &self.on.transcript {
-            transcript if transcript.running.is_some() => Some(SPIN),
+            transcript if transcript.running.is_some() || self.asking.is_some() => Some(SPIN),
             transcript if transcript.subagents.running() > 0 => Some(SUBAGENTS),
             _ => (!self.on.polls.work.is_empty()).then_some(JOBS),
         }

@@ -26,6 +26,7 @@ enum Step {
     DropModel,
     DropJobs,
     DropSubagents,
+    DropOthers,
     Never,
 }
 
@@ -65,7 +66,7 @@ impl Chat {
         let Some(hint) = self.status_hint() else { return vec![fitted(&parts, width)] };
         let hint = Line::new(hint, DIM);
         let beside =
-            joined(parts.iter().filter_map(|part| part.after(Some(Step::DropSubagents))).chain([&hint]));
+            joined(parts.iter().filter_map(|part| part.after(Some(Step::DropOthers))).chain([&hint]));
         if beside.width() <= width {
             return vec![beside];
         }
@@ -115,6 +116,7 @@ impl Chat {
             goal.map(|goal| Part::new(format!("goal {}/{}", goal.rounds, goal.max_rounds), Step::DropGoal)),
             (subagents > 0).then(|| Part::new(plural(subagents, "subagent"), Step::DropSubagents)),
             self.jobs_in_brief().map(|jobs| Part::new(jobs, Step::DropJobs)),
+            self.others_status().map(|others| Part::new(others, Step::DropOthers)),
             Some(context),
             transcript.tally.session_cost.map(|cost| Part::new(format!("cost {cost:.4}"), Step::DropCost)),
         ];
