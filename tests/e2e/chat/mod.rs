@@ -2,6 +2,7 @@
 
 mod control;
 mod login;
+mod reading;
 mod sessions;
 
 use std::{

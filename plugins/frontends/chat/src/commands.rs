@@ -28,6 +28,7 @@ const OWN: &[(&str, &str)] = &[
     ("/clear", "The same as /new"),
     ("/sessions", "See what all sessions are doing; go to one, or answer it"),
     ("/resume", "Go to another session"),
+    ("/transcript", "Read and search the whole transcript"),
     ("/fork", "Go on in a copy of this conversation"),
     ("/copy", "Copy the last answer; with `code`, its last code block"),
     ("/rename", "Give this session a title"),
@@ -65,6 +66,7 @@ impl Chat {
             "detach" => return Some(Request::Leave { keep: true }),
             "help" => self.spawn_job(async move { all(&session).await }, Self::help),
             "login" => self.open_login(argument),
+            "transcript" => self.open_pager(),
             "new" | "clear" => self.new_session(),
             "rename" => self.spawn(
                 async move { session.call(Rename { session: id, title: argument }).await },

@@ -16,9 +16,12 @@ mod login;
 mod menu;
 mod mode;
 mod others;
+mod pager;
 mod panel;
 mod picker;
+mod polls;
 mod start;
+mod status;
 mod switch;
 mod tty;
 
@@ -29,7 +32,7 @@ use dshd_frontend::{
     sessions::{Leaving, work_of},
     terminal::{HeldComplaints, Signals},
     view::{
-        Screen,
+        Screen, more_to_draw,
         text::{BAD, DIM, NOTICE},
     },
 };
@@ -58,9 +61,9 @@ use self::{
     tty::Keyboard,
 };
 
-/// The least time between two frames, and the time between those of the spinner.
+/// The least time between two frames. After a key it is only long enough that keys which come together share one.
 const FRAME: Duration = Duration::from_millis(16);
-const SPIN: Duration = Duration::from_millis(100);
+const KEY_FRAME: Duration = Duration::from_millis(1);
 
 /// How long leaving waits for a daemon that does not answer.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -200,29 +203,38 @@ impl Chat {
         signals: &mut Signals,
     ) -> Result<(Leaving, ExitCode)> {
         let mut typed_ahead = typed_ahead.into_iter();
-        let (mut drawn, mut changed) = (Instant::now(), true);
+        // How long after the last frame the next is due, if anything has changed.
+        let (mut drawn, mut wait) = (Instant::now(), Some(Duration::ZERO));
         loop {
-            let due = drawn + if changed { FRAME } else { SPIN };
+            let due = wait.or_else(|| self.pace()).map(|wait| drawn + wait);
             let mut request = None;
             tokio::select! {
                 biased;
-                code = signals.next() => return Ok((Leaving::CloseIfUnused, code.into())),
-                () = sleep_until(due), if changed || self.on.transcript.running.is_some() || self.asking.is_some() => {
+                code = signals.next() => {
+                    // Each of the terminal's screens has its own keyboard modes, so the first must be back.
+                    self.print();
+                    return Ok((Leaving::CloseIfUnused, code.into()));
+                }
+                () = sleep_until(due.unwrap_or(drawn)), if due.is_some() => {
                     self.update_question();
                     self.update_title();
                     self.draw();
-                    (drawn, changed) = (Instant::now(), false);
+                    (drawn, wait) = (Instant::now(), None);
                     continue;
                 }
                 Some(event) = async { typed_ahead.next() } => request = self.input(event),
-                event = keyboard.next() => request = self.input(event?),
+                event = keyboard.next() => (request, wait) = (self.input(event?), Some(KEY_FRAME)),
                 Some(then) = self.jobs.next() => then(self),
                 // The session that is being left may be deleted, which ends its feed with an error.
-                item = self.on.feed.next(), if !self.switching => self.followed(item?),
+                item = self.on.feed.next(), if !self.switching => {
+                    let item = item.inspect_err(|_| self.print())?;
+                    self.followed(item);
+                }
                 Ok(()) = self.on.questions.changed() => self.questions_changed(),
-                () = sleep_until(self.others.due.unwrap_or(due)), if self.others.due.is_some() => self.poll_others(),
+                () = sleep_until(self.others.due.unwrap_or(drawn)), if self.others.due.is_some() => self.poll_others(),
+                () = more_to_draw() => {}
             }
-            changed = true;
+            wait = wait.or(Some(FRAME));
             match request {
                 Some(Request::Leave { keep: true }) => return Ok((Leaving::Detach, ExitCode::SUCCESS)),
                 Some(Request::Leave { keep: false }) => {
