@@ -30,9 +30,11 @@ pub mod store;
 pub mod subagents;
 pub mod subprocess;
 pub mod tasks;
+pub mod terms;
 pub mod tools;
 pub mod trust;
 pub mod user_shell;
+pub mod usage;
 pub mod web;
 
 /// Every contract, by the module that states it.
@@ -57,8 +59,10 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("store", store::CONTRACTS),
     ("subagents", subagents::CONTRACTS),
     ("subprocess", subprocess::CONTRACTS),
+    ("terms", terms::CONTRACTS),
     ("tools", tools::CONTRACTS),
     ("trust", trust::CONTRACTS),
     ("user_shell", user_shell::CONTRACTS),
+    ("usage", usage::CONTRACTS),
     ("web", web::CONTRACTS),
 ];
