@@ -21,6 +21,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("goal-driver", Definition::of::<dshd_goal::GoalDriver>()),
     ("hooks", Definition::of::<dshd_claude::Hooks>()),
     ("images", Definition::of::<dshd_images::Images>()),
+    ("insight", Definition::of::<dshd_insight::Insight>()),
     ("instructions", Definition::of::<dshd_instructions::Instructions>()),
     ("llm", Definition::of::<dshd_llm::Llm>()),
     ("loop-guard", Definition::of::<dshd_loop_guard::LoopGuard>()),

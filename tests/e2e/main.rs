@@ -22,6 +22,7 @@ mod generated;
 mod git_state;
 mod history_guard;
 mod hooks;
+mod insight;
 mod log_format;
 mod mcp;
 mod models;

@@ -26,6 +26,7 @@ contracts! {
     method(idempotent) "agents.leave": Leave => Left;
 
     method "agentLoop.run": Run => Finished;
+    method(idempotent) "agentLoop.crowdedAt": GetCrowdedAt => f64;
 
     event(Parallel) "agent/opened": AgentOpened => ();
     event(Parallel) "agent/turn-starting": TurnStarting => ();
@@ -262,6 +263,11 @@ pub struct Finished {
     /// The answer for the user.
     pub reply: String,
 }
+
+/// The share of the model's window at which the loop emits `agent/crowded`.
+#[wire(public)]
+#[derive(Default)]
+pub struct GetCrowdedAt {}
 
 /// A session's scope was opened, opened again or configured. It is emitted in that scope, where a
 /// listener may mount entries, and no new turn runs until it is over. So a listener must not wait for

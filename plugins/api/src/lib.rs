@@ -9,6 +9,7 @@ pub mod commands;
 pub mod content;
 pub mod fs;
 pub mod images;
+pub mod insight;
 #[doc(hidden)]
 pub mod jsonc;
 pub mod llm;
@@ -33,8 +34,8 @@ pub mod tasks;
 pub mod terms;
 pub mod tools;
 pub mod trust;
-pub mod user_shell;
 pub mod usage;
+pub mod user_shell;
 pub mod web;
 
 /// Every contract, by the module that states it.
@@ -45,6 +46,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("commands", commands::CONTRACTS),
     ("fs", fs::CONTRACTS),
     ("images", images::CONTRACTS),
+    ("insight", insight::CONTRACTS),
     ("llm", llm::CONTRACTS),
     ("local", local::CONTRACTS),
     ("mcp", mcp::CONTRACTS),

@@ -8,6 +8,8 @@ use crate::content::{Block, Message};
 
 contracts! {
     method(idempotent) "llm.resolve": Resolve => Model;
+    method(idempotent) "llm.check": CheckChoice => CheckedChoice;
+    method(idempotent) "llm.access": GetAccess => ModelAccess;
     method "llm.stream": Stream => Reply, streams Vec<Delta>;
     method "llm.stop": StopStream => bool;
     method "llm.complete": Complete => Reply, streams Vec<Delta>;
@@ -120,6 +122,48 @@ pub struct Model {
     pub images: bool,
     /// Absent if it is not known. A very long prompt may cost more.
     pub price: Option<Price>,
+}
+
+/// Fails if a model or an effort that the user has chosen is known to be wrong. The message has the nearest right
+/// value. A server is asked for its list only about a name that is new here, and briefly.
+#[wire(public)]
+#[derive(Default)]
+#[serde(default)]
+pub struct CheckChoice {
+    /// As in [`Resolve`].
+    pub model: Option<String>,
+    /// The model is the one in use, and is named only for the effort.
+    pub keeps_model: bool,
+    pub effort: Option<String>,
+}
+
+#[wire(public)]
+#[derive(Default)]
+#[serde(default)]
+pub struct CheckedChoice {
+    /// The effort as it is to be stored. It is empty for `default`.
+    pub effort: Option<String>,
+    /// For the user: why a value that is accepted looks wrong.
+    pub doubts: Vec<String>,
+    /// For the user: why nothing is known of the model's name.
+    pub unchecked: Option<String>,
+}
+
+/// Where a model's requests go in the call's scope. The answer has no secret.
+#[wire(public)]
+#[derive(Default)]
+pub struct GetAccess {
+    /// As in [`Resolve`].
+    pub model: Option<String>,
+}
+
+#[wire(public)]
+#[derive(Default)]
+pub struct ModelAccess {
+    /// The scheme, host and port of its server.
+    pub origin: Option<String>,
+    /// Where its key is: `$NAME`, a file's path, or a key of config. Absent if none is sent.
+    pub key_source: Option<String>,
 }
 
 /// For a million tokens. The built-in prices are in US dollars.
@@ -379,10 +423,14 @@ pub struct Body {}
 pub struct Catalog {}
 
 #[wire(public)]
+#[derive(Default)]
 pub struct Served {
     /// The model's name at its provider.
     pub model: String,
     pub context_window: Option<u64>,
+    /// Its other names. `*` stands for any text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<String>,
 }
 
 /// Asks an adapter for one reply. It gets the messages from `sessions.history`, and never retries.

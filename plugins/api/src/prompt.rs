@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 
 contracts! {
     method(idempotent) "systemPrompt.build": Build => Prompt;
+    method(idempotent) "systemPrompt.sections": ListSections => Vec<SectionText>;
 
     point(Build) "prompt": Section => String;
 }
@@ -24,6 +25,21 @@ pub struct Prompt {
     pub facts: IndexMap<String, String>,
     /// The appended sections, by name.
     pub appended: IndexMap<String, String>,
+}
+
+/// The text of each section in the system prompt, in its order, without the empty and the `appended` ones.
+#[wire(public)]
+pub struct ListSections {
+    pub session: String,
+    /// Leave out the `changing` ones, which a `request/header` has by name.
+    #[serde(default)]
+    pub only_fixed: bool,
+}
+
+#[wire(public)]
+pub struct SectionText {
+    pub name: String,
+    pub text: String,
 }
 
 /// A part of the system prompt. Sections are asked for at the start of each turn, and when the scope's

@@ -15,6 +15,8 @@ contracts! {
     method "rewind.to": RewindTo => Rewound;
     method "rewind.undo": UndoRewind => Rewound;
     method(idempotent) "rewind.diff": GetDiff => TurnDiff;
+    method(idempotent) "rewind.sessionDiff": GetSessionDiff => TurnDiff;
+    method(idempotent) "rewind.treeDiff": GetTreeDiff => TurnDiff;
 }
 
 /// Every turn of the log, those that a rewind has taken back too.
@@ -242,22 +244,80 @@ pub struct GetDiff {
     pub turn: Option<u32>,
 }
 
+/// Each file from before the session's first change to after its last, with its subagents' and its rewinds.
+#[wire(public)]
+pub struct GetSessionDiff {
+    pub session: String,
+}
+
+/// The files of the git repository around the session's directory, untracked ones too, against a commit. Git runs
+/// in the session's sandbox, starts no program that its config names, and changes nothing.
+#[wire(public)]
+pub struct GetTreeDiff {
+    pub session: String,
+    /// A branch, a tag or a commit. The diff starts where `HEAD` parted from it. Left out, `HEAD`.
+    pub against: Option<String>,
+}
+
 #[wire(public)]
 #[derive(Default)]
 pub struct TurnDiff {
     /// A unified diff, as git writes it. Empty if nothing changed.
     pub text: String,
-    /// It was longer, and is cut.
+    /// It was too long, so the files of `leftOut` are not in it.
     pub cut: bool,
     /// The parts of `text`, in its order.
     #[serde(default)]
     pub files: Vec<DiffPart>,
+    /// The changed files that `text` has no room for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<DiffPart>,
+    /// The turn that it is of, if it is of one.
+    pub turn: Option<u32>,
+    /// Of a tree: the commit that it starts from, if there is one.
+    pub commit: Option<String>,
+    /// Of a tree: the top of the repository. Paths start there, and not at the session's directory.
+    pub root: Option<String>,
+    /// For the user: what else it lacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 #[wire(public)]
+#[derive(Default)]
 pub struct DiffPart {
     /// From the session's directory. Of a file that was renamed, the new one.
     pub path: String,
     /// How many lines of the text it takes. Only a line feed ends a line.
     pub lines: usize,
+    #[serde(default)]
+    pub change: FileChange,
+    /// Of a file that was renamed.
+    pub old_path: Option<String>,
+    /// In lines. They are absent if the content is not compared.
+    pub added: Option<usize>,
+    pub removed: Option<usize>,
+    /// Why the text has none of its content.
+    pub withheld: Option<Withheld>,
+}
+
+#[wire(public)]
+#[derive(Copy, Eq, Default)]
+pub enum FileChange {
+    Added,
+    Deleted,
+    Renamed,
+    /// Also any kind that the reader does not know.
+    #[default]
+    #[serde(other)]
+    Modified,
+}
+
+#[wire(public)]
+#[derive(Copy, Eq)]
+pub enum Withheld {
+    Binary,
+    /// It may hold secrets.
+    Secret,
+    TooLarge,
 }

@@ -1,6 +1,6 @@
 //! A session's settings. They are public as part of [`log`](crate::log).
 
-use dshd_protocol::{kernel::EntryConfig, wire};
+use dshd_protocol::{did_you_mean, kernel::EntryConfig, wire};
 use indexmap::IndexMap;
 
 use crate::agent_types::{ActiveAgentType, Limits};
@@ -73,6 +73,9 @@ impl std::str::FromStr for Permission {
 
     fn from_str(name: &str) -> Result<Self, String> {
         let known = Self::ALL.into_iter().find(|permission| permission.name() == name);
-        known.ok_or_else(|| format!("`{name}` is not a permission; use read-only, workspace-write or full"))
+        known.ok_or_else(|| {
+            let hint = did_you_mean(name, Self::ALL.map(Self::name));
+            format!("`{name}` is not a permission; use read-only, workspace-write or full{hint}")
+        })
     }
 }

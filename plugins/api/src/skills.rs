@@ -8,10 +8,40 @@ use indexmap::IndexMap;
 use crate::setup::Part;
 
 contracts! {
+    method(idempotent) "skills.list": ListSkills => SkillList;
+
     event(Serial) "skills/command": SkillCommand => Option<String>;
 
     point(()) "skills": Skill => ();
     point(KeysUse) "skill-keys": SkillKeys => KeysAnswer;
+}
+
+/// An open session's skills, and the commands in the user's files.
+#[wire(public)]
+pub struct ListSkills {
+    pub session: String,
+}
+
+#[wire(public)]
+#[derive(Default)]
+#[serde(default)]
+pub struct SkillList {
+    /// In the order of their precedence.
+    pub skills: Vec<ListedSkill>,
+    /// The files that are broken, left out or renamed.
+    pub problems: Vec<Part>,
+}
+
+#[wire(public)]
+pub struct ListedSkill {
+    pub name: String,
+    pub description: String,
+    /// `project`, `user` or `plugin`.
+    pub source: String,
+    pub file: Option<PathBuf>,
+    /// What starts it, without the slash. Absent if the user cannot.
+    pub command: Option<String>,
+    pub is_for_model: bool,
 }
 
 /// Instructions that the model loads when it needs them. It has no handler. A skill in a file wins

@@ -1,6 +1,7 @@
 //! The `llm` service and its adapters.
 
 mod bodies;
+mod choices;
 mod dialects;
 mod failures;
 mod fallback;

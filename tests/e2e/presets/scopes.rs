@@ -84,8 +84,9 @@ fn a_plain_turn_has_a_small_request_and_starts_no_ability_that_it_does_not_use()
     dshd.agent().ask("hello");
     let request = model.request(0);
     assert!(request.text.len() < 11_000, "{} bytes: {}", request.text.len(), request.text);
-    let is_ability =
-        |id: &str| id.starts_with("tool-") || ["plan", "goal", "subagents", "export"].contains(&id);
+    let is_ability = |id: &str| {
+        id.starts_with("tool-") || ["plan", "goal", "subagents", "export", "insight"].contains(&id)
+    };
     assert_eq!(processes(&daemon).iter().find(|(id, _)| is_ability(id)), None);
 }
 

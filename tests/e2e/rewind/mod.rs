@@ -1,5 +1,6 @@
 //! Going back to before a turn, and a turn's diff.
 
+mod diffs;
 mod ignored;
 mod others;
 mod property;
@@ -169,7 +170,9 @@ fn a_turns_changes_are_one_diff_without_hidden_files_or_later_edits() {
     let diff = dshd.run(["session", "diff", &agent.id]).ok().stdout;
     assert!(diff.contains("-old\n+new\n") && diff.contains("+made\n") && !diff.contains("by hand"), "{diff}");
     let parts = agent.call("rewind.diff", json!({}))["files"].take();
-    assert_eq!(parts, json!([{"path": "a", "lines": 6}, {"path": "b", "lines": 6}]));
+    let changed = json!({"path": "a", "lines": 6, "change": "modified", "added": 1, "removed": 1});
+    let made = json!({"path": "b", "lines": 6, "change": "added", "added": 1, "removed": 0});
+    assert_eq!(parts, json!([changed, made]));
     assert_eq!(agent.call("rewind.diff", json!({"turn": 2}))["text"], "");
     let stored = stored(&dshd);
     assert!(stored.contains("made") && !stored.contains("secret"));

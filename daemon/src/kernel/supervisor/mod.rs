@@ -170,7 +170,13 @@ impl Supervisor {
             // A preset is mounted at its first use.
             match self.presets.get(name).map(|preset| &preset.problem) {
                 None => {
-                    bail!(NOT_FOUND, "there is no preset `{name}`{}", did_you_mean(name, self.presets.keys()))
+                    let names = Vec::from_iter(self.presets.keys().map(ToString::to_string)).join(", ");
+                    let hint = Some(did_you_mean(name, self.presets.keys())).filter(|hint| !hint.is_empty());
+                    bail!(
+                        NOT_FOUND,
+                        "there is no preset `{name}`{}",
+                        hint.unwrap_or(format!("; there are {names}"))
+                    )
                 }
                 Some(_) if self.scopes.contains(&preset_scope(name)) => {}
                 Some(Some(problem)) => bail!(FAILED, "the preset `{name}` is broken: {problem}"),

@@ -1,10 +1,10 @@
-//! The slash commands `/rewind` and `/diff`.
+//! The slash command `/rewind`.
 
 use dshd_sdk::{
     Cx, Declare, Error, Result,
     api::{
         commands::{Command, CommandLine, CommandOutcome},
-        rewind::{GetDiff, ListRewinds, ListTurns, RewindPart, RewindTo, UndoRewind},
+        rewind::{ListRewinds, ListTurns, RewindPart, RewindTo, UndoRewind},
     },
 };
 
@@ -15,7 +15,6 @@ const USAGE: &str = "[TURN [conversation|files] | undo [N]] [all] [preview]";
 pub fn declare(declare: &mut Declare<Rewind>) {
     let command = |text, usage: &str| Command::new().with_description(text).with_usage(usage.to_owned());
     declare.contribute("rewind", command("Go back to before a turn", USAGE), rewind);
-    declare.contribute("diff", command("Show what a turn did to the files", "[TURN]"), diff);
 }
 
 async fn rewind(plugin: &'static Rewind, cx: Cx, line: CommandLine) -> Result<CommandOutcome> {
@@ -59,16 +58,4 @@ async fn list(plugin: &'static Rewind, cx: Cx, session: String) -> Result<Comman
         text += &format!("undo {}  {past}\n", past.rewind);
     }
     Ok(CommandOutcome::text(format!("{text}Go back with /rewind {USAGE}")))
-}
-
-async fn diff(plugin: &'static Rewind, cx: Cx, line: CommandLine) -> Result<CommandOutcome> {
-    let turn = Some(line.arguments).filter(|turn| !turn.is_empty()).map(|turn| turn.parse()).transpose();
-    let turn = turn.map_err(|_| Error::invalid("use /diff [TURN]"))?;
-    let diff = plugin.diff(cx, GetDiff { session: line.session, turn }).await?;
-    let text = match (diff.text.trim_end(), diff.cut) {
-        ("", _) => return Ok(CommandOutcome::text("No file was changed.")),
-        (text, true) => format!("{text}\n[The rest is left out.]"),
-        (text, false) => text.to_owned(),
-    };
-    Ok(CommandOutcome { is_diff: true, ..CommandOutcome::text(text) })
 }

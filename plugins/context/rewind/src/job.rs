@@ -126,7 +126,7 @@ pub struct PlannedRef {
 
 #[wire]
 pub struct DiffRequest {
-    /// Those of one turn.
+    /// Those of one turn, or of a whole session.
     pub marks: Vec<Mark>,
     /// Left out, the files as they are.
     pub to: Option<Mark>,

@@ -6,6 +6,7 @@ mod actors;
 mod calls;
 mod commands;
 mod deleted;
+mod diffs;
 mod go;
 mod job;
 mod past;
@@ -21,18 +22,15 @@ use std::{
 };
 
 use actors::Actor;
-use calls::Calls;
 use dshd_sdk::{
     Cx, Declare, Plugin, Result,
     api::{
         agents::{SessionData, scope_of},
-        rewind::{GetDiff, ListRewinds, ListTurns, PastRewind, PastTurn, TurnDiff},
-        sessions::GetState,
+        rewind::{ListRewinds, ListTurns, PastRewind, PastTurn},
     },
     kernel::{Initialize, ROOT},
     wire,
 };
-use job::{DiffRequest, Task};
 use past::Past;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use workspace::Workspace;
@@ -99,9 +97,9 @@ impl Plugin for Rewind {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy();
-        declare.inject(&["sessions"]).optional(&["agents", "sandbox", "subprocess"]);
-        declare.serve(Self::turns).serve(Self::rewinds).serve(Self::to).serve(Self::undo).serve(Self::diff);
-        declare.add(commands::declare);
+        declare.inject(&["sessions"]).optional(&["agents", "fs", "sandbox", "subprocess"]);
+        declare.serve(Self::turns).serve(Self::rewinds).serve(Self::to).serve(Self::undo);
+        declare.add(commands::declare).add(diffs::declare);
         declare.listen("acting", Self::acting);
         // These may wait for a rewind, and a snapshot has a time limit of its own.
         declare.listen("starting", Self::starting).timeout_ms(0);
@@ -130,25 +128,6 @@ impl Rewind {
 
     async fn rewinds(&self, cx: Cx, ListRewinds { session }: ListRewinds) -> Result<Vec<PastRewind>> {
         Ok(cx.fold::<Past>(&session).await?.rewinds.into_iter().map(|rewind| rewind.summary).collect())
-    }
-
-    async fn diff(&self, cx: Cx, GetDiff { session, turn }: GetDiff) -> Result<TurnDiff> {
-        let cx = in_session(&cx, &session);
-        let locked = self.enter(&cx).await?;
-        let state = cx.call(GetState { session: session.clone() }).await?;
-        self.finish(&locked, &session, state.ended.map_or(0, |end| end.turn)).await?;
-        let past = cx.fold::<Past>(&session).await?;
-        let index = turn.map(|turn| past.index_of(turn)).transpose()?;
-        let index = index.or_else(|| past.turns.iter().rposition(|turn| turn.summary.acted));
-        let Some(index) = index.filter(|index| past.turns[*index].summary.acted) else {
-            return Ok(TurnDiff::default());
-        };
-        let (marks, to) = past.marks_of(index)?;
-        if marks.is_empty() {
-            return Ok(TurnDiff::default());
-        }
-        let calls = Calls::read(&cx, &locked.data, marks, past.turns[index].time).await?;
-        locked.workspace.run(Task::Diff(DiffRequest { marks: marks.to_vec(), to: to.cloned(), calls })).await
     }
 
     /// `cx` is in the session's scope.

@@ -82,7 +82,7 @@ pub struct Turn {
     pub time: u64,
     /// How many marks there were before it.
     marks: usize,
-    has_snapshot: bool,
+    pub has_snapshot: bool,
 }
 
 #[derive(Clone)]

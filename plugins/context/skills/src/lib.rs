@@ -9,6 +9,7 @@ mod find;
 mod inserts;
 mod list;
 mod parse;
+mod report;
 mod review;
 mod shell;
 mod start;
@@ -116,7 +117,7 @@ impl Plugin for Skills {
         );
         declare.add(Self::skill).contribute("skill", Completion {}, Self::complete);
         declare.add(Self::list_commands).add(Self::run_command);
-        declare.contribute(SECTION, PartSource {}, Self::parts);
+        declare.contribute(SECTION, PartSource {}, Self::parts).add(report::declare);
         let Config { folders, command_folders, .. } = Config::default();
         declare.contribute(
             SECTION,

@@ -14,7 +14,8 @@ use std::{cell::RefCell, collections::HashMap};
 use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result,
     api::agents::{
-        Acting, Crowded, FinalReply, Finished, PreStep, Request, RequestError, Response, Run, TurnStopping,
+        Acting, Crowded, FinalReply, Finished, GetCrowdedAt, PreStep, Request, RequestError, Response, Run,
+        TurnStopping,
     },
     kernel::Initialize,
     spawn, wire,
@@ -62,6 +63,7 @@ impl Plugin for AgentLoop {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().exclusive().serve(Self::run);
+        declare.serve(async |this: &Self, _, _: GetCrowdedAt| Ok(this.config.crowded_at));
         declare.inject(&["sessions", "llm", "tools", "systemPrompt"]);
         declare.define::<PreStep>().define::<Request>().define::<RequestError>().define::<Response>();
         declare.define::<Crowded>().define::<Acting>().define::<FinalReply>().define::<TurnStopping>();

@@ -6,6 +6,7 @@
 
 mod cancel;
 mod changes;
+mod choice;
 mod close;
 mod inbox;
 mod open;

@@ -4,8 +4,7 @@ use dshd_sdk::{
     Code, Cx, Error, Json, Result,
     api::{
         agents::{AgentOpened, Configure, Open, Opened, SessionData, TurnStarting, new_session_id, scope_of},
-        llm::Resolve,
-        log::{NewEvent, SessionMoved, Settings},
+        log::{NewEvent, Notice, SessionMoved, Settings},
         sessions::{Append, Create, GetState, Hold, State},
     },
     kernel::{EntryConfig, EntryMount, EntryUnmount, ScopeOpen, Tie},
@@ -14,7 +13,7 @@ use dshd_sdk::{
 use futures_util::future::join_all;
 
 use crate::{
-    Agent, Agents,
+    Agent, Agents, choice,
     close::{close_scope, release_session},
 };
 
@@ -127,8 +126,8 @@ impl Agents {
             held => Some(held?),
         };
         let before = agent.as_ref().map(|agent| agent.data.borrow().clone());
-        let named_model = open.settings.model.clone();
-        let (data, settings) = self.plan(cx, session, open, before.as_ref(), found.as_ref()).await?;
+        let asked = open.settings.clone();
+        let (data, mut settings) = self.plan(cx, session, open, before.as_ref(), found.as_ref()).await?;
 
         let moves = before
             .as_ref()
@@ -138,6 +137,10 @@ impl Agents {
                 "session `{session}` cannot change its preset or host during a turn; wait, or cancel"
             );
             return Err(Error::new(Code::CONFLICT, message));
+        }
+        if moves && let Some(preset) = &data.preset {
+            // A move ends the session's jobs, so a wrong name must not get that far.
+            choice::check_preset(cx, preset).await?;
         }
         let is_unready =
             before.as_ref() != Some(&data) || agent.as_ref().is_some_and(|agent| agent.unready.get());
@@ -151,11 +154,9 @@ impl Agents {
             if is_unready {
                 self.open_scope(cx, &data, moves).await?;
             }
-            // A name that means nothing is refused here, so that it never becomes the session's model.
-            if named_model.is_some() {
-                cx.within(scope_of(session)).call(Resolve { model: named_model, env: None }).await?;
-            }
-            record(cx, &data, found.as_ref(), settings).await
+            let logged = found.as_ref().map(|state| &state.settings);
+            let notices = choice::check(cx, &data, &asked, logged, &mut settings).await?;
+            record(cx, &data, found.as_ref(), settings, notices).await
         };
         if let Err(error) = commit.await {
             if let Some(before) = before.as_ref().filter(|_| is_unready) {
@@ -323,7 +324,13 @@ async fn mount_world(cx: &Cx, data: &SessionData) -> Result<()> {
 }
 
 /// Logs what has changed, in a new log if none was found.
-async fn record(cx: &Cx, data: &SessionData, found: Option<&State>, settings: Settings) -> Result<()> {
+async fn record(
+    cx: &Cx,
+    data: &SessionData,
+    found: Option<&State>,
+    settings: Settings,
+    notices: Vec<String>,
+) -> Result<()> {
     let (session, cwd) = (data.session.clone(), data.cwd.clone());
     let mut events: Vec<NewEvent> = Vec::new();
     match found {
@@ -334,6 +341,7 @@ async fn record(cx: &Cx, data: &SessionData, found: Option<&State>, settings: Se
     if found.is_none_or(|state| state.settings != settings) {
         events.push(settings.into());
     }
+    events.extend(notices.into_iter().map(|text| NewEvent::from(Notice { text })));
     if !events.is_empty() {
         // A narrower permission must not be forgotten. A new session has nothing to forget yet.
         cx.call(Append { sync: found.is_some(), ..Append::new(&data.session, events) }).await?;

@@ -22,6 +22,8 @@ pub struct Access {
     pub has_moved: bool,
     /// What to do if the key is refused.
     pub remedy: String,
+    /// Where the key is, for the user.
+    pub key_source: Option<String>,
 }
 
 struct Key<'a> {
@@ -100,8 +102,16 @@ impl Providers<'_> {
         let bearer = row.and_then(|row| row.bearer_env.as_deref());
         let is_bearer =
             key.is_some_and(|key| matches!(key.source, Source::Variable(it) if Some(it) == bearer));
+        let key_source = key.map(|key| match key.source {
+            Source::Config => format!("providers.{name}.api_key in config"),
+            Source::Variable(variable) => format!("${variable}"),
+            Source::Stored => self.keys.path.display().to_string(),
+        });
+        let in_headers =
+            || (!provider.headers.is_empty()).then(|| format!("providers.{name}.headers in config"));
+        let key_source = key_source.or_else(in_headers);
         let (url, key) = (url.map(str::to_owned), key.map(|key| key.value.to_owned()));
-        Ok(Access { url, key, is_bearer, has_moved, remedy })
+        Ok(Access { url, key, is_bearer, has_moved, remedy, key_source })
     }
 
     /// A key for another host counts. The user then hears of it, and does not get another provider.
@@ -241,7 +251,7 @@ fn same_origin(one: Option<&str>, other: Option<&str>) -> bool {
 }
 
 /// A URL without the parts that may hold a secret.
-fn origin(url: Option<&str>) -> String {
+pub fn origin(url: Option<&str>) -> String {
     let origin = url.and_then(|url| Url::parse(url).ok()).map(|url| url.origin().ascii_serialization());
     origin.unwrap_or_else(|| "another address".to_owned())
 }

@@ -73,11 +73,11 @@ fn name_of(line: &str) -> &str {
 }
 
 /// Vendors spell one model as `Opus-4.5` and as `opus-4-5`.
-fn folded(name: &str) -> impl Iterator<Item = u8> {
+pub fn folded(name: &str) -> impl Iterator<Item = u8> {
     name.bytes().map(|byte| if byte == b'.' { b'-' } else { byte.to_ascii_lowercase() })
 }
 
-fn undated(model: &str) -> Option<&str> {
+pub fn undated(model: &str) -> Option<&str> {
     ["-latest", "-dddddddd", "@dddddddd", "-dddd-dd-dd"].iter().find_map(|shape| {
         let (base, end) = model.split_at_checked(model.len().checked_sub(shape.len())?)?;
         let fits =

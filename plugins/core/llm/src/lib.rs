@@ -2,6 +2,7 @@
 
 mod access;
 mod catalogue;
+mod choice;
 mod commands;
 mod config;
 mod facts;
@@ -17,13 +18,13 @@ mod served;
 mod vendor;
 mod wire;
 
-use std::{cell::RefCell, collections::HashMap, rc::Weak};
+use std::{cell::RefCell, collections::HashMap, path::PathBuf, rc::Weak};
 
 use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result,
     api::{
         agents::scope_of,
-        llm::{Adapter, Endpoint, GetEndpoint, Model, Price, Resolve, Streaming},
+        llm::{Adapter, Endpoint, GetAccess, GetEndpoint, Model, ModelAccess, Price, Resolve, Streaming},
         scope::AnyScope,
     },
     kernel::{Initialize, ROOT, ScopeClosed},
@@ -41,6 +42,8 @@ use crate::{
 pub struct Llm {
     config: Config,
     keys: Keys,
+    /// Has an empty file for each model that its server need not be asked about again.
+    checked: PathBuf,
     /// By scope and model. Losing it costs a failed attempt, no more.
     learned: RefCell<IndexMap<(String, String), Learned>>,
     /// What stops the open `llm.stream` of each session's scope.
@@ -62,6 +65,8 @@ impl Plugin for Llm {
             .seamless()
             .define::<Streaming>()
             .serve(Self::resolve)
+            .serve(Self::check)
+            .serve(Self::access)
             .serve(Self::stream)
             .serve(Self::stop)
             .serve(Self::wire)
@@ -84,6 +89,7 @@ impl Plugin for Llm {
         Ok(Self {
             config: config.complete()?,
             keys,
+            checked: init.data_dir.join("checked"),
             learned: RefCell::default(),
             streams: RefCell::default(),
             servers: served::Servers::default(),
@@ -99,6 +105,11 @@ impl Llm {
         let mut model = describe(route, learned.context_window);
         model.images &= !learned.text_only;
         Ok(model)
+    }
+
+    async fn access(&self, cx: Cx, GetAccess { model }: GetAccess) -> Result<ModelAccess> {
+        let Route { endpoint, key_source, .. } = self.providers(&cx, None).await?.find(model.as_deref())?;
+        Ok(ModelAccess { origin: endpoint.base_url.map(|url| access::origin(Some(&url))), key_source })
     }
 
     async fn endpoint(&self, cx: Cx, GetEndpoint { provider }: GetEndpoint) -> Result<Endpoint> {

@@ -10,29 +10,45 @@ use indexmap::IndexMap;
 use crate::{Llm, catalogue, describe, providers::Providers};
 
 impl Llm {
-    pub(crate) async fn list(
+    pub(crate) async fn list(&self, cx: Cx, asked: ListModels) -> Result<Vec<Listing>> {
+        self.list_within(cx, asked, self.config.list_ms).await
+    }
+
+    pub(crate) async fn list_within(
         &self,
         cx: Cx,
         ListModels { provider, env }: ListModels,
+        deadline_ms: u64,
     ) -> Result<Vec<Listing>> {
         let providers = self.providers(&cx, env).await?;
         let names = match &provider {
             Some(name) => vec![name.as_str()],
             None => providers.ready()?,
         };
-        try_join_all(names.into_iter().map(|name| self.listing(&cx, &providers, name, provider.is_some())))
-            .await
+        try_join_all(
+            names
+                .into_iter()
+                .map(|name| self.listing(&cx, &providers, name, provider.is_some(), deadline_ms)),
+        )
+        .await
     }
 
     /// A provider that cannot be used is an error only if it was `named`.
-    async fn listing(&self, cx: &Cx, providers: &Providers<'_>, name: &str, named: bool) -> Result<Listing> {
+    async fn listing(
+        &self,
+        cx: &Cx,
+        providers: &Providers<'_>,
+        name: &str,
+        named: bool,
+        deadline_ms: u64,
+    ) -> Result<Listing> {
         let mut listing = Listing { provider: name.to_owned(), models: Vec::new(), error: None };
         let route = match providers.route(name, "") {
             Err(error) if !named => return Ok(Listing { error: Some(error.message), ..listing }),
             route => route?,
         };
         let host = route.endpoint.base_url.as_deref().and_then(|url| self.config.vendor_at(url));
-        let endpoint = Endpoint { deadline_ms: self.config.list_ms, ..route.endpoint.clone() };
+        let endpoint = Endpoint { deadline_ms, ..route.endpoint.clone() };
         let mut served = match cx.invoke::<Catalog>(&route.adapter, &endpoint).await {
             Ok(served) => served,
             // An adapter need not be able to list, nor a vendor whose models are in the catalogue.
@@ -47,7 +63,7 @@ impl Llm {
         if let Some(host) = host {
             if served.is_empty() {
                 let listed = catalogue::models_of(&host.name);
-                served.extend(listed.map(|model| Served { model: model.to_owned(), context_window: None }));
+                served.extend(listed.map(|model| Served { model: model.to_owned(), ..Served::default() }));
             }
             // Gemini lists its models as `models/NAME`.
             served.iter_mut().for_each(|it| it.model = it.model.trim_start_matches("models/").to_owned());
@@ -57,7 +73,8 @@ impl Llm {
         let chosen = providers.models_of(name).into_iter().chain(providers.vendors_model(name));
         let mut windows: IndexMap<String, Option<u64>> =
             chosen.map(|model| (model.to_owned(), None)).collect();
-        windows.extend(served.into_iter().map(|Served { model, context_window }| (model, context_window)));
+        windows
+            .extend(served.into_iter().map(|Served { model, context_window, .. }| (model, context_window)));
         for (model, window) in windows {
             listing.models.push(describe(self.as_served(cx, providers.route(name, &model)?).await, window));
         }

@@ -29,7 +29,7 @@ pub struct Providers<'a> {
     env: IndexMap<String, String>,
     /// The names on the `models` point.
     adapters: Vec<String>,
-    keys: &'a Keys,
+    pub keys: &'a Keys,
     stored: OnceCell<Result<IndexMap<String, String>>>,
 }
 
@@ -45,6 +45,7 @@ pub struct Route {
     pub facts: Facts,
     /// What to do if the key is refused.
     pub key_remedy: String,
+    pub key_source: Option<String>,
 }
 
 impl Route {
@@ -116,7 +117,8 @@ impl<'a> Providers<'a> {
 
     pub fn route(&self, name: &str, model: &str) -> Result<Route> {
         let provider = self.provider(name)?;
-        let Access { url, key, is_bearer, has_moved, remedy: key_remedy } = self.access(name, &provider)?;
+        let Access { url, key, is_bearer, has_moved, remedy: key_remedy, key_source } =
+            self.access(name, &provider)?;
         let (row, host) =
             (self.row(name, &provider), url.as_deref().and_then(|url| self.config.vendor_at(url)));
         let usual = row.map(|row| match &row.gateway_adapter {
@@ -163,7 +165,16 @@ impl<'a> Providers<'a> {
         };
         let endpoint = proxied(url.as_deref().unwrap_or_default(), &self.env, endpoint);
         let (name, model) = (format!("{name}/{model}"), model.to_owned());
-        Ok(Route { name, model, adapter: adapter.to_owned(), endpoint, settings, facts, key_remedy })
+        Ok(Route {
+            name,
+            model,
+            adapter: adapter.to_owned(),
+            endpoint,
+            settings,
+            facts,
+            key_remedy,
+            key_source,
+        })
     }
 
     /// The built-in row that a provider's table changes. A table that names a server or a plugin's adapter

@@ -8,13 +8,13 @@ use dshd_sdk::{
     Code, Context, Cx, Declare, Error, Json, Offered, Plugin, Result,
     api::{
         agent_types::AgentTypeData,
-        agents::SessionData,
+        agents::{SessionData, scope_of},
         log::{Notice, Permission},
-        prompt::{Build, Prompt, Section},
+        prompt::{Build, ListSections, Prompt, Section, SectionText},
         sandbox::{Exception, Exceptions},
         sessions::Append,
     },
-    kernel::{ConfigGet, Initialize, Level},
+    kernel::{ConfigGet, Initialize, Level, ROOT},
     wire,
 };
 use futures_util::future::join_all;
@@ -69,6 +69,7 @@ impl Plugin for SystemPrompt {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().optional(&["sessions"]).serve(Self::build);
+        declare.serve(Self::sections);
         let fixed = |order| Section { order, ..Section::default() };
         declare.contribute("identity", fixed(-1000), async |this: &Self, cx, _| {
             Ok(this.fill(this.config.identity.as_deref().unwrap_or(IDENTITY), &cx.scope_data().await?))
@@ -97,29 +98,51 @@ impl Plugin for SystemPrompt {
 
 impl SystemPrompt {
     async fn build(&self, cx: Cx, build: Build) -> Result<Prompt> {
+        let (fixed, prompt) = self.gather(cx, build, |_| true).await?;
+        let texts: Vec<_> = fixed.into_iter().map(|(_, text)| text).collect();
+        Ok(Prompt { text: texts.join("\n\n"), ..prompt })
+    }
+
+    async fn sections(&self, cx: Cx, asked: ListSections) -> Result<Vec<SectionText>> {
+        let ListSections { session, only_fixed } = asked;
+        let cx = if cx.scope() == ROOT { cx.within(scope_of(&session)) } else { cx };
+        let is_wanted = |section: &Section| !(section.appended || only_fixed && section.changing);
+        let (fixed, prompt) = self.gather(cx, Build { session }, is_wanted).await?;
+        let facts = prompt.facts.into_iter().filter(|_| !only_fixed);
+        Ok(fixed.into_iter().chain(facts).map(|(name, text)| SectionText { name, text }).collect())
+    }
+
+    /// The fixed sections with their names, and a prompt that has the others.
+    async fn gather(
+        &self,
+        cx: Cx,
+        build: Build,
+        is_wanted: impl Fn(&Section) -> bool,
+    ) -> Result<(Vec<(String, String)>, Prompt)> {
         let data: SessionData = cx.scope_data().await?;
         let mut sections = cx.contributions::<Section>().await?;
+        sections.retain(|section| is_wanted(&section.data));
         sections.sort_by_key(|section| section.data.order);
         let texts = join_all(sections.iter().map(|section| self.text(&cx, section, &build, &data))).await;
         let (mut fixed, mut facts, mut appended) = (Vec::new(), IndexMap::new(), IndexMap::new());
         let scope: AgentTypeData = cx.scope_data().await?;
         let own_prompt =
             scope.active().map(|agent_type| agent_type.prompt.trim()).filter(|text| !text.is_empty());
-        fixed.extend(own_prompt.map(str::to_owned));
+        fixed.extend(own_prompt.map(|text| ("agent type".to_owned(), text.to_owned())));
         for (section, text) in sections.into_iter().zip(texts) {
             match text?.trim() {
                 "" => {}
                 // An identity that the user or a preset has written stays.
-                IDENTITY if own_prompt.is_some() => fixed.push(BESIDE_PROFILE.to_owned()),
+                IDENTITY if own_prompt.is_some() => fixed.push((section.name, BESIDE_PROFILE.to_owned())),
                 text if section.data.appended => _ = appended.insert(section.name, text.to_owned()),
                 text if section.data.changing => _ = facts.insert(section.name, text.to_owned()),
-                text => fixed.push(text.to_owned()),
+                text => fixed.push((section.name, text.to_owned())),
             }
         }
         if let Some(list) = agent_types::section(&cx, &scope, self.config.max_agents_bytes).await? {
             facts.insert("agents".to_owned(), list);
         }
-        Ok(Prompt { text: fixed.join("\n\n"), facts, appended })
+        Ok((fixed, Prompt { text: String::new(), facts, appended }))
     }
 
     /// A handler's text is taken as it is, since it may quote files that have braces of their own.

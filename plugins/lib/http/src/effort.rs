@@ -6,7 +6,7 @@ use dshd_sdk::{
 };
 
 /// The levels that vendors use, lowest first.
-const EFFORTS: [&str; 6] = ["minimal", "low", "medium", "high", "xhigh", "max"];
+pub const EFFORTS: [&str; 6] = ["minimal", "low", "medium", "high", "xhigh", "max"];
 
 /// The tokens of thinking for a level, on a model that takes a budget. With no level, those of `medium`.
 pub fn thinking_budget(effort: Option<&str>) -> u64 {
@@ -20,7 +20,7 @@ pub fn thinking_budget(effort: Option<&str>) -> u64 {
 }
 
 /// `off`, a level that the model takes, or `None` to leave it to the server.
-pub(crate) fn nearest(asked: &str, reasoning: &Reasoning, model: &str) -> Result<Option<String>> {
+pub fn nearest(asked: &str, reasoning: &Reasoning, model: &str) -> Result<Option<String>> {
     let Reasoning { kind, optional, efforts } = reasoning;
     let rank = |level: &str| EFFORTS.iter().position(|known| *known == level);
     let level = match asked {

@@ -98,7 +98,8 @@ impl<'a> Exchange<'a> {
                 return Ok(Vec::new());
             }
             let models = list.get("data").unwrap_or(&list).as_array();
-            Ok(models.ok_or_else(|| failure::unexpected(&body))?.iter().filter_map(served).collect())
+            let models = models.ok_or_else(|| failure::unexpected(&body))?;
+            Ok(models.iter().filter_map(|model| served(model, models.len() == 1)).collect())
         });
         listed.await.map_err(|error| failure::sanitized(error, self.endpoint, false))
     }
@@ -282,10 +283,14 @@ pub fn without_secrets(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
-fn served(model: &Value) -> Option<Served> {
+fn served(model: &Value, is_alone: bool) -> Option<Served> {
     const WINDOW: [&str; 5] =
         ["/context_window", "/context_length", "/max_input_tokens", "/max_model_len", "/meta/n_ctx"];
+    let aliases = model["aliases"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    // With one model loaded, llama.cpp answers to any name.
+    let any = (is_alone && model["owned_by"] == "llamacpp").then_some("*");
     Some(Served {
+        aliases: aliases.chain(any).map(str::to_owned).collect(),
         model: model.get("id")?.as_str()?.to_owned(),
         context_window: WINDOW.iter().find_map(|field| model.pointer(field)?.as_u64()),
     })

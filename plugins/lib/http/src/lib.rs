@@ -24,7 +24,7 @@ use dshd_sdk::{
         llm::{Delta, Endpoint, Header, OVERFLOW, Reply},
     },
 };
-pub use effort::thinking_budget;
+pub use effort::{EFFORTS, nearest as nearest_effort, thinking_budget};
 pub use exchange::{EMPTY_REPLY, innermost_cause, join, without_secrets};
 pub use failure::{is_error, reported};
 pub use limit::MAX_TOKENS;

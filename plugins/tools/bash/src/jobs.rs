@@ -7,6 +7,7 @@ use dshd_sdk::{
     api::{
         agents::{self, ListWork, Work},
         content::Block,
+        insight::{BackgroundJob, JobRequest},
         log::{Delivery, TurnStart},
         scope::AnyScope,
     },
@@ -138,6 +139,33 @@ impl Bash {
             description: Some(job.command.clone()),
         };
         Ok(self.jobs_of(&cx).into_iter().filter(|job| job.is_running()).map(describe).collect())
+    }
+
+    pub(crate) async fn jobs_for_user(&self, cx: Cx, asked: JobRequest) -> Result<Vec<BackgroundJob>> {
+        let mut found = Vec::new();
+        for job in self.jobs_of(&cx) {
+            let output = match &asked.id {
+                None => None,
+                Some(id) if *id != job.id => continue,
+                Some(_) => {
+                    if asked.stop {
+                        job.kill.notify_one();
+                        job.ended().await;
+                    }
+                    Some(job.unread.lock().await.latest())
+                }
+            };
+            let JobState { id, command, end, output } = job.state(output);
+            found.push(BackgroundJob {
+                session: asked.session.clone(),
+                kind: "job".into(),
+                id,
+                command,
+                end,
+                output,
+            });
+        }
+        Ok(found)
     }
 
     /// Jobs end with this process. Their agents are told, or they would wait for ever and miss the output.

@@ -19,6 +19,7 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result, Shown, ToolKind,
     api::{
         agents::WorkSource,
+        insight::JobSource,
         sandbox::NO_SANDBOX,
         subprocess::{Command, Exit, ShellEnvironment},
         tools::{TIMED_OUT, WHOLE_BYTES, Wider},
@@ -279,6 +280,7 @@ impl Bash {
         if !self.stays_running.replace(true) {
             let effects = |declare: &mut Declare<Self>| {
                 declare.add(Self::forget).contribute("jobs", WorkSource {}, Self::running_jobs);
+                declare.contribute("jobs", JobSource {}, Self::jobs_for_user);
             };
             cx.detached().add(self, effects).await.inspect_err(|_| self.stays_running.set(false))?;
         }

@@ -6,6 +6,9 @@ use dshd_screen::Screen;
 use dshd_sdk::{Code, Cx, Error, Result, Spool, utf8};
 use memchr::memmem;
 
+/// How much of the newest output the user can look at.
+const LATEST_BYTES: usize = 8 << 10;
+
 /// The model gets what a terminal would show, and a program gets the real bytes.
 pub struct Unread {
     screen: Screen,
@@ -14,12 +17,14 @@ pub struct Unread {
     real: Kept,
     /// Only one of the two forms goes to a spill file.
     saves_real: bool,
+    /// The newest bytes, also if they have been read.
+    latest: VecDeque<u8>,
 }
 
 impl Unread {
     pub fn new(cx: &Cx, limit: usize) -> Self {
         let (shown, real) = (Kept::new(cx, limit), Kept::new(cx, limit));
-        Self { screen: Screen::default(), shown, real, saves_real: cx.wants_whole() }
+        Self { screen: Screen::default(), shown, real, saves_real: cx.wants_whole(), latest: VecDeque::new() }
     }
 
     /// Has the spill file hold the form that this caller gets, unless a file is under way.
@@ -45,7 +50,17 @@ impl Unread {
         memmem::find(&[head, older, newer, self.screen.text()].concat(), text.as_bytes()).is_some()
     }
 
+    /// What a terminal would show of the newest output. It does not count as read.
+    pub fn latest(&mut self) -> String {
+        let is_cut = self.latest.len() == LATEST_BYTES;
+        let text = String::from_utf8_lossy(self.latest.make_contiguous());
+        let whole_lines = text.trim_end().split_once('\n').filter(|_| is_cut).map(|(_, rest)| rest);
+        dshd_screen::render(whole_lines.unwrap_or(&text))
+    }
+
     pub async fn push(&mut self, bytes: &[u8]) {
+        self.latest.extend(&bytes[bytes.len().saturating_sub(LATEST_BYTES)..]);
+        self.latest.drain(..self.latest.len().saturating_sub(LATEST_BYTES));
         self.real.push(bytes, self.saves_real).await;
         self.shown.push(&self.screen.push(bytes), !self.saves_real).await;
     }

@@ -37,7 +37,7 @@ use dshd_sdk::{
     api::{
         agents::TurnStarting,
         commands::{Command, CommandOutcome},
-        mcp::Elicitation,
+        mcp::{Elicitation, NO_SERVERS},
         sandbox::GetWrapper,
         setup::PartSource,
     },
@@ -139,9 +139,8 @@ impl Plugin for Mcp {
                     None => format!("{name}: {state}, {count}"),
                 }
             };
-            Ok(CommandOutcome::text(
-                statuses(&cx, false).await?.into_iter().map(line).collect::<Vec<_>>().join("\n"),
-            ))
+            let lines: Vec<_> = statuses(&cx, false).await?.into_iter().map(line).collect();
+            Ok(CommandOutcome::text(if lines.is_empty() { NO_SERVERS.to_owned() } else { lines.join("\n") }))
         });
     }
 

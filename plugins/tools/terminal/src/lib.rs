@@ -9,6 +9,7 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result, Shown, ToolKind,
     api::{
         agents::{ListWork, Work, WorkSource},
+        insight::{BackgroundJob, JobRequest, JobSource},
         sandbox::Exceptions,
         scope::AnyScope,
         subprocess::Command,
@@ -76,6 +77,7 @@ impl Plugin for Terminals {
         declare.add(Self::terminal_open).add(Self::terminal_send).add(Self::terminal_read);
         declare.add(Self::terminal_signal).add(Self::terminal_close).add(Self::terminal_list);
         declare.add(Self::forget).contribute("terminals", WorkSource {}, Self::running_terminals);
+        declare.contribute("terminals", JobSource {}, Self::terminals_for_user);
     }
 
     async fn initialize(config: Config, _: Initialize) -> Result<Self> {
@@ -202,6 +204,24 @@ impl Terminals {
             description: Some(terminal.command.clone()),
         };
         Ok(self.of(&cx).into_iter().filter(|terminal| terminal.end().is_none()).map(describe).collect())
+    }
+
+    /// One that the user stops stays in the list, so that the model can still read its screen.
+    async fn terminals_for_user(&self, cx: Cx, asked: JobRequest) -> Result<Vec<BackgroundJob>> {
+        let mut terminals = self.of(&cx);
+        terminals.retain(|terminal| asked.id.as_ref().is_none_or(|id| *id == terminal.id));
+        if let (Some(terminal), Some(_), true) = (terminals.first(), &asked.id, asked.stop) {
+            terminal.close().await;
+        }
+        let describe = |terminal: Rc<Terminal>| BackgroundJob {
+            session: asked.session.clone(),
+            kind: "terminal".into(),
+            id: terminal.id.clone(),
+            command: terminal.command.clone(),
+            end: terminal.end(),
+            output: asked.id.as_ref().map(|_| terminal.screen(0)),
+        };
+        Ok(terminals.into_iter().map(describe).collect())
     }
 
     /// Waits for the text or, without one, for the screen to be still.

@@ -191,7 +191,7 @@ impl Terminal {
     }
 
     /// The rows as text, after up to `scrollback` of those that have left the screen.
-    fn screen(&self, scrollback: usize) -> String {
+    pub fn screen(&self, scrollback: usize) -> String {
         let mut parser = self.parser.borrow_mut();
         let screen = parser.screen_mut();
         let (width, mut rows) = (screen.size().1.get(), Vec::new());

@@ -1,4 +1,4 @@
-//! A turn's changes, in the format of `git diff`.
+//! The changes of a turn or a session, in the format of `git diff`.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -10,7 +10,7 @@ use std::{
 
 use dshd_sdk::{
     Result,
-    api::rewind::{DiffPart, TurnDiff},
+    api::rewind::{DiffPart, FileChange, TurnDiff},
 };
 use similar::TextDiff;
 
@@ -23,10 +23,16 @@ use super::{
     store::{Change, REWIND_RESERVE_BYTES, Store},
     tree::{Entry, Hash, Kind, State, has_content, is_saved, upward},
 };
-use crate::job::{DiffRequest, Mark};
+use crate::{
+    diffs::parts::Collector,
+    job::{DiffRequest, Mark},
+};
 
 /// After so long on one file, its diff is still right but may not be the shortest.
 const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Once so many times the limit of text has been written, further files are only named.
+const COMPARED_LIMITS: usize = 4;
 
 /// As in git, a file is binary if this much of its start has a NUL.
 const SNIFFED_BYTES: usize = 8000;
@@ -51,7 +57,7 @@ pub fn diff(worker: &Worker, DiffRequest { marks, to, calls }: &DiffRequest) -> 
 
     let mut by_path = BTreeMap::<_, Change>::new();
     for (change, author) in changes(worker, &store, &spans, end, calls)? {
-        if author == Author::Agent {
+        if author == Author::Agent || (author == Author::Rewind && by_path.contains_key(&change.path)) {
             let new = change.new;
             by_path.entry(change.path.clone()).or_insert(change).new = new;
         }
@@ -62,20 +68,29 @@ pub fn diff(worker: &Worker, DiffRequest { marks, to, calls }: &DiffRequest) -> 
     };
     let named = |change: Change| Change { path: scanner.folder.shown(&change.path), ..change };
     let changes: Vec<_> = by_path.into_values().filter(is_shown).map(named).collect();
-    let (mut diff, limit) = (TurnDiff::default(), worker.job.config.max_diff_bytes);
+    let limit = worker.job.config.max_diff_bytes;
+    let (mut collector, mut written) = (Collector::new(limit), 0);
     for (old, new) in pairs(&changes) {
         worker.check_time()?;
-        let (Some((path, _)), start) = (new.or(old), diff.text.len()) else { continue };
-        write_file(&mut diff.text, &store, &scanner.secret_names, old, new)?;
-        diff.cut = diff.text.len() > limit;
-        diff.text.truncate(diff.text.floor_char_boundary(limit));
-        let lines = diff.text[start..].split_inclusive('\n').count();
-        diff.files.push(DiffPart { path: path.to_string_lossy().into_owned(), lines });
-        if diff.cut {
-            break;
+        let name = |side: Side| side.map(|(path, _)| path.to_string_lossy().into_owned());
+        let (change, path, old_path) = match (name(old), name(new)) {
+            (None, None) => continue,
+            (None, Some(path)) => (FileChange::Added, path, None),
+            (Some(path), None) => (FileChange::Deleted, path, None),
+            (Some(from), Some(path)) if from != path => (FileChange::Renamed, path, Some(from)),
+            (Some(_), Some(path)) => (FileChange::Modified, path, None),
+        };
+        let part = DiffPart { path, old_path, change, ..DiffPart::default() };
+        if written > limit * COMPARED_LIMITS {
+            collector.leave_out(part);
+            continue;
         }
+        let mut text = String::new();
+        write_file(&mut text, &store, &scanner.secret_names, old, new)?;
+        written += text.len().min(limit);
+        collector.add(part, &text);
     }
-    Ok(diff)
+    Ok(collector.diff)
 }
 
 /// Each file's old and new side. A file that went and one that came with the same content are one rename.

@@ -1,0 +1,181 @@
+//! The user's hold on background jobs and terminals: `insight.jobs` and its kin, and `/jobs`.
+
+use dshd_sdk::{
+    Code, Cx, Declare, Error, Result,
+    api::{
+        agents::{ListAgents, ListWork, Send, Withdraw},
+        commands::{CommandLine, CommandOutcome},
+        content::Block,
+        insight::{BackgroundJob, GetJob, JobRequest, JobSource, ListJobs, StopJob},
+        log::Delivery,
+    },
+    did_you_mean,
+};
+
+use crate::{Insight, command, text::one_line, within};
+
+const USAGE: &str = "[ID | stop [ID|all]]";
+
+/// How many of a job's last lines `/jobs ID` shows.
+const LINES: usize = 40;
+
+pub fn declare(declare: &mut Declare<Insight>) {
+    declare.serve(async |_, cx, ListJobs { session }| {
+        Ok(list(&cx, &session).await?.into_iter().map(|found| found.job).collect())
+    });
+    declare.serve(async |_, cx, GetJob { session, id }| {
+        find(&list(&cx, &session).await?, &id)?.ask(&cx, false).await
+    });
+    declare.serve(async |_, cx, StopJob { session, id }| {
+        find(&list(&cx, &session).await?, &id)?.stop(&cx).await
+    });
+    let command = command("List the background jobs, show one's output, or stop it");
+    declare.contribute("jobs", command.with_usage(USAGE.to_owned()), run);
+}
+
+struct Found {
+    /// The name of its contribution.
+    source: String,
+    job: BackgroundJob,
+}
+
+/// The session's own come first, then its subagents'.
+async fn list(cx: &Cx, session: &str) -> Result<Vec<Found>> {
+    let (agents, mut sessions, mut all) =
+        (cx.call(ListAgents {}).await?, vec![session.to_owned()], Vec::new());
+    while let Some(next) = sessions.pop() {
+        let children = agents.iter().filter(|agent| agent.parent.as_ref() == Some(&next));
+        sessions.extend(children.map(|agent| agent.session.clone()));
+        match of_one(&within(cx, &next), &next).await {
+            // A subagent may have finished just now.
+            Err(error) if error.code == Code::SCOPE_CLOSED && next != session => {}
+            found => all.extend(found?),
+        }
+    }
+    Ok(all)
+}
+
+async fn of_one(cx: &Cx, session: &str) -> Result<Vec<Found>> {
+    let (request, mut all) = (JobRequest::new(session), Vec::new());
+    for source in cx.contributions::<JobSource>().await? {
+        let jobs = cx.invoke::<JobSource>(&source.name, &request).await?;
+        all.extend(jobs.into_iter().map(|job| Found { source: source.name.clone(), job }));
+    }
+    Ok(all)
+}
+
+/// The start of an id will do, with or without the word before its dash.
+fn find<'a>(all: &'a [Found], typed: &str) -> Result<&'a Found> {
+    let fits = |Found { job, .. }: &&Found| {
+        job.id.starts_with(typed) || job.id.split_once('-').is_some_and(|(_, rest)| rest.starts_with(typed))
+    };
+    let exact = all.iter().find(|found| found.job.id == typed);
+    match (exact, &Vec::from_iter(all.iter().filter(fits))[..]) {
+        (Some(found), _) | (None, &[found]) => Ok(found),
+        (None, []) => {
+            let words = all.iter().map(|found| found.job.id.as_str()).chain(["stop"]);
+            let hint = Some(did_you_mean(typed, words)).filter(|hint| !hint.is_empty());
+            Err(Error::invalid(format!(
+                "there is no job `{typed}`{}",
+                hint.as_deref().unwrap_or("; /jobs lists them")
+            )))
+        }
+        (None, several) => {
+            let ids = Vec::from_iter(several.iter().map(|found| found.job.id.as_str())).join(", ");
+            Err(Error::invalid(format!("`{typed}` fits several jobs; name one of {ids}")))
+        }
+    }
+}
+
+impl Found {
+    async fn ask(&self, cx: &Cx, stop: bool) -> Result<BackgroundJob> {
+        let BackgroundJob { session, id, .. } = &self.job;
+        let request = JobRequest { session: session.clone(), id: Some(id.clone()), stop };
+        let job = within(cx, session).invoke::<JobSource>(&self.source, &request).await?.pop();
+        job.ok_or_else(|| Error::failed(format!("{id} has ended and is forgotten")))
+    }
+
+    async fn stop(&self, cx: &Cx) -> Result<BackgroundJob> {
+        let BackgroundJob { session, id, command, end: None, .. } = &self.job else {
+            return self.ask(cx, false).await;
+        };
+        // The note goes first. A model that waits for the job would otherwise see it die, and start it again.
+        let (cx, key) = (cx.detached(), format!("stopped:{id}"));
+        let text = format!("The user has stopped {id}: {command}\nDo not start it again unless they ask.");
+        let note =
+            Send::new(session, vec![Block::text(text)]).with_key(key.clone()).with_source("jobs".to_owned());
+        cx.call(note.with_delivery(Delivery::Inject)).await?;
+        let stopped = self.ask(&cx, true).await;
+        if stopped.is_err() {
+            cx.warn_on_error(
+                "cannot take a note back",
+                cx.call(Withdraw { session: session.clone(), key }).await,
+            );
+        }
+        stopped
+    }
+}
+
+async fn run(
+    _: &Insight,
+    cx: Cx,
+    CommandLine { session, arguments, .. }: CommandLine,
+) -> Result<CommandOutcome> {
+    let all = list(&cx, &session).await?;
+    let running = Vec::from_iter(all.iter().filter(|found| found.job.end.is_none()));
+    let doomed = match Vec::from_iter(arguments.split_whitespace())[..] {
+        [] => return Ok(CommandOutcome::text(overview(&cx, &session, &all).await?)),
+        ["stop" | "kill"] if running.len() > 1 => {
+            return Err(Error::invalid("several jobs are running; use /jobs stop ID, or /jobs stop all"));
+        }
+        ["stop" | "kill"] | ["stop" | "kill", "all"] => running,
+        ["stop" | "kill", id] => vec![find(&all, id)?],
+        [id] => {
+            let job = find(&all, id)?.ask(&cx, false).await?;
+            return Ok(CommandOutcome::text(format!("{}\n\n{}", describe(&job, &session), latest(&job))));
+        }
+        _ => return Err(Error::invalid(format!("use /jobs {USAGE}"))),
+    };
+    let mut lines = Vec::from_iter(doomed.is_empty().then(|| "No job is running.".to_owned()));
+    for found in doomed {
+        let BackgroundJob { id, command, .. } = found.stop(&cx).await?;
+        lines.push(match &found.job.end {
+            Some(end) => format!("{id} had ended already ({end})."),
+            None => format!("Stopped {id}; the agent is told.\n  {}", one_line(&command)),
+        });
+    }
+    Ok(CommandOutcome::text(lines.join("\n")))
+}
+
+async fn overview(cx: &Cx, session: &str, all: &[Found]) -> Result<String> {
+    let mut lines = Vec::from_iter(all.iter().map(|found| describe(&found.job, session)));
+    lines.push(match all {
+        [] => "There are no jobs.".to_owned(),
+        _ => "\n/jobs ID shows its output.\n/jobs stop ID ends it.".to_owned(),
+    });
+    let mut left = cx.call(ListWork { session: Some(session.to_owned()) }).await?;
+    left.retain(|work| work.kind == "process");
+    lines.extend(
+        (!left.is_empty())
+            .then(|| "\nCommands have left these running, until the session closes:".to_owned()),
+    );
+    lines.extend(
+        left.iter()
+            .map(|it| format!("{}  {}", it.id, one_line(it.description.as_deref().unwrap_or_default()))),
+    );
+    Ok(lines.join("\n"))
+}
+
+fn describe(BackgroundJob { session, id, command, end, .. }: &BackgroundJob, own: &str) -> String {
+    let whose = if session == own { "" } else { ", a subagent's" };
+    format!("{id}  {}{whose}\n  {}", end.as_deref().unwrap_or("running"), one_line(command))
+}
+
+fn latest(job: &BackgroundJob) -> String {
+    let lines = Vec::from_iter(job.output.as_deref().unwrap_or_default().trim_end().lines());
+    match lines.len() {
+        0 => "(no output)".to_owned(),
+        1..=LINES => lines.join("\n"),
+        count => format!("(its last {LINES} lines)\n{}", lines[count - LINES..].join("\n")),
+    }
+}
