@@ -30,7 +30,7 @@ pub struct Spending {
     pub total: Usage,
     /// How many replies have no cost, because their model has no price or its server counted no tokens.
     pub unpriced: u32,
-    /// In the order of their first use.
+    /// One for each model and purpose, and another where subagents used it.
     pub models: Vec<ModelSpending>,
     /// How many subagents have worked.
     pub subagents: u32,
@@ -45,7 +45,12 @@ pub struct Spending {
 pub struct ModelSpending {
     /// `PROVIDER/MODEL`.
     pub model: String,
+    /// Present for side requests, such as `title` or `summary`.
+    pub purpose: Option<String>,
+    pub by_subagents: bool,
     pub replies: u32,
+    /// How many of them have no cost.
+    pub unpriced: u32,
     pub usage: Usage,
 }
 

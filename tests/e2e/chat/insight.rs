@@ -54,3 +54,31 @@ fn a_job_is_listed_read_and_stopped_and_the_model_hears_of_it() {
         assert_has(&model.request(2).texts("user").concat(), &format!("The user has stopped {id}"));
     });
 }
+
+#[test]
+fn the_cost_is_shown_by_model_and_an_unknown_price_is_not_zero() {
+    each_width(|columns| {
+        let model = echo();
+        let dshd = Dshd::with(&model);
+        dshd.config(
+            "[plugins.llm.config.providers.env.models.mock]\nprice = { input = 1000, output = 1000 }",
+        );
+        let terminal = chat_at(&dshd, columns);
+        terminal.keys("/cost\r").shows("No model has replied yet.");
+        terminal.keys("你好\r").shows("heard 你好.");
+        let agent = dshd.session(&dshd.last_session());
+        until("the title has come", || !agent.logged("side/reply").is_empty());
+        agent.wait();
+        terminal.keys("/cost\r").shows("Cost      $0.2200").shows("160 (80% of the input)");
+        terminal.shows("Side requests: title").shows("100 in, 10 out, $0.1100");
+
+        terminal.keys("/model other\r").shows("The model is env/other.");
+        terminal.keys("再见\r").shows("heard 再见.");
+        agent.wait();
+        terminal
+            .keys("/cost\r")
+            .shows("Cost      at least $0.2200")
+            .shows("The cost of 1 request is not known");
+        assert_has(&terminal.all(), "env/other\n  Cost      not known\n");
+    });
+}

@@ -1,29 +1,94 @@
 //! The text of `/cost`.
 
-use dshd_sdk::api::{llm::Usage, usage::Spending};
+use dshd_sdk::api::usage::{ModelSpending, Spending};
 
 use crate::text::{count, percent};
 
-pub fn show(spent: &Spending) -> String {
-    if spent.models.is_empty() {
+pub fn show(Spending { models: all, subagents, unpriced, .. }: &Spending) -> String {
+    if all.is_empty() {
         return "No model has replied yet.".to_owned();
     }
-    let mut lines = Vec::new();
-    for model in &spent.models {
-        lines.push(model.model.clone());
-        lines.extend(rows(&model.usage, model.replies, 0));
+    let of = |is_its: &dyn Fn(&ModelSpending) -> bool| Sum::of(all.iter().filter(|row| is_its(row)));
+    let (models, mut blocks) = (distinct(all.iter().map(|row| row.model.as_str())), Vec::new());
+    for model in &models {
+        blocks.push(format!("{model}\n{}", of(&|row| row.model == *model).rows()));
     }
-    lines.join("\n")
+    if models.len() > 1 {
+        blocks.push(format!("All models\n{}", of(&|_| true).rows()));
+    }
+
+    let own = all.iter().filter(|row| !row.by_subagents);
+    let mut shares = Vec::new();
+    for purpose in distinct(own.filter_map(|row| row.purpose.as_deref())) {
+        let sum = of(&|row| !row.by_subagents && row.purpose.as_deref() == Some(purpose));
+        shares.push(sum.brief(&format!("Side requests: {purpose}")));
+    }
+    if all.iter().any(|row| row.by_subagents) {
+        shares.push(of(&|row| row.by_subagents).brief(&format!("Subagents: {subagents}")));
+    }
+    blocks.extend((!shares.is_empty()).then(|| format!("Of that\n{}", shares.join("\n"))));
+    if *unpriced > 0 {
+        let requests = if *unpriced == 1 { "1 request".to_owned() } else { format!("{unpriced} requests") };
+        blocks.push(format!(
+            "The cost of {requests} is not known: the model has no price, or its server counted no tokens. \
+             Set the model's `price` in the config of `llm`."
+        ));
+    }
+    blocks.join("\n\n")
 }
 
-fn rows(usage: &Usage, replies: u32, unpriced: u32) -> Vec<String> {
-    let row = |label: &str, value: String| format!("  {label:<8}  {value}");
-    let hits = format!("{} ({} of the input)", count(usage.cached), percent(usage.cached, usage.input));
-    let mut rows =
-        vec![row("Requests", replies.to_string()), row("Input", count(usage.input)), row("Cached", hits)];
-    rows.extend((usage.cache_written > 0).then(|| row("To cache", count(usage.cache_written))));
-    rows.extend([row("Output", count(usage.output)), row("Cost", cost(usage.cost, unpriced))]);
-    rows
+fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut seen = std::collections::HashSet::new();
+    names.filter(|name| seen.insert(*name)).collect()
+}
+
+#[derive(Default)]
+struct Sum {
+    replies: u32,
+    unpriced: u32,
+    input: u64,
+    cached: u64,
+    cache_written: u64,
+    output: u64,
+    cost: Option<f64>,
+}
+
+impl Sum {
+    fn of<'a>(rows: impl Iterator<Item = &'a ModelSpending>) -> Self {
+        rows.fold(Self::default(), |sum, ModelSpending { replies, unpriced, usage, .. }| Self {
+            replies: sum.replies + replies,
+            unpriced: sum.unpriced + unpriced,
+            input: sum.input.saturating_add(usage.input),
+            cached: sum.cached.saturating_add(usage.cached),
+            cache_written: sum.cache_written.saturating_add(usage.cache_written),
+            output: sum.output.saturating_add(usage.output),
+            cost: usage.cost.map(|cost| cost + sum.cost.unwrap_or(0.0)).or(sum.cost),
+        })
+    }
+
+    fn rows(&self) -> String {
+        let row = |label: &str, value: String| format!("  {label:<8}  {value}");
+        let mut rows =
+            vec![row("Cost", cost(self.cost, self.unpriced)), row("Requests", self.replies.to_string())];
+        if self.input == 0 && self.output == 0 {
+            rows.push(row("Tokens", "not counted by the server".to_owned()));
+        } else {
+            let hits = format!("{} ({} of the input)", count(self.cached), percent(self.cached, self.input));
+            rows.extend([row("Input", count(self.input)), row("Cached", hits)]);
+            rows.extend((self.cache_written > 0).then(|| row("To cache", count(self.cache_written))));
+            rows.push(row("Output", count(self.output)));
+        }
+        rows.join("\n")
+    }
+
+    fn brief(&self, name: &str) -> String {
+        format!(
+            "  {name}\n    {} in, {} out, {}",
+            count(self.input),
+            count(self.output),
+            cost(self.cost, self.unpriced)
+        )
+    }
 }
 
 /// What is not known, or is very little, never reads as nothing.

@@ -144,7 +144,7 @@ impl Chat {
             Line::new(format!("  {}", parts.iter().flatten().cloned().collect::<Vec<_>>().join(" · ")), DIM)
         };
         // The provider and the preset give way to the context and the cost.
-        if line(&parts).width() > width && transcript.context > 0 {
+        if line(&parts).width() > width {
             let [model, _, preset, ..] = &mut parts;
             (*model, *preset) = (short, None);
         }
