@@ -112,3 +112,17 @@ fn the_user_sees_and_stops_a_terminal_and_the_model_is_told() {
     agent.ask("and now?");
     assert_has(&model.request(2).texts("user").concat(), &format!("The user has stopped {id}"));
 }
+
+#[test]
+fn the_user_stops_what_a_command_left_running_with_its_children() {
+    let left =
+        "sh -c 'sleep 600 & touch started; wait' >/dev/null 2>&1 & until [ -e started ]; do sleep 0.01; done";
+    let model = Model::plays([Response::call("bash", json!({"command": left})), Response::text("it runs")]);
+    let dshd = Dshd::with(&model);
+    dshd.start();
+    let agent = dshd.agent();
+    agent.ask("start it");
+    assert_has(&command(&agent, "/jobs"), "running\n  sh -c sleep 600");
+    assert_has(&command(&agent, "/jobs stop all"), "Stopped process-");
+    assert_eq!(command(&agent, "/jobs"), "There are no jobs.");
+}

@@ -119,7 +119,8 @@ pub struct SessionStatus {
     pub problems: Vec<String>,
 }
 
-/// The jobs and terminals of a session and its subagents, without their output. Some that have ended are kept.
+/// The jobs, terminals and left-over processes of a session and its subagents, without their output. Some that
+/// have ended are kept.
 #[wire(public)]
 pub struct ListJobs {
     pub session: String,
@@ -143,7 +144,7 @@ pub struct StopJob {
 pub struct BackgroundJob {
     /// It may be a subagent's.
     pub session: String,
-    /// Such as `job` or `terminal`.
+    /// Such as `job`, `terminal` or `process`.
     pub kind: String,
     pub id: String,
     /// The model's words.

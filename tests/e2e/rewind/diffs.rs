@@ -86,6 +86,18 @@ fn the_trees_diff_runs_no_program_of_the_repository_even_with_no_sandbox() {
 }
 
 #[test]
+fn the_trees_diff_names_what_it_cannot_read_and_shows_the_rest() {
+    let (_model, dshd) = set_up_git("[plugins.sandbox.config]\nhidden_names = ['*.key']");
+    sh(&dshd, "git init -q; echo old | tee a old.key; git add .; git commit -qm one; git init -q nested");
+    sh(&dshd, "echo new > a; echo private | tee old.key new.key");
+    let shown = diff(&dshd, &[], "/diff tree");
+    for part in ["1 file, +1 -1", "Left out: old.key", "Left out: new.key", "Left out: nested/"] {
+        assert_has(&shown, part);
+    }
+    assert!(!shown.contains("private"), "{shown}");
+}
+
+#[test]
 fn the_trees_diff_is_of_the_remote_directory() {
     let (_model, dshd) = set_up_git("");
     let dir = dshd.write(dshd.root().join("far/there"), "found\n").with_file_name("");

@@ -12,7 +12,7 @@ use dshd_sdk::{
     did_you_mean,
 };
 
-use crate::{Insight, command, text::one_line, within};
+use crate::{Insight, command, processes, text::one_line, within};
 
 const USAGE: &str = "[ID | stop [ID|all]]";
 
@@ -34,8 +34,8 @@ pub fn declare(declare: &mut Declare<Insight>) {
 }
 
 struct Found {
-    /// The name of its contribution.
-    source: String,
+    /// The name of its contribution. A process that a command has left running has none.
+    source: Option<String>,
     job: BackgroundJob,
 }
 
@@ -52,6 +52,8 @@ async fn list(cx: &Cx, session: &str) -> Result<Vec<Found>> {
             found => all.extend(found?),
         }
     }
+    let work = cx.call(ListWork { session: Some(session.to_owned()) }).await?;
+    all.extend(work.into_iter().filter_map(processes::as_job).map(|job| Found { source: None, job }));
     Ok(all)
 }
 
@@ -59,7 +61,7 @@ async fn of_one(cx: &Cx, session: &str) -> Result<Vec<Found>> {
     let (request, mut all) = (JobRequest::new(session), Vec::new());
     for source in cx.contributions::<JobSource>().await? {
         let jobs = cx.invoke::<JobSource>(&source.name, &request).await?;
-        all.extend(jobs.into_iter().map(|job| Found { source: source.name.clone(), job }));
+        all.extend(jobs.into_iter().map(|job| Found { source: Some(source.name.clone()), job }));
     }
     Ok(all)
 }
@@ -90,8 +92,15 @@ fn find<'a>(all: &'a [Found], typed: &str) -> Result<&'a Found> {
 impl Found {
     async fn ask(&self, cx: &Cx, stop: bool) -> Result<BackgroundJob> {
         let BackgroundJob { session, id, .. } = &self.job;
+        let Some(source) = &self.source else {
+            return if stop {
+                processes::stop(&within(cx, session), &self.job).await
+            } else {
+                Ok(self.job.clone())
+            };
+        };
         let request = JobRequest { session: session.clone(), id: Some(id.clone()), stop };
-        let job = within(cx, session).invoke::<JobSource>(&self.source, &request).await?.pop();
+        let job = within(cx, session).invoke::<JobSource>(source, &request).await?.pop();
         job.ok_or_else(|| Error::failed(format!("{id} has ended and is forgotten")))
     }
 
@@ -124,7 +133,7 @@ async fn run(
     let all = list(&cx, &session).await?;
     let running = Vec::from_iter(all.iter().filter(|found| found.job.end.is_none()));
     let doomed = match Vec::from_iter(arguments.split_whitespace())[..] {
-        [] => return Ok(CommandOutcome::text(overview(&cx, &session, &all).await?)),
+        [] => return Ok(CommandOutcome::text(overview(&all, &session))),
         ["stop" | "kill"] if running.len() > 1 => {
             return Err(Error::invalid("several jobs are running; use /jobs stop ID, or /jobs stop all"));
         }
@@ -147,23 +156,12 @@ async fn run(
     Ok(CommandOutcome::text(lines.join("\n")))
 }
 
-async fn overview(cx: &Cx, session: &str, all: &[Found]) -> Result<String> {
-    let mut lines = Vec::from_iter(all.iter().map(|found| describe(&found.job, session)));
-    lines.push(match all {
-        [] => "There are no jobs.".to_owned(),
-        _ => "\n/jobs ID shows its output.\n/jobs stop ID ends it.".to_owned(),
-    });
-    let mut left = cx.call(ListWork { session: Some(session.to_owned()) }).await?;
-    left.retain(|work| work.kind == "process");
-    lines.extend(
-        (!left.is_empty())
-            .then(|| "\nCommands have left these running, until the session closes:".to_owned()),
-    );
-    lines.extend(
-        left.iter()
-            .map(|it| format!("{}  {}", it.id, one_line(it.description.as_deref().unwrap_or_default()))),
-    );
-    Ok(lines.join("\n"))
+fn overview(all: &[Found], session: &str) -> String {
+    if all.is_empty() {
+        return "There are no jobs.".to_owned();
+    }
+    let rows = Vec::from_iter(all.iter().map(|found| describe(&found.job, session))).join("\n");
+    format!("{rows}\n\n/jobs ID shows its output.\n/jobs stop ID ends it.")
 }
 
 fn describe(BackgroundJob { session, id, command, end, .. }: &BackgroundJob, own: &str) -> String {
@@ -174,6 +172,7 @@ fn describe(BackgroundJob { session, id, command, end, .. }: &BackgroundJob, own
 fn latest(job: &BackgroundJob) -> String {
     let lines = Vec::from_iter(job.output.as_deref().unwrap_or_default().trim_end().lines());
     match lines.len() {
+        0 if job.output.is_none() => "(A command has left it running, so its output is not kept.)".to_owned(),
         0 => "(no output)".to_owned(),
         1..=LINES => lines.join("\n"),
         count => format!("(its last {LINES} lines)\n{}", lines[count - LINES..].join("\n")),

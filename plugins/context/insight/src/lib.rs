@@ -3,6 +3,7 @@
 mod context;
 mod cost;
 mod jobs;
+mod processes;
 mod status;
 mod text;
 
@@ -25,7 +26,16 @@ impl Plugin for Insight {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy().inject(&["sessions"]);
-        declare.optional(&["agents", "agentLoop", "llm", "sandbox", "systemPrompt", "tools", "usage"]);
+        declare.optional(&[
+            "agents",
+            "agentLoop",
+            "llm",
+            "sandbox",
+            "subprocess",
+            "systemPrompt",
+            "tools",
+            "usage",
+        ]);
         declare.serve(async |_, cx, GetContext { session }| {
             context::read(&within(&cx, &session), &session).await
         });

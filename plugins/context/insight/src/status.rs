@@ -108,7 +108,7 @@ pub fn show(status: &SessionStatus) -> String {
 }
 
 fn describe(Work { kind, id, description, .. }: &Work) -> String {
-    let name = if id.starts_with(kind.as_str()) { id.clone() } else { format!("{kind} {id}") };
+    let name = if id.starts_with(kind.as_str()) { id.clone() } else { format!("{kind}-{id}") };
     match description {
         _ if kind == Work::TURN => "a turn".to_owned(),
         Some(text) => format!("{name}: {}", clipped(text, WORK_COLUMNS)),

@@ -26,7 +26,7 @@ const OUTPUT_BYTES: usize = 10 << 20;
 const HEADER: &str = "diff --git ";
 
 /// How many of git's own warnings are passed on.
-const WARNINGS: usize = 5;
+const WARNINGS: usize = 10;
 
 pub async fn diff(cx: &Cx, config: &Config, against: &str) -> Result<TurnDiff> {
     let git = Git::find(cx, config, against).await?;
@@ -38,7 +38,11 @@ pub async fn diff(cx: &Cx, config: &Config, against: &str) -> Result<TurnDiff> {
     }
     let mut diff =
         collect(&ran.stdout.head, ran.stdout.head.len() + 4 >= OUTPUT_BYTES, config.max_diff_bytes);
-    diff.notes.extend(ran.stderr.head.lines().filter_map(warning).take(WARNINGS));
+    let mut warnings = ran.stderr.head.lines().filter_map(warning);
+    diff.notes.extend(warnings.by_ref().take(WARNINGS));
+    if let more @ 1.. = warnings.count() {
+        diff.notes.push(format!("There are {more} more such notes."));
+    }
 
     // Git calls a file binary also if it is over `core.bigFileThreshold`.
     let root = git.root.unwrap_or_default();
@@ -163,9 +167,10 @@ fn failure(ran: &Ran) -> Error {
 }
 
 fn warning(line: &str) -> Option<String> {
-    match line.strip_prefix("Ignoring path ") {
-        Some(path) => Some(format!("Left out: {path}, a repository of its own.")),
-        None => (!line.trim().is_empty()).then(|| format!("Git says: {line}")),
+    match (line.strip_prefix("Ignoring path "), line.strip_prefix("Cannot read ")) {
+        (Some(path), _) => Some(format!("Left out: {path}, a repository of its own.")),
+        (_, Some(path)) => Some(format!("Left out: {path}, which is hidden or cannot be read.")),
+        _ => (!line.trim().is_empty()).then(|| format!("Git says: {line}")),
     }
 }
 

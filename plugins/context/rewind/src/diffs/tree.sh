@@ -8,8 +8,18 @@ index=$(git rev-parse --git-path index)
 # Git compares a file's time with that of the index, so the copy must keep it.
 [ ! -f "$index" ] || cp -p "$index" "$scratch/index"
 export GIT_INDEX_FILE="$scratch/index"
+# Prints the paths that git would fail on, such as those that the sandbox hides, or with `readable` the others.
+select='wanted=$1; shift; for path; do
+    kind=readable
+    [ -L "$path" ] || [ -d "$path" ] || [ ! -e "$path" ] || { [ -f "$path" ] && [ -r "$path" ]; } || kind=unreadable
+    [ $kind = readable ] || printf "Cannot read %s\\n" "$path" >&2
+    [ $kind != "$wanted" ] || printf "%s\\0" "$path"
+done'
 git update-index -q --ignore-submodules --unmerged --refresh >/dev/null || true
-git ls-files -z --others --exclude-standard >"$scratch/untracked"
+git diff-files -z --name-only --ignore-submodules >"$scratch/changed"
+xargs -0 sh -c "$select" sh unreadable <"$scratch/changed" | git update-index -z --assume-unchanged --stdin
+git ls-files -z --others --exclude-standard >"$scratch/others"
+xargs -0 sh -c "$select" sh readable <"$scratch/others" >"$scratch/untracked"
 # An entry with no time counts as changed, so git reads its file.
 empty=$(git hash-object -t blob /dev/null)
 xargs -0 -r printf "100644 $empty\\t%s\\0" <"$scratch/untracked" | git update-index -z --index-info
