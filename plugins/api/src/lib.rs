@@ -64,7 +64,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("terms", terms::CONTRACTS),
     ("tools", tools::CONTRACTS),
     ("trust", trust::CONTRACTS),
-    ("user_shell", user_shell::CONTRACTS),
     ("usage", usage::CONTRACTS),
+    ("user_shell", user_shell::CONTRACTS),
     ("web", web::CONTRACTS),
 ];
