@@ -87,11 +87,19 @@ fn the_trees_diff_runs_no_program_of_the_repository_even_with_no_sandbox() {
 
 #[test]
 fn the_trees_diff_names_what_it_cannot_read_and_shows_the_rest() {
-    let (_model, dshd) = set_up_git("[plugins.sandbox.config]\nhidden_names = ['*.key']");
+    let (_model, dshd) = set_up_git("");
+    let diary = dshd.write("diary/day", "private\n").with_file_name("");
+    dshd.config(&format!("[plugins.sandbox.config]\nhidden_names = ['*.key']\nhidden = [{diary:?}]"));
     sh(&dshd, "git init -q; echo old | tee a old.key; git add .; git commit -qm one; git init -q nested");
     sh(&dshd, "echo new > a; echo private | tee old.key new.key");
     let shown = diff(&dshd, &[], "/diff tree");
-    for part in ["1 file, +1 -1", "Left out: old.key", "Left out: new.key", "Left out: nested/"] {
+    for part in [
+        "1 file, +1 -1",
+        "Left out: old.key",
+        "Left out: new.key",
+        "Left out: nested/",
+        "Left out: diary/day",
+    ] {
         assert_has(&shown, part);
     }
     assert!(!shown.contains("private"), "{shown}");

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
-        fs::Stat,
+        fs::{Locate, Stat},
         rewind::{DiffPart, FileChange, TurnDiff, Withheld},
         subprocess::{Command, Ran, RunCommand},
     },
@@ -36,16 +36,19 @@ pub async fn diff(cx: &Cx, config: &Config, against: &str) -> Result<TurnDiff> {
     if ran.exit.code != Some(0) {
         return Err(failure(&ran));
     }
-    let mut diff =
-        collect(&ran.stdout.head, ran.stdout.head.len() + 4 >= OUTPUT_BYTES, config.max_diff_bytes);
-    let mut warnings = ran.stderr.head.lines().filter_map(warning);
+    let (root, output) = (git.root.unwrap_or_default(), &ran.stdout.head);
+    let (records, patch) = output.split_once("\0\0").unwrap_or((output.as_str(), ""));
+    let mut parts = parts_of(records);
+    let hidden = take_hidden(cx, &root, &mut parts).await?;
+    let mut diff = collect(parts, patch, output.len() + 4 >= OUTPUT_BYTES, config.max_diff_bytes);
+    let mut warnings =
+        ran.stderr.head.lines().filter_map(warning).chain(hidden.iter().map(|it| unreadable(it)));
     diff.notes.extend(warnings.by_ref().take(WARNINGS));
     if let more @ 1.. = warnings.count() {
         diff.notes.push(format!("There are {more} more such notes."));
     }
 
     // Git calls a file binary also if it is over `core.bigFileThreshold`.
-    let root = git.root.unwrap_or_default();
     let mut binary = Vec::from_iter(diff.files.iter_mut().filter(|part| part.withheld.is_some()));
     if !binary.is_empty() {
         let paths = binary.iter().map(|part| format!("{root}/{}", part.path)).collect();
@@ -169,23 +172,28 @@ fn failure(ran: &Ran) -> Error {
 fn warning(line: &str) -> Option<String> {
     match (line.strip_prefix("Ignoring path "), line.strip_prefix("Cannot read ")) {
         (Some(path), _) => Some(format!("Left out: {path}, a repository of its own.")),
-        (_, Some(path)) => Some(format!("Left out: {path}, which is hidden or cannot be read.")),
+        (_, Some(path)) => Some(unreadable(path)),
         _ => (!line.trim().is_empty()).then(|| format!("Git says: {line}")),
     }
 }
 
-/// Reads the script's output: a record for each file that may differ, and then the text of those that do.
-fn collect(output: &str, is_cut: bool, limit: usize) -> TurnDiff {
-    let (records, patch) = output.split_once("\0\0").unwrap_or((output, ""));
-    let mut texts = HashMap::<String, String>::new();
-    let mut starts = Vec::from_iter(patch.match_indices(&format!("\n{HEADER}")).map(|(at, _)| at + 1));
-    starts.insert(0, 0);
-    // The last text of an output that was cut is not whole.
-    starts.extend((!is_cut).then_some(patch.len()));
-    for text in starts.windows(2).map(|range| &patch[range[0]..range[1]]) {
-        *texts.entry(new_name(text)).or_default() += text;
-    }
-    let (mut collector, mut fields) = (Collector::new(limit), records.split('\0'));
+fn unreadable(path: &str) -> String {
+    format!("Left out: {}, which is hidden or cannot be read.", path.replace(char::is_control, "?"))
+}
+
+/// The sandbox shows a hidden folder as empty, so git takes its files for deleted. Gives their paths.
+async fn take_hidden(cx: &Cx, root: &str, parts: &mut Vec<DiffPart>) -> Result<Vec<String>> {
+    let is_deleted = |part: &DiffPart| part.change == FileChange::Deleted;
+    let paths = parts.iter().filter(|part| is_deleted(part)).map(|part| format!("{root}/{}", part.path));
+    let mut places = cx.call(Locate { paths: paths.collect() }).await?.into_iter();
+    let hidden =
+        parts.extract_if(.., |part| is_deleted(part) && places.next().is_some_and(|it| !it.readable));
+    Ok(hidden.map(|part| part.path).collect())
+}
+
+/// The script's output starts with a record for each file that may differ.
+fn parts_of(records: &str) -> Vec<DiffPart> {
+    let (mut parts, mut fields) = (Vec::new(), records.split('\0'));
     while let (Some(record), Some(first)) = (fields.next(), fields.next()) {
         let (change, path, old_path) =
             match record.rsplit(' ').next().and_then(|status| status.chars().next()) {
@@ -194,8 +202,24 @@ fn collect(output: &str, is_cut: bool, limit: usize) -> TurnDiff {
                 Some('R') => (FileChange::Renamed, fields.next().unwrap_or_default(), Some(first.to_owned())),
                 _ => (FileChange::Modified, first, None),
             };
-        let part = DiffPart { path: path.to_owned(), old_path, change, ..DiffPart::default() };
-        match texts.remove(path) {
+        parts.push(DiffPart { path: path.to_owned(), old_path, change, ..DiffPart::default() });
+    }
+    parts
+}
+
+/// Gives each file its text. Only those that do differ have one.
+fn collect(parts: Vec<DiffPart>, patch: &str, is_cut: bool, limit: usize) -> TurnDiff {
+    let mut texts = HashMap::<String, String>::new();
+    let mut starts = Vec::from_iter(patch.match_indices(&format!("\n{HEADER}")).map(|(at, _)| at + 1));
+    starts.insert(0, 0);
+    // The last text of an output that was cut is not whole.
+    starts.extend((!is_cut).then_some(patch.len()));
+    for text in starts.windows(2).map(|range| &patch[range[0]..range[1]]) {
+        *texts.entry(new_name(text)).or_default() += text;
+    }
+    let mut collector = Collector::new(limit);
+    for part in parts {
+        match texts.remove(&part.path) {
             Some(text) => collector.add(part, &text),
             None if is_cut => collector.leave_out(part),
             None => {}
@@ -251,10 +275,10 @@ mod tests {
 
     #[test]
     fn a_file_with_no_text_is_unchanged_unless_the_output_was_cut() {
-        let output = ":0 M\0a\0:0 A\0b\0:0 M\0c\0\0diff --git a/a b/a\n@@\n+1\ndiff --git a/b b/b\n@@\n+2\n";
+        let patch = "diff --git a/a b/a\n@@\n+1\ndiff --git a/b b/b\n@@\n+2\n";
         let paths = |parts: Vec<DiffPart>| String::from_iter(parts.into_iter().map(|part| part.path));
         for (is_cut, shown, left_out) in [(false, "ab", ""), (true, "a", "bc")] {
-            let diff = collect(output, is_cut, 1000);
+            let diff = collect(parts_of(":0 M\0a\0:0 A\0b\0:0 M\0c"), patch, is_cut, 1000);
             assert_eq!((&*paths(diff.files), &*paths(diff.left_out)), (shown, left_out));
         }
     }
