@@ -185,7 +185,7 @@ fn unreadable(path: &str) -> String {
 async fn take_hidden(cx: &Cx, root: &str, parts: &mut Vec<DiffPart>) -> Result<Vec<String>> {
     let is_deleted = |part: &DiffPart| part.change == FileChange::Deleted;
     let paths = parts.iter().filter(|part| is_deleted(part)).map(|part| format!("{root}/{}", part.path));
-    let mut places = cx.call(Locate { paths: paths.collect() }).await?.into_iter();
+    let mut places = cx.call(Locate { paths: paths.collect() }).await.unwrap_or_default().into_iter();
     let hidden =
         parts.extract_if(.., |part| is_deleted(part) && places.next().is_some_and(|it| !it.readable));
     Ok(hidden.map(|part| part.path).collect())
