@@ -23,7 +23,11 @@ fn the_reports_fit_the_window_and_work_during_a_turn() {
             let is_whole = |line: &str| line.find(row) == Some(8) && line.ends_with('%');
             assert!(all.lines().any(is_whole), "{row} in:\n{all}");
         }
-        terminal.keys("/status\r").shows("Follows     AGENTS.md").shows("Running     a turn");
+        terminal
+            .keys("/status\r")
+            .shows("Follows     AGENTS.md")
+            .shows("Running     a turn")
+            .shows("Title       写笔记");
         terminal.keys("/skills\r").shows("/发布 (project)").shows("发布新版本");
         terminal.keys("/mcp\r").shows("dshd mcp add NAME -- COMMAND");
         terminal.keys("/diff session\r").shows("A  笔记.txt +1").shows("+你好");
@@ -61,7 +65,8 @@ fn the_cost_is_shown_by_model_and_an_unknown_price_is_not_zero() {
         let model = echo();
         let dshd = Dshd::with(&model);
         dshd.config(
-            "[plugins.llm.config.providers.env.models.mock]\nprice = { input = 1000, output = 1000 }",
+            "[plugins.llm.config.providers.env.models.mock]\nprice = { input = 1000, output = 1000 }\n\
+             [plugins.titles.config]\nmax_chars = 1\ndelay_ms = 0",
         );
         let terminal = chat_at(&dshd, columns);
         terminal.keys("/cost\r").shows("No model has replied yet.");

@@ -9,7 +9,7 @@ use dshd_sdk::{
         insight::{ContextKind, SessionStatus},
         llm::{GetAccess, Resolve},
         sandbox::GetPolicy,
-        sessions::GetState,
+        sessions::{GetState, List},
         tasks::is_planning,
     },
 };
@@ -42,9 +42,14 @@ pub async fn read(cx: &Cx, session: &str) -> Result<SessionStatus> {
         }
     };
     let policy = or_note(policy.await, "The sandbox", &mut problems);
+    let title = match state.title {
+        Some(title) => Some(title),
+        // Only the list has the start of the first input, which stands in for a title.
+        None => cx.call(List {}).await?.into_iter().find(|it| it.id == session).and_then(|it| it.title),
+    };
     Ok(SessionStatus {
         session: session.to_owned(),
-        title: state.title,
+        title,
         cwd,
         remote,
         model: or_note(model.await, "The model", &mut problems),
