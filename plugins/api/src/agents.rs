@@ -29,6 +29,7 @@ contracts! {
 
     method "agentLoop.run": Run => Finished;
     method "agentLoop.pause": PauseCalls => (), streams Vec<ActiveCall>;
+    method(idempotent) "agentLoop.crowdedAt": GetCrowdedAt => f64;
 
     event(Parallel) "agent/opened": AgentOpened => ();
     event(Parallel) "agent/turn-starting": TurnStarting => ();
@@ -306,6 +307,11 @@ pub struct Finished {
     /// The answer for the user.
     pub reply: String,
 }
+
+/// The share of the model's window at which the loop emits `agent/crowded`.
+#[wire(public)]
+#[derive(Default)]
+pub struct GetCrowdedAt {}
 
 /// A session's scope was opened, opened again or configured. It is emitted in that scope, where a
 /// listener may mount entries, and no new turn runs until it is over. So a listener must not wait for

@@ -10,6 +10,7 @@ pub mod commands;
 pub mod content;
 pub mod fs;
 pub mod images;
+pub mod insight;
 #[doc(hidden)]
 pub mod jsonc;
 pub mod llm;
@@ -49,6 +50,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("commands", commands::CONTRACTS),
     ("fs", fs::CONTRACTS),
     ("images", images::CONTRACTS),
+    ("insight", insight::CONTRACTS),
     ("llm", llm::CONTRACTS),
     ("local", local::CONTRACTS),
     ("login", login::CONTRACTS),

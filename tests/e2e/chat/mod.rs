@@ -4,6 +4,7 @@ mod control;
 mod login;
 mod reading;
 mod sessions;
+mod insight;
 
 use std::{
     fs::File,

@@ -2,6 +2,7 @@
 
 mod bodies;
 mod checks;
+mod choices;
 mod dialects;
 mod failures;
 mod fallback;

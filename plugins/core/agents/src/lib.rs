@@ -7,6 +7,7 @@
 mod cancel;
 mod carried;
 mod changes;
+mod choice;
 mod close;
 mod inbox;
 mod open;

@@ -3,6 +3,7 @@
 mod access;
 mod catalogue;
 mod check;
+mod choice;
 mod commands;
 mod config;
 mod connect;
@@ -20,13 +21,13 @@ mod served;
 mod vendor;
 mod wire;
 
-use std::{cell::RefCell, collections::HashMap, rc::Weak};
+use std::{cell::RefCell, collections::HashMap, path::PathBuf, rc::Weak};
 
 use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result,
     api::{
         agents::scope_of,
-        llm::{Adapter, Endpoint, GetEndpoint, Model, Price, Resolve, Streaming},
+        llm::{Adapter, Endpoint, GetAccess, GetEndpoint, Model, ModelAccess, Price, Resolve, Streaming},
         scope::AnyScope,
     },
     kernel::{Initialize, ROOT, ScopeClosed},
@@ -46,6 +47,8 @@ pub struct Llm {
     id: String,
     config: Config,
     keys: Keys,
+    /// Has an empty file for each model that its server need not be asked about again.
+    checked: PathBuf,
     /// By scope and model. Losing it costs a failed attempt, no more.
     learned: RefCell<IndexMap<(String, String), Learned>>,
     /// What stops the open `llm.stream` of each session's scope.
@@ -67,6 +70,8 @@ impl Plugin for Llm {
             .seamless()
             .define::<Streaming>()
             .serve(Self::resolve)
+            .serve(Self::check)
+            .serve(Self::access)
             .serve(Self::stream)
             .serve(Self::stop)
             .serve(Self::wire)
@@ -94,6 +99,7 @@ impl Plugin for Llm {
             id: init.id,
             config: config.complete()?,
             keys,
+            checked: init.data_dir.join("checked"),
             learned: RefCell::default(),
             streams: RefCell::default(),
             servers: served::Servers::default(),
@@ -109,6 +115,11 @@ impl Llm {
         let mut model = describe(route, learned.context_window);
         model.images &= !learned.text_only;
         Ok(model)
+    }
+
+    async fn access(&self, cx: Cx, GetAccess { model }: GetAccess) -> Result<ModelAccess> {
+        let Route { endpoint, key_source, .. } = self.providers(&cx, None).await?.find(model.as_deref())?;
+        Ok(ModelAccess { origin: endpoint.base_url.map(|url| access::origin(Some(&url))), key_source })
     }
 
     async fn endpoint(&self, cx: Cx, GetEndpoint { provider }: GetEndpoint) -> Result<Endpoint> {
