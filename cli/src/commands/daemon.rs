@@ -11,7 +11,7 @@ use dshd_daemon::{Handover, Role, Setup};
 use dshd_frontend::terminal::{complain, say, say_json, table};
 use dshd_sdk::{
     Code, Connection, Error, Json, Method, Result,
-    api::agents::{ListTurns, ListWork, RunningTurn},
+    api::agents::{ListRunningTurns, ListWork, RunningTurn},
     client::staleness,
     kernel::{self, DaemonStatus, DaemonStop, PluginList, ScopeSettle, State},
     wire,
@@ -176,7 +176,7 @@ impl Status {
             return Ok(ExitCode::FAILURE);
         };
         let status = daemon.call(DaemonStatus {}).await?;
-        let turns = match tokio::time::timeout(LISTING, daemon.call(ListTurns {})).await {
+        let turns = match tokio::time::timeout(LISTING, daemon.call(ListRunningTurns {})).await {
             // The daemon runs no agents, or is of a release that cannot list their turns.
             Ok(Err(error)) if error.code == Code::UNKNOWN_METHOD => None,
             Ok(Ok(turns)) => Some(turns),

@@ -25,7 +25,7 @@ contracts! {
     method(idempotent) "agents.work": ListWork => Vec<Work>;
     method "agents.own": Own => (), streams Owned;
     method(idempotent) "agents.leave": Leave => Left;
-    method(idempotent) "agents.turns": ListTurns => Vec<RunningTurn>;
+    method(idempotent) "agents.turns": ListRunningTurns => Vec<RunningTurn>;
 
     method "agentLoop.run": Run => Finished;
     method "agentLoop.pause": PauseCalls => (), streams Vec<ActiveCall>;
@@ -149,7 +149,7 @@ pub struct LiveAgent {
 /// The turns that run in this daemon, oldest first. Those of subagents count as part of their parent's.
 #[wire(public)]
 #[derive(Default)]
-pub struct ListTurns {}
+pub struct ListRunningTurns {}
 
 #[wire(public)]
 pub struct RunningTurn {

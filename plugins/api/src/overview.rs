@@ -9,7 +9,7 @@ contracts! {
     method(idempotent) "overview.markRead": MarkRead => ();
 }
 
-/// The user's own sessions that are open or unread, in the order of [`SessionStatus`]. Its cost does not grow with
+/// The user's own sessions that are open or unread, in the order of [`ActiveStatus`]. Its cost does not grow with
 /// the number of stored sessions, so a frontend can call it every second.
 #[wire(public)]
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub struct GetOverview {}
 #[wire(public)]
 pub struct ActiveSession {
     pub session: String,
-    pub status: SessionStatus,
+    pub status: ActiveStatus,
     /// Its open questions and those of its subagents, oldest first.
     pub questions: Vec<OpenQuestion>,
     /// How its last turn ended. Absent while one is open.
@@ -29,7 +29,7 @@ pub struct ActiveSession {
 
 #[wire(public)]
 #[derive(Copy, Eq, PartialOrd, Ord)]
-pub enum SessionStatus {
+pub enum ActiveStatus {
     /// A question is open.
     Waiting,
     /// A turn has ended since the user last looked, and no frontend is attached.

@@ -5,7 +5,7 @@ use std::{rc::Rc, time::Duration};
 use dshd_sdk::{
     Cx, Fold, Handlers, Result,
     api::{
-        agents::{ListTurns, RunningTurn},
+        agents::{ListRunningTurns, RunningTurn},
         approval::{Attach, OpenQuestion},
         content::text_of,
         log::{Input, TurnStart},
@@ -23,7 +23,7 @@ const MAX_WAIT: Duration = Duration::from_secs(2);
 const TITLE_CHARS: usize = 60;
 
 impl Agents {
-    pub(crate) async fn running_turns(&'static self, cx: Cx, _: ListTurns) -> Result<Vec<RunningTurn>> {
+    pub(crate) async fn running_turns(&'static self, cx: Cx, _: ListRunningTurns) -> Result<Vec<RunningTurn>> {
         let mut running = self.all();
         running.retain(|agent| agent.is_running());
         if running.is_empty() {

@@ -50,7 +50,7 @@ async fn model(llm: &Llm, cx: Cx, line: CommandLine) -> Result<CommandOutcome> {
         Err(error) => error.message,
     }];
     lines.push("Change it with /model NAME:".to_owned());
-    for Listing { provider, models, error } in listings {
+    for Listing { provider, models, error, .. } in listings {
         lines.extend(models.iter().take(SHOWN_MODELS).map(|model| format!("  {}", model.name)));
         if let more @ 1.. = models.len().saturating_sub(SHOWN_MODELS) {
             lines.push(format!("  {more} more: dshd models {provider}"));

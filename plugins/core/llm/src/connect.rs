@@ -37,7 +37,7 @@ impl Llm {
     pub(crate) async fn list_with(&self, cx: Cx, list: ListModelsWith) -> Result<Listing> {
         let candidate = self.candidate(&cx, list.credentials).await?;
         let (providers, name) = (self.providers_of(&cx, &candidate).await?, &candidate.name);
-        let mut listing = self.listing(&cx, &providers, name, true).await?;
+        let mut listing = self.listing(&cx, &providers, name, true, self.config.list_ms).await?;
         // A key may be allowed to use models, and not to list them.
         if listing.error_code == Some(UNAUTHORIZED)
             && let Some(model) = providers.vendors_model(name)
@@ -61,7 +61,7 @@ impl Llm {
                 return Err(Error::invalid(format!("`{model}` cannot be the name of a model")));
             }
             Some(model) => model.to_owned(),
-            None => first_model(self.listing(&cx, &providers, name, true).await?)?,
+            None => first_model(self.listing(&cx, &providers, name, true, self.config.list_ms).await?)?,
         };
         let route = providers.route(name, &model)?;
         let (model, remedy) = (route.name.clone(), route.key_remedy.clone());

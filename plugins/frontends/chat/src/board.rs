@@ -13,7 +13,7 @@ use dshd_sdk::{
     Result,
     api::{
         log::Outcome,
-        overview::{ActiveSession, SessionStatus},
+        overview::{ActiveSession, ActiveStatus},
         sessions::{GetState, List, Summary},
     },
     client::Session,
@@ -115,9 +115,9 @@ impl Board {
             let words = words.to_lowercase();
             let group = match chat.others.find(&found.id).map(|active| active.status) {
                 _ if found.id == chat.on.session.id() => return None,
-                Some(SessionStatus::Waiting) => Group::Waiting,
-                Some(SessionStatus::Unread) => Group::Unread,
-                Some(SessionStatus::Running) => Group::Running,
+                Some(ActiveStatus::Waiting) => Group::Waiting,
+                Some(ActiveStatus::Unread) => Group::Unread,
+                Some(ActiveStatus::Running) => Group::Running,
                 _ if found.cwd == self.here => Group::Here,
                 _ => Group::Elsewhere,
             };

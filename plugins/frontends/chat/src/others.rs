@@ -8,7 +8,7 @@ use dshd_sdk::{
     api::{
         agents::ListAgents,
         approval::OpenQuestion,
-        overview::{ActiveSession, GetOverview, SessionStatus},
+        overview::{ActiveSession, GetOverview, ActiveStatus},
     },
     client::Client,
 };
@@ -49,8 +49,8 @@ impl Others {
     pub fn answered(&mut self, id: &str) {
         for found in self.active.iter_mut().flatten() {
             found.questions.retain(|open| open.id != id);
-            if found.status == SessionStatus::Waiting && found.questions.is_empty() {
-                found.status = SessionStatus::Running;
+            if found.status == ActiveStatus::Waiting && found.questions.is_empty() {
+                found.status = ActiveStatus::Running;
             }
         }
     }
@@ -80,9 +80,9 @@ impl Chat {
             has_changed && now.session != self.on.session.id()
         };
         let news = active.iter().filter(is_news).find_map(|now| match now.status {
-            SessionStatus::Waiting => Some("Another session waits for your answer"),
-            SessionStatus::Unread => Some("Another session has finished"),
-            SessionStatus::Running | SessionStatus::Idle => None,
+            ActiveStatus::Waiting => Some("Another session waits for your answer"),
+            ActiveStatus::Unread => Some("Another session has finished"),
+            ActiveStatus::Running | ActiveStatus::Idle => None,
         });
         if let Some(news) = news.filter(|_| self.panel_as::<Board>().is_none()) {
             self.on.transcript.note(&format!("{news} · ctrl-s shows it"), NOTICE);
@@ -94,12 +94,12 @@ impl Chat {
 
     /// Such as `1 waiting, 2 unread (ctrl-s)`.
     pub(super) fn others_status(&self) -> Option<String> {
-        let count = |(status, word): (SessionStatus, &str)| {
+        let count = |(status, word): (ActiveStatus, &str)| {
             let is_counted = |it: &&ActiveSession| it.status == status && it.session != self.on.session.id();
             let count = self.others.all().iter().filter(is_counted).count();
             (count > 0).then(|| format!("{count} {word}"))
         };
-        let kinds = [(SessionStatus::Waiting, "waiting"), (SessionStatus::Unread, "unread")];
+        let kinds = [(ActiveStatus::Waiting, "waiting"), (ActiveStatus::Unread, "unread")];
         let counts: Vec<_> = kinds.into_iter().filter_map(count).collect();
         (!counts.is_empty()).then(|| format!("{} (ctrl-s)", counts.join(", ")))
     }

@@ -10,7 +10,7 @@ use dshd_sdk::{
     api::{
         agents::{ListAgents, LiveAgent},
         approval::{Attach, IsAttended, OpenQuestion},
-        overview::{ActiveSession, GetOverview, MarkRead, SessionStatus},
+        overview::{ActiveSession, GetOverview, MarkRead, ActiveStatus},
         sessions::{DAMAGED, GetState, State},
     },
     kernel::Initialize,
@@ -70,13 +70,13 @@ impl Overview {
         let questions: Vec<_> = questions.iter().filter(|open| is_own(&open.session)).cloned().collect();
         let is_attended = async || cx.call(IsAttended { session: session.clone() }).await.unwrap_or(false);
         let status = if !questions.is_empty() {
-            SessionStatus::Waiting
+            ActiveStatus::Waiting
         } else if live.iter().any(|agent| agent.running && is_own(&agent.session)) {
-            SessionStatus::Running
+            ActiveStatus::Running
         } else if state.turns > self.mark_of(&session) && !is_attended().await {
-            SessionStatus::Unread
+            ActiveStatus::Unread
         } else if live.iter().any(|agent| agent.session == session) {
-            SessionStatus::Idle
+            ActiveStatus::Idle
         } else {
             return Ok(self.forget(&session));
         };
