@@ -70,6 +70,12 @@ impl Shaping {
             ("allowed-tools", &self.allowed_tools, flags::allowed),
             ("disallowed-tools", &self.disallowed_tools, flags::disallowed),
         ];
+        if let Some(word) = after_lists().find(|word| flags::disallowed(word, tools).is_ok()) {
+            let why = format!(
+                "`{word}` would be part of the task; give the tools as one list, such as 'read,grep'"
+            );
+            return Err(Error::new(WRONG_FLAG, why));
+        }
         let mut settings = Settings::default();
         for (flag, list, read) in lists.into_iter().filter(|(_, list, _)| !list.is_empty()) {
             let Restriction { limits, rules } = read(&list.join(","), tools)
@@ -88,6 +94,16 @@ impl Shaping {
         }
         Ok(settings)
     }
+}
+
+/// The argument that follows each list. Claude Code would take it for one more tool.
+fn after_lists() -> impl Iterator<Item = String> {
+    let words = || std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    let is_list = |flag: &str| flag.starts_with("--") && flag.to_lowercase().ends_with("tools");
+    let pairs = words().take_while(|word| word != "--").zip(words().skip(2));
+    pairs
+        .filter(move |(flag, next)| is_list(flag) && next.starts_with(char::is_alphabetic))
+        .map(|(_, next)| next)
 }
 
 /// Also those that earlier limits hide.

@@ -16,6 +16,7 @@ fn every_failure_ends_with_a_result_line() {
         ("--output-schema s.jsno", 2, "did you mean `s.json`?"),
         ("--system-prompt prompt.md", 2, "does not exist"),
         ("--disallowed-tools web_fech", 2, "did you mean `web_fetch`?"),
+        ("--disallowedTools Bash Edit", 2, "`Edit` would be part of the task"),
         ("-o nosuch/out", 2, "does not exist"),
         ("-C s.json", 2, "not a directory"),
         ("--no-save -c", 2, "cannot be used with"),
@@ -96,7 +97,7 @@ fn the_user_is_told_how_to_pass_on_a_variable_that_a_command_missed() {
 /// The files in the home that hold the text, or belong to a session.
 fn traces(dshd: &Dshd, text: &str) -> String {
     let search =
-        format!("grep -rlaF {text} . ; find sessions data/images data/rewind -type f -size +0 ; true");
+        format!("grep -rlaF {text} . ; find sessions data/rewind data/sessions -type f -size +0 ; true");
     Running::spawn(dshd.program("sh").args(["-c", &search]).current_dir(&dshd.home)).wait().stdout
 }
 

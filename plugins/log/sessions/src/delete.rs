@@ -51,10 +51,15 @@ impl Sessions {
         for member in family.iter().rev() {
             match self.remove(&cx, member).await {
                 Err(error) if error.code == Code::NOT_FOUND && *member != session => {}
+                // A daemon that was stopping has removed the log, and this one may not live to do the rest later.
+                Err(error) if error.code == Code::NOT_FOUND && self.unfinished.path(member).exists() => {
+                    outcome = outcome.and(self.announce_unfinished(&cx).await);
+                }
                 Err(error) => return Err(error),
                 Ok((deleted, wiped)) => outcome = outcome.and(wiped).and(self.announce(&cx, deleted).await),
             }
         }
+        self.expiring.forget(&session);
         self.unfinished.changed.notify_one();
         outcome
     }

@@ -43,6 +43,15 @@ impl Expiring {
         Self { dir: dir.to_owned(), added: Notify::new(), deleting: Mutex::default() }
     }
 
+    /// For a session that is gone. Most have no note.
+    pub fn forget(&self, session: &str) {
+        _ = fs::remove_file(self.path(session));
+    }
+
+    fn path(&self, session: &str) -> PathBuf {
+        self.dir.join(format!("{}.expires", &blake3::hash(session.as_bytes()).to_hex()[..32]))
+    }
+
     fn all(&self) -> io::Result<Vec<(PathBuf, Note)>> {
         let mut all = Vec::new();
         for entry in fs::read_dir(&self.dir)? {
@@ -61,11 +70,11 @@ impl Sessions {
     pub(crate) async fn expire(&'static self, _: Cx, Expire { session, pid }: Expire) -> Result<()> {
         let started =
             start_of(pid).ok_or_else(|| Error::invalid(format!("the daemon sees no process {pid}")))?;
-        let name = format!("{}.expires", &blake3::hash(session.as_bytes()).to_hex()[..32]);
+        let path = self.expiring.path(&session);
         let mut file = tempfile::NamedTempFile::new_in(&self.expiring.dir)?;
         file.write_all(Json::of(&Note { session, pid, started }).text().as_bytes())?;
         file.as_file().sync_all()?;
-        file.persist(self.expiring.dir.join(name))?;
+        file.persist(path)?;
         self.expiring.added.notify_one();
         Ok(())
     }
