@@ -33,7 +33,7 @@ pub struct Shaping {
     #[arg(long, aliases = ["allowedTools", "tools"], value_name = "TOOLS")]
     allowed_tools: Vec<String>,
     /// These tools may not be used, as in 'web_fetch,bash(git push *)'
-    #[arg(long, aliases = ["disallowedTools", "denied-tools"], value_name = "TOOLS")]
+    #[arg(long, aliases = ["disallowedTools", "denied-tools", "exclude-tools"], value_name = "TOOLS")]
     disallowed_tools: Vec<String>,
 }
 

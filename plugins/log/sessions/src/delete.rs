@@ -56,7 +56,9 @@ impl Sessions {
                     outcome = outcome.and(self.announce_unfinished(&cx).await);
                 }
                 Err(error) => return Err(error),
-                Ok((deleted, wiped)) => outcome = outcome.and(wiped).and(self.announce(&cx, deleted).await),
+                Ok((deleted, is_noted, wiped)) => {
+                    outcome = outcome.and(wiped).and(self.announce(&cx, deleted, is_noted).await)
+                }
             }
         }
         self.expiring.forget(&session);
@@ -104,15 +106,15 @@ impl Sessions {
         }
     }
 
-    /// Gives the event to announce, and whether the store has wiped the log's text too.
-    async fn remove(&'static self, cx: &Cx, session: &str) -> Result<(Deleted, Result<()>)> {
+    /// Gives the event to announce, whether that is noted, and whether the store has wiped the log's text too.
+    async fn remove(&'static self, cx: &Cx, session: &str) -> Result<(Deleted, bool, Result<()>)> {
         let slot = self.slot(session);
         let mut kept = slot.log.lock().await;
         refuse_if_open(cx, session).await?;
         *kept = None;
         let deleted = describe(cx, session).await?;
         // A full disk must not keep a session from being deleted. `announce` tries again.
-        _ = self.unfinished.add(&deleted);
+        let is_noted = self.unfinished.add(&deleted).is_ok();
         let removed = cx.call(StoreRemove { session: session.to_owned() }).await;
         _ = slot.updates.send(Update::Unknown);
         match removed {
@@ -121,16 +123,18 @@ impl Sessions {
                 self.unfinished.changed.notify_one();
                 Err(error)
             }
-            wiped => Ok((deleted, wiped)),
+            wiped => Ok((deleted, is_noted, wiped)),
         }
     }
 
-    async fn announce(&self, cx: &Cx, deleted: Deleted) -> Result<()> {
+    async fn announce(&self, cx: &Cx, deleted: Deleted, is_noted: bool) -> Result<()> {
         let session = &deleted.session;
         let Err(error) = cx.parallel(deleted.clone()).await else {
             return Ok(self.unfinished.remove(session)?);
         };
-        let next = match self.unfinished.add(&deleted) {
+        // If its note has gone meanwhile, another announcement has succeeded.
+        let noted = if is_noted { Ok(()) } else { self.unfinished.add(&deleted) };
+        let next = match noted {
             Ok(()) => "dshd keeps trying".to_owned(),
             Err(error) => format!("it is not tried again, since that could not be noted: {error}"),
         };
@@ -152,7 +156,7 @@ impl Sessions {
                 self.unfinished.remove(&deleted.session)?;
             } else {
                 drop(guard);
-                outcome = outcome.and(self.announce(cx, deleted).await);
+                outcome = outcome.and(self.announce(cx, deleted, true).await);
             }
         }
         outcome
