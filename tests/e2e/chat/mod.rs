@@ -1,5 +1,8 @@
 //! The terminal UI, and `dshd run` on a terminal.
 
+mod attachments;
+mod typing;
+
 use std::{
     fs::File,
     io::{BufRead, BufReader},
@@ -15,6 +18,8 @@ const CTRL_C: &str = "\x03";
 const CTRL_D: &str = "\x04";
 const CTRL_G: &str = "\x07";
 const CTRL_R: &str = "\x12";
+
+pub const GIF: &[u8] = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
 
 /// The status line of a session that has not been used.
 const READY: &str = "/help";
@@ -303,7 +308,6 @@ fn files_and_commands_complete_and_a_mistyped_command_is_kept() {
 
 #[test]
 fn a_mentioned_image_is_sent_whatever_its_name_and_what_follows_it() {
-    const GIF: &[u8] = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
     let model = Model::plays([Response::text("Seen")]);
     let dshd = Dshd::with(&model);
     for name in ["a@2x.gif", "my shot.gif", "host.gif"] {

@@ -28,6 +28,18 @@ fn run_works_on_the_far_side_and_so_does_a_resumed_session() {
 }
 
 #[test]
+fn the_terminal_ui_attaches_an_image_of_the_far_side_and_one_that_is_dropped_here() {
+    let model = Model::plays([Response::text("Seen")]);
+    let (dshd, sshd) = Sshd::beside(Dshd::with(&model));
+    dshd.write(sshd.files.join("far.gif"), crate::chat::GIF);
+    let near = dshd.write("near.gif", crate::chat::GIF);
+    let terminal = dshd.terminal(["chat", "--remote", &format!("{HOST}:{}", dshd.work.display())]);
+    terminal.shows("/help").keys("看@fgif").shows("▸ far.gif").keys("\t");
+    terminal.paste(near.to_str().unwrap()).shows("[Image near.gif]").keys("\r").shows("Seen");
+    assert_eq!(model.request(0).text.matches("data:image/").count(), 2);
+}
+
+#[test]
 fn files_are_rewound_on_the_far_side_and_a_deleted_sessions_snapshots_go_at_the_next_use() {
     let model = Model::answers(|request| match request.texts("tool").len() {
         0 => Response::call("bash", json!({"command": "echo new > there"})),

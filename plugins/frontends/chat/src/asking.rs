@@ -55,7 +55,7 @@ impl Chat {
                 None
             }
             _ => {
-                typed.edit(event);
+                self.hint = typed.edit(event).err();
                 None
             }
         };

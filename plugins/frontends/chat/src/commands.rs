@@ -123,11 +123,6 @@ impl Chat {
         self.on.transcript.block(keys::HELP.iter().map(|(key, what)| row(key, what)).collect());
     }
 
-    pub(super) fn pick_from_history(&mut self) {
-        let items = self.history.newest_first().map(|text| Item::new(text, "")).collect();
-        self.choose("History", String::new(), async { Ok(items) }, |chat, text| chat.composer.insert(&text));
-    }
-
     /// The status line shows the change once the log has it.
     fn configure(&mut self, settings: Settings) {
         let session = self.session();

@@ -39,8 +39,6 @@ impl Chat {
             }
             return;
         }
-        let menu_rows = MENU_ROWS.min(height / 2);
-
         let mut above = Vec::new();
         let (composer, mut below) = match (&self.asking, &self.completion) {
             (Some(Asking { open, typed, focused: true }), _) => {
@@ -50,7 +48,7 @@ impl Chat {
                     .collect();
                 (typed, vec![Line::new(format!("  {} · esc dismisses", question::hint(&open.question)), DIM)])
             }
-            (_, Some(completion)) => (&self.composer, completion.menu.rows(width, menu_rows)),
+            (_, Some(completion)) => (&self.composer, completion.rows(width, height)),
             (_, None) => (&self.composer, Vec::new()),
         };
         below.extend(self.hint_rows(width, height / 2));
@@ -155,7 +153,7 @@ impl Chat {
             Line::new(format!("  {}", parts.iter().flatten().cloned().collect::<Vec<_>>().join(" · ")), DIM)
         };
         // The provider and the preset give way to the context and the cost.
-        if line(&parts).width() > width && transcript.context > 0 {
+        if line(&parts).width() > width {
             let [model, _, preset, ..] = &mut parts;
             (*model, *preset) = (short, None);
         }

@@ -1,36 +1,33 @@
 //! What each key does.
 
-use std::path::Path;
-
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
-use dshd_frontend::{
-    input::{image, image_type},
-    sessions::is_readable,
-};
-use dshd_sdk::{
-    Context, Error, Result,
-    api::{
-        commands,
-        content::{Block, text_of},
-        log::{Delivery, Input},
-        sessions::GetState,
-    },
-    client::Session,
-    home::expand_tilde,
-};
+use dshd_frontend::view::text::{ACCENT, DIM, Line};
+use dshd_sdk::api::log::Delivery;
 
-use crate::{Chat, Request, panel::Flow, tty::with_newlines};
+use crate::{Chat, Request};
 
+/// `?` shows what is before the first semicolon, and has room for 26 characters of it in a narrow window.
 pub const HELP: &[(&str, &str)] = &[
     ("enter", "Send; during a turn, steer it"),
-    ("tab", "Complete a /command or an @file; during a turn, queue the next"),
+    ("tab", "Complete, or queue; it completes a /command or an @file, and during a turn queues the next"),
     ("alt-enter", "New line; so do ctrl-j, shift-enter if the terminal can, and enter after a backslash"),
     ("esc", "Interrupt the turn"),
-    ("up, down", "Go through what you typed before; ctrl-r searches it"),
+    ("@", "Name a file or an image; an image is attached, as is one that you drop"),
+    ("ctrl-v", "Paste an image"),
+    ("up, down", "What you typed before"),
+    ("ctrl-r", "Search what you typed; again for an older match"),
+    ("alt-b, f", "Back or forward a word; so do ctrl-left and ctrl-right"),
+    ("ctrl-w", "Cut back to a space; alt-backspace and alt-d cut a word, ctrl-u and ctrl-k a line"),
+    ("ctrl-y", "Put back what was cut; then alt-y for an earlier cut"),
+    ("ctrl-_", "Undo; alt-/ redoes"),
+    ("alt-e", "Unfold a long paste"),
     ("ctrl-g", "Edit the draft in $EDITOR"),
-    ("ctrl-c", "Clear the draft, or interrupt; twice, leave"),
+    ("ctrl-c", "Clear, or interrupt; twice, leave"),
     ("ctrl-d", "Leave; a running turn goes on"),
 ];
+
+/// The least width of a column of the overview.
+const COLUMN: usize = 39;
 
 /// A key as the UI understands it.
 #[derive(Clone, Copy, PartialEq)]
@@ -70,16 +67,7 @@ impl Chat {
         match event {
             Event::Paste(text) => {
                 self.hint = None;
-                let text = with_newlines(&text);
-                match &mut self.asking {
-                    _ if self.panel.is_some() => self.with_panel(|panel, chat| {
-                        panel.paste(chat, &text);
-                        Flow::Stay
-                    }),
-                    Some(asking) if asking.focused => asking.typed.insert(&text),
-                    _ => self.composer.insert(&text),
-                }
-                self.completion = None;
+                self.paste(&text);
                 None
             }
             Event::FocusGained | Event::FocusLost => {
@@ -107,104 +95,81 @@ impl Chat {
             Key::Tab if is_running => return self.submit(Delivery::Queue),
             Key::Control('c') if !is_empty => {
                 self.completion = None;
-                self.history.add(&self.composer.take());
+                self.history.add(&self.composer.clear());
             }
             Key::Control('c') if about_to_leave => return Some(Request::Leave { keep: false }),
             Key::Control('c') if !is_running => self.about_to_leave = true,
-            Key::Control('c') | Key::Escape => self.interrupt(),
+            Key::Control('c') | Key::Escape => {
+                if !is_running {
+                    self.hint("no turn is running");
+                }
+                self.interrupt();
+            }
             Key::Control('d') if is_empty || self.asking.as_ref().is_some_and(|asking| asking.focused) => {
                 return Some(Request::Leave { keep: false });
             }
             Key::Control('g') => return Some(Request::Editor),
-            Key::Control('r') => self.pick_from_history(),
+            Key::Control('r') => self.search_history(),
+            Key::Control('v') => self.paste_clipboard(),
             Key::Row(step) => {
+                self.completion = None;
                 if !self.composer.step(step, self.screen.width() - 1)
-                    && let Some(text) = self.history.browse(step, self.composer.text())
+                    && !self.history.browse(step, &mut self.composer)
                 {
-                    self.composer.set(text);
+                    self.hint(if step < 0 {
+                        "nothing older in the history"
+                    } else {
+                        "nothing newer in the history"
+                    });
                 }
             }
             Key::NewLine => {
                 self.composer.insert("\n");
                 self.complete();
             }
-            Key::Tab | Key::Control(_) | Key::Other => {
-                self.composer.edit(event);
+            Key::Tab => {
+                self.complete();
+                if self.completion.is_none() {
+                    self.hint("tab completes a /command or an @file");
+                }
+            }
+            Key::Control(_) | Key::Other => {
+                self.hint = self.composer.edit(event).err();
                 self.complete();
             }
         }
         None
     }
-
-    fn submit(&mut self, delivery: Delivery) -> Option<Request> {
-        let text = self.composer.take().trim_end().to_owned();
-        self.completion = None;
-        self.history.add(&text);
-        // A space before the slash makes it a message, as in " /tmp is full".
-        if text.starts_with('/') && commands::parse(&text).is_some() {
-            return self.command(text, delivery);
-        }
-        if !text.is_empty() {
-            self.send(text, delivery);
-        }
-        None
-    }
-
-    pub(super) fn send(&mut self, text: String, delivery: Delivery) {
-        self.send_for(text.clone(), text, delivery);
-    }
-
-    /// Only what was typed may name an image. What a command made of it may hold a program's output.
-    pub(super) fn send_for(&mut self, typed: String, text: String, delivery: Delivery) {
-        self.warned_of.clear();
-        let (session, draft) = (self.session(), text.clone());
-        let sending = async move { session.send(content(&session, &typed, text).await?, delivery).await };
-        self.spawn_job(sending, move |chat, sent| {
-            if let Err(error) = sent {
-                chat.show_error(&error);
-                chat.composer.restore(&draft);
-            }
-        });
-    }
-
-    /// A cancel drops the input that waits, so that goes back to the composer.
-    pub(super) fn interrupt(&mut self) {
-        let is_dropped = |input: &mut Input| input.source.is_none() && input.delivery != Delivery::Inject;
-        let dropped: Vec<_> = self.on.transcript.inbox.extract_if(.., is_dropped).collect();
-        dropped.iter().rev().for_each(|input| self.composer.restore(&text_of(&input.content)));
-        let session = self.session();
-        self.spawn(async move { session.cancel().await }, |_, ()| {});
-    }
 }
 
-/// The text, and the images that it mentions with `@`. Any other file is for the agent to read.
-async fn content(session: &Session, typed: &str, text: String) -> Result<Vec<Block>> {
-    let mut content = vec![Block::text(&text)];
-    for path in mentions(typed).filter(|path| image_type(path).is_some()) {
-        let state = session.call(GetState { session: session.id().to_owned() }).await?;
-        let path = Path::new(&state.cwd).join(expand_tilde(path));
-        if state.settings.remote.is_none() && path.is_file() {
-            if !is_readable(session, &path).await? {
-                return Err(Error::invalid(format!(
-                    "{}: your settings keep it from the agent",
-                    path.display()
-                )));
-            }
-            content.push(image(&path).context(path.display())?);
-        }
-    }
-    Ok(content)
+/// The hint for a key that has no use where it was pressed.
+pub fn unused(KeyEvent { code, modifiers, .. }: KeyEvent) -> String {
+    let names = [
+        (KeyModifiers::CONTROL, "ctrl-"),
+        (KeyModifiers::ALT, "alt-"),
+        (KeyModifiers::SUPER, "super-"),
+        (KeyModifiers::SHIFT, "shift-"),
+    ];
+    let held: String =
+        names.iter().filter(|(key, _)| modifiers.contains(*key)).map(|(_, name)| *name).collect();
+    let key = if code == KeyCode::BackTab { KeyCode::Tab } else { code };
+    format!("{held}{} does nothing here", key.to_string().to_lowercase())
 }
 
-/// The paths in `@a.png, @b.png?` and `@"a b.png"`.
-fn mentions(text: &str) -> impl Iterator<Item = &Path> {
-    let starts = text.match_indices('@').map(|(at, _)| (&text[..at], &text[at + 1..]));
-    let starts = starts.filter(|(before, _)| !before.ends_with(|c: char| c.is_ascii_alphanumeric()));
-    let paths = starts.filter_map(|(_, rest)| match rest.strip_prefix('"') {
-        Some(quoted) => quoted.split('"').next(),
-        None => {
-            Some(rest.split(char::is_whitespace).next()?.trim_end_matches(|c: char| !c.is_alphanumeric()))
-        }
-    });
-    paths.map(Path::new)
+/// The keys in as many columns as fit, each with the start of what [`HELP`] says.
+pub fn overview(width: usize, height: usize) -> Vec<Line> {
+    let columns = (width / COLUMN).max(1);
+    let (count, room) = (HELP.len().div_ceil(columns), width / columns);
+    let row = |at: usize| {
+        let cells = HELP.iter().skip(at).step_by(count).enumerate();
+        cells.fold(Line::default(), |row, (column, (key, what))| {
+            let short = what.split(';').next().unwrap_or(what);
+            let gap = " ".repeat((column * room).saturating_sub(row.width()));
+            row.with(gap, DIM)
+                .join(&Line::new(format!("  {key:<10} "), ACCENT).with(short, DIM).clipped(room))
+        })
+    };
+    let mut rows: Vec<_> = (0..count.min(height.saturating_sub(1))).map(row).collect();
+    rows.push(Line::new("  /help has more · esc closes", DIM));
+    rows
 }

@@ -2,15 +2,21 @@
 
 mod asking;
 mod attached;
+mod attachments;
+mod clipboard;
 mod commands;
 mod complete;
 mod composer;
 mod draw;
 mod history;
+mod history_search;
 mod keys;
+mod mentions;
 mod menu;
 mod panel;
+mod paste;
 mod picker;
+mod send;
 mod tty;
 
 use std::{io::IsTerminal, process::ExitCode, time::Duration};
@@ -34,7 +40,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use self::{
     asking::Asking, attached::Attached, complete::Completion, composer::Composer, history::History,
-    panel::Panel, tty::Keyboard,
+    panel::Panel, send::Sending, tty::Keyboard,
 };
 
 /// The least time between two frames, and the time between those of the spinner.
@@ -53,6 +59,7 @@ struct Chat {
     screen: Screen,
     composer: Composer,
     history: History,
+    sending: Sending,
     completion: Option<Completion>,
     panel: Option<Box<dyn Panel>>,
     asking: Option<Asking>,
@@ -92,6 +99,7 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
         screen: Screen::stdout(),
         composer: Composer::default(),
         history: History::load(client.launch().home.join("history.jsonl")),
+        sending: Sending::default(),
         completion: None,
         panel: None,
         asking: None,
@@ -123,7 +131,7 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
         }
     };
     _ = timeout(EXIT_TIMEOUT, clean_up).await;
-    chat.history.add(chat.composer.text());
+    chat.history.add(&chat.composer.whole());
     chat.print();
     outcome.map(|(_, code)| code)
 }
@@ -197,8 +205,8 @@ impl Chat {
         if let Request::Suspend = request {
             return Ok(raise(Signal::SIGTSTP)?);
         }
-        match tty::edit(self.composer.text()).await {
-            Ok(text) => self.composer.set(text),
+        match tty::edit(&self.composer.whole()).await {
+            Ok(text) => self.composer.set_edited(text),
             Err(error) => self.show_error(&error),
         }
         signals.forget_interrupts()

@@ -1,16 +1,31 @@
 //! A list to choose from, narrowed by what is typed.
 
+use std::cmp::Reverse;
+
 use dshd_frontend::{
     terminal::one_line,
-    view::text::{ACCENT, DIM, Line, PLAIN},
+    view::text::{ACCENT, DIM, GOOD, Line, PLAIN},
 };
+use nucleo_matcher::{
+    Config, Matcher, Utf32Str, Utf32String,
+    pattern::{Atom, AtomKind, CaseMatching, Normalization},
+};
+use unicode_width::UnicodeWidthChar;
+
+/// No more of a filter counts. A longer one is a paste that went astray.
+const FILTER_BYTES: usize = 1024;
 
 pub struct Menu {
     items: Vec<Item>,
+    /// For each item.
+    keys: Vec<Keys>,
+    is_of_names: bool,
     filter: String,
     /// The items that pass the filter, best first.
     matches: Vec<usize>,
     selected: usize,
+    /// The item that is the present value.
+    marked: Option<usize>,
 }
 
 #[derive(Clone)]
@@ -28,32 +43,87 @@ impl Item {
     }
 }
 
+/// What a filter is matched against. It is made once, and not at each key.
+struct Keys {
+    label: Utf32String,
+    /// Where the label's last part starts, in bytes and in the characters of `label`.
+    name: (usize, usize),
+    /// In lower case.
+    note: String,
+}
+
+/// How well an item fits, best first. The name is the label's part after its last slash.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Label,
+    Name,
+    StartOfName,
+    StartOfLabel,
+    InName(Reverse<u32>),
+    InLabel(Reverse<u32>),
+    InNote,
+}
+
 impl Menu {
+    /// Each word of a filter must be in the label, with or without gaps, or whole in the note.
     pub fn new(items: Vec<Item>) -> Self {
-        Self { matches: (0..items.len()).collect(), items, filter: String::new(), selected: 0 }
+        Self::of(items, false)
     }
 
-    /// Keeps the labels that hold every word. Those whose last part starts with the filter come first.
+    /// For paths and commands. Notes are not searched, and a long label is cut at its start.
+    pub fn of_names(items: Vec<Item>) -> Self {
+        Self::of(items, true)
+    }
+
+    fn of(items: Vec<Item>, is_of_names: bool) -> Self {
+        let keys = |Item { label, note, .. }: &Item| {
+            let name = label.trim_end_matches('/').rfind('/').map_or(0, |at| at + 1);
+            let before = if label.is_ascii() { name } else { Utf32String::from(&label[..name]).len() };
+            let note = if is_of_names { String::new() } else { note.to_lowercase() };
+            Keys { label: label.as_str().into(), name: (name, before), note }
+        };
+        let (keys, matches) = (items.iter().map(keys).collect(), (0..items.len()).collect());
+        Self { items, keys, is_of_names, filter: String::new(), matches, selected: 0, marked: None }
+    }
+
+    /// Marks the item with this value as the present one. It is selected while there is no filter.
+    pub fn select(&mut self, value: &str) {
+        self.marked = self.items.iter().position(|item| item.value == value);
+        self.select_first();
+    }
+
+    /// Keeps the items that fit, best first. Those that fit equally well keep their order.
     pub fn filter(&mut self, filter: &str) {
-        let filter = filter.to_lowercase();
+        let filter = filter[..filter.floor_char_boundary(FILTER_BYTES)].trim();
         if filter == self.filter {
             return;
         }
-        let rank = |(at, item): (usize, &Item)| {
-            let label = item.label.to_lowercase();
-            let name = label.rsplit('/').next().unwrap_or_default();
-            let fits = filter.split_whitespace().all(|word| label.contains(word));
-            fits.then(|| (name != filter, !name.starts_with(&filter), at))
-        };
-        let mut ranked: Vec<_> = self.items.iter().enumerate().filter_map(rank).collect();
-        ranked.sort_unstable();
-        (self.matches, self.filter, self.selected) =
-            (ranked.into_iter().map(|(.., at)| at).collect(), filter, 0);
+        // One more character can only take items away.
+        if !filter.starts_with(&self.filter) {
+            self.matches = (0..self.items.len()).collect();
+        }
+        if !filter.is_empty() {
+            let mut fitting = Fitting::to(filter);
+            let rank = |at: &usize| Some((fitting.of(&self.items[*at].label, &self.keys[*at])?, *at));
+            let mut ranked: Vec<_> = self.matches.iter().filter_map(rank).collect();
+            ranked.sort_unstable();
+            self.matches = ranked.into_iter().map(|(_, at)| at).collect();
+        }
+        filter.clone_into(&mut self.filter);
+        self.select_first();
+    }
+
+    fn select_first(&mut self) {
+        self.selected = self.marked.filter(|_| self.filter.is_empty()).unwrap_or(0);
     }
 
     pub fn step(&mut self, by: isize) {
         let count = self.matches.len().max(1).cast_signed();
         self.selected = (self.selected.cast_signed() + by).rem_euclid(count).cast_unsigned();
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.selected + 1 >= self.matches.len()
     }
 
     pub fn selected(&self) -> Option<&Item> {
@@ -66,8 +136,10 @@ impl Menu {
         let labelled = shown.map(|(at, item)| {
             let (mark, style) = if at == self.selected { ("▸ ", ACCENT.bold()) } else { ("  ", PLAIN) };
             let Item { label, note, .. } = &self.items[*item];
-            let room = if note.is_empty() { width } else { width * 2 / 3 };
-            (Line::new(mark, style).with(label, style).clipped(room), note)
+            let tick = Line::new(if self.marked == Some(*item) { " ✓" } else { "" }, GOOD);
+            let room = if note.is_empty() { width } else { width * 2 / 3 }.saturating_sub(tick.width());
+            let label = if self.is_of_names { end_of(label, room.saturating_sub(2)) } else { label.clone() };
+            (Line::new(mark, style).with(label, style).clipped(room).join(&tick), note)
         });
         let labelled: Vec<_> = labelled.collect();
         let widest = labelled.iter().map(|(label, _)| label.width()).max().unwrap_or(0);
@@ -76,5 +148,135 @@ impl Menu {
             gap => label.with(gap + &one_line(note), DIM).clipped(width),
         };
         labelled.into_iter().map(row).collect()
+    }
+}
+
+/// The words of a filter, in lower case.
+pub fn words_of(filter: &str) -> Vec<String> {
+    filter[..filter.floor_char_boundary(FILTER_BYTES)].split_whitespace().map(str::to_lowercase).collect()
+}
+
+struct Fitting<'a> {
+    filter: &'a str,
+    words: Vec<(Atom, String)>,
+    matcher: Matcher,
+}
+
+impl<'a> Fitting<'a> {
+    fn to(filter: &'a str) -> Self {
+        let atom =
+            |word: &str| Atom::new(word, CaseMatching::Ignore, Normalization::Never, AtomKind::Fuzzy, false);
+        let words = words_of(filter).into_iter().map(|word| (atom(&word), word)).collect();
+        Self { filter, words, matcher: Matcher::new(Config::DEFAULT.match_paths()) }
+    }
+
+    fn of(&mut self, label: &str, keys: &Keys) -> Option<Fit> {
+        let (filter, name) = (self.filter, label[keys.name.0..].trim_end_matches('/'));
+        let starts = |text: &str| text.get(..filter.len()).is_some_and(|it| it.eq_ignore_ascii_case(filter));
+        if label == filter {
+            return Some(Fit::Label);
+        } else if starts(name) {
+            return Some(if name.len() == filter.len() { Fit::Name } else { Fit::StartOfName });
+        } else if starts(label) {
+            return Some(Fit::StartOfLabel);
+        }
+        let whole = keys.label.slice(..);
+        if let Some(score) = self.score(whole) {
+            let in_name = self.score(whole.slice(keys.name.1.min(whole.len())..));
+            return Some(in_name.map_or(Fit::InLabel(score), Fit::InName));
+        }
+        let is_found = |(atom, word): &(Atom, String)| {
+            keys.note.contains(word.as_str()) || atom.score(whole, &mut self.matcher).is_some()
+        };
+        (!keys.note.is_empty() && self.words.iter().all(is_found)).then_some(Fit::InNote)
+    }
+
+    fn score(&mut self, text: Utf32Str) -> Option<Reverse<u32>> {
+        let scores = self.words.iter().map(|(atom, _)| atom.score(text, &mut self.matcher).map(u32::from));
+        scores.sum::<Option<u32>>().map(Reverse)
+    }
+}
+
+/// As much of a text's end as fits, after an ellipsis if that is not all.
+fn end_of(text: &str, width: usize) -> String {
+    let start_for = |width: usize| {
+        let mut used = 0;
+        let beyond = text.char_indices().rfind(|(_, c)| {
+            used += c.width().unwrap_or(1);
+            used > width
+        });
+        beyond.map(|(at, c)| at + c.len_utf8())
+    };
+    match start_for(width).and(start_for(width.saturating_sub(1))) {
+        Some(start) => format!("…{}", &text[start..]),
+        None => text.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn items(labels: &[&str]) -> Vec<Item> {
+        labels.iter().map(|label| Item::new(*label, "")).collect()
+    }
+
+    fn shown(menu: &Menu, width: usize) -> Vec<String> {
+        menu.rows(width, 9).iter().map(|row| row.render(false)).collect()
+    }
+
+    #[test]
+    fn a_match_in_the_name_comes_before_one_in_the_folders() {
+        let paths = [
+            "mock/client/tools/lib.rs",
+            "src/main_controller.rs",
+            "x/a.rs",
+            "a.rs",
+            "文档/使用说明.md",
+            "src/",
+        ];
+        let mut menu = Menu::of_names(items(&paths));
+        for (filter, best) in [
+            ("mctl", Some("src/main_controller.rs")),
+            ("MCTLIB", Some("mock/client/tools/lib.rs")),
+            ("a.rs", Some("a.rs")),
+            ("sr", Some("src/")),
+            ("src/", Some("src/")),
+            ("使明", Some("文档/使用说明.md")),
+            ("lib mock", Some("mock/client/tools/lib.rs")),
+            ("zz", None),
+            ("", Some("mock/client/tools/lib.rs")),
+        ] {
+            menu.filter(filter);
+            assert_eq!(menu.selected().map(|item| item.value.as_str()), best, "{filter}");
+        }
+    }
+
+    #[test]
+    fn a_word_may_be_in_the_note() {
+        let mut menu = Menu::new(vec![Item::new("fix it", "~/Shop"), Item::new("shop list", "~/blog")]);
+        menu.filter("shop");
+        assert_eq!(shown(&menu, 40), ["▸ shop list  ~/blog", "  fix it     ~/Shop"]);
+        menu.filter("shop fx");
+        assert_eq!(shown(&menu, 40), ["▸ fix it  ~/Shop"]);
+    }
+
+    #[test]
+    fn the_present_value_is_marked_and_is_selected_while_there_is_no_filter() {
+        let mut menu = Menu::new(items(&["low", "high"]));
+        menu.select("high");
+        assert_eq!(shown(&menu, 40), ["  low", "▸ high ✓"]);
+        menu.filter("l");
+        assert_eq!(shown(&menu, 40), ["▸ low"]);
+        menu.filter("");
+        assert_eq!(shown(&menu, 40), ["  low", "▸ high ✓"]);
+    }
+
+    #[test]
+    fn a_long_path_keeps_its_name() {
+        assert_eq!(
+            shown(&Menu::of_names(items(&["deep/文档/说明.md", "a/b/c/d.rs"])), 12),
+            ["▸ …/说明.md", "  a/b/c/d.rs"]
+        );
     }
 }

@@ -70,7 +70,7 @@ impl Panel for Picker {
                 return Flow::Close;
             }
             _ => {
-                self.filter.edit(event);
+                chat.hint = self.filter.edit(event).err();
                 self.menu.filter(self.filter.text());
             }
         }

@@ -12,7 +12,7 @@ use tokio::io::AsyncReadExt;
 use crate::terminal::complain;
 
 /// The most that a task can hold. With its escapes and images it must fit in one message.
-const INPUT_BYTES: u64 = 16 << 20;
+pub const INPUT_BYTES: u64 = 16 << 20;
 
 /// All of standard input.
 pub async fn piped() -> Result<String> {
@@ -24,7 +24,7 @@ pub async fn piped() -> Result<String> {
     });
     input.read_to_end(&mut bytes).await.context("standard input")?;
     reminder.abort();
-    within_limit(bytes.len() as u64).context("standard input")?;
+    check_text(bytes.len()).context("standard input")?;
     let (text, false) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes) else {
         let why = "standard input is not UTF-8 text; convert it with iconv, or name its file in the task";
         return Err(Error::invalid(why));
@@ -34,11 +34,27 @@ pub async fn piped() -> Result<String> {
 
 /// An image file, as a part of a message.
 pub fn image(path: &Path) -> Result<Block> {
+    let media_type = check_image(path, path.metadata()?.len())?;
+    let data = Some(image_data(&std::fs::read(path)?));
+    Ok(Block::Image(Image { media_type: media_type.to_owned(), data, id: None }))
+}
+
+/// The media type of an image with this name and size, if it can be sent.
+pub fn check_image(path: &Path, bytes: u64) -> Result<&'static str> {
     let media_type =
         image_type(path).ok_or_else(|| Error::invalid("an image must be PNG, JPEG, WebP or GIF"))?;
-    within_limit(path.metadata()?.len())?;
-    let data = Some(BASE64_STANDARD.encode(std::fs::read(path)?));
-    Ok(Block::Image(Image { media_type: media_type.to_owned(), data, id: None }))
+    within_limit(bytes, "scale it down")?;
+    Ok(media_type)
+}
+
+/// Fails if a text of this size cannot be sent.
+pub fn check_text(bytes: usize) -> Result<()> {
+    within_limit(bytes as u64, "name a file in the task instead")
+}
+
+/// An image's bytes, as a message holds them.
+pub fn image_data(bytes: &[u8]) -> String {
+    BASE64_STANDARD.encode(bytes)
 }
 
 pub fn image_type(path: &Path) -> Option<&'static str> {
@@ -51,12 +67,9 @@ pub fn image_type(path: &Path) -> Option<&'static str> {
     }
 }
 
-fn within_limit(bytes: u64) -> Result<()> {
+fn within_limit(bytes: u64, remedy: &str) -> Result<()> {
     if bytes > INPUT_BYTES {
-        let limit = INPUT_BYTES >> 20;
-        return Err(Error::invalid(format!(
-            "it is larger than {limit} MiB; name a file in the task instead"
-        )));
+        return Err(Error::invalid(format!("it is larger than {} MiB; {remedy}", INPUT_BYTES >> 20)));
     }
     Ok(())
 }

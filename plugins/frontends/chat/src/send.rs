@@ -1,0 +1,134 @@
+//! Sending the draft, and taking back what was not sent.
+
+use std::{collections::HashSet, rc::Rc};
+
+use dshd_frontend::{
+    input::check_text,
+    view::text::{BAD, NOTICE},
+};
+use dshd_sdk::{
+    Context, Result,
+    api::{
+        commands,
+        content::{Block, text_of},
+        log::{Delivery, Input},
+    },
+};
+use tokio::sync::Mutex;
+
+use crate::{
+    Chat, Request,
+    attachments::{Attachments, Wanted, attach},
+    mentions::{self, Form},
+};
+
+/// How many images are named in one notice.
+const NAMED: usize = 5;
+
+#[derive(Default)]
+pub struct Sending {
+    /// Held while a message is on its way, so that a short one does not overtake one with images.
+    order: Rc<Mutex<()>>,
+    /// The last message, if an image of it was refused. Sent again unchanged, it goes without that image.
+    refused: Option<String>,
+    /// What the clipboard holds belongs to this draft, which must wait for it.
+    pub awaits_clipboard: bool,
+}
+
+enum Outcome {
+    /// With the images that were left out, and why.
+    Sent(Vec<String>),
+    Refused(Vec<String>),
+}
+
+impl Chat {
+    pub(super) fn submit(&mut self, delivery: Delivery) -> Option<Request> {
+        if self.sending.awaits_clipboard {
+            self.hint("not sent: the clipboard is still being read");
+            return None;
+        }
+        let text = self.composer.take().trim_end().to_owned();
+        self.completion = None;
+        self.history.add(&text);
+        // A space before the slash makes it a message, as in " /tmp is full".
+        if text.starts_with('/') && commands::parse(&text).is_some() {
+            return self.command(text, delivery);
+        }
+        if text.is_empty() {
+            self.hint("nothing to send · ? shows the keys");
+        } else {
+            self.send(text, delivery);
+        }
+        None
+    }
+
+    pub(super) fn send(&mut self, text: String, delivery: Delivery) {
+        self.send_for(text.clone(), text, delivery);
+    }
+
+    /// Only what was typed may name an image. What a command made of it may hold a program's output.
+    pub(super) fn send_for(&mut self, typed: String, text: String, delivery: Delivery) {
+        self.warned_of.clear();
+        let insists = self.sending.refused.take().is_some_and(|refused| refused == typed);
+        let (session, wanted, order) = (self.session(), self.images_in(&typed), self.sending.order.clone());
+        let sending = async move {
+            let _in_order = order.lock().await;
+            check_text(text.len()).context("the message was not sent")?;
+            let Attachments { images, refused, passed_over } = attach(&session, wanted).await?;
+            if !refused.is_empty() && !insists {
+                return Ok(Outcome::Refused(refused));
+            }
+            session.send([vec![Block::text(text)], images].concat(), delivery).await?;
+            Ok(Outcome::Sent([refused, passed_over].concat()))
+        };
+        self.spawn_job(sending, move |chat, outcome: Result<_>| match outcome {
+            Ok(Outcome::Sent(left_out)) => {
+                chat.on.transcript.note(&listed("Sent without", &left_out), NOTICE)
+            }
+            Ok(Outcome::Refused(causes)) => {
+                chat.on.transcript.note(&listed("Cannot attach", &causes), BAD);
+                chat.composer.restore(&typed);
+                chat.hint("not sent · enter sends it anyway");
+                chat.sending.refused = Some(typed);
+            }
+            Err(error) => {
+                chat.show_error(&error);
+                chat.composer.restore(&typed);
+            }
+        });
+    }
+
+    /// A cancel drops the input that waits, so that goes back to the composer.
+    pub(super) fn interrupt(&mut self) {
+        let is_dropped = |input: &mut Input| input.source.is_none() && input.delivery != Delivery::Inject;
+        let dropped: Vec<_> = self.on.transcript.inbox.extract_if(.., is_dropped).collect();
+        for input in dropped.iter().rev() {
+            let text = text_of(&input.content);
+            // Another frontend attaches images that the text does not name.
+            let images = input.content.iter().filter(|block| matches!(block, Block::Image(_)));
+            if images.count() > self.images_in(&text).len() {
+                self.on.transcript.note("A message came back without its images; attach them again", NOTICE);
+            }
+            self.composer.restore(&text);
+        }
+        let session = self.session();
+        self.spawn(async move { session.cancel().await }, |_, ()| {});
+    }
+
+    /// Each path once. In a long paste, such as a log, only `@` counts.
+    fn images_in(&self, text: &str) -> Vec<Wanted> {
+        let (pastes, mut seen) = (self.composer.folds.pastes_in(text), HashSet::new());
+        let all = mentions::images(text).into_iter().map(|mention| Wanted {
+            is_pasted: pastes.iter().any(|paste| paste.contains(&mention.range.start)),
+            path: mention.path,
+            form: mention.form,
+        });
+        all.filter(|image| (!image.is_pasted || image.form == Form::At) && seen.insert(image.path.clone()))
+            .collect()
+    }
+}
+
+fn listed(what: &str, causes: &[String]) -> String {
+    let named = causes.iter().take(NAMED).map(|cause| format!("{what} {cause}\n"));
+    named.chain((causes.len() > NAMED).then(|| format!("and {} more", causes.len() - NAMED))).collect()
+}
