@@ -1,6 +1,8 @@
 //! The terminal UI, and `dshd run` on a terminal.
 
 mod attachments;
+mod control;
+mod sessions;
 mod typing;
 
 use std::{

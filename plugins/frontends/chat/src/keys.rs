@@ -12,6 +12,9 @@ pub const HELP: &[(&str, &str)] = &[
     ("tab", "Complete, or queue; it completes a /command or an @file, and during a turn queues the next"),
     ("alt-enter", "New line; so do ctrl-j, shift-enter if the terminal can, and enter after a backslash"),
     ("esc", "Interrupt the turn"),
+    ("esc esc", "Edit an earlier message"),
+    ("shift-tab", "Change the mode; to plan mode, to read-only, and back"),
+    ("ctrl-s", "All sessions; switch to one, or answer its question"),
     ("@", "Name a file or an image; an image is attached, as is one that you drop"),
     ("ctrl-v", "Paste an image"),
     ("up, down", "What you typed before"),
@@ -71,7 +74,7 @@ impl Chat {
                 None
             }
             Event::FocusGained | Event::FocusLost => {
-                self.is_unfocused = event == Event::FocusLost;
+                self.attention.is_focused = Some(event == Event::FocusGained);
                 None
             }
             Event::Key(event) if event.kind != KeyEventKind::Release => self.key(Key::of(event), event),
@@ -82,6 +85,8 @@ impl Chat {
     fn key(&mut self, key: Key, event: KeyEvent) -> Option<Request> {
         self.hint = None;
         let about_to_leave = std::mem::take(&mut self.about_to_leave);
+        let about_to_go_back = std::mem::take(&mut self.about_to_go_back);
+        self.attention.last_key = tokio::time::Instant::now();
         let (is_empty, is_running) = (self.composer.text().is_empty(), self.on.transcript.running.is_some());
         match key {
             Key::Control('z') => return Some(Request::Suspend),
@@ -99,13 +104,24 @@ impl Chat {
             }
             Key::Control('c') if about_to_leave => return Some(Request::Leave { keep: false }),
             Key::Control('c') if !is_running => self.about_to_leave = true,
+            Key::Escape if about_to_go_back => self.pick_earlier_message(),
+            Key::Escape if is_empty && !is_running && self.busy.is_none() => {
+                self.about_to_go_back = true;
+                self.hint("esc again edits an earlier message");
+                // A message that was only just sent has no turn yet.
+                self.interrupt();
+            }
             Key::Control('c') | Key::Escape => {
                 if !is_running {
                     self.hint("no turn is running");
                 }
                 self.interrupt();
             }
-            Key::Control('d') if is_empty || self.asking.as_ref().is_some_and(|asking| asking.focused) => {
+            Key::Control('s') => self.open_board(None),
+            _ if event.code == KeyCode::BackTab => self.next_mode(),
+            Key::Control('d')
+                if is_empty || self.asking.as_ref().is_some_and(|asking| asking.is_focused()) =>
+            {
                 return Some(Request::Leave { keep: false });
             }
             Key::Control('g') => return Some(Request::Editor),

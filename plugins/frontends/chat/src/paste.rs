@@ -32,7 +32,7 @@ impl Chat {
                 panel.paste(chat, &text);
                 Flow::Stay
             }),
-            Some(asking) if asking.focused => asking.typed.insert(&text),
+            Some(asking) if asking.is_focused() => asking.typed.insert(&text),
             _ => self.paste_in_draft(&text),
         }
     }

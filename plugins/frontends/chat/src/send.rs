@@ -71,8 +71,10 @@ impl Chat {
         self.warned_of.clear();
         let insists = self.sending.refused.take().is_some_and(|refused| refused == typed);
         let (session, wanted, order) = (self.session(), self.images_in(&typed), self.sending.order.clone());
+        let mode = self.mode.clone();
         let sending = async move {
             let _in_order = order.lock().await;
+            mode.settled().await;
             check_text(text.len()).context("the message was not sent")?;
             let Attachments { images, refused, passed_over } = attach(&session, wanted).await?;
             if !refused.is_empty() && !insists {
