@@ -116,6 +116,8 @@ fn at_finds_files_by_some_letters_and_goes_through_folders() {
             dshd.write(path, "");
         }
         dshd.write(".ignore", "built\n");
+        // So many are ranked on another thread.
+        (0..1100).for_each(|at| _ = dshd.write(format!("many/{at}"), ""));
         dshd.write(dshd.user.join("notes.md"), "");
         let terminal = chat_at(&dshd, columns);
         let completes = |typed: &str, offered: &str, row: &str| {
@@ -124,6 +126,7 @@ fn at_finds_files_by_some_letters_and_goes_through_folders() {
         completes("看看@mctl", "src/main_controller.rs", "› 看看@src/main_controller.rs");
         completes("\x15@我文", "我的 文档/", "› @\"我的 文档/");
         completes("说", "我的 文档/说明.md", "› @\"我的 文档/说明.md\"");
+        drafts(terminal.keys("\x15@").shows("▸ many/").keys("m1099\t"), "› @many/1099");
         completes("\x15@../bes", "../beside.txt", "› @../beside.txt");
         completes("\x15@~/nts", "~/notes.md", "› @~/notes.md");
         completes("\x15@built/o", "built/out.txt", "› @built/out.txt");

@@ -11,6 +11,7 @@ use dshd_sdk::{
     api::fs::{FileKind, Glob, Globbed, Info, ListDir},
     client::Session,
 };
+use tokio::task::spawn_blocking;
 
 use crate::{
     Chat, commands,
@@ -18,7 +19,7 @@ use crate::{
     draw::MENU_ROWS,
     keys::{self, Key},
     mentions,
-    menu::{Item, Menu},
+    menu::{Item, Menu, Ranking},
 };
 
 /// The newest files of the workspace that are offered.
@@ -33,6 +34,8 @@ pub struct Completion {
     lists: HashMap<Source, List>,
     /// The user has moved the selection since the last edit.
     is_chosen: bool,
+    /// Another thread ranks a long list, so that typing does not wait for it.
+    is_ranking: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -120,10 +123,23 @@ impl Chat {
 
     /// Whether it has a match. `None` while that is not known.
     fn show_list(&mut self, source: Source, typed: &str) -> Option<bool> {
-        let new = || Completion { shown: Source::Keys, lists: HashMap::new(), is_chosen: false };
+        let new =
+            || Completion { shown: Source::Keys, lists: HashMap::new(), is_chosen: false, is_ranking: false };
         let open = self.completion.get_or_insert_with(new);
         (open.shown, open.is_chosen) = (source.clone(), false);
         match open.lists.get_mut(&source) {
+            Some(List::Ready { menu, .. }) if menu.is_long() => {
+                let has_match = menu.selected().is_some();
+                if !open.is_ranking
+                    && let Some(rank) = menu.ranker(typed)
+                {
+                    open.is_ranking = true;
+                    self.spawn_job(spawn_blocking(rank), move |chat, ranking| {
+                        chat.ranked(&source, ranking.ok())
+                    });
+                }
+                return Some(has_match);
+            }
             Some(List::Ready { menu, .. }) => {
                 menu.filter(typed);
                 return Some(menu.selected().is_some());
@@ -144,8 +160,32 @@ impl Chat {
         None
     }
 
+    fn ranked(&mut self, source: &Source, ranking: Option<Ranking>) {
+        let (Some(open), Some(ranking)) = (&mut self.completion, ranking) else { return };
+        if let Some(List::Ready { menu, .. }) = open.lists.get_mut(source) {
+            menu.adopt(ranking);
+        }
+        open.is_ranking = false;
+        self.complete();
+    }
+
+    /// A key that chooses must see the ranking for all that was typed before it.
+    fn finish_ranking(&mut self) {
+        let Some(open) = self.completion.as_mut().filter(|open| open.is_ranking) else { return };
+        let Some(Query { typed, .. }) = Query::of(&self.composer) else { return };
+        for list in open.lists.values_mut() {
+            if let List::Ready { menu, .. } = list {
+                menu.filter(&typed);
+            }
+        }
+        self.complete();
+    }
+
     /// Whether the menu has consumed the key.
     pub(super) fn completion_key(&mut self, key: Key) -> bool {
+        if matches!(key, Key::Tab | Key::Enter | Key::Row(_)) {
+            self.finish_ranking();
+        }
         let (Some(open), Some(query)) = (&mut self.completion, Query::of(&self.composer)) else {
             self.completion = None;
             return false;
@@ -212,7 +252,7 @@ async fn list(session: Session, source: Source) -> Result<List> {
             (folder(&path, found), None)
         }
     };
-    Ok(List::Ready { menu: tokio::task::spawn_blocking(|| Menu::of_names(items)).await?, cut })
+    Ok(List::Ready { menu: spawn_blocking(|| Menu::of_names(items)).await?, cut })
 }
 
 /// The folders at the top, the files from the newest, and then the other folders.

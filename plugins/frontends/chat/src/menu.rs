@@ -1,6 +1,6 @@
 //! A list to choose from, narrowed by what is typed.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, sync::Arc};
 
 use dshd_frontend::{
     terminal::one_line,
@@ -15,10 +15,11 @@ use unicode_width::UnicodeWidthChar;
 /// No more of a filter counts. A longer one is a paste that went astray.
 const FILTER_BYTES: usize = 1024;
 
+/// Ranking more items takes a noticeable part of a frame.
+const LONG: usize = 1000;
+
 pub struct Menu {
-    items: Vec<Item>,
-    /// For each item.
-    keys: Vec<Keys>,
+    items: Arc<[(Item, Keys)]>,
     is_of_names: bool,
     filter: String,
     /// The items that pass the filter, best first.
@@ -26,6 +27,15 @@ pub struct Menu {
     selected: usize,
     /// The item that is the present value.
     marked: Option<usize>,
+}
+
+/// The items that pass a filter, best first.
+pub struct Ranking {
+    items: Arc<[(Item, Keys)]>,
+    /// The menu's filter when the work began.
+    before: String,
+    filter: String,
+    matches: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -82,35 +92,57 @@ impl Menu {
             let note = if is_of_names { String::new() } else { note.to_lowercase() };
             Keys { label: label.as_str().into(), name: (name, before), note }
         };
-        let (keys, matches) = (items.iter().map(keys).collect(), (0..items.len()).collect());
-        Self { items, keys, is_of_names, filter: String::new(), matches, selected: 0, marked: None }
+        let matches = (0..items.len()).collect();
+        let items =
+            items.into_iter().map(|item| (keys(&item), item)).map(|(keys, item)| (item, keys)).collect();
+        Self { items, is_of_names, filter: String::new(), matches, selected: 0, marked: None }
     }
 
     /// Marks the item with this value as the present one. It is selected while there is no filter.
     pub fn select(&mut self, value: &str) {
-        self.marked = self.items.iter().position(|item| item.value == value);
+        self.marked = self.items.iter().position(|(item, _)| item.value == value);
         self.select_first();
     }
 
     /// Keeps the items that fit, best first. Those that fit equally well keep their order.
     pub fn filter(&mut self, filter: &str) {
-        let filter = filter[..filter.floor_char_boundary(FILTER_BYTES)].trim();
+        if let Some(rank) = self.ranker(filter) {
+            self.adopt(rank());
+        }
+    }
+
+    /// The work of [`filter`](Self::filter), which another thread can do. `None` if the filter is the same.
+    pub fn ranker(&self, filter: &str) -> Option<impl FnOnce() -> Ranking + Send + use<>> {
+        let filter = filter[..filter.floor_char_boundary(FILTER_BYTES)].trim().to_owned();
         if filter == self.filter {
-            return;
+            return None;
         }
+        let (items, before) = (self.items.clone(), self.filter.clone());
         // One more character can only take items away.
-        if !filter.starts_with(&self.filter) {
-            self.matches = (0..self.items.len()).collect();
+        let mut matches =
+            if filter.starts_with(&before) { self.matches.clone() } else { (0..items.len()).collect() };
+        Some(move || {
+            if !filter.is_empty() {
+                let mut fitting = Fitting::to(&filter);
+                let rank = |at: &usize| Some((fitting.of(&items[*at].0.label, &items[*at].1)?, *at));
+                let mut ranked: Vec<_> = matches.iter().filter_map(rank).collect();
+                ranked.sort_unstable();
+                matches = ranked.into_iter().map(|(_, at)| at).collect();
+            }
+            Ranking { items, before, filter, matches }
+        })
+    }
+
+    /// A ranking is dropped if it is another menu's, or if the filter has changed since it began.
+    pub fn adopt(&mut self, ranking: Ranking) {
+        if Arc::ptr_eq(&self.items, &ranking.items) && self.filter == ranking.before {
+            (self.filter, self.matches) = (ranking.filter, ranking.matches);
+            self.select_first();
         }
-        if !filter.is_empty() {
-            let mut fitting = Fitting::to(filter);
-            let rank = |at: &usize| Some((fitting.of(&self.items[*at].label, &self.keys[*at])?, *at));
-            let mut ranked: Vec<_> = self.matches.iter().filter_map(rank).collect();
-            ranked.sort_unstable();
-            self.matches = ranked.into_iter().map(|(_, at)| at).collect();
-        }
-        filter.clone_into(&mut self.filter);
-        self.select_first();
+    }
+
+    pub fn is_long(&self) -> bool {
+        self.items.len() > LONG
     }
 
     fn select_first(&mut self) {
@@ -127,7 +159,7 @@ impl Menu {
     }
 
     pub fn selected(&self) -> Option<&Item> {
-        self.matches.get(self.selected).map(|at| &self.items[*at])
+        self.matches.get(self.selected).map(|at| &self.items[*at].0)
     }
 
     pub fn rows(&self, width: usize, height: usize) -> Vec<Line> {
@@ -135,7 +167,7 @@ impl Menu {
         let shown = self.matches.iter().enumerate().skip(first).take(height);
         let labelled = shown.map(|(at, item)| {
             let (mark, style) = if at == self.selected { ("▸ ", ACCENT.bold()) } else { ("  ", PLAIN) };
-            let Item { label, note, .. } = &self.items[*item];
+            let Item { label, note, .. } = &self.items[*item].0;
             let tick = Line::new(if self.marked == Some(*item) { " ✓" } else { "" }, GOOD);
             let room = if note.is_empty() { width } else { width * 2 / 3 }.saturating_sub(tick.width());
             let label = if self.is_of_names { end_of(label, room.saturating_sub(2)) } else { label.clone() };
@@ -181,9 +213,10 @@ impl<'a> Fitting<'a> {
             return Some(Fit::StartOfLabel);
         }
         let whole = keys.label.slice(..);
-        if let Some(score) = self.score(whole) {
-            let in_name = self.score(whole.slice(keys.name.1.min(whole.len())..));
-            return Some(in_name.map_or(Fit::InLabel(score), Fit::InName));
+        if let Some(score) = self.score(whole.slice(keys.name.1.min(whole.len())..)) {
+            return Some(Fit::InName(score));
+        } else if let Some(score) = self.score(whole) {
+            return Some(Fit::InLabel(score));
         }
         let is_found = |(atom, word): &(Atom, String)| {
             keys.note.contains(word.as_str()) || atom.score(whole, &mut self.matcher).is_some()
@@ -270,6 +303,16 @@ mod tests {
         assert_eq!(shown(&menu, 40), ["▸ low"]);
         menu.filter("");
         assert_eq!(shown(&menu, 40), ["  low", "▸ high ✓"]);
+    }
+
+    #[test]
+    fn a_ranking_that_comes_late_is_dropped() {
+        let (mut menu, mut other) = (Menu::new(items(&["a", "b"])), Menu::new(items(&["c"])));
+        let [late, foreign] = [(); 2].map(|()| menu.ranker("b").unwrap());
+        menu.filter("a");
+        menu.adopt(late());
+        other.adopt(foreign());
+        assert_eq!([shown(&menu, 9), shown(&other, 9)], [["▸ a"], ["▸ c"]]);
     }
 
     #[test]
