@@ -54,7 +54,8 @@ fn a_long_paste_is_one_placeholder_until_it_is_sent_whole() {
 
 #[test]
 fn a_paste_past_the_limit_is_refused_at_once_and_one_long_line_can_be_edited() {
-    let dshd = without_a_model();
+    let model = echo();
+    let dshd = Dshd::with(&model);
     let terminal = chat(&dshd);
     terminal.paste(&"字".repeat(1 << 19)).shows("[Pasted 524.3k characters]");
     terminal.paste(&" ".repeat(15 << 20)).shows("larger than 16 MiB");
@@ -64,7 +65,8 @@ fn a_paste_past_the_limit_is_refused_at_once_and_one_long_line_can_be_edited() {
 #[test]
 fn cuts_add_up_edits_are_undone_and_an_idle_key_says_why() {
     each_width(|columns| {
-        let dshd = without_a_model();
+        let model = echo();
+        let dshd = Dshd::with(&model);
         let terminal = chat_at(&dshd, columns);
         drafts(terminal.keys("改 src/deep/util.rs\x1b\x7f\x1b\x7f"), "› 改 src/deep/");
         drafts(terminal.keys(" 你好，世界\x1bb大"), "› 改 src/deep/ 你好，大世界");
@@ -92,7 +94,8 @@ fn cuts_add_up_edits_are_undone_and_an_idle_key_says_why() {
 #[test]
 fn up_passes_long_entries_and_ctrl_r_goes_from_match_to_match() {
     each_width(|columns| {
-        let dshd = without_a_model();
+        let model = echo();
+        let dshd = Dshd::with(&model);
         let entries = ["旧的 茶", "other", "一\n二\n三", &log_of(3000), "新的 茶"];
         dshd.write(
             dshd.home.join("history.jsonl"),
@@ -111,7 +114,8 @@ fn up_passes_long_entries_and_ctrl_r_goes_from_match_to_match() {
 #[test]
 fn at_finds_files_by_some_letters_and_goes_through_folders() {
     each_width(|columns| {
-        let dshd = without_a_model();
+        let model = echo();
+        let dshd = Dshd::with(&model);
         for path in ["src/main_controller.rs", "我的 文档/说明.md", "built/out.txt", "../beside.txt"] {
             dshd.write(path, "");
         }

@@ -4,7 +4,7 @@ use dshd_frontend::{
     sessions::{EFFORTS, in_scope},
     view::{
         diff,
-        text::{ACCENT, DIM, Line, NOTICE, PLAIN},
+        text::{ACCENT, DIM, Line, PLAIN},
     },
 };
 use dshd_sdk::{
@@ -32,6 +32,7 @@ const OWN: &[(&str, &str)] = &[
     ("/copy", "Copy the last answer; with `code`, its last code block"),
     ("/rename", "Give this session a title"),
     ("/model", "Change the model"),
+    ("/login", "Set up a provider, a key or a local model"),
     ("/effort", "Change how hard the model thinks"),
     ("/preset", "Change the set of tools and prompts"),
     ("/permission", "Change what the agent may touch"),
@@ -63,6 +64,7 @@ impl Chat {
             "quit" | "exit" => return Some(Request::Leave { keep: false }),
             "detach" => return Some(Request::Leave { keep: true }),
             "help" => self.spawn_job(async move { all(&session).await }, Self::help),
+            "login" => self.open_login(argument),
             "new" | "clear" => self.new_session(),
             "rename" => self.spawn(
                 async move { session.call(Rename { session: id, title: argument }).await },
@@ -144,9 +146,7 @@ impl Chat {
     pub(super) fn resolve_model(&mut self) {
         let (session, model) = (self.session(), self.on.transcript.settings.model.clone());
         let resolving = async move { in_scope(&session).await?.call(Resolve { model, env: None }).await };
-        self.spawn_job(resolving, |chat, resolved| {
-            chat.model = resolved.map_err(|error| chat.on.transcript.note(&error.message, NOTICE)).ok();
-        });
+        self.spawn_job(resolving, Self::model_resolved);
     }
 }
 

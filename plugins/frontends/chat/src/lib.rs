@@ -15,6 +15,7 @@ mod earlier;
 mod history;
 mod history_search;
 mod keys;
+mod login;
 mod mentions;
 mod menu;
 mod mode;
@@ -87,6 +88,8 @@ struct Chat {
     jobs: FuturesUnordered<Job>,
     /// The session's model by its full name, and its window in tokens.
     model: Option<Model>,
+    /// Holds messages back until the session has a model.
+    first_run: login::FirstRun,
     /// The slash command that is running.
     busy: Option<String>,
     /// Another session is being opened. Until it is, nothing is sent.
@@ -158,6 +161,7 @@ pub async fn run(home: Home, opening: impl Future<Output = Result<Opened>>) -> R
         asking: None,
         jobs: FuturesUnordered::new(),
         model: None,
+        first_run: login::FirstRun::default(),
         busy: None,
         switching: false,
         hint: None,
