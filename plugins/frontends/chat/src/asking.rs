@@ -142,7 +142,7 @@ impl Chat {
             }
             _ => {
                 let is_alone = asking.takes_one_key() && matches!(event.code, KeyCode::Char(_));
-                asking.typed.edit(event);
+                self.hint = asking.typed.edit(event).err();
                 question::by_one_key(&asking.open.question, asking.typed.text()).filter(|_| is_alone)
             }
         };

@@ -228,7 +228,7 @@ impl Panel for Board {
             (_, KeyCode::PageUp) => self.step(-PAGE),
             (_, KeyCode::PageDown) => self.step(PAGE),
             _ => {
-                self.filter.edit(event);
+                chat.hint = self.filter.edit(event).err();
                 self.filtered(chat);
             }
         }

@@ -40,8 +40,6 @@ impl Chat {
             }
             return;
         }
-        let menu_rows = MENU_ROWS.min(height / 2);
-
         let mut above = Vec::new();
         let (composer, mut below) = match (&self.asking, &self.completion) {
             (Some(asking @ Asking { open, typed, .. }), _) if asking.is_focused() => {
@@ -51,7 +49,7 @@ impl Chat {
                     .collect();
                 (typed, asking.hint().iter().flat_map(|line| line.rows(width)).collect())
             }
-            (_, Some(completion)) => (&self.composer, completion.menu.rows(width, menu_rows)),
+            (_, Some(completion)) => (&self.composer, completion.rows(width, height)),
             (_, None) => (&self.composer, Vec::new()),
         };
         below.extend(self.hint_rows(width, height / 2));

@@ -2,8 +2,10 @@
 
 mod asking;
 mod attached;
+mod attachments;
 mod attention;
 mod board;
+mod clipboard;
 mod commands;
 mod complete;
 mod composer;
@@ -11,15 +13,19 @@ mod copy;
 mod draw;
 mod earlier;
 mod history;
+mod history_search;
 mod keys;
 mod login;
+mod mentions;
 mod menu;
 mod mode;
 mod others;
 mod pager;
 mod panel;
+mod paste;
 mod picker;
 mod polls;
+mod send;
 mod start;
 mod status;
 mod switch;
@@ -56,6 +62,7 @@ use self::{
     mode::Mode,
     others::Others,
     panel::Panel,
+    send::Sending,
     start::{Started, TypedAhead},
     switch::let_go,
     tty::Keyboard,
@@ -77,6 +84,7 @@ struct Chat {
     screen: Screen,
     composer: Composer,
     history: History,
+    sending: Sending,
     completion: Option<Completion>,
     panel: Option<Box<dyn Panel>>,
     asking: Option<Asking>,
@@ -139,7 +147,7 @@ pub async fn run(home: Home, opening: impl Future<Output = Result<Opened>>) -> R
     let (on, Opened { client, message, pick, .. }) = match started {
         Ok(Started::Opened(opened)) => opened,
         ended => {
-            history.add(typed.echo.text().trim());
+            history.add(typed.echo.whole().trim());
             // The complaints are printed once the terminal is as it was.
             drop((screen, keyboard, complaints));
             return ended.map(|ended| if let Started::Left(code) = ended { code } else { 0 }.into());
@@ -150,6 +158,7 @@ pub async fn run(home: Home, opening: impl Future<Output = Result<Opened>>) -> R
         screen,
         composer: Composer::default(),
         history,
+        sending: Sending::default(),
         completion: None,
         panel: None,
         asking: None,
@@ -189,7 +198,7 @@ pub async fn run(home: Home, opening: impl Future<Output = Result<Opened>>) -> R
         }
     };
     _ = timeout(EXIT_TIMEOUT, clean_up).await;
-    chat.history.add(chat.composer.text());
+    chat.history.add(&chat.composer.whole());
     chat.print();
     outcome.map(|(_, code)| code)
 }
@@ -281,8 +290,8 @@ impl Chat {
         if let Request::Suspend = request {
             return Ok(raise(Signal::SIGTSTP)?);
         }
-        match tty::edit(self.composer.text()).await {
-            Ok(text) => self.composer.set(text),
+        match tty::edit(&self.composer.whole()).await {
+            Ok(text) => self.composer.set_edited(text),
             Err(error) => self.show_error(&error),
         }
         signals.forget_interrupts()

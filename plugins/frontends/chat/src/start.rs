@@ -12,7 +12,10 @@ use dshd_frontend::{
 };
 use dshd_sdk::Result;
 
-use crate::{composer::Composer, tty::Keyboard};
+use crate::{
+    composer::Composer,
+    tty::{Keyboard, with_newlines},
+};
 
 pub enum Started<T> {
     Opened(T),
@@ -57,7 +60,7 @@ impl TypedAhead {
                 }
                 Event::Key(KeyEvent { code: KeyCode::Enter, .. }) => self.echo.insert("\n"),
                 Event::Key(key) => _ = self.echo.edit(*key),
-                Event::Paste(text) => self.echo.insert(text),
+                Event::Paste(text) => _ = self.echo.paste(&with_newlines(text)),
                 _ => {}
             }
             self.events.push(event);
