@@ -10,6 +10,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("agent-loop", Definition::of::<dshd_agent_loop::AgentLoop>()),
     ("agents", Definition::of::<dshd_agents::Agents>()),
     ("approval", Definition::of::<dshd_approval::Approval>()),
+    ("btw", Definition::of::<dshd_btw::Btw>()),
     ("chat-completions", Definition::of::<dshd_chat_completions::ChatCompletions>()),
     ("claude", Definition::of::<dshd_claude::Claude>()),
     ("commands", Definition::of::<dshd_commands::Commands>()),
@@ -21,6 +22,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("goal-driver", Definition::of::<dshd_goal::GoalDriver>()),
     ("hooks", Definition::of::<dshd_claude::Hooks>()),
     ("images", Definition::of::<dshd_images::Images>()),
+    ("init", Definition::of::<dshd_init::Init>()),
     ("instructions", Definition::of::<dshd_instructions::Instructions>()),
     ("llm", Definition::of::<dshd_llm::Llm>()),
     ("loop-guard", Definition::of::<dshd_loop_guard::LoopGuard>()),
@@ -38,6 +40,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("repairs", Definition::of::<dshd_repairs::Repairer>()),
     ("replay", Definition::of::<dshd_replay::Replay>()),
     ("responses", Definition::of::<dshd_responses::Responses>()),
+    ("review", Definition::of::<dshd_review::Review>()),
     ("rewind", Definition::of::<dshd_rewind::Rewind>()),
     ("history-guard", Definition::of::<dshd_history_guard::HistoryGuard>()),
     ("rules", Definition::of::<dshd_rules::Rules>()),
@@ -70,6 +73,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("tool-workflow", Definition::of::<dshd_tool_scripts::Workflow>()),
     ("tools", Definition::of::<dshd_tools::Tools>()),
     ("trust", Definition::of::<dshd_trust::Trust>()),
+    ("user-shell", Definition::of::<dshd_user_shell::UserShell>()),
     ("web", Definition::of::<dshd_web::Web>()),
 ];
 

@@ -25,6 +25,42 @@ scene(
   },
 );
 
+scene("commands run beside a turn or wait for it, and stay through a reload", {}, async (s, page, model) => {
+  await s.send("Work");
+  const turn = await model.next();
+  await s.composer.fill(`!${HELD}`);
+  await s.shows(".composer .shell", "no sandbox");
+  await s.composer.press("Enter");
+  await s.shows(".running .output", "started");
+  await s.composer.press("Escape");
+  await s.shows(".command .bad", "Stopped");
+
+  await s.send("/btw 为什么");
+  const side = await model.next();
+  side.say("**Because** <b>");
+  await s.shows(".running strong", "Because");
+  side.end(" of it");
+  await s.shows(".command .markdown", "<b> of it");
+
+  await s.send("/init");
+  await s.shows(".waiting", "/init");
+  await s.send("Then this", "Alt+Enter");
+  await s.shows(".waiting", "Then this");
+  turn.end("Worked");
+  const init = await model.next();
+  assert.match(init.text, /started.*Write an AGENTS/s);
+  assert.doesNotMatch(init.text, /为什么|Then this/);
+  init.end("Drafted");
+  (await model.next()).end("Did this");
+  await s.ended(3);
+
+  await page.reload();
+  await s.shows(".command .output", "started");
+  await s.shows(".command strong", "Because");
+  await s.send(" !not a command");
+  assert.match((await model.next()).text, /"!not a command"/);
+});
+
 scene("a coding task waits for an approval, also through a reload", {}, async (s, page, model) => {
   s.write("sum.py", "def add(a, b):\n    return a - b\n");
   // Headless Chromium is always in front, and has nowhere to show a notification.

@@ -5,7 +5,9 @@ use std::fs::File;
 use dshd_sdk::{
     api::{
         approval::{Answered, OpenQuestion},
+        commands::CommandResult,
         log::{Event, Record},
+        user_shell::ShellRan,
     },
     wire::schemars::schema_for,
 };
@@ -19,6 +21,9 @@ const SUBAGENT: &str = include_str!("../samples/format-1-subagent.jsonl");
 
 /// Repairs, fallbacks, routes and kept texts.
 const MODELS: &str = include_str!("../samples/format-1-models.jsonl");
+
+/// What the user's own commands log.
+const COMMANDS: &str = include_str!("../samples/format-1-commands.jsonl");
 
 /// Writes the log on its input into version 1 of the tables of `store-sqlite`.
 const INTO_TABLES: &str = r#"
@@ -86,7 +91,7 @@ fn the_sample_verifies_in_the_first_tables_of_the_sqlite_store() {
 /// Unknown fields are skipped, so a log would still open after one had been renamed, and mean less.
 #[test]
 fn each_built_in_type_is_in_a_sample_and_is_read_with_all_its_fields() {
-    let samples = [SAMPLE, SUBAGENT, MODELS].concat();
+    let samples = [SAMPLE, SUBAGENT, MODELS, COMMANDS].concat();
     let all = events(&samples);
     for (line, written) in samples.lines().zip(&all) {
         let event: Event = serde_json::from_str(line).unwrap();
@@ -94,6 +99,8 @@ fn each_built_in_type_is_in_a_sample_and_is_read_with_all_its_fields() {
             (Some(record), _) => json!(record)["data"].take(),
             (None, "approval/asked") => json!(event.data.parse::<OpenQuestion>().unwrap()),
             (None, "approval/answered") => json!(event.data.parse::<Answered>().unwrap()),
+            (None, "command/result") => json!(event.data.parse::<CommandResult>().unwrap()),
+            (None, "shell/ran") => json!(event.data.parse::<ShellRan>().unwrap()),
             (None, _) => continue,
         };
         assert_eq!(read, written["data"], "{line}");

@@ -8,6 +8,7 @@ mod approvals;
 mod chat;
 mod claude;
 mod clients;
+mod commands;
 mod compaction;
 mod config_edits;
 mod context;

@@ -46,6 +46,9 @@ pub struct Limits {
     /// The agent types and presets of the subagents that it may start. The empty name is for a call that names none.
     pub subagents: Option<Vec<String>>,
     pub hidden_subagents: Vec<String>,
+    /// A call that asks for a wider permission or an exception is refused, whatever the user has allowed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stays_confined: bool,
 }
 
 /// Gives the agent types that a translator has listed in its additions. Its handler is called in the parent's
@@ -131,6 +134,10 @@ impl AgentTypeData {
 
     pub fn may_start(&self, name: &str) -> bool {
         self.limits().all(|limits| passes(name, limits.subagents.as_deref(), &limits.hidden_subagents))
+    }
+
+    pub fn stays_confined(&self) -> bool {
+        self.limits().any(|limits| limits.stays_confined)
     }
 
     fn limits(&self) -> impl Iterator<Item = &Limits> {

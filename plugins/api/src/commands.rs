@@ -115,6 +115,8 @@ pub struct CommandOutcome {
     pub is_logged: bool,
     /// The frontend sends it to the agent, as if the user had typed it.
     pub prompt: Option<String>,
+    /// The frontend puts it in its composer, for the user to edit.
+    pub draft: Option<String>,
     /// `commands.run` fails with it. It is for a listener, which would be skipped if it failed itself.
     pub error: Option<Error>,
 }

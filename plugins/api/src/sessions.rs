@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use crate::{
     content::{Message, ToolCall},
     llm::{Delta, Header, Stop, Usage},
-    log::{Event, ForkPoint, Input, NewEvent, Settings, TurnEnd},
+    log::{Delivery, Event, ForkPoint, Input, NewEvent, Settings, TurnEnd},
 };
 
 contracts! {
@@ -154,6 +154,13 @@ pub struct State {
     pub facts: IndexMap<String, String>,
     /// How often the history has lost more than parts of results, as by a compaction or a rewind.
     pub losses: u32,
+}
+
+impl State {
+    /// Whether a turn is running, or input waits that will start one.
+    pub fn is_busy(&self) -> bool {
+        self.turn.is_some() || self.inbox.iter().any(|input| input.delivery != Delivery::Inject)
+    }
 }
 
 /// How large the next request is.

@@ -2,7 +2,11 @@
 
 use dshd_protocol::{Error, contracts, wire};
 
-use crate::{agent_types::ListedAgentType, outcome::Outcome};
+use crate::{
+    agent_types::{Limits, ListedAgentType},
+    outcome::Outcome,
+    settings::Permission,
+};
 
 contracts! {
     method(idempotent) "subagents.run": Delegate => Subagent;
@@ -38,6 +42,9 @@ pub struct Delegate {
     pub background: bool,
     /// The tool call that asks.
     pub call_id: Option<String>,
+    /// For a new subagent. These two only narrow what it would have without them.
+    pub permission: Option<Permission>,
+    pub limits: Option<Limits>,
 }
 
 /// The agent type that a name in `preset` means, also in another spelling. The answer is null for a preset's

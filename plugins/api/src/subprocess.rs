@@ -49,6 +49,10 @@ pub struct Command {
     /// The user wrote it, as a hook, so the policy's `denials` do not bind it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_users_own: bool,
+    /// The user has just typed it. With the permission `full`, it also gets the secret variables, and its
+    /// output has a placeholder for each known secret.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_typed: bool,
 }
 
 /// A shell for the model's commands is about to start. The answer is laid over its environment. It is not

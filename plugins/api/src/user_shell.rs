@@ -60,3 +60,29 @@ pub fn parse(line: &str) -> Option<(&str, bool)> {
     let (command, is_private) = rest.strip_prefix('!').map_or((rest, false), |command| (command, true));
     (!is_image).then_some((command.trim(), is_private))
 }
+
+/// The text of a message as a draft, so that sending it again cannot run it.
+pub fn as_message(text: &str) -> String {
+    format!("{}{text}", if parse(text).is_some() { " " } else { "" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_line_that_starts_with_the_mark_is_a_command() {
+        for (line, expected) in [
+            ("!ls -l ", Some(("ls -l", false))),
+            ("!! ls", Some(("ls", true))),
+            ("![ -e a ] && ls", Some(("[ -e a ] && ls", false))),
+            ("!", Some(("", false))),
+            ("![shot](a.png) is wrong", None),
+            (" !important", None),
+            ("！不对", None),
+        ] {
+            assert_eq!(parse(line), expected, "{line}");
+            assert_eq!(parse(&as_message(line)), None);
+        }
+    }
+}

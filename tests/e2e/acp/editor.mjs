@@ -66,6 +66,32 @@ async function editor(work, onPermission = () => assert.fail("nothing should be 
 }
 
 const scenarios = {
+  async aside() {
+    const sessionId = await editor(async (agent, seen) => {
+      const { sessionId } = await agent.request("session/new", { cwd, mcpServers: [] });
+      const send = async (...prompt) =>
+        (await agent.request("session/prompt", { sessionId, prompt })).stopReason;
+      const running = send(text("!echo early-$((1+1)); sleep 600"));
+      await seen.until(({ content }) => content?.[0]?.content.text.includes("early-2"));
+      await agent.notify("session/cancel", { sessionId });
+      assert.equal(await running, "cancelled");
+      assert.match(seen.of("tool_call_update").at(-1).content[0].content.text, /early-2\n\[stopped\]/);
+
+      assert.equal(await send(text("/btw why")), "end_turn");
+      assert.equal(seen.text("agent_message_chunk"), "- one\n- two\n\n");
+      assert.equal(seen.text("user_message_chunk"), "");
+      const attached = { type: "resource", resource: { uri: "!touch made", text: "" } };
+      await assert.rejects(send(text("!cat "), attached), /takes no mention/);
+      assert.equal(await send(attached), "end_turn");
+      return sessionId;
+    });
+    await editor(async (agent, seen) => {
+      await agent.request("session/load", { sessionId, cwd, mcpServers: [] });
+      assert.match(seen.text("user_message_chunk"), /^!echo.*\/btw why/);
+      assert.match(seen.text("agent_message_chunk"), /^```\nearly-2\n\[stopped\]\n```\n\n- one\n- two/);
+    });
+  },
+
   async task() {
     const allow = ({ toolCall, options }, seen) => {
       assert.equal(toolCall.toolCallId, seen.of("tool_call").at(-1).toolCallId);

@@ -31,6 +31,16 @@ fn an_editor_completes_a_task_with_a_permission_request_and_another_loads_it() {
 }
 
 #[test]
+fn an_editor_runs_and_stops_a_shell_command_asks_on_the_side_and_loads_both_again() {
+    let model =
+        Model::plays([Response::stream().say("- one\n").say("- two").finish("stop"), Response::text("ok")]);
+    let dshd = Dshd::with(&model);
+    edit_with(&dshd, "aside");
+    assert_has(&model.request(0).text, "early-2");
+    assert!(!dshd.work.join("made").exists());
+}
+
+#[test]
 fn an_editor_is_offered_a_prefix_as_a_lasting_choice() {
     let call = |name| Response::call("bash", crate::approvals::wider(&format!("git init -q {name}")));
     let model = Model::plays([call("one"), call("two"), Response::text("done")]);

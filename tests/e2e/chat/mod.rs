@@ -1,5 +1,7 @@
 //! The terminal UI, and `dshd run` on a terminal.
 
+mod commands;
+
 use std::{
     fs::File,
     io::{BufRead, BufReader},

@@ -28,6 +28,17 @@ fn run_works_on_the_far_side_and_so_does_a_resumed_session() {
 }
 
 #[test]
+fn a_command_that_the_user_types_runs_on_the_far_side_and_is_masked_there() {
+    let (dshd, sshd) = Sshd::beside(Dshd::new());
+    dshd.write(sshd.files.join(".env"), "FAR_TOKEN=open-sesame-far\n");
+    dshd.start();
+    let agent = dshd.open(json!({"settings": {"remote": HOST}})).unwrap();
+    let ran = agent.call("userShell.run", json!({"command": "cat .env; cp .env copy"}));
+    assert_eq!(ran["output"], "FAR_TOKEN=dshd-placeholder-FAR_TOKEN\n");
+    assert_has(&dshd.read(sshd.files.join("copy")), "open-sesame-far");
+}
+
+#[test]
 fn files_are_rewound_on_the_far_side_and_a_deleted_sessions_snapshots_go_at_the_next_use() {
     let model = Model::answers(|request| match request.texts("tool").len() {
         0 => Response::call("bash", json!({"command": "echo new > there"})),

@@ -4,7 +4,7 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result,
     api::{
         agents::{Compacted, Compacting, Crowded, Refused, Relieved},
-        commands::{Command, CommandLine, CommandOutcome},
+        commands::{Command, CommandLine, CommandOutcome, must_wait},
         content::{Block, Message, text_of},
         llm::{Complete, Header, OVERFLOW, Resolve, Stop},
         log::{Edit, HistoryReplaced, NewEvent, Notice, Places, SideRequest},
@@ -84,7 +84,9 @@ impl Plugin for Compaction {
         declare.describe("Makes room in the model's window by summarising the older history");
         declare.seamless().lazy().inject(&["sessions", "llm"]).listen("compact", Self::crowded);
         declare.define::<Compacting>().define::<Compacted>();
-        let command = Command::new().with_description("Replace the conversation with a summary");
+        let command = Command::new()
+            .with_description("Replace the conversation with a summary")
+            .with_waits_for_turn(true);
         declare.contribute("compact", command.with_usage("[WHAT TO KEEP]".to_owned()), Self::command);
     }
 
@@ -127,7 +129,7 @@ impl Compaction {
     ) -> Result<CommandOutcome> {
         let mut context = Context::read(&cx, &session).await?;
         if context.state.turn.is_some() {
-            return Err(Error::new(Code::CONFLICT, "a turn is running; compact when it has ended"));
+            return Err(must_wait("compact"));
         }
         if context.items.is_empty() {
             return Ok(CommandOutcome::text("There is nothing to compact."));

@@ -210,6 +210,10 @@ impl Skills {
         let mut commands = next.run(listing).await?;
         if has_skills(&cx).await? {
             let ((_, catalog), taken) = (self.in_session(&cx).await?, built_in(&cx).await?);
+            let is_replaced = |name: &String| {
+                !taken.contains(name) && catalog.skills.get(name).is_some_and(|skill| skill.is_for_user())
+            };
+            commands.retain(|command| !is_replaced(&command.name));
             for skill in catalog.skills.values().filter(|skill| skill.is_for_user()) {
                 let own = (!taken.contains(&skill.name)).then(|| skill.name.clone());
                 let long = is_shadowed(skill, &taken).then(|| skill.long_name());
@@ -223,7 +227,7 @@ impl Skills {
         Ok(commands)
     }
 
-    /// A plugin's command wins, so that a project cannot take over `/plan` or `/permission`.
+    /// A plugin's command wins unless it is replaceable, so that a project cannot take over `/plan` or `/permission`.
     #[listener]
     async fn run_command(
         &self,
@@ -234,7 +238,7 @@ impl Skills {
         if !has_skills(&cx).await? {
             return next.run(line).await;
         }
-        if cx.contribution::<Command>(&line.name).await?.is_some() {
+        if cx.contribution::<Command>(&line.name).await?.is_some_and(|command| !command.data.is_replaceable) {
             cx.warn_on_error("cannot look for a skill of that name", self.tell_of_shadowed(&cx, &line).await);
             return next.run(line).await;
         }
@@ -299,7 +303,8 @@ fn renamed(skill: &Skill) -> Part {
 }
 
 async fn built_in(cx: &Cx) -> Result<HashSet<String>> {
-    Ok(cx.contributions::<Command>().await?.into_iter().map(|command| command.name).collect())
+    let commands = cx.contributions::<Command>().await?.into_iter();
+    Ok(commands.filter(|command| !command.data.is_replaceable).map(|command| command.name).collect())
 }
 
 fn is_shadowed(skill: &Skill, built_in: &HashSet<String>) -> bool {

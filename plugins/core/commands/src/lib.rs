@@ -4,7 +4,11 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, NoConfig, Offered, Plugin, Result,
     api::{
         agents::scope_of,
-        commands::{self, Command, CommandLine, CommandOutcome, List, ListedCommand, Listing, Run},
+        commands::{
+            self, Command, CommandLine, CommandOutcome, CommandProgress, CommandResult, List, ListedCommand,
+            Listing, Run,
+        },
+        sessions::{Append, GetState},
     },
     did_you_mean,
     kernel::Initialize,
@@ -16,7 +20,7 @@ impl Plugin for Commands {
     type Config = NoConfig;
 
     fn declare(declare: &mut Declare<Self>) {
-        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy();
+        declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy().optional(&["sessions"]);
         declare.define::<Listing>().define::<CommandLine>();
         declare.serve(async |_, cx, List { session }| list(&cx.within(scope_of(&session)), session).await);
         declare.serve(async |_, cx, request: Run| run(&cx.within(scope_of(&request.session)), request).await);
@@ -42,21 +46,39 @@ async fn list(cx: &Cx, session: String) -> Result<Vec<ListedCommand>> {
     Ok(commands)
 }
 
-async fn run(cx: &Cx, Run { session, line, .. }: Run) -> Result<CommandOutcome> {
-    let (name, arguments) = commands::parse(&line)
+async fn run(cx: &Cx, Run { session, line: typed, after_turn }: Run) -> Result<CommandOutcome> {
+    let (name, arguments) = commands::parse(&typed)
         .ok_or_else(|| Error::invalid("a command is a slash and a name, such as `/model`"))?;
-    let line = CommandLine { session, name: name.to_owned(), arguments: arguments.to_owned() };
-    let outcome = cx.waterfall(line, async |cx, line| {
-        if cx.contributions::<Command>().await?.iter().any(|command| command.name == line.name) {
-            return cx.invoke::<Command>(&line.name, &line).await;
-        }
-        let known = list(&cx, line.session).await?.into_iter().map(|command| format!("/{}", command.name));
+    let line =
+        CommandLine { session: session.clone(), name: name.to_owned(), arguments: arguments.to_owned() };
+    let mut outcome = cx.waterfall(line, async |cx, line| invoke(&cx, line, after_turn).await).await?;
+    if let Some(error) = outcome.error.take() {
+        return Err(error);
+    }
+    if outcome.is_logged {
+        let shown = CommandOutcome { prompt: None, draft: None, is_logged: false, ..outcome.clone() };
+        let result = CommandResult { line: typed.trim().to_owned(), outcome: shown };
+        // If the log does not take it, the frontend shows it from the outcome.
+        outcome.is_logged = cx.call(Append::new(&session, [result])).await.is_ok();
+    }
+    Ok(outcome)
+}
+
+/// Runs a plugin's command.
+async fn invoke(cx: &Cx, line: CommandLine, after_turn: bool) -> Result<CommandOutcome> {
+    let Some(Offered { data: Command { waits_for_turn, .. }, .. }) = cx.contribution(&line.name).await?
+    else {
+        let known = list(cx, line.session).await?.into_iter().map(|command| format!("/{}", command.name));
         let typed = format!("/{}", line.name);
-        Err(Error::new(
-            Code::NOT_FOUND,
-            format!("there is no command `{typed}`{}", did_you_mean(&typed, known)),
-        ))
-    });
-    let mut outcome = outcome.await?;
-    outcome.error.take().map_or(Ok(outcome), Err)
+        let message = format!("there is no command `{typed}`{}", did_you_mean(&typed, known));
+        return Err(Error::new(Code::NOT_FOUND, message));
+    };
+    if waits_for_turn || after_turn {
+        let state = cx.call(GetState { session: line.session.clone() }).await?;
+        if state.turn.is_some() || (after_turn && state.is_busy()) {
+            return Err(commands::must_wait(&line.name));
+        }
+    }
+    cx.progress(&CommandProgress::Started { waits_for_turn }).await?;
+    cx.invoke::<Command>(&line.name, &line).relay(cx).await
 }

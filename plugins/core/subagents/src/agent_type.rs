@@ -53,6 +53,8 @@ impl Subagents {
             }
             None => (Settings { preset, ..Settings::default() }, None),
         };
+        settings.permission = settings.permission.into_iter().chain(asked.permission).min();
+        settings.limits.extend(asked.limits.clone());
         settings.model = match named(&asked.model) {
             // A name that is no alias is used as it is, or refused.
             Some(model) if self.config.alias(&model).is_none() => Some(model),

@@ -1,10 +1,11 @@
 //! Holds a call to what policy has granted it, so that a tool can trust its `sandbox_` arguments.
 
 use dshd_sdk::{
-    Offered,
+    Cx, Error, Offered, Result,
     api::{
+        agent_types::AgentTypeData,
         log::Permission,
-        tools::{PreExecute, Tool, asked_exceptions, asked_permission},
+        tools::{DENIED, PreExecute, Tool, asked_exceptions, asked_permission},
     },
 };
 use indexmap::IndexMap;
@@ -20,6 +21,21 @@ pub fn unused(tool: &Offered<Tool>, arguments: &Value) -> IndexMap<String, Optio
         }
         _ => IndexMap::new(),
     }
+}
+
+/// Refuses a call that asks to leave the sandbox, if the session's limits rule that out.
+pub async fn check_confined(
+    cx: &Cx,
+    tool: &Offered<Tool>,
+    arguments: &Value,
+    permission: Option<Permission>,
+) -> Result<()> {
+    let asks = asked_permission(arguments) > permission || !asked_exceptions(arguments).is_empty();
+    if asks && cx.scope_data::<AgentTypeData>().await?.stays_confined() {
+        let why = "this agent cannot get a wider permission or an exception; do without";
+        return Err(Error::new(DENIED, format!("`{}` was not run: {why}", tool.name)));
+    }
+    Ok(())
 }
 
 /// The arguments that the tool gets, or why it may not run. `permission` is the scope's.

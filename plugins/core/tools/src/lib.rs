@@ -195,6 +195,7 @@ impl Tools {
                 .read(tool, &call.arguments)
                 .map_err(|error| self.with_schema(&cx, tool, error))?;
             let arguments = arguments::complete(&cx, tool, arguments).await?;
+            granted::check_confined(&cx, tool, &arguments, permission).await?;
             let asked = PreExecute {
                 session: session.clone(),
                 call_id: call.id.clone(),
@@ -295,6 +296,7 @@ impl Tools {
             (Err(error), _) => return Err(denied(&format!("its policy failed: {error}"))),
         };
         self.schemas.check(tool, &passed.arguments)?;
+        granted::check_confined(cx, tool, &passed.arguments, permission).await?;
         granted::arguments(passed, permission).map_err(|why| denied(&why))
     }
 

@@ -1,5 +1,6 @@
 //! The bridge between an editor that speaks the Agent Client Protocol and the daemon.
 
+mod commands;
 mod editor;
 mod mentions;
 mod offers;
@@ -94,6 +95,9 @@ impl Bridge {
             "session/list" => self.list(params.parse()?).await,
             "session/prompt" => {
                 let mut prompt = params.parse::<Prompt>()?.prompt;
+                if let Some(line) = commands::shell_line(&prompt)? {
+                    return Ok(json!({"stopReason": self.thread(params)?.shell(line).await?}));
+                }
                 mentions::drop_denied(&self.thread(params)?.session, &mut prompt).await?;
                 let content = prompt.into_iter().map(translate::block).collect();
                 Ok(json!({"stopReason": self.thread(params)?.prompt(content).await?}))

@@ -6,13 +6,14 @@ use std::{
 };
 
 use dshd_frontend::{
+    commands::{Done, run},
     sessions::{each_event, in_scope},
     terminal::complain,
 };
 use dshd_sdk::{
     Code, Error, Result,
     api::{
-        agents::Configure,
+        agents::{Configure, Wait},
         approval::Answer,
         commands,
         content::{Block, text_of},
@@ -28,6 +29,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::watch;
 
 use crate::{
+    commands::Shown,
     editor::Editor,
     offers::Offers,
     schema::{McpServer, Permitted, RequestPermission, Update, Variable},
@@ -44,7 +46,7 @@ pub struct Thread {
     relayed: watch::Sender<u64>,
     /// How many of the editor's prompts are under way, and how often it has cancelled.
     prompts: Cell<u32>,
-    cancels: Cell<u32>,
+    cancels: watch::Sender<u32>,
 }
 
 impl Thread {
@@ -86,31 +88,46 @@ impl Thread {
 
     /// Returns ACP's reason for the turn's end.
     pub async fn prompt(&self, content: Vec<Block>) -> Result<&'static str> {
+        self.as_prompt(self.answer(content)).await
+    }
+
+    /// The same for a `!command`.
+    pub async fn shell(&self, line: &str) -> Result<&'static str> {
+        let cancels = *self.cancels.borrow();
+        let running = async {
+            match self.command(line, cancels).await {
+                Ok(_) if *self.cancels.borrow() == cancels => Ok("end_turn"),
+                Err(error) if error.code != Code::CANCELLED => Err(error),
+                _ => Ok("cancelled"),
+            }
+        };
+        self.as_prompt(running).await
+    }
+
+    async fn as_prompt(&self, work: impl Future<Output = Result<&'static str>>) -> Result<&'static str> {
         self.prompts.update(|count| count + 1);
-        let outcome = self.answer(content).await;
+        let outcome = work.await;
         self.prompts.update(|count| count - 1);
         self.offers.mark_stale();
         outcome
     }
 
     pub async fn cancel(&self) -> Result<()> {
-        self.cancels.update(|count| count + 1);
+        self.cancels.send_modify(|count| *count += 1);
         self.session.cancel().await
     }
 
     async fn answer(&self, mut content: Vec<Block>) -> Result<&'static str> {
-        let (cancels, line) = (self.cancels.get(), text_of(&content));
+        let (cancels, line) = (*self.cancels.borrow(), text_of(&content));
         self.mount_servers().await?;
         if commands::parse(&line).is_some() {
-            match self.session.call(commands::Run::new(self.session.id(), line)).await {
+            match self.command(&line, cancels).await {
                 // The editor has its own completion, so an unknown command is sent as a message.
                 Err(error) if error.code == Code::NOT_FOUND => {}
-                outcome => {
-                    let outcome = outcome?;
-                    if let Some(text) = &outcome.text {
-                        self.send(translate::reported(text, outcome.is_diff));
-                    }
-                    let Some(prompt) = outcome.prompt else { return Ok("end_turn") };
+                Err(error) if error.code == Code::CANCELLED => return Ok("cancelled"),
+                _ if *self.cancels.borrow() != cancels => return Ok("cancelled"),
+                prompt => {
+                    let Some(prompt) = prompt? else { return Ok("end_turn") };
                     content.retain(|block| matches!(block, Block::Image(_)));
                     content.insert(0, Block::text(prompt));
                 }
@@ -118,7 +135,7 @@ impl Thread {
         }
         let mut last = *self.relayed.borrow();
         let mut turn = self.session.prompt(content, last).await?;
-        if self.cancels.get() != cancels {
+        if *self.cancels.borrow() != cancels {
             // The cancel may have overtaken the input.
             self.session.cancel().await?;
         }
@@ -151,6 +168,34 @@ impl Thread {
             (Outcome::Completed, _) => Ok("end_turn"),
             (Outcome::Failed, _) => Err(end.error.unwrap_or_else(|| Error::failed("the turn failed"))),
         }
+    }
+
+    /// Runs a command, after the turn if it must, and shows what comes of it. Gives its prompt for the agent.
+    async fn command(&self, line: &str, cancels: u32) -> Result<Option<String>> {
+        let stop = async || _ = self.cancels.subscribe().wait_for(|count| *count != cancels).await;
+        let mut shown = Shown::new(line);
+        let done = loop {
+            let show = |progress| shown.progress(progress).into_iter().for_each(|update| self.send(update));
+            match run(&self.session, line, false, stop(), show).await {
+                Err(error) if commands::is_must_wait(&error) => {
+                    self.send(translate::thought("Waiting for the turn to end.\n\n".to_owned()));
+                    tokio::select! {
+                        end = self.session.call(Wait { session: self.session.id().to_owned() }) => drop(end?),
+                        () = stop() => return Err(Error::cancelled()),
+                    }
+                }
+                done => break done,
+            }
+        };
+        // What it has logged must pass while this prompt is open, or it would be shown a second time.
+        self.catch_up().await;
+        let updates = match &done {
+            Ok(Done::Shell(ran)) => [Some(shown.ran(ran)), None],
+            Ok(Done::Command(outcome)) => [shown.close(false), shown.outcome(outcome)],
+            Err(_) => [shown.close(true), None],
+        };
+        updates.into_iter().flatten().for_each(|update| self.send(update));
+        Ok(if let Done::Command(outcome) = done? { outcome.prompt } else { None })
     }
 
     /// Rewinds the last turn, unless it had side effects, which the model must know of.

@@ -16,7 +16,10 @@ use dshd_sdk::api::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::schema::{Call, CallContent, Content, Location, PermissionOption, PlanEntry, Update};
+use crate::{
+    commands,
+    schema::{Call, CallContent, Content, Location, PermissionOption, PlanEntry, Update},
+};
 
 /// How much of a running command's output is sent with each update, which replaces the last.
 const OUTPUT_BYTES: usize = 4096;
@@ -47,8 +50,7 @@ impl Translator {
             }
             Followed::Live(Live::Output { call_id, text }) => {
                 let output = self.outputs.entry(call_id.clone()).or_default();
-                *output += &text;
-                output.drain(..output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES)));
+                keep_end(output, &text);
                 let content = Some(vec![verbatim("", output)]);
                 vec![Update::CallChanged(Call { tool_call_id: call_id, content, ..Call::default() })]
             }
@@ -57,7 +59,9 @@ impl Translator {
     }
 
     fn logged(&mut self, event: &Event, echo: bool) -> Vec<Update> {
-        let Ok(Some(record)) = event.record() else { return Vec::new() };
+        let Ok(Some(record)) = event.record() else {
+            return commands::logged(event).filter(|_| echo).unwrap_or_default();
+        };
         let update = match record {
             Record::UserMessage(message) if echo && message.source.is_none() => {
                 Update::UserMessageChunk { content: Content::Text { text: text_of(&message.content) } }
@@ -125,17 +129,17 @@ impl Translator {
     }
 }
 
-/// What a slash command says is plain text, in which lines and columns matter.
-pub fn reported(text: &str, is_diff: bool) -> Update {
-    let language = if is_diff { "diff" } else { "" };
-    said(if text.trim_end().contains('\n') { fenced(language, text) } else { text.to_owned() } + "\n\n")
+/// Adds to a running command's output, of which only the end is sent.
+pub fn keep_end(output: &mut String, text: &str) {
+    *output += text;
+    output.drain(..output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES)));
 }
 
-fn said(text: String) -> Update {
+pub fn said(text: String) -> Update {
     Update::AgentMessageChunk { content: Content::Text { text } }
 }
 
-fn thought(text: String) -> Update {
+pub fn thought(text: String) -> Update {
     Update::AgentThoughtChunk { content: Content::Text { text } }
 }
 
@@ -190,7 +194,7 @@ fn hunks(path: &str, diff: &str) -> Vec<CallContent> {
 }
 
 /// Editors render text as Markdown.
-fn verbatim(language: &str, text: &str) -> CallContent {
+pub fn verbatim(language: &str, text: &str) -> CallContent {
     CallContent::Content { content: Content::Text { text: fenced(language, text) } }
 }
 

@@ -2,10 +2,7 @@
 
 use dshd_frontend::{
     sessions::{EFFORTS, Leaving, in_scope, is_listed, leave, local_time, pick},
-    view::{
-        diff,
-        text::{ACCENT, DIM, Line, NOTICE, PLAIN},
-    },
+    view::text::{ACCENT, DIM, Line, NOTICE, PLAIN},
 };
 use dshd_sdk::{
     Error, Result,
@@ -80,39 +77,9 @@ impl Chat {
                     Err(message) => chat.show_error(&Error::invalid(message)),
                 });
             }
-            _ => self.forward(line, delivery),
+            _ => self.run_typed(line, delivery),
         }
         None
-    }
-
-    /// Runs a command of the session's plugins.
-    fn forward(&mut self, line: String, delivery: Delivery) {
-        let (session, draft) = (self.session(), line.clone());
-        self.busy = line.split_whitespace().next().map(str::to_owned);
-        let running = async move { session.call(commands::Run::new(session.id(), line)).await };
-        self.spawn_job(running, move |chat, outcome| {
-            chat.busy = None;
-            match outcome {
-                Ok(outcome) => {
-                    if outcome.prompt.is_none() {
-                        chat.on.transcript.block(Line::marked(Line::new("› ", ACCENT), &draft, DIM));
-                    }
-                    match &outcome.text {
-                        Some(text) if outcome.is_diff => chat.on.transcript.block(diff(text)),
-                        Some(text) => chat.on.transcript.note(text, PLAIN),
-                        None => {}
-                    }
-                    if let Some(prompt) = outcome.prompt {
-                        chat.on.transcript.show_as_typed(&prompt, &draft);
-                        chat.send_for(draft, prompt, delivery);
-                    }
-                }
-                Err(error) => {
-                    chat.show_error(&error);
-                    chat.composer.restore(&draft);
-                }
-            }
-        });
     }
 
     fn help(&mut self, commands: Vec<Item>) {

@@ -51,7 +51,7 @@ impl Chat {
                 (typed, vec![Line::new(format!("  {} · esc dismisses", question::hint(&open.question)), DIM)])
             }
             (_, Some(completion)) => (&self.composer, completion.menu.rows(width, menu_rows)),
-            (_, None) => (&self.composer, Vec::new()),
+            (_, None) => (&self.composer, self.shell_rows(width)),
         };
         below.extend(self.hint_rows(width, height / 2));
         if below.is_empty() {
@@ -103,13 +103,15 @@ impl Chat {
     /// What the user is waiting for, and what waits for the agent.
     fn waiting(&self) -> Vec<Line> {
         let mut lines = vec![Line::default()];
-        lines.extend(self.busy.iter().map(|command| Line::new(format!("Running {command}"), DIM)));
+        lines.extend(self.running_rows());
         if self.asking.is_some() {
             lines.push(Line::new("A question waits · esc goes to it, and keeps your draft", NOTICE));
             return lines;
         }
-        let Some(activity) = self.on.transcript.activity() else { return lines };
-        lines.push(activity.with(" · esc interrupts", DIM));
+        let Some(activity) = self.on.transcript.activity() else {
+            return [lines, self.waiting_rows()].concat();
+        };
+        lines.push(activity.with(self.turn_hint(), DIM));
         lines.extend(self.on.transcript.todo());
         let inbox: Vec<_> = self.on.transcript.inbox.iter().filter(|input| input.source.is_none()).collect();
         for input in inbox.iter().take(INBOX_ROWS) {
@@ -119,6 +121,7 @@ impl Chat {
         }
         let more = inbox.len().saturating_sub(INBOX_ROWS);
         lines.extend((more > 0).then(|| Line::new(format!("  and {more} more"), DIM)));
+        lines.extend(self.waiting_rows());
         lines
     }
 

@@ -14,6 +14,7 @@ use dshd_sdk::{
         content::{Block, text_of},
         log::{Delivery, Input},
         sessions::GetState,
+        user_shell,
     },
     client::Session,
     home::expand_tilde,
@@ -25,7 +26,8 @@ pub const HELP: &[(&str, &str)] = &[
     ("enter", "Send; during a turn, steer it"),
     ("tab", "Complete a /command or an @file; during a turn, queue the next"),
     ("alt-enter", "New line; so do ctrl-j, shift-enter if the terminal can, and enter after a backslash"),
-    ("esc", "Interrupt the turn"),
+    ("!command", "Run it in your shell, and show the model; !!command does not show it"),
+    ("esc", "Stop a command, or else interrupt the turn"),
     ("up, down", "Go through what you typed before; ctrl-r searches it"),
     ("ctrl-g", "Edit the draft in $EDITOR"),
     ("ctrl-c", "Clear the draft, or interrupt; twice, leave"),
@@ -110,7 +112,7 @@ impl Chat {
                 self.history.add(&self.composer.take());
             }
             Key::Control('c') if about_to_leave => return Some(Request::Leave { keep: false }),
-            Key::Control('c') if !is_running => self.about_to_leave = true,
+            Key::Control('c') if !is_running && !self.commands.is_active() => self.about_to_leave = true,
             Key::Control('c') | Key::Escape => self.interrupt(),
             Key::Control('d') if is_empty || self.asking.as_ref().is_some_and(|asking| asking.focused) => {
                 return Some(Request::Leave { keep: false });
@@ -144,7 +146,9 @@ impl Chat {
         if text.starts_with('/') && commands::parse(&text).is_some() {
             return self.command(text, delivery);
         }
-        if !text.is_empty() {
+        if user_shell::parse(&text).is_some() {
+            self.run_typed(text, delivery);
+        } else if !text.is_empty() && !self.hold(&text, delivery) {
             self.send(text, delivery);
         }
         None
@@ -159,19 +163,27 @@ impl Chat {
         self.warned_of.clear();
         let (session, draft) = (self.session(), text.clone());
         let sending = async move { session.send(content(&session, &typed, text).await?, delivery).await };
+        self.commands.sending += 1;
         self.spawn_job(sending, move |chat, sent| {
+            chat.commands.sending -= 1;
             if let Err(error) = sent {
                 chat.show_error(&error);
-                chat.composer.restore(&draft);
+                chat.composer.restore(&user_shell::as_message(&draft));
             }
         });
     }
 
     /// A cancel drops the input that waits, so that goes back to the composer.
     pub(super) fn interrupt(&mut self) {
+        if self.stop_command() {
+            return;
+        }
         let is_dropped = |input: &mut Input| input.source.is_none() && input.delivery != Delivery::Inject;
         let dropped: Vec<_> = self.on.transcript.inbox.extract_if(.., is_dropped).collect();
-        dropped.iter().rev().for_each(|input| self.composer.restore(&text_of(&input.content)));
+        dropped
+            .iter()
+            .rev()
+            .for_each(|input| self.composer.restore(&user_shell::as_message(&text_of(&input.content))));
         let session = self.session();
         self.spawn(async move { session.cancel().await }, |_, ()| {});
     }

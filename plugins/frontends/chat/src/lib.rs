@@ -11,6 +11,7 @@ mod keys;
 mod menu;
 mod panel;
 mod picker;
+mod running;
 mod tty;
 
 use std::{io::IsTerminal, process::ExitCode, time::Duration};
@@ -59,8 +60,7 @@ struct Chat {
     jobs: FuturesUnordered<Job>,
     /// The session's model by its full name, and its window in tokens.
     model: Option<Model>,
-    /// The slash command that is running.
-    busy: Option<String>,
+    commands: running::Commands,
     /// Another session is being opened. Until it is, nothing is sent.
     switching: bool,
     /// What the status row says until the next key.
@@ -97,7 +97,7 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
         asking: None,
         jobs: FuturesUnordered::new(),
         model: None,
-        busy: None,
+        commands: running::Commands::default(),
         switching: false,
         hint: None,
         about_to_leave: false,
@@ -112,10 +112,12 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
     }
     let outcome = chat.interact(&mut signals).await;
     chat.print();
+    chat.wind_up_commands();
     let clean_up = async {
         // Input that was typed just before must not be lost.
         while let Some(then) = chat.jobs.next().await {
             then(&mut chat);
+            chat.run_waiting();
         }
         let how = outcome.as_ref().map_or(Leaving::CloseIfUnused, |(how, _)| *how);
         if let Ok(Some(hint)) = leave(&chat.on.session, how).await {
@@ -123,6 +125,7 @@ pub async fn run(client: Client, session: Session, first: String) -> Result<Exit
         }
     };
     _ = timeout(EXIT_TIMEOUT, clean_up).await;
+    chat.take_back_waiting();
     chat.history.add(chat.composer.text());
     chat.print();
     outcome.map(|(_, code)| code)
@@ -139,7 +142,8 @@ impl Chat {
             tokio::select! {
                 biased;
                 code = signals.next() => return Ok((Leaving::CloseIfUnused, code.into())),
-                () = sleep_until(due), if changed || self.on.transcript.running.is_some() => {
+                () = sleep_until(due), if changed || self.on.transcript.running.is_some() || self.commands.is_active() => {
+                    self.run_waiting();
                     self.update_question();
                     self.draw();
                     (drawn, changed) = (Instant::now(), false);

@@ -1,5 +1,6 @@
 //! What the command line, the terminal UI and the editor bridge share.
 
+pub mod commands;
 pub mod input;
 pub mod sessions;
 pub mod terminal;

@@ -60,7 +60,7 @@ impl Trust {
         let (data, name): (SessionData, _) = (cx.scope_data().await?, line.name.clone());
         let Some(offer) = self.load(&cx, &data).await?.offer else { return next.run(line).await };
         // Any but a plugin's command may be among the files on offer.
-        if cx.contribution::<Command>(&name).await?.is_some()
+        if cx.contribution::<Command>(&name).await?.is_some_and(|command| !command.data.is_replaceable)
             || cx.without_deadline(self.offer(&cx, &data, &offer)).await?
         {
             return next.run(line).await;

@@ -98,7 +98,8 @@ impl Hooks {
         };
         // A skill's expansion may run commands, so it is checked first. Any other command shows only by its
         // outcome whether it is a prompt.
-        let is_skill = cx.contribution::<Command>(&name).await?.is_none();
+        let is_skill =
+            cx.contribution::<Command>(&name).await?.is_none_or(|command| command.data.is_replaceable);
         let mut context = if is_skill { check("slash_command").await? } else { Vec::new() };
         let mut outcome = next.run(line).await?;
         if let Some(prompt) = &mut outcome.prompt {

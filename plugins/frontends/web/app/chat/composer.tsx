@@ -4,15 +4,16 @@ import type { api } from "dshd/client";
 import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 
+import { isCommand, isShell, TakenBack } from "../state/commands.ts";
 import { call, link } from "../state/daemon.ts";
 import { remembered } from "../state/preferences.ts";
 import type { Session } from "../state/session.ts";
 import { textOf } from "../state/transcript.ts";
-import { Diff } from "../ui/code.tsx";
 import { isComposing } from "../ui/hooks.ts";
 import { IconButton } from "../ui/parts.tsx";
 import { t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
+import { Outcome } from "./commands.tsx";
 import { useCompletion } from "./completion.tsx";
 import { Picture } from "./messages.tsx";
 import { Pickers, Usage } from "./pickers.tsx";
@@ -20,16 +21,13 @@ import { Pickers, Usage } from "./pickers.tsx";
 /** As base64, an image of this size still fits in one message. */
 const IMAGE_BYTES = 20 << 20;
 
-/** A line that starts with a path, such as `/etc/hosts is empty`, is no command. */
-const COMMAND = /^\/[^\s/]+(\s|$)/;
-
 /** Its keyboard covers half the page, and has no Shift+Enter. */
 const TOUCH = matchMedia("(pointer: coarse)");
 
 const askedToNotify = remembered("asked-to-notify", false);
 
 export function Composer({ session }: { session: Session }): VNode {
-  const { draft, images, said } = session;
+  const { draft, images, said, commands } = session;
   const [area, files] = [useRef<HTMLTextAreaElement>(null), useRef<HTMLInputElement>(null)];
   const completion = useCompletion(session, area);
   const running = session.log.turn !== undefined;
@@ -50,21 +48,25 @@ export function Composer({ session }: { session: Session }): VNode {
     said.value = undefined;
     const content = attached.map((image): api.Block => ({ type: "image", ...image }));
     if (text) content.push({ type: "text", text });
-    const isCommand = COMMAND.test(text);
+    const runs = isCommand(draft.peek());
     draft.value = "";
     try {
-      if (isCommand) return await session.command(text);
+      if (runs) return await session.command(text, running && delivery === "queue");
       images.value = [];
-      await session.send(content, delivery);
+      const sending = (): Promise<void> => session.send(content, delivery);
+      await (delivery === "queue" ? commands.after(text, sending) : sending());
     } catch (error) {
-      session.restore(isCommand ? content.slice(-1) : content);
-      throw error;
+      if (runs && !draft.peek()) draft.value = text;
+      else session.restore(runs ? content.slice(-1) : content);
+      if (!(error instanceof TakenBack)) throw error;
     }
   });
 
   /** Stopping drops the input that waits, so that comes back to the draft. */
   const stop = act(async () => {
     const { waiting } = session.log;
+    const queued = commands.pending.peek().find(({ shown }) => !shown.peek());
+    if (queued) commands.stop(queued);
     await session.cancel();
     waiting.toReversed().forEach(({ content }) => session.restore(content));
   });
@@ -88,12 +90,14 @@ export function Composer({ session }: { session: Session }): VNode {
     if (completion.takes(event)) return event.preventDefault();
     if (event.key === "Enter" && !event.shiftKey && !TOUCH.matches) {
       send(running && !event.altKey ? "steer" : "queue");
-    } else if (event.key === "Escape" && (said.value || running)) {
+    } else if (event.key === "Escape" && (said.value || running || commands.pending.value.length > 0)) {
+      const newest = commands.pending.value.findLast(({ shown }) => shown.value);
       if (said.value) said.value = undefined;
+      else if (newest) commands.stop(newest);
       else stop();
     } else if (event.key === "ArrowUp" && !event.altKey && isBlank) {
       const last = session.log.items.findLast((item) => item.kind === "user" && !item.source);
-      if (last?.kind === "user") draft.value = textOf(last.content);
+      if (last?.kind === "user") session.restore([{ type: "text", text: textOf(last.content) }]);
     } else {
       return;
     }
@@ -116,7 +120,7 @@ export function Composer({ session }: { session: Session }): VNode {
     <>
       {said.value?.text && (
         <div class="said row spread" role="status">
-          {said.value.isDiff ? <Diff text={said.value.text} named /> : <pre>{said.value.text}</pre>}
+          <Outcome outcome={said.value} />
           <IconButton icon="close" label={t("Close")} onClick={() => (said.value = undefined)} />
         </div>
       )}
@@ -137,6 +141,11 @@ export function Composer({ session }: { session: Session }): VNode {
             </button>
           ))}
         </div>
+        {isShell(draft.value) && (
+          <small class="shell">
+            {t("A shell command, with no sandbox. A space before the ! sends a message.")}
+          </small>
+        )}
         <textarea
           ref={area}
           aria-label={t("Message")}

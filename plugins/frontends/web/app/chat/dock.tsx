@@ -14,6 +14,7 @@ import { Markdown } from "../ui/markdown.tsx";
 import { Fold, IconButton, submit, ticked } from "../ui/parts.tsx";
 import { asked, type Phrase, t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
+import { PendingCommand } from "./commands.tsx";
 import { Jobs } from "./panels.tsx";
 
 const GOAL: Record<api.GoalStatus, Phrase> = {
@@ -79,6 +80,9 @@ export function Dock({ session }: { session: Session }): VNode {
             <IconButton icon="close" label={t("Withdraw")} onClick={() => withdraw(key)} />
           </div>
         ))}
+      {session.commands.pending.value.map((pending) => (
+        <PendingCommand key={pending} commands={session.commands} pending={pending} />
+      ))}
       {question && (
         <Question key={question.id} open={question} fromSubagent={question.session !== session.id} />
       )}

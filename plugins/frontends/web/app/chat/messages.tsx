@@ -12,6 +12,7 @@ import { useClock, useLoad } from "../ui/hooks.ts";
 import { Markdown } from "../ui/markdown.tsx";
 import { Copy, Fold, IconButton, Problem, ticked } from "../ui/parts.tsx";
 import { asked, duration, t } from "../ui/text.ts";
+import { Outcome, ShellResult } from "./commands.tsx";
 import { Changes, Rewind, Rewound } from "./rewind.tsx";
 import { ToolCard } from "./tools.tsx";
 
@@ -140,6 +141,15 @@ function Message({ session, item }: Props): VNode {
       );
     case "notice":
       return <p class="note plain">{ticked(item.text)}</p>;
+    case "command":
+      return (
+        <div class="command">
+          <p class="plain muted">{item.line}</p>
+          <Outcome outcome={item.outcome} />
+        </div>
+      );
+    case "shell":
+      return <ShellResult ran={item.ran} />;
     case "resumed":
       return <p class="note">{t("The turn went on after a fault: {}", item.cause)}</p>;
     case "replaced":

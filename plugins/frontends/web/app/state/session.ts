@@ -6,6 +6,7 @@ import { type api, type Call, type Client, Code, RpcError } from "dshd/client";
 import { t } from "../ui/text.ts";
 import { messageOf } from "../ui/toasts.tsx";
 import { attend, defaultModel, refreshSessions } from "./catalog.ts";
+import { Commands, isShell } from "./commands.ts";
 import { call, daemon, keep, start } from "./daemon.ts";
 import { go, route } from "./route.ts";
 import { type Event, textOf, Transcript } from "./transcript.ts";
@@ -27,6 +28,7 @@ export class Session {
   readonly images = signal<api.Image[]>([]);
   /** What the last slash command had to say. */
   readonly said = signal<api.CommandOutcome | undefined>(undefined);
+  readonly commands: Commands;
   /** How many messages this page has sent. */
   readonly sent = signal(0);
 
@@ -37,6 +39,7 @@ export class Session {
 
   constructor(id?: string) {
     this.id = id ?? newId();
+    this.commands = new Commands(this.id);
     this.exists = signal(id !== undefined);
     this.draft = signal(sessionStorage.getItem(`draft:${id ?? ""}`) ?? "");
     const keepDraft = effect(() => {
@@ -120,16 +123,18 @@ export class Session {
     }
   }
 
-  async command(line: string): Promise<void> {
+  async command(line: string, queued = false): Promise<void> {
     await this.open();
-    const outcome = await call("commands.run", { session: this.id, line });
-    if (outcome.prompt) await this.send([{ type: "text", text: outcome.prompt }]);
-    else this.said.value = outcome.text ? outcome : undefined;
+    const outcome = await this.commands.run(line, queued);
+    this.said.value = outcome?.text && !outcome.isLogged ? outcome : undefined;
+    if (outcome?.draft) this.restore([{ type: "text", text: outcome.draft }]);
+    if (outcome?.prompt) await this.send([{ type: "text", text: outcome.prompt }]);
   }
 
-  /** Puts a message back in the composer, before what is there. */
+  /** Puts a message back in the composer, before what is there. A space keeps it from being a `!command`. */
   restore(content: api.Block[]): void {
-    this.draft.value = [textOf(content), this.draft.peek()].filter(Boolean).join("\n\n");
+    const text = textOf(content);
+    this.draft.value = [isShell(text) ? ` ${text}` : text, this.draft.peek()].filter(Boolean).join("\n\n");
     this.images.value = [...content.filter((block) => block.type === "image"), ...this.images.peek()];
   }
 

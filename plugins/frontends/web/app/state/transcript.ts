@@ -10,6 +10,8 @@ export type Event = Logged | (Omit<api.Event, "type" | "data"> & Added);
 type Added =
   | { type: "approval/asked"; data: api.OpenQuestion }
   | { type: "approval/answered"; data: { id: string; answer?: api.Answer } }
+  | { type: "command/result"; data: { line: string; outcome: api.CommandOutcome } }
+  | { type: "shell/ran"; data: api.ShellRan }
   | { type: "rewind/from"; data: { position?: number } };
 
 export interface Tool {
@@ -30,6 +32,8 @@ export type Item = { seq: number } & (
   | { kind: "tool"; tool: Tool }
   | { kind: "answer"; question: api.Question; answer?: api.Answer | undefined }
   | { kind: "notice"; text: string }
+  | { kind: "command"; line: string; outcome: api.CommandOutcome }
+  | { kind: "shell"; ran: api.ShellRan }
   | { kind: "resumed"; cause: string }
   | { kind: "replaced"; reason: string }
   | { kind: "rewound"; what: "conversation" | "files" | "rewind" }
@@ -84,6 +88,12 @@ export class Transcript {
         break;
       case "session/notice":
         this.items.push({ seq, kind: "notice", text: data.text });
+        break;
+      case "command/result":
+        this.items.push({ seq, kind: "command", ...data });
+        break;
+      case "shell/ran":
+        this.items.push({ seq, kind: "shell", ran: data });
         break;
       case "input/queued":
         this.#inbox = [...this.#inbox, data];

@@ -2,6 +2,8 @@
 
 export const zh = {
   "A message from {}": "来自 {} 的消息",
+  "A shell command, with no sandbox. A space before the ! sends a message.":
+    "这是 shell 命令，不经沙箱。在 ! 前加空格则作为消息发送。",
   active: "运行中",
   Add: "添加",
   "Add a server": "添加服务器",
@@ -78,6 +80,7 @@ export const zh = {
     "它的日志将被永久删除。分叉出的会话和工作区文件会保留。",
   Key: "密钥",
   "Key, if needed": "密钥（如需要）",
+  "kept from the model": "不给模型看",
   Language: "语言",
   Leave: "退出",
   Light: "浅色",
@@ -149,6 +152,8 @@ export const zh = {
   Steer: "引导",
   Steering: "引导中",
   Stop: "停止",
+  "Stop the command": "停止命令",
+  "Stopped {}": "已停止 {}",
   "Stopped after {}": "{} 后停止",
   Subagent: "子智能体",
   "System prompt": "系统提示词",

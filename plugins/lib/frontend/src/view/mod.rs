@@ -1,6 +1,7 @@
 //! How a session looks in a terminal. `run`, `chat` and `session show` share it.
 
 mod calls;
+pub mod commands;
 pub mod markdown;
 pub mod question;
 mod screen;

@@ -12,7 +12,7 @@ use dshd_sdk::api::{
 };
 
 use super::{
-    calls, markdown, question,
+    calls, commands, markdown, question,
     tally::Tally,
     text::{ACCENT, BAD, BOLD, DIM, Line, NOTICE, PLAIN},
     text_and_reasoning,
@@ -25,7 +25,7 @@ const OUTPUT_LINES: usize = 8;
 /// A longer message that a command has made is shown as the command.
 const PROMPT_LINES: usize = 8;
 
-const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+pub(super) const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 
 #[derive(Clone, Copy, Default)]
 pub struct Detail {
@@ -107,6 +107,11 @@ impl Transcript {
                 event.data.parse().into_iter().for_each(|answered| self.answered(answered));
             }
             Followed::Event(event) => {
+                if self.detail.dialogue {
+                    commands::logged(&event, self.detail.full)
+                        .into_iter()
+                        .for_each(|lines| self.block(lines));
+                }
                 if let Ok(Some(record)) = event.record() {
                     self.record(record, event.time);
                 }

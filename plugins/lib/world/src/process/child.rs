@@ -29,6 +29,7 @@ use super::output::Output;
 use crate::{
     network::Gate,
     sandbox::Entered,
+    secrets::Mask,
     sys::{
         self,
         mark::Mark,
@@ -57,6 +58,7 @@ pub struct Launch<'a> {
     pub is_lasting: bool,
     pub explains: bool,
     pub entered: Option<Entered>,
+    pub mask: Mask,
     pub gate: Gate,
     pub timeout: Option<Duration>,
     pub grace: Duration,
@@ -154,7 +156,7 @@ impl Child {
             timeout: launch.timeout,
             grace: launch.grace,
             ended: false,
-            output: Output::new(sandbox, launch.is_lasting && !is_merged),
+            output: Output::new(sandbox, launch.mask, launch.is_lasting && !is_merged),
             is_interactive: launch.is_lasting,
             notes_to: launch.explains.then_some(if is_merged { Stream::Stdout } else { Stream::Stderr }),
             entered: launch.entered,

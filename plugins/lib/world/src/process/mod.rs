@@ -4,6 +4,7 @@ mod capture;
 mod child;
 mod output;
 mod prepare;
+mod typed;
 
 use std::{
     cell::RefCell, collections::HashMap, fs::File, future::pending, path::PathBuf, rc::Rc, time::Duration,
@@ -241,7 +242,7 @@ impl Processes {
         let gate = self.network.gate(cx, &self.policies, &policy, &command).await?;
         let given = self.policies.for_command(cx, &policy, &command).await?;
         let prepared = self.sandboxes.prepare(&policy, &gate, Some(given), &command);
-        let Prepared { program, rules, entered } = prepared.await?;
+        let Prepared { program, rules, entered, mask } = prepared.await?;
         if let Some(entered) = &entered {
             self.tell_gaps(cx, entered).await?;
         }
@@ -253,6 +254,7 @@ impl Processes {
             is_lasting,
             explains: command.explain,
             entered,
+            mask,
             gate,
             timeout: command.timeout_ms.map(Duration::from_millis),
             grace: self.grace,

@@ -11,6 +11,8 @@ const TAIL_BYTES: usize = 32 << 10;
 #[derive(Default)]
 pub struct Output {
     sandbox: Option<Rc<Sandbox>>,
+    /// For a command that has no sandbox.
+    own_mask: Mask,
     /// It goes to a language server's client, for which each message states its length.
     keeps_length: bool,
     /// For each stream, an end that may be the start of a secret.
@@ -21,12 +23,12 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(sandbox: Option<Rc<Sandbox>>, keeps_length: bool) -> Self {
-        Self { sandbox, keeps_length, ..Self::default() }
+    pub fn new(sandbox: Option<Rc<Sandbox>>, own_mask: Mask, keeps_length: bool) -> Self {
+        Self { sandbox, own_mask, keeps_length, ..Self::default() }
     }
 
     pub fn mask(&self) -> Mask {
-        let mask = self.sandbox.as_ref().map(|sandbox| sandbox.mask()).unwrap_or_default();
+        let mask = self.sandbox.as_ref().map_or_else(|| self.own_mask.clone(), |sandbox| sandbox.mask());
         if self.keeps_length { mask.keeping_length() } else { mask }
     }
 

@@ -16,7 +16,7 @@ use dshd_sdk::{
     open_files::UserLimit,
 };
 
-use super::{ProcessesConfig, child};
+use super::{ProcessesConfig, child, typed};
 use crate::{
     copies::Copies,
     denials,
@@ -24,6 +24,7 @@ use crate::{
     network::Gate,
     rules::{Access, Rules, is_in_any},
     sandbox::{Entered, Machine, Request, Sandbox, Variables},
+    secrets::Mask,
     sys::{
         confine::{Confiner, Start},
         make_dir,
@@ -42,6 +43,8 @@ pub struct Prepared {
     pub rules: Rc<Rules>,
     /// `None` where neither the command nor its session has a sandbox.
     pub entered: Option<Entered>,
+    /// For the output of a command that has not entered one.
+    pub mask: Mask,
 }
 
 impl Sandboxes {
@@ -136,8 +139,16 @@ impl Sandboxes {
         if !cwd.is_dir() && !Copies::of(&rules).locate(&rules, &cwd).is_dir() {
             return Err(Error::failed(format!("there is no directory {} to run in", cwd.display())));
         }
+        let whole = given.as_ref().filter(|_| command.is_typed && !is_confined).cloned();
         let Environment { variables: mut env, withheld, excepted } =
             Environment::new(given, policy, &command.exceptions);
+        let mut mask = Mask::default();
+        if let Some(whole) = whole {
+            env.extend(withheld.iter().map(|name| (name.clone(), whole[name].clone())));
+            let (policy, scanner) = (policy.clone(), self.machine.confiner.scanner());
+            mask =
+                tokio::task::spawn_blocking(move || typed::known_secrets(&policy, &whole, scanner)).await??;
+        }
         env.insert("PWD".into(), cwd.to_string_lossy().into_owned());
         env.extend(rules.temp.iter().map(|temp| ("TMPDIR".into(), temp.dir.to_string_lossy().into_owned())));
         env.extend(command.env.clone());
@@ -145,7 +156,10 @@ impl Sandboxes {
         let path = child::locate(&command.argv, &cwd, env.get("PATH"))?;
 
         // The model's command that the user has let out of the sandbox still must not show it their secrets.
-        let is_let_out = !rules.is_confined() && policy.permission != Permission::Full && command.explain;
+        let is_let_out = !rules.is_confined()
+            && policy.permission != Permission::Full
+            && command.explain
+            && !command.is_typed;
         let session_rules = is_let_out.then(|| Rules::new(policy, None, &[])).transpose()?;
         let rules = Rc::new(rules);
         let (mut program, entered) = if rules.is_confined() || is_let_out {
@@ -176,7 +190,7 @@ impl Sandboxes {
         // SAFETY: `apply` only makes system calls.
         #[allow(unsafe_code)]
         let program = unsafe { program.before_exec(move || limit.apply()) };
-        Ok(Prepared { program, rules, entered })
+        Ok(Prepared { program, rules, entered, mask })
     }
 
     fn of(&self, policy: &Policy, rules: &Rules) -> Result<Rc<Sandbox>> {
