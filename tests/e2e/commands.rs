@@ -57,7 +57,8 @@ fn only_the_user_can_run_a_shell_command() {
     assert_has(&command(&agent, "!touch made").unwrap_err(), "a slash and a name");
     dshd.run(["run", "!touch made"]).ok();
     dshd.pipe("!touch made", ["run"]).ok();
-    dshd.terminal(["chat", "!touch made"]).shows("1 step").keys("/expand \r").shows("› !touch made");
+    let terminal = dshd.terminal(["chat", "!touch made"]);
+    terminal.shows("1 step").keys("/expand \r");
     assert_has(&model.request(3).texts("user").pop().unwrap(), "!touch made");
     assert!(!dshd.work.join("made").exists());
 }

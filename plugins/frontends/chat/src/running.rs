@@ -205,6 +205,10 @@ impl Chat {
         if self.commands.running.values().any(|it| it.stop.is_some()) { "" } else { " · esc interrupts" }
     }
 
+    pub(super) fn is_shell_draft(&self) -> bool {
+        user_shell::parse(self.composer.text()).is_some()
+    }
+
     /// Says that the draft is a shell command, if it is one.
     pub(super) fn shell_rows(&self, width: usize) -> Vec<Line> {
         let Some((_, is_private)) = user_shell::parse(self.composer.text()) else { return Vec::new() };

@@ -16,7 +16,7 @@ use super::{
 use crate::terminal::one_line;
 
 /// The most lines that a slash command and a shell command print.
-const RESULT_LINES: usize = 200;
+const RESULT_LINES: usize = 1000;
 const SHELL_LINES: usize = 60;
 
 /// A line that is wider counts as several.
