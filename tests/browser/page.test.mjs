@@ -42,7 +42,7 @@ scene("commands run beside a turn or wait for it, and stay through a reload", {}
   side.end(" of it");
   await s.shows(".command .markdown", "<b> of it");
 
-  await s.send("/init");
+  await s.send("/init briefly");
   await s.shows(".waiting", "/init");
   await s.send("Then this", "Alt+Enter");
   await s.shows(".waiting", "Then this");

@@ -33,6 +33,8 @@ fn a_typed_command_has_no_sandbox_and_its_secrets_reach_neither_the_model_nor_th
         assert_eq!(ran["output"].as_str().unwrap().matches("dshd-placeholder-").count(), 3, "{ran}");
         assert_eq!(dshd.read("../seen").matches("sesame").count(), 3);
         assert_ne!(run("read -r line </dev/tty")["exit"]["code"], 0);
+        let full_screen = run(r"printf '\e[?1049h'; sleep 600");
+        assert_has(full_screen["output"].as_str().unwrap(), "needs a terminal");
         run("yes | head -c 3000000");
         agent.ask("go");
         let sent = model.requests().pop().unwrap().texts("user").concat();

@@ -23,7 +23,7 @@ use dshd_sdk::{
     wire,
 };
 use output::{Output, abridged};
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval, sleep};
 
 /// The command has no terminal. An editor fails, since one that succeeded would accept a text unseen.
 const NO_TERMINAL: [(&str, &str); 8] = [
@@ -41,6 +41,11 @@ const NO_TERMINAL: [(&str, &str); 8] = [
 const COMMAND_BYTES: usize = 100_000;
 
 const PREVIEW_EVERY: Duration = Duration::from_millis(50);
+
+/// A program that has asked for a terminal is stopped once it has been silent for this long.
+const TERMINAL_WAIT: Duration = Duration::from_secs(1);
+const NEEDS_TERMINAL: &str =
+    "\n[This program needs a terminal, which a `!command` does not have. Run it in your own shell.]";
 
 pub struct UserShell {
     config: Config,
@@ -94,12 +99,16 @@ impl UserShell {
         let mut call = own.call(Spawn { command: self.command(&command), input: Stdin::Closed });
         let (mut output, mut previews) = (Output::new(self.config.max_output_bytes), interval(PREVIEW_EVERY));
         previews.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut is_stopped = false;
+        let (mut is_stopped, mut note) = (false, "");
         loop {
             tokio::select! {
                 biased;
                 () = cancellation.token.cancelled(), if !is_stopped => {
                     is_stopped = true;
+                    call.cancel();
+                }
+                () = sleep(TERMINAL_WAIT), if output.wants_terminal && !is_stopped => {
+                    (is_stopped, note) = (true, NEEDS_TERMINAL);
                     call.cancel();
                 }
                 _ = previews.tick(), if output.has_preview() => {
@@ -117,7 +126,7 @@ impl UserShell {
             Err(error) if error.code == Code::CANCELLED => None,
             exit => Some(exit?),
         };
-        let ran = ShellRan { command, is_private, output: output.finish(), exit };
+        let ran = ShellRan { command, is_private, output: output.finish() + note, exit };
         own.call(Append::new(&session, [ran.clone()])).await?;
         if !is_private {
             let (content, source) = (vec![Block::text(self.message(&ran))], Some(self.id.clone()));

@@ -8,8 +8,15 @@ use dshd_sdk::utf8::{from_a_character, whole_characters};
 /// A preview skips all but this much of what has come since the last.
 const PREVIEW_BYTES: usize = 8 << 10;
 
+/// Most programs end if they find no terminal. Those that wait for keys all the same start like this:
+/// vim with its warning, and others by switching to the alternate screen.
+const TERMINAL_MARKS: [&[u8]; 2] = [b"Input is not from a terminal", b"\x1b[?1049h"];
+const START_BYTES: usize = 256;
+
 #[derive(Default)]
 pub struct Output {
+    /// Its start shows that it waits for keys.
+    pub wants_terminal: bool,
     /// The most bytes in `head`, and in `tail`.
     half: usize,
     head: Vec<u8>,
@@ -26,6 +33,9 @@ impl Output {
     pub fn push(&mut self, chunk: &[u8]) {
         let (start, rest) = chunk.split_at(chunk.len().min(self.half - self.head.len()));
         self.head.extend(start);
+        let first = &self.head[..self.head.len().min(START_BYTES)];
+        self.wants_terminal =
+            TERMINAL_MARKS.iter().any(|mark| first.windows(mark.len()).any(|part| part == *mark));
         self.tail.extend(rest);
         self.omitted += self.tail.drain(..self.tail.len().saturating_sub(self.half)).len();
         self.unsent.extend(chunk);

@@ -6,7 +6,7 @@ use dshd_sdk::api::{
     approval::{Answered, OpenQuestion},
     content::{Block, calls_of, text_of},
     llm::{Delta, Reply, Stop},
-    log::{Input, LoggedCall, Outcome, Record, Settings, TurnEnd},
+    log::{Event, Input, LoggedCall, Outcome, Record, Settings, TurnEnd},
     sessions::{Followed, Live},
     tasks::{Goal, GoalStatus, Todo, TodoStatus},
 };
@@ -107,11 +107,7 @@ impl Transcript {
                 event.data.parse().into_iter().for_each(|answered| self.answered(answered));
             }
             Followed::Event(event) => {
-                if self.detail.dialogue {
-                    commands::logged(&event, self.detail.full)
-                        .into_iter()
-                        .for_each(|lines| self.block(lines));
-                }
+                self.command_ended(&event);
                 if let Ok(Some(record)) = event.record() {
                     self.record(record, event.time);
                 }
@@ -315,6 +311,15 @@ impl Transcript {
             Record::TurnEnd(end) => self.ended(end, time),
             _ => {}
         }
+    }
+
+    fn command_ended(&mut self, event: &Event) {
+        let mut blocks =
+            if self.detail.dialogue { commands::logged(event, self.detail.full) } else { Vec::new() };
+        // The result of a call that is running must not seem to belong to the command.
+        let running = self.calls.front().filter(|_| !blocks.is_empty());
+        blocks.extend(running.map(|(call, _)| calls::heading(call, false)));
+        blocks.into_iter().for_each(|lines| self.block(lines));
     }
 
     fn answered(&mut self, Answered { id, answer }: Answered) {
