@@ -53,6 +53,8 @@ fn only_the_user_can_run_a_shell_command() {
         plugin.command("expand", {}, () => ({ prompt: "!touch made" }));
     };"#;
     dshd.write(dshd.home.join("plugins/eager.ts"), plugin);
+    // With no service, the plugin is still loading when its command is asked for.
+    assert_has(&dshd.run(["run", "/direct"]).stderr, "only a client of the socket may");
     dshd.start();
     let agent = dshd.agent();
     assert_has(&command(&agent, "/direct").unwrap_err(), "only a client of the socket may");

@@ -11,7 +11,7 @@ use dshd_sdk::{
         sessions::{Append, GetState},
     },
     did_you_mean,
-    kernel::Initialize,
+    kernel::{Initialize, ScopeSettle},
 };
 
 pub struct Commands;
@@ -66,8 +66,12 @@ async fn run(cx: &Cx, Run { session, line: typed, after_turn }: Run) -> Result<C
 
 /// Runs a plugin's command.
 async fn invoke(cx: &Cx, line: CommandLine, after_turn: bool) -> Result<CommandOutcome> {
-    let Some(Offered { data: Command { waits_for_turn, .. }, .. }) = cx.contribution(&line.name).await?
-    else {
+    let mut found = cx.contribution::<Command>(&line.name).await?;
+    // Its plugin may still be loading. The call's own context would give the same answer again, from its cache.
+    if found.is_none() && cx.call(ScopeSettle::default()).await.is_ok() {
+        found = cx.detached().contribution(&line.name).await?;
+    }
+    let Some(Offered { data: Command { waits_for_turn, .. }, .. }) = found else {
         let known = list(cx, line.session).await?.into_iter().map(|command| format!("/{}", command.name));
         let typed = format!("/{}", line.name);
         let message = format!("there is no command `{typed}`{}", did_you_mean(&typed, known));
