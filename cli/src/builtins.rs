@@ -14,6 +14,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("approval", Definition::of::<dshd_approval::Approval>()),
     ("budget", Definition::of::<dshd_budget::Budget>()),
     ("budget-guard", Definition::of::<dshd_budget::BudgetGuard>()),
+    ("btw", Definition::of::<dshd_btw::Btw>()),
     ("chat-completions", Definition::of::<dshd_chat_completions::ChatCompletions>()),
     ("claude", Definition::of::<dshd_claude::Claude>()),
     ("client-tools", Definition::of::<dshd_client_tools::ClientTools>()),
@@ -28,6 +29,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("hooks", Definition::of::<dshd_claude::Hooks>()),
     ("images", Definition::of::<dshd_images::Images>()),
     ("insight", Definition::of::<dshd_insight::Insight>()),
+    ("init", Definition::of::<dshd_init::Init>()),
     ("instructions", Definition::of::<dshd_instructions::Instructions>()),
     ("llm", Definition::of::<dshd_llm::Llm>()),
     ("loop-guard", Definition::of::<dshd_loop_guard::LoopGuard>()),
@@ -46,6 +48,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("repairs", Definition::of::<dshd_repairs::Repairer>()),
     ("replay", Definition::of::<dshd_replay::Replay>()),
     ("responses", Definition::of::<dshd_responses::Responses>()),
+    ("review", Definition::of::<dshd_review::Review>()),
     ("rewind", Definition::of::<dshd_rewind::Rewind>()),
     ("history-guard", Definition::of::<dshd_history_guard::HistoryGuard>()),
     ("rules", Definition::of::<dshd_rules::Rules>()),
@@ -78,6 +81,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("tool-workflow", Definition::of::<dshd_tool_scripts::Workflow>()),
     ("tools", Definition::of::<dshd_tools::Tools>()),
     ("trust", Definition::of::<dshd_trust::Trust>()),
+    ("user-shell", Definition::of::<dshd_user_shell::UserShell>()),
     ("web", Definition::of::<dshd_web::Web>()),
 ];
 

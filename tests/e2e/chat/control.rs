@@ -136,3 +136,14 @@ fn keys_that_come_before_the_daemon_is_up_are_shown_and_then_count() {
         terminal.shows("heard 早上好.").shows("› and");
     });
 }
+
+#[test]
+fn a_picker_begins_at_the_present_value() {
+    each_width(|columns| {
+        let model = echo();
+        let dshd = Dshd::with(&model);
+        let terminal = chat_at(&dshd, columns);
+        terminal.keys("/permission full\r").shows("full ·").keys("/permission \r").shows("▸ full ✓");
+        terminal.keys("没有\r").shows("nothing to choose");
+    });
+}

@@ -1,11 +1,12 @@
 //! The terminal UI, and `dshd run` on a terminal.
 
 mod attachments;
+mod commands;
 mod control;
+mod insight;
 mod login;
 mod reading;
 mod sessions;
-mod insight;
 mod typing;
 
 use std::{

@@ -28,6 +28,17 @@ fn run_works_on_the_far_side_and_so_does_a_resumed_session() {
 }
 
 #[test]
+fn a_command_that_the_user_types_runs_on_the_far_side_and_is_masked_there() {
+    let (dshd, sshd) = Sshd::beside(Dshd::new());
+    dshd.write(sshd.files.join(".env"), "FAR_TOKEN=open-sesame-far\n");
+    dshd.start();
+    let agent = dshd.open(json!({"settings": {"remote": HOST}})).unwrap();
+    let ran = agent.call("userShell.run", json!({"command": "cat .env; cp .env copy"}));
+    assert_eq!(ran["output"], "FAR_TOKEN=dshd-placeholder-FAR_TOKEN\n");
+    assert_has(&dshd.read(sshd.files.join("copy")), "open-sesame-far");
+}
+
+#[test]
 fn the_terminal_ui_attaches_an_image_of_the_far_side_and_one_that_is_dropped_here() {
     let model = Model::plays([Response::text("Seen")]);
     let (dshd, sshd) = Sshd::beside(Dshd::with(&model));

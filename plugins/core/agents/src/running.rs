@@ -23,7 +23,11 @@ const MAX_WAIT: Duration = Duration::from_secs(2);
 const TITLE_CHARS: usize = 60;
 
 impl Agents {
-    pub(crate) async fn running_turns(&'static self, cx: Cx, _: ListRunningTurns) -> Result<Vec<RunningTurn>> {
+    pub(crate) async fn running_turns(
+        &'static self,
+        cx: Cx,
+        _: ListRunningTurns,
+    ) -> Result<Vec<RunningTurn>> {
         let mut running = self.all();
         running.retain(|agent| agent.is_running());
         if running.is_empty() {

@@ -2,10 +2,7 @@
 
 use dshd_frontend::{
     sessions::{EFFORTS, in_scope},
-    view::{
-        diff,
-        text::{ACCENT, DIM, Line, PLAIN},
-    },
+    view::text::{ACCENT, DIM, Line, PLAIN},
 };
 use dshd_sdk::{
     Error, Result,
@@ -61,6 +58,7 @@ impl Chat {
         let (name, argument) = commands::parse(&line)?;
         let (session, argument) = (self.session(), argument.to_owned());
         let id = session.id().to_owned();
+        let present = self.setting(name);
         match name {
             "quit" | "exit" => return Some(Request::Leave { keep: false }),
             "detach" => return Some(Request::Leave { keep: true }),
@@ -93,40 +91,22 @@ impl Chat {
                     Err(message) => chat.show_error(&Error::invalid(message)),
                 });
             }
-            _ => self.forward(line, delivery),
+            _ => self.run_typed(line, delivery),
         }
+        self.mark_present(present);
         None
     }
 
-    /// Runs a command of the session's plugins.
-    pub(super) fn forward(&mut self, line: String, delivery: Delivery) {
-        let (session, draft) = (self.session(), line.clone());
-        self.busy = line.split_whitespace().next().map(str::to_owned);
-        let running = async move { session.call(commands::Run::new(session.id(), line)).await };
-        self.spawn_job(running, move |chat, outcome| {
-            chat.busy = None;
-            match outcome {
-                Ok(outcome) => {
-                    if outcome.prompt.is_none() {
-                        chat.on.transcript.block(Line::marked(Line::new("› ", ACCENT), &draft, DIM));
-                    }
-                    match &outcome.text {
-                        Some(text) if outcome.is_diff => chat.on.transcript.block(diff(text)),
-                        Some(text) => chat.on.transcript.note(text, PLAIN),
-                        None => {}
-                    }
-                    outcome.draft.iter().for_each(|draft| chat.composer.restore(draft));
-                    if let Some(prompt) = outcome.prompt {
-                        chat.on.transcript.show_as_typed(&prompt, &draft);
-                        chat.send_for(draft, prompt, delivery);
-                    }
-                }
-                Err(error) => {
-                    chat.show_error(&error);
-                    chat.composer.restore(&draft);
-                }
-            }
-        });
+    /// The present value of what a command changes.
+    fn setting(&self, command: &str) -> Option<String> {
+        let Settings { effort, preset, permission, .. } = &self.on.transcript.settings;
+        match command {
+            "model" => self.model.as_ref().map(|model| model.name.clone()),
+            "effort" => effort.clone().filter(|level| !level.is_empty()).or(Some(EFFORTS[0].to_owned())),
+            "preset" => preset.clone(),
+            "permission" => permission.map(|permission| permission.name().to_owned()),
+            _ => None,
+        }
     }
 
     fn help(&mut self, commands: Vec<Item>) {

@@ -108,6 +108,10 @@ impl Completion {
 impl Chat {
     /// Opens, narrows or closes the menu for the word at the caret.
     pub(super) fn complete(&mut self) {
+        // In `!npm install @types/node`, Enter must not choose a file.
+        if self.is_shell_draft() {
+            return self.completion = None;
+        }
         let Some(Query { source, typed, .. }) = Query::of(&self.composer) else {
             return self.completion = None;
         };

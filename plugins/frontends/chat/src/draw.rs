@@ -50,7 +50,7 @@ impl Chat {
                 (typed, asking.hint().iter().flat_map(|line| line.rows(width)).collect())
             }
             (_, Some(completion)) => (&self.composer, completion.rows(width, height)),
-            (_, None) => (&self.composer, Vec::new()),
+            (_, None) => (&self.composer, self.shell_rows(width)),
         };
         below.extend(self.hint_rows(width, height / 2));
         if below.is_empty() {
@@ -109,13 +109,15 @@ impl Chat {
     /// What the user is waiting for, and what waits for the agent.
     fn waiting(&self) -> Vec<Line> {
         let mut lines = vec![Line::default()];
-        lines.extend(self.busy.iter().map(|command| Line::new(format!("Running {command}"), DIM)));
+        lines.extend(self.running_rows());
         if self.asking.as_ref().is_some_and(|asking| !asking.is_answered) {
             lines.push(Line::new("A question waits · esc goes to it, and keeps your draft", NOTICE));
             return lines;
         }
-        let Some(activity) = self.on.transcript.activity() else { return lines };
-        lines.push(activity.with(" · esc interrupts", DIM));
+        let Some(activity) = self.on.transcript.activity() else {
+            return [lines, self.waiting_rows()].concat();
+        };
+        lines.push(activity.with(self.turn_hint(), DIM));
         lines.extend(self.on.transcript.todo());
         let inbox: Vec<_> = self.on.transcript.inbox.iter().filter(|input| input.source.is_none()).collect();
         for input in inbox.iter().take(INBOX_ROWS) {
@@ -126,6 +128,7 @@ impl Chat {
         }
         let more = inbox.len().saturating_sub(INBOX_ROWS);
         lines.extend((more > 0).then(|| Line::new(format!("  and {more} more"), DIM)));
+        lines.extend(self.waiting_rows());
         lines
     }
 }

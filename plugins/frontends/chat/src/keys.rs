@@ -11,7 +11,8 @@ pub const HELP: &[(&str, &str)] = &[
     ("enter", "Send; during a turn, steer it"),
     ("tab", "Complete, or queue; it completes a /command or an @file, and during a turn queues the next"),
     ("alt-enter", "New line; so do ctrl-j, shift-enter if the terminal can, and enter after a backslash"),
-    ("esc", "Interrupt the turn"),
+    ("!command", "Run it in your shell; the model sees the result, unless you type !!command"),
+    ("esc", "Interrupt; it stops a running command first, and then the turn"),
     ("ctrl-o", "The whole transcript; search it, and unfold results. So does ctrl-t"),
     ("esc esc", "Edit an earlier message"),
     ("shift-tab", "Change the mode; to plan mode, to read-only, and back"),
@@ -93,6 +94,7 @@ impl Chat {
         let about_to_go_back = std::mem::take(&mut self.about_to_go_back);
         self.attention.last_key = tokio::time::Instant::now();
         let (is_empty, is_running) = (self.composer.text().is_empty(), self.on.transcript.running.is_some());
+        let is_busy = is_running || self.commands.is_active();
         match key {
             Key::Control('z') => return Some(Request::Suspend),
             Key::Control('l') => self.screen.clear(),
@@ -101,6 +103,10 @@ impl Chat {
             _ if self.question_key(key, event) => {}
             _ if self.completion_key(key) => {}
             Key::Enter | Key::Tab if self.switching => self.hint("not sent: the session is still opening"),
+            // The shell needs the backslash, to join the lines.
+            Key::Enter if self.is_shell_draft() && self.composer.before_caret().ends_with('\\') => {
+                self.composer.insert("\n")
+            }
             Key::Enter if self.composer.continue_line() => {}
             Key::Enter => return self.submit(if is_running { Delivery::Steer } else { Delivery::Queue }),
             Key::Tab if is_running => return self.submit(Delivery::Queue),
@@ -109,16 +115,16 @@ impl Chat {
                 self.history.add(&self.composer.clear());
             }
             Key::Control('c') if about_to_leave => return Some(Request::Leave { keep: false }),
-            Key::Control('c') if !is_running => self.about_to_leave = true,
+            Key::Control('c') if !is_busy => self.about_to_leave = true,
             Key::Escape if about_to_go_back => self.pick_earlier_message(),
-            Key::Escape if is_empty && !is_running && self.busy.is_none() => {
+            Key::Escape if is_empty && !is_busy => {
                 self.about_to_go_back = true;
                 self.hint("esc again edits an earlier message");
                 // A message that was only just sent has no turn yet.
                 self.interrupt();
             }
             Key::Control('c') | Key::Escape => {
-                if !is_running {
+                if !is_busy {
                     self.hint("no turn is running");
                 }
                 self.interrupt();

@@ -25,6 +25,7 @@ mod panel;
 mod paste;
 mod picker;
 mod polls;
+mod running;
 mod send;
 mod start;
 mod status;
@@ -93,8 +94,7 @@ struct Chat {
     model: Option<Model>,
     /// Holds messages back until the session has a model.
     first_run: login::FirstRun,
-    /// The slash command that is running.
-    busy: Option<String>,
+    commands: running::Commands,
     /// Another session is being opened. Until it is, nothing is sent.
     switching: bool,
     /// What the status row says until the next key.
@@ -165,7 +165,7 @@ pub async fn run(home: Home, opening: impl Future<Output = Result<Opened>>) -> R
         jobs: FuturesUnordered::new(),
         model: None,
         first_run: login::FirstRun::default(),
-        busy: None,
+        commands: running::Commands::default(),
         switching: false,
         hint: None,
         about_to_leave: false,
@@ -179,7 +179,7 @@ pub async fn run(home: Home, opening: impl Future<Output = Result<Opened>>) -> R
     complaints.take().iter().for_each(|complaint| chat.on.transcript.note(complaint, NOTICE));
     chat.arrived();
     if pick.is_some() {
-        chat.composer.set(message);
+        chat.composer.set(dshd_sdk::api::user_shell::as_message(&message));
         chat.open_board(pick);
     } else if !message.trim().is_empty() {
         chat.history.add(&message);
@@ -187,10 +187,12 @@ pub async fn run(home: Home, opening: impl Future<Output = Result<Opened>>) -> R
     }
     let outcome = chat.interact(keyboard, typed.events, &mut signals).await;
     chat.print();
+    chat.wind_up_commands();
     let clean_up = async {
         // Input that was typed just before must not be lost.
         while let Some(then) = chat.jobs.next().await {
             then(&mut chat);
+            chat.run_waiting();
         }
         let how = outcome.as_ref().map_or(Leaving::CloseIfUnused, |(how, _)| *how);
         if let Ok(Some(hint)) = let_go(&chat.on.session, how).await {
@@ -198,6 +200,7 @@ pub async fn run(home: Home, opening: impl Future<Output = Result<Opened>>) -> R
         }
     };
     _ = timeout(EXIT_TIMEOUT, clean_up).await;
+    chat.take_back_waiting();
     chat.history.add(&chat.composer.whole());
     chat.print();
     outcome.map(|(_, code)| code)
@@ -225,6 +228,7 @@ impl Chat {
                     return Ok((Leaving::CloseIfUnused, code.into()));
                 }
                 () = sleep_until(due.unwrap_or(drawn)), if due.is_some() => {
+                    self.run_waiting();
                     self.update_question();
                     self.update_title();
                     self.draw();

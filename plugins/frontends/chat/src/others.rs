@@ -8,7 +8,7 @@ use dshd_sdk::{
     api::{
         agents::ListAgents,
         approval::OpenQuestion,
-        overview::{ActiveSession, GetOverview, ActiveStatus},
+        overview::{ActiveSession, ActiveStatus, GetOverview},
     },
     client::Client,
 };

@@ -18,6 +18,11 @@ pub struct Picker {
     menu: Menu,
     filter: Composer,
     chosen: fn(&mut Chat, String),
+    /// The value that is in force.
+    present: Option<String>,
+    is_loading: bool,
+    /// Enter came before the items did.
+    is_chosen: bool,
 }
 
 impl Chat {
@@ -33,14 +38,41 @@ impl Chat {
             return chosen(self, typed);
         }
         // It opens at once, so that keys which are typed ahead go to it.
-        let picker = Picker { title, menu: Menu::new(Vec::new()), filter: Composer::default(), chosen };
+        let (menu, filter) = (Menu::new(Vec::new()), Composer::default());
+        let picker =
+            Picker { title, menu, filter, chosen, present: None, is_loading: true, is_chosen: false };
         self.panel = Some(Box::new(picker));
-        self.spawn(items, move |chat, items| {
-            if let Some(picker) = chat.panel_as::<Picker>().filter(|picker| picker.title == title) {
-                picker.menu = Menu::new(items);
-                picker.menu.filter(picker.filter.text());
+        self.spawn_job(items, move |chat, items| {
+            let Some(picker) = chat.panel_as::<Picker>().filter(|picker| picker.title == title) else {
+                return;
+            };
+            match items.map(|items| picker.fill(items)) {
+                Ok(None) => {}
+                Ok(Some(value)) => {
+                    chat.panel = None;
+                    chosen(chat, value);
+                }
+                Err(error) => {
+                    chat.panel = None;
+                    chat.show_error(&error);
+                }
             }
         });
+    }
+
+    /// Has the picker that was just opened, if one was, begin at this value and mark it.
+    pub(super) fn mark_present(&mut self, value: Option<String>) {
+        self.panel_as::<Picker>().into_iter().for_each(|picker| picker.present = value.clone());
+    }
+}
+
+impl Picker {
+    /// Gives the value that the user has chosen already, if they have.
+    fn fill(&mut self, items: Vec<Item>) -> Option<String> {
+        (self.menu, self.is_loading) = (Menu::new(items), false);
+        self.present.iter().for_each(|value| self.menu.select(value));
+        self.menu.filter(self.filter.text());
+        self.menu.selected().filter(|_| self.is_chosen).map(|item| item.value.clone())
     }
 }
 
@@ -56,7 +88,7 @@ impl Panel for Picker {
         rows.extend(typed);
         rows.extend(self.menu.rows(width, MENU_ROWS.min(height / 2)));
         if self.menu.selected().is_none() {
-            rows.push(Line::new("  nothing matches", DIM));
+            rows.push(Line::new(if self.is_loading { "  loading…" } else { "  nothing matches" }, DIM));
         }
         Frame { rows, cursor }
     }
@@ -69,6 +101,8 @@ impl Panel for Picker {
                 (self.chosen)(chat, item.value.clone());
                 return Flow::Close;
             }
+            (Key::Enter | Key::Tab, None) if self.is_loading => self.is_chosen = true,
+            (Key::Enter | Key::Tab, None) => chat.hint("there is nothing to choose; esc closes this"),
             _ => {
                 chat.hint = self.filter.edit(event).err();
                 self.menu.filter(self.filter.text());

@@ -12,6 +12,7 @@ use dshd_sdk::{
         commands,
         content::{Block, text_of},
         log::{Delivery, Input},
+        user_shell::{self, as_message},
     },
 };
 use tokio::sync::Mutex;
@@ -47,16 +48,25 @@ impl Chat {
             self.hint("not sent: the clipboard is still being read");
             return None;
         }
+        if !self.is_shell_draft() && user_shell::parse(&self.composer.whole()).is_some() {
+            self.hint(
+                "the folded text starts with !: unfold it with alt-e to run it, or put a space before it",
+            );
+            return None;
+        }
         let text = self.composer.take().trim_end().to_owned();
         self.completion = None;
-        self.history.add(&text);
+        // What follows `/login` may be a key, typed there by mistake.
+        self.history.add(if text.starts_with("/login ") { "/login" } else { &text });
         // A space before the slash makes it a message, as in " /tmp is full".
         if text.starts_with('/') && commands::parse(&text).is_some() {
             return self.command(text, delivery);
         }
         if text.is_empty() {
             self.hint("nothing to send · ? shows the keys");
-        } else {
+        } else if user_shell::parse(&text).is_some() {
+            self.run_typed(text, delivery);
+        } else if !self.hold(&text, delivery) {
             self.send(text, delivery);
         }
         None
@@ -84,25 +94,32 @@ impl Chat {
             session.send([vec![Block::text(text)], images].concat(), delivery).await?;
             Ok(Outcome::Sent([refused, passed_over].concat()))
         };
-        self.spawn_job(sending, move |chat, outcome: Result<_>| match outcome {
-            Ok(Outcome::Sent(left_out)) => {
-                chat.on.transcript.note(&listed("Sent without", &left_out), NOTICE)
-            }
-            Ok(Outcome::Refused(causes)) => {
-                chat.on.transcript.note(&listed("Cannot attach", &causes), BAD);
-                chat.composer.restore(&typed);
-                chat.hint("not sent · enter sends it anyway");
-                chat.sending.refused = Some(typed);
-            }
-            Err(error) => {
-                chat.show_error(&error);
-                chat.composer.restore(&typed);
+        self.commands.sending += 1;
+        self.spawn_job(sending, move |chat, outcome: Result<_>| {
+            chat.commands.sending -= 1;
+            match outcome {
+                Ok(Outcome::Sent(left_out)) => {
+                    chat.on.transcript.note(&listed("Sent without", &left_out), NOTICE)
+                }
+                Ok(Outcome::Refused(causes)) => {
+                    chat.on.transcript.note(&listed("Cannot attach", &causes), BAD);
+                    chat.composer.restore(&as_message(&typed));
+                    chat.hint("not sent · enter sends it anyway");
+                    chat.sending.refused = Some(typed);
+                }
+                Err(error) => {
+                    chat.show_error(&error);
+                    chat.composer.restore(&as_message(&typed));
+                }
             }
         });
     }
 
     /// A cancel drops the input that waits, so that goes back to the composer.
     pub(super) fn interrupt(&mut self) {
+        if self.stop_command() {
+            return;
+        }
         let is_dropped = |input: &mut Input| input.source.is_none() && input.delivery != Delivery::Inject;
         let dropped: Vec<_> = self.on.transcript.inbox.extract_if(.., is_dropped).collect();
         for input in dropped.iter().rev() {
@@ -112,7 +129,7 @@ impl Chat {
             if images.count() > self.images_in(&text).len() {
                 self.on.transcript.note("A message came back without its images; attach them again", NOTICE);
             }
-            self.composer.restore(&text);
+            self.composer.restore(&as_message(&text));
         }
         let session = self.session();
         self.spawn(async move { session.cancel().await }, |_, ()| {});

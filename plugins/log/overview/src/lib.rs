@@ -10,7 +10,7 @@ use dshd_sdk::{
     api::{
         agents::{ListAgents, LiveAgent},
         approval::{Attach, IsAttended, OpenQuestion},
-        overview::{ActiveSession, GetOverview, MarkRead, ActiveStatus},
+        overview::{ActiveSession, ActiveStatus, GetOverview, MarkRead},
         sessions::{DAMAGED, GetState, State},
     },
     kernel::Initialize,

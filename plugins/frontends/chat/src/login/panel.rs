@@ -266,7 +266,7 @@ impl Panel for Login {
             (Key::Escape, _) => self.show_providers(None),
             (Key::Enter | Key::Tab, Step::Opening) => self.remind(),
             // Keys that are typed ahead go to the filter.
-            (_, Step::Opening) => _ = self.input.edit(event),
+            (_, Step::Opening) => chat.hint = self.input.edit(event).err(),
             _ if self.waiting.is_some() => self.remind(),
             (Key::Enter, _) | (Key::Tab, Step::Provider(_) | Step::Model(_)) => self.enter(chat),
             (Key::Row(step), Step::Provider(menu) | Step::Model(menu)) => menu.step(step),
@@ -274,7 +274,7 @@ impl Panel for Login {
             (_, Step::Download(_)) => self.refuse("Press enter to go on, or esc to go back"),
             (Key::Row(_) | Key::Tab | Key::NewLine, _) => self.refuse("That key does nothing here"),
             _ => {
-                _ = self.input.edit(event);
+                chat.hint = self.input.edit(event).err();
                 self.filter();
             }
         }

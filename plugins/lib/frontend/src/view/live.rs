@@ -12,7 +12,7 @@ use super::{
 const OUTPUT_LINES: usize = 8;
 const REASONING_ROWS: usize = 8;
 
-const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+pub(super) const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 
 impl Transcript {
     /// The last rows of what has not been printed.

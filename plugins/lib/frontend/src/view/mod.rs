@@ -2,6 +2,7 @@
 
 mod background;
 mod calls;
+pub mod commands;
 mod draft;
 mod emphasis;
 mod entries;

@@ -4,6 +4,7 @@ mod capture;
 mod child;
 mod output;
 mod prepare;
+mod typed;
 
 use std::{
     cell::RefCell, collections::HashMap, fs::File, future::pending, path::PathBuf, rc::Rc, time::Duration,
@@ -241,7 +242,7 @@ impl Processes {
         let gate = self.network.gate(cx, &self.policies, &policy, &command).await?;
         let given = self.policies.for_command(cx, &policy, &command).await?;
         let prepared = self.sandboxes.prepare(&policy, &gate, Some(given), &command);
-        let Prepared { program, rules, entered, withheld } = prepared.await?;
+        let Prepared { program, rules, entered, withheld, mask } = prepared.await?;
         if let Some(entered) = &entered {
             self.tell_gaps(cx, entered).await?;
         }
@@ -254,6 +255,7 @@ impl Processes {
             explains: command.explain,
             entered,
             withheld,
+            mask,
             gate,
             timeout: command.timeout_ms.map(Duration::from_millis),
             grace: self.grace,
