@@ -9,7 +9,7 @@ use dshd_frontend::{
     commands::{Done, run},
     terminal::one_line,
     view::{
-        commands::{Preview, result, typed},
+        commands::Preview,
         text::{DIM, Line, NOTICE},
     },
 };
@@ -290,9 +290,9 @@ impl Chat {
     fn follow_outcome(&mut self, line: String, outcome: CommandOutcome, delivery: Delivery) {
         if !outcome.is_logged {
             if outcome.prompt.is_none() {
-                self.on.transcript.block(typed(&line));
+                self.on.transcript.command_line(&line);
             }
-            self.on.transcript.block(result(&outcome, false));
+            self.on.transcript.command_result(&outcome);
         }
         if let Some(draft) = outcome.draft {
             self.composer.restore(&user_shell::as_message(&draft));

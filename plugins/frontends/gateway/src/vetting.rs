@@ -29,7 +29,7 @@ use crate::{
 };
 
 /// The settings that can neither name a program nor lift a restriction, once their values are checked.
-const SETTINGS: &str = "model effort permission preset limits";
+const SETTINGS: &str = "model effort permission preset limits systemPrompt appendSystemPrompt";
 
 /// These only ever narrow what a session may do.
 const LIMITS: &str = "tools hiddenTools subagents hiddenSubagents";

@@ -28,6 +28,7 @@ const QUICK_BYTES: usize = 8192;
 const CALL_LINES: (usize, usize) = (2, 6);
 const MESSAGE_LINES: (usize, usize) = (8, 4);
 const MESSAGE_LINE_WIDTH: usize = 1000;
+const COMMAND_LINE_WIDTH: usize = 4000;
 
 #[derive(Clone, Copy)]
 pub enum Look {
@@ -47,6 +48,11 @@ pub struct Entry {
 
 pub enum Part {
     Lines(Vec<Line>),
+    /// What a command gave, with how many of its first and last lines are shown while it is folded.
+    Long {
+        lines: Vec<Line>,
+        ends: (usize, usize),
+    },
     /// A message of the user's.
     Said(String),
     /// What a plugin told the model.
@@ -97,7 +103,7 @@ impl Entry {
     }
 
     pub fn is_result(&self) -> bool {
-        matches!(self.part, Part::Output(_))
+        matches!(self.part, Part::Output(_) | Part::Long { .. })
     }
 
     pub fn is_message(&self) -> bool {
@@ -173,7 +179,7 @@ impl Entry {
 
     fn quickly(&self) -> Vec<Line> {
         match &self.part {
-            Part::Lines(lines) => lines.clone(),
+            Part::Lines(lines) | Part::Long { lines, .. } => lines.clone(),
             Part::Said(text) => text.lines().enumerate().map(|(at, line)| said(at, line)).collect(),
             Part::Told(text) => Line::marked(Line::default(), text, DIM),
             Part::Reply(source) => markdown::render_quickly(source),
@@ -196,6 +202,7 @@ impl Entry {
                 let kept = ends(source.len(), head, tail);
                 fold(source.len(), kept, MESSAGE_LINE_WIDTH, hint, |at| said(at, source[at]))
             }
+            Part::Long { lines, ends } => abridged(lines, *ends, COMMAND_LINE_WIDTH, hint),
             Part::Told(text) => one_row("", text, DIM, hint),
             Part::Thought(text) => one_row("Thought: ", text, DIM.italic(), hint),
             Part::Heading(call) => abridged(&calls::heading(call), CALL_LINES, LINE_WIDTH, hint),

@@ -65,10 +65,6 @@ impl Output {
         }
     }
 
-    pub fn printed(text: &str, has_failed: bool) -> Self {
-        Self { text: text.to_owned(), kind: if has_failed { Kind::Failure } else { Kind::Text }, images: 0 }
-    }
-
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -205,7 +201,12 @@ mod tests {
             let brief = |lines: Vec<Line>| {
                 lines.iter().map(|line| line.render(false).trim().to_owned()).collect::<Vec<_>>().join("|")
             };
-            assert_eq!(Output::printed(&text, has_failed).folded(None, "!").map(brief), expected, "{text}");
+            let kind = if has_failed { Kind::Failure } else { Kind::Text };
+            assert_eq!(
+                Output { text: text.clone(), kind, images: 0 }.folded(None, "!").map(brief),
+                expected,
+                "{text}"
+            );
         }
     }
 }

@@ -15,7 +15,7 @@ use dshd_sdk::api::{
 };
 
 use super::{
-    calls, commands,
+    calls,
     draft::Draft,
     entries::Entries,
     entry::Part,
@@ -156,11 +156,6 @@ impl Transcript {
         self.block(Line::marked(Line::default(), text, style));
     }
 
-    /// Adds what a command printed beneath the last block, folded as a tool's result is.
-    pub fn output(&mut self, text: &str, has_failed: bool) {
-        self.entries.push(Part::Output(Output::printed(text, has_failed)), true);
-    }
-
     fn add(&mut self, lines: Vec<Line>, continued: bool) {
         if !lines.is_empty() {
             self.entries.push(Part::Lines(lines), continued);
@@ -297,12 +292,11 @@ impl Transcript {
     }
 
     fn command_ended(&mut self, event: &Event) {
-        let mut blocks =
-            if self.detail.dialogue { commands::logged(event, self.detail.full) } else { Vec::new() };
+        let is_shown = self.detail.dialogue && self.logged_command(event);
         // The result of a call that is running must not seem to belong to the command.
-        let running = self.calls.front().filter(|_| !blocks.is_empty());
-        blocks.extend(running.map(|(call, _)| calls::heading(call, false)));
-        blocks.into_iter().for_each(|lines| self.block(lines));
+        if let Some((call, _)) = self.calls.front().filter(|_| is_shown) {
+            self.heading(call.clone());
+        }
     }
 
     fn answered(&mut self, Answered { id, answer }: Answered) {
