@@ -62,11 +62,15 @@ export const Code = {
   UNATTENDED: 1400,
   /** The world cannot enforce the policy, so the command was not run. The message has the remedy. */
   NO_SANDBOX: 1300,
+  /** `maxCost` was given for a model whose price is not known. */
+  NO_PRICE: 1900,
 } as const;
 
 export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "tools.list",
   "llm.resolve",
+  "llm.checkChoice",
+  "llm.access",
   "llm.models",
   "llm.endpoint",
   "llm.login",
@@ -87,9 +91,11 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "sessions.archive",
   "sessions.fork",
   "sessions.delete",
+  "sessions.expire",
   "agents.open",
   "agents.send",
   "agents.cancel",
+  "agents.cancelInputs",
   "agents.close",
   "agents.configure",
   "agents.withdraw",
@@ -97,10 +103,15 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "agents.list",
   "agents.work",
   "agents.leave",
+  "agents.turns",
+  "agentLoop.crowdedAt",
   "systemPrompt.build",
+  "systemPrompt.sections",
   "approval.ask",
   "approval.attended",
+  "approval.hold",
   "approval.allow",
+  "clientTools.finish",
   "commands.list",
   "fs.stat",
   "fs.locate",
@@ -112,15 +123,27 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "fs.spill",
   "images.put",
   "images.get",
+  "insight.context",
+  "insight.status",
+  "insight.jobs",
+  "insight.job",
+  "insight.stopJob",
   "local.plan",
   "local.remove",
+  "llm.providers",
+  "llm.modelsWith",
+  "overview.list",
+  "overview.markRead",
   "web.serve",
   "rewind.turns",
   "rewind.rewinds",
   "rewind.diff",
+  "rewind.sessionDiff",
+  "rewind.treeDiff",
   "sandbox.policy",
   "sandbox.wrapper",
   "sessionSearch.find",
+  "skills.list",
   "store.read",
   "store.list",
   "store.lock",
@@ -132,6 +155,7 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "subagents.agentType",
   "subagents.model",
   "subprocess.resize",
+  "terms.set",
   "trust.snapshot",
   "trust.review",
   "trust.grant",
@@ -139,6 +163,7 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "trust.list",
   "trust.parts",
   "trust.preview",
+  "usage.read",
 ]);
 
 export const MODES: ReadonlyMap<string, Mode> = new Map([
@@ -332,6 +357,8 @@ export interface Methods {
       /** By point, patterns for contributions from above that the scope does not see. */
       hide?: { [key: string]: string[] };
       tie?: Tie;
+      /** After `daemon/restart`, the scope's own data is in a scope of this name beneath the root. Other scopes are gone then. Only a client or an entry of the root scope may ask for it. */
+      carryTo?: string;
     };
     output: void;
     progress: never;
@@ -438,6 +465,17 @@ export interface Methods {
     output: void;
     progress: never;
   };
+  /** Puts a new daemon in this one's place, with the same process id, socket, set-up and environment. It fails, and changes nothing, if the executable cannot start. Otherwise it answers, and then ends the connections and the plugins as its death would. Connect again at once: the socket stays open. */
+  "daemon/restart": {
+    input: {
+      /** An absolute path. Left out, the one that the daemon was started from. */
+      program?: string;
+      /** Only find out whether the executable can start. */
+      dryRun?: boolean;
+    };
+    output: void;
+    progress: never;
+  };
   /** The stop is deliberate, so the client should not start the daemon again. */
   "daemon/stopping": {
     input: object;
@@ -482,6 +520,27 @@ export interface Methods {
       env?: { [key: string]: string };
     };
     output: Model;
+    progress: never;
+  };
+  /** Fails if a model or an effort that the user has chosen is known to be wrong. The message has the nearest right value. A server is asked for its list only about a name that is new here, and briefly. */
+  "llm.checkChoice": {
+    input: {
+      /** As in `Resolve`. */
+      model?: string;
+      /** The model is the one in use, and is named only for the effort. */
+      keepsModel?: boolean;
+      effort?: string;
+    };
+    output: CheckedChoice;
+    progress: never;
+  };
+  /** Where a model's requests go in the call's scope. The answer has no secret. */
+  "llm.access": {
+    input: {
+      /** As in `Resolve`. */
+      model?: string;
+    };
+    output: ModelAccess;
     progress: never;
   };
   /** Sends the request that the log holds at a position, with retries. The caller logs the reply. The stream has the deltas of every attempt, failed ones too. */
@@ -692,6 +751,12 @@ export interface Methods {
     output: void;
     progress: never;
   };
+  /** Has a session deleted once a process of this machine has ended and the session is closed. Call it before the session is made. If the daemon dies, the next one does it. */
+  "sessions.expire": {
+    input: { session: string; pid: number };
+    output: void;
+    progress: never;
+  };
   /** Gives a session a live agent. If its log has an open turn, the turn goes on. */
   "agents.open": {
     input: {
@@ -729,6 +794,12 @@ export interface Methods {
   /** Ends the running turn, with its commands and the subagents that it waits for, and drops the input that would start another. Answers once `turn/end` is on the disk. The session need not be open. */
   "agents.cancel": {
     input: { session: string };
+    output: void;
+    progress: never;
+  };
+  /** As `agents.cancel`, for an open session, but only for these inputs: those that wait are dropped, and the running turn ends if one of them started it. */
+  "agents.cancelInputs": {
+    input: { session: string; keys: string[] };
     output: void;
     progress: never;
   };
@@ -772,7 +843,7 @@ export interface Methods {
   "agents.own": {
     input: {
       session: string;
-      /** The input's key. */
+      /** The input's key. Later inputs are the caller's too if their keys are this, a slash and more. */
       input: string;
       /** As `agents.open` answered: once its input is sent, the caller also owns what was unfinished. */
       resumed?: boolean;
@@ -793,16 +864,44 @@ export interface Methods {
     output: Left;
     progress: never;
   };
+  /** The turns that run in this daemon, oldest first. Those of subagents count as part of their parent's. */
+  "agents.turns": {
+    input: object;
+    output: RunningTurn[];
+    progress: never;
+  };
   /** Takes the session's open turn from where the log has it to its answer. It is called in the session's scope. `agents` logs `turn/start` before it and `turn/end` after it, and calls again after an interruption. So a loop logs the steps, and nothing more. */
   "agentLoop.run": {
     input: { session: string };
     output: Finished;
     progress: never;
   };
+  /** While this call is open, no turn begins a tool call that has side effects. It streams those that have begun, or wait for approval: now, and after each change. */
+  "agentLoop.pause": {
+    input: object;
+    output: void;
+    progress: ActiveCall[];
+  };
+  /** The share of the model's window at which the loop emits `agent/crowded`. */
+  "agentLoop.crowdedAt": {
+    input: object;
+    output: number;
+    progress: never;
+  };
   /** Joins the sections that the call's scope sees. */
   "systemPrompt.build": {
     input: Build;
     output: Prompt;
+    progress: never;
+  };
+  /** The text of each section in the system prompt, in its order, without the empty and the `appended` ones. */
+  "systemPrompt.sections": {
+    input: {
+      session: string;
+      /** Leave out the `changing` ones, which a `request/header` has by name. */
+      onlyFixed?: boolean;
+    };
+    output: SectionText[];
     progress: never;
   };
   /** Asks the user of the call's session, and waits for the answer. Cancelling the call takes the question back. With no frontend attached it fails with `UNATTENDED`. A tool that asks should keep its own time, with `timeoutMs` 0. */
@@ -832,6 +931,12 @@ export interface Methods {
     output: boolean;
     progress: never;
   };
+  /** The user is leaving work that goes on, and will come back. Until their next input, a question of the session or its subagents waits as if a frontend had just left, and is not refused at once. Also the data of the log's `approval/held`. */
+  "approval.hold": {
+    input: { session: string };
+    output: void;
+    progress: never;
+  };
   /** Makes exceptions to the sandbox for an open session and its subagents, as if the user had chosen that in a question. Only those who may answer may call it. If one is wrong, none is made. */
   "approval.allow": {
     input: {
@@ -844,17 +949,34 @@ export interface Methods {
     output: void;
     progress: never;
   };
+  /** Gives the session these tools for as long as the call is open. Open the session with the entry `client-tools` in its settings, and call in its scope. After an interruption, call again. While another client provides tools there, the error is `CONFLICT`. */
+  "clientTools.provide": {
+    input: { tools: { [key: string]: Tool } };
+    output: void;
+    progress: ToolRequest;
+  };
+  /** Gives the output of a call. It does nothing if the call has ended. */
+  "clientTools.finish": {
+    input: { id: string; output: Output };
+    output: void;
+    progress: never;
+  };
   /** The commands of an open session, by name. */
   "commands.list": {
     input: { session: string };
     output: ListedCommand[];
     progress: never;
   };
-  /** Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`. */
+  /** Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`. A command that has to wait for the turn fails with `CONFLICT` and the data `{"waitsForTurn": true}`, and has done nothing. Cancelling the call stops the command. */
   "commands.run": {
-    input: { session: string; line: string };
+    input: {
+      session: string;
+      line: string;
+      /** The user has queued it, so any plugin's command has to wait for the turn. */
+      afterTurn?: boolean;
+    };
     output: CommandOutcome;
-    progress: never;
+    progress: CommandProgress;
   };
   /** Looks at many paths in one call. One that is missing or hidden gives null. A symlink to such a path gives its own path, as `other`. */
   "fs.stat": {
@@ -1002,6 +1124,35 @@ export interface Methods {
     output: Image;
     progress: never;
   };
+  /** What the session's next request holds. It asks no model. */
+  "insight.context": {
+    input: { session: string };
+    output: ContextUse;
+    progress: never;
+  };
+  "insight.status": {
+    input: { session: string };
+    output: SessionStatus;
+    progress: never;
+  };
+  /** The jobs, terminals and left-over processes of a session and its subagents, without their output. Some that have ended are kept. */
+  "insight.jobs": {
+    input: { session: string };
+    output: BackgroundJob[];
+    progress: never;
+  };
+  /** One of them, with its latest output. The model can still read that. */
+  "insight.job": {
+    input: { session: string; id: string };
+    output: BackgroundJob;
+    progress: never;
+  };
+  /** Ends one of them, and tells its agent that the user did. One that has ended is left as it is. */
+  "insight.stopJob": {
+    input: { session: string; id: string };
+    output: BackgroundJob;
+    progress: never;
+  };
   /** Says what `local.install` would do. It changes nothing, and uses the network only for a repository that is named. */
   "local.plan": {
     input: {
@@ -1029,6 +1180,52 @@ export interface Methods {
   "local.remove": {
     input: { model: string };
     output: string;
+    progress: never;
+  };
+  /** The providers that a user can choose from, the common ones first. It does not use the network. */
+  "llm.providers": {
+    input: {
+      /** The user's environment. */
+      env?: { [key: string]: string };
+    };
+    output: KnownProvider[];
+    progress: never;
+  };
+  /** As `llm.models`, for one provider. It stores nothing. Some servers list their models for any key. */
+  "llm.modelsWith": {
+    input: { credentials: Credentials };
+    output: Listing;
+    progress: never;
+  };
+  /** Sends the model a request of a few tokens. Only if that is answered, it stores the key and the address. Call `scope/settle` before using the model. */
+  "llm.connect": {
+    input: {
+      credentials: Credentials;
+      /** Its name at the provider. It becomes the default model. Left out, the provider's usual model is asked, and the default stays as it is. */
+      model?: string;
+    };
+    output: ConnectedModel;
+    progress: never;
+  };
+  /** Sends a request of a few tokens to the default model and to each of `fallback`, all at once and with no retry. */
+  "llm.check": {
+    input: {
+      /** The user's environment. */
+      env?: { [key: string]: string };
+    };
+    output: CheckedModel[];
+    progress: never;
+  };
+  /** The user's own sessions that are open or unread, in the order of `ActiveStatus`. Its cost does not grow with the number of stored sessions, so a frontend can call it every second. */
+  "overview.list": {
+    input: object;
+    output: ActiveSession[];
+    progress: never;
+  };
+  /** The user has seen the turns that have ended. A frontend calls it as it leaves a session that stays open, or that may have been unread. */
+  "overview.markRead": {
+    input: { session: string };
+    output: void;
     progress: never;
   };
   /** Serves the page on 127.0.0.1, from now on and whenever the background service starts. */
@@ -1094,6 +1291,22 @@ export interface Methods {
     output: TurnDiff;
     progress: never;
   };
+  /** Each file from before the session's first change to after its last, with its subagents' and its rewinds. */
+  "rewind.sessionDiff": {
+    input: { session: string };
+    output: TurnDiff;
+    progress: never;
+  };
+  /** The files of the git repository around the session's directory, untracked ones too, against a commit. Git runs in the session's sandbox, starts no program that its config names, and changes nothing. */
+  "rewind.treeDiff": {
+    input: {
+      session: string;
+      /** A branch, a tag or a commit. The diff starts where `HEAD` parted from it. Left out, `HEAD`. */
+      against?: string;
+    };
+    output: TurnDiff;
+    progress: never;
+  };
   /** The policy of the call's scope. Callers keep it while the scope's revision stays the same, so it must follow from the scope's data and from config alone. */
   "sandbox.policy": {
     input: object;
@@ -1120,6 +1333,12 @@ export interface Methods {
       rebuild?: boolean;
     };
     output: FoundSession[];
+    progress: never;
+  };
+  /** An open session's skills, and the commands in the user's files. */
+  "skills.list": {
+    input: { session: string };
+    output: SkillList;
     progress: never;
   };
   /** Adds events, all or none, also in a crash. It takes the log's lock, and keeps it. The first event must follow the log's last, or the error is `CONFLICT`; at position 0 it makes the log. */
@@ -1249,6 +1468,21 @@ export interface Methods {
     output: void;
     progress: never;
   };
+  /** Binds an input to terms. Call it for an open session, and send the input only once this has succeeded. Wrong terms fail with `INVALID_PARAMS` or `NO_PRICE`. A later call for the same input replaces them. They hold for the turn that takes the input, the subagents that this starts at any depth, and the turns that their reports start. Other input in the session is not bound. Also the data of the log's `terms/set`. */
+  "terms.set": {
+    input: {
+      session: string;
+      /** The `key` that the input will be sent with. */
+      input: string;
+      terms: Terms;
+      /** As `agents.open` answered: the limits also hold for what the log has unfinished. */
+      resumed?: boolean;
+      /** The process of a caller that runs a slash command first. While that lives and no turn has started, the limits also hold for the work outside turns. */
+      pid?: number;
+    };
+    output: void;
+    progress: never;
+  };
   /** The trusted files of the workspace that a directory is in. Null if the user has trusted none. */
   "trust.snapshot": {
     input: {
@@ -1297,6 +1531,29 @@ export interface Methods {
     input: { cwd: string; env: { [key: string]: string } };
     output: SessionPreview;
     progress: never;
+  };
+  /** Adds up the logs of a session and its subagents. The session need not be open. The part that a fork has copied is not counted. */
+  "usage.read": {
+    input: {
+      session: string;
+      /** Only the events from this position on, and the subagents' tasks that start there. */
+      from?: number;
+      /** Only the work that comes of the input with this key. `from` must not be past that input or its terms. */
+      input?: string;
+    };
+    output: Spending;
+    progress: never;
+  };
+  /** Runs a command in an open session's world and directory, with no sandbox, also during a turn. Only a client of the socket may call it, and only with what the user has typed. Cancelling the call stops the command, which is logged all the same. */
+  "userShell.run": {
+    input: {
+      session: string;
+      command: string;
+      /** The model is not told of it. Otherwise it gets the command and its output at its next step. */
+      isPrivate?: boolean;
+    };
+    output: ShellRan;
+    progress: CommandProgress;
   };
 }
 
@@ -1564,7 +1821,7 @@ export interface Events {
     mode: "waterfall";
     input: CommandLine;
     output: CommandOutcome;
-    progress: never;
+    progress: CommandProgress;
   };
   /** A server asks for input during a call of this scope. The emitter's own action asks the user. If the event fails, the request is declined. */
   "mcp/elicitation": {
@@ -1611,33 +1868,7 @@ export interface Points {
   };
   /** A tool's contract. */
   "tools": {
-    data: {
-      description?: string;
-      /** With many tools, the model gets an index by category. A tool that has none is always shown whole. */
-      category?: string;
-      /** The JSON Schema of its arguments. */
-      input?: unknown;
-      /** The JSON Schema of its value. */
-      output?: unknown;
-      /** The codes that it fails with. */
-      errors?: KernelCode[];
-      /** Left out, the `tools` service's default. 0 for a tool that keeps its own time. */
-      timeoutMs?: number;
-      /** Arguments that are shown to the model. */
-      examples?: unknown[];
-      /** It has no side effects, so it may run beside others, and again after a crash. */
-      readOnly?: boolean;
-      /** It is listed only for the models whose `PROVIDER/MODEL` matches one of these patterns, and then in place of the tools that it stands for. Left out, it is listed for all. */
-      models?: string[];
-      kind?: ToolKind;
-      /** What each argument is, by its name. */
-      roles?: { [key: string]: Role };
-      /** The arguments that are shown after the tool's name. An empty list shows the name alone. */
-      heading?: string[];
-      resultFormat?: ResultFormat;
-      /** The tools whose work it does. It is available only where they all are, and their `deny` and `ask` rules apply to it. */
-      standsFor?: string[];
-    };
+    data: Tool;
     input: Invocation;
     output: Output;
     progress: string;
@@ -1714,22 +1945,40 @@ export interface Points {
     output: Exhibit;
     progress: never;
   };
-  /** A slash command. Its handler is called in the session's scope. */
+  /** A slash command. Its handler is called in the session's scope, and is cancelled if the user stops it. */
   "commands": {
     data: {
       description?: string;
       /** What may follow the name, such as `[MODEL]`. */
       usage?: string;
+      /** It cannot run during a turn. Frontends hold it until then, and hold messages while it runs. */
+      waitsForTurn?: boolean;
+      /** A skill or command of the user's with this name runs in its place. */
+      isReplaceable?: boolean;
     };
     input: CommandLine;
     output: CommandOutcome;
-    progress: never;
+    progress: CommandProgress;
   };
   /** Finds the errors in a file, before and after a tool changes it. It answers null for a file that it cannot check. */
   "checkers": {
     data: object;
     input: CheckFile;
     output: Problem[] | null;
+    progress: never;
+  };
+  /** Lets the user see and stop what a plugin runs in the background. Its handler is called in the session's scope. */
+  "jobs": {
+    data: object;
+    input: JobRequest;
+    output: BackgroundJob[];
+    progress: never;
+  };
+  /** Makes the cheapest request that proves an address, a key and a model. It has the name of its adapter, and fails as that does. */
+  "probes": {
+    data: object;
+    input: ProbeRequest;
+    output: void;
     progress: never;
   };
   /** A panel beside the chat. Its handler is called in the session's scope: when the panel is opened, when a button is pressed, and after each turn. To keep the panel live, it streams views. */
@@ -1995,6 +2244,10 @@ export type Status = {
   uptimeSeconds: number;
   /** What is wrong with the config files. While there is an error, the last good tree runs. */
   problems: string[];
+  /** The executable that it was started from. */
+  program?: string;
+  /** That file has been replaced or removed since. */
+  isReplaced?: boolean;
 };
 
 /** Where the values of config keys such as `api_key` and `token` are. It holds none of the values. */
@@ -2169,6 +2422,35 @@ export type Output = {
   error?: KernelCode;
 };
 
+/** A tool's contract. */
+export type Tool = {
+  description?: string;
+  /** With many tools, the model gets an index by category. A tool that has none is always shown whole. */
+  category?: string;
+  /** The JSON Schema of its arguments. */
+  input?: unknown;
+  /** The JSON Schema of its value. */
+  output?: unknown;
+  /** The codes that it fails with. */
+  errors?: KernelCode[];
+  /** Left out, the `tools` service's default. 0 for a tool that keeps its own time. */
+  timeoutMs?: number;
+  /** Arguments that are shown to the model. */
+  examples?: unknown[];
+  /** It has no side effects, so it may run beside others, and again after a crash. */
+  readOnly?: boolean;
+  /** It is listed only for the models whose `PROVIDER/MODEL` matches one of these patterns, and then in place of the tools that it stands for. Left out, it is listed for all. */
+  models?: string[];
+  kind?: ToolKind;
+  /** What each argument is, by its name. */
+  roles?: { [key: string]: Role };
+  /** The arguments that are shown after the tool's name. An empty list shows the name alone. */
+  heading?: string[];
+  resultFormat?: ResultFormat;
+  /** The tools whose work it does. It is available only where they all are, and their `deny` and `ask` rules apply to it. */
+  standsFor?: string[];
+};
+
 /** What a tool's handler takes. */
 export type Invocation = {
   callId: string;
@@ -2195,6 +2477,22 @@ export type Price = {
   output: number;
   /** For input that is read from the provider's cache. */
   cached: number;
+};
+
+export type CheckedChoice = {
+  /** The effort as it is to be stored. It is empty for `default`. */
+  effort?: string;
+  /** For the user: why a value that is accepted looks wrong. */
+  doubts?: string[];
+  /** For the user: why nothing is known of the model's name. */
+  unchecked?: string;
+};
+
+export type ModelAccess = {
+  /** The scheme, host and port of its server. */
+  origin?: string;
+  /** Where its key is: `$NAME`, a file's path, or a key of config. Absent if none is sent. */
+  keySource?: string;
 };
 
 export type Reply = {
@@ -2232,7 +2530,16 @@ export type Usage = {
 /** A piece of a reply. */
 export type Delta =
   | { text: string }
-  | { reasoning: string };
+  | { reasoning: string }
+  /** A piece of a call's arguments, to show progress. An adapter need not send any, and a short call has none. */
+  | {
+    call: {
+      /** It tells the calls of one reply apart. */
+      index: number;
+      name: string;
+      arguments: string;
+    };
+  };
 
 /** A request outside the model's history, as for a title or a summary. Append it, give its position to `llm.stream`, and log the answer as `side/reply`. */
 export type SideRequest = {
@@ -2294,6 +2601,7 @@ export type Listing = {
   models: Model[];
   /** Why the server's own list is missing. */
   error?: string;
+  errorCode?: KernelCode;
 };
 
 /** How to reach a model. It holds secrets, so it must never be logged. */
@@ -2368,6 +2676,8 @@ export type Served = {
   /** The model's name at its provider. */
   model: string;
   contextWindow?: number;
+  /** Its other names. `*` stands for any text. */
+  aliases?: string[];
 };
 
 export type Summary = {
@@ -2441,8 +2751,12 @@ export type Settings = {
   plugins?: { [key: string]: EntryConfig };
   /** The agent type that it runs as. Subagents do not inherit it. */
   agentType?: ActiveAgentType;
-  /** These add to the earlier ones, and are never lifted. Subagents inherit them. */
+  /** These add to the earlier ones. Only one with a name can be replaced. Subagents inherit them. */
   limits?: Limits[];
+  /** Takes the place of the system prompt's first section. It has no `{{variables}}`. Subagents do not inherit it. */
+  systemPrompt?: string;
+  /** Follows the system prompt's fixed sections. It has no `{{variables}}`. Subagents inherit it. */
+  appendSystemPrompt?: string;
 };
 
 /** The agent type that a session runs as. */
@@ -2455,12 +2769,16 @@ export type ActiveAgentType = {
 
 /** What a session and all its subagents may use. Each item is a name with `*` and `?`, in any letter case. */
 export type Limits = {
+  /** In a session's settings, it replaces the earlier one of this name. A subagent cannot replace its parent's. */
+  name?: string;
   /** Left out, all tools. */
   tools?: string[];
   hiddenTools?: string[];
   /** The agent types and presets of the subagents that it may start. The empty name is for a call that names none. */
   subagents?: string[];
   hiddenSubagents?: string[];
+  /** A call that asks for a wider permission or an exception is refused, whatever the user has allowed. */
+  staysConfined?: boolean;
 };
 
 /** Input in the inbox. It leaves as a `user/message`, or by `input/dropped`. */
@@ -2865,6 +3183,9 @@ export type Delegate = {
   background?: boolean;
   /** The tool call that asks. */
   callId?: string;
+  /** For a new subagent. These two only narrow what it would have without them. */
+  permission?: Permission;
+  limits?: Limits;
 };
 
 /** The data of `subagent/ended`, in the parent's log. */
@@ -2908,10 +3229,22 @@ export type Owned = object;
 /** What became of the work that was under way. */
 export type Left = { ended: Work[]; kept: Work[] };
 
+export type RunningTurn = {
+  session: string;
+  title?: string;
+  cwd: string;
+  /** Milliseconds since 1970. */
+  started: number;
+  /** The title of the oldest question that waits for the user. It may be the model's words. */
+  question?: string;
+};
+
 export type Finished = {
   /** The answer for the user. */
   reply: string;
 };
+
+export type ActiveCall = { session: string; callId: string };
 
 export type Admission =
   /** These become the step's `user/message` events. */
@@ -2950,9 +3283,11 @@ export type SessionData = {
   plugins?: { [key: string]: EntryConfig };
   /** The sessions that it is a subagent of: the user's own first, its parent last. */
   ancestors?: string[];
-  /** These two are as in the settings. */
+  /** These four are as in the settings. */
   agentType?: ActiveAgentType;
   limits?: Limits[];
+  systemPrompt?: string;
+  appendSystemPrompt?: string;
 };
 
 /** Joins the sections that the call's scope sees. */
@@ -2965,6 +3300,8 @@ export type Prompt = {
   /** The appended sections, by name. */
   appended?: { [key: string]: string };
 };
+
+export type SectionText = { name: string; text: string };
 
 /** A kind of subagent. It has no handler. A subagent keeps what its agent type was at its start. */
 export type AgentType = {
@@ -3040,6 +3377,14 @@ export type OpenQuestion = {
   question: Question;
 };
 
+export type ToolRequest =
+  /** The session has the tools. This comes first. */
+  | { type: "ready" }
+  /** The call has passed policy. Run it, and give its output to `clientTools.finish`. */
+  | { type: "call"; id: string; name: string; invocation: Invocation }
+  /** Nobody waits for that call any longer. */
+  | { type: "cancel"; id: string };
+
 export type ListedCommand = {
   /** Without the slash. */
   name: string;
@@ -3052,11 +3397,28 @@ export type CommandOutcome = {
   text?: string;
   /** The text is a unified diff. */
   isDiff?: boolean;
+  /** The text is Markdown. Otherwise it is plain, and its lines and columns are kept. */
+  isMarkdown?: boolean;
+  /** `commands` logs the text as `command/result`, so that it is shown again later. A frontend that follows the log shows it from there. */
+  isLogged?: boolean;
   /** The frontend sends it to the agent, as if the user had typed it. */
   prompt?: string;
+  /** The frontend puts it in its composer, for the user to edit. */
+  draft?: string;
   /** `commands.run` fails with it. It is for a listener, which would be skipped if it failed itself. */
   error?: Error;
 };
+
+/** What a command shows while it runs. The outcome takes the place of it all. */
+export type CommandProgress =
+  /** `commands` sends it before it calls a plugin's command. */
+  | { started: { waitsForTurn: boolean } }
+  /** A few words on what it is doing. They replace the last. */
+  | { status: string }
+  /** The next piece of a text in Markdown. */
+  | { markdown: string }
+  /** The next piece of a program's output. */
+  | { output: string };
 
 /** A command as the user typed it. */
 export type CommandLine = {
@@ -3167,6 +3529,101 @@ export type StoredImage = {
   originalSize: number[];
 };
 
+/** All sizes are in tokens. */
+export type ContextUse = {
+  /** `PROVIDER/MODEL`. Absent if none is set up. */
+  model?: string;
+  window?: number;
+  /** The sum of the parts. What passes `counted` is an estimate. */
+  tokens?: number;
+  /** The provider's count up to the last reply. Absent before that, and after the history was replaced. */
+  counted?: number;
+  /** In place of `counted`: a count that is too low for so much text, and is not used. */
+  doubted?: number;
+  /** The size at which room is made. Absent if that is not known, or nothing would make it. */
+  compactsAt?: number;
+  /** In the order of `ContextKind`, without those that are empty. How `tokens` is split is an estimate. */
+  parts?: ContextPart[];
+  /** The largest single texts, tools and images, largest first. */
+  largest?: ContextItem[];
+};
+
+export type ContextPart = {
+  kind: ContextKind;
+  tokens: number;
+  /** By section, file, tool, server or plugin, largest first. Empty for the kinds that have no names. */
+  items: ContextItem[];
+};
+
+export type ContextKind =
+  | "instructions" | "user" | "replies" | "reasoning" | "results" | "images"
+  /** The system prompt, but for the kinds below. */
+  | "prompt"
+  /** The list of skills. */
+  | "skills"
+  /** The definitions of tools. */
+  | "tools"
+  /** The tools and the instructions of MCP servers. */
+  | "mcp"
+  /** What a compaction has put in place of older messages. */
+  | "summary"
+  /** The arguments of tool calls. */
+  | "calls"
+  /** What plugins have told the model. Also any kind that the reader does not know. */
+  | "other";
+
+export type ContextItem = {
+  kind: ContextKind;
+  /** It may be the model's words. */
+  name: string;
+  tokens: number;
+};
+
+export type SessionStatus = {
+  session?: string;
+  title?: string;
+  cwd?: string;
+  remote?: string;
+  model?: Model;
+  access?: ModelAccess;
+  /** Absent for the model's default. */
+  effort?: string;
+  preset?: string;
+  permission?: Permission;
+  /** As in the sandbox's policy, with its further writable paths. */
+  exceptions?: string[];
+  isPlanning?: boolean;
+  /** Its part `instructions` names the instructions files that the model has. */
+  context?: ContextUse;
+  work?: Work[];
+  /** The release of dshd. */
+  version?: string;
+  /** Why some of the above is absent, as when no model is set up or the remote host is down. */
+  problems?: string[];
+};
+
+export type BackgroundJob = {
+  /** It may be a subagent's. */
+  session: string;
+  /** Such as `job`, `terminal` or `process`. */
+  kind: string;
+  id: string;
+  /** The model's words. */
+  command: string;
+  /** How it ended. Absent while it runs. */
+  end?: string;
+  /** The end of what it has printed, as a terminal would show it. */
+  output?: string;
+};
+
+export type JobRequest = {
+  session: string;
+  /** Only this one, with its output. If the plugin has no such job, the answer is empty. */
+  id?: string;
+  /** End it first, and wait for that. */
+  stop?: boolean;
+};
+
 export type LocalPlan = {
   /** What the model will be called, as `PROVIDER/MODEL`. */
   model: string;
@@ -3189,6 +3646,58 @@ export type LocalPlan = {
 /** How far a download has come. Once all has come, the file is verified. */
 export type Downloaded = { bytes: number; total: number };
 
+export type KnownProvider = {
+  name: string;
+  /** For people, such as `Anthropic (Claude)`. */
+  title: string;
+  isCommon: boolean;
+  /** It is a server that the user runs, such as Ollama. */
+  isLocal: boolean;
+  /** The origin that its requests go to. Absent if the user has to give an address. */
+  origin?: string;
+  /** The address that a variable of `env` puts in the place of its own. */
+  movedTo?: string;
+  needsKey: boolean;
+  hasKey: boolean;
+};
+
+/** A way to reach a provider that is not stored yet. */
+export type Credentials = {
+  /** Left out, a chat-completions server at `baseUrl`. It is named after its host and port. */
+  provider?: string;
+  /** Left out, a new key is for the provider's own address, whatever a variable says. */
+  baseUrl?: string;
+  /** Left out, the key that the provider has now, if any. */
+  key?: string;
+  /** The user's environment. */
+  env?: { [key: string]: string };
+};
+
+export type ConnectedModel = {
+  /** `PROVIDER/MODEL`. */
+  model: string;
+  /** The file that has the key, if one was stored. */
+  keyFile?: string;
+  /** What the user should know, such as a variable that goes before what was stored. */
+  warnings: string[];
+};
+
+export type CheckedModel = {
+  /** `PROVIDER/MODEL`. */
+  model: string;
+  isFallback: boolean;
+  /** How long the answer took. Absent after an error, and if the model's adapter has no probe. */
+  answerMs?: number;
+  /** With the cause and the remedy. */
+  error?: Error;
+};
+
+export type ProbeRequest = {
+  /** The model's name at its provider. */
+  model: string;
+  endpoint: Endpoint;
+};
+
 export type Elicited = {
   action: ElicitAction;
   /** The form's values, if it is accepted. */
@@ -3196,6 +3705,26 @@ export type Elicited = {
 };
 
 export type ElicitAction = "accept" | "cancel" | "decline";
+
+export type ActiveSession = {
+  session: string;
+  status: ActiveStatus;
+  /** Its open questions and those of its subagents, oldest first. */
+  questions: OpenQuestion[];
+  /** How its last turn ended. Absent while one is open. */
+  outcome?: Outcome;
+  /** The start of that turn's answer or error. */
+  lastWords?: string;
+};
+
+export type ActiveStatus =
+  | "idle"
+  /** A question is open. */
+  | "waiting"
+  /** A turn has ended since the user last looked, and no frontend is attached. */
+  | "unread"
+  /** It or one of its subagents has a turn. */
+  | "running";
 
 export type PageAddress = {
   port: number;
@@ -3226,6 +3755,10 @@ export type PastTurn = {
   input: string;
   /** It or one of its subagents made a call with side effects. */
   acted: boolean;
+  /** The plugin whose input started it. Absent for the user's. */
+  source?: string;
+  /** A rewind has taken it out of the conversation. */
+  isRewound?: boolean;
 };
 
 export type PastRewind = {
@@ -3290,10 +3823,20 @@ export type RefKind =
 export type TurnDiff = {
   /** A unified diff, as git writes it. Empty if nothing changed. */
   text: string;
-  /** It was longer, and is cut. */
+  /** It was too long, so the files of `leftOut` are not in it. */
   cut: boolean;
   /** The parts of `text`, in its order. */
   files?: DiffPart[];
+  /** The changed files that `text` has no room for. */
+  leftOut?: DiffPart[];
+  /** The turn that it is of, if it is of one. */
+  turn?: number;
+  /** Of a tree: the commit that it starts from, if there is one. */
+  commit?: string;
+  /** Of a tree: the top of the repository. Paths start there, and not at the session's directory. */
+  root?: string;
+  /** For the user: what else it lacks. */
+  notes?: string[];
 };
 
 export type DiffPart = {
@@ -3301,7 +3844,25 @@ export type DiffPart = {
   path: string;
   /** How many lines of the text it takes. Only a line feed ends a line. */
   lines: number;
+  change?: FileChange;
+  /** Of a file that was renamed. */
+  oldPath?: string;
+  /** In lines. They are absent if the content is not compared. */
+  added?: number;
+  removed?: number;
+  /** Why the text has none of its content. */
+  withheld?: Withheld;
 };
+
+export type FileChange =
+  | "added" | "deleted" | "renamed"
+  /** Also any kind that the reader does not know. */
+  | "modified";
+
+export type Withheld =
+  | "binary" | "too-large"
+  /** It may hold secrets. */
+  | "secret";
 
 /** Its paths are as `fs` takes them, and each covers what is beneath it, up to the next that is named. The permission `full` lifts all that it says of paths and the network. */
 export type Policy = {
@@ -3502,6 +4063,24 @@ export type TrustedSnapshot = {
   path: string;
 };
 
+export type SkillList = {
+  /** In the order of their precedence. */
+  skills?: ListedSkill[];
+  /** The files that are broken, left out or renamed. */
+  problems?: Part[];
+};
+
+export type ListedSkill = {
+  name: string;
+  description: string;
+  /** `project`, `user` or `plugin`. */
+  source: string;
+  file?: string;
+  /** What starts it, without the slash. Absent if the user cannot. */
+  command?: string;
+  isForModel: boolean;
+};
+
 export type KeysAnswer = {
   /** What becomes of each key. */
   parts?: Part[];
@@ -3577,6 +4156,8 @@ export type Command = {
   isShell?: boolean;
   /** The user wrote it, as a hook, so the policy's `denials` do not bind it. */
   isUsersOwn?: boolean;
+  /** The user has just typed it. With the permission `full`, it also gets the secret variables, and its output has a placeholder for each known secret. */
+  isTyped?: boolean;
 };
 
 export type Ran = {
@@ -3625,6 +4206,17 @@ export type Activity =
   | { stdout: Bytes }
   | { stderr: Bytes };
 
+export type Terms = {
+  /** The most steps, those of subagents too. */
+  maxSteps?: number;
+  /** No request is sent once this much is spent, in the currency of the models' prices. None goes to a model that has no price. */
+  maxCost?: number;
+  /** Counted from `terms.set`. Then the turn and its subagents are cancelled, with their commands. */
+  timeoutMs?: number;
+  /** A JSON Schema. The `reply` of each turn that completes is the text of one JSON value that fits it. After a miss the model is asked again, 3 times at most, and then the turn fails. */
+  outputSchema?: unknown;
+};
+
 export type Reviewed = {
   workspace: string;
   /** Of the files as they are now. */
@@ -3646,6 +4238,66 @@ export type SessionPreview = {
   /** By id. */
   entries: { [key: string]: EntryConfig };
   additions: Additions;
+};
+
+export type Spending = {
+  steps?: number;
+  /** Of all replies, also those to side requests such as summaries. `cost` is that of the replies that have one. */
+  total?: Usage;
+  /** How many replies have no cost, because their model has no price or its server counted no tokens. */
+  unpriced?: number;
+  /** One for each model and purpose, and another where subagents used it. */
+  models?: ModelSpending[];
+  /** How many subagents have worked. */
+  subagents?: number;
+  refused?: RefusedCall[];
+  /** The secret variables that a command did not get, and seemed to need. */
+  withheld?: string[];
+  /** The last term that has ended some of this work. */
+  reached?: TermReached;
+};
+
+export type ModelSpending = {
+  /** `PROVIDER/MODEL`. */
+  model: string;
+  /** Present for side requests, such as `title` or `summary`. */
+  purpose?: string;
+  bySubagents: boolean;
+  replies: number;
+  /** How many of them have no cost. */
+  unpriced: number;
+  usage: Usage;
+};
+
+/** A call that a rule, a guard or the user did not allow, or that needed a user when nobody was there. */
+export type RefusedCall = {
+  /** It may be a subagent's. */
+  session: string;
+  callId: string;
+  tool: string;
+  /** As the model wrote them, cut to 2,000 bytes. */
+  arguments: string;
+  reason: string;
+};
+
+/** The data of the log's `terms/reached`: a term has ended the work of an input. It is in the log of the input's session, ahead of the `turn/end`, which says `cancelled` after a time-out and otherwise `failed`. */
+export type TermReached = {
+  input: string;
+  term: Term;
+  /** For the user. */
+  message: string;
+};
+
+export type Term = "max-steps" | "max-cost" | "timeout" | "output-schema";
+
+/** Also the data of the log's `shell/ran`. */
+export type ShellRan = {
+  command: string;
+  isPrivate: boolean;
+  /** Both outputs, in order, with placeholders for known secrets. A long one has lost its middle. */
+  output: string;
+  /** Absent if it was stopped. */
+  exit?: Exit;
 };
 
 export type WebHit = {

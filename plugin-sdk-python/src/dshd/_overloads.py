@@ -108,6 +108,9 @@ class CallTable(typing.Protocol):
     def __call__(self, name: Literal["daemon/stop"], params: dict[str, Any] = ..., /) -> _call.Call[None, None]:
         "Unloads every entry and exits. Answers on acceptance; the connection closes at the exit."
     @overload
+    def __call__(self, name: Literal["daemon/restart"], params: DaemonRestartParams = ..., /) -> _call.Call[None, None]:
+        "Puts a new daemon in this one's place, with the same process id, socket, set-up and environment. It fails, and changes nothing, if the executable cannot start. Otherwise it answers, and then ends the connections and the plugins as its death would. Connect again at once: the socket stays open."
+    @overload
     def __call__(self, name: Literal["daemon/stopping"], params: dict[str, Any] = ..., /) -> _call.Call[None, None]:
         "The stop is deliberate, so the client should not start the daemon again."
     @overload
@@ -122,6 +125,12 @@ class CallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["llm.resolve"], params: LlmResolveParams = ..., /) -> _call.Call[Model, None]:
         "Finds the model that a name means in the call's scope."
+    @overload
+    def __call__(self, name: Literal["llm.checkChoice"], params: LlmCheckChoiceParams = ..., /) -> _call.Call[CheckedChoice, None]:
+        "Fails if a model or an effort that the user has chosen is known to be wrong. The message has the nearest right value. A server is asked for its list only about a name that is new here, and briefly."
+    @overload
+    def __call__(self, name: Literal["llm.access"], params: LlmAccessParams = ..., /) -> _call.Call[ModelAccess, None]:
+        "Where a model's requests go in the call's scope. The answer has no secret."
     @overload
     def __call__(self, name: Literal["llm.stream"], params: LlmStreamParams, /) -> _call.Call[Reply, list[Delta]]:
         "Sends the request that the log holds at a position, with retries. The caller logs the reply. The stream has the deltas of every attempt, failed ones too."
@@ -234,11 +243,23 @@ class CallTable(typing.Protocol):
     def __call__(self, name: Literal["agents.leave"], params: AgentsLeaveParams, /) -> _call.Call[Left, None]:
         "The owner of an input leaves. Its turns and subagents end, and the session closes with its jobs, unless that would end another client's work. Nothing ends if a frontend is attached to the session's questions."
     @overload
+    def __call__(self, name: Literal["agents.turns"], params: dict[str, Any] = ..., /) -> _call.Call[list[RunningTurn], None]:
+        "The turns that run in this daemon, oldest first. Those of subagents count as part of their parent's."
+    @overload
     def __call__(self, name: Literal["agentLoop.run"], params: AgentLoopRunParams, /) -> _call.Call[Finished, None]:
         "Takes the session's open turn from where the log has it to its answer. It is called in the session's scope. `agents` logs `turn/start` before it and `turn/end` after it, and calls again after an interruption. So a loop logs the steps, and nothing more."
     @overload
+    def __call__(self, name: Literal["agentLoop.pause"], params: dict[str, Any] = ..., /) -> _call.Call[None, list[ActiveCall]]:
+        "While this call is open, no turn begins a tool call that has side effects. It streams those that have begun, or wait for approval: now, and after each change."
+    @overload
+    def __call__(self, name: Literal["agentLoop.crowdedAt"], params: dict[str, Any] = ..., /) -> _call.Call[float, None]:
+        "The share of the model's window at which the loop emits `agent/crowded`."
+    @overload
     def __call__(self, name: Literal["systemPrompt.build"], params: Build, /) -> _call.Call[Prompt, None]:
         "Joins the sections that the call's scope sees."
+    @overload
+    def __call__(self, name: Literal["systemPrompt.sections"], params: SystemPromptSectionsParams, /) -> _call.Call[list[SectionText], None]:
+        "The text of each section in the system prompt, in its order, without the empty and the `appended` ones."
     @overload
     def __call__(self, name: Literal["approval.ask"], params: ApprovalAskParams, /) -> _call.Call[Answer, None]:
         "Asks the user of the call's session, and waits for the answer. Cancelling the call takes the question back. With no frontend attached it fails with `UNATTENDED`. A tool that asks should keep its own time, with `timeoutMs` 0."
@@ -251,6 +272,9 @@ class CallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["approval.attended"], params: ApprovalAttendedParams, /) -> _call.Call[bool, None]:
         "Whether a frontend is attached to the session at this moment. One whose connection broke is not."
+    @overload
+    def __call__(self, name: Literal["approval.hold"], params: ApprovalHoldParams, /) -> _call.Call[None, None]:
+        "The user is leaving work that goes on, and will come back. Until their next input, a question of the session or its subagents waits as if a frontend had just left, and is not refused at once. Also the data of the log's `approval/held`."
     @overload
     def __call__(self, name: Literal["approval.allow"], params: ApprovalAllowParams, /) -> _call.Call[None, None]:
         "Makes exceptions to the sandbox for an open session and its subagents, as if the user had chosen that in a question. Only those who may answer may call it. If one is wrong, none is made."
@@ -309,6 +333,20 @@ class CallTable(typing.Protocol):
     def __call__(self, name: Literal["images.get"], params: ImagesGetParams, /) -> _call.Call[Image, None]:
         "Answers with the image's `data`."
     @overload
+    def __call__(self, name: Literal["insight.context"], params: InsightContextParams, /) -> _call.Call[ContextUse, None]:
+        "What the session's next request holds. It asks no model."
+    @overload
+    def __call__(self, name: Literal["insight.status"], params: InsightStatusParams, /) -> _call.Call[SessionStatus, None]: ...
+    @overload
+    def __call__(self, name: Literal["insight.jobs"], params: InsightJobsParams, /) -> _call.Call[list[BackgroundJob], None]:
+        "The jobs, terminals and left-over processes of a session and its subagents, without their output. Some that have ended are kept."
+    @overload
+    def __call__(self, name: Literal["insight.job"], params: InsightJobParams, /) -> _call.Call[BackgroundJob, None]:
+        "One of them, with its latest output. The model can still read that."
+    @overload
+    def __call__(self, name: Literal["insight.stopJob"], params: InsightStopJobParams, /) -> _call.Call[BackgroundJob, None]:
+        "Ends one of them, and tells its agent that the user did. One that has ended is left as it is."
+    @overload
     def __call__(self, name: Literal["local.plan"], params: LocalPlanParams = ..., /) -> _call.Call[LocalPlan, None]:
         "Says what `local.install` would do. It changes nothing, and uses the network only for a repository that is named."
     @overload
@@ -317,6 +355,24 @@ class CallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["local.remove"], params: LocalRemoveParams, /) -> _call.Call[str, None]:
         "Deletes a model, or what has been downloaded of it, and answers with its name as `PROVIDER/MODEL`. A file of the user's own stays."
+    @overload
+    def __call__(self, name: Literal["llm.providers"], params: LlmProvidersParams = ..., /) -> _call.Call[list[KnownProvider], None]:
+        "The providers that a user can choose from, the common ones first. It does not use the network."
+    @overload
+    def __call__(self, name: Literal["llm.modelsWith"], params: LlmModelsWithParams, /) -> _call.Call[Listing, None]:
+        "As `llm.models`, for one provider. It stores nothing. Some servers list their models for any key."
+    @overload
+    def __call__(self, name: Literal["llm.connect"], params: LlmConnectParams, /) -> _call.Call[ConnectedModel, None]:
+        "Sends the model a request of a few tokens. Only if that is answered, it stores the key and the address. Call `scope/settle` before using the model."
+    @overload
+    def __call__(self, name: Literal["llm.check"], params: LlmCheckParams = ..., /) -> _call.Call[list[CheckedModel], None]:
+        "Sends a request of a few tokens to the default model and to each of `fallback`, all at once and with no retry."
+    @overload
+    def __call__(self, name: Literal["overview.list"], params: dict[str, Any] = ..., /) -> _call.Call[list[ActiveSession], None]:
+        "The user's own sessions that are open or unread, in the order of `ActiveStatus`. Its cost does not grow with the number of stored sessions, so a frontend can call it every second."
+    @overload
+    def __call__(self, name: Literal["overview.markRead"], params: OverviewMarkReadParams, /) -> _call.Call[None, None]:
+        "The user has seen the turns that have ended. A frontend calls it as it leaves a session that stays open, or that may have been unread."
     @overload
     def __call__(self, name: Literal["web.serve"], params: WebServeParams, /) -> _call.Call[PageAddress, None]:
         "Serves the page on 127.0.0.1, from now on and whenever the background service starts."
@@ -335,6 +391,12 @@ class CallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["rewind.diff"], params: RewindDiffParams, /) -> _call.Call[TurnDiff, None]: ...
     @overload
+    def __call__(self, name: Literal["rewind.sessionDiff"], params: RewindSessionDiffParams, /) -> _call.Call[TurnDiff, None]:
+        "Each file from before the session's first change to after its last, with its subagents' and its rewinds."
+    @overload
+    def __call__(self, name: Literal["rewind.treeDiff"], params: RewindTreeDiffParams, /) -> _call.Call[TurnDiff, None]:
+        "The files of the git repository around the session's directory, untracked ones too, against a commit. Git runs in the session's sandbox, starts no program that its config names, and changes nothing."
+    @overload
     def __call__(self, name: Literal["sandbox.policy"], params: dict[str, Any] = ..., /) -> _call.Call[Policy, None]:
         "The policy of the call's scope. Callers keep it while the scope's revision stays the same, so it must follow from the scope's data and from config alone."
     @overload
@@ -343,6 +405,9 @@ class CallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["sessionSearch.find"], params: SessionSearchFindParams, /) -> _call.Call[list[FoundSession], None]:
         "The sessions that hold every term, best first: in their titles, messages, calls or results."
+    @overload
+    def __call__(self, name: Literal["skills.list"], params: SkillsListParams, /) -> _call.Call[SkillList, None]:
+        "An open session's skills, and the commands in the user's files."
     @overload
     def __call__(self, name: Literal["store.write"], params: StoreWriteParams, /) -> _call.Call[None, None]:
         "Adds events, all or none, also in a crash. It takes the log's lock, and keeps it. The first event must follow the log's last, or the error is `CONFLICT`; at position 0 it makes the log."
@@ -519,6 +584,9 @@ class BlockingCallTable(typing.Protocol):
     def __call__(self, name: Literal["daemon/stop"], params: dict[str, Any] = ..., /) -> None:
         "Unloads every entry and exits. Answers on acceptance; the connection closes at the exit."
     @overload
+    def __call__(self, name: Literal["daemon/restart"], params: DaemonRestartParams = ..., /) -> None:
+        "Puts a new daemon in this one's place, with the same process id, socket, set-up and environment. It fails, and changes nothing, if the executable cannot start. Otherwise it answers, and then ends the connections and the plugins as its death would. Connect again at once: the socket stays open."
+    @overload
     def __call__(self, name: Literal["daemon/stopping"], params: dict[str, Any] = ..., /) -> None:
         "The stop is deliberate, so the client should not start the daemon again."
     @overload
@@ -533,6 +601,12 @@ class BlockingCallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["llm.resolve"], params: LlmResolveParams = ..., /) -> Model:
         "Finds the model that a name means in the call's scope."
+    @overload
+    def __call__(self, name: Literal["llm.checkChoice"], params: LlmCheckChoiceParams = ..., /) -> CheckedChoice:
+        "Fails if a model or an effort that the user has chosen is known to be wrong. The message has the nearest right value. A server is asked for its list only about a name that is new here, and briefly."
+    @overload
+    def __call__(self, name: Literal["llm.access"], params: LlmAccessParams = ..., /) -> ModelAccess:
+        "Where a model's requests go in the call's scope. The answer has no secret."
     @overload
     def __call__(self, name: Literal["llm.stream"], params: LlmStreamParams, /) -> Reply:
         "Sends the request that the log holds at a position, with retries. The caller logs the reply. The stream has the deltas of every attempt, failed ones too."
@@ -645,11 +719,23 @@ class BlockingCallTable(typing.Protocol):
     def __call__(self, name: Literal["agents.leave"], params: AgentsLeaveParams, /) -> Left:
         "The owner of an input leaves. Its turns and subagents end, and the session closes with its jobs, unless that would end another client's work. Nothing ends if a frontend is attached to the session's questions."
     @overload
+    def __call__(self, name: Literal["agents.turns"], params: dict[str, Any] = ..., /) -> list[RunningTurn]:
+        "The turns that run in this daemon, oldest first. Those of subagents count as part of their parent's."
+    @overload
     def __call__(self, name: Literal["agentLoop.run"], params: AgentLoopRunParams, /) -> Finished:
         "Takes the session's open turn from where the log has it to its answer. It is called in the session's scope. `agents` logs `turn/start` before it and `turn/end` after it, and calls again after an interruption. So a loop logs the steps, and nothing more."
     @overload
+    def __call__(self, name: Literal["agentLoop.pause"], params: dict[str, Any] = ..., /) -> None:
+        "While this call is open, no turn begins a tool call that has side effects. It streams those that have begun, or wait for approval: now, and after each change."
+    @overload
+    def __call__(self, name: Literal["agentLoop.crowdedAt"], params: dict[str, Any] = ..., /) -> float:
+        "The share of the model's window at which the loop emits `agent/crowded`."
+    @overload
     def __call__(self, name: Literal["systemPrompt.build"], params: Build, /) -> Prompt:
         "Joins the sections that the call's scope sees."
+    @overload
+    def __call__(self, name: Literal["systemPrompt.sections"], params: SystemPromptSectionsParams, /) -> list[SectionText]:
+        "The text of each section in the system prompt, in its order, without the empty and the `appended` ones."
     @overload
     def __call__(self, name: Literal["approval.ask"], params: ApprovalAskParams, /) -> Answer:
         "Asks the user of the call's session, and waits for the answer. Cancelling the call takes the question back. With no frontend attached it fails with `UNATTENDED`. A tool that asks should keep its own time, with `timeoutMs` 0."
@@ -662,6 +748,9 @@ class BlockingCallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["approval.attended"], params: ApprovalAttendedParams, /) -> bool:
         "Whether a frontend is attached to the session at this moment. One whose connection broke is not."
+    @overload
+    def __call__(self, name: Literal["approval.hold"], params: ApprovalHoldParams, /) -> None:
+        "The user is leaving work that goes on, and will come back. Until their next input, a question of the session or its subagents waits as if a frontend had just left, and is not refused at once. Also the data of the log's `approval/held`."
     @overload
     def __call__(self, name: Literal["approval.allow"], params: ApprovalAllowParams, /) -> None:
         "Makes exceptions to the sandbox for an open session and its subagents, as if the user had chosen that in a question. Only those who may answer may call it. If one is wrong, none is made."
@@ -720,6 +809,20 @@ class BlockingCallTable(typing.Protocol):
     def __call__(self, name: Literal["images.get"], params: ImagesGetParams, /) -> Image:
         "Answers with the image's `data`."
     @overload
+    def __call__(self, name: Literal["insight.context"], params: InsightContextParams, /) -> ContextUse:
+        "What the session's next request holds. It asks no model."
+    @overload
+    def __call__(self, name: Literal["insight.status"], params: InsightStatusParams, /) -> SessionStatus: ...
+    @overload
+    def __call__(self, name: Literal["insight.jobs"], params: InsightJobsParams, /) -> list[BackgroundJob]:
+        "The jobs, terminals and left-over processes of a session and its subagents, without their output. Some that have ended are kept."
+    @overload
+    def __call__(self, name: Literal["insight.job"], params: InsightJobParams, /) -> BackgroundJob:
+        "One of them, with its latest output. The model can still read that."
+    @overload
+    def __call__(self, name: Literal["insight.stopJob"], params: InsightStopJobParams, /) -> BackgroundJob:
+        "Ends one of them, and tells its agent that the user did. One that has ended is left as it is."
+    @overload
     def __call__(self, name: Literal["local.plan"], params: LocalPlanParams = ..., /) -> LocalPlan:
         "Says what `local.install` would do. It changes nothing, and uses the network only for a repository that is named."
     @overload
@@ -728,6 +831,24 @@ class BlockingCallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["local.remove"], params: LocalRemoveParams, /) -> str:
         "Deletes a model, or what has been downloaded of it, and answers with its name as `PROVIDER/MODEL`. A file of the user's own stays."
+    @overload
+    def __call__(self, name: Literal["llm.providers"], params: LlmProvidersParams = ..., /) -> list[KnownProvider]:
+        "The providers that a user can choose from, the common ones first. It does not use the network."
+    @overload
+    def __call__(self, name: Literal["llm.modelsWith"], params: LlmModelsWithParams, /) -> Listing:
+        "As `llm.models`, for one provider. It stores nothing. Some servers list their models for any key."
+    @overload
+    def __call__(self, name: Literal["llm.connect"], params: LlmConnectParams, /) -> ConnectedModel:
+        "Sends the model a request of a few tokens. Only if that is answered, it stores the key and the address. Call `scope/settle` before using the model."
+    @overload
+    def __call__(self, name: Literal["llm.check"], params: LlmCheckParams = ..., /) -> list[CheckedModel]:
+        "Sends a request of a few tokens to the default model and to each of `fallback`, all at once and with no retry."
+    @overload
+    def __call__(self, name: Literal["overview.list"], params: dict[str, Any] = ..., /) -> list[ActiveSession]:
+        "The user's own sessions that are open or unread, in the order of `ActiveStatus`. Its cost does not grow with the number of stored sessions, so a frontend can call it every second."
+    @overload
+    def __call__(self, name: Literal["overview.markRead"], params: OverviewMarkReadParams, /) -> None:
+        "The user has seen the turns that have ended. A frontend calls it as it leaves a session that stays open, or that may have been unread."
     @overload
     def __call__(self, name: Literal["web.serve"], params: WebServeParams, /) -> PageAddress:
         "Serves the page on 127.0.0.1, from now on and whenever the background service starts."
@@ -746,6 +867,12 @@ class BlockingCallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["rewind.diff"], params: RewindDiffParams, /) -> TurnDiff: ...
     @overload
+    def __call__(self, name: Literal["rewind.sessionDiff"], params: RewindSessionDiffParams, /) -> TurnDiff:
+        "Each file from before the session's first change to after its last, with its subagents' and its rewinds."
+    @overload
+    def __call__(self, name: Literal["rewind.treeDiff"], params: RewindTreeDiffParams, /) -> TurnDiff:
+        "The files of the git repository around the session's directory, untracked ones too, against a commit. Git runs in the session's sandbox, starts no program that its config names, and changes nothing."
+    @overload
     def __call__(self, name: Literal["sandbox.policy"], params: dict[str, Any] = ..., /) -> Policy:
         "The policy of the call's scope. Callers keep it while the scope's revision stays the same, so it must follow from the scope's data and from config alone."
     @overload
@@ -754,6 +881,9 @@ class BlockingCallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["sessionSearch.find"], params: SessionSearchFindParams, /) -> list[FoundSession]:
         "The sessions that hold every term, best first: in their titles, messages, calls or results."
+    @overload
+    def __call__(self, name: Literal["skills.list"], params: SkillsListParams, /) -> SkillList:
+        "An open session's skills, and the commands in the user's files."
     @overload
     def __call__(self, name: Literal["store.write"], params: StoreWriteParams, /) -> None:
         "Adds events, all or none, also in a crash. It takes the log's lock, and keeps it. The first event must follow the log's last, or the error is `CONFLICT`; at position 0 it makes the log."
@@ -855,6 +985,8 @@ class BlockingStreamTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["agents.own"], params: AgentsOwnParams, /) -> typing.Generator[Owned, None, None]: ...
     @overload
+    def __call__(self, name: Literal["agentLoop.pause"], params: dict[str, Any] = ..., /) -> typing.Generator[list[ActiveCall], None, None]: ...
+    @overload
     def __call__(self, name: Literal["approval.attach"], params: ApprovalAttachParams = ..., /) -> typing.Generator[list[OpenQuestion], None, None]: ...
     @overload
     def __call__(self, name: Literal["clientTools.provide"], params: ClientToolsProvideParams, /) -> typing.Generator[ToolRequest, None, None]: ...
@@ -877,6 +1009,10 @@ class ServeTable(typing.Protocol):
     def __call__(self, name: Literal["tools.execute"], /) -> _declare.Handles[ToolsExecuteParams, Executed]: ...
     @overload
     def __call__(self, name: Literal["llm.resolve"], /) -> _declare.Handles[LlmResolveParams, Model]: ...
+    @overload
+    def __call__(self, name: Literal["llm.checkChoice"], /) -> _declare.Handles[LlmCheckChoiceParams, CheckedChoice]: ...
+    @overload
+    def __call__(self, name: Literal["llm.access"], /) -> _declare.Handles[LlmAccessParams, ModelAccess]: ...
     @overload
     def __call__(self, name: Literal["llm.stream"], /) -> _declare.Handles[LlmStreamParams, Reply]: ...
     @overload
@@ -954,9 +1090,17 @@ class ServeTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["agents.leave"], /) -> _declare.Handles[AgentsLeaveParams, Left]: ...
     @overload
+    def __call__(self, name: Literal["agents.turns"], /) -> _declare.Handles[dict[str, Any], list[RunningTurn]]: ...
+    @overload
     def __call__(self, name: Literal["agentLoop.run"], /) -> _declare.Handles[AgentLoopRunParams, Finished]: ...
     @overload
+    def __call__(self, name: Literal["agentLoop.pause"], /) -> _declare.Handles[dict[str, Any], None]: ...
+    @overload
+    def __call__(self, name: Literal["agentLoop.crowdedAt"], /) -> _declare.Handles[dict[str, Any], float]: ...
+    @overload
     def __call__(self, name: Literal["systemPrompt.build"], /) -> _declare.Handles[Build, Prompt]: ...
+    @overload
+    def __call__(self, name: Literal["systemPrompt.sections"], /) -> _declare.Handles[SystemPromptSectionsParams, list[SectionText]]: ...
     @overload
     def __call__(self, name: Literal["approval.ask"], /) -> _declare.Handles[ApprovalAskParams, Answer]: ...
     @overload
@@ -965,6 +1109,8 @@ class ServeTable(typing.Protocol):
     def __call__(self, name: Literal["approval.answer"], /) -> _declare.Handles[ApprovalAnswerParams, None]: ...
     @overload
     def __call__(self, name: Literal["approval.attended"], /) -> _declare.Handles[ApprovalAttendedParams, bool]: ...
+    @overload
+    def __call__(self, name: Literal["approval.hold"], /) -> _declare.Handles[ApprovalHoldParams, None]: ...
     @overload
     def __call__(self, name: Literal["approval.allow"], /) -> _declare.Handles[ApprovalAllowParams, None]: ...
     @overload
@@ -1004,11 +1150,33 @@ class ServeTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["images.get"], /) -> _declare.Handles[ImagesGetParams, Image]: ...
     @overload
+    def __call__(self, name: Literal["insight.context"], /) -> _declare.Handles[InsightContextParams, ContextUse]: ...
+    @overload
+    def __call__(self, name: Literal["insight.status"], /) -> _declare.Handles[InsightStatusParams, SessionStatus]: ...
+    @overload
+    def __call__(self, name: Literal["insight.jobs"], /) -> _declare.Handles[InsightJobsParams, list[BackgroundJob]]: ...
+    @overload
+    def __call__(self, name: Literal["insight.job"], /) -> _declare.Handles[InsightJobParams, BackgroundJob]: ...
+    @overload
+    def __call__(self, name: Literal["insight.stopJob"], /) -> _declare.Handles[InsightStopJobParams, BackgroundJob]: ...
+    @overload
     def __call__(self, name: Literal["local.plan"], /) -> _declare.Handles[LocalPlanParams, LocalPlan]: ...
     @overload
     def __call__(self, name: Literal["local.install"], /) -> _declare.Handles[LocalInstallParams, str]: ...
     @overload
     def __call__(self, name: Literal["local.remove"], /) -> _declare.Handles[LocalRemoveParams, str]: ...
+    @overload
+    def __call__(self, name: Literal["llm.providers"], /) -> _declare.Handles[LlmProvidersParams, list[KnownProvider]]: ...
+    @overload
+    def __call__(self, name: Literal["llm.modelsWith"], /) -> _declare.Handles[LlmModelsWithParams, Listing]: ...
+    @overload
+    def __call__(self, name: Literal["llm.connect"], /) -> _declare.Handles[LlmConnectParams, ConnectedModel]: ...
+    @overload
+    def __call__(self, name: Literal["llm.check"], /) -> _declare.Handles[LlmCheckParams, list[CheckedModel]]: ...
+    @overload
+    def __call__(self, name: Literal["overview.list"], /) -> _declare.Handles[dict[str, Any], list[ActiveSession]]: ...
+    @overload
+    def __call__(self, name: Literal["overview.markRead"], /) -> _declare.Handles[OverviewMarkReadParams, None]: ...
     @overload
     def __call__(self, name: Literal["web.serve"], /) -> _declare.Handles[WebServeParams, PageAddress]: ...
     @overload
@@ -1022,11 +1190,17 @@ class ServeTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["rewind.diff"], /) -> _declare.Handles[RewindDiffParams, TurnDiff]: ...
     @overload
+    def __call__(self, name: Literal["rewind.sessionDiff"], /) -> _declare.Handles[RewindSessionDiffParams, TurnDiff]: ...
+    @overload
+    def __call__(self, name: Literal["rewind.treeDiff"], /) -> _declare.Handles[RewindTreeDiffParams, TurnDiff]: ...
+    @overload
     def __call__(self, name: Literal["sandbox.policy"], /) -> _declare.Handles[dict[str, Any], Policy]: ...
     @overload
     def __call__(self, name: Literal["sandbox.wrapper"], /) -> _declare.Handles[SandboxWrapperParams, list[str]]: ...
     @overload
     def __call__(self, name: Literal["sessionSearch.find"], /) -> _declare.Handles[SessionSearchFindParams, list[FoundSession]]: ...
+    @overload
+    def __call__(self, name: Literal["skills.list"], /) -> _declare.Handles[SkillsListParams, SkillList]: ...
     @overload
     def __call__(self, name: Literal["store.write"], /) -> _declare.Handles[StoreWriteParams, None]: ...
     @overload

@@ -224,6 +224,8 @@ class ScopeOpenParams(TypedDict):
     hide: NotRequired[dict[str, list[str]]]
     "By point, patterns for contributions from above that the scope does not see."
     tie: NotRequired[Tie]
+    carryTo: NotRequired[str]
+    "After `daemon/restart`, the scope's own data is in a scope of this name beneath the root. Other scopes are gone then. Only a client or an entry of the root scope may ask for it."
 
 
 @final
@@ -399,6 +401,19 @@ class Status(TypedDict):
     uptimeSeconds: int
     problems: list[str]
     "What is wrong with the config files. While there is an error, the last good tree runs."
+    program: NotRequired[str]
+    "The executable that it was started from."
+    isReplaced: NotRequired[bool]
+    "That file has been replaced or removed since."
+
+
+@final
+class DaemonRestartParams(TypedDict):
+    "Puts a new daemon in this one's place, with the same process id, socket, set-up and environment. It fails, and changes nothing, if the executable cannot start. Otherwise it answers, and then ends the connections and the plugins as its death would. Connect again at once: the socket stays open."
+    program: NotRequired[str]
+    "An absolute path. Left out, the one that the daemon was started from."
+    dryRun: NotRequired[bool]
+    "Only find out whether the executable can start."
 
 
 @final
@@ -704,6 +719,41 @@ class Model(TypedDict):
 
 
 @final
+class LlmCheckChoiceParams(TypedDict):
+    "Fails if a model or an effort that the user has chosen is known to be wrong. The message has the nearest right value. A server is asked for its list only about a name that is new here, and briefly."
+    model: NotRequired[str]
+    "As in `Resolve`."
+    keepsModel: NotRequired[bool]
+    "The model is the one in use, and is named only for the effort."
+    effort: NotRequired[str]
+
+
+@final
+class CheckedChoice(TypedDict):
+    effort: NotRequired[str]
+    "The effort as it is to be stored. It is empty for `default`."
+    doubts: NotRequired[list[str]]
+    "For the user: why a value that is accepted looks wrong."
+    unchecked: NotRequired[str]
+    "For the user: why nothing is known of the model's name."
+
+
+@final
+class LlmAccessParams(TypedDict):
+    "Where a model's requests go in the call's scope. The answer has no secret."
+    model: NotRequired[str]
+    "As in `Resolve`."
+
+
+@final
+class ModelAccess(TypedDict):
+    origin: NotRequired[str]
+    "The scheme, host and port of its server."
+    keySource: NotRequired[str]
+    "Where its key is: `$NAME`, a file's path, or a key of config. Absent if none is sent."
+
+
+@final
 class LlmStreamParams(TypedDict):
     "Sends the request that the log holds at a position, with retries. The caller logs the reply. The stream has the deltas of every attempt, failed ones too."
     session: str
@@ -741,6 +791,20 @@ class DeltaText(TypedDict):
 @final
 class DeltaReasoning(TypedDict):
     reasoning: str
+
+
+@final
+class DeltaCallCall(TypedDict):
+    index: int
+    "It tells the calls of one reply apart."
+    name: str
+    arguments: str
+
+
+@final
+class DeltaCall(TypedDict):
+    "A piece of a call's arguments, to show progress. An adapter need not send any, and a short call has none."
+    call: DeltaCallCall
 
 
 @final
@@ -844,6 +908,7 @@ class Listing(TypedDict):
     models: list[Model]
     error: NotRequired[str]
     "Why the server's own list is missing."
+    errorCode: NotRequired[KernelCode]
 
 
 @final
@@ -950,6 +1015,8 @@ class Served(TypedDict):
     model: str
     "The model's name at its provider."
     contextWindow: NotRequired[int]
+    aliases: NotRequired[list[str]]
+    "Its other names. `*` stands for any text."
 
 
 @final
@@ -1029,6 +1096,8 @@ class Limits(TypedDict):
     subagents: NotRequired[list[str]]
     "The agent types and presets of the subagents that it may start. The empty name is for a call that names none."
     hiddenSubagents: NotRequired[list[str]]
+    staysConfined: NotRequired[bool]
+    "A call that asks for a wider permission or an exception is refused, whatever the user has allowed."
 
 
 @final
@@ -1563,6 +1632,17 @@ class Left(TypedDict):
 
 
 @final
+class RunningTurn(TypedDict):
+    session: str
+    title: NotRequired[str]
+    cwd: str
+    started: int
+    "Milliseconds since 1970."
+    question: NotRequired[str]
+    "The title of the oldest question that waits for the user. It may be the model's words."
+
+
+@final
 class AgentLoopRunParams(TypedDict):
     "Takes the session's open turn from where the log has it to its answer. It is called in the session's scope. `agents` logs `turn/start` before it and `turn/end` after it, and calls again after an interruption. So a loop logs the steps, and nothing more."
     session: str
@@ -1572,6 +1652,12 @@ class AgentLoopRunParams(TypedDict):
 class Finished(TypedDict):
     reply: str
     "The answer for the user."
+
+
+@final
+class ActiveCall(TypedDict):
+    session: str
+    callId: str
 
 
 @final
@@ -1761,6 +1847,20 @@ class Prompt(TypedDict):
 
 
 @final
+class SystemPromptSectionsParams(TypedDict):
+    "The text of each section in the system prompt, in its order, without the empty and the `appended` ones."
+    session: str
+    onlyFixed: NotRequired[bool]
+    "Leave out the `changing` ones, which a `request/header` has by name."
+
+
+@final
+class SectionText(TypedDict):
+    name: str
+    text: str
+
+
+@final
 class PromptData(TypedDict):
     "A part of the system prompt. Sections are asked for at the start of each turn, and when the scope's plugins or data change. A new text breaks the provider's cache, unless the section is `changing`."
     text: NotRequired[str]
@@ -1877,6 +1977,12 @@ class ApprovalAttendedParams(TypedDict):
 
 
 @final
+class ApprovalHoldParams(TypedDict):
+    "The user is leaving work that goes on, and will come back. Until their next input, a question of the session or its subagents waits as if a frontend had just left, and is not refused at once. Also the data of the log's `approval/held`."
+    session: str
+
+
+@final
 class ApprovalAllowParams(TypedDict):
     "Makes exceptions to the sandbox for an open session and its subagents, as if the user had chosen that in a question. Only those who may answer may call it. If one is wrong, none is made."
     session: str
@@ -1971,6 +2077,8 @@ class CommandOutcome(TypedDict):
     "`commands` logs the text as `command/result`, so that it is shown again later. A frontend that follows the log shows it from there."
     prompt: NotRequired[str]
     "The frontend sends it to the agent, as if the user had typed it."
+    draft: NotRequired[str]
+    "The frontend puts it in its composer, for the user to edit."
     error: NotRequired[Error]
     "`commands.run` fails with it. It is for a listener, which would be skipped if it failed itself."
 
@@ -2286,6 +2394,121 @@ class ImagesGetParams(TypedDict):
 
 
 @final
+class InsightContextParams(TypedDict):
+    "What the session's next request holds. It asks no model."
+    session: str
+
+
+@final
+class ContextItem(TypedDict):
+    kind: ContextKind
+    name: str
+    "It may be the model's words."
+    tokens: int
+
+
+@final
+class ContextPart(TypedDict):
+    kind: ContextKind
+    tokens: int
+    items: list[ContextItem]
+    "By section, file, tool, server or plugin, largest first. Empty for the kinds that have no names."
+
+
+@final
+class ContextUse(TypedDict):
+    "All sizes are in tokens."
+    model: NotRequired[str]
+    "`PROVIDER/MODEL`. Absent if none is set up."
+    window: NotRequired[int]
+    tokens: NotRequired[int]
+    "The sum of the parts. What passes `counted` is an estimate."
+    counted: NotRequired[int]
+    "The provider's count up to the last reply. Absent before that, and after the history was replaced."
+    doubted: NotRequired[int]
+    "In place of `counted`: a count that is too low for so much text, and is not used."
+    compactsAt: NotRequired[int]
+    "The size at which room is made. Absent if that is not known, or nothing would make it."
+    parts: NotRequired[list[ContextPart]]
+    "In the order of `ContextKind`, without those that are empty. How `tokens` is split is an estimate."
+    largest: NotRequired[list[ContextItem]]
+    "The largest single texts, tools and images, largest first."
+
+
+@final
+class InsightStatusParams(TypedDict):
+    session: str
+
+
+@final
+class SessionStatus(TypedDict):
+    session: NotRequired[str]
+    title: NotRequired[str]
+    cwd: NotRequired[str]
+    remote: NotRequired[str]
+    model: NotRequired[Model]
+    access: NotRequired[ModelAccess]
+    effort: NotRequired[str]
+    "Absent for the model's default."
+    preset: NotRequired[str]
+    permission: NotRequired[Permission]
+    exceptions: NotRequired[list[str]]
+    "As in the sandbox's policy, with its further writable paths."
+    isPlanning: NotRequired[bool]
+    context: NotRequired[ContextUse]
+    "Its part `instructions` names the instructions files that the model has."
+    work: NotRequired[list[Work]]
+    version: NotRequired[str]
+    "The release of dshd."
+    problems: NotRequired[list[str]]
+    "Why some of the above is absent, as when no model is set up or the remote host is down."
+
+
+@final
+class InsightJobsParams(TypedDict):
+    "The jobs, terminals and left-over processes of a session and its subagents, without their output. Some that have ended are kept."
+    session: str
+
+
+@final
+class BackgroundJob(TypedDict):
+    session: str
+    "It may be a subagent's."
+    kind: str
+    "Such as `job`, `terminal` or `process`."
+    id: str
+    command: str
+    "The model's words."
+    end: NotRequired[str]
+    "How it ended. Absent while it runs."
+    output: NotRequired[str]
+    "The end of what it has printed, as a terminal would show it."
+
+
+@final
+class InsightJobParams(TypedDict):
+    "One of them, with its latest output. The model can still read that."
+    session: str
+    id: str
+
+
+@final
+class InsightStopJobParams(TypedDict):
+    "Ends one of them, and tells its agent that the user did. One that has ended is left as it is."
+    session: str
+    id: str
+
+
+@final
+class JobRequest(TypedDict):
+    session: str
+    id: NotRequired[str]
+    "Only this one, with its output. If the plugin has no such job, the answer is empty."
+    stop: NotRequired[bool]
+    "End it first, and wait for that."
+
+
+@final
 class LocalPlanParams(TypedDict):
     "Says what `local.install` would do. It changes nothing, and uses the network only for a repository that is named."
     source: NotRequired[str]
@@ -2338,6 +2561,91 @@ class LocalRemoveParams(TypedDict):
 
 
 @final
+class LlmProvidersParams(TypedDict):
+    "The providers that a user can choose from, the common ones first. It does not use the network."
+    env: NotRequired[dict[str, str]]
+    "The user's environment."
+
+
+@final
+class KnownProvider(TypedDict):
+    name: str
+    title: str
+    "For people, such as `Anthropic (Claude)`."
+    isCommon: bool
+    isLocal: bool
+    "It is a server that the user runs, such as Ollama."
+    origin: NotRequired[str]
+    "The origin that its requests go to. Absent if the user has to give an address."
+    movedTo: NotRequired[str]
+    "The address that a variable of `env` puts in the place of its own."
+    needsKey: bool
+    hasKey: bool
+
+
+@final
+class Credentials(TypedDict):
+    "A way to reach a provider that is not stored yet."
+    provider: NotRequired[str]
+    "Left out, a chat-completions server at `baseUrl`. It is named after its host and port."
+    baseUrl: NotRequired[str]
+    "Left out, a new key is for the provider's own address, whatever a variable says."
+    key: NotRequired[str]
+    "Left out, the key that the provider has now, if any."
+    env: NotRequired[dict[str, str]]
+    "The user's environment."
+
+
+@final
+class LlmModelsWithParams(TypedDict):
+    "As `llm.models`, for one provider. It stores nothing. Some servers list their models for any key."
+    credentials: Credentials
+
+
+@final
+class LlmConnectParams(TypedDict):
+    "Sends the model a request of a few tokens. Only if that is answered, it stores the key and the address. Call `scope/settle` before using the model."
+    credentials: Credentials
+    model: NotRequired[str]
+    "Its name at the provider. It becomes the default model. Left out, the provider's usual model is asked, and the default stays as it is."
+
+
+@final
+class ConnectedModel(TypedDict):
+    model: str
+    "`PROVIDER/MODEL`."
+    keyFile: NotRequired[str]
+    "The file that has the key, if one was stored."
+    warnings: list[str]
+    "What the user should know, such as a variable that goes before what was stored."
+
+
+@final
+class LlmCheckParams(TypedDict):
+    "Sends a request of a few tokens to the default model and to each of `fallback`, all at once and with no retry."
+    env: NotRequired[dict[str, str]]
+    "The user's environment."
+
+
+@final
+class CheckedModel(TypedDict):
+    model: str
+    "`PROVIDER/MODEL`."
+    isFallback: bool
+    answerMs: NotRequired[int]
+    "How long the answer took. Absent after an error, and if the model's adapter has no probe."
+    error: NotRequired[Error]
+    "With the cause and the remedy."
+
+
+@final
+class ProbeRequest(TypedDict):
+    model: str
+    "The model's name at its provider."
+    endpoint: Endpoint
+
+
+@final
 class McpElicitationPayload(TypedDict):
     "A server asks for input during a call of this scope. The emitter's own action asks the user. If the event fails, the request is declined."
     server: str
@@ -2350,6 +2658,24 @@ class Elicited(TypedDict):
     action: ElicitAction
     content: NotRequired[dict[str, Any]]
     "The form's values, if it is accepted."
+
+
+@final
+class ActiveSession(TypedDict):
+    session: str
+    status: ActiveStatus
+    questions: list[OpenQuestion]
+    "Its open questions and those of its subagents, oldest first."
+    outcome: NotRequired[Outcome]
+    "How its last turn ended. Absent while one is open."
+    lastWords: NotRequired[str]
+    "The start of that turn's answer or error."
+
+
+@final
+class OverviewMarkReadParams(TypedDict):
+    "The user has seen the turns that have ended. A frontend calls it as it leaves a session that stays open, or that may have been unread."
+    session: str
 
 
 @final
@@ -2412,6 +2738,10 @@ class PastTurn(TypedDict):
     "The text of the input that started it."
     acted: bool
     "It or one of its subagents made a call with side effects."
+    source: NotRequired[str]
+    "The plugin whose input started it. Absent for the user's."
+    isRewound: NotRequired[bool]
+    "A rewind has taken it out of the conversation."
 
 
 @final
@@ -2505,6 +2835,14 @@ class DiffPart(TypedDict):
     "From the session's directory. Of a file that was renamed, the new one."
     lines: int
     "How many lines of the text it takes. Only a line feed ends a line."
+    change: NotRequired[FileChange]
+    oldPath: NotRequired[str]
+    "Of a file that was renamed."
+    added: NotRequired[int]
+    "In lines. They are absent if the content is not compared."
+    removed: NotRequired[int]
+    withheld: NotRequired[Withheld]
+    "Why the text has none of its content."
 
 
 @final
@@ -2512,9 +2850,33 @@ class TurnDiff(TypedDict):
     text: str
     "A unified diff, as git writes it. Empty if nothing changed."
     cut: bool
-    "It was longer, and is cut."
+    "It was too long, so the files of `leftOut` are not in it."
     files: NotRequired[list[DiffPart]]
     "The parts of `text`, in its order."
+    leftOut: NotRequired[list[DiffPart]]
+    "The changed files that `text` has no room for."
+    turn: NotRequired[int]
+    "The turn that it is of, if it is of one."
+    commit: NotRequired[str]
+    "Of a tree: the commit that it starts from, if there is one."
+    root: NotRequired[str]
+    "Of a tree: the top of the repository. Paths start there, and not at the session's directory."
+    notes: NotRequired[list[str]]
+    "For the user: what else it lacks."
+
+
+@final
+class RewindSessionDiffParams(TypedDict):
+    "Each file from before the session's first change to after its last, with its subagents' and its rewinds."
+    session: str
+
+
+@final
+class RewindTreeDiffParams(TypedDict):
+    "The files of the git repository around the session's directory, untracked ones too, against a commit. Git runs in the session's sandbox, starts no program that its config names, and changes nothing."
+    session: str
+    against: NotRequired[str]
+    "A branch, a tag or a commit. The diff starts where `HEAD` parted from it. Left out, `HEAD`."
 
 
 @final
@@ -2741,6 +3103,32 @@ class Survey(TypedDict):
 
 
 @final
+class SkillsListParams(TypedDict):
+    "An open session's skills, and the commands in the user's files."
+    session: str
+
+
+@final
+class ListedSkill(TypedDict):
+    name: str
+    description: str
+    source: str
+    "`project`, `user` or `plugin`."
+    file: NotRequired[str]
+    command: NotRequired[str]
+    "What starts it, without the slash. Absent if the user cannot."
+    isForModel: bool
+
+
+@final
+class SkillList(TypedDict):
+    skills: NotRequired[list[ListedSkill]]
+    "In the order of their precedence."
+    problems: NotRequired[list[Part]]
+    "The files that are broken, left out or renamed."
+
+
+@final
 class SkillsCommandPayload(TypedDict):
     "A command in a skill's text is about to be put to `tools`. A listener refuses it by answering with the reason."
     session: str
@@ -2886,6 +3274,9 @@ class Delegate(TypedDict):
     "Answer at once. The parent gets the result as a message, and no place is waited for."
     callId: NotRequired[str]
     "The tool call that asks."
+    permission: NotRequired[Permission]
+    "For a new subagent. These two only narrow what it would have without them."
+    limits: NotRequired[Limits]
 
 
 @final
@@ -2954,6 +3345,8 @@ class Command(TypedDict):
     "It is a shell that lasts from one command to the next. What it has started counts as left running, and so is named to the user before the session ends it."
     isUsersOwn: NotRequired[bool]
     "The user wrote it, as a hook, so the policy's `denials` do not bind it."
+    isTyped: NotRequired[bool]
+    "The user has just typed it. With the permission `full`, it also gets the secret variables, and its output has a placeholder for each known secret."
 
 
 @final
@@ -3720,7 +4113,7 @@ Permission: TypeAlias = Literal["read-only", "full", "workspace-write"]
 "What the model's tools may change, from the narrowest to the widest."
 Verdict: TypeAlias = VerdictAllow | VerdictDeny
 Stop: TypeAlias = Literal["refusal", "end", "length", "stopped", "oversized"]
-Delta: TypeAlias = DeltaText | DeltaReasoning
+Delta: TypeAlias = DeltaText | DeltaReasoning | DeltaCall
 "A piece of a reply."
 Message: TypeAlias = MessageUser | MessageAssistant | MessageTool
 "One message of the model's history."
@@ -3744,10 +4137,14 @@ Bytes: TypeAlias = str | BytesBase64
 "Any bytes. On the wire they are a string if they are text, and otherwise `{\"base64\": ...}`."
 Expect: TypeAlias = Literal["any", "absent"] | ExpectVersion
 SkipReason: TypeAlias = Literal["ignored", "symlink", "unreadable", "hidden", "binary", "binary-match", "long-line", "context"]
+ContextKind: TypeAlias = Literal["instructions", "user", "replies", "reasoning", "results", "images", "prompt", "skills", "tools", "mcp", "summary", "calls", "other"]
 ElicitAction: TypeAlias = Literal["accept", "cancel", "decline"]
+ActiveStatus: TypeAlias = Literal["idle", "waiting", "unread", "running"]
 RewindPart: TypeAlias = Literal["conversation", "files"]
 KeptReason: TypeAlias = Literal["others", "not-saved", "busy"]
 RefKind: TypeAlias = Literal["head", "branch", "tag", "stash", "index", "config", "repository", "operation", "other"]
+FileChange: TypeAlias = Literal["added", "deleted", "renamed", "modified"]
+Withheld: TypeAlias = Literal["binary", "too-large", "secret"]
 HoldsFor: TypeAlias = Literal["all", "file-tools", "commands"]
 SkillVisibility: TypeAlias = Literal["on", "off", "name-only", "user-only"]
 "From the widest to the narrowest."

@@ -34,7 +34,7 @@ pub const LIST_MS: u64 = 2000;
 const NAMED_MODELS: usize = 6;
 
 impl Llm {
-    pub(crate) async fn check(&self, cx: Cx, asked: CheckChoice) -> Result<CheckedChoice> {
+    pub(crate) async fn check_choice(&self, cx: Cx, asked: CheckChoice) -> Result<CheckedChoice> {
         let (providers, mut checked) = (self.providers(&cx, None).await?, CheckedChoice::default());
         if let Some(typed) = asked.model.as_deref().filter(|_| !asked.keeps_model) {
             self.check_model(&cx, &providers, typed.trim(), &mut checked).await?;

@@ -70,7 +70,7 @@ impl Plugin for Llm {
             .seamless()
             .define::<Streaming>()
             .serve(Self::resolve)
-            .serve(Self::check)
+            .serve(Self::check_choice)
             .serve(Self::access)
             .serve(Self::stream)
             .serve(Self::stop)

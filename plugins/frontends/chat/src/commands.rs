@@ -118,11 +118,14 @@ impl Chat {
 
     /// The status line shows the change once the log has it.
     fn configure(&mut self, settings: Settings) {
-        let session = self.session();
-        self.spawn(
-            async move { session.call(Configure { session: session.id().to_owned(), settings }).await },
-            |_, ()| {},
-        );
+        let (session, mode, drained) = (self.session(), self.mode.clone(), self.commands.drained());
+        let changing = async move {
+            if settings.preset.is_some() {
+                drained.await;
+            }
+            session.call(Configure { session: session.id().to_owned(), settings }).await
+        };
+        self.spawn(async move { mode.in_order(changing).await }, |_, ()| {});
     }
 
     pub(super) fn resolve_model(&mut self) {

@@ -35,8 +35,13 @@ impl Mode {
         drop(self.changing.lock().await);
     }
 
-    async fn next(&self, session: &Session) -> Result<()> {
+    /// Makes a change after those that were asked for before it, and before any later message.
+    pub async fn in_order<T>(&self, change: impl Future<Output = T>) -> T {
         let _changing = self.changing.lock().await;
+        change.await
+    }
+
+    async fn next(&self, session: &Session) -> Result<()> {
         let id = session.id().to_owned();
         let settings = session.call(GetState { session: id.clone() }).await?.settings;
         let plan = |line: &str| session.call(commands::Run::new(&id, line));
@@ -67,6 +72,6 @@ impl Chat {
     /// The status line shows the change once the log has it.
     pub(super) fn next_mode(&mut self) {
         let (mode, session) = (self.mode.clone(), self.session());
-        self.spawn(async move { mode.next(&session).await }, |_, ()| {});
+        self.spawn(async move { mode.in_order(mode.next(&session)).await }, |_, ()| {});
     }
 }

@@ -22,8 +22,8 @@ use dshd_sdk::{
     },
 };
 use tokio::{
-    sync::oneshot,
-    time::{Instant, sleep_until},
+    sync::{RwLock, oneshot},
+    time::{Instant, sleep_until, timeout},
 };
 
 use crate::Chat;
@@ -33,6 +33,8 @@ const LEAVING_GRACE: Duration = Duration::from_secs(1);
 
 /// The daemon may know of a turn that the feed has yet to bring.
 const RETRY: Duration = Duration::from_millis(200);
+
+const DRAIN: Duration = Duration::from_secs(3);
 
 const WAITING_ROWS: usize = 3;
 
@@ -46,6 +48,8 @@ pub struct Commands {
     /// How many messages are on their way to the inbox.
     pub sending: usize,
     is_leaving: bool,
+    /// Each running command holds it for reading.
+    in_use: Rc<RwLock<()>>,
 }
 
 #[derive(Clone)]
@@ -74,6 +78,12 @@ impl Commands {
     /// Whether there is something that Esc would stop or take back.
     pub fn is_active(&self) -> bool {
         !(self.running.is_empty() && self.waiting.is_empty())
+    }
+
+    /// Gives the running commands a moment to end, since a new preset would stop them.
+    pub fn drained(&self) -> impl Future<Output = ()> + use<> {
+        let in_use = self.in_use.clone();
+        async move { _ = timeout(DRAIN, in_use.write()).await }
     }
 
     fn is_held_up(&self, session: &str) -> bool {
@@ -240,7 +250,11 @@ impl Chat {
             }
             streamed.preview.add(progress);
         };
-        let running = async move { run(&session, &line, is_queued, stopping, show).await };
+        let in_use = self.commands.in_use.clone();
+        let running = async move {
+            let _in_use = in_use.read().await;
+            run(&session, &line, is_queued, stopping, show).await
+        };
         self.spawn_job(running, move |chat, done| chat.command_ended(key, delivery, done));
     }
 
