@@ -303,6 +303,8 @@ fn files_and_commands_complete_and_a_mistyped_command_is_kept() {
         .keys("/perm")
         .shows("▸ /permission")
         .keys("\r")
+        .shows("▸ workspace-write ✓")
+        .keys(UP)
         .shows("▸ read-only")
         .keys("\r")
         .shows("· read-only ·");
