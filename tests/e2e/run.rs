@@ -140,10 +140,11 @@ fn a_wrong_key_gives_one_line_and_the_session_stays_usable() {
 }
 
 #[test]
-fn with_no_model_it_says_in_four_lines_how_to_set_one_up() {
+fn with_no_model_it_says_in_six_lines_how_to_set_one_up() {
     let output = Dshd::new().run(["run", "hello"]).fails("DEEPSEEK_API_KEY");
     assert_has(&output.stderr, "DSHD_BASE_URL");
-    assert_eq!(output.stderr.lines().count(), 4, "{}", output.stderr);
+    assert_has(&output.stderr, "ANTHROPIC_API_KEY, OPENAI_API_KEY");
+    assert_eq!(output.stderr.lines().count(), 6, "{}", output.stderr);
 }
 
 #[test]

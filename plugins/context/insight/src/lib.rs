@@ -13,7 +13,6 @@ use dshd_sdk::{
         agents::scope_of,
         commands::{Command, CommandLine, CommandOutcome},
         insight::{GetContext, GetStatus},
-        mcp::NO_SERVERS,
         usage::ReadUsage,
     },
     kernel::Initialize,
@@ -56,10 +55,6 @@ impl Plugin for Insight {
         });
         declare.contribute("status", command("Show how the session is set up"), async |_, cx, line| {
             Ok(CommandOutcome::text(status::show(&status::read(&cx, &alone(line)?).await?)))
-        });
-        // An entry of `mcp` comes later in config, or is in a nearer scope, so its command replaces this one.
-        declare.contribute("mcp", command("Show how the MCP servers stand"), async |_, _, _| {
-            Ok(CommandOutcome::text(NO_SERVERS))
         });
     }
 

@@ -8,11 +8,15 @@ use dshd_sdk::{
             self, Command, CommandLine, CommandOutcome, CommandProgress, CommandResult, List, ListedCommand,
             Listing, Run,
         },
+        mcp::NO_SERVERS,
         sessions::{Append, GetState},
     },
     did_you_mean,
     kernel::{Initialize, ScopeSettle},
 };
+
+/// The commands of plugins that are there only once they are set up: a name, a description, and the answer until then.
+const STAND_INS: &[(&str, &str, &str)] = &[("mcp", "Show how the MCP servers stand", NO_SERVERS)];
 
 pub struct Commands;
 
@@ -41,6 +45,7 @@ async fn list(cx: &Cx, session: String) -> Result<Vec<ListedCommand>> {
         Ok(cx.contributions().await?.into_iter().map(listed).collect())
     };
     let mut commands = cx.waterfall(Listing { session }, contributed).await?;
+    commands.extend(STAND_INS.iter().map(|(name, description, _)| ListedCommand::new(*name, *description)));
     commands.sort_by(|a, b| a.name.cmp(&b.name));
     commands.dedup_by(|a, b| a.name == b.name);
     Ok(commands)
@@ -72,6 +77,9 @@ async fn invoke(cx: &Cx, line: CommandLine, after_turn: bool) -> Result<CommandO
         found = cx.detached().contribution(&line.name).await?;
     }
     let Some(Offered { data: Command { waits_for_turn, .. }, .. }) = found else {
+        if let Some((.., answer)) = STAND_INS.iter().find(|(name, ..)| *name == line.name) {
+            return Ok(CommandOutcome::text(*answer));
+        }
         let known = list(cx, line.session).await?.into_iter().map(|command| format!("/{}", command.name));
         let typed = format!("/{}", line.name);
         let message = format!("there is no command `{typed}`{}", did_you_mean(&typed, known));
