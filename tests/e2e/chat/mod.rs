@@ -18,6 +18,7 @@ use crate::support::*;
 
 const ESCAPE: &str = "\x1b";
 const UP: &str = "\x1b[A";
+const ALT_UP: &str = "\x1b[1;3A";
 const DOWN: &str = "\x1b[B";
 const LEFT: &str = "\x1b[D";
 const CTRL_C: &str = "\x03";
@@ -156,10 +157,12 @@ fn during_a_turn_enter_steers_it_and_tab_queues_the_next() {
     let terminal = chat(&dshd);
     terminal.keys("start\r").shows("Thinking");
     gate.reached();
-    terminal.keys("later\tsooner\r").shows("next turn: later").shows("next step: sooner");
+    terminal.keys("later\tsoon\r").shows("next turn: later").shows("next step: soon");
+    terminal.keys(ALT_UP).shows("› soon").hides("next step").keys("er\r").shows("next step: sooner");
     gate.open();
     terminal.shows("second answer");
-    assert_eq!([1, 2].map(|at| last_input(&model.request(at))), ["sooner", "later"]);
+    assert_eq!(model.request(1).texts("user"), ["start", "sooner"]);
+    assert_eq!(last_input(&model.request(2)), "later");
 }
 
 #[test]
@@ -297,7 +300,9 @@ fn files_and_commands_complete_and_a_mistyped_command_is_kept() {
     let dshd = Dshd::with(&model);
     dshd.write("src/main.rs", "");
     dshd.write("src/domain.rs", "");
+    dshd.write(".claude/commands/fork.md", "My own");
     let terminal = chat(&dshd);
+    terminal.shows("work · ").keys("/fork").shows("/project:fork").keys(CTRL_C);
     terminal.keys("see @mai").shows("▸ src/main.rs").keys("\t\r").shows("heard see @src/main.rs.");
     terminal
         .keys("/perm")
@@ -307,7 +312,17 @@ fn files_and_commands_complete_and_a_mistyped_command_is_kept() {
         .keys("\r")
         .shows("· read-only ·");
     terminal.keys("/nonesuch now\r").shows("there is no command").shows("› /nonesuch now").keys(CTRL_C);
-    terminal.keys("/help\r").shows("$EDITOR").keys(" /tmp is full\r").shows("heard  /tmp is full.");
+    terminal.keys("/hlep me\r").shows("did you mean `/help`?").keys(CTRL_C);
+    terminal
+        .keys("/nonesuch later\rdraft")
+        .shows("› /nonesuch later\n\nthere is no command")
+        .shows("› draft");
+    terminal
+        .keys(CTRL_C)
+        .keys("/help\r")
+        .shows("$EDITOR")
+        .keys(" /tmp is full\r")
+        .shows("heard  /tmp is full.");
 }
 
 #[test]

@@ -71,7 +71,14 @@ fn a_search_unfolds_and_marks_its_matches_in_any_case() {
             let is_marked = |text| cell_at(screen, text).map(vt100::Cell::inverse);
             (is_marked("NEEDLE"), is_marked("second")) == (Some(true), Some(false))
         });
-        terminal.keys("N").shows("first Needle").keys("N").shows("Went on from the end").shows("second");
+        terminal.shows("match 2 of 2").keys("/\x1bOP").shows("f1 does nothing").keys(CTRL_C);
+        terminal
+            .keys("N")
+            .shows("first Needle")
+            .shows("match 1 of 2")
+            .keys("N")
+            .shows("Went on from the end")
+            .shows("second");
         terminal.keys("/藏起\r").shows("first Needle").keys("n").shows("the only match");
         terminal.keys("/没有\r").shows("Not found: 没有");
     });

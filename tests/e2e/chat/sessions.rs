@@ -102,6 +102,34 @@ fn dshd_alone_takes_a_message_and_the_flags_of_chat_and_resume_opens_the_list() 
 }
 
 #[test]
+fn a_command_goes_on_in_a_session_that_was_left_and_that_session_is_then_closed_and_kept() {
+    let model = echo();
+    let dshd = Dshd::with(&model);
+    let terminal = chat(&dshd);
+    terminal.keys("!!echo on-$((1+1)); until [ -e go ]; do sleep 0.01; done\r").shows("on-2");
+    let first = dshd.last_session();
+    terminal.keys("/new\r").shows("Come back with").keys("草稿");
+    dshd.write("go", "");
+    terminal.shows("exit code 0 · in").shows("› 草稿");
+    until("it is closed", || !dshd.daemon().call("agents.list", json!({})).to_string().contains(&first));
+    dshd.terminal(["attach", &first]).shows("on-2\nexit code 0");
+}
+
+#[test]
+fn a_question_is_named_on_the_board_and_stays_with_its_choices_beside_a_command() {
+    let gate = Gate::new();
+    let call = json!({"command": "touch ../made", "sandbox_permissions": "full", "justification": "x"});
+    let model = Model::plays([Response::stream().gate(&gate).calling([("bash", call)])]);
+    let dshd = Dshd::with(&model);
+    let terminal = chat(&dshd);
+    terminal.keys("部署\r").shows("Thinking").keys("!seq 30; sleep 600\r").shows("  30").shows("esc stops");
+    terminal.keys(CTRL_S).shows("there is no other session");
+    gate.open();
+    terminal.shows("A question waits").keys(ESCAPE).shows("1. Allow once").shows("ctrl-c stops");
+    terminal.keys(CTRL_C).shows("stopped").shows("touch ../made\n  1. Allow once");
+}
+
+#[test]
 fn fork_goes_on_in_a_copy() {
     each_width(|columns| {
         let model = echo();

@@ -53,8 +53,22 @@ use crate::{
 const SECTION: &str = "skills";
 
 /// The terminal UI answers these itself.
-const FRONTEND_COMMANDS: [&str; 9] =
-    ["clear", "detach", "exit", "help", "new", "preset", "quit", "rename", "resume"];
+const FRONTEND_COMMANDS: [&str; 14] = [
+    "clear",
+    "copy",
+    "detach",
+    "exit",
+    "fork",
+    "help",
+    "login",
+    "new",
+    "preset",
+    "quit",
+    "rename",
+    "resume",
+    "sessions",
+    "transcript",
+];
 
 /// How many problems a session is told of one by one.
 const MAX_NOTICES: usize = 10;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crossterm::event::{KeyCode, KeyEvent};
 use dshd_frontend::view::{
-    question,
+    Transcript, question,
     text::{DIM, Line, NOTICE},
 };
 use dshd_sdk::api::approval::{Answer, OpenQuestion};
@@ -21,14 +21,40 @@ pub struct Asking {
     /// Since when keys go to the question. It waits while the user has a draft, whose next keys would answer it.
     focused: Option<Instant>,
     /// It is another session's, and the user has come to it from the board.
-    is_visit: bool,
+    pub is_visit: bool,
     /// The answer is on its way.
     pub is_answered: bool,
+    /// The question as it was printed, and how many entries the transcript had with it.
+    statement: Vec<Line>,
+    entries: usize,
 }
 
 impl Asking {
-    fn new(open: OpenQuestion) -> Self {
-        Self { open, typed: Composer::default(), focused: None, is_visit: false, is_answered: false }
+    /// Prints the question. `place` names its session, if that is not the one displayed.
+    fn print(open: OpenQuestion, place: Option<&str>, transcript: &mut Transcript) -> Self {
+        let heading = place.map(|place| Line::marked(Line::default(), &format!("Asked in: {place}"), NOTICE));
+        let statement = [heading.unwrap_or_default(), question::statement(&open.question)].concat();
+        transcript.block(statement.clone());
+        Self {
+            open,
+            typed: Composer::default(),
+            focused: place.map(|_| Instant::now()),
+            is_visit: place.is_some(),
+            is_answered: false,
+            statement,
+            entries: transcript.entries.all().len(),
+        }
+    }
+
+    /// The start of the question again, if something was printed after it. The choices would seem to be about that.
+    pub fn reminder(&self, transcript: &Transcript, width: usize, height: usize) -> Vec<Line> {
+        if transcript.entries.all().len() == self.entries {
+            return Vec::new();
+        }
+        let mut all = self.statement.iter().flat_map(|line| line.rows(width));
+        let mut rows: Vec<_> = all.by_ref().take(height).collect();
+        rows.extend(all.next().map(|_| Line::new("  … ctrl-o shows all", DIM).clipped(width)));
+        rows
     }
 
     pub fn is_focused(&self) -> bool {
@@ -77,8 +103,7 @@ impl Chat {
             }
         }
         if let (None, Some(open)) = (&self.asking, oldest) {
-            self.on.transcript.block(question::statement(&open.question));
-            self.asking = Some(Asking::new(open));
+            self.asking = Some(Asking::print(open, None, &mut self.on.transcript));
         }
         match &mut self.asking {
             Some(asking) if self.panel.is_some() => asking.focused = None,
@@ -98,9 +123,7 @@ impl Chat {
 
     /// Puts another session's question here, whole. The board comes back after it.
     pub(super) fn visit_question(&mut self, place: &str, open: OpenQuestion) {
-        self.on.transcript.note(&format!("Asked in: {place}"), NOTICE);
-        self.on.transcript.block(question::statement(&open.question));
-        let visit = Asking { focused: Some(Instant::now()), is_visit: true, ..Asking::new(open) };
+        let visit = Asking::print(open, Some(place), &mut self.on.transcript);
         self.asking.replace(visit).iter().for_each(|own| self.keep_words(own));
     }
 

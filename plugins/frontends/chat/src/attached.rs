@@ -24,6 +24,7 @@ const BACKLOG: usize = 2000;
 
 pub struct Attached {
     pub session: Session,
+    pub cwd: String,
     pub transcript: Transcript,
     pub feed: Feed,
     pub questions: watch::Receiver<Vec<OpenQuestion>>,
@@ -54,6 +55,6 @@ impl Attached {
         }
         transcript.subagents.are_read = true;
         let (feed, questions) = (session.follow(next), session.questions());
-        Ok(Self { feed, questions, session, transcript, backlog, polls: Polls::default() })
+        Ok(Self { feed, questions, session, cwd, transcript, backlog, polls: Polls::default() })
     }
 }

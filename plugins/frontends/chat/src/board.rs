@@ -22,6 +22,7 @@ use dshd_sdk::{
 use crate::{
     Chat, Opener,
     composer::Composer,
+    draw::QUESTION_WAITS,
     keys::Key,
     others::Others,
     panel::{Flow, Frame, Panel},
@@ -208,7 +209,11 @@ impl Panel for Board {
         let asks = active.is_some_and(|active| !active.questions.is_empty());
         let keys =
             if asks { "tab answers · enter goes · esc closes" } else { "enter goes there · esc closes" };
-        below.push(Line::new(keys, DIM));
+        below.push(Line::new(if found.is_some() { keys } else { "esc closes" }, DIM));
+        // The list leaves out the session that is displayed.
+        if !chat.on.questions.borrow().is_empty() {
+            below.push(Line::new(QUESTION_WAITS, NOTICE.bold()));
+        }
 
         let mut rows = vec![Line::new("Sessions", BOLD).with(" · type to filter", DIM)];
         let (typed, (_, column)) = self.filter.rows(width, 1);

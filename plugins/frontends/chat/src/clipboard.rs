@@ -1,18 +1,24 @@
-//! Reading the desktop's clipboard, since a terminal pastes only text.
+//! The desktop's clipboard, through its programs. A terminal pastes only text, and may refuse to copy.
 
 use std::{
+    env,
     io::{ErrorKind, Write},
     path::PathBuf,
     process::Stdio,
     time::Duration,
 };
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use dshd_frontend::{
     input::{INPUT_BYTES, check_image},
     terminal::one_line,
 };
 use dshd_sdk::{Code, Context, Error, Result};
-use tokio::{io::AsyncReadExt, process::Command, time::timeout};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::Command,
+    time::timeout,
+};
 
 /// The program that owns the clipboard must answer, and may hang.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -37,6 +43,15 @@ const TOOLS: [Tool; 2] = [
     },
 ];
 
+/// A variable that says which clipboard is there, and the program that fills it.
+const WRITERS: &[(&str, &[&str])] = &[
+    ("WAYLAND_DISPLAY", &["wl-copy"]),
+    ("DISPLAY", &["xclip", "-selection", "clipboard"]),
+    ("DISPLAY", &["xsel", "--clipboard", "--input"]),
+    ("TMUX", &["tmux", "load-buffer", "-w", "-"]),
+];
+const WRITE_TIMEOUT: Duration = Duration::from_secs(2);
+
 pub enum Copied {
     /// A temporary file. It stays, so that the message can be sent again from the history.
     Image(PathBuf),
@@ -50,6 +65,31 @@ pub async fn read() -> Result<Copied> {
         .map_err(late)
         .flatten()
         .context("cannot paste from the clipboard")
+}
+
+/// False if no program took the text.
+pub async fn write(text: &str) -> bool {
+    for (_, argv) in WRITERS.iter().filter(|(variable, _)| env::var_os(variable).is_some()) {
+        let copying = async {
+            let mut command = Command::new(argv[0]);
+            command.args(&argv[1..]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+            let mut child = command.kill_on_drop(true).spawn().ok()?;
+            child.stdin.take()?.write_all(text.as_bytes()).await.ok()?;
+            child.wait().await.ok()
+        };
+        if timeout(WRITE_TIMEOUT, copying)
+            .await
+            .is_ok_and(|ended| ended.is_some_and(|status| status.success()))
+        {
+            return true;
+        }
+    }
+    false
+}
+
+/// The escape sequence that asks the terminal to copy a text.
+pub fn terminal_request(text: &str) -> String {
+    format!("\x1b]52;c;{}\x1b\\", BASE64_STANDARD.encode(text))
 }
 
 async fn from_any_tool() -> Result<Copied> {

@@ -5,7 +5,7 @@ use dshd_frontend::{
     view::text::{ACCENT, DIM, Line, PLAIN},
 };
 use dshd_sdk::{
-    Error, Result,
+    Code, Error, Result,
     api::{
         agents::Configure,
         commands,
@@ -14,6 +14,7 @@ use dshd_sdk::{
         sessions::Rename,
     },
     client::Session,
+    did_you_mean,
     kernel::PresetList,
 };
 
@@ -51,6 +52,17 @@ pub async fn all(session: &Session) -> Vec<Item> {
         }
     }
     items
+}
+
+/// The daemon suggests only its own names for a mistyped command, since it does not know the UI's.
+pub fn with_own_names(mut error: Error, line: &str) -> Error {
+    let Some((name, _)) = commands::parse(line) else { return error };
+    let typed = format!("/{name}");
+    if error.code == Code::NOT_FOUND && error.message.ends_with(&format!("command `{typed}`")) {
+        let near = did_you_mean(&typed, OWN.iter().map(|(own, _)| own));
+        error.message += if near.is_empty() { "; /help lists them" } else { &near };
+    }
+    error
 }
 
 impl Chat {

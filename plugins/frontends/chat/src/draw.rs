@@ -11,6 +11,7 @@ use dshd_sdk::api::{content::text_of, log::Delivery};
 
 use crate::{Chat, asking::Asking, panel::Frame};
 
+pub const QUESTION_WAITS: &str = "A question waits · esc goes to it";
 pub const MENU_ROWS: usize = 8;
 const INBOX_ROWS: usize = 3;
 /// More than a row can show of a message that waits.
@@ -43,10 +44,9 @@ impl Chat {
         let mut above = Vec::new();
         let (composer, mut below) = match (&self.asking, &self.completion) {
             (Some(asking @ Asking { open, typed, .. }), _) if asking.is_focused() => {
-                above = question::choices(&open.question, typed.text())
-                    .iter()
-                    .flat_map(|line| line.rows(width))
-                    .collect();
+                above = asking.reminder(&self.on.transcript, width, height / 4);
+                let choices = question::choices(&open.question, typed.text());
+                above.extend(choices.iter().flat_map(|line| line.rows(width)));
                 (typed, asking.hint().iter().flat_map(|line| line.rows(width)).collect())
             }
             (_, Some(completion)) => (&self.composer, completion.rows(width, height)),
@@ -79,7 +79,8 @@ impl Chat {
         let (width, room) = (self.screen.width() - 1, (self.screen.height() - 1).saturating_sub(rows.len()));
         // A call's output would come between a question and its choices.
         let is_asking = self.panel.is_none() && self.asking.as_ref().is_some_and(Asking::is_focused);
-        let mut waiting = if is_asking { vec![Line::default()] } else { self.waiting() };
+        let mut waiting =
+            if is_asking { [vec![Line::default()], self.running_rows()].concat() } else { self.waiting() };
         let waiting = waiting.split_off(waiting.len().saturating_sub(room));
         let mut live = self.on.transcript.live(width, if is_asking { 0 } else { room - waiting.len() });
         live.extend(waiting.iter().map(|line| line.clipped(width)));
@@ -111,7 +112,10 @@ impl Chat {
         let mut lines = vec![Line::default()];
         lines.extend(self.running_rows());
         if self.asking.as_ref().is_some_and(|asking| !asking.is_answered) {
-            lines.push(Line::new("A question waits · esc goes to it, and keeps your draft", NOTICE));
+            let keeps = ", and keeps your draft";
+            let line = Line::new(QUESTION_WAITS, NOTICE);
+            let says_more = self.panel.is_none() && line.width() + keeps.len() < self.screen.width();
+            lines.push(line.with(if says_more { keeps } else { "" }, NOTICE));
             return lines;
         }
         let Some(activity) = self.on.transcript.activity() else {
@@ -128,7 +132,10 @@ impl Chat {
         }
         let more = inbox.len().saturating_sub(INBOX_ROWS);
         lines.extend((more > 0).then(|| Line::new(format!("  and {more} more"), DIM)));
-        lines.extend(self.waiting_rows());
+        let held = self.waiting_rows();
+        let can_take_back = self.panel.is_none() && !(inbox.is_empty() && held.is_empty());
+        lines.extend(held);
+        lines.extend(can_take_back.then(|| Line::new("  alt-up edits the last", DIM)));
         lines
     }
 }

@@ -9,7 +9,10 @@ use crate::{Chat, Request};
 /// `?` shows what is before the first semicolon, and has room for 26 characters of it in a narrow window.
 pub const HELP: &[(&str, &str)] = &[
     ("enter", "Send; during a turn, steer it"),
-    ("tab", "Complete, or queue; it completes a /command or an @file, and during a turn queues the next"),
+    (
+        "tab",
+        "Complete, or queue; it completes a /command or an @file, and during a turn queues the next, which alt-up takes back",
+    ),
     ("alt-enter", "New line; so do ctrl-j, shift-enter if the terminal can, and enter after a backslash"),
     ("!command", "Run it in your shell; the model sees the result, unless you type !!command"),
     ("esc", "Interrupt; it stops a running command first, and then the turn"),
@@ -139,6 +142,7 @@ impl Chat {
             Key::Control('g') => return Some(Request::Editor),
             Key::Control('r') => self.search_history(),
             Key::Control('v') => self.paste_clipboard(),
+            Key::Row(-1) if event.modifiers == KeyModifiers::ALT => self.take_back_last(),
             Key::Row(step) => {
                 self.completion = None;
                 if !self.composer.step(step, self.screen.width() - 1)

@@ -162,7 +162,17 @@ impl Menu {
         self.matches.get(self.selected).map(|at| &self.items[*at].0)
     }
 
+    /// If not all fit, the last row says how many there are.
     pub fn rows(&self, width: usize, height: usize) -> Vec<Line> {
+        if self.matches.len() <= height || height < 3 {
+            return self.item_rows(width, height);
+        }
+        let mut rows = self.item_rows(width, height - 1);
+        rows.push(Line::new(format!("  {} of {}", self.selected + 1, self.matches.len()), DIM));
+        rows
+    }
+
+    fn item_rows(&self, width: usize, height: usize) -> Vec<Line> {
         let first = (self.selected + 1).saturating_sub(height);
         let shown = self.matches.iter().enumerate().skip(first).take(height);
         let labelled = shown.map(|(at, item)| {
@@ -303,6 +313,14 @@ mod tests {
         assert_eq!(shown(&menu, 40), ["▸ low"]);
         menu.filter("");
         assert_eq!(shown(&menu, 40), ["  low", "▸ high ✓"]);
+    }
+
+    #[test]
+    fn a_list_that_does_not_fit_says_how_long_it_is() {
+        let mut menu = Menu::new(items(&["a", "b", "c", "d"]));
+        menu.step(2);
+        let rows: Vec<_> = menu.rows(40, 3).iter().map(|row| row.render(false)).collect();
+        assert_eq!(rows, ["  b", "▸ c", "  3 of 4"]);
     }
 
     #[test]

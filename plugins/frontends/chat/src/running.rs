@@ -7,6 +7,7 @@ use std::{cell::RefCell, collections::BTreeMap, future::pending, rc::Rc, time::D
 
 use dshd_frontend::{
     commands::{Done, run},
+    sessions::{Leaving, leave},
     terminal::one_line,
     view::{
         commands::Preview,
@@ -20,13 +21,14 @@ use dshd_sdk::{
         log::Delivery,
         user_shell,
     },
+    client::Session,
 };
 use tokio::{
     sync::{RwLock, oneshot},
     time::{Instant, sleep_until, timeout},
 };
 
-use crate::Chat;
+use crate::{Chat, asking::Asking, commands::with_own_names};
 
 /// A command that was typed just before leaving gets this long to end by itself.
 const LEAVING_GRACE: Duration = Duration::from_secs(1);
@@ -50,6 +52,8 @@ pub struct Commands {
     is_leaving: bool,
     /// Each running command holds it for reading.
     in_use: Rc<RwLock<()>>,
+    /// Sessions that the user has left, and that stay open only for a command that runs in them.
+    pub kept_open: Vec<Session>,
 }
 
 #[derive(Clone)]
@@ -84,6 +88,10 @@ impl Commands {
     pub fn drained(&self) -> impl Future<Output = ()> + use<> {
         let in_use = self.in_use.clone();
         async move { _ = timeout(DRAIN, in_use.write()).await }
+    }
+
+    pub fn run_in(&self, session: &str) -> bool {
+        self.running.values().any(|it| it.typed.session == session)
     }
 
     fn is_held_up(&self, session: &str) -> bool {
@@ -147,6 +155,23 @@ impl Chat {
         }
     }
 
+    /// Closes each session that was kept open for its commands, once they have ended.
+    pub(super) fn close_kept_sessions(&mut self) {
+        if self.switching {
+            return;
+        }
+        for session in std::mem::take(&mut self.commands.kept_open) {
+            if session.id() == self.on.session.id() {
+                continue;
+            }
+            if self.commands.run_in(session.id()) {
+                self.commands.kept_open.push(session);
+            } else {
+                self.spawn_job(async move { leave(&session, Leaving::CloseIfUnused).await }, |_, _| {});
+            }
+        }
+    }
+
     /// Stops the newest command, and leaves the turn alone. If none runs, it takes back what waits and gives false.
     pub(super) fn stop_command(&mut self) -> bool {
         let newest = self
@@ -186,15 +211,29 @@ impl Chat {
         }
     }
 
+    /// False if nothing waits here.
+    pub(super) fn take_back_last_waiting(&mut self) -> bool {
+        let Some((_, typed)) = self.commands.waiting.pop_last() else { return false };
+        self.give_back(&typed);
+        true
+    }
+
     /// A row or more for each command that runs, so that two are never taken for one.
     pub(super) fn running_rows(&self) -> Vec<Line> {
         let (running, width) = (&self.commands.running, self.screen.width() - 1);
-        let height = self.screen.height() / 2 / running.len().max(1);
+        let question = self.asking.as_ref().filter(|asking| asking.is_focused() && self.panel.is_none());
+        // A command's output would come between a question and its choices.
+        let height = if question.is_some() { 0 } else { self.screen.height() / 2 / running.len().max(1) };
+        let how = match question {
+            Some(Asking { is_visit: false, .. }) => " · ctrl-c stops",
+            _ if self.is_escape_taken() => "",
+            _ => " · esc stops",
+        };
         let newest = running.iter().rev().find(|(_, it)| it.stop.is_some()).map(|(key, _)| key);
         let rows = |(key, Running { typed, began, stop, streamed }): (&u64, &Running)| {
             let hint = match stop {
                 None => " · stopping",
-                Some(_) if Some(key) == newest => " · esc stops",
+                Some(_) if Some(key) == newest => how,
                 Some(_) => "",
             };
             streamed.borrow().preview.rows(&typed.text, began.elapsed(), hint, width, height)
@@ -212,7 +251,12 @@ impl Chat {
 
     /// What Esc does while a turn runs.
     pub(super) fn turn_hint(&self) -> &'static str {
-        if self.commands.running.values().any(|it| it.stop.is_some()) { "" } else { " · esc interrupts" }
+        let stops_command = self.commands.running.values().any(|it| it.stop.is_some());
+        if stops_command || self.is_escape_taken() { "" } else { " · esc interrupts" }
+    }
+
+    fn is_escape_taken(&self) -> bool {
+        self.panel.is_some() || self.asking.as_ref().is_some_and(|asking| !asking.is_answered)
     }
 
     pub(super) fn is_shell_draft(&self) -> bool {
@@ -255,7 +299,10 @@ impl Chat {
             let _in_use = in_use.read().await;
             run(&session, &line, is_queued, stopping, show).await
         };
-        self.spawn_job(running, move |chat, done| chat.command_ended(key, delivery, done));
+        self.spawn_job(running, move |chat, done| {
+            chat.command_ended(key, delivery, done);
+            chat.close_kept_sessions();
+        });
     }
 
     fn command_ended(&mut self, key: u64, delivery: Delivery, done: Result<Done>) {
@@ -274,12 +321,18 @@ impl Chat {
                 self.on.transcript.note(&format!("Stopped {line}"), NOTICE);
                 self.take_back_if_leaving();
             }
-            Err(error) => {
-                self.show_error(&error);
+            Err(error) if is_here && self.composer.text().is_empty() => {
+                self.show_error(&with_own_names(error, &typed.text));
                 self.give_back(&typed);
             }
+            // The user has gone on to something else, and their draft must stay as it is.
+            Err(error) => {
+                self.on.transcript.command_line(&typed.text);
+                self.show_error(&with_own_names(error, &typed.text));
+            }
             Ok(Done::Shell(ran)) if is_unfollowed => {
-                self.on.transcript.note(&format!("{line}: {}", ran.ending()), NOTICE);
+                let place = if is_here { String::new() } else { format!(" · in session {}", typed.session) };
+                self.on.transcript.note(&format!("{line}: {}{place}", ran.ending()), NOTICE);
                 self.take_back_if_leaving();
             }
             Ok(Done::Shell(_)) => {}

@@ -4,16 +4,19 @@ use std::{collections::HashSet, rc::Rc};
 
 use dshd_frontend::{
     input::check_text,
+    sessions::each_event,
     view::text::{BAD, NOTICE},
 };
 use dshd_sdk::{
     Context, Result,
     api::{
+        agents::Withdraw,
         commands,
         content::{Block, text_of},
-        log::{Delivery, Input},
+        log::{Delivery, Input, Record},
         user_shell::{self, as_message},
     },
+    client::Session,
 };
 use tokio::sync::Mutex;
 
@@ -34,6 +37,7 @@ pub struct Sending {
     refused: Option<String>,
     /// What the clipboard holds belongs to this draft, which must wait for it.
     pub awaits_clipboard: bool,
+    is_withdrawing: bool,
 }
 
 enum Outcome {
@@ -120,19 +124,45 @@ impl Chat {
         if self.stop_command() {
             return;
         }
-        let is_dropped = |input: &mut Input| input.source.is_none() && input.delivery != Delivery::Inject;
-        let dropped: Vec<_> = self.on.transcript.inbox.extract_if(.., is_dropped).collect();
-        for input in dropped.iter().rev() {
-            let text = text_of(&input.content);
-            // Another frontend attaches images that the text does not name.
-            let images = input.content.iter().filter(|block| matches!(block, Block::Image(_)));
-            if images.count() > self.images_in(&text).len() {
-                self.on.transcript.note("A message came back without its images; attach them again", NOTICE);
-            }
-            self.composer.restore(&as_message(&text));
-        }
+        let dropped: Vec<_> = self.on.transcript.inbox.extract_if(.., |input| is_typed(input)).collect();
+        dropped.iter().rev().for_each(|input| self.restore_input(input));
         let session = self.session();
         self.spawn(async move { session.cancel().await }, |_, ()| {});
+    }
+
+    /// Takes the newest of what waits back to the draft, and leaves the turn alone.
+    pub(super) fn take_back_last(&mut self) {
+        if self.take_back_last_waiting() {
+            return;
+        }
+        let Some(input) = self.on.transcript.inbox.iter().rfind(|input| is_typed(input)).cloned() else {
+            return self.hint("no message is waiting");
+        };
+        // A second press must not ask for the same one.
+        if std::mem::replace(&mut self.sending.is_withdrawing, true) {
+            return self.hint("the last one is still coming back");
+        }
+        self.spawn_job(withdraw(self.session(), input.key.clone()), move |chat, withdrawn| {
+            chat.sending.is_withdrawing = false;
+            match withdrawn {
+                Ok(false) => chat.hint("too late: the model has that message"),
+                Ok(true) => {
+                    chat.on.transcript.inbox.retain(|waiting| waiting.key != input.key);
+                    chat.restore_input(&input);
+                }
+                Err(error) => chat.show_error(&error),
+            }
+        });
+    }
+
+    fn restore_input(&mut self, input: &Input) {
+        let text = text_of(&input.content);
+        // Another frontend attaches images that the text does not name.
+        let images = input.content.iter().filter(|block| matches!(block, Block::Image(_)));
+        if images.count() > self.images_in(&text).len() {
+            self.on.transcript.note("A message came back without its images; attach them again", NOTICE);
+        }
+        self.composer.restore(&as_message(&text));
     }
 
     /// Each path once. In a long paste, such as a log, only `@` counts.
@@ -146,6 +176,22 @@ impl Chat {
         all.filter(|image| (!image.is_pasted || image.form == Form::At) && seen.insert(image.path.clone()))
             .collect()
     }
+}
+
+/// False if a step took the input first. Only the log tells that.
+async fn withdraw(session: Session, key: String) -> Result<bool> {
+    session.call(Withdraw { session: session.id().to_owned(), key: key.clone() }).await?;
+    let (daemon, mut is_dropped) = (session.connection().await?, false);
+    each_event(&daemon, session.id(), &["input/dropped"], |event| {
+        is_dropped |= matches!(event.record()?, Some(Record::InputDropped(dropped)) if dropped.key == key);
+        Ok(())
+    })
+    .await?;
+    Ok(is_dropped)
+}
+
+fn is_typed(input: &Input) -> bool {
+    input.source.is_none() && input.delivery != Delivery::Inject
 }
 
 fn listed(what: &str, causes: &[String]) -> String {

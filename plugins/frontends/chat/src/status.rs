@@ -1,10 +1,13 @@
 //! The status line. In a narrow window its parts shrink and go, the least needed first.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, env, path::Path};
 
-use dshd_frontend::view::{
-    context_in_use, count, plural,
-    text::{ACCENT, DIM, Line, NOTICE},
+use dshd_frontend::{
+    terminal::one_line,
+    view::{
+        context_in_use, count, plural,
+        text::{ACCENT, DIM, Line, NOTICE},
+    },
 };
 use dshd_sdk::api::{
     log::Permission,
@@ -16,8 +19,10 @@ use crate::Chat;
 /// The steps by which the line is made to fit, in order. The permission and plan mode always stay.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Step {
+    ShortenDirectory,
     DropProvider,
     DropPreset,
+    DropDirectory,
     ShortenContext,
     DropEffort,
     DropCost,
@@ -100,7 +105,12 @@ impl Chat {
             |it: Permission| Line::new(it.name(), if it == Permission::Full { NOTICE } else { DIM });
         let goal = transcript.goal.as_ref().filter(|goal| goal.status == GoalStatus::Active);
         let subagents = transcript.subagents.running();
+        let directory = Path::new(&self.on.cwd);
         let parts = [
+            Some(Part::new(from_home(directory), Step::DropDirectory).or_short(
+                Step::ShortenDirectory,
+                one_line(&directory.file_name().unwrap_or(directory.as_os_str()).to_string_lossy()),
+            )),
             model.map(|name| {
                 Part::new(name, Step::DropModel)
                     .or_short(Step::DropProvider, name.rsplit('/').next().unwrap_or(name))
@@ -133,6 +143,13 @@ impl Chat {
         };
         (!kinds.is_empty()).then(|| kinds.into_iter().map(counted).collect::<Vec<_>>().join(", "))
     }
+}
+
+/// With `~` for the user's home.
+fn from_home(directory: &Path) -> String {
+    let inside = env::home_dir().and_then(|home| directory.strip_prefix(home).ok());
+    let path = inside.map_or(directory.to_owned(), |rest| Path::new("~").join(rest).components().collect());
+    one_line(&path.to_string_lossy())
 }
 
 fn fitted(parts: &[Part], width: usize) -> Line {

@@ -52,13 +52,14 @@ impl Chat {
 
     pub(super) fn switch(&mut self, opening: impl Future<Output = Result<Session>> + 'static) {
         let old = self.session();
+        // Closing it would end them.
+        let has_commands = self.commands.run_in(old.id());
+        let how = if has_commands { Leaving::Detach } else { Leaving::CloseIfUnused };
+        self.commands.kept_open.extend(has_commands.then(|| old.clone()));
         let switching = async move {
             let new = Attached::to(opening.await?).await?;
-            let hint = if new.session.id() == old.id() {
-                None
-            } else {
-                let_go(&old, Leaving::CloseIfUnused).await.ok().flatten()
-            };
+            let hint =
+                if new.session.id() == old.id() { None } else { let_go(&old, how).await.ok().flatten() };
             Ok((new, hint))
         };
         self.switching = true;
@@ -70,6 +71,7 @@ impl Chat {
             chat.print();
             chat.on = new;
             chat.arrived();
+            chat.close_kept_sessions();
         });
     }
 

@@ -6,9 +6,11 @@ use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
         agents::{ListWork, Work, scope_of},
+        commands::CommandResult,
         fs::Locate,
-        log::{Delivery, Event},
+        log::{Delivery, Event, LogEvent},
         sessions::{Delete, GetState, Read, Summary},
+        user_shell::ShellRan,
     },
     client::Session,
     did_you_mean,
@@ -62,13 +64,25 @@ pub async fn leave(session: &Session, how: Leaving) -> Result<Option<String>> {
     if closes {
         session.close().await?;
         // One that was made and never used would only clutter the list.
-        if session.opened_at() == 0 && state.turns == 0 && state.title.is_none() && state.inbox.is_empty() {
+        let is_new = session.opened_at() == 0 && state.turns == 0;
+        if is_new && state.title.is_none() && state.inbox.is_empty() && !has_commands(session).await? {
             return session.call(Delete { session: id }).await.map(|()| None);
         }
     }
     let fate = if closes { "Ended" } else { "Still running:" };
     let named: String = work.iter().map(|work| format!("{fate} {work}\n")).collect();
     Ok(Some(format!("{named}Come back with: dshd attach {id}")))
+}
+
+/// Whether the log has a command of the user's, such as `!!make` or `/btw`. Those start no turn.
+async fn has_commands(session: &Session) -> Result<bool> {
+    let (daemon, mut is_found) = (session.connection().await?, false);
+    each_event(&daemon, session.id(), &[ShellRan::TYPE, CommandResult::TYPE], |_| {
+        is_found = true;
+        Ok(())
+    })
+    .await?;
+    Ok(is_found)
 }
 
 /// Whether it is one of the user's own sessions, and is not archived.

@@ -16,7 +16,7 @@ use crate::{
     panel::{Flow, Frame, Panel},
 };
 
-const MENU_ROWS: usize = 10;
+const MENU_ROWS: usize = 11;
 
 /// A paste of one longer word into a list's filter may be a key, which must not be shown.
 const FILTER_CHARS: usize = 20;

@@ -80,11 +80,15 @@ impl Pager {
             return Line::new("A question waits · q goes to it", NOTICE.bold());
         }
         if self.typed.is_some() {
-            return Line::new("Search", BOLD).with(" · enter finds · esc cancels", DIM);
+            return match &self.notice {
+                Some(notice) => Line::new(notice, NOTICE),
+                None => Line::new("Search", BOLD).with(" · enter finds · esc cancels", DIM),
+            };
         }
-        let place = match self.page.top {
-            None => "end".to_owned(),
-            Some(_) => {
+        let place = match (self.found.and(self.count), self.page.top) {
+            (Some((number, total)), _) => format!("match {number} of {total}"),
+            (_, None) => "end".to_owned(),
+            (_, Some(_)) => {
                 let last = self.page.visible(transcript).last().map_or(0, |(spot, _)| spot.place.entry + 1);
                 format!("{}%", (100 * last / transcript.entries.all().len().max(1)).min(100))
             }

@@ -42,6 +42,8 @@ pub struct Pager {
     /// The search waits for the work of subagents to be read.
     is_due: bool,
     found: Option<Spot>,
+    /// The number of that match, and how many there were when it was found.
+    count: Option<(usize, usize)>,
     shows_keys: bool,
     /// What the last key came to, if that cannot be seen.
     notice: Option<String>,
@@ -88,7 +90,7 @@ impl Panel for Pager {
         match (event.code, control) {
             (Char('o' | 't'), true) => return Flow::Close,
             _ if self.typed.is_some() && !matches!(event.code, Up | Down | PageUp | PageDown) => {
-                self.type_search(transcript, event)
+                self.notice = self.type_search(transcript, event).err().or(self.notice.take());
             }
             _ if self.shows_keys => self.shows_keys = false,
             (Esc, _) if self.page.query().is_some() => {
@@ -228,8 +230,9 @@ impl Pager {
         transcript.subagents.want(None);
     }
 
-    fn type_search(&mut self, transcript: &Transcript, event: KeyEvent) {
-        let Some(mut typed) = self.typed.take() else { return };
+    /// The error says why the key did nothing.
+    fn type_search(&mut self, transcript: &Transcript, event: KeyEvent) -> Result<(), String> {
+        let Some(mut typed) = self.typed.take() else { return Ok(()) };
         match (event.code, event.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Esc, _) | (KeyCode::Char('c' | 'g'), true) => {}
             (KeyCode::Backspace, _) if typed.text().is_empty() => {}
@@ -242,11 +245,9 @@ impl Pager {
                 self.is_due = true;
                 self.search_if_due(transcript);
             }
-            _ => {
-                _ = typed.edit(event);
-                self.typed = Some(typed);
-            }
+            _ => return self.typed.insert(typed).edit(event),
         }
+        Ok(())
     }
 
     fn search_if_due(&mut self, transcript: &Transcript) {
@@ -283,7 +284,7 @@ impl Pager {
             });
         }
         let Some(spot) = found else { return };
-        self.found = found;
+        (self.found, self.count) = (found, self.page.count(transcript, spot));
         self.page.go_to(transcript, spot, self.page.height / 2);
         self.chosen = self.page.layout(transcript, spot.place).fold_row.map(|_| spot.place).or(self.chosen);
         self.choose_in_window(transcript);

@@ -30,6 +30,10 @@ impl Query {
         Some(line.restyled(ranges, NOTICE.invert()))
     }
 
+    fn count_in(&self, text: &str) -> usize {
+        lowered(text).replace('\t', "    ").matches(&self.lowered).count()
+    }
+
     /// The rows of a marked line on which a match starts, and does not just go on.
     pub fn starts(rows: &[Line]) -> impl Iterator<Item = usize> {
         let marks = |row: &Line| {
@@ -48,6 +52,28 @@ impl Query {
 }
 
 impl Page {
+    /// The number of the first match on a row, from 1, and how many the whole transcript has.
+    pub fn count(&mut self, transcript: &Transcript, spot: Spot) -> Option<(usize, usize)> {
+        let query = self.query()?.clone();
+        let in_rows =
+            |rows: &[Line]| query.count_in(&rows.iter().map(|row| row.render(false)).collect::<String>());
+        let (mut number, mut total) = (0, 0);
+        for place in
+            std::iter::successors(Some(Place::default()), |place| place.step(transcript, true, |_| true))
+        {
+            let count = match place.entry_in(transcript) {
+                Some(entry) => query.count_in(&entry.text()),
+                None => in_rows(&self.layout(transcript, place).rows),
+            };
+            if place == spot.place {
+                let above = self.layout(transcript, place).rows.get(..spot.row).map_or(0, in_rows);
+                number = total + (above + 1).min(count);
+            }
+            total += count;
+        }
+        Some((number, total))
+    }
+
     /// The nearest match that `fits`, from an entry on. It unfolds what hides the match.
     pub fn find(
         &mut self,
@@ -56,12 +82,9 @@ impl Page {
         is_down: bool,
         fits: impl Fn(Spot) -> bool,
     ) -> Option<Spot> {
-        let query = self.query()?.lowered.clone();
+        let query = self.query()?.clone();
         for place in std::iter::successors(Some(from), |place| place.step(transcript, is_down, |_| true)) {
-            if place
-                .entry_in(transcript)
-                .is_some_and(|entry| !lowered(&entry.text()).replace('\t', "    ").contains(&query))
-            {
+            if place.entry_in(transcript).is_some_and(|entry| query.count_in(&entry.text()) == 0) {
                 continue;
             }
             let was_open = self.is_open(place);
