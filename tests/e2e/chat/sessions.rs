@@ -127,6 +127,7 @@ fn a_question_is_named_on_the_board_and_stays_with_its_choices_beside_a_command(
     gate.open();
     terminal.shows("A question waits").keys(ESCAPE).shows("1. Allow once").shows("ctrl-c stops");
     terminal.keys(CTRL_C).shows("stopped").shows("touch ../made\n  1. Allow once");
+    assert_has(&terminal.raw(), "\x1b]2;? 部署 · dshd");
 }
 
 #[test]

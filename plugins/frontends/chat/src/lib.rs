@@ -1,36 +1,11 @@
 //! The terminal UI. It is a client like any other: all that it knows of a session comes from the log.
 
-mod asking;
-mod attached;
-mod attachments;
-mod attention;
-mod board;
-mod clipboard;
 mod commands;
-mod complete;
-mod composer;
-mod copy;
-mod draw;
-mod earlier;
-mod history;
-mod history_search;
-mod keys;
-mod login;
-mod mentions;
-mod menu;
-mod mode;
-mod others;
-mod pager;
-mod panel;
-mod paste;
-mod picker;
-mod polls;
-mod running;
-mod send;
+mod panels;
+mod session;
 mod start;
-mod status;
-mod switch;
-mod tty;
+mod terminal;
+mod typing;
 
 use std::{io::IsTerminal, process::ExitCode, time::Duration};
 
@@ -54,19 +29,12 @@ use nix::sys::signal::{Signal, raise};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use self::{
-    asking::Asking,
-    attached::Attached,
-    attention::Attention,
-    complete::Completion,
-    composer::Composer,
-    history::History,
-    mode::Mode,
-    others::Others,
-    panel::Panel,
-    send::Sending,
+    commands::running::Commands,
+    panels::{Panel, login::FirstRun},
+    session::{asking::Asking, attached::Attached, mode::Mode, others::Others, switch::let_go},
     start::{Started, TypedAhead},
-    switch::let_go,
-    tty::Keyboard,
+    terminal::{attention::Attention, tty::Keyboard},
+    typing::{complete::Completion, composer::Composer, history::History, send::Sending},
 };
 
 /// The least time between two frames. After a key it is only long enough that keys which come together share one.
@@ -93,8 +61,8 @@ struct Chat {
     /// The session's model by its full name, and its window in tokens.
     model: Option<Model>,
     /// Holds messages back until the session has a model.
-    first_run: login::FirstRun,
-    commands: running::Commands,
+    first_run: FirstRun,
+    commands: Commands,
     /// Another session is being opened. Until it is, nothing is sent.
     switching: bool,
     /// What the status row says until the next key.
@@ -164,8 +132,8 @@ pub async fn run(home: Home, opening: impl Future<Output = Result<Opened>>) -> R
         asking: None,
         jobs: FuturesUnordered::new(),
         model: None,
-        first_run: login::FirstRun::default(),
-        commands: running::Commands::default(),
+        first_run: FirstRun::default(),
+        commands: Commands::default(),
         switching: false,
         hint: None,
         about_to_leave: false,
@@ -294,7 +262,7 @@ impl Chat {
         if let Request::Suspend = request {
             return Ok(raise(Signal::SIGTSTP)?);
         }
-        match tty::edit(&self.composer.whole()).await {
+        match terminal::tty::edit(&self.composer.whole()).await {
             Ok(text) => self.composer.set_edited(text),
             Err(error) => self.show_error(&error),
         }

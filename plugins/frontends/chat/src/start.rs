@@ -13,8 +13,8 @@ use dshd_frontend::{
 use dshd_sdk::Result;
 
 use crate::{
-    composer::Composer,
-    tty::{Keyboard, with_newlines},
+    terminal::tty::{Keyboard, with_newlines},
+    typing::composer::Composer,
 };
 
 pub enum Started<T> {
