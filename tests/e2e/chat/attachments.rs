@@ -60,7 +60,8 @@ fn an_image_that_cannot_be_sent_is_refused_with_the_cause_and_the_draft_is_kept(
         refuses("old.bmp", "an image must be PNG");
         refuses("text.png", "it is not a PNG");
         refuses("huge.png", "it is larger than 16 MiB");
-        terminal.keys("\x15/model env/other\r").shows("other ·");
+        // The next message comes at once, and must wait for the change.
+        terminal.keys("\x15/model env/other\r");
         refuses("shot.gif", "env/other takes no images");
         assert!(model.requests().is_empty());
 

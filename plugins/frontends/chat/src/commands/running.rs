@@ -61,6 +61,8 @@ struct Typed {
     session: String,
     text: String,
     is_message: bool,
+    /// It changes what the next message goes to, as `/model` does.
+    holds_messages: bool,
 }
 
 struct Running {
@@ -106,9 +108,10 @@ impl Commands {
 
 impl Chat {
     /// Runs a command of the session's plugins: at once, unless it has to wait for the turn.
+    /// A message that follows it waits for its end.
     pub(crate) fn forward(&mut self, line: String, delivery: Delivery) {
         let (key, typed) = (self.commands.next_key(), self.typed(line, false));
-        self.start_command(key, typed, delivery, false);
+        self.start_command(key, Typed { holds_messages: true, ..typed }, delivery, false);
     }
 
     /// The same for a line from the composer, which may be a `!command`, and which Tab queues.
@@ -272,13 +275,13 @@ impl Chat {
     }
 
     fn typed(&self, text: String, is_message: bool) -> Typed {
-        Typed { session: self.on.session.id().to_owned(), text, is_message }
+        Typed { session: self.on.session.id().to_owned(), text, is_message, holds_messages: false }
     }
 
     fn start_command(&mut self, key: u64, typed: Typed, delivery: Delivery, is_queued: bool) {
         let (session, line, streamed) =
             (self.session(), typed.text.clone(), Rc::<RefCell<Streamed>>::default());
-        let (stop, told) = oneshot::channel();
+        let ((stop, told), holds_messages) = (oneshot::channel(), typed.holds_messages);
         let running = Running { typed, began: Instant::now(), stop: Some(stop), streamed: streamed.clone() };
         self.commands.running.insert(key, running);
         let stopping = async {
@@ -290,7 +293,7 @@ impl Chat {
         let show = move |progress: CommandProgress| {
             let mut streamed = streamed.borrow_mut();
             if let CommandProgress::Started { waits_for_turn } = progress {
-                streamed.lets_pass = !(waits_for_turn || is_queued);
+                streamed.lets_pass = !(waits_for_turn || is_queued || holds_messages);
             }
             streamed.preview.add(progress);
         };
