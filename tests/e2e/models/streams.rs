@@ -204,8 +204,11 @@ fn a_history_that_was_dropped_from_memory_gives_the_same_bytes() {
 
 #[test]
 fn followers_see_the_deltas_as_a_listener_has_left_them() {
-    let model = Model::plays([Response::text("quiet")]);
+    let long = json!({"command": format!(": {}", "x".repeat(200))});
+    let model =
+        Model::plays([Response::stream().say("quiet").calling([("bash", long)]), Response::text("done")]);
     let dshd = Dshd::with(&model);
+    // It knows no `call` delta.
     let shouting = r#"export default (plugin) => plugin.wrap("llm/stream", async (_, next, cx) => {
         const rest = next();
         for await (const deltas of rest) await cx.progress(deltas.map(({ text }) => ({ text: text.toUpperCase() })));
@@ -217,9 +220,12 @@ fn followers_see_the_deltas_as_a_listener_has_left_them() {
     let mut client = daemon.client();
     let follow = client.start("sessions.follow", json!({"session": agent.id}));
     client.progress(follow);
-    assert_eq!(agent.ask("go")["reply"], "quiet");
-    let mut items = std::iter::repeat_with(|| client.progress(follow).as_array().unwrap().clone()).flatten();
-    assert_eq!(items.find_map(|item| item.get("live").cloned()), Some(json!({"delta": {"text": "QUIET"}})));
+    assert_eq!(agent.ask("go")["reply"], "done");
+    let items = std::iter::repeat_with(|| client.progress(follow).as_array().unwrap().clone()).flatten();
+    let turn: Vec<_> = items.take_while(|item| item["event"]["type"] != "turn/end").collect();
+    let shown = |pointer| Vec::from_iter(turn.iter().filter_map(|item| item.pointer(pointer)?.as_str()));
+    assert_eq!(shown("/live/delta/text"), ["QUIET", "DONE"]);
+    assert_eq!(shown("/live/delta/call/name"), ["bash"]);
 }
 
 #[test]

@@ -145,7 +145,7 @@ impl Llm {
         let shown = collecting(cx, (!is_side).then(|| session.clone()), partial.clone(), end.clone());
         let request = Generate { session, position, model: route.model.clone(), endpoint, purpose };
         self.log_route(cx, &route.adapter, &request).await?;
-        let generate = async |cx: Cx, _| cx.invoke::<Adapter>(&route.adapter, &request).relay(&cx).await;
+        let generate = async |cx: Cx, _| ask_adapter(&cx, &route.adapter, &request).await;
         let generated = async {
             let outcome = shown.waterfall(event, generate).await;
             // A daemon that stops takes the adapter away a moment before it cancels the turn.
@@ -244,6 +244,24 @@ impl Route {
             _ => error,
         }
     }
+}
+
+/// Passes the text and the reasoning on to the listeners of `llm/stream`. The pieces of a call only show progress,
+/// and a listener is written for words, so those go straight to the session's followers.
+async fn ask_adapter(cx: &Cx, adapter: &str, request: &Generate) -> Result<Reply> {
+    let mut call = cx.invoke::<Adapter>(adapter, request);
+    while let Some(deltas) = call.next().await {
+        let (calls, words): (Vec<_>, Vec<_>) =
+            deltas.into_iter().partition(|delta| matches!(delta, Delta::Call { .. }));
+        if !words.is_empty() {
+            cx.progress(&words).await?;
+        }
+        if !calls.is_empty() && request.purpose.is_none() {
+            let live = calls.into_iter().map(Live::Delta).collect();
+            _ = cx.notify(Publish { session: request.session.clone(), live });
+        }
+    }
+    call.await
 }
 
 /// Keeps the deltas as the listeners of `llm/stream` have left them, and shows them to the followers of
