@@ -82,7 +82,9 @@ fn a_name_that_may_be_right_passes_and_a_server_is_asked_only_about_a_new_one() 
     let unlisting = Model::plays([]);
     let mut env = dshd.env_json();
     env["DSHD_BASE_URL"] = unlisting.url().into();
-    let agent = dshd.open(json!({"env": env})).unwrap();
+    let agent = dshd.open(json!({"env": env, "settings": {"model": "first"}})).unwrap();
     agent.call("commands.run", json!({"line": "/model anything"}));
-    assert_has(&agent.logged("session/notice")[0].to_string(), "`anything` is not checked");
+    let notices = agent.logged("session/notice");
+    assert_has(&notices[0].to_string(), "`first` is not checked");
+    assert_has(&notices[1].to_string(), "`anything` is not checked");
 }

@@ -39,8 +39,8 @@ pub async fn check(
             checked => checked?,
         };
     settings.effort = effort.or(settings.effort.take());
-    // In a new session, the first request is about to show whether the name is right.
-    doubts.extend(unchecked.filter(|_| logged.is_some()));
+    // Some servers answer to any name with a model of their choice, so no request would show a wrong one.
+    doubts.extend(unchecked);
     Ok(doubts)
 }
 

@@ -61,7 +61,12 @@ impl Llm {
                 return Err(Error::invalid(format!("`{model}` cannot be the name of a model")));
             }
             Some(model) => model.to_owned(),
-            None => first_model(self.listing(&cx, &providers, name, true, self.config.list_ms).await?)?,
+            None => {
+                let mut listing = self.listing(&cx, &providers, name, true, self.config.list_ms).await?;
+                let remedy = providers.route(name, "")?.key_remedy;
+                listing.error = listing.error.map(|message| without_remedy(message, &remedy));
+                first_model(listing)?
+            }
         };
         let route = providers.route(name, &model)?;
         let (model, remedy) = (route.name.clone(), route.key_remedy.clone());
