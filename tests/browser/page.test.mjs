@@ -193,6 +193,20 @@ scene("a reload in mid-stream, a second tab and a restart show the same", {}, as
     "The first half, and the second.",
     "Picked up.",
   ]);
+
+  await s.send("Once more");
+  (await model.next()).say("Before it");
+  await s.shows(".streaming", "Before it");
+  await s.composer.fill("a draft through it");
+  await s.dshd("restart");
+  (await model.next()).end("After it.");
+  await s.ended(3);
+  await s.lacks(".banner");
+  assert.equal(await page.locator(".reply").last().innerText(), "After it.");
+  assert.equal(await s.composer.inputValue(), "a draft through it");
+  const log = await page.getByRole("log").innerText();
+  assert.equal(log.match(/after a fault/g).length, 1);
+  assert.match(log, /dshd was restarted, and the turn goes on/);
   // Chromium itself logs each attempt that nobody answers.
   s.errors.splice(
     0,

@@ -60,7 +60,11 @@ fn a_turn_with_no_client_goes_on_with_its_key_and_guards_once_its_command_has_fi
     assert_has(&last.texts("tool")[1], "released");
     assert_has(&last.texts("tool")[2], "of-the-session");
     assert!(!dshd.work.join("forbidden").exists());
-    assert_eq!((dshd.read("ran").lines().count(), agent.logged("turn/resumed").len()), (1, 1));
+    assert_eq!((dshd.read("ran").lines().count(), agent.logged("turn/resumed").len()), (1, 0));
+    assert_has(
+        &json!(agent.logged("session/notice")).to_string(),
+        "dshd was restarted, and the turn goes on",
+    );
     assert_has(&json!(agent.logged("session/notice")).to_string(), "A restart of dshd ended the job");
     assert!(!has_text(dshd.root(), "test-key"));
     assert!(!dshd.daemon().call("scope/list", json!({})).to_string().contains("carried:"));
@@ -68,15 +72,43 @@ fn a_turn_with_no_client_goes_on_with_its_key_and_guards_once_its_command_has_fi
 
 #[test]
 fn a_command_that_outlasts_the_wait_is_named_and_not_run_again_and_run_carries_on() {
-    let model = Model::plays([bash(HELD), Response::text("done")]);
+    let task = json!({"description": "d", "prompt": "p"});
+    let model = Model::plays([
+        Response::call("subagent", task),
+        bash(HELD),
+        Response::text("ran"),
+        Response::text("done"),
+    ]);
     let dshd = Dshd::with(&model);
+    // A restart is no fault, neither for the turn nor for its subagent.
+    dshd.config("[plugins.agents.config]\nmax_resumes = 0\n");
     assert_has(&dshd.run(["restart"]).ok().stdout, "dshd is running");
     let run = dshd.spawn(["run", "go"]);
     until("the command runs", || fs::read_to_string(dshd.work.join("ran")).is_ok_and(|ran| !ran.is_empty()));
     assert_has(&dshd.run(["restart", "--wait", "0"]).ok().stderr, "cut off `echo $$");
     assert_eq!(run.wait().ok().stdout, "done\n");
-    assert_has(&model.request(1).last_result(), "outcome is unknown");
+    assert_has(&model.request(2).last_result(), "outcome is unknown");
     assert_eq!(dshd.read("ran").lines().count(), 1);
+}
+
+#[test]
+fn a_typed_command_is_waited_for_and_named_if_it_is_cut_off() {
+    let model = Model::plays([]);
+    let dshd = Dshd::with(&model);
+    let (daemon, agent) = (dshd.start(), dshd.agent());
+    let mut client = daemon.client();
+    for (command, mark) in [(HELD, "ran"), ("touch slept; sleep 600", "slept")] {
+        client.start("userShell.run", json!({"session": agent.id, "command": command}));
+        until("the command runs", || dshd.work.join(mark).exists());
+    }
+    let restart = dshd.spawn(["restart"]);
+    restart.stderr_has("waiting up to 30 s for `!echo $$");
+    dshd.write("go", "");
+    until("the first is logged", || agent.logged("shell/ran").len() == 1);
+    drop(restart);
+
+    assert_has(&dshd.run(["restart", "--wait", "0"]).ok().stderr, "cut off `!touch slept; sleep 600`");
+    assert_has(&json!(agent.logged("session/notice")).to_string(), "cut off `!touch slept; sleep 600`");
 }
 
 #[test]

@@ -17,6 +17,7 @@ use dshd_sdk::{
     },
     kernel::{DaemonRestart, ScopeList},
 };
+use dshd_user_shell::{ID_VARIABLE, TypedCommand, WatchTyped};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -38,7 +39,7 @@ const SUBJECT_CHARS: usize = 100;
   dshd restart                   After an upgrade
   dshd restart --wait 600        Let a long build finish first")]
 pub struct Restart {
-    /// How long to wait for the agent's running commands, before they are cut off
+    /// How long to wait for running commands, the agent's and your `!commands`, before they are cut off
     #[arg(long, value_name = "SECONDS", default_value_t = 30)]
     wait: u32,
 }
@@ -66,7 +67,9 @@ impl Restart {
 
         // The turns go on by themselves if this command fails or is interrupted, since that ends the pause.
         let mut pause = old.call(PauseCalls {});
-        let active = self.wait_for_calls(&old, &mut pause).await;
+        let deadline = Instant::now() + Duration::from_secs(self.wait.into());
+        let active = self.wait_for_calls(&old, &mut pause, deadline).await;
+        let typed = self.wait_for_typed(&old, deadline).await;
         let listing = async { (started(&old, &active).await, old.call(ListWork::default()).await) };
         let (cut, work) = timeout(LISTING, listing).await.unwrap_or_else(|_| {
             complain("`agents` does not answer, so what this ends cannot be named");
@@ -77,6 +80,7 @@ impl Restart {
         let (kept, ended): (Vec<_>, Vec<_>) = work.into_iter().flatten().partition(goes_on);
         old.call(restart).await?;
         cut.iter().for_each(|call| complain(format_args!("cut off {call}; the agent is told so")));
+        typed.iter().for_each(|command| complain(format_args!("cut off {}", name_of(command))));
         ended.iter().for_each(|work| complain(format_args!("ended {work}")));
         old.closed().await;
 
@@ -91,6 +95,13 @@ impl Restart {
                 complain(format_args!("session {} could not be told of the end of {work}", work.session));
             }
         }
+        for TypedCommand { session, line, .. } in &typed {
+            let text = format!("A restart of dshd cut off `{}`.", shortened(line));
+            if !matches!(timeout(LISTING, new.call(Append::new(session, [Notice { text }]))).await, Ok(Ok(_)))
+            {
+                complain(format_args!("session {session} could not be told of that"));
+            }
+        }
         match kept.iter().filter(|work| work.kind == Work::TURN).count() {
             0 => {}
             turns => say(format_args!("{} carried over", plural(turns, "running turn"))),
@@ -99,12 +110,16 @@ impl Restart {
     }
 
     /// Gives the calls that are still active. One that waits for the user is not waited for.
-    async fn wait_for_calls(&self, daemon: &Connection, pause: &mut Pause) -> Vec<ActiveCall> {
+    async fn wait_for_calls(
+        &self,
+        daemon: &Connection,
+        pause: &mut Pause,
+        deadline: Instant,
+    ) -> Vec<ActiveCall> {
         let mut active = timeout(LISTING, pause.next()).await.ok().flatten().unwrap_or_default();
         if active.is_empty() || self.wait == 0 {
             return active;
         }
-        let deadline = Instant::now() + Duration::from_secs(self.wait.into());
         let mut attach = daemon.call(Attach { session: None });
         let mut questions = timeout(LISTING, attach.next()).await.ok().flatten().unwrap_or_default();
         let mut is_told = false;
@@ -112,10 +127,7 @@ impl Restart {
             while active.iter().any(|call| questions.iter().all(|open| open.session != call.session)) {
                 if !std::mem::replace(&mut is_told, true) {
                     let calls = Some(started(daemon, &active).await.join(", ")).filter(|it| !it.is_empty());
-                    let (calls, seconds) = (calls.as_deref().unwrap_or("a tool call"), self.wait);
-                    complain(format_args!(
-                        "waiting up to {seconds} s for {calls}; Ctrl-C leaves all as it is"
-                    ));
+                    self.say_waiting(calls.as_deref().unwrap_or("a tool call"));
                 }
                 tokio::select! {
                     Some(now) = pause.next() => active = now,
@@ -127,6 +139,33 @@ impl Restart {
         _ = timeout_at(deadline, wait).await;
         active
     }
+
+    /// Gives the user's `!commands` that are still running, but not one that this process is part of.
+    async fn wait_for_typed(&self, daemon: &Connection, deadline: Instant) -> Vec<TypedCommand> {
+        let own = std::env::var(ID_VARIABLE).ok();
+        let others = |all: Vec<TypedCommand>| {
+            Vec::from_iter(all.into_iter().filter(|command| Some(&command.id) != own.as_ref()))
+        };
+        let mut watch = daemon.call(WatchTyped {});
+        let mut running = others(timeout(LISTING, watch.next()).await.ok().flatten().unwrap_or_default());
+        if !running.is_empty() && Instant::now() < deadline {
+            self.say_waiting(&Vec::from_iter(running.iter().map(name_of)).join(", "));
+        }
+        while !running.is_empty()
+            && let Ok(Some(now)) = timeout_at(deadline, watch.next()).await
+        {
+            running = others(now);
+        }
+        running
+    }
+
+    fn say_waiting(&self, names: &str) {
+        complain(format_args!("waiting up to {} s for {names}; Ctrl-C leaves all as it is", self.wait));
+    }
+}
+
+fn name_of(TypedCommand { session, line, .. }: &TypedCommand) -> String {
+    format!("`{}` of session {session}", shortened(line))
 }
 
 /// Names those of the calls that have passed their approval, and so cannot be run again.
@@ -144,7 +183,11 @@ async fn started(daemon: &Connection, active: &[ActiveCall]) -> Vec<String> {
 
 fn subject(call: &ToolCall) -> String {
     let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-    let mut subject = one_line(arguments["command"].as_str().unwrap_or(&call.name));
+    shortened(arguments["command"].as_str().unwrap_or(&call.name))
+}
+
+fn shortened(command: &str) -> String {
+    let mut subject = one_line(command);
     if let Some((end, _)) = subject.char_indices().nth(SUBJECT_CHARS) {
         subject.replace_range(end.., "…");
     }

@@ -4,6 +4,7 @@
 //! a line into one, and only a client of the socket may call it.
 
 mod output;
+mod running;
 
 use std::time::Duration;
 
@@ -23,6 +24,8 @@ use dshd_sdk::{
     wire,
 };
 use output::{Output, abridged};
+use running::Running;
+pub use running::{ID_VARIABLE, TypedCommand, WatchTyped};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 /// The command has no terminal. An editor fails, since one that succeeded would accept a text unseen.
@@ -50,6 +53,7 @@ const NEEDS_TERMINAL: &str =
 pub struct UserShell {
     config: Config,
     id: String,
+    running: Running,
 }
 
 #[wire(config)]
@@ -77,17 +81,19 @@ impl Plugin for UserShell {
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy();
         declare.inject(&["agents", "sessions"]).optional(&["subprocess"]).serve(Self::run);
+        declare.serve(Self::watch);
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
-        Ok(Self { config, id: init.id })
+        Ok(Self { config, id: init.id, running: Running::default() })
     }
 }
 
 impl UserShell {
     async fn run(&self, cx: Cx, RunTyped { session, command, is_private }: RunTyped) -> Result<ShellRan> {
         let cancellation = cx.handle_cancel();
-        check(&cx, &command)?;
+        check_is_client(&cx)?;
+        check(&command)?;
         // A command that is stopped is still logged, so its calls must outlast the caller's.
         let own = cx.detached().within(scope_of(&session));
         own.scope_data::<SessionData>().await?;
@@ -96,7 +102,10 @@ impl UserShell {
         }
         cx.progress(&CommandProgress::Started { waits_for_turn: false }).await?;
 
-        let mut call = own.call(Spawn { command: self.command(&command), input: Stdin::Closed });
+        let mut ran = ShellRan { command, is_private, output: String::new(), exit: None };
+        let listed = self.running.add(&session, ran.line());
+        let mut call =
+            own.call(Spawn { command: self.command(&ran.command, &listed.id), input: Stdin::Closed });
         let (mut output, mut previews) = (Output::new(self.config.max_output_bytes), interval(PREVIEW_EVERY));
         previews.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut is_stopped, mut note) = (false, "");
@@ -122,11 +131,11 @@ impl UserShell {
                 },
             }
         }
-        let exit = match call.await {
+        ran.exit = match call.await {
             Err(error) if error.code == Code::CANCELLED => None,
             exit => Some(exit?),
         };
-        let ran = ShellRan { command, is_private, output: output.finish() + note, exit };
+        ran.output = output.finish() + note;
         own.call(Append::new(&session, [ran.clone()])).await?;
         if !is_private {
             let (content, source) = (vec![Block::text(self.message(&ran))], Some(self.id.clone()));
@@ -136,10 +145,11 @@ impl UserShell {
         Ok(ran)
     }
 
-    fn command(&self, text: &str) -> Command {
+    fn command(&self, text: &str, id: &str) -> Command {
+        let variables = NO_TERMINAL.into_iter().chain([(ID_VARIABLE, id)]);
         Command {
             argv: self.config.shell.iter().cloned().chain([text.to_owned()]).collect(),
-            env: NO_TERMINAL.map(|(name, value)| (name.into(), value.into())).into(),
+            env: variables.map(|(name, value)| (name.into(), value.into())).collect(),
             permission: Some(Permission::Full),
             merge_output: true,
             is_typed: true,
@@ -161,11 +171,15 @@ impl UserShell {
     }
 }
 
-fn check(cx: &Cx, command: &str) -> Result<()> {
+fn check_is_client(cx: &Cx) -> Result<()> {
     if let Some(entry) = cx.caller() {
         let message = format!("`{entry}` may not run a command as the user; only a client of the socket may");
         return Err(Error::new(Code::FORBIDDEN, message));
     }
+    Ok(())
+}
+
+fn check(command: &str) -> Result<()> {
     if command.len() > COMMAND_BYTES {
         let message = format!("a shell command may have {COMMAND_BYTES} bytes; put this one in a script");
         return Err(Error::new(Code::LIMIT, message));

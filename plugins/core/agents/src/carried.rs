@@ -9,7 +9,7 @@ use dshd_sdk::{
     spawn,
 };
 
-use crate::Agents;
+use crate::{Agent, Agents};
 
 /// How often an opening that met a plugin's restart is tried.
 const ATTEMPTS: u32 = 4;
@@ -60,6 +60,14 @@ impl Agents {
         let describe =
             |session: &String| LiveAgent { session: session.clone(), parent: None, running: false };
         self.carried.borrow().keys().filter(|session| self.find(session).is_err()).map(describe).collect()
+    }
+
+    /// For an agent that has just been opened.
+    pub(crate) fn was_carried(&self, agent: &Agent) -> bool {
+        match agent.parent() {
+            Some(parent) => self.find(&parent).is_ok_and(|parent| parent.was_carried.get()),
+            None => self.carried.borrow().contains_key(&agent.session),
+        }
     }
 
     pub(crate) fn use_carried_environment(&self, session: &str, open: &mut Open) {

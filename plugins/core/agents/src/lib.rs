@@ -77,6 +77,10 @@ struct Agent {
     unowned: Cell<bool>,
     /// Its scope has changed, and the listeners of `agent/opened`, which mount guards, have yet to pass it.
     unready: Cell<bool>,
+    /// It was open before `dshd restart`, or the session above it was.
+    was_carried: Cell<bool>,
+    /// This process has begun or picked up a turn of it.
+    has_run: Cell<bool>,
 }
 
 #[derive(Default)]
@@ -195,6 +199,8 @@ impl Agents {
             paused,
             unowned,
             unready,
+            was_carried: Cell::new(false),
+            has_run: Cell::new(false),
         });
         self.live.borrow_mut().insert(agent.session.clone(), agent.clone());
         agent

@@ -61,6 +61,7 @@ impl Agents {
                     }
                 };
                 let (agent, resumed) = (self.adopt(data), found.is_some() && !has_input);
+                agent.was_carried.set(self.was_carried(&agent));
                 agent
                     .paused
                     .set(found.as_ref().is_some_and(|state| state.turns > 0 || agent.has_work(state)));

@@ -6,7 +6,7 @@ use dshd_sdk::{
     Code, Cx, Error, Result,
     api::{
         agents::{Finished, Run, TurnEnded, scope_of},
-        log::{Delivery, Input, Outcome, TurnEnd, TurnResumed, TurnStart},
+        log::{Delivery, Input, Notice, Outcome, TurnEnd, TurnResumed, TurnStart},
         sessions::{Append, GetState, Live, Publish, State, UNWRITABLE, new_key},
     },
     kernel::Level,
@@ -117,9 +117,17 @@ impl Agents {
     }
 
     async fn run_to_end(&self, agent: &Agent, turn: &Turn) -> Result<Finished> {
+        let follows_restart = !agent.has_run.replace(true) && agent.was_carried.get();
         turn.cancel.run_until_cancelled(self.make_ready(&turn.cx, agent)).await.transpose()?;
         if turn.found_open && !turn.cancel.is_cancelled() {
-            self.resume(agent, turn, "the daemon or `agents` was restarted".to_owned()).await?;
+            if follows_restart {
+                // The user asked for it, so it is no fault and does not count as one.
+                let text = "dshd was restarted, and the turn goes on.".to_owned();
+                let append = Append::new(&agent.session, [Notice { text }]);
+                self.persist(agent, async || turn.cx.call(append.clone()).await).await?;
+            } else {
+                self.resume(agent, turn, "the daemon or `agents` was restarted".to_owned()).await?;
+            }
         }
         loop {
             match run(agent, turn).await {
