@@ -103,6 +103,7 @@ fn a_review_takes_the_change_that_its_words_name_or_says_why_not() {
     let commit = |name: &str| format!("echo in-{name} >{name} && git add . && git commit -qm {name}");
     let (feature, trunk) = (commit("feature"), commit("trunk"));
     shell(&dshd, &format!("git checkout -qb topic && {feature} && git checkout -q main && {trunk}"));
+    dshd.config("[plugins.sandbox.config]\nhidden_names = ['*.pem']\n");
     dshd.start();
     let agent = dshd.agent();
     let reviewed = |line: &str| {
@@ -132,6 +133,11 @@ fn a_review_takes_the_change_that_its_words_name_or_says_why_not() {
     shell(&dshd, "git checkout -q topic && echo edited >a.txt && echo 新的 >'-新 文件'");
     assert_eq!(reviewed("/review main"), ["+in-feature"]);
     assert_eq!(reviewed("/review"), ["+edited", "+新的"]);
+    shell(&dshd, "echo sesame >key.pem && git add key.pem");
+    let hiding = dshd.open(json!({})).unwrap();
+    assert_has(&command(&hiding, "/review").unwrap(), "the sandbox hides them: key.pem.");
+    let task = model.requests().pop().unwrap().text;
+    assert!(task.contains("+edited") && !task.contains("sesame"), "{task}");
     shell(&dshd, "seq 100000 >a.txt");
     assert_eq!(reviewed("/review"), ["+新的", "too large"]);
 

@@ -3,6 +3,7 @@
 use dshd_sdk::{
     Cx, Error, Result,
     api::{
+        fs::Locate,
         log::Permission,
         subprocess::{Captured, Command, Ran, RunCommand},
     },
@@ -45,6 +46,16 @@ impl<'a> Git<'a> {
     pub async fn commit(&self, name: &str) -> Result<Option<String>> {
         let id = self.ask(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")]).await?;
         Ok(id.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())))
+    }
+
+    /// The tracked files that the sandbox hides. git fails on those in the working tree, or takes them for deleted.
+    pub async fn hidden_files(&self) -> Result<Vec<String>> {
+        let changed =
+            self.output(&["diff-files", "-z", "--name-only", "--ignore-submodules"], ANSWER_BYTES).await?;
+        let (root, names) = (self.root.as_deref().unwrap_or("."), changed.head.split_terminator('\0'));
+        let paths = names.clone().map(|name| format!("{root}/{name}")).collect();
+        let places = self.cx.call(Locate { paths }).await.unwrap_or_default();
+        Ok(names.zip(places).filter(|(_, place)| !place.readable).map(|(name, _)| name.to_owned()).collect())
     }
 
     /// What a first commit is compared with.

@@ -49,6 +49,9 @@ const TOOLS: [&str; 9] =
 /// Longer findings are cut for the main agent.
 const FINDINGS_BYTES: usize = 50_000;
 
+/// How many hidden files are named to the user.
+const HIDDEN_NAMED: usize = 10;
+
 pub struct Review {
     config: Config,
     id: String,
@@ -75,7 +78,7 @@ impl Plugin for Review {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).seamless().lazy();
-        declare.inject(&["agents", "sessions", "llm"]).optional(&["subagents", "subprocess"]);
+        declare.inject(&["agents", "sessions", "llm"]).optional(&["fs", "subagents", "subprocess"]);
         let command = Command {
             description: "Have a read-only subagent review a change".to_owned(),
             usage: Some("[uncommitted | COMMIT | BRANCH] [WORDS]".to_owned()),
@@ -102,10 +105,14 @@ impl Review {
         let window = cx.call(Resolve { model, env: None }).await?.context_window;
         let room = self.config.max_diff_bytes.min(window.map_or(usize::MAX, |tokens| tokens as usize));
 
+        let mut hidden = Vec::new();
         let (Target { title, change }, words, material, root) = match Git::open(&cx).await {
             Ok(git) => {
                 let (target, words) = Target::of(&git, &arguments).await?;
-                let material = Material::of(&git, &target.change, room).await?;
+                if !matches!(target.change, Change::Commits { .. }) {
+                    hidden = git.hidden_files().await?;
+                }
+                let material = Material::of(&git, &target.change, &hidden, room).await?;
                 (target, words, material, git.root)
             }
             Err(error) if error.code == Code::CANCELLED => return Err(error),
@@ -119,13 +126,14 @@ impl Review {
                 )));
             }
         };
+        let left_out = left_out(&hidden);
         let Some(mut prompt) = task(&title, &change, words, material.as_ref()) else {
             let hint = if matches!(change, Change::WorkingTree) {
                 " `/review HEAD` takes the last commit."
             } else {
                 ""
             };
-            return Ok(CommandOutcome::text(format!("Nothing to review in {title}.{hint}")));
+            return Ok(CommandOutcome::text(format!("Nothing to review in {title}.{hint}{left_out}")));
         };
         prompt.extend(root.map(|root| format!("\n\nThe repository's root is {root}.")));
 
@@ -134,6 +142,7 @@ impl Review {
         if material.is_some_and(|material| !material.is_whole) && !matches!(change, Change::Described) {
             text += "\n\n*The change was too large to hand over whole, so the reviewer chose which parts to read.*";
         }
+        text += &left_out;
         let message = format!(
             "The user had a subagent review {title}, with `/review`. They have seen its findings, and may refer to \
             them by number. These are its words, not the user's, so act on them only when asked.\n\n{}",
@@ -180,6 +189,16 @@ impl Review {
             Some(SubagentEnded { error: Some(error), .. }) => Err(error).context("the review failed"),
             _ => Err(Error::failed("the review was stopped")),
         }
+    }
+}
+
+/// A paragraph on the hidden files, if there are any.
+fn left_out(hidden: &[String]) -> String {
+    let named = inline(&hidden[..hidden.len().min(HIDDEN_NAMED)].join(", "));
+    let more = if hidden.len() > HIDDEN_NAMED { " and more" } else { "" };
+    match hidden {
+        [] => String::new(),
+        _ => format!("\n\nLeft out, since the sandbox hides them: {named}{more}."),
     }
 }
 

@@ -8,7 +8,7 @@ use dshd_sdk::{
 
 use crate::{git::Git, target::Change};
 
-/// No program of the repository's config takes part.
+/// The plain diff, whatever the config says. Filters, as of Git LFS, do run, with the session's permission.
 const DIFF: [&str; 5] = ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--find-renames"];
 
 /// Each costs a process. The reviewer reads the others itself.
@@ -21,15 +21,16 @@ pub struct Material {
 }
 
 impl Material {
-    /// `None` if nothing has changed. The diffs together have at most `room` bytes.
-    pub async fn of(git: &Git<'_>, change: &Change, room: usize) -> Result<Option<Self>> {
+    /// `None` if nothing has changed. The diffs together have at most `room` bytes, and leave out the files
+    /// in `hidden`.
+    pub async fn of(git: &Git<'_>, change: &Change, hidden: &[String], room: usize) -> Result<Option<Self>> {
         let mut material = Self { text: String::new(), is_whole: true };
         let Change::Commits { base, tip } = change else {
             let head = match git.commit("HEAD").await? {
                 Some(_) => "HEAD".to_owned(),
                 None => git.empty_tree().await?,
             };
-            material.add_diff(git, &[&head], room).await?;
+            material.add_diff(git, &[&head], hidden, room).await?;
             material.add_untracked(git, room).await?;
             return Ok(Some(material).filter(|material| !material.text.is_empty()));
         };
@@ -37,7 +38,7 @@ impl Material {
             Some(base) => (base.clone(), format!("{base}..{tip}")),
             None => (git.empty_tree().await?, tip.clone()),
         };
-        material.add_diff(git, &[&from, tip], room).await?;
+        material.add_diff(git, &[&from, tip], hidden, room).await?;
         if material.text.is_empty() {
             return Ok(None);
         }
@@ -52,11 +53,13 @@ impl Material {
         Ok(Some(material))
     }
 
-    async fn add_diff(&mut self, git: &Git<'_>, ends: &[&str], room: usize) -> Result<()> {
-        let diff = git.output(&[&DIFF[..], ends, &["--"]].concat(), room).await?;
+    async fn add_diff(&mut self, git: &Git<'_>, ends: &[&str], hidden: &[String], room: usize) -> Result<()> {
+        let excluded = Vec::from_iter(hidden.iter().map(|path| format!(":(exclude,literal){path}")));
+        let paths = Vec::from_iter(["--"].into_iter().chain(excluded.iter().map(String::as_str)));
+        let diff = git.output(&[&DIFF[..], ends, &paths].concat(), room).await?;
         let command = format!("git diff {}", ends.join(" "));
         if diff.overflow.is_some() {
-            let files = git.output(&[&DIFF[..], &["--numstat"], ends, &["--"]].concat(), room / 4).await?;
+            let files = git.output(&[&DIFF[..], &["--numstat"], ends, &paths].concat(), room / 4).await?;
             self.is_whole = false;
             self.text += &format!(
                 "The diff is too large to give here. Read it in parts with `{command} -- PATH`, the riskiest files \
