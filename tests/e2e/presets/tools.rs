@@ -53,9 +53,23 @@ fn export_writes_markdown_or_events_and_replaces_no_file() {
     let (_model, dshd, _) = started("");
     let agent = dshd.open(json!({"settings": {"permission": "read-only"}})).unwrap();
     agent.ask("<script>hello</script>");
+    for is_private in [false, true] {
+        agent.call(
+            "userShell.run",
+            json!({"command": format!("echo {is_private}$((6 * 7))"), "isPrivate": is_private}),
+        );
+    }
+    agent.slash("/btw why");
     let name = format!("session-{}.md", agent.id);
     assert_has(agent.slash("/export")["text"].as_str().unwrap(), &name);
     assert_has(&dshd.read(&name), "## User\n\n&lt;script>hello");
+    for text in [dshd.read(&name), dshd.run(["session", "export", &agent.id, "--format", "md"]).ok().stdout] {
+        assert_has(&text, "!echo false$((6 * 7))\n```\n\n```text\nfalse42\n```\n\n*(exit code 0)*");
+        assert!(text.contains("!!echo true") && !text.contains("true42"), "{text}");
+        let answer = agent.logged("command/result")[0]["outcome"]["text"].take();
+        let first_word = answer.as_str().unwrap().split_whitespace().next().unwrap();
+        assert_has(&text, &format!("/btw why\n```\n\n{first_word}"));
+    }
 
     agent.slash("/export \"my log.jsonl\"");
     let lines: Vec<Value> =

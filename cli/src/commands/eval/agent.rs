@@ -168,6 +168,6 @@ impl Worked {
 }
 
 pub fn markdown(events: &[Event]) -> String {
-    let records = events.iter().filter_map(|event| event.record().ok()?);
-    records.flat_map(|record| dshd_markdown::markdown(record, subject)).map(|block| block + "\n\n").collect()
+    let blocks = events.iter().flat_map(|event| dshd_markdown::markdown(event, subject).unwrap_or_default());
+    blocks.map(|block| block + "\n\n").collect()
 }

@@ -29,10 +29,8 @@ pub async fn print(cx: &Cx, session: &Summary, format: Format) -> Result<()> {
         match format {
             Format::Jsonl => say(Json::of(&event).text()),
             Format::Markdown => {
-                event
-                    .record()?
-                    .into_iter()
-                    .flat_map(|record| dshd_markdown::markdown(record, subject))
+                dshd_markdown::markdown(&event, subject)?
+                    .iter()
                     .for_each(|block| say(format_args!("\n{block}")));
             }
         }

@@ -1,13 +1,50 @@
 //! A log as Markdown, in which the text of users, models and tools stays text.
 
-use dshd_sdk::api::{
-    content::{Block, text_of},
-    llm::Stop,
-    log::{LoggedCall, Outcome, Record},
+use dshd_sdk::{
+    Result,
+    api::{
+        commands::CommandResult,
+        content::{Block, text_of},
+        llm::Stop,
+        log::{Event, LogEvent, LoggedCall, Outcome, Record},
+        user_shell::ShellRan,
+    },
 };
 
+const USER_RAN: &str = "**The user ran**";
+
 /// The blocks of Markdown for one event. `subject` says what is shown of a call.
-pub fn markdown(record: Record, subject: fn(&LoggedCall) -> String) -> Vec<String> {
+pub fn markdown(event: &Event, subject: fn(&LoggedCall) -> String) -> Result<Vec<String>> {
+    Ok(match event.record()? {
+        Some(record) => of_record(record, subject),
+        None if event.kind == ShellRan::TYPE => of_shell(&event.data.parse()?),
+        None if event.kind == CommandResult::TYPE => of_command(event.data.parse()?),
+        None => Vec::new(),
+    })
+}
+
+/// An export is made to be passed on, and `!!` is for commands that print secrets.
+fn of_shell(ran: &ShellRan) -> Vec<String> {
+    let mut blocks = vec![USER_RAN.to_owned(), fenced("", &ran.line())];
+    if ran.is_private {
+        blocks.push("*The output of a `!!command` is left out.*".to_owned());
+    } else if !ran.output.trim().is_empty() {
+        blocks.push(fenced("text", &ran.output));
+    }
+    blocks.push(format!("*({})*", ran.ending()));
+    blocks
+}
+
+fn of_command(CommandResult { line, outcome }: CommandResult) -> Vec<String> {
+    let result = outcome.text.map(|text| match (outcome.is_markdown, outcome.is_diff) {
+        (true, _) => without_html(text.trim_end()),
+        (_, true) => fenced("diff", &text),
+        _ => fenced("text", &text),
+    });
+    [USER_RAN.to_owned(), fenced("", &line)].into_iter().chain(result).collect()
+}
+
+fn of_record(record: Record, subject: fn(&LoggedCall) -> String) -> Vec<String> {
     match record {
         Record::UserMessage(message) if message.source.is_none() => {
             let parts = message.content.iter().filter_map(prose);

@@ -49,12 +49,7 @@ impl Export {
             let title = cx.call(GetState { session: session.clone() }).await?.title;
             let mut blocks = vec![format!("# {}", inline(&title.unwrap_or(session)))];
             for event in events {
-                blocks.extend(
-                    event
-                        .record()?
-                        .into_iter()
-                        .flat_map(|record| markdown(record, |call| call.arguments.clone())),
-                );
+                blocks.extend(markdown(&event, |call| call.arguments.clone())?);
             }
             blocks.join("\n\n") + "\n"
         };
