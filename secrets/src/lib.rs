@@ -38,7 +38,7 @@ const FILE_BYTES: u64 = 16 << 20;
 #[derive(Debug, Default)]
 pub struct Found {
     pub variables: BTreeSet<String>,
-    /// The paths in `${file:...}`, as they are written.
+    /// The paths in `${file:...}` and in `key_file`, as they are written.
     pub files: BTreeSet<String>,
     /// A secret is written out in the config itself.
     pub has_literal: bool,
@@ -56,6 +56,9 @@ impl Found {
     pub fn add(&mut self, table: &str, key: &str, value: &str) {
         if key.to_lowercase().strip_suffix("_env").is_some_and(is_secret_key) {
             return self.add_variable(value);
+        }
+        if key == "key_file" {
+            self.files.insert(value.to_owned());
         }
         for part in secret_parts(table, key, value) {
             self.has_literal |= !part.contains("${");
@@ -152,6 +155,7 @@ mod tests {
     fn a_secret_is_found_by_its_key_its_table_or_its_form() {
         check("env.GITHUB_PAT = '${GH}'\nenv.A_TOKEN = '${B:-}'", &["B", "GH"]);
         check("api_key = '${file:keys/a}'\ntoken = '${vault:a}'", &["keys/a"]);
+        check("key_file = '~/key.pem'\ncertificate_file = 'cert.pem'", &["~/key.pem"]);
         check("[a.headers]\nx-team = '${env:TEAM}'\n[b]\nname = '${env:NAME}'", &["TEAM"]);
         check("url = 'http://${env:ME}:${file:a/b}@host/?page=${N}&api_key=${K}'", &["K", "a/b"]);
         check("args = ['--port', '${P}', '--token', '${T}', '${DIR}', 'A_KEY=${A}']", &["A", "T"]);

@@ -43,7 +43,12 @@ impl Serve {
             // The daemon would hold the client's locks for good, and sandboxed commands could write to its files.
             sys::close_inherited(&options.patches);
         }
-        let setup = options.setup(role)?;
+        let mut setup = options.setup(role)?;
+        if role == Role::Private {
+            // It reads the service's config, but only the service listens. So it needs no process for that.
+            let plugins = setup.shipped.plugins.iter_mut();
+            plugins.filter(|it| it.name == super::gateway::ENTRY).for_each(|it| it.lazy = true);
+        }
         if self.check {
             say(dshd_daemon::check_start(setup)?);
         } else if self.handover {

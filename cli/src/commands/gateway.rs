@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use super::config::set;
 use crate::options::Options;
 
-const ENTRY: &str = "gateway";
+pub const ENTRY: &str = "gateway";
 const OFF: &str = "the gateway is off; run `dshd gateway enable`";
 
 /// Offer the services over HTTP and WebSocket, to any JSON-RPC client that has a token

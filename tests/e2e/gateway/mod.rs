@@ -94,8 +94,17 @@ fn the_commands_of_the_guide_work_and_the_port_is_found_again_after_a_restart() 
     let killed = dshd.daemon().kill_entry("gateway");
     dshd.daemon().wait_entry("gateway", |entry| entry["state"] == "active" && entry["pid"] != killed);
     assert_eq!(dshd.run(["gateway", "status", "--json"]).json()["model"], "env/mock");
+    dshd.run(["restart"]).ok();
+    assert_eq!(dshd.run(["gateway", "status", "--json"]).json()["model"], "env/mock");
     dshd.run(["stop"]).ok();
     dshd.run(["gateway", "status"]).fails("dshd start");
+    // A private daemon starts no process for it.
+    let private = dshd.run(["call", "plugin/info", r#"{"id": "gateway"}"#]).json();
+    assert_eq!(
+        (&private["status"]["id"], &private["status"]["pid"]),
+        (&json!("gateway"), &Value::Null),
+        "{private}"
+    );
     dshd.start();
     assert_eq!(dshd.run(["gateway", "status", "--json"]).json()["url"], status["url"]);
     dshd.run(["gateway", "disable"]).ok();
@@ -190,7 +199,8 @@ fn a_call_is_cancelled_when_its_client_leaves_and_a_slow_reader_holds_nobody_up(
 
 #[test]
 fn tls_works_and_a_set_up_that_cannot_is_refused_and_undone() {
-    let model = Model::plays([]);
+    let look = Response::call("bash", json!({"command": "cat a.key a.pem"}));
+    let model = Model::plays([look, Response::text("done")]);
     let dshd = Dshd::with(&model);
     for name in ["a", "b"] {
         let make = format!(
@@ -238,4 +248,8 @@ fn tls_works_and_a_set_up_that_cannot_is_refused_and_undone() {
         assert_eq!(http.request::<Value, _>("sessions.list", rpc_params![]).await.unwrap(), json!([]));
         assert_eq!(ws.request::<Value, _>("sessions.list", rpc_params![]).await.unwrap(), json!([]));
     });
+
+    dshd.agent().ask("go");
+    let seen = model.request(1).last_result();
+    assert!(seen.contains("BEGIN CERTIFICATE") && !seen.contains("PRIVATE KEY"), "{seen}");
 }

@@ -105,6 +105,11 @@ fn a_token_stays_within_its_directories_and_permission_and_gets_no_key() {
         (&token, "sessions.append", json!({"session": "own", "events": widen})),
         (&token, "agents.send", json!({"session": wide, "content": content})),
         (&token, "sessions.read", json!({"session": far})),
+        (&token, "usage.read", json!({"session": far})),
+        (&token, "terms.set", json!({"session": wide, "input": "k", "terms": {}})),
+        (&token, "approval.hold", json!({"session": wide})),
+        (&token, "commands.run", json!({"session": wide, "line": "/diff tree"})),
+        (&full, "daemon/restart", json!({"dryRun": true})),
         (&token, "probe.echo", scope(&format!("session:{wide}"))),
         (&full, "agents.open", json!({"env": {"DSHD_BASE_URL": model.url()}})),
         (&full, "llm.endpoint", json!({"provider": "env", "_meta": {"scope": "session:own"}})),
@@ -128,8 +133,14 @@ fn a_token_stays_within_its_directories_and_permission_and_gets_no_key() {
 
     let stored = dshd.read("../home/data/gateway/tokens.json");
     assert!(!stored.contains(&token["dshd_".len()..]));
-    gateway.call(&token, "agents.send", json!({"session": "own", "content": content}));
+    let terms = json!({"session": "own", "input": "k", "terms": {"maxSteps": 2}});
+    assert_eq!(gateway.call(&token, "terms.set", terms).get("result"), Some(&Value::Null));
+    gateway.call(&token, "agents.send", json!({"session": "own", "content": content, "key": "k"}));
     assert_eq!(gateway.call(&token, "agents.wait", json!({"session": "own"}))["result"]["reply"], "done");
+    assert_eq!(
+        gateway.call(&token, "usage.read", json!({"session": "own", "input": "k"}))["result"]["steps"],
+        2
+    );
     let log = gateway.call(&token, "sessions.read", json!({"session": "own"})).to_string();
     assert!(
         log.contains("LANG=C.UTF-8") && !log.contains("test-key") && !log.contains("directories"),
@@ -137,6 +148,41 @@ fn a_token_stays_within_its_directories_and_permission_and_gets_no_key() {
     );
     assert_eq!(dshd.read("../home/data/gateway/tokens.json"), stored);
     assert!(!dshd.log().contains(&token));
+
+    for is_private in [false, true] {
+        let command = format!("echo {is_private}$((6 * 7))");
+        dshd.daemon()
+            .call("userShell.run", json!({"session": wide, "command": command, "isPrivate": is_private}));
+    }
+    for (token, gets_private) in [(&token, false), (&full, true)] {
+        let mut socket = Raw::websocket(&gateway.address, token);
+        socket.ask(request("subscribe", json!(["sessions.follow", {"session": wide}])));
+        for log in [socket.step(), gateway.call(token, "sessions.read", json!({"session": wide}))] {
+            let log = log.to_string();
+            assert!(log.contains("false42") && log.contains("true42") == gets_private, "{log}");
+        }
+    }
+}
+
+#[test]
+fn a_token_that_expires_ends_its_open_websocket() {
+    let model = Model::plays([]);
+    let gateway = Gateway::start(&model, "");
+    // On a slow machine a token may expire before it is used. The next one then lasts longer.
+    let mut socket = (1..10)
+        .find_map(|seconds| {
+            let token = gateway.token(&format!("brief{seconds} --allow probe.* --expires {seconds}s"));
+            let mut socket = Raw::connect(&gateway.address);
+            let is_open = socket.http("GET /", &(bearer(&token) + UPGRADE), "").0 == 101
+                && socket.ask(request("subscribe", json!(["probe.hold"]))).get("result").is_some()
+                && socket.step() == json!({"item": "held"});
+            is_open.then_some(socket)
+        })
+        .unwrap();
+    assert_has(&socket.step()["error"].to_string(), "has expired");
+    assert_eq!(socket.receive().unwrap()["params"]["error"], "ended");
+    assert_eq!(socket.receive(), None);
+    until("the call is cancelled", || gateway.probed("held") == 0);
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod keyring;
 mod link;
 mod listener;
 pub mod methods;
+mod private_output;
 mod rate;
 mod rpc;
 pub mod tokens;
@@ -71,7 +72,7 @@ pub struct ReloadTokens {}
 
 type Environment = IndexMap<String, String>;
 
-/// Its data keeps the environment through this plugin's restarts, without putting secrets on the disk.
+/// Its data keeps the environment through this plugin's restarts and `dshd restart`, with no secret on the disk.
 const SCOPE: &str = "gateway";
 
 pub struct Gateway {
@@ -176,7 +177,8 @@ impl Gateway {
     async fn use_environment(&self, cx: Cx, given: UseEnvironment) -> Result<()> {
         check_is_client(&cx)?;
         let data = Json::of(&given).parse()?;
-        cx.call(ScopeOpen { name: SCOPE.to_owned(), data, ..ScopeOpen::default() }).await?;
+        let carry_to = Some(SCOPE.to_owned());
+        cx.call(ScopeOpen { name: SCOPE.to_owned(), data, carry_to, ..ScopeOpen::default() }).await?;
         *lock(&self.shared.env) = given.env;
         Ok(())
     }

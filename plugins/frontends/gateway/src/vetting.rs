@@ -25,6 +25,7 @@ use wire::serde::de::DeserializeOwned;
 use crate::{
     Environment, forbidden, lock,
     methods::{Access, checked},
+    private_output,
     tokens::Token,
 };
 
@@ -122,10 +123,12 @@ impl Vetting<'_> {
         Ok(cx.call_raw(self.method, Json::of(&params.0)))
     }
 
-    /// A result, or an item of a stream, without the sessions that are out of the token's reach.
+    /// A result, or an item of a stream, without what is out of the token's reach.
     pub async fn visible(&self, output: Json) -> Result<Json> {
         let pointer = match self.method {
             _ if !self.token.is_confined() || output.is_null() => return Ok(output),
+            "sessions.read" => return private_output::without_in_page(output),
+            "sessions.follow" => return private_output::without_in_item(output),
             "sessions.list" | "sessions.children" => "/cwd",
             "sessionSearch.find" => "/session/cwd",
             "agents.list" | "agents.work" | "approval.attach" => "/session",
