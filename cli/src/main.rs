@@ -7,6 +7,7 @@ mod commands;
 mod entries;
 mod options;
 mod parts;
+mod patches;
 mod shaping;
 mod sys;
 mod values;

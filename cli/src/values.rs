@@ -3,17 +3,14 @@
 use std::{
     collections::BTreeMap,
     fs::{self, File},
-    io::{self, Read, Write},
+    io::{self, Read},
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
     time::Duration,
 };
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use dshd_sdk::{
-    Code, Context, Error, Result, did_you_mean,
-    home::{Home, expand_tilde},
-};
+use dshd_sdk::{Code, Error, Result, did_you_mean, home::expand_tilde};
 use jiff::SignedDuration;
 
 /// For a flag that only the daemon can find wrong. `run` exits with 2. It never crosses the wire.
@@ -120,26 +117,18 @@ pub fn text_of_file(path: PathBuf) -> Result<String> {
     Ok(read.entry(path).or_insert(text).clone())
 }
 
-/// A daemon reads its patches again at each reload and restart, so one from a pipe is kept in the home.
+/// One from a pipe is read at once, so that a fault in it is that of a flag.
 pub fn patch(path: PathBuf) -> Result<PathBuf> {
+    if is_piped(&path) {
+        text_of_file(path.clone())?;
+    }
+    Ok(path)
+}
+
+/// No other process can read it by this name.
+pub fn is_piped(path: &Path) -> bool {
     let is_pipe = path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
-    if path == Path::new("/dev/null") || !(is_pipe || is_descriptor(&path) || is_stdin(&path)) {
-        return Ok(path);
-    }
-    let (text, folder) = (text_of_file(path)?, Home::from_env()?.join("cache/patches"));
-    // The same text gets the same name, so a service that was started with it has the same set-up.
-    let kept = folder.join(format!("{}.toml", &blake3::hash(text.as_bytes()).to_hex()[..16]));
-    if !kept.exists() {
-        let mut private = fs::DirBuilder::new();
-        std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700)
-            .recursive(true)
-            .create(&folder)
-            .context(folder.display())?;
-        let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
-        draft.write_all(text.as_bytes())?;
-        draft.persist(&kept).map_err(|failed| failed.error)?;
-    }
-    Ok(kept)
+    path != Path::new("/dev/null") && (is_pipe || is_descriptor(path) || is_stdin(path))
 }
 
 fn is_stdin(path: &Path) -> bool {

@@ -30,7 +30,7 @@ use clap::{CommandFactory, Parser, error::ErrorKind};
 use dshd_frontend::terminal::say;
 use dshd_sdk::Result;
 
-use crate::options::Options;
+use crate::{options::Options, patches::Patches};
 
 /// An agent harness in which every part is a plugin, and every plugin is a process
 #[derive(Parser)]
@@ -54,7 +54,9 @@ struct Cli {
 }
 
 pub fn run() -> Result<ExitCode> {
-    let Cli { command, dump_config, options } = parse(std::env::args_os().collect());
+    let Cli { command, dump_config, mut options } = parse(std::env::args_os().collect());
+    let is_temporary = dump_config || command.as_ref().is_some_and(Command::starts_no_service);
+    let _patches = Patches::store(&mut options.patches, is_temporary)?;
     if dump_config {
         return block_on(config::dump(&options));
     }
@@ -150,6 +152,13 @@ commands! {
     Stop(daemon::Stop),
     Restart(restart::Restart),
     Service(service::Service),
+}
+
+impl Command {
+    fn starts_no_service(&self) -> bool {
+        use Command::*;
+        matches!(self, Run(_) | Call(_) | Session(_) | Demo(_) | Eval(_) | Config(_) | Doctor(_) | Models(_))
+    }
 }
 
 /// Print a script that completes dshd's commands in a shell

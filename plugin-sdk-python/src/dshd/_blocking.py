@@ -196,7 +196,9 @@ class Turn(Generic[Value]):
     @contextlib.contextmanager
     def _running_jobs(self) -> Iterator[None]:
         """Plain tools and callbacks run in the thread that waits, so they can use what belongs to it."""
-        self._turn._runner = self._jobs.put
+        # The waiting thread could not raise at the time limit while it is in a function.
+        if "timeoutMs" not in self._turn._terms:
+            self._turn._runner = self._jobs.put
         try:
             yield
         finally:

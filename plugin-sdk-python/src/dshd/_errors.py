@@ -32,9 +32,9 @@ class RpcError(Exception):
 
 
 class TurnError(RpcError):
-    """A prompt got no answer. `result` has what it used until then."""
+    """A prompt got no answer, or none within its limits. `result` has what it used until then."""
 
-    def __init__(self, code: int, message: str, result: Result[None]) -> None:
+    def __init__(self, code: int, message: str, result: Result[Any]) -> None:
         super().__init__(code, message, result)
         self.data, self.result = None, result
 

@@ -62,7 +62,8 @@ class AsyncSession:
         self._owner: Standing | None = None
         self._turns: list[AsyncTurn[Any]] = []
         self._generation: int | None = None
-        self._was_opened = self._resumed = self._is_closed = False
+        self._was_opened = self._resumed = self._is_closed = self._was_refused = False
+        self._is_new = options.get("resume") is None
         self._establishing, self._sending = asyncio.Lock(), asyncio.Lock()
 
     @overload
@@ -172,6 +173,17 @@ class AsyncSession:
             self._toolbox.stop()
             if self._owner:
                 self._owner.stop()
+        # A wrong option must not leave an empty session behind.
+        if self._is_new and self._was_opened and self._was_refused and not self._inputs:
+            with contextlib.suppress(RpcError):
+                await self._delete_if_unused()
+
+    async def _delete_if_unused(self) -> None:
+        """Work may have come by `call`, or from another frontend."""
+        work = {"session": self.id, "types": ["input/queued", "subagent/started", "side/request"]}
+        page: Any = await Call(self._link.peer, "sessions.read", work)
+        if not page["events"] and page.get("next") is None:
+            await Call(self._link.peer, "sessions.delete", {"session": self.id})
 
     async def __aenter__(self) -> Self:
         return self
@@ -271,6 +283,7 @@ class AsyncSession:
             await self._ready()
             await self._check_named_tools()
         except BaseException:
+            self._was_refused = True
             with contextlib.suppress(RpcError):
                 await self.close()
             raise

@@ -163,6 +163,9 @@ class AsyncTurn(Generic[Value]):
                     # The key may have these terms now, and the next prompt must not get them.
                     session._inputs += 1
                     raise
+                except RpcError:
+                    session._was_refused = True
+                    raise
             self._awaited = Awaited(session._next_key)
             await session._send(self._content, "queue")
         return start, self._awaited
@@ -245,4 +248,9 @@ class AsyncTurn(Generic[Value]):
             raise InvalidOutput(
                 Code.FAILED, f"the answer does not fit `output`: {error}", unfinished
             ) from None
-        return Result(text, value, id, usage, refused)
+        result, limit = Result(text, value, id, usage, refused), self._terms.get("maxCost")
+        # The daemon stops only a further request, so the last reply can pass the limit.
+        if limit is not None and (usage.cost is None or usage.cost > limit):
+            spent = "the cost of a reply is not known" if usage.cost is None else f"{usage.cost:.4f} is spent"
+            raise LimitReached(Code.LIMIT, f"the limit of cost, {limit}, was reached: {spent}", result)
+        return result

@@ -31,13 +31,26 @@ fn history(request: &Request) -> &[Value] {
 }
 
 #[test]
-fn each_format_carries_calls_reasoning_and_usage_through_a_restart() {
+fn each_format_carries_calls_reasoning_usage_and_a_schema_through_a_restart() {
     for format in Format::ALL {
-        let model = strict::server(format, [two_reads(), Said::text("it says alpha"), Said::text("again")]);
+        let model = strict::server(
+            format,
+            [
+                two_reads(),
+                Said::text("it says alpha"),
+                Said::text("again"),
+                Said::text("no"),
+                Said::text("[1]"),
+            ],
+        );
         let dshd = served(format, &model);
         dshd.write("a.txt", "alpha\n");
         assert_eq!(dshd.run(["run", "read both"]).ok().stdout, "it says alpha\n");
         assert_eq!(dshd.run(["run", "--continue", "once more"]).ok().stdout, "again\n");
+        assert_eq!(
+            dshd.run(["run", "-c", "--output-schema", r#"{"type": "array"}"#, "list"]).ok().stdout,
+            "[1]\n"
+        );
 
         let requests = model.requests();
         assert_has(&requests[1].text, "alpha");

@@ -266,3 +266,12 @@ fn an_answer_becomes_its_type_and_each_way_to_fail_has_its_error() {
          LimitReached False\n"
     );
 }
+
+#[test]
+fn a_permission_and_each_limit_hold_also_for_the_last_reply_and_for_a_plain_function() {
+    let call = |name| Response::call(name, json!({}));
+    let model = Model::plays([call("erase"), Response::text("No"), Response::text("Dear"), call("hang")]);
+    let dshd = crate::run_flags::priced(&model);
+    assert_eq!(printed(program(&dshd, "limits")), "['erase']\n'Dear'\nrefused\n''\n");
+    assert_eq!(dshd.run(["session", "list", "--json"]).json().as_array().unwrap().len(), 3);
+}

@@ -177,5 +177,28 @@ def outputs() -> None:
                 print(type(error).__name__, error.code == dshd.Code.NO_PRICE)
 
 
+def limits() -> None:
+    @dshd.tool(read_only=True)
+    def hang() -> None:
+        """Hang."""
+        threading.Event().wait()
+
+    def erase() -> None:
+        """Erase."""
+        print("erased")
+
+    print([it.tool for it in dshd.run("go", tools=[erase], permission="read-only").refused])
+    options: Any
+    for options in (
+        {"max_cost": 0.5},
+        {"max_cost": 1, "model": "paid/free"},
+        {"timeout": 1, "tools": [hang]},
+    ):
+        try:
+            dshd.run("go", **options)
+        except dshd.RpcError as error:
+            print(repr(error.result.text) if isinstance(error, dshd.LimitReached) else "refused")
+
+
 if asyncio.iscoroutine(begun := globals()[sys.argv[1]]()):
     asyncio.run(begun)

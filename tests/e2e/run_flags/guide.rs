@@ -2,7 +2,7 @@ use super::*;
 
 const GUIDE: &str = include_str!("../../../docs/guides/ci.md");
 
-fn block(language: &str) -> &'static str {
+pub fn block(language: &str) -> &'static str {
     GUIDE.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0
 }
 

@@ -35,6 +35,7 @@ fn cost_is_counted_with_subagents_and_no_model_without_a_price_gets_a_request() 
         text if text.contains("cheap") => {
             Response::call("subagent", json!({"description": "d", "prompt": "p", "model": "paid/free"}))
         }
+        text if text.contains("at once") => Response::text("dear"),
         text if text.contains("down") => Response::error(402, "Insufficient Balance"),
         text if text.contains("silent") => Response::stream()
             .delta(json!({"tool_calls": [{"index": 0, "id": "1", "function": {"name": "get_goal", "arguments": "{}"}}]}))
@@ -51,11 +52,18 @@ fn cost_is_counted_with_subagents_and_no_model_without_a_price_gets_a_request() 
         &run("go", "paid/big"),
         json!({"exitCode": 3, "limit": "max-cost", "cost": 3.0, "steps": 3}),
     );
-    assert_result(&run("go", "paid/free").fails("price of paid/free is not known"), json!({"exitCode": 2}));
+    assert_result(
+        &run("go", "paid/free").fails("price of paid/free is not known"),
+        json!({"exitCode": 2, "session": null}),
+    );
     for (task, why) in [("cheap", "paid/free"), ("down", "paid/free"), ("silent", "no count of tokens")] {
         assert_result(&run(task, "paid/big").fails(why), json!({"exitCode": 3, "limit": "max-cost"}));
     }
-    assert_eq!(model.requests().len(), 6);
+    assert_result(
+        &dshd.run(["run", "--json", "--max-cost", "0.5", "at once"]).fails("1.0000 is spent"),
+        json!({"exitCode": 3, "limit": "max-cost", "reply": "dear"}),
+    );
+    assert_eq!(model.requests().len(), 7);
     assert!(model.requests().iter().all(|request| request.body["model"] == "big"));
 }
 
@@ -146,4 +154,73 @@ fn a_run_without_limits_starts_no_process_for_them_and_one_with_limits_needs_the
         .wait()
         .fails("`budget`");
     assert_eq!(model.requests().len(), 1);
+    assert_eq!(std::fs::read_dir(dshd.home.join("cache/patches")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_review_keeps_to_the_limits_and_to_the_schema_and_ends_with_the_run() {
+    let model = Model::answers(|request| match request.texts("user").concat() {
+        text if text.contains("endless") => busy(request),
+        text if text.contains("slow") => bash("sleep 600"),
+        _ if is_subagent(request) => Response::text("1. It divides by zero."),
+        _ if is_first(request) => Response::text("One fault"),
+        _ => Response::text("[\"It divides by zero.\"]"),
+    });
+    let dshd = priced(&model);
+    let daemon = dshd.start();
+    let review = |flag, value, what| dshd.run(["run", "--json", flag, value, "/review", "the", what, "loop"]);
+    assert_result(&review("--max-steps", "2", "endless"), json!({"limit": "max-steps", "steps": 2}));
+    assert_result(&review("--max-cost", "1", "endless"), json!({"limit": "max-cost", "cost": 1.0}));
+    assert_result(&review("--timeout", "300ms", "slow"), json!({"limit": "timeout", "reply": null}));
+
+    let restated = review("--output-schema", r#"{"type": "array"}"#, "short");
+    assert_result(&restated, json!({"exitCode": 0, "output": ["It divides by zero."], "cost": 3.0}));
+    let last = model.requests().pop().unwrap();
+    assert!(last.body.get("tools").is_none() && last.text.contains("1. It divides by zero."));
+
+    model.forget();
+    let killed = dshd.spawn(["run", "/review the slow loop"]);
+    until("the reviewer works", || !model.requests().is_empty());
+    killed.signal(Signal::SIGKILL);
+    until("the reviewer has ended", || {
+        daemon
+            .call("agents.list", json!({}))
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|agent| agent["running"] == false)
+    });
+}
+
+#[test]
+fn the_clients_in_rust_and_typescript_bind_a_prompt_to_its_terms() {
+    use dshd_sdk::{
+        api::{agents::Open, content::Block, log::Outcome, terms::Terms},
+        client::{Client, Launch},
+        home::Home,
+    };
+
+    let model = Model::answers(|request| match request.texts("user").concat().contains("List the TODOs") {
+        true => Response::text("```json\n[]\n```"),
+        false => busy(request),
+    });
+    let dshd = priced(&model);
+    dshd.start();
+    let opening =
+        "import { connect } from 'dshd'; const client = await connect(), session = await client.open();";
+    let printing = "console.log(end.reply, todos.length, steps, total.cost); client.close();";
+    dshd.write("client.ts", [opening, guide::block("ts"), printing].join("\n"));
+    assert_eq!(dshd.run(["script", "client.ts"]).ok().stdout, "[] 0 1 1\n");
+
+    let prompt = async {
+        let client = Client::running(Launch::of(EXECUTABLE.into(), Home::at(&dshd.home)?)).await?.unwrap();
+        let env = [("HOME".to_owned(), dshd.root().display().to_string())].into();
+        let session =
+            client.open(Open { cwd: Some(dshd.work.display().to_string()), env, ..Open::default() }).await?;
+        let terms = Terms { max_steps: Some(1), ..Terms::default() };
+        session.prompt_with(vec![Block::text("go")], 0, terms).await?.end().await
+    };
+    let end =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(prompt).unwrap();
+    assert_eq!((end.outcome, model.requests().len()), (Outcome::Failed, 2));
 }

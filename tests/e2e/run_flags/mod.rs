@@ -9,7 +9,7 @@ mod shaping;
 use crate::support::*;
 
 /// Each reply of `paid/big` costs 1. `paid/free` has no price.
-fn priced(model: &Model) -> Dshd {
+pub fn priced(model: &Model) -> Dshd {
     let dshd = Dshd::new();
     dshd.config(&prices(model));
     dshd

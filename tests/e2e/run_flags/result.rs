@@ -29,6 +29,10 @@ fn every_failure_ends_with_a_result_line() {
         &dshd.run(["run", "--json", "/goal"]),
         json!({"outcome": "completed", "reply": "There is no goal."}),
     );
+    let sessions = || dshd.run(["session", "list", "--json"]).json();
+    let before = sessions();
+    dshd.run(["run", "--permission", "full", "--allowed-tools", "reed", "go"]).fails("reed");
+    assert_eq!(sessions(), before, "a run that is refused leaves no session");
 }
 
 #[test]
@@ -57,6 +61,10 @@ fn a_refused_call_of_a_subagent_is_always_reported_and_fails_a_strict_run() {
         _ if request.texts("user").concat().contains("the moon") && is_first(request) => {
             Response::call("update_goal", json!({"action": "blocked"}))
         }
+        (_, true) if request.texts("user").concat().contains("harmless") => Response::calls([
+            ("write", json!({"file_path": "a", "content": ""})),
+            ("ask_user_question", json!({"questions": [{"id": "a", "question": "Which?"}]})),
+        ]),
         (true, true) => {
             Response::call("bash", json!({"command": "touch 文件", "sandbox_permissions": "full"}))
         }
@@ -75,6 +83,8 @@ fn a_refused_call_of_a_subagent_is_always_reported_and_fails_a_strict_run() {
         json!({"outcome": "incomplete", "exitCode": 3, "reply": "done", "steps": 4, "cost": 4.0}),
     );
     assert_eq!((strict.json_lines().len(), &result(&strict)["refused"][0]["tool"]), (1, &json!("bash")));
+    let unasked = dshd.run(["run", "--json", "--strict", "--permission", "read-only", "harmless"]).ok();
+    assert_eq!(result(&unasked)["refused"].as_array().unwrap().len(), 2, "neither was an approval");
     assert_eq!(dshd.run(["run", "--strict", "/goal the moon"]).fails("the goal is not met").code, Some(3));
 }
 

@@ -28,12 +28,14 @@ fn a_miss_is_asked_for_again_and_only_a_value_that_fits_is_printed() {
 fn a_subagent_and_a_slash_command_do_not_answer_in_the_place_of_the_value() {
     let model = Model::answers(|request| match (is_subagent(request), is_first(request)) {
         (true, _) => Response::text("in words"),
-        (_, true) => Response::calls([task("a", false)]),
-        _ => Response::text(r#"{"n": 1}"#),
+        (_, true) if request.body.get("tools").is_some() => Response::calls([task("a", false)]),
+        _ => Response::text(r#"{"n": 123456789012345678901234567890}"#),
     });
     let dshd = Dshd::with(&model);
     dshd.start();
     let output = dshd.pipe(SCHEMA, ["run", "--json", "--output-schema", "/dev/stdin", "go"]);
-    assert_result(&output, json!({"output": {"n": 1}, "steps": 3}));
-    assert_eq!(dshd.run(["run", "--json-schema", SCHEMA, "/goal"]).fails("does not fit").stdout, "");
+    assert_result(&output, json!({"exitCode": 0, "steps": 3}));
+    assert_has(&output.stdout, r#""output":{"n":123456789012345678901234567890}"#);
+    let command = dshd.run(["run", "--json-schema", r#"{"type": "null"}"#, "/goal"]);
+    assert_eq!(command.fails("does not fit the schema, after 4 attempts").stdout, "");
 }

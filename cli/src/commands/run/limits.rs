@@ -22,7 +22,7 @@ pub struct Limits {
     /// Stop once this much is spent, subagents included
     #[arg(long, alias = "max-budget-usd", value_name = "USD", allow_negative_numbers = true)]
     #[arg(value_parser = values::amount)]
-    max_cost: Option<f64>,
+    pub max_cost: Option<f64>,
     /// Stop after this long, such as 90s, 10m or 1h30m
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     pub timeout: Option<Duration>,

@@ -18,6 +18,7 @@ use std::{
     time::Duration,
 };
 
+use dshd_budget::restate;
 use dshd_frontend::{
     input::{image, piped},
     sessions::in_scope,
@@ -28,7 +29,10 @@ use dshd_sdk::{
     api::{
         commands::{self, CommandOutcome},
         content::{Block, text_of},
-        subagents::ListSubagents,
+        llm::SideRequest,
+        log::{Input, LogEvent},
+        sessions::{Delete, Read},
+        subagents::{Delegate, ListSubagents},
         terms::Terms,
     },
     client::{Client, Owner, Session},
@@ -68,7 +72,7 @@ pub struct Run {
     pub images: Vec<PathBuf>,
     #[command(flatten)]
     pub limits: Limits,
-    /// Exit with 3 also if a call was refused or a goal is not met
+    /// Exit with 3 also if an approval was refused or a goal is not met
     #[arg(long)]
     pub strict: bool,
     /// Print the session's events as JSON lines and then the result, in place of the answer and the progress
@@ -156,7 +160,9 @@ impl Run {
         let from = if self.choice.is_new() { 0 } else { session.opened_at() };
         let is_command = self.command_in(&text_of(&content)).is_some();
 
-        let outcome = match stop.unless(self.prepare(&session, &owner, content, report)).await {
+        let prepared = stop.unless(self.prepare(&session, &owner, content, report)).await;
+        let is_refused = prepared.is_err() && stop.code.is_none();
+        let outcome = match prepared {
             Ok(Some(content)) => self.see_through(&leaver, owner, content, from, stop, report).await,
             done => {
                 if is_command && stop.code.is_some() {
@@ -168,6 +174,14 @@ impl Run {
         };
         if !report.has_all_spending || stop.code.is_some() {
             report.read_spending(client, session.id(), from, &input).await;
+        }
+        if outcome.is_ok() {
+            report.check_cost(client, session.id(), from, &input).await;
+        } else if is_refused
+            && self.choice.is_new()
+            && delete_if_unused(client, session.id()).await.unwrap_or(false)
+        {
+            report.session = None;
         }
         outcome
     }
@@ -244,15 +258,21 @@ impl Run {
         report: &mut Report,
     ) -> Result<bool> {
         let run = commands::Run::new(session.id(), line);
-        let CommandOutcome { text, prompt, .. } = match asker::during(session, session.call(run)).await {
+        let CommandOutcome { mut text, prompt, .. } = match asker::during(session, session.call(run)).await {
             // `/tmp is full` is a task.
             Err(error) if error.code == Code::NOT_FOUND && Path::new("/").join(name).exists() => {
                 return Ok(true);
+            }
+            Err(error) if error.code == Code::DISCONNECTED => {
+                return Err(error).context(format_args!("`/{name}` did not finish; run it again"));
             }
             outcome => outcome?,
         };
         let Some(prompt) = prompt else {
             let has_text = text.is_some();
+            if let (Some(text), Some(schema)) = (&mut text, &self.limits.output_schema) {
+                *text = restate(&in_scope(session).await?, session.id(), text, schema).await?;
+            }
             let answer = report.accept(text.unwrap_or_default())?;
             if has_text && !self.json {
                 say(answer);
@@ -279,4 +299,14 @@ impl Run {
             text => Ok(text),
         }
     }
+}
+
+/// A run that was refused has made a session with only its settings. Tells whether this was one.
+async fn delete_if_unused(client: &Client, session: &str) -> Result<bool> {
+    let types = [Input::TYPE, Delegate::TYPE, SideRequest::TYPE].map(String::from).into();
+    let work = client.call(Read { session: session.to_owned(), from: 0, types, limit: None }).await?;
+    if !work.events.is_empty() || work.next.is_some() {
+        return Ok(false);
+    }
+    client.call(Delete { session: session.to_owned() }).await.map(|()| true)
 }

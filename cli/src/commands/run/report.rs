@@ -9,13 +9,13 @@ use std::{
     time::Duration,
 };
 
-use dshd_budget::Schema;
+use dshd_budget::{Schema, is_approval, overrun};
 use dshd_frontend::{
     terminal::{complain, one_line, say},
     view::plural,
 };
 use dshd_sdk::{
-    Code, Context, Error, Result,
+    Code, Context, Error, Json, Result,
     api::{
         tasks::{Goal, GoalStatus},
         terms::{Term, TermReached},
@@ -24,7 +24,7 @@ use dshd_sdk::{
     client::Client,
 };
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Value, value::RawValue};
 
 use super::{Run, output::OutputFile};
 use crate::values::WRONG_FLAG;
@@ -54,6 +54,9 @@ pub struct Report {
     schema: Option<Value>,
     output: Option<OutputFile>,
     timeout: Option<Duration>,
+    max_cost: Option<f64>,
+    /// Why the work has passed `max_cost`, though it has its answer.
+    overrun: Option<String>,
     is_strict: bool,
     is_saved: bool,
     shows_progress: bool,
@@ -66,7 +69,7 @@ struct Line {
     outcome: Outcome,
     exit_code: u8,
     reply: Option<String>,
-    output: Value,
+    output: Option<Box<RawValue>>,
     error: Option<Error>,
     limit: Option<Term>,
     session: Option<String>,
@@ -110,6 +113,8 @@ impl Report {
             schema: flags.limits.output_schema.clone(),
             output: flags.output.clone(),
             timeout: flags.limits.timeout,
+            max_cost: flags.limits.max_cost,
+            overrun: None,
             is_strict: flags.strict,
             is_saved: !flags.no_save,
             shows_progress: !flags.json && !flags.quiet,
@@ -125,11 +130,11 @@ impl Report {
         self.schema.is_some()
     }
 
-    /// Gives the answer to print. The daemon has held a model's to the schema, but not a slash command's.
+    /// Gives the answer to print. It is checked here too, since a listener may have changed it after the daemon's check.
     pub fn accept(&mut self, mut answer: String) -> Result<String> {
         if let Some(schema) = &self.schema {
             let value = Schema::new(schema)?.read(&answer).map_err(Error::failed);
-            answer = value.context("the answer does not fit the schema")?.to_string();
+            answer = value.context("the answer does not fit the schema")?;
         }
         Ok(self.answer.insert(answer).clone())
     }
@@ -154,6 +159,20 @@ impl Report {
         }
     }
 
+    /// Comes after the totals are known.
+    pub async fn check_cost(&mut self, client: &Client, session: &str, from: u64, input: &str) {
+        let Some(limit) = self.max_cost else { return };
+        self.overrun = overrun(&self.spending, limit);
+        // In a session with a past, the totals may have the work of other clients.
+        let own = ReadUsage { session: session.to_owned(), from, input: Some(input.to_owned()) };
+        if self.overrun.is_some()
+            && from > 0
+            && let Ok(spending) = client.call(own).await
+        {
+            self.overrun = overrun(&spending, limit);
+        }
+    }
+
     /// `stopped` is the exit code for what has ended the run early.
     pub fn conclude(mut self, mut outcome: Result<()>, stopped: Option<u8>) -> ExitCode {
         // A command can print any text, so only the names of real variables are passed on.
@@ -171,7 +190,7 @@ impl Report {
         let line = Line {
             outcome,
             exit_code,
-            output: output.unwrap_or_default(),
+            output,
             reply: self.answer,
             error,
             limit,
@@ -208,6 +227,7 @@ impl Report {
                 Code::CANCELLED => (Outcome::Cancelled, FAILED, None, Some(error)),
                 _ => (Outcome::Failed, FAILED, None, Some(error)),
             },
+            (.., Ok(())) if let Some(message) = &self.overrun => at_limit(Term::MaxCost, message),
             (.., Ok(())) => match self.shortfall().filter(|_| self.is_strict) {
                 Some(why) => {
                     (Outcome::Incomplete, LIMIT, None, Some(Error::failed(format!("--strict: {why}"))))
@@ -218,14 +238,14 @@ impl Report {
     }
 
     fn shortfall(&self) -> Option<String> {
-        match (self.spending.refused.len(), &self.goal) {
-            (1, _) => Some("a call was refused".to_owned()),
-            (refused @ 2.., _) => Some(format!("{refused} calls were refused")),
+        match (self.spending.refused.iter().filter(|call| is_approval(call)).count(), &self.goal) {
+            (1, _) => Some("an approval was refused".to_owned()),
+            (refused @ 2.., _) => Some(format!("{refused} approvals were refused")),
             (_, Some(goal)) if goal.status != GoalStatus::Complete => {
                 Some(format!("the goal is not met: {}", one_line(&goal.objective)))
             }
             _ => (!self.has_all_spending)
-                .then(|| "it is not known whether a subagent was refused a call".to_owned()),
+                .then(|| "it is not known whether a subagent was refused an approval".to_owned()),
         }
     }
 
@@ -253,8 +273,9 @@ impl Report {
 
 impl Line {
     fn text(&self) -> String {
-        json!({"type": "run/result", "time": jiff::Timestamp::now().as_millisecond(), "data": self})
-            .to_string()
+        // Not through a `Value`, which would round the long numbers of `output`.
+        let (time, data) = (jiff::Timestamp::now().as_millisecond(), Json::of(self));
+        format!(r#"{{"type":"run/result","time":{time},"data":{}}}"#, data.text())
     }
 }
 

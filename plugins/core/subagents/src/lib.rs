@@ -20,6 +20,7 @@ use dshd_sdk::{
     Code, Cx, Declare, Error, Plugin, Result,
     api::{
         agents::{ListAgents, SessionData, scope_of},
+        sessions::GetState,
         subagents::{Delegate, Interrupt, ListSubagents, Subagent},
     },
     draining,
@@ -113,8 +114,12 @@ impl Subagents {
                 .transpose()?
                 .is_none()
         {
-            // A caller that died calls again, and joins.
-            if !cancellation.is_orphaned() {
+            // A turn outlives its processes, so it calls again and joins. A slash command does not come back.
+            let is_in_turn = async || {
+                let state = self.cx().call(GetState { session: data.session.clone() }).await;
+                state.map_or(true, |state| state.turn.is_some())
+            };
+            if !(cancellation.is_orphaned() && is_in_turn().await) {
                 task.cancel.cancel();
                 task.ended().await;
             }

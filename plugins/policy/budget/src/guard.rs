@@ -137,16 +137,10 @@ impl BudgetGuard {
         }
         if let Some(limit) = terms.max_cost {
             if spent >= limit {
-                return reach(
-                    Term::MaxCost,
-                    format!("the limit of cost, {limit}, was reached: {spent:.4} is spent"),
-                )
-                .await;
+                return reach(Term::MaxCost, spending::too_costly(limit, spent)).await;
             }
             if sum.spending.unpriced > 0 {
-                let message =
-                    "a reply came with no count of tokens, so the cost is not known and cannot be limited";
-                return reach(Term::MaxCost, message.to_owned()).await;
+                return reach(Term::MaxCost, spending::UNCOUNTED.to_owned()).await;
             }
             if let Due::Request { model } = due {
                 let model = cx.call(Resolve { model: Some(model.to_owned()), env: None }).await?;

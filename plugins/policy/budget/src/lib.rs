@@ -12,6 +12,7 @@ mod spending;
 mod sys;
 mod timer;
 
+pub use answer::restate;
 use dshd_sdk::{
     Cx, Declare, Error, NoConfig, Plugin, Result,
     api::{
@@ -28,7 +29,9 @@ use dshd_sdk::{
 };
 pub use guard::BudgetGuard;
 pub use ledger::Ledger;
+pub use refusals::is_approval;
 pub use schema::Schema;
+pub use spending::overrun;
 use tokio::sync::Mutex;
 
 const GUARD: &str = "budget-guard";

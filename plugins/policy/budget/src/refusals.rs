@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use dshd_sdk::{
     Code, Result,
     api::{
-        approval::{Answered, DENY, OpenQuestion, UNATTENDED},
+        approval::{Answered, DENY, OpenQuestion, Question, UNATTENDED},
         content::{ToolCall, text_of},
         log::{Event, LogEvent, LoggedCall, NestedCall, NestedResult, Record},
         sandbox::WITHHOLDS,
@@ -23,14 +23,25 @@ pub const TYPES: [&str; 6] = [
     Answered::TYPE,
 ];
 
+/// The question about a plan has no `deny`: its other choice goes on planning.
+const APPROVE_PLAN: &str = "approve";
+
 const TEXT_BYTES: usize = 2000;
+
+/// The start of the reason of a call whose approval was refused.
+const NOT_APPROVED: &str = "not approved: ";
+
+/// Whether the user was asked for it. Otherwise a rule or the sandbox has refused it, or it was itself a question.
+pub fn is_approval(call: &RefusedCall) -> bool {
+    call.reason.starts_with(NOT_APPROVED)
+}
 
 #[derive(Clone, Default)]
 pub struct Calls {
     /// Those with no result yet, oldest first. Each with the question about it that got a no, if one did.
     open: Vec<(ToolCall, Option<String>)>,
-    /// The open approvals by their ids, each with its call's id and its title.
-    asked: HashMap<String, (Option<String>, String)>,
+    /// The open approvals by their ids.
+    asked: HashMap<String, Question>,
 }
 
 impl Calls {
@@ -45,9 +56,9 @@ impl Calls {
             // Another `approval` plugin may log these in another shape.
             _ if event.kind == OpenQuestion::TYPE => {
                 if let Ok(OpenQuestion { id, question, .. }) = event.data.parse()
-                    && question.choices.iter().any(|choice| choice.id == DENY)
+                    && question.choices.iter().any(|choice| [DENY, APPROVE_PLAN].contains(&&*choice.id))
                 {
-                    self.asked.insert(id, (question.call_id, question.title));
+                    self.asked.insert(id, question);
                 }
             }
             _ => event.data.parse().into_iter().for_each(|answered| self.answer(answered)),
@@ -57,7 +68,7 @@ impl Calls {
 
     /// A command that may not reach a host goes on, so its result does not say that anything was refused.
     fn answer(&mut self, Answered { id, answer }: Answered) {
-        let Some((call, title)) = self.asked.remove(&id) else { return };
+        let Some(Question { call_id: call, title, .. }) = self.asked.remove(&id) else { return };
         let verdict = match answer {
             None => "Nobody was there to answer",
             Some(answer) if answer.chosen.is_empty() || answer.is(DENY) => "The user said no",
@@ -73,6 +84,7 @@ impl Calls {
         let Some(at) = self.open.iter().position(|(call, _)| call.id == result.id) else { return };
         let ((call, question), text) = (self.open.remove(at), text_of(&result.content));
         let is_refused = matches!(result.error, Some(DENIED | UNATTENDED | Code::FORBIDDEN));
+        let mark = if question.is_some() { NOT_APPROVED } else { "" };
         if let Some(reason) = is_refused.then(|| cut(&text)).or(question) {
             let ToolCall { id: call_id, name: tool, arguments, .. } = call;
             spending.refused.push(RefusedCall {
@@ -80,7 +92,7 @@ impl Calls {
                 call_id,
                 tool,
                 arguments,
-                reason,
+                reason: format!("{mark}{reason}"),
             });
         }
         let note = text.lines().rev().find_map(|line| line.strip_prefix('[')?.strip_prefix(WITHHOLDS));

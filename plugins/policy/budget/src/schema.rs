@@ -56,20 +56,26 @@ impl Schema {
         })
     }
 
-    /// The value in an answer, or what is wrong with it.
-    pub fn read(&self, answer: &str) -> Result<Value, String> {
-        let value = value_in(answer)?;
+    /// The value in an answer, on one line, or what is wrong with it. It is the model's own text, since a number
+    /// that is read and written again may lose digits.
+    pub fn read(&self, answer: &str) -> Result<String, String> {
+        let (value, text) = value_in(answer)?;
+        let (text, keys) = compact(text);
+        // Only the last of the two is checked, and some programs read the first.
+        if keys != count_keys(&value) {
+            return Err("an object has the same key twice".to_owned());
+        }
         let faults: Vec<String> =
             self.0.iter_errors(&value).take(FAULTS_SHOWN).map(|it| describe(&it)).collect();
-        if faults.is_empty() { Ok(value) } else { Err(faults.join("; ")) }
+        if faults.is_empty() { Ok(text) } else { Err(faults.join("; ")) }
     }
 }
 
 /// The whole answer, or else its one fenced block of JSON.
-fn value_in(answer: &str) -> Result<Value, String> {
+fn value_in(answer: &str) -> Result<(Value, &str), String> {
     let answer = answer.trim_start_matches('\u{feff}').trim();
     let error = match serde_json::from_str(answer) {
-        Ok(value) => return Ok(value),
+        Ok(value) => return Ok((value, answer)),
         Err(error) => error,
     };
     // The value is read up to its own end, since a string in it may hold a fence.
@@ -81,7 +87,7 @@ fn value_in(answer: &str) -> Result<Value, String> {
         if let Some(Ok(value)) = stream.next()
             && let Some(after) = body[stream.byte_offset()..].trim_start().strip_prefix("```")
         {
-            values.push(value);
+            values.push((value, &body[..stream.byte_offset()]));
             rest = after;
         }
     }
@@ -89,6 +95,29 @@ fn value_in(answer: &str) -> Result<Value, String> {
         0 => Err(format!("it is not one JSON value ({error})")),
         1 => Ok(values.remove(0)),
         _ => Err("it has more than one block of JSON".to_owned()),
+    }
+}
+
+/// Valid JSON without the spaces between its parts, and the number of keys in it.
+fn compact(json: &str) -> (String, usize) {
+    let (mut text, mut keys) = (String::with_capacity(json.len()), 0);
+    let (mut in_string, mut is_escaped) = (false, false);
+    for c in json.chars() {
+        in_string ^= c == '"' && !is_escaped;
+        is_escaped = c == '\\' && !is_escaped;
+        keys += usize::from(c == ':' && !in_string);
+        if in_string || !c.is_ascii_whitespace() {
+            text.push(c);
+        }
+    }
+    (text, keys)
+}
+
+fn count_keys(value: &Value) -> usize {
+    match value {
+        Value::Object(fields) => fields.len() + fields.values().map(count_keys).sum::<usize>(),
+        Value::Array(items) => items.iter().map(count_keys).sum(),
+        _ => 0,
     }
 }
 
@@ -219,11 +248,14 @@ mod tests {
             (&tree, "", Err("it is not one JSON value")),
             (&named, "```json\n{\"type\": \"``` 你好\"}\n```", Ok(r#"{"type":"``` 你好"}"#)),
             (&named, r#"{"requird": "today"}"#, Err("date")),
+            (&named, r#"{"type": 1, "type": "a"}"#, Err("the same key twice")),
+            (&named, r#"{ "a: \" b" : "\\" , "c" : { } }"#, Ok(r#"{"a: \" b":"\\","c":{}}"#)),
+            (&named, "[ 123456789012345678901234567890, 1.10 ]", Ok("[123456789012345678901234567890,1.10]")),
             (&json!({"type": "null"}), "null", Ok("null")),
             (&json!({"type": "integer"}), "```\n42\n```", Ok("42")),
         ] {
             match (Schema::new(schema).unwrap().read(answer), expected) {
-                (Ok(value), Ok(expected)) => assert_eq!(value.to_string(), expected),
+                (Ok(value), Ok(expected)) => assert_eq!(value, expected),
                 (Err(faults), Err(expected)) => assert!(faults.contains(expected), "{answer}: {faults}"),
                 (found, _) => panic!("{answer}: {found:?}"),
             }

@@ -13,6 +13,9 @@ use indexmap::IndexMap;
 
 use crate::ledger::{Ledger, Task};
 
+pub const UNCOUNTED: &str =
+    "a reply came with no count of tokens, so the cost is not known and cannot be limited";
+
 #[derive(Default)]
 pub struct Sum {
     pub spending: Spending,
@@ -79,6 +82,18 @@ pub fn of(Reply { model, usage, .. }: Reply, purpose: Option<String>, by_subagen
     let (total, unpriced) = (Usage { cost, ..usage }, cost.is_none().into());
     let models = vec![ModelSpending { model, purpose, by_subagents, replies: 1, unpriced, usage: total }];
     Spending { total, unpriced, models, ..Spending::default() }
+}
+
+/// Why finished work has not kept to a limit of cost. The guard cannot tell: a reply's cost is known only once it has come.
+pub fn overrun(spending: &Spending, limit: f64) -> Option<String> {
+    match spending.total.cost.unwrap_or(0.0) {
+        spent if spent > limit => Some(too_costly(limit, spent)),
+        _ => (spending.unpriced > 0).then(|| UNCOUNTED.to_owned()),
+    }
+}
+
+pub fn too_costly(limit: f64, spent: f64) -> String {
+    format!("the limit of cost, {limit}, was reached: {spent:.4} is spent")
 }
 
 pub fn add(all: &mut Spending, more: &Spending) {

@@ -7,7 +7,10 @@ use dshd_sdk::{
     Added, Code, Cx, Declare, Error, Json, NoConfig, Plugin, Result,
     api::{
         client_tools::{FinishCall, ProvideTools, ToolRequest},
+        log::Permission,
+        scope::SessionData,
         sessions::new_key,
+        tasks::PLAN_MODE,
         tools::{Invocation, Output, Tool},
     },
     draining,
@@ -136,8 +139,11 @@ impl ClientTools {
         }
         let declare = |declare: &mut Declare<Self>| {
             for (name, tool) in &tools {
-                let called = name.clone();
-                let run = async move |plugin: &'static Self, _: Cx, invocation: Invocation| {
+                let (called, is_read_only) = (name.clone(), tool.read_only);
+                let run = async move |plugin: &'static Self, cx: Cx, invocation: Invocation| {
+                    if !is_read_only {
+                        check_may_change(&cx, &called).await?;
+                    }
                     plugin.run(called.clone(), invocation).await
                 };
                 declare.contribute(name, tool.clone(), run);
@@ -187,6 +193,17 @@ impl Drop for OpenCall<'_> {
             _ = self.requests.send(ToolRequest::Cancel { id: self.id.clone() });
         }
     }
+}
+
+/// The client is outside the sandbox, so only its own word says whether a tool changes anything. Plan mode lets
+/// some names through, such as `job_*`, because it takes them for tools that the sandbox holds.
+async fn check_may_change(cx: &Cx, name: &str) -> Result<()> {
+    let SessionData { permission, plugins, .. } = cx.scope_data().await?;
+    if permission == Permission::ReadOnly || plugins.get(PLAN_MODE).is_some_and(|entry| !entry.disabled) {
+        let why = "the session is read-only, and the program has not marked this tool as read-only";
+        return Err(Error::new(Code::FORBIDDEN, format!("`{name}` was not run: {why}")));
+    }
+    Ok(())
 }
 
 fn mark_of(cx: &Cx) -> String {
