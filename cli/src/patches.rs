@@ -58,14 +58,16 @@ impl Drop for Patches {
     }
 }
 
-/// The file is locked before it has its name.
+/// The file is locked before it has its name, and only for reading: a daemon waits while one is open for writing.
 fn write(path: &Path, text: &str) -> Result<File> {
     let folder = path.parent().unwrap_or(Path::new("/"));
     DirBuilder::new().mode(0o700).recursive(true).create(folder)?;
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.as_file().lock_shared()?;
     draft.write_all(text.as_bytes())?;
-    Ok(draft.persist(path).map_err(|failed| failed.error)?)
+    let lock = File::open(draft.path())?;
+    lock.lock_shared()?;
+    draft.into_temp_path().persist(path).map_err(|failed| failed.error)?;
+    Ok(lock)
 }
 
 fn is_temporary_file(path: &Path) -> bool {
