@@ -74,7 +74,7 @@ fn chat_takes_the_flags_too_in_a_narrow_window_and_with_chinese_input() {
         let mut command = dshd.in_terminal(EXECUTABLE);
         command.args(["chat", "-C", "目录", "--system-prompt", "你是审稿人", "--allowed-tools", "grep"]);
         Terminal::open(&mut command, columns, 24)
-            .shows("env/mock")
+            .shows("workspace-write")
             .keys("你好")
             .shows("你好")
             .keys("\r")
