@@ -26,6 +26,9 @@ static TMUX_HAS_MOUSE: LazyLock<bool> = LazyLock::new(|| {
     std::env::var_os("TMUX").is_some() && asked().is_ok_and(|answer| answer.stdout.starts_with(b"1"))
 });
 
+/// A row and a column.
+type Place = (usize, usize);
+
 /// On a pipe or a file it prints finished lines alone, as plain text. A failed write to a terminal is
 /// ignored, since there is nowhere to report it.
 pub struct Screen {
@@ -36,7 +39,7 @@ pub struct Screen {
     live: Vec<Line>,
     cursor: (usize, usize),
     /// The rows and the cursor of the other screen, while that is shown.
-    full: Option<(Vec<Line>, Option<(usize, usize)>)>,
+    full: Option<(Vec<Line>, Option<Place>)>,
 }
 
 impl Screen {
