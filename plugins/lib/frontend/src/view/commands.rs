@@ -11,7 +11,7 @@ use dshd_sdk::api::{
 use super::{
     Transcript, calls,
     entry::Part,
-    live::SPINNER,
+    live::{add_output, output_tail, spinner},
     markdown,
     text::{ACCENT, BAD, DIM, Line, NOTICE, PLAIN},
 };
@@ -23,10 +23,8 @@ const SHELL_LINES: (usize, usize) = (20, 40);
 
 const LABEL_BYTES: usize = 16;
 
-/// How much of a running command's text is kept. Markdown cannot be cut, so it stops growing instead.
-const OUTPUT_BYTES: usize = 8 << 10;
+/// How much of a running command's Markdown is kept. It cannot be cut, so it stops growing instead.
 const MARKDOWN_BYTES: usize = 64 << 10;
-const OUTPUT_LINES: usize = 8;
 
 /// What a running command has streamed.
 #[derive(Default)]
@@ -43,11 +41,7 @@ impl Preview {
             CommandProgress::Status(status) => self.status = status,
             CommandProgress::Markdown(_) if self.markdown.len() > MARKDOWN_BYTES => {}
             CommandProgress::Markdown(text) => self.markdown += &text,
-            CommandProgress::Output(text) => {
-                self.output += &text;
-                self.output
-                    .drain(..self.output.ceil_char_boundary(self.output.len().saturating_sub(OUTPUT_BYTES)));
-            }
+            CommandProgress::Output(text) => add_output(&mut self.output, &text),
         }
     }
 
@@ -56,13 +50,11 @@ impl Preview {
         let lines = markdown::render(&self.markdown);
         let mut rows: Vec<_> =
             lines[lines.len().saturating_sub(height)..].iter().flat_map(|line| line.rows(width)).collect();
-        let skipped = self.output.lines().count().saturating_sub(OUTPUT_LINES);
-        rows.extend(self.output.lines().skip(skipped).map(|line| calls::output(line, DIM)));
+        rows.extend(output_tail(&self.output));
         let mut rows = rows.split_off(rows.len().saturating_sub(height));
 
         let end = Line::new(format!(" · {}s{hint}", time.as_secs()), DIM);
-        let spinner = Line::new(SPINNER[(time.as_millis() / 100 % 10) as usize], ACCENT);
-        let start = spinner.with(format!(" {}", one_line(typed)), PLAIN);
+        let start = spinner(time.as_millis()).with(format!(" {}", one_line(typed)), PLAIN);
         rows.push(start.clipped(width.saturating_sub(end.width()).max(width / 3)).join(&end));
         rows.extend((!self.status.is_empty()).then(|| calls::indented(&one_line(&self.status), DIM)));
         rows

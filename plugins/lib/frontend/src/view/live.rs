@@ -12,7 +12,10 @@ use super::{
 const OUTPUT_LINES: usize = 8;
 const REASONING_ROWS: usize = 8;
 
-pub(super) const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+/// How much of a running command's output is kept.
+const OUTPUT_BYTES: usize = 8192;
+
+const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 
 impl Transcript {
     /// The last rows of what has not been printed.
@@ -38,8 +41,7 @@ impl Transcript {
             if at > 0 && !self.subagents.is_at_work_for(&call.id) {
                 lines.push(calls::brief(call).clipped(width));
             }
-            let tail = output.lines().skip(output.lines().count().saturating_sub(OUTPUT_LINES));
-            lines.extend(tail.map(|line| calls::output(line, DIM).clipped(width)));
+            lines.extend(output_tail(output).map(|line| line.clipped(width)));
         }
         lines.extend(self.subagents.lines(now(), width));
         lines
@@ -56,8 +58,7 @@ impl Transcript {
             _ if self.text.is_empty() => "Thinking".to_owned(),
             _ => "Writing".to_owned(),
         };
-        let spinner = SPINNER[(elapsed / 100 % 10) as usize];
-        Some(Line::new(spinner, ACCENT).with(format!(" {doing} · {}s", elapsed / 1000), DIM))
+        Some(spinner(elapsed.into()).with(format!(" {doing} · {}s", elapsed / 1000), DIM))
     }
 
     /// How far the todos have got, and the one that is in progress. `None` once all are done.
@@ -67,6 +68,21 @@ impl Transcript {
         let done = having(TodoStatus::Completed).count();
         Some(Line::new(format!("  todo {done}/{}: {}", self.todos.len(), next.content), DIM))
     }
+}
+
+pub fn spinner(elapsed_ms: u128) -> Line {
+    Line::new(SPINNER[(elapsed_ms / 100 % 10) as usize], ACCENT)
+}
+
+/// Adds to a running command's output, and keeps only its end.
+pub fn add_output(output: &mut String, text: &str) {
+    *output += text;
+    output.drain(..output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES)));
+}
+
+pub fn output_tail(output: &str) -> impl Iterator<Item = Line> {
+    let skipped = output.lines().count().saturating_sub(OUTPUT_LINES);
+    output.lines().skip(skipped).map(|line| calls::output(line, DIM))
 }
 
 pub fn thought(text: &str) -> Vec<Line> {

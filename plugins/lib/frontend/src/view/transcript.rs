@@ -20,7 +20,7 @@ use super::{
     entries::Entries,
     entry::Part,
     growing::Growing,
-    live::thought,
+    live::{add_output, thought},
     markdown,
     output::{Output, may_go_on},
     question,
@@ -29,9 +29,6 @@ use super::{
     text::{BAD, DIM, Line, NOTICE, PLAIN},
     text_and_reasoning,
 };
-
-/// How much of a running command's output is kept.
-const OUTPUT_BYTES: usize = 8192;
 
 /// A longer message that a command has made is shown as the command.
 const PROMPT_LINES: usize = 8;
@@ -111,8 +108,7 @@ impl Transcript {
             Followed::Live(Live::Delta(delta)) => self.streamed(delta),
             Followed::Live(Live::Output { call_id, text }) => {
                 if let Some((_, output)) = self.calls.iter_mut().find(|(call, _)| call.id == call_id) {
-                    *output += &text;
-                    output.drain(..output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES)));
+                    add_output(output, &text);
                 }
             }
             Followed::Live(Live::Stalled(error)) if self.detail.dialogue => self.note(&error.message, BAD),
