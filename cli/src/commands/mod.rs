@@ -74,7 +74,8 @@ fn parse(mut arguments: Vec<OsString>) -> Cli {
         Err(error) => error,
     };
     let is_unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
-    let names_command = arguments.iter().skip(1).any(|word| Cli::command().find_subcommand(word).is_some());
+    let commands = Cli::command();
+    let names_command = arguments.iter().skip(1).any(|word| commands.find_subcommand(word).is_some());
     if !is_unknown || names_command {
         run::refuse_flags(&error);
     }
