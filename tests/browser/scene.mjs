@@ -22,3 +22,6 @@ export function scene(name, options, body) {
     await body(s, s.page, s.model);
   });
 }
+
+/** The round trip of a slow link. */
+export const SLOW = { delayMs: 100 };

@@ -58,13 +58,13 @@ scene(
     await s.click("Save");
     await s.shows("h2", "What shall we work on?");
     s.write("inner/here.txt", "");
+    await page.getByTitle("Workspace", { exact: true }).click();
     for (const [path, selector] of [
-      ["~/nowhere", ".toast"],
+      ["~/nowhere", "dialog .problem"],
       ["inner", ".welcome .clip"],
     ]) {
-      await page.getByTitle("Workspace", { exact: true }).click();
       await page.getByRole("textbox", { name: "Workspace" }).fill(path);
-      await page.keyboard.press("Enter");
+      await s.click("Save");
       await s.shows(selector, path);
     }
     await s.send("List");

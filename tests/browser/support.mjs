@@ -13,6 +13,8 @@ import { promisify } from "node:util";
 
 import { chromium } from "playwright-core";
 
+import { openLink } from "./link.mjs";
+
 export const REPOSITORY = resolve(import.meta.dirname, "../..");
 const EXECUTABLE = resolve(process.env.DSHD ?? join(REPOSITORY, "target/debug/dshd"));
 
@@ -32,7 +34,10 @@ export function launch() {
   return chromium.launch({ executablePath, args });
 }
 
-/** A chat-completions server. The test takes each request with `next`, and answers when it likes. */
+/**
+ * A chat-completions server. The test takes each request with `next`, and answers when it likes. A request without
+ * tools, as for a title, goes to `onSide`.
+ */
 async function mockModel() {
   const emitter = new EventEmitter();
   const requests = on(emitter, "request");
@@ -73,18 +78,26 @@ async function mockModel() {
       refuse: (status, headers) => response.writeHead(status, headers).end('{"error":{"message":"busy"}}'),
     };
     if (body.tools?.length) emitter.emit("request", exchange);
-    else exchange.end("A title");
+    else model.onSide(exchange);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  return {
+  const model = {
+    onSide: (exchange) => exchange.end("A title"),
     url: `http://127.0.0.1:${server.address().port}/v1`,
     next: async () => (await requests.next()).value[0],
     close: () => server.close().closeAllConnections(),
   };
+  return model;
 }
 
-/** Runs `dshd web` and opens its address. `close` fails if the console has had an error. */
-export async function openScene(browser, { setUp = true, config = "", folder = "work", ...options } = {}) {
+/**
+ * Runs `dshd web` and opens its address. With a `delayMs`, also one of 0, the page reaches the server through a `link`.
+ * `close` fails if the console has had an error.
+ */
+export async function openScene(
+  browser,
+  { setUp = true, config = "", folder = "work", delayMs, ...options } = {},
+) {
   const root = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "dshd-test-")));
   const [home, work, HOME, TMPDIR] = ["home", folder, "user", "tmp"].map((name) => {
     fs.mkdirSync(join(root, name));
@@ -101,7 +114,9 @@ export async function openScene(browser, { setUp = true, config = "", folder = "
   const dshd = async (...args) =>
     (await promisify(execFile)(EXECUTABLE, args, { cwd: work, env, maxBuffer: 1 << 28 })).stdout;
 
-  const url = (await dshd("web", "--port", "0", "--no-open")).trim();
+  const direct = (await dshd("web", "--port", "0", "--no-open")).trim();
+  const link = delayMs === undefined ? undefined : await openLink(direct, delayMs);
+  const url = link?.url ?? direct;
   const context = await browser.newContext({
     locale: "en-GB",
     viewport: { width: 1280, height: 800 },
@@ -109,7 +124,13 @@ export async function openScene(browser, { setUp = true, config = "", folder = "
   });
   context.setDefaultTimeout(PATIENCE_MS);
   const errors = [];
-  context.on("console", (message) => message.type() === "error" && errors.push(message.text()));
+  context.on("console", (message) => {
+    // Chromium itself reports each attempt to connect while the link is down.
+    const isOfLink =
+      link?.wasCut &&
+      /^(Failed to load resource: net::|WebSocket connection to .* failed)/.test(message.text());
+    if (message.type() === "error" && !isOfLink) errors.push(message.text());
+  });
   context.on("weberror", (error) => errors.push(error.error().stack));
   context.on(
     "request",
@@ -120,7 +141,7 @@ export async function openScene(browser, { setUp = true, config = "", folder = "
   await page.goto(url);
 
   return {
-    ...{ root, home, work, url, model, dshd, context, page, errors },
+    ...{ root, home, work, url, link, model, dshd, context, page, errors },
     call: async (method, params = {}) => JSON.parse(await dshd("call", method, JSON.stringify(params))),
     read: (path) => fs.readFileSync(resolve(work, path), "utf8"),
     exists: (path) => fs.existsSync(resolve(work, path)),
@@ -143,6 +164,22 @@ export async function openScene(browser, { setUp = true, config = "", folder = "
       await this.composer.press(key);
     },
     click: (name) => page.getByRole("button", { name, exact: true }).last().click(),
+    /** Two clicks on the place of a button, as a hand makes them. The browser does not know them for a double click. */
+    async clickTwice(name, apartMs = 120) {
+      const button = page.getByRole("button", { name, exact: true }).last();
+      await button.click({ trial: true });
+      const { x, y, width, height } = await button.boundingBox();
+      await page.mouse.move(x + width / 2, y + height / 2);
+      const click = () => page.mouse.click(x + width / 2, y + height / 2);
+      await Promise.all([click(), sleep(apartMs).then(click)]);
+    },
+    /** Opens a screen, by the part of its address after `#/`. */
+    go: (path) => page.evaluate((path) => (location.hash = `#/${path}`), path),
+    /** The id of the session on show. */
+    session: async () => (
+      await page.waitForURL(/#\/session\//),
+      page.url().split("#/session/")[1].split("/")[0]
+    ),
     /** Waits for an element that has the text. */
     shows: (selector, hasText) => page.locator(selector, { hasText }).first().waitFor(),
     lacks: (selector, hasText) => page.locator(selector, { hasText }).first().waitFor({ state: "hidden" }),
@@ -154,6 +191,7 @@ export async function openScene(browser, { setUp = true, config = "", folder = "
         .waitFor(),
     async close() {
       await context.close();
+      link?.close();
       await dshd("stop");
       model.close();
       fs.rmSync(root, { recursive: true, force: true });

@@ -5,6 +5,7 @@ mod support;
 mod acp;
 mod agents;
 mod approvals;
+mod browser;
 mod chat;
 mod claude;
 mod clients;

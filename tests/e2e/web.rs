@@ -1,9 +1,8 @@
-//! `dshd web`: its server here, and its page in Chromium by `tests/browser`.
+//! The server of `dshd web`. Its page is tested in [`crate::browser`].
 
 use std::{
     io::{BufRead, BufReader, Write},
     net::{TcpListener, TcpStream},
-    process::Command,
 };
 
 use crate::support::*;
@@ -47,23 +46,12 @@ impl Page {
 }
 
 #[test]
-fn the_page_works_in_chromium() {
-    let mut node = Command::new("node");
-    node.args(["--test", "--test-reporter=spec", "--test-concurrency=1"]);
-    node.args(["tests/browser/page.test.mjs", "tests/browser/settings.test.mjs"]);
-    let output = node.current_dir(REPOSITORY).env("DSHD", EXECUTABLE).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
-}
-
-#[test]
 fn every_route_checks_the_token_the_host_and_the_origin() {
     let dshd = Dshd::new();
     dshd.config("[plugins.web.config]\nhosts = ['tunnel.test']");
     let page = Page::of(&dshd);
     let Page { host, token } = &page;
-    for route in
-        ["/", "/app.js", "/app.css", "/socket", "/start", "/log", "/folder", "/documents", "/demo", "/x"]
-    {
+    for route in ["/", "/assets/app.js", "/socket", "/start", "/log", "/folder", "/demo", "/x"] {
         let status = |query: &str, headers: &str| {
             page.status(&format!("{route}{query}"), &format!("{headers}\r\n{UPGRADE}"))
         };
@@ -78,6 +66,10 @@ fn every_route_checks_the_token_the_host_and_the_origin() {
             assert_eq!(status(&right, &format!("{own}\r\nOrigin: {origin}")), 403, "{route} {origin}");
         }
     }
+    for (given, status) in [(&token[..], 200), (&token[1..], 401), ("", 401)] {
+        assert_eq!(page.get(&format!("/assets/{given}/app.js")), status, "{given}");
+    }
+    assert_eq!(page.get(&format!("/assets/{token}/gone.js")), 404);
     for host in [host, "localhost:9", "tunnel.test"] {
         let headers = format!("Host: {host}\r\nOrigin: http://{host}\r\n{UPGRADE}");
         assert_eq!(page.status(&format!("/socket?token={token}"), &headers), 101, "{host}");

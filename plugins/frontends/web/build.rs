@@ -23,7 +23,14 @@ fn main() -> io::Result<()> {
         fs::write(installed, lock)?;
     }
     run(Command::new("node").arg(here.join("app/build.mjs")).arg("dist").current_dir(&out));
-    Ok(())
+
+    let mut rows = Vec::new();
+    for file in fs::read_dir(out.join("dist"))? {
+        let (name, path) = file.map(|file| (file.file_name(), file.path()))?;
+        rows.push(format!("({name:?}, include_bytes!({path:?}))"));
+    }
+    rows.sort();
+    fs::write(out.join("assets.rs"), format!("&[{}]", rows.join(",\n")))
 }
 
 fn run(command: &mut Command) {

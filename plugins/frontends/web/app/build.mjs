@@ -1,6 +1,6 @@
 // Bundles the page: `node build.mjs FOLDER`, in a directory that has the npm packages.
 
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -18,6 +18,8 @@ const { outputFiles } = esbuild.buildSync({
   nodePaths: [join(process.cwd(), "node_modules")],
   tsconfig: source("tsconfig.json"),
   bundle: true,
+  // What is imported with `import()` is loaded at first use.
+  splitting: true,
   minify: true,
   format: "esm",
   target: "es2023",
@@ -26,4 +28,6 @@ const { outputFiles } = esbuild.buildSync({
   outdir,
 });
 mkdirSync(outdir, { recursive: true });
+for (const old of readdirSync(outdir).filter((name) => /\.(js|css)\.gz$/.test(name)))
+  rmSync(join(outdir, old));
 for (const { path, contents } of outputFiles) writeFileSync(`${path}.gz`, gzipSync(contents, { level: 9 }));

@@ -1,31 +1,38 @@
-// The page: the sessions on the left, and one session or the settings beside them.
+// The page: the sessions on the left, and one session or another screen beside them.
 
 import { effect, signal, untracked } from "@preact/signals";
 import { render, type VNode } from "preact";
 import { useEffect, useErrorBoundary } from "preact/hooks";
 
-import { SessionView } from "./chat/view.tsx";
-import { Settings } from "./settings/index.tsx";
+import { SessionView } from "./session/view.tsx";
 import { Sidebar, sidebarToggled } from "./sidebar.tsx";
 import { questions, summaryOf, watchDaemon } from "./state/catalog.ts";
 import { link, silent, stayConnected } from "./state/daemon.ts";
 import { route } from "./state/route.ts";
 import { Session } from "./state/session.ts";
+import { Confirmations, ignoreRepeatedPresses } from "./ui/actions.tsx";
+import { lazy } from "./ui/lazy.tsx";
 import { Problem, ticked } from "./ui/parts.tsx";
 import { t } from "./ui/text.ts";
 import { messageOf, Toasts } from "./ui/toasts.tsx";
 
+/** The screens that show no session, by the first part of their address. */
+const SCREENS = new Map([
+  ["sessions", lazy(async () => (await import("./sessions/overview.tsx")).Overview)],
+  ["usage", lazy(async () => (await import("./usage/spending.tsx")).Spending)],
+  ["settings", lazy(async () => (await import("./settings/index.tsx")).Settings)],
+]);
+
 const current = signal<Session | undefined>(undefined);
 
 effect(() => {
-  const [page, id] = route.value;
+  const [page = "", id] = route.value;
   untracked(() => {
     const shown = current.value;
-    const stays =
-      page === "session" ? shown?.id === id : page !== "settings" && shown?.exists.value === false;
+    const stays = page === "session" ? shown?.id === id : !SCREENS.has(page) && shown?.exists.value === false;
     if (stays) return;
     shown?.dispose();
-    current.value = page === "settings" ? undefined : new Session(page === "session" ? id : undefined);
+    current.value = SCREENS.has(page) ? undefined : new Session(page === "session" ? id : undefined);
   });
 });
 
@@ -39,7 +46,8 @@ function Main(): VNode {
   const [fault, retry] = useErrorBoundary((error) => reportError(error)) as [unknown, () => void];
   useEffect(retry, [route.value]);
   if (fault) return <Problem text={messageOf(fault)} />;
-  return current.value ? <SessionView session={current.value} /> : <Settings />;
+  const Screen = SCREENS.get(route.value[0] ?? "");
+  return Screen ? <Screen /> : <SessionView session={current.value!} />;
 }
 
 function App(): VNode {
@@ -54,6 +62,7 @@ function App(): VNode {
         )}
         <Main key={current.value?.id} />
       </main>
+      <Confirmations />
       <Toasts />
     </div>
   );
@@ -61,4 +70,5 @@ function App(): VNode {
 
 void stayConnected();
 watchDaemon();
+ignoreRepeatedPresses();
 render(<App />, document.body);

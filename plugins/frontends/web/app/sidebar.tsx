@@ -67,6 +67,9 @@ export function Sidebar(): VNode {
         <a class="button" href={href()} title="Ctrl+Shift+O">
           <Icon name="plus" /> {t("New session")}
         </a>
+        <a class="button quiet" href={href("sessions")}>
+          <Icon name="list" /> {t("All sessions")}
+        </a>
         <input
           ref={search}
           type="search"
@@ -76,6 +79,9 @@ export function Sidebar(): VNode {
           onInput={(event) => setQuery(event.currentTarget.value)}
         />
         <div class="list">{query.trim() ? <Found query={query} /> : <Workspaces />}</div>
+        <a class="button quiet" href={href("usage")}>
+          <Icon name="chart" /> {t("Usage")}
+        </a>
         <a class="button quiet" href={href("settings", "plugins")}>
           <Icon name="settings" /> {t("Plugins and settings")}
         </a>

@@ -70,7 +70,9 @@ impl Access {
 
         let Query(given) = Query::<Credentials>::try_from_uri(request.uri()).unwrap_or_default();
         let mut ticket = self.ticket.lock().unwrap_or_else(PoisonError::into_inner);
-        if is_same(given.token.as_deref(), &self.token) {
+        // A script imports others by relative addresses, which keep a path and lose a query.
+        let in_path = request.uri().path().strip_prefix("/assets/").and_then(|rest| rest.split('/').next());
+        if is_same(in_path.or(given.token.as_deref()), &self.token) {
             None
         } else if ticket.take_if(|ticket| is_same(given.ticket.as_deref(), ticket)).is_some() {
             Some(Redirect::to(&format!("/?token={}", self.token)).into_response())

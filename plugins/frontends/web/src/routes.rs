@@ -8,7 +8,7 @@ use std::{
 
 use axum::{
     Json, Router,
-    extract::{Query, Request, State, WebSocketUpgrade},
+    extract::{self, Query, Request, State, WebSocketUpgrade},
     http::{HeaderValue, StatusCode, header},
     middleware::{self, Next},
     response::{Html, IntoResponse, Response},
@@ -29,16 +29,14 @@ use crate::{
     relay::relay,
 };
 
-/// Even if some text were taken for markup, it could run nothing and load nothing.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
-                      img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+/// Even if some text were taken for markup, it could run nothing and load nothing. The editor and the terminal
+/// write styles of their own.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; \
+                      connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; \
+                      frame-ancestors 'none'";
 
-macro_rules! assets {
-    ($($name:literal: $kind:literal),*) => {
-        [$(($name, $kind, include_bytes!(concat!(env!("OUT_DIR"), "/dist/", $name, ".gz")))),*]
-    };
-}
-const ASSETS: [(&str, &str, &[u8]); 2] = assets!("app.js": "text/javascript", "app.css": "text/css");
+/// The page's build: each file's name, and its bytes.
+const ASSETS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
 
 pub struct Site {
     pub access: Access,
@@ -51,28 +49,20 @@ type Shared = State<Arc<Site>>;
 type Answer<T> = Result<T, (StatusCode, String)>;
 
 pub async fn serve(listener: TcpListener, site: Arc<Site>) -> io::Result<()> {
-    let mut routes = Router::new()
+    let routes = Router::new()
         .route(
             "/",
             get(async |site: Shared| Html(include_str!("index.html").replace("TOKEN", &site.access.token))),
         )
+        .route("/assets/{token}/{name}", get(asset))
         .route("/socket", get(socket))
         .route("/start", get(async |site: Shared| Json(site.start.borrow().clone())))
         .route("/documents", get(list_documents).post(change_document))
         .route("/folder", get(folder))
         .route("/log", get(log))
-        .route("/demo", post(async || demo().map(Json).map_err(failed)));
-    for (name, kind, built_in) in ASSETS {
-        let asset = async move |site: Shared| -> Answer<_> {
-            let bytes = match &site.assets {
-                Some(folder) => fs::read(folder.join(format!("{name}.gz"))).map_err(failed)?,
-                None => built_in.to_vec(),
-            };
-            Ok(([(header::CONTENT_TYPE, kind), (header::CONTENT_ENCODING, "gzip")], bytes))
-        };
-        routes = routes.route(&format!("/{name}"), get(asset));
-    }
-    let routes = routes.layer(middleware::from_fn_with_state(site.clone(), guard)).with_state(site);
+        .route("/demo", post(async || demo().map(Json).map_err(failed)))
+        .layer(middleware::from_fn_with_state(site.clone(), guard))
+        .with_state(site);
     axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), routes).await
 }
 
@@ -90,6 +80,20 @@ async fn guard(site: Shared, request: Request, next: Next) -> Response {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
+}
+
+async fn asset(
+    site: Shared,
+    extract::Path((_, name)): extract::Path<(String, String)>,
+) -> Answer<impl IntoResponse> {
+    let kind = if name.ends_with(".css") { "text/css" } else { "text/javascript" };
+    let file = format!("{name}.gz");
+    let bytes = match &site.assets {
+        Some(folder) if !name.contains('/') => fs::read(folder.join(file)).ok(),
+        _ => ASSETS.iter().find(|(known, _)| *known == file).map(|(_, bytes)| bytes.to_vec()),
+    };
+    let bytes = bytes.ok_or((StatusCode::NOT_FOUND, format!("This build of the page has no {name}.\n")))?;
+    Ok(([(header::CONTENT_TYPE, kind), (header::CONTENT_ENCODING, "gzip")], bytes))
 }
 
 async fn socket(site: Shared, upgrade: WebSocketUpgrade) -> Answer<Response> {

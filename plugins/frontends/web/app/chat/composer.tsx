@@ -107,7 +107,9 @@ export function Composer({ session }: { session: Session }): VNode {
   // After a click elsewhere, typing still goes to the draft, and Esc still stops the turn.
   useEffect(() => {
     const onStrayKey = (event: KeyboardEvent): void => {
-      const isTaken = document.querySelector(":is(input, textarea, select):focus, :modal, :popover-open");
+      const isTaken = document.querySelector(
+        ":is(input, textarea, select, [contenteditable]):focus, :modal, [popover=auto]:popover-open",
+      );
       if (isTaken || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
       if (event.key === "Escape") onKeyDown(event);
       else if (/^\S$/u.test(event.key)) area.current?.focus();

@@ -8,7 +8,7 @@ import { defaultModel, listings, presets } from "../state/catalog.ts";
 import { call, start } from "../state/daemon.ts";
 import type { Session } from "../state/session.ts";
 import { useLoad } from "../ui/hooks.ts";
-import { Prompt } from "../ui/parts.tsx";
+import { Prompt } from "../ui/form.tsx";
 import { baseName, count, t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
 
@@ -57,8 +57,9 @@ export function Pickers({ session }: { session: Session }): VNode {
       />
       {naming && (
         <Prompt
+          name="model"
           title={t("Model, as PROVIDER/MODEL")}
-          onDone={(model) => change({ model })}
+          onDone={(model) => session.configure({ model })}
           onClose={() => setNaming(false)}
         />
       )}

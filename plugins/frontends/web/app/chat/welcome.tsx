@@ -8,7 +8,8 @@ import { AddProvider, Models } from "../settings/providers.tsx";
 import { listings, sessions } from "../state/catalog.ts";
 import { ask, start } from "../state/daemon.ts";
 import type { Session } from "../state/session.ts";
-import { Icon, Prompt } from "../ui/parts.tsx";
+import { Prompt } from "../ui/form.tsx";
+import { Icon } from "../ui/parts.tsx";
 import { t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
 
@@ -22,11 +23,11 @@ export function Welcome({ session }: { session: Session }): VNode {
     await session.configure(choices);
     await session.send([{ type: "text", text: task }]);
   });
-  const move = act(async (path: string) => {
+  const move = async (path: string): Promise<void> => {
     const found = await ask<{ Ok: string } | { Err: api.Error }>("folder", { path });
     if ("Err" in found) throw new Error(found.Err.message);
     await session.configure({ cwd: found.Ok });
-  });
+  };
 
   return (
     <div class="welcome">
@@ -49,6 +50,7 @@ export function Welcome({ session }: { session: Session }): VNode {
       </div>
       {choosing && (
         <Prompt
+          name="workspace"
           title={t("Workspace")}
           initial={session.cwd}
           suggestions={[...known].slice(0, 8)}

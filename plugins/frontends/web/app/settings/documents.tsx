@@ -6,7 +6,8 @@ import { useState } from "preact/hooks";
 import { contributed, presets, refreshPresets } from "../state/catalog.ts";
 import { ask, call } from "../state/daemon.ts";
 import { useLoad } from "../ui/hooks.ts";
-import { Dialog, Form, Problem } from "../ui/parts.tsx";
+import { Form } from "../ui/form.tsx";
+import { Dialog, Problem } from "../ui/parts.tsx";
 import { t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
 import { setConfig } from "./form.tsx";
@@ -109,7 +110,11 @@ function Documents({ kind, known, template, onChange, extra }: Props): VNode {
       </div>
       {editing && (
         <Dialog wide title={editing.name || t("Add")} onClose={() => (setEditing(undefined), reload())}>
-          <Form label={t("Save")} action={({ name = editing.name, text }) => write(name, `${text}\n`)}>
+          <Form
+            name={`${kind}:${editing.name}`}
+            label={t("Save")}
+            action={({ name = editing.name, text }) => write(name, `${text}\n`)}
+          >
             {!editing.name && <input name="name" required aria-label={t("Name")} placeholder={t("Name")} />}
             <textarea
               name="text"

@@ -7,7 +7,8 @@ import { useState } from "preact/hooks";
 import { entries } from "../state/catalog.ts";
 import { call } from "../state/daemon.ts";
 import { useLoad } from "../ui/hooks.ts";
-import { Fold, IconButton, Problem, Prompt, ticked } from "../ui/parts.tsx";
+import { Prompt } from "../ui/form.tsx";
+import { Fold, IconButton, Problem, ticked } from "../ui/parts.tsx";
 import { t } from "../ui/text.ts";
 import { act, messageOf } from "../ui/toasts.tsx";
 
@@ -108,8 +109,9 @@ function Table({ schema, path, value, ...shared }: Props): VNode {
       {member && <button onClick={() => setAdding(true)}>{t("Add")}</button>}
       {adding && (
         <Prompt
+          name="key"
           title={t("Name")}
-          onDone={(name) => setAdded([...added, name])}
+          onDone={(name) => Promise.resolve(setAdded([...added, name]))}
           onClose={() => setAdding(false)}
         />
       )}

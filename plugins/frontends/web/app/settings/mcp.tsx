@@ -6,7 +6,8 @@ import { contributed } from "../state/catalog.ts";
 import { call, daemon } from "../state/daemon.ts";
 import { href } from "../state/route.ts";
 import { useClock, useLoad } from "../ui/hooks.ts";
-import { Form, Problem } from "../ui/parts.tsx";
+import { Form } from "../ui/form.tsx";
+import { Problem } from "../ui/parts.tsx";
 import { t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
 import { setConfig } from "./form.tsx";
@@ -48,7 +49,7 @@ export function McpServers(): VNode {
       ))}
       <div class="card">
         <h3>{t("Add a server")}</h3>
-        <Form label={t("Add")} action={add}>
+        <Form name="mcp" label={t("Add")} action={add}>
           <input name="name" required pattern="[\w\-]+" aria-label={t("Name")} placeholder={t("Name")} />
           <input name="target" required aria-label={t("Command or URL")} placeholder={t("Command or URL")} />
         </Form>

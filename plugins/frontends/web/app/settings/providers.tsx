@@ -5,7 +5,8 @@ import { useState } from "preact/hooks";
 
 import { defaultModel, listings, refreshModels } from "../state/catalog.ts";
 import { call, start } from "../state/daemon.ts";
-import { Fold, Form, Problem } from "../ui/parts.tsx";
+import { Form } from "../ui/form.tsx";
+import { Fold, Problem } from "../ui/parts.tsx";
 import { t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
 import { ConfigForm, setConfig } from "./form.tsx";
@@ -90,7 +91,7 @@ export function AddProvider(): VNode {
         </button>
       </div>
       {isServer ? (
-        <Form key="server" label={t("Connect")} action={addServer}>
+        <Form key="server" name="server" label={t("Connect")} action={addServer}>
           <input name="address" required aria-label={t("Address")} placeholder="http://localhost:8080/v1" />
           <input
             name="key"
@@ -101,7 +102,12 @@ export function AddProvider(): VNode {
           />
         </Form>
       ) : (
-        <Form key="key" label={t("Save")} action={({ provider = "", key }) => adopt(provider, key)}>
+        <Form
+          key="key"
+          name="provider-key"
+          label={t("Save")}
+          action={({ provider = "", key }) => adopt(provider, key)}
+        >
           <select name="provider" aria-label={t("Provider")}>
             {Object.entries(BUILT_IN).map(([name, label]) => (
               <option value={name}>{label}</option>

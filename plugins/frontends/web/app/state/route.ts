@@ -1,4 +1,5 @@
-// The part of the address after `#`: `session/ID[/trajectory]`, `settings/PAGE[/ID]`, or nothing.
+// The part of the address after `#`: `session/ID[/VIEW[/...]]`, `sessions`, `usage`, `settings/PAGE[/ID]`, or
+// nothing, for a new session.
 
 import { signal } from "@preact/signals";
 
@@ -12,6 +13,11 @@ export function href(...parts: string[]): string {
 export function go(...parts: string[]): void {
   location.hash = href(...parts);
   route.value = read();
+}
+
+/** Where a file of the session's world is shown. A path that is not absolute starts at its directory. */
+export function fileHref(session: string, path: string, line?: number): string {
+  return href("session", session, "files", path, ...(line ? [String(line)] : []));
 }
 
 function read(): string[] {

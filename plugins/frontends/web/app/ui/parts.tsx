@@ -6,25 +6,35 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { t } from "./text.ts";
 
 const ICONS = {
+  chart: "M3 13V8m5 5V3m5 10V6",
   check: "m3 8.5 3.2 3.2L13 5",
   chevron: "m6 4 4 4-4 4",
   close: "m4 4 8 8m0-8-8 8",
+  comment: "M2.5 3h11v8H7l-3 2.5V11H2.5z",
   copy: "M5.5 5.5h8v8h-8zM10.5 3V2.5h-8v8H3",
   down: "M8 3v10M4 9l4 4 4-4",
+  download: "M8 2v8M5 7l3 3 3-3M3 13.5h10",
   edit: "m10.5 2.5 3 3-8 8h-3v-3z",
+  file: "M4 2h5l3 3v9H4zM9 2v3h3",
   folder: "M2 3.5h4L7.5 5H14v7.5H2z",
   image: "M2 3h12v10H2zm0 8 4-4 4 4 2-2 2 2",
+  list: "M6 4h7.5M6 8h7.5M6 12h7.5M2.5 4h.6M2.5 8h.6M2.5 12h.6",
   menu: "M2.5 4h11M2.5 8h11M2.5 12h11",
   more: "M3 8h.6M7.7 8h.6M12.4 8h.6",
   panel: "M2 3h12v10H2zM10 3v10",
   plus: "M8 3v10M3 8h10",
+  refresh: "M13 8a5 5 0 1 1-1.6-3.7M13 2v3h-3",
   rewind: "M6 3 3 6l3 3M3 6h6.5a3.5 3.5 0 0 1 0 7H7",
+  search: "M11 7a4 4 0 1 1-8 0 4 4 0 0 1 8 0m-1 3 3.5 3.5",
   send: "M8 13V3M4 7l4-4 4 4",
   settings: "M2 5h6m3 0h3M2 11h3m3 0h6M11 3v4M5 9v4",
   stop: "M4.5 4.5h7v7h-7z",
+  trash: "M3 4.5h10M6.5 4.5v-2h3v2M4.5 4.5l.5 9h6l.5-9",
 };
 
-export function Icon({ name }: { name: keyof typeof ICONS }): VNode {
+export type IconName = keyof typeof ICONS;
+
+export function Icon({ name }: { name: IconName }): VNode {
   return (
     <svg class={`icon ${name}`} viewBox="0 0 16 16" aria-hidden="true">
       <path d={ICONS[name]} />
@@ -33,7 +43,7 @@ export function Icon({ name }: { name: keyof typeof ICONS }): VNode {
 }
 
 interface IconButtonProps {
-  icon: keyof typeof ICONS;
+  icon: IconName;
   label: string;
   onClick: () => void;
   class?: string;
@@ -90,49 +100,18 @@ interface DialogProps {
 
 export function Dialog({ title, onClose, children, wide }: DialogProps): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  useLayoutEffect(() => {
+    const [element, opener] = [dialog.current!, document.activeElement as HTMLElement | null];
+    element.showModal();
+    // A dialog that is removed while open does not give the focus back by itself.
+    return () => queueMicrotask(() => document.activeElement === document.body && opener?.focus());
+  }, []);
   return (
     <dialog ref={dialog} class={wide ? "wide" : ""} aria-label={title} onClose={onClose}>
       <h2>{title}</h2>
       {children}
       <IconButton icon="close" label={t("Close")} class="corner" onClick={onClose} />
     </dialog>
-  );
-}
-
-interface PromptProps {
-  title: string;
-  initial?: string;
-  suggestions?: string[];
-  onDone: (text: string) => void;
-  onClose: () => void;
-}
-
-/** Asks for one line of text. */
-export function Prompt({ title, initial = "", suggestions = [], onDone, onClose }: PromptProps): VNode {
-  const [text, setText] = useState(initial);
-  const done = (text: string): void => {
-    onClose();
-    onDone(text.trim());
-  };
-  return (
-    <Dialog title={title} onClose={onClose}>
-      <form class="row" onSubmit={submit(() => done(text))}>
-        <input
-          required
-          autofocus
-          aria-label={title}
-          value={text}
-          onInput={(e) => setText(e.currentTarget.value)}
-        />
-        <button class="primary">{t("Save")}</button>
-      </form>
-      {suggestions.map((suggestion) => (
-        <button key={suggestion} class="quiet suggestion" onClick={() => done(suggestion)}>
-          {suggestion}
-        </button>
-      ))}
-    </Dialog>
   );
 }
 
@@ -149,41 +128,9 @@ export function ticked(text: string): ComponentChildren {
 }
 
 export function Problem({ text }: { text: string | null | undefined }): VNode | null {
-  return text ? <p class="problem">{ticked(text)}</p> : null;
-}
-
-interface FormProps {
-  /** Of the button that submits it. */
-  label: string;
-  /** Takes the named fields, trimmed. */
-  action: (fields: Record<string, string>) => Promise<void>;
-  children: ComponentChildren;
-}
-
-/** If its action fails, it says why and keeps what was typed. */
-export function Form({ label, action, children }: FormProps): VNode {
-  const form = useRef<HTMLFormElement>(null);
-  const [{ busy, error }, setState] = useState<{ busy?: boolean; error?: string }>({});
-  const run = async (): Promise<void> => {
-    const fields = [...new FormData(form.current!)].map(
-      ([name, value]) => [name, (value as string).trim()] as const,
-    );
-    setState({ busy: true });
-    try {
-      await action(Object.fromEntries(fields));
-      form.current?.reset();
-      setState({});
-    } catch (error) {
-      setState({ error: (error as Error).message });
-    }
-  };
-  return (
-    <form ref={form} class="row wrap" onSubmit={submit(() => void run())}>
-      {children}
-      <button class="primary" disabled={busy}>
-        {label}
-      </button>
-      <Problem text={error} />
-    </form>
-  );
+  return text ? (
+    <p class="problem" role="alert">
+      {ticked(text)}
+    </p>
+  ) : null;
 }

@@ -1,7 +1,8 @@
 // Words and numbers in the user's language.
 
 import { language } from "../state/preferences.ts";
-import { zh, zhAsked } from "./zh.ts";
+import { zhAsked } from "../zh/asked.ts";
+import { zh } from "../zh/index.ts";
 
 /** An English phrase. The type checker refuses one that has no translation. */
 export type Phrase = keyof typeof zh;

@@ -1,43 +1,62 @@
-// How a failed action reaches the user.
+// How the result of an action reaches the user, where the screen does not show it.
 
 import { signal } from "@preact/signals";
 import type { VNode } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 
 import { IconButton, ticked } from "./parts.tsx";
 import { t } from "./text.ts";
 
 const SHOWN_MS = 10_000;
 
-const toasts = signal<string[]>([]);
+interface Toast {
+  text: string;
+  role: "alert" | "status";
+}
+
+const toasts = signal<Toast[]>([]);
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-function complain(error: unknown): void {
-  const message = messageOf(error);
-  if (!toasts.peek().includes(message)) toasts.value = [...toasts.peek(), message];
-  setTimeout(() => dismiss(message), SHOWN_MS);
+export function complain(error: unknown): void {
+  show({ text: messageOf(error), role: "alert" });
 }
 
-/** An event handler that does something, and says so if that fails. */
+export function tell(text: string): void {
+  show({ text, role: "status" });
+}
+
+/** An event handler that does something, and says so if that fails. For a button, use `Action`. */
 export function act<A extends unknown[]>(
   action: (...given: A) => PromiseLike<unknown>,
 ): (...given: A) => void {
   return (...given) => void action(...given).then(undefined, complain);
 }
 
-function dismiss(message: string): void {
-  toasts.value = toasts.peek().filter((other) => other !== message);
+function show(toast: Toast): void {
+  toasts.value = [...toasts.peek().filter(({ text }) => text !== toast.text), toast];
+  setTimeout(() => dismiss(toast), SHOWN_MS);
+}
+
+function dismiss(toast: Toast): void {
+  toasts.value = toasts.peek().filter((other) => other !== toast);
 }
 
 export function Toasts(): VNode {
+  const box = useRef<HTMLDivElement>(null);
+  // Only a popover that was opened after a dialog is drawn over it.
+  useLayoutEffect(() => {
+    box.current!.togglePopover(false);
+    box.current!.togglePopover(toasts.value.length > 0);
+  }, [toasts.value]);
   return (
-    <div class="toasts">
-      {toasts.value.map((message) => (
-        <div key={message} class="toast" role="alert">
-          <span>{ticked(message)}</span>
-          <IconButton icon="close" label={t("Close")} onClick={() => dismiss(message)} />
+    <div ref={box} class="toasts" popover="manual">
+      {toasts.value.map((toast) => (
+        <div key={toast.text} class="toast" role={toast.role}>
+          <span>{ticked(toast.text)}</span>
+          <IconButton icon="close" label={t("Close")} onClick={() => dismiss(toast)} />
         </div>
       ))}
     </div>

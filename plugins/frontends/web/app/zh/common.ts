@@ -1,6 +1,4 @@
-// Every phrase of the page, and its Chinese.
-
-export const zh = {
+export const common = {
   "A message from {}": "来自 {} 的消息",
   "A shell command, with no sandbox. A space before the ! sends a message.":
     "这是 shell 命令，不经沙箱。在 ! 前加空格则作为消息发送。",
@@ -217,36 +215,19 @@ export const zh = {
   "{}d": "{}天",
   "{}h": "{}小时",
   "{}m": "{}分钟",
-};
-
-/** What the built-in plugins ask. */
-export const zhAsked: Record<string, string> = {
-  "Allow `{}` for this session": "在本会话中允许 `{}`",
-  "Allow all of `{}` for this session": "在本会话中允许整个 `{}`",
-  "Allow all of these?": "允许以下全部吗？",
-  "Allow for this session": "在本会话中允许",
-  "Allow once": "允许一次",
-  "Also reach the host `{}`?": "也允许访问主机 `{}` 吗？",
-  "Also read `{}`?": "也允许读取 `{}` 吗？",
-  "Also write `{}`?": "也允许写入 `{}` 吗？",
-  "Always allow `{}` in this directory": "在此目录中始终允许 `{}`",
-  "Always allow all of `{}` in this directory": "在此目录中始终允许整个 `{}`",
-  "Always allow in this directory": "在此目录中始终允许",
-  "Carry out this plan?": "执行这个计划吗？",
-  Deny: "拒绝",
-  "Every `{}` call": "每次 `{}` 调用",
-  "Every `{}` call with this command": "使用这条命令的每次 `{}` 调用",
-  "For every command and file tool": "适用于所有命令和文件工具",
-  "Give programs the real values of this directory's .env and other secret files? They stay masked for the model.":
-    "让程序获得此目录中 .env 及其他机密文件的真实值吗？这些值对模型仍会被遮盖。",
-  "Give programs the variable `{}`?": "把变量 `{}` 提供给程序吗？",
-  Install: "安装",
-  "Let `{}` change the workspace?": "允许 `{}` 修改工作区吗？",
-  No: "否",
-  "No, keep planning": "否，继续规划",
-  "Run `{}` outside the sandbox?": "在沙箱之外运行 `{}` 吗？",
-  "Run `{}`?": "运行 `{}` 吗？",
-  "Save the preset `{}`?": "保存预设 `{}` 吗？",
-  "Write `{}`?": "写入 `{}` 吗？",
-  Yes: "是",
+  Context: "上下文",
+  Files: "文件",
+  Review: "审阅",
+  Terminal: "终端",
+  "All sessions": "全部会话",
+  Usage: "用量",
+  Views: "视图",
+  Saved: "已保存",
+  Loading: "加载中",
+  "Reload the page": "重新加载页面",
+  "Show the chat beside it": "在旁边显示对话",
+  "This part of the page did not load. The connection is lost, or dshd has been updated.":
+    "页面的这一部分未能加载。连接已断开，或 dshd 已更新。",
+  "A question waits in the chat": "对话中有问题等待回答",
+  Discard: "放弃",
 };

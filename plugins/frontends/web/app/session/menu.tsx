@@ -1,82 +1,24 @@
-// One session: its heading, its chat or trajectory, and its panels.
+// What can be done to a session as a whole.
 
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
-import { SidebarToggle } from "../sidebar.tsx";
 import { agents, refreshSessions, stopAttending, summaryOf } from "../state/catalog.ts";
 import { call } from "../state/daemon.ts";
-import { go, href, route } from "../state/route.ts";
+import { go } from "../state/route.ts";
 import { newId, type Session } from "../state/session.ts";
-import { Trajectory } from "../trajectory.tsx";
-import { Dialog, Icon, IconButton, Problem, Prompt } from "../ui/parts.tsx";
+import { Prompt } from "../ui/form.tsx";
+import { Dialog, Icon } from "../ui/parts.tsx";
 import { t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
-import { Composer } from "./composer.tsx";
-import { Dock } from "./dock.tsx";
-import { Messages } from "./messages.tsx";
-import { Panels, panelsShown } from "./panels.tsx";
-import { Welcome } from "./welcome.tsx";
 
-export function SessionView({ session }: { session: Session }): VNode {
-  const isTrajectory = route.value[2] === "trajectory";
-  const { items, events, turn, parent } = session.log;
-  const isEmpty = !session.exists.value || (events.length > 0 && items.length === 0 && !turn);
-  const title = summaryOf(session.id)?.title;
-  return (
-    <>
-      <header class="bar">
-        <SidebarToggle />
-        {parent && <a href={href("session", parent)}>{t("Parent")} ›</a>}
-        <h1 class="clip" title={session.cwd}>
-          {title ?? t("New session")}
-        </h1>
-        {session.exists.value && (
-          <>
-            <nav class="tabs">
-              <a href={href("session", session.id)} aria-current={!isTrajectory && "page"}>
-                {t("Chat")}
-              </a>
-              <a href={href("session", session.id, "trajectory")} aria-current={isTrajectory && "page"}>
-                {t("Trajectory")}
-              </a>
-            </nav>
-            <IconButton
-              disabled={isTrajectory}
-              icon="panel"
-              label={t("Panels")}
-              onClick={() => (panelsShown.value = !panelsShown.value)}
-            />
-            <Actions session={session} />
-          </>
-        )}
-      </header>
-      <Problem text={session.problem.value ?? session.log.stalled} />
-      {isTrajectory ? (
-        <Trajectory session={session} />
-      ) : (
-        <div class="split">
-          <section class="chat">
-            {isEmpty ? <Welcome session={session} /> : <Messages session={session} />}
-            <div class="column bottom">
-              <Dock session={session} />
-              {!parent && <Composer session={session} />}
-            </div>
-          </section>
-          {panelsShown.value && events.length > 0 && <Panels session={session} />}
-        </div>
-      )}
-    </>
-  );
-}
-
-function Actions({ session }: { session: Session }): VNode {
+export function SessionMenu({ session }: { session: Session }): VNode {
   const [dialog, setDialog] = useState<"rename" | "delete">();
   const { id } = session;
   const summary = summaryOf(id);
   const close = (): void => setDialog(undefined);
 
-  const rename = act((title: string) => call("sessions.rename", { session: id, title }));
+  const rename = (title: string): Promise<unknown> => call("sessions.rename", { session: id, title });
   const fork = act(async () => {
     const into = newId();
     await call("sessions.fork", { session: id, into });
@@ -109,7 +51,13 @@ function Actions({ session }: { session: Session }): VNode {
         </button>
       </div>
       {dialog === "rename" && (
-        <Prompt title={t("Rename")} initial={summary?.title} onDone={rename} onClose={close} />
+        <Prompt
+          name={`rename:${id}`}
+          title={t("Rename")}
+          initial={summary?.title}
+          onDone={rename}
+          onClose={close}
+        />
       )}
       {dialog === "delete" && (
         <Dialog title={t("Delete this session?")} onClose={close}>
