@@ -36,7 +36,7 @@ export type IconName = keyof typeof ICONS;
 
 export function Icon({ name }: { name: IconName }): VNode {
   return (
-    <svg class={`icon ${name}`} viewBox="0 0 16 16" aria-hidden="true">
+    <svg class="icon" data-icon={name} viewBox="0 0 16 16" aria-hidden="true">
       <path d={ICONS[name]} />
     </svg>
   );
