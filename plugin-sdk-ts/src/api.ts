@@ -124,6 +124,7 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "images.put",
   "images.get",
   "insight.context",
+  "insight.spending",
   "insight.status",
   "insight.jobs",
   "insight.job",
@@ -1128,6 +1129,15 @@ export interface Methods {
   "insight.context": {
     input: { session: string };
     output: ContextUse;
+    progress: never;
+  };
+  /** Adds up the replies in all stored sessions, with side requests and subagents. The part that a fork has copied counts once. Only the logs that have changed since the first start are read. */
+  "insight.spending": {
+    input: {
+      /** When each period starts, such as each midnight in the user's time zone: at most 1,000, in rising order, in milliseconds since 1970. The last has no end. A reply's time is rounded down to a quarter of an hour. */
+      starts: number[];
+    };
+    output: SpendingReport;
     progress: never;
   };
   "insight.status": {
@@ -3578,6 +3588,28 @@ export type ContextItem = {
   name: string;
   tokens: number;
 };
+
+/** Each map has the most tokens first. */
+export type SpendingReport = {
+  total?: Tally;
+  /** One for each of `starts`. */
+  periods?: PeriodSpending[];
+  /** By `PROVIDER/MODEL`. */
+  models?: { [key: string]: Tally };
+  /** By the directory that the session had at the time. */
+  projects?: { [key: string]: Tally };
+  /** The sessions that are left out, because their logs cannot be read. */
+  unreadable?: string[];
+};
+
+export type Tally = {
+  replies: number;
+  /** How many of them have no cost. That of `usage` is of the others. */
+  unpriced: number;
+  usage: Usage;
+};
+
+export type PeriodSpending = { total: Tally; models: { [key: string]: Tally } };
 
 export type SessionStatus = {
   session?: string;

@@ -9,8 +9,8 @@ let browser;
 before(async () => (browser = await launch()));
 after(() => browser.close());
 
-export function scene(name, options, body) {
-  test(name, { timeout: 3 * PATIENCE_MS }, async (context) => {
+export function scene(name, { timeoutMs = 0, ...options }, body) {
+  test(name, { timeout: 3 * PATIENCE_MS + timeoutMs }, async (context) => {
     const s = await openScene(browser, options);
     context.after(async () => {
       if (process.env.SHOTS)

@@ -336,6 +336,9 @@ class CallTable(typing.Protocol):
     def __call__(self, name: Literal["insight.context"], params: InsightContextParams, /) -> _call.Call[ContextUse, None]:
         "What the session's next request holds. It asks no model."
     @overload
+    def __call__(self, name: Literal["insight.spending"], params: InsightSpendingParams, /) -> _call.Call[SpendingReport, None]:
+        "Adds up the replies in all stored sessions, with side requests and subagents. The part that a fork has copied counts once. Only the logs that have changed since the first start are read."
+    @overload
     def __call__(self, name: Literal["insight.status"], params: InsightStatusParams, /) -> _call.Call[SessionStatus, None]: ...
     @overload
     def __call__(self, name: Literal["insight.jobs"], params: InsightJobsParams, /) -> _call.Call[list[BackgroundJob], None]:
@@ -812,6 +815,9 @@ class BlockingCallTable(typing.Protocol):
     def __call__(self, name: Literal["insight.context"], params: InsightContextParams, /) -> ContextUse:
         "What the session's next request holds. It asks no model."
     @overload
+    def __call__(self, name: Literal["insight.spending"], params: InsightSpendingParams, /) -> SpendingReport:
+        "Adds up the replies in all stored sessions, with side requests and subagents. The part that a fork has copied counts once. Only the logs that have changed since the first start are read."
+    @overload
     def __call__(self, name: Literal["insight.status"], params: InsightStatusParams, /) -> SessionStatus: ...
     @overload
     def __call__(self, name: Literal["insight.jobs"], params: InsightJobsParams, /) -> list[BackgroundJob]:
@@ -1151,6 +1157,8 @@ class ServeTable(typing.Protocol):
     def __call__(self, name: Literal["images.get"], /) -> _declare.Handles[ImagesGetParams, Image]: ...
     @overload
     def __call__(self, name: Literal["insight.context"], /) -> _declare.Handles[InsightContextParams, ContextUse]: ...
+    @overload
+    def __call__(self, name: Literal["insight.spending"], /) -> _declare.Handles[InsightSpendingParams, SpendingReport]: ...
     @overload
     def __call__(self, name: Literal["insight.status"], /) -> _declare.Handles[InsightStatusParams, SessionStatus]: ...
     @overload

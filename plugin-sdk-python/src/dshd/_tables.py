@@ -126,6 +126,7 @@ IDEMPOTENT: Final = {
     "images.put",
     "images.get",
     "insight.context",
+    "insight.spending",
     "insight.status",
     "insight.jobs",
     "insight.job",

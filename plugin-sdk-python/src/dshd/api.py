@@ -2436,6 +2436,41 @@ class ContextUse(TypedDict):
 
 
 @final
+class InsightSpendingParams(TypedDict):
+    "Adds up the replies in all stored sessions, with side requests and subagents. The part that a fork has copied counts once. Only the logs that have changed since the first start are read."
+    starts: list[int]
+    "When each period starts, such as each midnight in the user's time zone: at most 1,000, in rising order, in milliseconds since 1970. The last has no end. A reply's time is rounded down to a quarter of an hour."
+
+
+@final
+class Tally(TypedDict):
+    replies: int
+    unpriced: int
+    "How many of them have no cost. That of `usage` is of the others."
+    usage: Usage
+
+
+@final
+class PeriodSpending(TypedDict):
+    total: Tally
+    models: dict[str, Tally]
+
+
+@final
+class SpendingReport(TypedDict):
+    "Each map has the most tokens first."
+    total: NotRequired[Tally]
+    periods: NotRequired[list[PeriodSpending]]
+    "One for each of `starts`."
+    models: NotRequired[dict[str, Tally]]
+    "By `PROVIDER/MODEL`."
+    projects: NotRequired[dict[str, Tally]]
+    "By the directory that the session had at the time."
+    unreadable: NotRequired[list[str]]
+    "The sessions that are left out, because their logs cannot be read."
+
+
+@final
 class InsightStatusParams(TypedDict):
     session: str
 

@@ -1,15 +1,18 @@
-//! The `insight` service: what fills an open session's window, how it is set up, and its jobs.
+//! The `insight` service: what fills an open session's window, how it is set up, and its jobs; and what all
+//! sessions have spent.
 
 use dshd_protocol::{contracts, wire};
+use indexmap::IndexMap;
 
 use crate::{
     agents::Work,
-    llm::{Model, ModelAccess},
+    llm::{Model, ModelAccess, Usage},
     log::Permission,
 };
 
 contracts! {
     method(idempotent) "insight.context": GetContext => ContextUse;
+    method(idempotent) "insight.spending": GetSpending => SpendingReport;
     method(idempotent) "insight.status": GetStatus => SessionStatus;
     method(idempotent) "insight.jobs": ListJobs => Vec<BackgroundJob>;
     method(idempotent) "insight.job": GetJob => BackgroundJob;
@@ -86,6 +89,48 @@ pub enum ContextKind {
     /// What plugins have told the model. Also any kind that the reader does not know.
     #[serde(other)]
     Other,
+}
+
+/// Adds up the replies in all stored sessions, with side requests and subagents. The part that a fork has copied
+/// counts once. Only the logs that have changed since the first start are read.
+#[wire(public)]
+#[derive(Default)]
+pub struct GetSpending {
+    /// When each period starts, such as each midnight in the user's time zone: at most 1,000, in rising order, in
+    /// milliseconds since 1970. The last has no end. A reply's time is rounded down to a quarter of an hour.
+    pub starts: Vec<u64>,
+}
+
+/// Each map has the most tokens first.
+#[wire(public)]
+#[derive(Default)]
+#[serde(default)]
+pub struct SpendingReport {
+    pub total: Tally,
+    /// One for each of `starts`.
+    pub periods: Vec<PeriodSpending>,
+    /// By `PROVIDER/MODEL`.
+    pub models: IndexMap<String, Tally>,
+    /// By the directory that the session had at the time.
+    pub projects: IndexMap<String, Tally>,
+    /// The sessions that are left out, because their logs cannot be read.
+    pub unreadable: Vec<String>,
+}
+
+#[wire(public)]
+#[derive(Default)]
+pub struct PeriodSpending {
+    pub total: Tally,
+    pub models: IndexMap<String, Tally>,
+}
+
+#[wire(public)]
+#[derive(Copy, Default)]
+pub struct Tally {
+    pub replies: u32,
+    /// How many of them have no cost. That of `usage` is of the others.
+    pub unpriced: u32,
+    pub usage: Usage,
 }
 
 #[wire(public)]

@@ -411,6 +411,23 @@ pub struct Usage {
     pub cost: Option<f64>,
 }
 
+impl Usage {
+    /// The cost of one reply. Without a count of tokens, a price gives 0 for any reply, which says nothing.
+    pub fn known_cost(&self) -> Option<f64> {
+        self.cost.filter(|cost| *cost > 0.0 || self.input > 0 || self.output > 0)
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input = self.input.saturating_add(more.input);
+        self.cached = self.cached.saturating_add(more.cached);
+        self.cache_written = self.cache_written.saturating_add(more.cache_written);
+        self.output = self.output.saturating_add(more.output);
+        self.cost = more.cost.map(|cost| cost + self.cost.unwrap_or(0.0)).or(self.cost);
+    }
+}
+
 /// An adapter speaks one wire format. A provider in `llm`'s config names it; with none, its models
 /// are called `ADAPTER/MODEL`.
 #[wire(public)]

@@ -1,30 +1,36 @@
 //! The text of `/cost`.
 
-use dshd_sdk::api::usage::{ModelSpending, Spending};
+use dshd_sdk::api::{
+    insight::Tally,
+    usage::{ModelSpending, Spending},
+};
 
-use crate::text::{count, percent};
+use crate::{
+    spending::add,
+    text::{count, percent},
+};
 
 pub fn show(Spending { models: all, subagents, unpriced, .. }: &Spending) -> String {
     if all.is_empty() {
         return "No model has replied yet.".to_owned();
     }
-    let of = |is_its: &dyn Fn(&ModelSpending) -> bool| Sum::of(all.iter().filter(|row| is_its(row)));
+    let of = |is_its: &dyn Fn(&ModelSpending) -> bool| sum(all.iter().filter(|row| is_its(row)));
     let (models, mut blocks) = (distinct(all.iter().map(|row| row.model.as_str())), Vec::new());
     for model in &models {
-        blocks.push(format!("{model}\n{}", of(&|row| row.model == *model).rows()));
+        blocks.push(format!("{model}\n{}", rows(of(&|row| row.model == *model))));
     }
     if models.len() > 1 {
-        blocks.push(format!("All models\n{}", of(&|_| true).rows()));
+        blocks.push(format!("All models\n{}", rows(of(&|_| true))));
     }
 
     let own = all.iter().filter(|row| !row.by_subagents);
     let mut shares = Vec::new();
     for purpose in distinct(own.filter_map(|row| row.purpose.as_deref())) {
-        let sum = of(&|row| !row.by_subagents && row.purpose.as_deref() == Some(purpose));
-        shares.push(sum.brief(&format!("Side requests: {purpose}")));
+        let its = of(&|row| !row.by_subagents && row.purpose.as_deref() == Some(purpose));
+        shares.push(brief(&format!("Side requests: {purpose}"), its));
     }
     if all.iter().any(|row| row.by_subagents) {
-        shares.push(of(&|row| row.by_subagents).brief(&format!("Subagents: {subagents}")));
+        shares.push(brief(&format!("Subagents: {subagents}"), of(&|row| row.by_subagents)));
     }
     blocks.extend((!shares.is_empty()).then(|| format!("Of that\n{}", shares.join("\n"))));
     if *unpriced > 0 {
@@ -42,53 +48,35 @@ fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     names.filter(|name| seen.insert(*name)).collect()
 }
 
-#[derive(Default)]
-struct Sum {
-    replies: u32,
-    unpriced: u32,
-    input: u64,
-    cached: u64,
-    cache_written: u64,
-    output: u64,
-    cost: Option<f64>,
+fn sum<'a>(rows: impl Iterator<Item = &'a ModelSpending>) -> Tally {
+    let mut all = Tally::default();
+    for &ModelSpending { replies, unpriced, usage, .. } in rows {
+        add(&mut all, Tally { replies, unpriced, usage });
+    }
+    all
 }
 
-impl Sum {
-    fn of<'a>(rows: impl Iterator<Item = &'a ModelSpending>) -> Self {
-        rows.fold(Self::default(), |sum, ModelSpending { replies, unpriced, usage, .. }| Self {
-            replies: sum.replies + replies,
-            unpriced: sum.unpriced + unpriced,
-            input: sum.input.saturating_add(usage.input),
-            cached: sum.cached.saturating_add(usage.cached),
-            cache_written: sum.cache_written.saturating_add(usage.cache_written),
-            output: sum.output.saturating_add(usage.output),
-            cost: usage.cost.map(|cost| cost + sum.cost.unwrap_or(0.0)).or(sum.cost),
-        })
+fn rows(Tally { replies, unpriced, usage }: Tally) -> String {
+    let row = |label: &str, value: String| format!("  {label:<8}  {value}");
+    let mut rows = vec![row("Cost", cost(usage.cost, unpriced)), row("Requests", replies.to_string())];
+    if usage.input == 0 && usage.output == 0 {
+        rows.push(row("Tokens", "not counted by the server".to_owned()));
+    } else {
+        let hits = format!("{} ({} of the input)", count(usage.cached), percent(usage.cached, usage.input));
+        rows.extend([row("Input", count(usage.input)), row("Cached", hits)]);
+        rows.extend((usage.cache_written > 0).then(|| row("To cache", count(usage.cache_written))));
+        rows.push(row("Output", count(usage.output)));
     }
+    rows.join("\n")
+}
 
-    fn rows(&self) -> String {
-        let row = |label: &str, value: String| format!("  {label:<8}  {value}");
-        let mut rows =
-            vec![row("Cost", cost(self.cost, self.unpriced)), row("Requests", self.replies.to_string())];
-        if self.input == 0 && self.output == 0 {
-            rows.push(row("Tokens", "not counted by the server".to_owned()));
-        } else {
-            let hits = format!("{} ({} of the input)", count(self.cached), percent(self.cached, self.input));
-            rows.extend([row("Input", count(self.input)), row("Cached", hits)]);
-            rows.extend((self.cache_written > 0).then(|| row("To cache", count(self.cache_written))));
-            rows.push(row("Output", count(self.output)));
-        }
-        rows.join("\n")
-    }
-
-    fn brief(&self, name: &str) -> String {
-        format!(
-            "  {name}\n    {} in, {} out, {}",
-            count(self.input),
-            count(self.output),
-            cost(self.cost, self.unpriced)
-        )
-    }
+pub fn brief(name: &str, Tally { unpriced, usage, .. }: Tally) -> String {
+    format!(
+        "  {name}\n    {} in, {} out, {}",
+        count(usage.input),
+        count(usage.output),
+        cost(usage.cost, unpriced)
+    )
 }
 
 /// What is not known, or is very little, never reads as nothing.

@@ -4,6 +4,7 @@ mod context;
 mod cost;
 mod jobs;
 mod processes;
+mod spending;
 mod status;
 mod text;
 
@@ -12,13 +13,16 @@ use dshd_sdk::{
     api::{
         agents::scope_of,
         commands::{Command, CommandLine, CommandOutcome},
-        insight::{GetContext, GetStatus},
+        insight::{GetContext, GetSpending, GetStatus},
         usage::ReadUsage,
     },
     kernel::Initialize,
 };
 
-pub struct Insight;
+#[derive(Default)]
+pub struct Insight {
+    tallies: spending::Tallies,
+}
 
 impl Plugin for Insight {
     type Config = NoConfig;
@@ -40,6 +44,8 @@ impl Plugin for Insight {
         });
         declare
             .serve(async |_, cx, GetStatus { session }| status::read(&within(&cx, &session), &session).await);
+        declare
+            .serve(async |this: &Self, cx, GetSpending { starts }| this.tallies.report(&cx, &starts).await);
         declare.add(jobs::declare);
 
         let shows_context = command("Show what fills the model's window").with_usage("[all]".to_owned());
@@ -53,13 +59,19 @@ impl Plugin for Insight {
         declare.contribute("cost", command("Show the session's tokens and cost"), async |_, cx, line| {
             Ok(CommandOutcome::text(cost::show(&cx.call(ReadUsage::new(alone(line)?)).await?)))
         });
+        let shows_usage = command("Show the tokens and cost of all sessions").with_usage("[DAYS]".to_owned());
+        declare.contribute("usage", shows_usage, async |this: &Self, cx, line| {
+            let days = spending::last_days(&line.arguments, &jiff::ZonedDateTime::now())?;
+            let starts: Vec<_> = days.iter().map(|day| day.timestamp().as_millisecond() as u64).collect();
+            Ok(CommandOutcome::text(spending::show(&this.tallies.report(&cx, &starts).await?, &days)))
+        });
         declare.contribute("status", command("Show how the session is set up"), async |_, cx, line| {
             Ok(CommandOutcome::text(status::show(&status::read(&cx, &alone(line)?).await?)))
         });
     }
 
     async fn initialize(_: NoConfig, _: Initialize) -> Result<Self> {
-        Ok(Self)
+        Ok(Self::default())
     }
 }
 

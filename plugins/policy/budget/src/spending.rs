@@ -77,8 +77,7 @@ fn counted_parts(ledger: &Ledger, tasks: &[(String, bool)]) -> Vec<bool> {
 }
 
 pub fn of(Reply { model, usage, .. }: Reply, purpose: Option<String>, by_subagents: bool) -> Spending {
-    // Without a count of tokens, a price gives a cost of 0 for any reply.
-    let cost = usage.cost.filter(|cost| *cost > 0.0 || usage.input > 0 || usage.output > 0);
+    let cost = usage.known_cost();
     let (total, unpriced) = (Usage { cost, ..usage }, cost.is_none().into());
     let models = vec![ModelSpending { model, purpose, by_subagents, replies: 1, unpriced, usage: total }];
     Spending { total, unpriced, models, ..Spending::default() }
@@ -99,7 +98,7 @@ pub fn too_costly(limit: f64, spent: f64) -> String {
 pub fn add(all: &mut Spending, more: &Spending) {
     all.steps += more.steps;
     all.unpriced += more.unpriced;
-    add_usage(&mut all.total, &more.total);
+    all.total += more.total;
     for new in &more.models {
         let is_same = |known: &&mut ModelSpending| {
             (&known.model, &known.purpose, known.by_subagents) == (&new.model, &new.purpose, new.by_subagents)
@@ -108,7 +107,7 @@ pub fn add(all: &mut Spending, more: &Spending) {
             Some(known) => {
                 known.unpriced += new.unpriced;
                 known.replies += new.replies;
-                add_usage(&mut known.usage, &new.usage);
+                known.usage += new.usage;
             }
             None => all.models.push(new.clone()),
         }
@@ -120,12 +119,4 @@ pub fn add(all: &mut Spending, more: &Spending) {
         }
     }
     all.reached = more.reached.clone().or(all.reached.take());
-}
-
-fn add_usage(all: &mut Usage, more: &Usage) {
-    all.input = all.input.saturating_add(more.input);
-    all.cached = all.cached.saturating_add(more.cached);
-    all.cache_written = all.cache_written.saturating_add(more.cache_written);
-    all.output = all.output.saturating_add(more.output);
-    all.cost = more.cost.map(|cost| cost + all.cost.unwrap_or(0.0)).or(all.cost);
 }

@@ -43,3 +43,7 @@ export function ago(time: number): string {
 export function baseName(path: string): string {
   return path.split("/").findLast(Boolean) ?? path;
 }
+
+export function percent(share: number): string {
+  return `${Math.round(100 * share)}%`;
+}
