@@ -2,20 +2,18 @@
 
 import type { api } from "dshd/client";
 import type { VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
 
 import { agents, questions, summaryOf } from "../state/catalog.ts";
 import { call } from "../state/daemon.ts";
 import { href } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
 import { textOf } from "../state/transcript.ts";
-import { CodeBlock, Diff } from "../ui/code.tsx";
-import { Markdown } from "../ui/markdown.tsx";
-import { Fold, IconButton, submit, ticked } from "../ui/parts.tsx";
-import { asked, type Phrase, t } from "../ui/text.ts";
+import { Fold, IconButton } from "../ui/parts.tsx";
+import { type Phrase, t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
 import { PendingCommand } from "./commands.tsx";
 import { Jobs } from "./panels.tsx";
+import { Question } from "./question.tsx";
 
 const GOAL: Record<api.GoalStatus, Phrase> = {
   active: "Goal",
@@ -83,9 +81,7 @@ export function Dock({ session }: { session: Session }): VNode {
       {session.commands.pending.value.map((pending) => (
         <PendingCommand key={pending} commands={session.commands} pending={pending} />
       ))}
-      {question && (
-        <Question key={question.id} open={question} fromSubagent={question.session !== session.id} />
-      )}
+      {question && <Question open={question} session={session.id} hasKeys />}
     </div>
   );
 }
@@ -110,94 +106,4 @@ function Todos({ todos }: { todos: api.Todo[] }): VNode {
       )}
     </Fold>
   );
-}
-
-/** It takes no focus, so that a key meant for the composer cannot answer it. */
-function Question({
-  open: { id, question },
-  fromSubagent,
-}: {
-  open: api.OpenQuestion;
-  fromSubagent: boolean;
-}): VNode {
-  const { title = "", exhibits = [], choices = [], multiple, freeText } = question;
-  const [text, setText] = useState("");
-  const [picked, setPicked] = useState<string[]>([]);
-  const answer = act((chosen: string[], note: string) =>
-    call("approval.answer", { id, answer: { chosen, text: note.trim() || undefined } }),
-  );
-  const choose = ({ id, note }: api.Choice): void => {
-    if (multiple) setPicked(picked.includes(id) ? picked.filter((other) => other !== id) : [...picked, id]);
-    else answer([id], note || freeText ? text : "");
-  };
-  const noted = choices.findLast(({ note }) => note);
-
-  useEffect(() => {
-    const onKey = (event: KeyboardEvent): void => {
-      const choice =
-        event.altKey &&
-        !event.ctrlKey &&
-        !event.repeat &&
-        choices[Number(/^Digit(\d)$/.exec(event.code)?.[1]) - 1];
-      if (!choice) return;
-      event.preventDefault();
-      choose(choice);
-    };
-    addEventListener("keydown", onKey);
-    return () => removeEventListener("keydown", onKey);
-  });
-
-  return (
-    <form
-      class="question"
-      aria-label={t("Question")}
-      onSubmit={submit(() => answer(freeText || !noted ? picked : [noted.id], text))}
-    >
-      <div class="row spread">
-        <b role="alert">
-          {fromSubagent && `${t("Subagent")}: `}
-          {ticked(asked(title))}
-        </b>
-        <IconButton icon="close" label={t("Dismiss")} onClick={() => answer([], "")} />
-      </div>
-      <div class="exhibits">{exhibits.map(exhibit)}</div>
-      <div class={`choices ${choices.some(({ description }) => description) ? "described" : ""}`}>
-        {choices.map((choice, at) => (
-          <button
-            type="button"
-            aria-pressed={multiple ? picked.includes(choice.id) : undefined}
-            onClick={() => choose(choice)}
-          >
-            <span>{ticked(asked(choice.label))}</span>
-            {choice.description && <small>{ticked(asked(choice.description))}</small>}
-            {at < 9 && <kbd aria-hidden="true">Alt+{at + 1}</kbd>}
-          </button>
-        ))}
-      </div>
-      {(freeText || noted || multiple) && (
-        <div class="row">
-          {(freeText || noted) && (
-            <input
-              placeholder={freeText ? t("Your own answer") : t("{}, with a note", asked(noted?.label ?? ""))}
-              value={text}
-              onInput={(event) => setText(event.currentTarget.value)}
-            />
-          )}
-          <button disabled={!text.trim() && picked.length === 0}>{t("Answer")}</button>
-        </div>
-      )}
-    </form>
-  );
-}
-
-function exhibit({ format, text }: api.Exhibit): VNode {
-  if (format === "markdown") return <Markdown text={text} />;
-  // Characters that are invisible, or that reorder others, would hide what is being approved.
-  const shown = text.replace(
-    /(?![\n\t]|\r\n)[\p{Cc}\p{Cf}]/gu,
-    (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`,
-  );
-  if (format === "diff") return <Diff text={shown} named />;
-  if (format === "text") return <p class="plain">{shown}</p>;
-  return <CodeBlock text={shown} language={format === "command" ? "bash" : "typescript"} />;
 }

@@ -1,1 +1,4 @@
-export const chat = {};
+export const chat = {
+  "Read on": "继续阅读",
+  "Subagent “{}”": "子智能体“{}”",
+};
