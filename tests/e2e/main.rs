@@ -30,6 +30,7 @@ mod log_format;
 mod mcp;
 mod models;
 mod opening;
+mod overview;
 mod presets;
 mod prompt_limits;
 mod python;

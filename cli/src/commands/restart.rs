@@ -120,7 +120,7 @@ impl Restart {
         if active.is_empty() || self.wait == 0 {
             return active;
         }
-        let mut attach = daemon.call(Attach { session: None });
+        let mut attach = daemon.call(Attach::default());
         let mut questions = timeout(LISTING, attach.next()).await.ok().flatten().unwrap_or_default();
         let mut is_told = false;
         let wait = async {

@@ -144,6 +144,9 @@ pub struct LiveAgent {
     pub session: String,
     pub parent: Option<String>,
     pub running: bool,
+    /// A client such as `dshd run` has tied its work to itself, with `agents.own`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_owned: bool,
 }
 
 /// The turns that run in this daemon, oldest first. Those of subagents count as part of their parent's.

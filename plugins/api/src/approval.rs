@@ -138,15 +138,23 @@ impl Answer {
 /// `agents.open`. After an interruption, call again. Cancel the call before leaving, or the next
 /// question waits a little for the caller to come back.
 #[wire(public)]
+#[derive(Default)]
 pub struct Attach {
     /// Left out, the questions of all sessions are streamed, and the caller is a frontend of none.
     pub session: Option<String>,
+    /// The caller stays attached while the user looks at something else. It makes no question wait while the session
+    /// has an owner, so a script is not held up because someone has looked at its session.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_background: bool,
 }
 
 /// Whether a frontend is attached to the session at this moment. One whose connection broke is not.
 #[wire(public)]
 pub struct IsAttended {
     pub session: String,
+    /// Leave out those that attached with `inBackground`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_foreground: bool,
 }
 
 /// The user is leaving work that goes on, and will come back. Until their next input, a question of the session or

@@ -12,6 +12,7 @@ use crate::{
 contracts! {
     method(idempotent) "sessions.create": Create => ();
     method(idempotent) "sessions.list": List => Vec<Summary>;
+    method "sessions.watch": WatchSessions => (), streams SessionChanges;
     method(idempotent) "sessions.children": ListChildren => Vec<Summary>;
     method(idempotent) "sessions.append": Append => Appended;
     method(idempotent) "sessions.state": GetState => State;
@@ -55,6 +56,24 @@ pub struct Create {
 #[derive(Default)]
 pub struct List {}
 
+/// Streams the changes that this daemon makes to `sessions.list`, without end. A session is in it when it is made,
+/// named, moved or archived, when input joins its inbox or is dropped, and when a turn starts or ends. The first item
+/// comes at once. After an interruption, call again.
+#[wire(public)]
+#[derive(Default)]
+pub struct WatchSessions {
+    /// The first item has all sessions. Otherwise it is empty.
+    #[serde(default)]
+    pub with_list: bool,
+}
+
+#[wire(public)]
+#[derive(Default)]
+pub struct SessionChanges {
+    pub changed: Vec<Summary>,
+    pub deleted: Vec<String>,
+}
+
 /// A session's own subagents and forks, in the order of `sessions.list`. The session itself may be deleted.
 #[wire(public)]
 pub struct ListChildren {
@@ -68,7 +87,7 @@ pub struct Summary {
     /// Milliseconds since 1970.
     pub created: u64,
     pub updated: u64,
-    /// Until one is given, the start of the first input.
+    /// Until one is given, the start of the first input. While no input has had text, it is `(image)`.
     pub title: Option<String>,
     pub archived: bool,
     pub parent: Option<String>,

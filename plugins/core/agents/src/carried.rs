@@ -57,8 +57,12 @@ impl Agents {
 
     /// They count as open, so that a client that joins one leaves its environment alone.
     pub(crate) fn carried_agents(&self) -> Vec<LiveAgent> {
-        let describe =
-            |session: &String| LiveAgent { session: session.clone(), parent: None, running: false };
+        let describe = |session: &String| LiveAgent {
+            session: session.clone(),
+            parent: None,
+            running: false,
+            is_owned: self.has_owner(session),
+        };
         self.carried.borrow().keys().filter(|session| self.find(session).is_err()).map(describe).collect()
     }
 

@@ -181,6 +181,7 @@ impl Agents {
             session: agent.session.clone(),
             parent: agent.parent(),
             running: agent.is_running(),
+            is_owned: self.has_owner(&agent.session),
         };
         Ok(self.all().into_iter().map(describe).chain(self.carried_agents()).collect())
     }

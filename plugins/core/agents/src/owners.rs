@@ -128,7 +128,7 @@ impl Agents {
         self.owners.borrow().get(&mark_of(session, input)).cloned()
     }
 
-    fn has_owner(&self, session: &str) -> bool {
+    pub(crate) fn has_owner(&self, session: &str) -> bool {
         self.owners.borrow().values().any(|owner| owner.own.session == session)
     }
 
@@ -240,7 +240,7 @@ impl Owner {
 }
 
 async fn is_attended(cx: &Cx, session: &str) -> bool {
-    matches!(timeout(MAX_WAIT, cx.call(IsAttended { session: session.to_owned() })).await, Ok(Ok(true)))
+    matches!(timeout(MAX_WAIT, cx.call(IsAttended::new(session))).await, Ok(Ok(true)))
 }
 
 fn mark_of(session: &str, input: &str) -> String {

@@ -33,7 +33,7 @@ impl Agents {
         if running.is_empty() {
             return Ok(Vec::new());
         }
-        let mut attach = cx.call(Attach { session: None });
+        let mut attach = cx.call(Attach::default());
         let questions = timeout(MAX_WAIT, attach.next()).await.ok().flatten().unwrap_or_default();
         let mut tops = self.all();
         tops.retain(|top| running.iter().any(|agent| agent.top() == top.session));

@@ -17,7 +17,8 @@ const APPROVE: &str = "approve";
 const LOCAL: [&str; 2] = ["gateway", "web"];
 
 /// Streams that never end, so only a subscription has a use for them.
-pub(crate) const ENDLESS: [&str; 3] = ["sessions.follow", "approval.attach", "agents.own"];
+pub(crate) const ENDLESS: [&str; 5] =
+    ["sessions.follow", "sessions.watch", "overview.watch", "approval.attach", "agents.own"];
 
 const LONGEST_NAME: usize = 200;
 

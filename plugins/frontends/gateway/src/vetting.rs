@@ -183,7 +183,7 @@ impl Vetting<'_> {
 
     /// A subagent's question is one of the session at its top.
     async fn check_question(&self, id: &str) -> Result<()> {
-        let mut attached = self.daemon.call(Attach { session: None });
+        let mut attached = self.daemon.call(Attach::default());
         let Some(open) = attached.next().await else {
             return attached.await.and(Err(Error::failed("cannot list the open questions")));
         };

@@ -96,10 +96,20 @@ async fn asset(
     Ok(([(header::CONTENT_TYPE, kind), (header::CONTENT_ENCODING, "gzip")], bytes))
 }
 
-async fn socket(site: Shared, upgrade: WebSocketUpgrade) -> Answer<Response> {
+#[wire]
+struct SocketQuery {
+    #[serde(default)]
+    pieces: bool,
+}
+
+async fn socket(
+    site: Shared,
+    Query(SocketQuery { pieces }): Query<SocketQuery>,
+    upgrade: WebSocketUpgrade,
+) -> Answer<Response> {
     let daemon = dshd_sdk::socket::connect(&site.home.socket()).await.map_err(failed)?;
     // The daemon has a limit of its own, and explains it.
-    Ok(upgrade.max_frame_size(64 << 20).on_upgrade(|page| relay(page, daemon)))
+    Ok(upgrade.max_frame_size(64 << 20).on_upgrade(move |page| relay(page, daemon, pieces)))
 }
 
 #[wire]

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use dshd_sdk::{Code, Error, Result};
+use dshd_sdk::{Code, Error, Result, api::search::ExcerptMatch};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior};
 
 /// The file is not a sound index. This never leaves the plugin.
@@ -17,6 +17,10 @@ pub const CORRUPT: Code = Code(1);
 /// Put around each character of a script that has no blanks. FTS5 reads it as one, so that a word of any
 /// length is a phrase of its characters. (Trigrams would miss the many words of two.)
 const SEPARATOR: char = '\u{1f}';
+
+/// Around each match in a snippet. Unicode keeps these two for a program's own use.
+const MATCH_START: char = '\u{fdd0}';
+const MATCH_END: char = '\u{fdd1}';
 
 const SCHEMA: &str = "
     PRAGMA journal_mode = WAL;
@@ -44,6 +48,7 @@ pub struct Hit {
     pub session: String,
     pub seq: u64,
     pub excerpt: String,
+    pub matches: Vec<ExcerptMatch>,
 }
 
 /// Each term as a quoted FTS5 phrase, so that nothing which the user types is syntax.
@@ -144,8 +149,8 @@ impl Index {
         }
     }
 
-    /// The best event of each session that has every term somewhere.
-    pub async fn find(&self, Query(terms): Query, limit: usize) -> Result<Vec<Hit>> {
+    /// The best event of each session that has every term somewhere, and the number of those sessions.
+    pub async fn find(&self, Query(terms): Query, limit: usize) -> Result<(Vec<Hit>, u32)> {
         const MATCHES: &str = "FROM texts JOIN places ON id = texts.rowid WHERE texts MATCH ?";
         self.with(move |db| {
             let db = db.transaction()?;
@@ -155,10 +160,11 @@ impl Index {
                 let sessions = having.query_map([term], |row| row.get(0))?.collect::<Result<_, _>>()?;
                 wanted = if at == 0 { sessions } else { &wanted & &sessions };
             }
+            let total = wanted.len() as u32;
             let any = terms.join(" OR ");
             let mut ranked = db.prepare(&format!("SELECT id, session, seq {MATCHES} ORDER BY rank"))?;
             let mut snippet =
-                db.prepare("SELECT snippet(texts, 0, '', '', '…', 20) FROM texts(?) WHERE rowid = ?")?;
+                db.prepare(&format!("SELECT snippet(texts, 0, '{MATCH_START}', '{MATCH_END}', '…', 20) FROM texts(?) WHERE rowid = ?"))?;
             let (mut rows, mut hits) = (ranked.query([&any])?, Vec::new());
             while hits.len() < limit
                 && !wanted.is_empty()
@@ -166,15 +172,12 @@ impl Index {
             {
                 let (id, session, seq): (i64, String, i64) = row.try_into()?;
                 if wanted.remove(&session) {
-                    let excerpt: String = snippet.query_row((&any, id), |row| row.get(0))?;
-                    hits.push(Hit {
-                        session,
-                        seq: seq.cast_unsigned(),
-                        excerpt: excerpt.replace(SEPARATOR, ""),
-                    });
+                    let marked: String = snippet.query_row((&any, id), |row| row.get(0))?;
+                    let (excerpt, matches) = unmarked(&marked);
+                    hits.push(Hit { session, seq: seq.cast_unsigned(), excerpt, matches });
                 }
             }
-            Ok(hits)
+            Ok((hits, total))
         })
         .await
     }
@@ -197,6 +200,23 @@ fn explain(error: rusqlite::Error) -> Error {
     Error::new(if corrupt { CORRUPT } else { Code::FAILED }, message)
 }
 
+/// A snippet's own text, and where its matches are.
+fn unmarked(snippet: &str) -> (String, Vec<ExcerptMatch>) {
+    let (mut text, mut matches, mut start, mut at) = (String::new(), Vec::new(), None, 0);
+    for c in snippet.chars() {
+        match c {
+            SEPARATOR => {}
+            MATCH_START => start = Some(at),
+            MATCH_END => matches.extend(start.take().map(|start| ExcerptMatch { start, end: at })),
+            _ => {
+                text.push(c);
+                at += 1;
+            }
+        }
+    }
+    (text, matches)
+}
+
 fn separated(text: &str) -> String {
     let mut separated = String::with_capacity(text.len());
     for c in text.chars() {
@@ -212,4 +232,24 @@ fn separated(text: &str) -> String {
         }
     }
     separated
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn matches_are_counted_in_the_characters_of_the_excerpt() {
+        for (snippet, text, places) in [
+            ("a [zebra] and [zebras]", "a zebra and zebras", vec![(2, 7), (12, 18)]),
+            ("😀 |[斑||马]|", "😀 斑马", vec![(2, 4)]),
+            ("] stray [ marks", " stray  marks", vec![]),
+        ] {
+            let marks = [('[', MATCH_START), (']', MATCH_END), ('|', SEPARATOR)];
+            let mark = |c| marks.iter().find(|(plain, _)| *plain == c).map_or(c, |(_, mark)| *mark);
+            let (excerpt, matches) = unmarked(&snippet.chars().map(mark).collect::<String>());
+            let found: Vec<_> = matches.iter().map(|found| (found.start, found.end)).collect();
+            assert_eq!((excerpt.as_str(), found), (text, places));
+        }
+    }
 }

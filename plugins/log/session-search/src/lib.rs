@@ -13,7 +13,7 @@ use dshd_sdk::{
     api::{
         content::text_of,
         log::{Event, Record},
-        search::{FindSessions, FoundSession},
+        search::{CountSessionHits, FindSessions, FoundSession, SessionHits},
         sessions::{DAMAGED, Deleted, List, Read, Summary},
     },
     kernel::Initialize,
@@ -21,7 +21,7 @@ use dshd_sdk::{
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use crate::index::{CORRUPT, Index, Mark, Query};
+use crate::index::{CORRUPT, Hit, Index, Mark, Query};
 
 const INDEXED: [&str; 5] =
     ["session/titled", "user/message", "assistant/message", "tool/call", "tool/result"];
@@ -39,7 +39,7 @@ impl Plugin for SessionSearch {
 
     fn declare(declare: &mut Declare<Self>) {
         declare.describe(env!("CARGO_PKG_DESCRIPTION")).inject(&["sessions"]).seamless().lazy();
-        declare.serve(Self::find).listen("forget", Self::forget).guard();
+        declare.serve(Self::find).serve(Self::count).listen("forget", Self::forget).guard();
     }
 
     async fn initialize(_: NoConfig, init: Initialize) -> Result<Self> {
@@ -49,21 +49,28 @@ impl Plugin for SessionSearch {
 
 impl SessionSearch {
     async fn find(&self, cx: Cx, find: FindSessions) -> Result<Vec<FoundSession>> {
+        Ok(self.search(cx, find).await?.hits)
+    }
+
+    async fn count(
+        &self,
+        cx: Cx,
+        CountSessionHits { query, limit }: CountSessionHits,
+    ) -> Result<SessionHits> {
+        self.search(cx, FindSessions { query, limit, rebuild: false }).await
+    }
+
+    async fn search(&self, cx: Cx, find: FindSessions) -> Result<SessionHits> {
         let (query, limit) = (Query::parse(&find.query)?, find.limit.unwrap_or(20) as usize);
         let path = self.path.lock().await;
         let search = async |afresh| {
             let index = Index::open(&path, afresh)?;
             let mut sessions = catch_up(&cx, &index).await?;
-            let hits = index.find(query.clone(), limit).await?.into_iter();
-            Ok(hits
-                .filter_map(|hit| {
-                    Some(FoundSession {
-                        session: sessions.remove(&hit.session)?,
-                        seq: hit.seq,
-                        excerpt: hit.excerpt,
-                    })
-                })
-                .collect())
+            let (hits, total) = index.find(query.clone(), limit).await?;
+            let found = |Hit { session, seq, excerpt, matches }| {
+                Some(FoundSession { session: sessions.remove(&session)?, seq, excerpt, matches })
+            };
+            Ok(SessionHits { hits: hits.into_iter().filter_map(found).collect(), total })
         };
         match search(find.rebuild).await {
             Err(dshd_sdk::Error { code: CORRUPT, .. }) => search(true).await,

@@ -123,7 +123,10 @@ impl Sessions {
                 self.unfinished.changed.notify_one();
                 Err(error)
             }
-            wiped => Ok((deleted, is_noted, wiped)),
+            wiped => {
+                self.watchers.deleted(session);
+                Ok((deleted, is_noted, wiped))
+            }
         }
     }
 

@@ -15,6 +15,7 @@ mod slot;
 mod sys;
 mod underway;
 mod view;
+mod watch;
 
 use std::{
     cell::{OnceCell, RefCell},
@@ -29,7 +30,7 @@ use dshd_sdk::{
     spawn, wire,
 };
 
-use crate::{delete::Unfinished, expire::Expiring, log::Log, slot::Slot};
+use crate::{delete::Unfinished, expire::Expiring, log::Log, slot::Slot, watch::Watchers};
 
 pub struct Sessions {
     config: Config,
@@ -38,6 +39,7 @@ pub struct Sessions {
     own: OnceCell<Cx>,
     unfinished: Unfinished,
     expiring: Expiring,
+    watchers: Watchers,
 }
 
 #[wire(config)]
@@ -78,12 +80,19 @@ impl Plugin for Sessions {
         declare.serve(Self::seal).serve(Self::history).serve(Self::request).serve(Self::verify);
         declare.serve(Self::create).serve(Self::list).serve(Self::rename).serve(Self::archive);
         declare.serve(Self::children).serve(Self::fork).serve(Self::delete).define::<Deleted>();
-        declare.serve(Self::expire).listen("relock", Self::relock);
+        declare.serve(Self::watch).serve(Self::expire).listen("relock", Self::relock);
     }
 
     async fn initialize(config: Config, init: Initialize) -> Result<Self> {
         let (unfinished, expiring) = (Unfinished::new(&init.data_dir), Expiring::new(&init.data_dir));
-        Ok(Self { config, slots: RefCell::default(), own: OnceCell::new(), unfinished, expiring })
+        Ok(Self {
+            config,
+            slots: RefCell::default(),
+            own: OnceCell::new(),
+            unfinished,
+            expiring,
+            watchers: Watchers::default(),
+        })
     }
 
     async fn activate(&'static self, cx: Cx) -> Result<()> {

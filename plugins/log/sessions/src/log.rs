@@ -26,6 +26,7 @@ pub const SCAN_BYTES: u64 = 256 << 10;
 pub struct Log {
     pub session: String,
     pub view: View,
+    pub first: Option<Event>,
     /// The position of each event by the hash of its key. The events themselves stay in the store.
     keys: HashMap<u64, u64>,
     hasher: RandomState,
@@ -100,12 +101,17 @@ impl Log {
         self.staged.is_empty()
     }
 
+    /// Whether the next write replaces the label. The first after a load always does.
+    pub fn has_new_label(&self) -> bool {
+        self.stored_label.as_ref() != Some(&self.view.label)
+    }
+
     /// Writes what is staged, and gives it.
     pub async fn store(&mut self, cx: &Cx, sync: bool) -> Result<Vec<Event>> {
         if self.is_stored() && !sync {
             return Ok(Vec::new());
         }
-        let label = Some(&self.view.label).filter(|label| self.stored_label.as_ref() != Some(label)).cloned();
+        let label = self.has_new_label().then(|| self.view.label.clone());
         let (session, events) = (self.session.clone(), self.staged.clone());
         cx.call(StoreWrite { session, events, sync, label: label.clone() }).await?;
         self.stored_label = label.or(self.stored_label.take());
@@ -152,6 +158,7 @@ impl Log {
         if let Some(key) = &event.key {
             self.keys.insert(self.hasher.hash_one(key), event.seq);
         }
+        self.first.get_or_insert_with(|| event.clone());
         self.positions.entry(event.kind.clone()).or_default().push(event.seq);
         self.view.apply(event.seq, record);
     }
@@ -160,6 +167,7 @@ impl Log {
         Self {
             session: session.to_owned(),
             view: View::default(),
+            first: None,
             keys: HashMap::new(),
             hasher: RandomState::new(),
             positions: HashMap::new(),

@@ -28,8 +28,10 @@ impl Sessions {
         if first_event(&cx, &session).await?.is_none() {
             let created =
                 SessionCreated { format: FORMAT, id: session.clone(), cwd, parent, forked_from: None };
-            let written = write(&cx, &session, vec![stamp(0, created.into())]).await;
-            cx.call(StoreUnlock { session }).await.and(written)?;
+            let first = stamp(0, created.into());
+            let written = write(&cx, &session, vec![first.clone()]).await;
+            cx.call(StoreUnlock { session: session.clone() }).await.and(written)?;
+            self.watchers.created(session, first);
         }
         Ok(())
     }
@@ -155,7 +157,7 @@ async fn summaries(cx: &Cx, list: StoreList) -> Result<Vec<Summary>> {
     Ok(all)
 }
 
-fn summary(StoredLog { session, first, damage, label, updated }: StoredLog) -> Summary {
+pub fn summary(StoredLog { session, first, damage, label, updated }: StoredLog) -> Summary {
     let read = first.as_ref().map(|first| created(&session, first)).transpose();
     let damage = damage.or_else(|| read.as_ref().err().map(ToString::to_string));
     let (cwd, parent, forked_from) =

@@ -129,11 +129,13 @@ impl Sessions {
         let write = async {
             let log = slot.load(cx, &mut kept).await?;
             let staged = stage(cx, log).await?;
+            let has_new_label = log.has_new_label();
             let events = log.store(cx, sync).await.map_err(|error| match error.code {
                 // The log has moved on, as by a write that our last process had under way.
                 Code::CONFLICT => Error { code: Code::AGAIN, ..error },
                 _ => error,
             })?;
+            self.watchers.stored(log, &events, has_new_label);
             slot.announced.set(Some(log.view.state.seq + 1));
             events.iter().for_each(|event| slot.underway.borrow_mut().logged(event));
             _ = slot.updates.send(Update::Events(events.into()));

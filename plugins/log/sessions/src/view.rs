@@ -9,7 +9,7 @@ use std::{
 use dshd_sdk::{
     Json,
     api::{
-        content::{Message, calls_of, text_of},
+        content::{Block, Message, calls_of, text_of},
         llm::{Reply, Stop},
         log::{Edit, Record, SideRequest, UserMessage},
         sessions::{OpenCall, OpenTurn, Phase, State},
@@ -29,6 +29,9 @@ const HIGHEST_DENSITY: f64 = 8.0;
 
 /// The length of the first input that stands in for a title.
 const PREVIEW_CHARS: usize = 80;
+
+/// It stands in for a title until an input has text.
+const IMAGE_TITLE: &str = "(image)";
 
 #[derive(Default)]
 pub struct View {
@@ -88,8 +91,13 @@ impl View {
             }
             Record::SessionArchived(archived) => self.label.archived = archived.archived,
             Record::InputQueued(input) => {
-                if self.label.title.is_none() && (input.source.is_none() || state.parent.is_some()) {
-                    self.label.title = preview(&text_of(&input.content));
+                let is_unnamed = state.title.is_none()
+                    && self.label.title.as_ref().is_none_or(|title| title == IMAGE_TITLE);
+                if is_unnamed && (input.source.is_none() || state.parent.is_some()) {
+                    let has_image = input.content.iter().any(|block| matches!(block, Block::Image(_)));
+                    let image = has_image.then(|| IMAGE_TITLE.to_owned());
+                    self.label.title =
+                        preview(&text_of(&input.content)).or(image).or(self.label.title.take());
                 }
                 state.inbox.push(input);
             }

@@ -7,7 +7,10 @@ use std::time::Duration;
 
 use dshd_sdk::{
     Code, Cx, Error, Result,
-    api::approval::{Answer, Attach, IsAttended, OpenQuestion},
+    api::{
+        agents::ListAgents,
+        approval::{Answer, Attach, IsAttended, OpenQuestion},
+    },
     draining,
     kernel::{ROOT, ScopeClose, ScopeList, ScopeOpen},
     spawn,
@@ -19,6 +22,12 @@ use tokio_util::sync::CancellationToken;
 use crate::Approval;
 
 const MARKER: &str = "attended:";
+
+/// A frontend in the background is known by this and its session.
+const BACKGROUND: &str = "background:";
+
+/// An `agents` that is silent for this long is taken to know of no owner.
+const MAX_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct OpenQuestions(watch::Sender<State>);
@@ -130,11 +139,17 @@ impl Drop for Posted<'_> {
 }
 
 impl Approval {
-    pub(crate) async fn attach(&'static self, cx: Cx, Attach { session }: Attach) -> Result<()> {
+    pub(crate) async fn attach(
+        &'static self,
+        cx: Cx,
+        Attach { session, in_background }: Attach,
+    ) -> Result<()> {
+        let frontend =
+            session.as_ref().map(|id| if in_background { format!("{BACKGROUND}{id}") } else { id.clone() });
         let (cancellation, draining) = (cx.handle_cancel(), draining());
         let (root, connection) = (cx.detached().within(ROOT), cancellation.token.child_token());
         let _disconnect = connection.clone().drop_guard();
-        if let Some(session) = &session {
+        if let Some(session) = &frontend {
             self.open.0.send_modify(|state| {
                 state.frontends.push(session.clone());
                 state.connected.retain(|(_, call)| !call.is_cancelled());
@@ -150,7 +165,7 @@ impl Approval {
             // The marker stays, for the next process.
             () = draining.cancelled() => return Err(again()),
         };
-        match session {
+        match frontend {
             Some(session) if cancellation.is_orphaned() => self.leave_later(root, session),
             Some(session) => self.leave(&root, &session),
             None => {}
@@ -158,8 +173,16 @@ impl Approval {
         ended
     }
 
-    pub(crate) async fn is_attended(&self, _: Cx, IsAttended { session }: IsAttended) -> Result<bool> {
-        Ok(self.open.0.borrow().connected.iter().any(|(of, call)| *of == session && !call.is_cancelled()))
+    pub(crate) async fn is_attended(
+        &self,
+        cx: Cx,
+        IsAttended { session, in_foreground }: IsAttended,
+    ) -> Result<bool> {
+        let has = |name: &str| {
+            self.open.0.borrow().connected.iter().any(|(of, call)| of == name && !call.is_cancelled())
+        };
+        Ok(has(&session)
+            || (!in_foreground && has(&format!("{BACKGROUND}{session}")) && !is_owned(&cx, &[session]).await))
     }
 
     pub(crate) async fn expect_frontends(&'static self, cx: &Cx) -> Result<()> {
@@ -190,6 +213,20 @@ impl Approval {
             }
         });
     }
+}
+
+/// The names of the frontends that a question of these sessions waits for.
+pub async fn audience_of(cx: &Cx, sessions: Vec<String>) -> Vec<String> {
+    if is_owned(cx, &sessions).await {
+        return sessions;
+    }
+    let background = sessions.iter().map(|session| format!("{BACKGROUND}{session}")).collect();
+    [sessions, background].concat()
+}
+
+async fn is_owned(cx: &Cx, sessions: &[String]) -> bool {
+    let live = time::timeout(MAX_WAIT, cx.call(ListAgents {})).await.ok().and_then(Result::ok);
+    live.iter().flatten().any(|agent| agent.is_owned && sessions.contains(&agent.session))
 }
 
 pub fn again() -> Error {

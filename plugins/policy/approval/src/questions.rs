@@ -15,7 +15,11 @@ use dshd_sdk::{
     draining, wire,
 };
 
-use crate::{Approval, attendance::again, carried::Mark};
+use crate::{
+    Approval,
+    attendance::{again, audience_of},
+    carried::Mark,
+};
 
 impl Approval {
     pub(crate) async fn ask(&self, cx: Cx, Ask { question }: Ask) -> Result<Answer> {
@@ -34,7 +38,8 @@ impl Approval {
         let session = &data.session;
         let id = blake3::hash(Json::of(&(session, &question)).text().as_bytes()).to_hex()[..16].to_owned();
         let mut open = OpenQuestion { id, session: session.clone(), asker: asker.map(Into::into), question };
-        let audience = [data.ancestors.as_slice(), std::slice::from_ref(session)].concat();
+        let audience =
+            audience_of(cx, [data.ancestors.as_slice(), std::slice::from_ref(session)].concat()).await;
         let log = |event: NewEvent| cx.call(Append::new(session, [event]));
         let ask = async {
             // After the daemon's death, the turn may be back a moment before its frontend is.

@@ -122,7 +122,7 @@ async fn ask(
     data: &SessionData,
     SetupOffer { what, key, summary }: &SetupOffer,
 ) -> Result<Option<bool>> {
-    match cx.call(IsAttended { session: data.session.clone() }).await {
+    match cx.call(IsAttended::new(&data.session)).await {
         Ok(true) => {}
         Err(error) if error.code != Code::UNKNOWN_METHOD => return Err(error),
         _ => return Ok(None),

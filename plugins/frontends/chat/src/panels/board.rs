@@ -52,7 +52,9 @@ pub struct Board {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Group {
     Waiting,
+    Interrupted,
     Unread,
+    Failed,
     Running,
     Here,
     Elsewhere,
@@ -116,7 +118,9 @@ impl Board {
             let group = match chat.others.find(&found.id).map(|active| active.status) {
                 _ if found.id == chat.on.session.id() => return None,
                 Some(ActiveStatus::Waiting) => Group::Waiting,
+                Some(ActiveStatus::Interrupted) => Group::Interrupted,
                 Some(ActiveStatus::Unread) => Group::Unread,
+                Some(ActiveStatus::Failed) => Group::Failed,
                 Some(ActiveStatus::Running) => Group::Running,
                 _ if found.cwd == self.here => Group::Here,
                 _ => Group::Elsewhere,
@@ -250,6 +254,8 @@ impl Group {
         match self {
             Self::Waiting => Line::new("Waiting for you", NOTICE.bold()),
             Self::Unread => Line::new("Finished, unread", ACCENT.bold()),
+            Self::Interrupted => Line::new("Interrupted; it goes on when you go there", NOTICE.bold()),
+            Self::Failed => Line::new("Failed, unread", BAD.bold()),
             Self::Running => Line::new("Running", BOLD),
             Self::Here => Line::new("In this directory", DIM),
             Self::Elsewhere => Line::new("In other directories", DIM),

@@ -82,7 +82,8 @@ impl Chat {
         let news = active.iter().filter(is_news).find_map(|now| match now.status {
             ActiveStatus::Waiting => Some("Another session waits for your answer"),
             ActiveStatus::Unread => Some("Another session has finished"),
-            ActiveStatus::Running | ActiveStatus::Idle => None,
+            ActiveStatus::Failed => Some("Another session has failed"),
+            ActiveStatus::Interrupted | ActiveStatus::Running | ActiveStatus::Idle => None,
         });
         if let Some(news) = news.filter(|_| self.panel_as::<Board>().is_none()) {
             self.on.transcript.note(&format!("{news} · ctrl-s shows it"), NOTICE);
@@ -99,7 +100,12 @@ impl Chat {
             let count = self.others.all().iter().filter(is_counted).count();
             (count > 0).then(|| format!("{count} {word}"))
         };
-        let kinds = [(ActiveStatus::Waiting, "waiting"), (ActiveStatus::Unread, "unread")];
+        let kinds = [
+            (ActiveStatus::Waiting, "waiting"),
+            (ActiveStatus::Interrupted, "interrupted"),
+            (ActiveStatus::Unread, "unread"),
+            (ActiveStatus::Failed, "failed"),
+        ];
         let counts: Vec<_> = kinds.into_iter().filter_map(count).collect();
         (!counts.is_empty()).then(|| format!("{} (ctrl-s)", counts.join(", ")))
     }

@@ -94,7 +94,7 @@ pub async fn let_go(session: &Session, how: Leaving) -> Result<Option<String>> {
     }
     let hint = leave(session, how).await?;
     if session.opened_at() > 0 || daemon.call(ListAgents {}).await?.iter().any(|agent| agent.session == id) {
-        _ = daemon.call(MarkRead { session: id }).await;
+        _ = daemon.call(MarkRead::new(id)).await;
     }
     Ok(hint)
 }
