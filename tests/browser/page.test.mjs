@@ -319,7 +319,7 @@ scene(
     await page.locator("input[type=search]:focus").fill("zebra");
     await s.shows(".session small", "zebras");
     await page.keyboard.press("Enter");
-    await page.waitForURL(original);
+    await page.waitForURL((url) => url.href.startsWith(`${original}/chat/`));
   },
 );
 

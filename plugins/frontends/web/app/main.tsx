@@ -5,15 +5,16 @@ import { render, type VNode } from "preact";
 import { useEffect, useErrorBoundary } from "preact/hooks";
 
 import { SessionView } from "./session/view.tsx";
-import { Sidebar, sidebarToggled } from "./sidebar.tsx";
-import { questions, summaryOf, watchDaemon } from "./state/catalog.ts";
-import { link, silent, stayConnected } from "./state/daemon.ts";
+import { ConnectionBanner, SkipLink, tabTitle } from "./sessions/frame.tsx";
+import { isDrawerOpen, Sidebar, sidebarToggled } from "./sidebar.tsx";
+import { watchActivity } from "./state/activity.ts";
+import { watchDaemon } from "./state/catalog.ts";
+import { stayConnected } from "./state/daemon.ts";
 import { route } from "./state/route.ts";
 import { Session } from "./state/session.ts";
 import { Confirmations, ignoreRepeatedPresses } from "./ui/actions.tsx";
 import { lazy } from "./ui/lazy.tsx";
-import { Problem, ticked } from "./ui/parts.tsx";
-import { t } from "./ui/text.ts";
+import { Problem } from "./ui/parts.tsx";
 import { messageOf, Toasts } from "./ui/toasts.tsx";
 
 /** The screens that show no session, by the first part of their address. */
@@ -36,11 +37,7 @@ effect(() => {
   });
 });
 
-effect(() => {
-  const title = summaryOf(current.value?.id)?.title;
-  const waits = Object.values(questions.value).some((open) => open.length > 0);
-  document.title = `${waits ? "● " : ""}${title ? `${title} · ` : ""}dshd`;
-});
+effect(() => void (document.title = tabTitle(current.value?.id)));
 
 function Main(): VNode {
   const [fault, retry] = useErrorBoundary((error) => reportError(error)) as [unknown, () => void];
@@ -53,13 +50,10 @@ function Main(): VNode {
 function App(): VNode {
   return (
     <div class={`app ${sidebarToggled.value ? "toggled" : ""}`}>
+      <SkipLink />
       <Sidebar />
-      <main>
-        {(link.value === "lost" || silent.value) && (
-          <div class="banner" role="alert">
-            {ticked(t("The connection is lost. Trying again; if dshd was stopped, run `dshd web`."))}
-          </div>
-        )}
+      <main id="main" tabIndex={-1} inert={isDrawerOpen.value}>
+        <ConnectionBanner />
         <Main key={current.value?.id} />
       </main>
       <Confirmations />
@@ -70,5 +64,6 @@ function App(): VNode {
 
 void stayConnected();
 watchDaemon();
+watchActivity();
 ignoreRepeatedPresses();
 render(<App />, document.body);

@@ -5,8 +5,9 @@ import type { FunctionComponent, VNode } from "preact";
 
 import { Chat } from "../chat/index.tsx";
 import { Panels, panelsShown } from "../chat/panels.tsx";
+import { nameOf } from "../sessions/names.ts";
 import { SidebarToggle } from "../sidebar.tsx";
-import { questions, summaryOf } from "../state/catalog.ts";
+import { questions } from "../state/catalog.ts";
 import { remembered } from "../state/preferences.ts";
 import { href, route } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
@@ -58,7 +59,7 @@ export function SessionView({ session }: { session: Session }): VNode {
         <SidebarToggle />
         {log.parent && <a href={href("session", log.parent)}>{t("Parent")} ›</a>}
         <h1 class="clip" title={session.cwd}>
-          {summaryOf(id)?.title ?? t("New session")}
+          {nameOf(id)}
         </h1>
         {session.exists.value && (
           <>

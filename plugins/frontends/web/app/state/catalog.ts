@@ -1,16 +1,20 @@
 // What the daemon has: sessions, entries, models, presets, and questions that wait for the user.
 
-import { computed, effect, signal } from "@preact/signals";
-import type { api } from "dshd/client";
+import { computed, effect, type Signal, signal } from "@preact/signals";
+import { type api, Code, RpcError } from "dshd/client";
 
 import { asked, t } from "../ui/text.ts";
 import { call, keep, link, start } from "./daemon.ts";
 import { remembered } from "./preferences.ts";
 import { go } from "./route.ts";
 
-/** No call streams the list of sessions, so changes made elsewhere are looked for this often. */
-const POLL_MS = 3000;
+/** Changes to the list of sessions that come this close together are drawn once. */
+const GATHER_MS = 20;
 
+/** The stream lacks what another daemon does. So the list is read again when the user comes back, at most this often. */
+const RELIST_MS = 60_000;
+
+/** The latest first. */
 export const sessions = signal<api.Summary[]>([]);
 export const agents = signal<api.LiveAgent[]>([]);
 export const entries = signal<api.EntryStatus[]>([]);
@@ -21,8 +25,10 @@ export const defaultModel = signal<api.Model | null | undefined>(undefined);
 /** By the session that was attached to, which also gets its subagents' questions. */
 export const questions = signal<Record<string, api.OpenQuestion[]>>({});
 
+const byId = computed(() => new Map(sessions.value.map((summary) => [summary.id, summary])));
+
 export function summaryOf(session: string | undefined): api.Summary | undefined {
-  return sessions.value.find(({ id }) => id === session);
+  return byId.value.get(session ?? "");
 }
 
 /** The services that can be called. */
@@ -37,34 +43,49 @@ function signature(names: (entry: api.EntryStatus) => string[]): string[] {
   return entries.value.filter(({ state }) => state !== "disabled" && state !== "failed").flatMap(names);
 }
 
-export async function refreshSessions(): Promise<void> {
-  try {
-    const [all, live] = await Promise.all([call("sessions.list", {}), call("agents.list", {})]);
-    for (const { session } of agents.peek().filter(({ running }) => running)) {
-      const hasEnded = !live.some((agent) => agent.session === session && agent.running);
-      if (hasEnded && attached.has(session)) notify(session, t("The turn has ended"));
+/** Keeps `sessions` as the daemon has them. Only the first item of the stream has all of them. */
+function watchSessions(stop: AbortSignal): void {
+  const known = new Map<string, api.Summary>();
+  let [isFirst, timer] = [true, 0];
+  const publish = (): void => {
+    timer = 0;
+    if (!stop.aborted) sessions.value = [...known.values()].sort((a, b) => b.updated - a.updated);
+  };
+  const onChanges = ({ changed, deleted }: api.SessionChanges): void => {
+    if (isFirst) known.clear();
+    for (const summary of changed) known.set(summary.id, summary);
+    for (const id of deleted) {
+      known.delete(id);
+      if (attached.has(id)) stopAttending(id);
     }
-    if (JSON.stringify(all) !== JSON.stringify(sessions.peek())) sessions.value = all;
-    if (JSON.stringify(live) !== JSON.stringify(agents.peek())) agents.value = live;
-  } catch {
-    // The last list stays until the next poll.
-  }
+    timer ||= setTimeout(publish, isFirst ? 0 : GATHER_MS);
+    isFirst = false;
+  };
+  keep((client) => ((isFirst = true), client.call("sessions.watch", { withList: true })), onChanges, stop);
 }
 
 export async function refreshModels(): Promise<void> {
   const { env } = start.peek();
-  defaultModel.value = await call("llm.resolve", { env }).catch(() => null);
-  listings.value = await call("llm.models", { env }).catch(() => []);
+  defaultModel.value = await call("llm.resolve", { env }).catch(unlessLost(defaultModel, null));
+  listings.value = await call("llm.models", { env }).catch(unlessLost(listings, []));
 }
 
 export async function refreshPresets(): Promise<void> {
-  presets.value = await call("preset/list", {}).catch(() => []);
+  presets.value = await call("preset/list", {}).catch(unlessLost(presets, []));
+}
+
+/** A lost connection says nothing about what the daemon has, so the old value stays. */
+function unlessLost<T>(old: Signal<T>, none: T): (error: unknown) => T {
+  return (error) => (error instanceof RpcError && error.code === Code.DISCONNECTED ? old.peek() : none);
 }
 
 const attached = new Map<string, AbortController>();
 const attendedBefore = remembered<string[]>("attended", [], sessionStorage);
 
-/** Makes this tab a frontend of a session, so that its questions wait also while another is shown. */
+/**
+ * Makes this tab a frontend of a session, so that its questions wait also while another is shown. Those of a script's
+ * `dshd run` do not.
+ */
 export function attend(session: string): void {
   if (attached.has(session)) return;
   const stop = new AbortController();
@@ -75,7 +96,11 @@ export function attend(session: string): void {
     if (fresh) notify(session, asked(fresh.question.title ?? "").replaceAll("`", ""));
     questions.value = { ...questions.peek(), [session]: open };
   };
-  keep((client) => client.call("approval.attach", { session }), onQuestions, stop.signal);
+  keep((client) => client.call("approval.attach", { session, inBackground: true }), onQuestions, stop.signal);
+}
+
+export function isAttended(session: string): boolean {
+  return attached.has(session);
 }
 
 export function stopAttending(session: string): void {
@@ -85,9 +110,9 @@ export function stopAttending(session: string): void {
   questions.value = { ...questions.peek(), [session]: [] };
 }
 
-function notify(session: string, body: string): void {
+export function notify(session: string, body: string): void {
   if (document.hasFocus() || !("Notification" in window) || Notification.permission !== "granted") return;
-  const title = sessions.peek().find(({ id }) => id === session)?.title ?? "dshd";
+  const title = byId.peek().get(session)?.title ?? "dshd";
   new Notification(title, { body, tag: session }).onclick = () => {
     focus();
     go("session", session);
@@ -103,11 +128,14 @@ export function watchDaemon(): void {
   // A change to its config gives `llm` a new process.
   const llm = computed(() => entries.value.find(({ id, state }) => id === "llm" && state === "active")?.pid);
   effect(() => void (link.value === "online" && [llm.value, refreshModels()]));
-  effect(() => void (link.value === "online" && [refreshSessions(), refreshPresets()]));
-  const poll = (): void => {
-    const matters = !document.hidden || agents.peek().some(({ running }) => running);
-    if (matters && link.peek() === "online") void refreshSessions();
-  };
-  setInterval(poll, POLL_MS);
-  addEventListener("focus", poll);
+  effect(() => void (link.value === "online" && refreshPresets()));
+
+  let [watching, listedAt] = [new AbortController(), Date.now()];
+  watchSessions(watching.signal);
+  addEventListener("focus", () => {
+    if (Date.now() - listedAt < RELIST_MS) return;
+    watching.abort();
+    [watching, listedAt] = [new AbortController(), Date.now()];
+    watchSessions(watching.signal);
+  });
 }

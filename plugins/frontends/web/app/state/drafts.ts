@@ -10,6 +10,16 @@ const drafts = new Map<string, { value: Signal<unknown>; blank: unknown }>();
 /** The keys of those that a reload would lose. */
 const inMemoryOnly = new Set<string>();
 
+/** The names of those that are not blank, here or in another tab. */
+export const draftNames = signal<string[]>([]);
+
+function listDrafts(): void {
+  const keys = new Set([...Object.keys(localStorage), ...inMemoryOnly]);
+  const names = [...keys].filter((key) => key.startsWith(PREFIX)).map((key) => key.slice(PREFIX.length));
+  if (names.sort().join() !== draftNames.peek().join()) draftNames.value = names;
+}
+listDrafts();
+
 /**
  * The draft of this name, such as `comments:SESSION`. Its value is JSON. Set it to `blank` once it is sent.
  *
@@ -29,6 +39,7 @@ export function draft<T>(name: string, blank: T, { isSecret = false } = {}): Sig
       inMemoryOnly.delete(key);
       if (text === JSON.stringify(blank)) localStorage.removeItem(key);
       else if (isSecret || !store(key, text)) inMemoryOnly.add(key);
+      listDrafts();
     }),
   );
   return value;
@@ -42,6 +53,7 @@ export function dropDrafts(part: string): void {
     if (known) known.value.value = known.blank;
     localStorage.removeItem(key);
   }
+  listDrafts();
 }
 
 function parse<T>(stored: string | null, blank: T): T {
@@ -59,6 +71,7 @@ function store(key: string, text: string): boolean {
 }
 
 addEventListener("storage", ({ key }) => {
+  listDrafts();
   const known = drafts.get(key ?? "");
   // The event's own value may be older than what this tab has stored since.
   if (key && known && !inMemoryOnly.has(key))

@@ -5,14 +5,11 @@ import { type api, type Call, type Client, Code, RpcError } from "dshd/client";
 
 import { t } from "../ui/text.ts";
 import { messageOf } from "../ui/toasts.tsx";
-import { attend, defaultModel, refreshSessions } from "./catalog.ts";
+import { attend, defaultModel } from "./catalog.ts";
 import { Commands, isShell } from "./commands.ts";
 import { call, daemon, keep, start } from "./daemon.ts";
 import { go, route } from "./route.ts";
 import { type Event, textOf, Transcript } from "./transcript.ts";
-
-/** The events after which the list of sessions looks different. */
-const LISTED = new Set(["turn/start", "turn/end", "session/titled", "session/archived"]);
 
 /** A longer draft does not outlast a reload: the browser's storage is small, and throws when full. */
 const KEPT_DRAFT_CHARS = 500_000;
@@ -146,11 +143,7 @@ export class Session {
     const [session, log] = [this.id, this.#transcript];
     attend(session);
     // Following gives the same events, and says what is wrong, but not when the past is over.
-    if (hasPast)
-      await this.#readPast().then(
-        () => this.#markRead(),
-        () => undefined,
-      );
+    if (hasPast) await this.#readPast().catch(() => undefined);
     const begin = (client: Client): Call<unknown, api.Followed[]> => {
       log.dropStreams();
       this.#changed();
@@ -163,10 +156,6 @@ export class Session {
         if ("event" in update) log.add(update.event as Event);
         else if ("live" in update) log.show(update.live);
       }
-      if (updates.some((update) => "event" in update && LISTED.has(update.event.type)))
-        void refreshSessions();
-      if (updates.some((update) => "event" in update && update.event.type === "turn/end"))
-        void this.#markRead();
       this.problem.value = undefined;
       this.#changed();
     };
@@ -175,12 +164,6 @@ export class Session {
       if (!passes) this.problem.value = messageOf(error);
     };
     keep(begin, onUpdates, this.#stop.signal, onError);
-  }
-
-  /** So that other frontends do not list it as unread. */
-  async #markRead(): Promise<void> {
-    if (this.#transcript.parent) return;
-    await call("overview.markRead", { session: this.id }).catch(() => undefined);
   }
 
   async #readPast(): Promise<void> {

@@ -21,6 +21,7 @@ const ICONS = {
   list: "M6 4h7.5M6 8h7.5M6 12h7.5M2.5 4h.6M2.5 8h.6M2.5 12h.6",
   menu: "M2.5 4h11M2.5 8h11M2.5 12h11",
   more: "M3 8h.6M7.7 8h.6M12.4 8h.6",
+  pause: "M5.5 3.5v9M10.5 3.5v9",
   panel: "M2 3h12v10H2zM10 3v10",
   plus: "M8 3v10M3 8h10",
   refresh: "M13 8a5 5 0 1 1-1.6-3.7M13 2v3h-3",

@@ -4,6 +4,7 @@ import { signal } from "@preact/signals";
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 
+import { explained } from "../state/daemon.ts";
 import { IconButton, ticked } from "./parts.tsx";
 import { t } from "./text.ts";
 
@@ -16,7 +17,8 @@ interface Toast {
 
 const toasts = signal<Toast[]>([]);
 
-export function messageOf(error: unknown): string {
+export function messageOf(thrown: unknown): string {
+  const error = explained(thrown);
   return error instanceof Error ? error.message : String(error);
 }
 
