@@ -210,7 +210,7 @@ scene(
     await rowIn(later, "Interrupted", "Left behind").getByRole("button", { name: "Resume" }).click();
     (await model.next()).end("Caught up");
     await rowIn(later, "Finished, unread", "Caught up").waitFor();
-    await page.close();
+    await page.goto("about:blank");
     s.errors.splice(0, Infinity, ...s.errors.filter((error) => !/status of (401|500)/.test(error)));
   },
 );

@@ -111,8 +111,12 @@ export async function openScene(
   const model = await mockModel();
   const env = { PATH: process.env.PATH, LANG: "C.UTF-8", HOME, TMPDIR, DSHD_HOME: home };
   if (setUp) Object.assign(env, { DSHD_BASE_URL: model.url, DSHD_MODEL: "mock" });
-  const dshd = async (...args) =>
-    (await promisify(execFile)(EXECUTABLE, args, { cwd: work, env, maxBuffer: 1 << 28 })).stdout;
+  const dshd = async (...args) => {
+    const running = promisify(execFile)(EXECUTABLE, args, { cwd: work, env, maxBuffer: 1 << 28 });
+    // `dshd run` reads its input to the end.
+    running.child.stdin.end();
+    return (await running).stdout;
+  };
 
   const direct = (await dshd("web", "--port", "0", "--no-open")).trim();
   const link = delayMs === undefined ? undefined : await openLink(direct, delayMs);

@@ -18,7 +18,11 @@ export const STATUS_WORDS: Record<Shown, Phrase> = {
   failed: "Failed",
 };
 
-const ICONS: Partial<Record<Shown, IconName>> = { waiting: "comment", interrupted: "pause", failed: "close" };
+const ICONS: Partial<Record<Shown, IconName>> = {
+  waiting: "comment",
+  interrupted: "pause",
+  failed: "warning",
+};
 
 export function StatusMark({ status }: { status: Shown }): VNode {
   const [icon, words] = [ICONS[status], t(STATUS_WORDS[status])];

@@ -83,7 +83,9 @@ export function Row({ summary, now }: { summary: api.Summary; now: number }): VN
           />
         ) : (
           status !== "idle" && (
-            <Action icon="stop" label={t("Stop “{}”", name)} disabled={isLocked} run={() => stop(found!)} />
+            <Action label={t("Stop “{}”", name)} disabled={isLocked} run={() => stop(found!)}>
+              {t("Stop")}
+            </Action>
           )
         )}
       </div>

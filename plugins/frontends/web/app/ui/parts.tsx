@@ -31,6 +31,7 @@ const ICONS = {
   settings: "M2 5h6m3 0h3M2 11h3m3 0h6M11 3v4M5 9v4",
   stop: "M4.5 4.5h7v7h-7z",
   trash: "M3 4.5h10M6.5 4.5v-2h3v2M4.5 4.5l.5 9h6l.5-9",
+  warning: "M8 2.2 14.3 13.5H1.7zM8 6.5v3m0 2v.1",
 };
 
 export type IconName = keyof typeof ICONS;
