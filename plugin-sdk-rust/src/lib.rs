@@ -25,6 +25,7 @@ mod declare;
 mod events;
 mod fold;
 mod plugin;
+mod rewindable;
 mod runtime;
 mod spool;
 mod tools;
@@ -46,6 +47,7 @@ pub use dshd_sdk_macros::{listener, tool};
 pub use events::Next;
 pub use fold::{Fold, Handlers};
 pub use plugin::{Definition, NoConfig, Plugin};
+pub use rewindable::Rewindable;
 pub use spool::Spool;
 pub use tools::{Shown, ToolOptions, ToolReturn};
 

@@ -91,6 +91,7 @@ scene("a coding task waits for an approval, also through a reload", {}, async (s
     await page.locator(".question [role=alert]").innerText(),
   );
   await page.locator(".question input").fill("say why first");
+  await s.shows(".question [aria-disabled=false]", "Answer");
   await page.keyboard.press("Enter");
   const denied = await model.next();
   assert.match(denied.text, /say why first/);
@@ -109,10 +110,10 @@ scene("a coding task waits for an approval, also through a reload", {}, async (s
   await page.getByRole("link", { name: "Trajectory" }).click();
   await page.getByPlaceholder("Filter events").fill("request/start");
   await page.getByRole("option").first().click();
-  await s.click("The request of step 1");
+  await s.click("The history of step 1");
   await s.shows(".details .summary", "Fix add");
-  await s.click("The HTTP body of step 1");
-  await s.shows(".details .wire", '"stream":true');
+  await s.click("The request of step 1");
+  await s.shows(".details .wire", '"stream": true');
 });
 
 scene("input steers, queues and stops a running turn", {}, async (s, page, model) => {
@@ -384,6 +385,7 @@ scene("todos, questions, jobs, subagents and a plan are shown in place", {}, asy
   (await model.next()).call("ask_user_question", { questions: [{ id: "c", question: "Which colour?" }] });
   await s.shows(".question", "Which colour?");
   await page.getByPlaceholder("Your own answer").fill("mauve");
+  await s.shows(".question [aria-disabled=false]", "Answer");
   await page.keyboard.press("Enter");
   const answered = await model.next();
   assert.match(answered.text, /mauve/);
@@ -403,6 +405,7 @@ scene("todos, questions, jobs, subagents and a plan are shown in place", {}, asy
   await s.send("Plan it");
   (await model.next()).call("exit_plan_mode", { plan: "# The plan\n1. Shear" });
   await s.shows(".question h1", "The plan");
+  await s.shows(".question [aria-disabled=false]", "Yes");
   await page.keyboard.press("Alt+1");
   (await model.next()).end("Shorn.");
   await s.lacks(".dock", "Plan mode");

@@ -8,6 +8,7 @@ pub mod approval;
 pub mod client_tools;
 pub mod commands;
 pub mod content;
+pub mod export;
 pub mod fs;
 pub mod images;
 pub mod insight;
@@ -48,6 +49,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("approval", approval::CONTRACTS),
     ("client_tools", client_tools::CONTRACTS),
     ("commands", commands::CONTRACTS),
+    ("export", export::CONTRACTS),
     ("fs", fs::CONTRACTS),
     ("images", images::CONTRACTS),
     ("insight", insight::CONTRACTS),

@@ -71,6 +71,8 @@ pub struct RewindTo {
     /// Changes nothing, and answers with what would be done.
     #[serde(default)]
     pub preview: bool,
+    /// The `digest` of a preview. If the call would now do anything else, it fails with `CONFLICT`.
+    pub expect: Option<String>,
 }
 
 #[wire(public)]
@@ -93,6 +95,8 @@ pub struct UndoRewind {
     /// Changes nothing, and answers with what would be done.
     #[serde(default)]
     pub preview: bool,
+    /// The `digest` of a preview. If the call would now do anything else, it fails with `CONFLICT`.
+    pub expect: Option<String>,
 }
 
 #[wire(public)]
@@ -111,6 +115,8 @@ pub struct Rewound {
     /// What git keeps and is not as it was then: each is put back, or says why it stays.
     #[serde(default)]
     pub refs: Vec<RewoundRef>,
+    /// Of a preview: it stands for the turns and rewinds so far, and for the files and refs that would change.
+    pub digest: Option<String>,
 }
 
 #[wire(public)]

@@ -42,6 +42,16 @@ pub struct Goal {
     pub max_rounds: u32,
 }
 
+impl Goal {
+    /// What it is once a rewind has brought it back. The user's next message must not restart work on it.
+    pub fn rewound(self) -> Self {
+        Self {
+            status: if self.status == GoalStatus::Active { GoalStatus::Paused } else { self.status },
+            ..self
+        }
+    }
+}
+
 #[wire(public)]
 #[derive(Copy, Eq)]
 pub enum GoalStatus {

@@ -78,3 +78,24 @@ fn a_call_that_makes_no_sense_is_refused() {
     assert_has(&agent.results()[3], "edit or complete the goal that is set");
     assert_eq!(states(&agent.events()), ["active 0", "blocked 0"]);
 }
+
+#[test]
+fn a_rewind_takes_the_goal_back_and_an_undo_brings_it_again() {
+    let (model, dshd, _) = started("");
+    let agent = dshd.agent();
+    let goal = || agent.slash("/goal")["text"].as_str().unwrap().to_owned();
+    agent.uses("create_goal", json!({"objective": "tidy", "max_goal_rounds": 1}));
+    agent.call("rewind.to", json!({"turn": 1}));
+    assert_eq!(goal(), "There is no goal.");
+    agent.call("rewind.undo", json!({}));
+    assert_eq!(goal(), "The goal is unfinished, with 1 of 1 rounds used: tidy");
+
+    // A command sets its goal before the turn, so the goal stays. It must not send the next turn into rounds.
+    agent.slash("/goal sweep");
+    agent.uses("update_goal", json!({"action": "complete"}));
+    agent.call("rewind.to", json!({"turn": 2}));
+    assert_eq!(goal(), "The goal is paused, with 0 of 20 rounds used: sweep");
+    let requests = model.requests().len();
+    agent.ask("a question");
+    assert_eq!(model.requests().len(), requests + 1);
+}

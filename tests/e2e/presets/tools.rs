@@ -61,7 +61,12 @@ fn export_writes_markdown_or_events_and_replaces_no_file() {
     }
     agent.slash("/btw why");
     let name = format!("session-{}.md", agent.id);
-    assert_has(agent.slash("/export")["text"].as_str().unwrap(), &name);
+    let kept = dshd.home.join("data/export").join(&name).display().to_string();
+    assert_eq!(agent.slash("/export")["text"], format!("Exported to {kept}"));
+    assert_has(agent.slash("/export")["text"].as_str().unwrap(), "-2.md");
+    assert!(!dshd.work.join(&name).exists());
+    agent.slash(&format!("/export {name}"));
+    assert_eq!(dshd.read(&name), std::fs::read_to_string(kept).unwrap());
     assert_has(&dshd.read(&name), "## User\n\n&lt;script>hello");
     for text in [dshd.read(&name), dshd.run(["session", "export", &agent.id, "--format", "md"]).ok().stdout] {
         assert_has(&text, "!echo false$((6 * 7))\n```\n\n```text\nfalse42\n```\n\n*(exit code 0)*");

@@ -341,3 +341,47 @@ fn a_rewind_shows_what_it_will_change_and_in_a_terminal_asks() {
         assert_eq!((terminal.wait(), dshd.read("a").as_str()), (Some(code), content));
     }
 }
+
+#[test]
+fn a_rewind_does_only_what_its_preview_showed_and_an_export_marks_what_it_took_back() {
+    let (_model, dshd) = set_up();
+    dshd.write(".gitignore", "*.db\n");
+    let _daemon = dshd.start();
+    let agent = dshd.agent();
+    agent.ask("$ echo one > made.db");
+    let notes = |turn: u32| agent.call("rewind.diff", json!({"turn": turn}))["notes"].to_string();
+    assert_has(&notes(1), "made.db");
+    agent.ask("$ echo two > made.db");
+    assert_has(&notes(2), "may have changed");
+    agent.ask("$ touch a");
+
+    let previewed = |method: &str, mut params: Value| {
+        params["preview"] = true.into();
+        params["expect"] = agent.call(method, params.clone())["digest"].take();
+        params["preview"] = false.into();
+        params
+    };
+    let refused = |method: &str, params: Value| {
+        assert_has(&agent.try_call(method, params).unwrap_err().message, "changed since the preview");
+    };
+    let all = previewed("rewind.to", json!({"turn": 3, "all": true}));
+    dshd.write("mine", "");
+    refused("rewind.to", all);
+    assert!(dshd.work.join("mine").exists() && dshd.work.join("a").exists());
+
+    let to = previewed("rewind.to", json!({"turn": 3}));
+    agent.call("rewind.to", to.clone());
+    refused("rewind.to", to);
+    let undo = previewed("rewind.undo", json!({"rewind": 1}));
+    agent.ask("later");
+    refused("rewind.undo", undo);
+
+    let export = || dshd.run(["session", "export", &agent.id, "--format", "md"]).ok().stdout;
+    ["## User (rewound)\n\n$ touch a", "## User\n\nlater"]
+        .iter()
+        .for_each(|part| assert_has(&export(), part));
+    agent.call("rewind.undo", previewed("rewind.undo", json!({"rewind": 1})));
+    for part in ["## User\n\n$ touch a", "## User (rewound)\n\nlater", "*A rewind was undone.*"] {
+        assert_has(&export(), part);
+    }
+}

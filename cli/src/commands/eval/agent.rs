@@ -168,6 +168,8 @@ impl Worked {
 }
 
 pub fn markdown(events: &[Event]) -> String {
-    let blocks = events.iter().flat_map(|event| dshd_markdown::markdown(event, subject).unwrap_or_default());
+    let rewinds = dshd_markdown::Rewinds::default();
+    let blocks =
+        events.iter().flat_map(|event| dshd_markdown::markdown(event, &rewinds, subject).unwrap_or_default());
     blocks.map(|block| block + "\n\n").collect()
 }

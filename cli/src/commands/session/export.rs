@@ -5,6 +5,7 @@ use dshd_frontend::{
     terminal::{one_line, say},
     view::subject,
 };
+use dshd_markdown::{Rewinds, markdown};
 use dshd_sdk::{Cx, Json, Result, api::sessions::Summary};
 
 #[derive(clap::ValueEnum, Clone, Copy, Default)]
@@ -25,13 +26,12 @@ pub async fn print(cx: &Cx, session: &Summary, format: Format) -> Result<()> {
             session.cwd
         ));
     }
+    let rewinds = Rewinds::read(cx, &session.id).await?;
     each_event(cx, &session.id, &[], |event| {
         match format {
             Format::Jsonl => say(Json::of(&event).text()),
             Format::Markdown => {
-                dshd_markdown::markdown(&event, subject)?
-                    .iter()
-                    .for_each(|block| say(format_args!("\n{block}")));
+                markdown(&event, &rewinds, subject)?.iter().for_each(|block| say(format_args!("\n{block}")));
             }
         }
         Ok(())

@@ -48,11 +48,16 @@ pub async fn rewind(cx: &Cx, session: String, to: Where) -> Result<()> {
         return list(cx, session).await;
     }
     let only = to.files.then_some(RewindPart::Files).or(to.conversation.then_some(RewindPart::Conversation));
-    let go = async |preview| {
+    let go = async |preview, expect| {
         let (id, all) = (session.clone(), to.all);
         match to.turn.filter(|_| !to.undo) {
-            Some(turn) => while_open(cx, &session, RewindTo { session: id, turn, only, all, preview }).await,
-            None => while_open(cx, &session, UndoRewind { session: id, rewind: to.turn, all, preview }).await,
+            Some(turn) => {
+                while_open(cx, &session, RewindTo { session: id, turn, only, all, preview, expect }).await
+            }
+            None => {
+                while_open(cx, &session, UndoRewind { session: id, rewind: to.turn, all, preview, expect })
+                    .await
+            }
         }
     };
     let show = |rewound: &Rewound| {
@@ -64,7 +69,7 @@ pub async fn rewind(cx: &Cx, session: String, to: Where) -> Result<()> {
     };
     let mut agreed = None;
     if !to.dry_run && !to.yes && io::stdin().is_terminal() && io::stdout().is_terminal() {
-        let planned = go(true).await?;
+        let planned = go(true, None).await?;
         if planned.changes_anything() {
             show(&planned);
             if !tokio::task::spawn_blocking(|| confirm("Rewind? [y/N] ")).await?? {
@@ -73,7 +78,7 @@ pub async fn rewind(cx: &Cx, session: String, to: Where) -> Result<()> {
             agreed = Some(planned);
         }
     }
-    let rewound = go(to.dry_run).await?;
+    let rewound = go(to.dry_run, agreed.as_ref().and_then(|planned| planned.digest.clone())).await?;
     match agreed {
         Some(Rewound { files, kept, refs, .. })
             if (&files, &kept, &refs) == (&rewound.files, &rewound.kept, &rewound.refs) =>

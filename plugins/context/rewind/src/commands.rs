@@ -31,7 +31,7 @@ async fn rewind(plugin: &'static Rewind, cx: Cx, line: CommandLine) -> Result<Co
     let rewound = match words[..] {
         ["undo"] | ["undo", _] => {
             let rewind = words.get(1).map(|word| number(word)).transpose()?;
-            plugin.undo(cx, UndoRewind { session, rewind, all, preview }).await?
+            plugin.undo(cx, UndoRewind { session, rewind, all, preview, expect: None }).await?
         }
         [turn] | [turn, "both" | "conversation" | "files"] => {
             let only = match words.get(1) {
@@ -47,7 +47,7 @@ async fn rewind(plugin: &'static Rewind, cx: Cx, line: CommandLine) -> Result<Co
                     .find(|past| past.turn == turn && past.source.is_none())
                     .map(|past| past.input);
             }
-            plugin.to(cx, RewindTo { session, turn, only, all, preview }).await?
+            plugin.to(cx, RewindTo { session, turn, only, all, preview, expect: None }).await?
         }
         _ => return Err(misuse()),
     };

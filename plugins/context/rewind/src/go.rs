@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use dshd_sdk::{
-    Code, Context, Cx, Error, Result,
+    Code, Context, Cx, Error, Json, Result,
     api::{
         agents::Send,
         content::Block,
@@ -32,13 +32,13 @@ struct Options {
 
 impl Rewind {
     pub(crate) async fn to(&self, cx: Cx, call: RewindTo) -> Result<Rewound> {
-        let RewindTo { session, turn, only, all, preview } = call;
-        self.go(cx, &session, Options { all, preview }, |past| past.before_turn(turn, only)).await
+        let RewindTo { session, turn, only, all, preview, expect } = call;
+        self.go(cx, &session, Options { all, preview }, expect, |past| past.before_turn(turn, only)).await
     }
 
     pub(crate) async fn undo(&self, cx: Cx, call: UndoRewind) -> Result<Rewound> {
-        let UndoRewind { session, rewind, all, preview } = call;
-        self.go(cx, &session, Options { all, preview }, |past| past.before_rewind(rewind)).await
+        let UndoRewind { session, rewind, all, preview, expect } = call;
+        self.go(cx, &session, Options { all, preview }, expect, |past| past.before_rewind(rewind)).await
     }
 
     /// The current state is logged first, so that even a rewind which a crash cut short can be undone.
@@ -47,6 +47,7 @@ impl Rewind {
         cx: Cx,
         session: &str,
         options: Options,
+        expect: Option<String>,
         find: impl FnOnce(&Past) -> Result<Target>,
     ) -> Result<Rewound> {
         cx.handle_cancel();
@@ -57,12 +58,22 @@ impl Rewind {
             _ => Err(Error::new(Code::CONFLICT, "a turn is running; cancel it or wait, then rewind")),
         };
         self.finish(&locked, session, idle().await?.turns).await?;
-        let target = find(&cx.fold::<Past>(session).await?)?;
+        let past = cx.fold::<Past>(session).await?;
+        let target = find(&past)?;
         let has_files = !target.marks.is_empty();
         let plan = if has_files { plan(&locked, &target, options).await } else { Ok(Plan::default()) };
         let mut plan = plan.context("the files cannot be rewound, so nothing was changed")?;
+        let digest = digest(&past, &target, &plan);
+        if expect.is_some_and(|expected| expected != digest) {
+            let message =
+                "the session or its files have changed since the preview, so nothing was done; look again";
+            return Err(Error::new(Code::CONFLICT, message));
+        }
         if options.preview || (target.position.is_none() && !has_files) {
-            return Ok(report(&target, plan, options));
+            return Ok(Rewound {
+                digest: options.preview.then_some(digest),
+                ..report(&target, plan, options)
+            });
         }
 
         let (seq, workspace) = (idle().await?.seq, &locked.workspace);
@@ -73,6 +84,7 @@ impl Rewind {
             files: has_files.then(|| snapshot(&plan.from)),
             made: has_files.then(|| snapshot(&plan.to)),
             to: Some(target.name.clone()),
+            changes_files: Some(!plan.files.is_empty() || plan.refs.iter().any(|it| it.shown.kept.is_none())),
         };
         let rewound = target.position.map(|position| HistoryRewound { position }.into());
         cx.call(Append::new(session, [NewEvent::from(left)].into_iter().chain(rewound)).synced()).await?;
@@ -91,17 +103,21 @@ impl Rewind {
         }
         let rewound = report(&target, plan, options);
         if target.position.is_none() && rewound.changes_anything() {
-            self.tell_model(&cx, session, &rewound).await?;
+            self.tell_model(&cx, session, &target, &rewound).await?;
         }
         Ok(rewound)
     }
 
-    async fn tell_model(&self, cx: &Cx, session: &str, rewound: &Rewound) -> Result<()> {
+    async fn tell_model(&self, cx: &Cx, session: &str, target: &Target, rewound: &Rewound) -> Result<()> {
         let refs = rewound.refs.iter().filter(|it| it.kept.is_none()).map(RewoundRef::to_string);
         let files: Vec<_> = refs.chain(rewound.files.iter().cloned()).collect();
         let more = if files.len() > NAMED_FILES { " and more" } else { "" };
         let named = &files[..files.len().min(NAMED_FILES)];
-        let text = format!("The user has put files back to an earlier state: {named:?}{more}.");
+        let done = match target.is_undo {
+            true => "undone a rewind, so these files are as they were before it",
+            false => "put files back to an earlier state",
+        };
+        let text = format!("The user has {done}: {named:?}{more}.");
         let (session, content, source) = (session.to_owned(), vec![Block::text(text)], Some(self.id.clone()));
         cx.call(Send { session, content, key: None, delivery: Delivery::Inject, source }).await
     }
@@ -116,6 +132,17 @@ async fn plan(
     let calls = Calls::read(workspace.cx, data, &target.marks, target.time).await?;
     let Options { all, preview } = options;
     workspace.run(Task::Plan(PlanRequest { marks: target.marks.clone(), calls, all, preview })).await
+}
+
+/// It leaves out whether the conversation goes back, so a preview of both parts also serves for the files alone.
+fn digest(past: &Past, target: &Target, plan: &Plan) -> String {
+    let refs: Vec<_> = plan.refs.iter().map(|it| it.shown.clone()).filter(|it| it.kept.is_none()).collect();
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(format!("{} {} {}", target.name, past.turns.len(), past.rewinds.len()).as_bytes());
+    for list in [Json::of(&plan.files), Json::of(&plan.removed), Json::of(&refs)] {
+        hasher.update(list.text().as_bytes());
+    }
+    hasher.finalize().to_string()
 }
 
 fn report(
@@ -143,5 +170,5 @@ fn report(
         format!("In git, {undone} of {} {noun} {verb} taken back.", refs.len())
     });
     let sentences = [conversation, restored, spared, skipped, in_git].into_iter().flatten().chain(notices);
-    Rewound { summary: sentences.collect::<Vec<_>>().join(" "), files, removed, kept, refs }
+    Rewound { summary: sentences.collect::<Vec<_>>().join(" "), files, removed, kept, refs, digest: None }
 }

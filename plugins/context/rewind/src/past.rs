@@ -49,6 +49,8 @@ pub struct Left {
     pub made: Option<Snapshot>,
     /// Where it went, such as `turn 3`.
     pub to: Option<String>,
+    /// Whether it had any file or ref to change. Older logs do not say.
+    pub changes_files: Option<bool>,
 }
 
 impl LogEvent for Left {
@@ -58,6 +60,8 @@ impl LogEvent for Left {
 /// A state to go to.
 pub struct Target {
     pub name: String,
+    /// It is the state that a rewind left.
+    pub is_undo: bool,
     pub position: Option<u64>,
     /// Its snapshot and all later ones. Empty if the files stay as they are.
     pub marks: Vec<Mark>,
@@ -124,6 +128,7 @@ impl Past {
         let marks = if only == Some(RewindPart::Conversation) { &[] } else { self.marks_from(index)? };
         Ok(Target {
             name: format!("turn {turn}"),
+            is_undo: false,
             position: (only != Some(RewindPart::Files)).then(|| self.turns[index].start - 1),
             marks: marks.to_vec(),
             time: self.turns[index].time,
@@ -144,6 +149,7 @@ impl Past {
         let marks = mark.map_or_else(Vec::new, |mark| self.marks[mark..].to_vec());
         Ok(Target {
             name: format!("rewind {}", summary.rewind),
+            is_undo: true,
             position: *position,
             marks,
             time: summary.time,
@@ -217,7 +223,7 @@ impl Past {
         }
     }
 
-    fn note_rewind(&mut self, Left { position, files, made, to }: Left, event: &Event) {
+    fn note_rewind(&mut self, Left { position, files, made, to, .. }: Left, event: &Event) {
         let only = match (position, &files) {
             (None, _) => Some(RewindPart::Files),
             (_, None) => Some(RewindPart::Conversation),

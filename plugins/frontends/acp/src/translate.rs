@@ -4,14 +4,17 @@ use std::collections::HashMap;
 
 use dshd_frontend::{terminal::one_line, view::subject};
 use dshd_markdown::fenced;
-use dshd_sdk::api::{
-    approval::{self, Exhibit, ExhibitFormat, OpenQuestion},
-    content::{Block, Image, text_of},
-    llm::{Delta, Reply, Stop},
-    log::{Event, LoggedCall, Record},
-    sessions::{Followed, Live},
-    tasks::Todo,
-    tools::{FileDetail, ToolKind, ToolResult},
+use dshd_sdk::{
+    Rewindable,
+    api::{
+        approval::{self, Exhibit, ExhibitFormat, OpenQuestion},
+        content::{Block, Image, text_of},
+        llm::{Delta, Reply, Stop},
+        log::{Event, LoggedCall, Record},
+        sessions::{Followed, Live},
+        tasks::Todo,
+        tools::{FileDetail, ToolKind, ToolResult},
+    },
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -33,6 +36,7 @@ pub struct Translator {
     reasoning: String,
     answer: String,
     outputs: HashMap<String, String>,
+    todos: Rewindable<Vec<Todo>>,
 }
 
 impl Translator {
@@ -92,10 +96,18 @@ impl Translator {
                 return changed.map(|reply| said(format!("\n\n{reply}"))).into_iter().collect();
             }
             Record::Todos(written) => {
-                let entry = |Todo { content, status }| PlanEntry { content, status, priority: "medium" };
-                Update::Plan { entries: written.todos.into_iter().map(entry).collect() }
+                self.todos.set(event.seq, written.todos);
+                self.plan()
             }
-            Record::HistoryRewound(_) if echo => said("\n\n*(The conversation was rewound.)*\n\n".to_owned()),
+            Record::HistoryRewound(rewound) => {
+                let before = self.todos.get().cloned();
+                self.todos.rewind(event.seq, rewound.position);
+                let note = echo.then(|| said("\n\n*(The conversation was rewound.)*\n\n".to_owned()));
+                return note
+                    .into_iter()
+                    .chain((before.as_ref() != self.todos.get()).then(|| self.plan()))
+                    .collect();
+            }
             Record::Notice(notice) => said(format!("{}\n\n", notice.text)),
             Record::SessionTitled(titled) => Update::Info { title: titled.title },
             Record::Settings(settings) => match settings.permission {
@@ -105,6 +117,11 @@ impl Translator {
             _ => return Vec::new(),
         };
         vec![update]
+    }
+
+    fn plan(&self) -> Update {
+        let entry = |Todo { content, status }| PlanEntry { content, status, priority: "medium" };
+        Update::Plan { entries: self.todos.get().into_iter().flatten().cloned().map(entry).collect() }
     }
 
     /// Sends what the deltas have not.

@@ -78,12 +78,13 @@ const CHECKED: &[Checked] = &[
     drives("approval.hold", Some(APPROVE), "session"),
     reads("sessions.request", None, "session step"),
     reads("sessions.verify", None, "session"),
+    reads("export.read", None, "session format"),
     drives("sessions.rename", None, "session title"),
     drives("sessions.archive", None, "session archived"),
     drives("sessions.fork", None, "session into position"),
     drives("sessions.delete", None, "session"),
-    drives("rewind.to", None, "session turn only all preview"),
-    drives("rewind.undo", None, "session rewind all preview"),
+    drives("rewind.to", None, "session turn only all preview expect"),
+    drives("rewind.undo", None, "session rewind all preview expect"),
 ];
 
 pub(crate) fn checked(method: &str) -> Option<&'static Checked> {

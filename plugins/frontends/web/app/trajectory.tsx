@@ -1,29 +1,37 @@
 // The log as it is: a timeline, each event's payload, and the request of any step.
 
+import type { api } from "dshd/client";
 import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
-import { call } from "./state/daemon.ts";
+import { History, Wire } from "./request.tsx";
+import { route } from "./state/route.ts";
 import type { Session } from "./state/session.ts";
 import { type Event, textOf } from "./state/transcript.ts";
 import { Json } from "./ui/code.tsx";
-import { useLoad } from "./ui/hooks.ts";
-import { Copy, Fold, IconButton, Problem } from "./ui/parts.tsx";
+import { Fold, IconButton } from "./ui/parts.tsx";
 import { duration, t } from "./ui/text.ts";
 
-/** In pixels, as in the style sheet. Only the rows in view are drawn. */
-const ROW = 28;
+/** In pixels. Only the rows in view are drawn. */
+const ROW = matchMedia("(pointer: coarse)").matches ? 44 : 28;
 /** The timeline has at most this many bars: the newest, or those around the chosen event. */
 const BARS = 400;
 
-/** A longer body, as one with images, is shown up to here. Copying takes all of it. */
-const BODY_CHARS = 200_000;
+/** The events that belong to the step that is open. Others, such as a title or new input, only fall in its time. */
+const OF_STEP = /^(step|request|assistant|tool|nested)\/|^user\/message$/;
 
 type Lane = "input" | "model" | "tools";
 
+interface Step {
+  number: number;
+  attempts: api.RequestStart[];
+}
+
 interface Row {
   event: Event;
-  step: number;
+  step?: Step | undefined;
+  /** The one that it starts, or whose route or failure it gives. */
+  attempt?: api.RequestStart | undefined;
   lane?: Lane;
   /** Until the event that answers it. */
   ms?: number;
@@ -33,11 +41,15 @@ export function Trajectory({ session }: { session: Session }): VNode {
   const { events } = session.log;
   const all = useMemo(() => measure(events), [events.length]);
   const [filter, setFilter] = useState("");
-  const rows = useMemo(
-    () => all.filter(({ event }) => !filter || `${event.type} ${gist(event)}`.includes(filter)),
-    [all, filter],
-  );
+  const rows = useMemo(() => {
+    const wanted = filter.trim().toLowerCase();
+    return all.filter(
+      ({ event }) => !wanted || `${event.type} ${gist(event)}`.toLowerCase().includes(wanted),
+    );
+  }, [all, filter]);
   const [seq, setSeq] = useState<number>();
+  const place = route.value[3];
+  useLayoutEffect(() => setSeq(place ? Number(place) : undefined), [place]);
   const [top, setTop] = useState(0);
   const list = useRef<HTMLDivElement>(null);
   const chosen = seq === undefined ? undefined : all[seq];
@@ -52,39 +64,57 @@ export function Trajectory({ session }: { session: Session }): VNode {
       );
   }, [index]);
   const onKeyDown = (event: KeyboardEvent): void => {
-    const next = !event.altKey && rows[index + ({ ArrowDown: 1, ArrowUp: -1 }[event.key] ?? NaN)];
+    const page = Math.floor(list.current!.clientHeight / ROW);
+    const by = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[
+      event.key
+    ];
+    const next = by && !event.altKey && rows[Math.max(0, Math.min(index + by, rows.length - 1))];
     if (!next) return;
     event.preventDefault();
     setSeq(next.event.seq);
   };
+  const close = (): void => {
+    setSeq(undefined);
+    list.current!.focus();
+  };
 
   const first = Math.max(0, Math.floor(top / ROW) - 10);
+  const drawn = rows.slice(first, first + 20 + innerHeight / ROW);
   return (
-    <div class="split">
-      <section class="trajectory">
+    <div class="split inspecting" onKeyDown={(event) => event.key === "Escape" && chosen && close()}>
+      <div class="trajectory">
         <Timeline rows={all} chosen={chosen} onPick={setSeq} />
-        <input
-          type="search"
-          placeholder={t("Filter events")}
-          value={filter}
-          onInput={(e) => setFilter(e.currentTarget.value)}
-        />
+        <div class="row">
+          <input
+            type="search"
+            aria-label={t("Filter events")}
+            placeholder={t("Filter events")}
+            value={filter}
+            onInput={(e) => setFilter(e.currentTarget.value)}
+          />
+          <small role="status">{filter && t("Events found: {}", rows.length)}</small>
+        </div>
         <div
           ref={list}
           class="events"
-          role="listbox"
+          role={rows.length > 0 ? "listbox" : "group"}
           tabindex={0}
           aria-label={t("Events")}
+          aria-activedescendant={chosen && drawn.includes(chosen) ? `event-${seq}` : undefined}
           onKeyDown={onKeyDown}
           onScroll={(e) => setTop(e.currentTarget.scrollTop)}
         >
           <div style={{ height: `${rows.length * ROW}px`, paddingTop: `${first * ROW}px` }}>
-            {rows.slice(first, first + 20 + innerHeight / ROW).map(({ event, lane, ms }) => (
+            {drawn.map(({ event, lane, ms }, at) => (
               <div
                 key={event.seq}
+                id={`event-${event.seq}`}
                 class="row"
+                style={{ height: `${ROW}px` }}
                 role="option"
                 aria-selected={event.seq === seq}
+                aria-posinset={first + at + 1}
+                aria-setsize={rows.length}
                 onClick={() => setSeq(event.seq)}
               >
                 <small>{event.seq}</small>
@@ -95,8 +125,8 @@ export function Trajectory({ session }: { session: Session }): VNode {
             ))}
           </div>
         </div>
-      </section>
-      {chosen && <Details key={seq} session={session} row={chosen} onClose={() => setSeq(undefined)} />}
+      </div>
+      {chosen && <Details key={seq} session={session.id} row={chosen} onClose={close} />}
     </div>
   );
 }
@@ -104,17 +134,23 @@ export function Trajectory({ session }: { session: Session }): VNode {
 /** Pairs each event that begins something with the one that ends it. */
 function measure(events: Event[]): Row[] {
   const open = new Map<string, Row>();
-  let step = 0;
+  let step: Step | undefined;
   return events.map((event) => {
-    if (event.type === "step/start") step = event.data.step;
-    const row: Row = { event, step };
+    const { type, data } = event;
+    const row: Row = { event };
+    if (type === "step/start") step = { number: data.step, attempts: [] };
+    if (OF_STEP.test(type) && !("purpose" in data)) {
+      if (type === "request/start") step?.attempts.push(data);
+      row.step = step;
+      if (type.startsWith("request/") && type !== "request/header") row.attempt = step?.attempts.at(-1);
+    }
+    if (type === "step/end") step = undefined;
     const begin = (name: string, lane?: Lane): void => void open.set(name, Object.assign(row, { lane }));
     const end = (name: string): void => {
       const began = open.get(name);
       if (began) began.ms = event.time - began.event.time;
       open.delete(name);
     };
-    const { type, data } = event;
     if (type === "user/message") row.lane = "input";
     else if (type === "turn/start" || type === "step/start") begin(type);
     else if (type === "turn/end" || type === "step/end") end(type.replace("end", "start"));
@@ -159,18 +195,17 @@ function Timeline({
   const length = Math.max(1, ...shown.map(({ start, ms = 0 }) => start + ms - origin));
   const lanes = { input: t("Input"), model: t("Model"), tools: t("Tools") };
   return (
-    <div class="timeline">
+    // The list has all that this shows, so it is for the eye and the pointer alone.
+    <div class="timeline" aria-hidden="true">
       {Object.entries(lanes).map(([name, label]) => [
         <small>{label}</small>,
         <div class="lane">
           {shown
             .filter(({ lane }) => lane === name)
             .map(({ event, start, ms = 0 }) => (
-              <button
+              <span
                 key={event.seq}
-                class={name}
-                tabindex={-1}
-                aria-pressed={event === chosen?.event}
+                class={event === chosen?.event ? `${name} chosen` : name}
                 title={`${event.type} ${duration(ms)}`}
                 style={{ left: `${(99.5 * (start - origin)) / length}%`, width: `${(99.5 * ms) / length}%` }}
                 onClick={() => onPick(event.seq)}
@@ -183,17 +218,12 @@ function Timeline({
   );
 }
 
-function Details({
-  session,
-  row: { event, step, ms },
-  onClose,
-}: {
-  session: Session;
-  row: Row;
-  onClose: () => void;
-}): VNode {
+function Details({ session, row, onClose }: { session: string; row: Row; onClose: () => void }): VNode {
+  const { event, ms, step, attempt } = row;
+  const last = step?.attempts.at(-1);
+  const side = sideRequestOf(event);
   return (
-    <aside class="details">
+    <section class="details" aria-label={t("The chosen event")} tabIndex={0}>
       <div class="row spread">
         <h2>{event.type}</h2>
         <IconButton icon="close" label={t("Close")} onClick={onClose} />
@@ -203,56 +233,34 @@ function Details({
         {ms !== undefined && ` · ${duration(ms)}`}
       </p>
       <Json value={event.data} />
-      {step > 0 && (
-        <>
-          <Fold summary={t("The request of step {}", step)}>
-            {() => <Request session={session.id} step={step} />}
-          </Fold>
-          <Fold summary={t("The HTTP body of step {}", step)}>
-            {() => <Wire session={session.id} step={step} />}
-          </Fold>
-        </>
-      )}
-    </aside>
-  );
-}
-
-function Request({ session, step }: { session: string; step: number }): VNode {
-  const { value, error } = useLoad(() => call("sessions.request", { session, step }), [session, step]);
-  if (!value) return <Problem text={error} />;
-  const { system, tools, ...sampling } = value.header;
-  return (
-    <>
-      <div class="row spread">
-        <small class="clip">{value.digest}</small>
-        <Copy text={JSON.stringify(value, null, 2)} />
-      </div>
-      <Json value={sampling} />
-      <Fold summary={t("System prompt")}>{() => <p class="plain">{system}</p>}</Fold>
-      <Fold summary={`${t("Tools")} (${tools.length})`}>{() => <Json value={tools} />}</Fold>
-      {value.messages.map((message) => (
-        <Fold
-          summary={[<b>{message.role}</b>, <span class="clip">{textOf(message.content).slice(0, 200)}</span>]}
-        >
-          {() => <Json value={message} />}
+      {side !== undefined && (
+        <Fold summary={t("The history of this side request")}>
+          {() => <History session={session} position={side} />}
         </Fold>
-      ))}
-    </>
+      )}
+      {step &&
+        last &&
+        (attempt && attempt !== last ? (
+          <Fold summary={t("The history of attempt {}", step.attempts.indexOf(attempt) + 1)}>
+            {() => <History session={session} position={attempt.position} />}
+          </Fold>
+        ) : (
+          <>
+            <Fold summary={t("The request of step {}", step.number)}>
+              {() => <Wire key={step.attempts.length} session={session} step={step.number} />}
+            </Fold>
+            <Fold summary={t("The history of step {}", step.number)}>
+              {() => <History session={session} position={last.position} />}
+            </Fold>
+          </>
+        ))}
+    </section>
   );
 }
 
-function Wire({ session, step }: { session: string; step: number }): VNode {
-  const { value, error } = useLoad(() => call("llm.wire", { session, step }), [session, step]);
-  if (!value) return <Problem text={error} />;
-  const { body, warning } = value;
-  return (
-    <>
-      <Problem text={warning} />
-      <div class="row spread">
-        <small>{body.length > BODY_CHARS && t("Only its start is shown. Copy it to get all of it.")}</small>
-        <Copy text={body} />
-      </div>
-      <p class="plain wire">{body.slice(0, BODY_CHARS)}</p>
-    </>
-  );
+/** The position of the side request, such as a title's, that an event is about. */
+function sideRequestOf({ seq, type, data }: Event): number | undefined {
+  if (type === "side/request") return seq;
+  if (type === "side/reply") return data.request;
+  return type === "request/start" && data.purpose ? data.position : undefined;
 }

@@ -1,5 +1,7 @@
 //! A log as Markdown, in which the text of users, models and tools stays text.
 
+mod rewinds;
+
 use dshd_sdk::{
     Result,
     api::{
@@ -10,13 +12,17 @@ use dshd_sdk::{
         user_shell::ShellRan,
     },
 };
+pub use rewinds::Rewinds;
 
 const USER_RAN: &str = "**The user ran**";
 
 /// The blocks of Markdown for one event. `subject` says what is shown of a call.
-pub fn markdown(event: &Event, subject: fn(&LoggedCall) -> String) -> Result<Vec<String>> {
+pub fn markdown(event: &Event, rewinds: &Rewinds, subject: fn(&LoggedCall) -> String) -> Result<Vec<String>> {
     Ok(match event.record()? {
-        Some(record) => of_record(record, subject),
+        Some(Record::HistoryRewound(rewound)) if rewinds.is_undo(event.seq, rewound.position) => {
+            vec!["*A rewind was undone.*".to_owned()]
+        }
+        Some(record) => of_record(record, rewinds.took_back(event.seq), subject),
         None if event.kind == ShellRan::TYPE => of_shell(&event.data.parse()?),
         None if event.kind == CommandResult::TYPE => of_command(event.data.parse()?),
         None => Vec::new(),
@@ -44,11 +50,12 @@ fn of_command(CommandResult { line, outcome }: CommandResult) -> Vec<String> {
     [USER_RAN.to_owned(), fenced("", &line)].into_iter().chain(result).collect()
 }
 
-fn of_record(record: Record, subject: fn(&LoggedCall) -> String) -> Vec<String> {
+fn of_record(record: Record, is_rewound: bool, subject: fn(&LoggedCall) -> String) -> Vec<String> {
     match record {
         Record::UserMessage(message) if message.source.is_none() => {
             let parts = message.content.iter().filter_map(prose);
-            ["## User".to_owned()].into_iter().chain(parts).chain(["## Assistant".to_owned()]).collect()
+            let heading = |who: &str| format!("## {who}{}", if is_rewound { " (rewound)" } else { "" });
+            [heading("User")].into_iter().chain(parts).chain([heading("Assistant")]).collect()
         }
         Record::AssistantMessage(reply) => {
             let mark = match reply.stop {

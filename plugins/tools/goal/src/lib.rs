@@ -1,17 +1,17 @@
 //! Goals: the agent is sent back to an objective until it is met, or the rounds have run out.
 //!
-//! The goal is the last `goal/changed` in the log. While it is active, [`GoalDriver`] is an entry of
-//! the session's own, so a session without one pays nothing.
+//! The goal is the last `goal/changed` in the log that no rewind has taken back. While it is active,
+//! [`GoalDriver`] is an entry of the session's own, so a session without one pays nothing.
 
 mod driver;
 
 pub use driver::GoalDriver;
 use dshd_sdk::{
-    Code, Cx, Declare, Error, Fold, Handlers, Plugin, Result, Shown,
+    Code, Cx, Declare, Error, Fold, Handlers, Plugin, Result, Rewindable, Shown,
     api::{
         agents::{Configure, SessionData},
         commands::{Command, CommandLine, CommandOutcome},
-        log::{Outcome, Settings, TurnEnd},
+        log::{HistoryRewound, Outcome, Settings, TurnEnd},
         sessions::Append,
         tasks::{Goal, GoalStatus},
     },
@@ -144,8 +144,8 @@ async fn current(cx: &Cx) -> Result<Option<Goal>> {
 struct Change {
     goal: Goal,
     key: Option<String>,
-    /// The goal was active, and a turn has been cancelled since. That pauses it, also if a fault kept
-    /// the pause from being logged.
+    /// The goal was active, and a turn has been cancelled since, or a rewind has brought it back. That pauses
+    /// it, also if the pause is not logged yet.
     is_cancelled: bool,
 }
 
@@ -157,22 +157,34 @@ impl Change {
 
 async fn last_change(cx: &Cx) -> Result<Option<Change>> {
     let SessionData { session, .. } = cx.scope_data().await?;
-    Ok(cx.fold::<LastChange>(&session).await?.0)
+    Ok(cx.fold::<LastChange>(&session).await?.0.get().cloned())
 }
 
 #[derive(Clone, Default)]
-struct LastChange(Option<Change>);
+struct LastChange(Rewindable<Change>);
 
 impl Fold for LastChange {
     fn declare(on: &mut Handlers<Self>) {
         on.event(|Self(last), goal: Goal, event| {
-            *last = Some(Change { goal, key: event.key.clone(), is_cancelled: false });
+            last.set(event.seq, Change { goal, key: event.key.clone(), is_cancelled: false });
         });
-        on.event(|Self(last), end: TurnEnd, _| {
-            if let Some(last) = last.as_mut().filter(|_| end.outcome == Outcome::Cancelled) {
-                last.is_cancelled = last.goal.status == GoalStatus::Active;
+        on.event(|last, end: TurnEnd, event| {
+            if end.outcome == Outcome::Cancelled {
+                last.pause(event.seq);
             }
         });
+        on.event(|last, HistoryRewound { position }, event| {
+            last.0.rewind(event.seq, position);
+            last.pause(event.seq);
+        });
+    }
+}
+
+impl LastChange {
+    fn pause(&mut self, seq: u64) {
+        if let Some(active) = self.0.get().filter(|last| last.goal.status == GoalStatus::Active).cloned() {
+            self.0.set(seq, Change { is_cancelled: true, ..active });
+        }
     }
 }
 

@@ -62,6 +62,7 @@ pub fn diff(worker: &Worker, DiffRequest { marks, to, calls }: &DiffRequest) -> 
             by_path.entry(change.path.clone()).or_insert(change).new = new;
         }
     }
+    let unsaved = super::unsaved::note(&scanner, by_path.values());
     let is_shown = |change: &Change| {
         let is_hidden = upward(&change.path).any(|path| scanner.hides(path, path != change.path));
         is_saved(change.old) && is_saved(change.new) && !is_hidden
@@ -90,6 +91,7 @@ pub fn diff(worker: &Worker, DiffRequest { marks, to, calls }: &DiffRequest) -> 
         written += text.len().min(limit);
         collector.add(part, &text);
     }
+    collector.diff.notes.extend(unsaved);
     Ok(collector.diff)
 }
 

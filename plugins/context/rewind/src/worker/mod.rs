@@ -17,6 +17,7 @@ mod secrets;
 mod span;
 mod store;
 mod tree;
+mod unsaved;
 
 use std::{
     io::{self, Write},

@@ -8,19 +8,26 @@ import { call } from "../state/daemon.ts";
 import { href } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
 import { textOf } from "../state/transcript.ts";
+import { Action, useSettled } from "../ui/actions.tsx";
 import { Fold, IconButton } from "../ui/parts.tsx";
 import { type Phrase, t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
 import { PendingCommand } from "./commands.tsx";
 import { Jobs } from "./panels.tsx";
 import { Question } from "./question.tsx";
+import { UnsentAnswers } from "./unsent.tsx";
 
-const GOAL: Record<api.GoalStatus, Phrase> = {
+const GOAL: Record<Exclude<api.GoalStatus, "complete">, Phrase> = {
   active: "Goal",
   paused: "Goal paused",
-  complete: "Goal reached",
   blocked: "Goal blocked",
   "out-of-rounds": "Goal out of rounds",
+};
+
+const TODO: Record<api.TodoStatus, Phrase> = {
+  pending: "to do",
+  in_progress: "in progress",
+  completed: "done",
 };
 
 export function Dock({ session }: { session: Session }): VNode {
@@ -31,38 +38,36 @@ export function Dock({ session }: { session: Session }): VNode {
   const isPlanning = plan !== undefined && !plan.disabled;
   const withdraw = act((key: string) => call("agents.withdraw", { session: session.id, key }));
   // The dock shows what comes of it.
-  const command = act((line: string) => session.command(line).then(() => (session.said.value = undefined)));
+  const command = (line: string) => () => session.command(line).then(() => (session.said.value = undefined));
+  const isGoalSettled = useSettled(`${goal?.status} ${goal?.objective}`);
   return (
     <div class="dock">
       {isPlanning && (
         <div class="row">
           <b>{t("Plan mode")}</b>
           <span class="clip muted">{t("Nothing is changed until you accept a plan.")}</span>
-          <button class="quiet" onClick={() => command("/plan off")}>
+          <Action class="quiet" run={command("/plan off")}>
             {t("Leave")}
-          </button>
+          </Action>
         </div>
       )}
-      {goal && (goal.status !== "complete" || turn) && (
+      {goal && goal.status !== "complete" && (
         <div class="row">
           <b>{t(GOAL[goal.status])}</b>
           <span class="clip" title={goal.objective}>
             {goal.objective}
           </span>
           <small>{`${goal.rounds}/${goal.maxRounds}`}</small>
-          {goal.status !== "complete" && (
-            <button
-              class="quiet"
-              onClick={() => command(goal.status === "active" ? "/goal pause" : "/goal resume")}
-            >
-              {goal.status === "active" ? t("Pause") : t("Resume")}
-            </button>
-          )}
+          <Action
+            class="quiet"
+            disabled={!isGoalSettled}
+            run={command(goal.status === "active" ? "/goal pause" : "/goal resume")}
+          >
+            {goal.status === "active" ? t("Pause") : t("Resume")}
+          </Action>
         </div>
       )}
-      {(turn ? todos.length > 0 : todos.some(({ status }) => status !== "completed")) && (
-        <Todos todos={todos} />
-      )}
+      {todos.some(({ status }) => turn?.wroteTodos || status !== "completed") && <Todos todos={todos} />}
       {session.log.hasJobs && <Jobs session={session} />}
       {helpers.map(({ session: id }) => (
         <a key={id} class="row" href={href("session", id)}>
@@ -81,6 +86,7 @@ export function Dock({ session }: { session: Session }): VNode {
       {session.commands.pending.value.map((pending) => (
         <PendingCommand key={pending} commands={session.commands} pending={pending} />
       ))}
+      <UnsentAnswers session={session} />
       {question && <Question open={question} session={session.id} hasKeys />}
     </div>
   );
@@ -100,7 +106,10 @@ function Todos({ todos }: { todos: api.Todo[] }): VNode {
       {() => (
         <ul class="todos">
           {todos.map(({ content, status }) => (
-            <li class={status}>{content}</li>
+            <li class={status}>
+              {content}
+              <span class="unseen"> ({t(TODO[status])})</span>
+            </li>
           ))}
         </ul>
       )}

@@ -6,8 +6,9 @@ import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
 import { questions } from "../state/catalog.ts";
 import { call } from "../state/daemon.ts";
+import { href, route } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
-import { type Item, textOf } from "../state/transcript.ts";
+import { GO_ON, type Item, textOf } from "../state/transcript.ts";
 import { useClock, useLoad } from "../ui/hooks.ts";
 import { Markdown } from "../ui/markdown.tsx";
 import { Copy, Fold, IconButton, Problem, ticked } from "../ui/parts.tsx";
@@ -23,11 +24,14 @@ const MORE = 12;
 const AHEAD = 1500;
 
 export function Messages({ session }: { session: Session }): VNode {
-  const { items, turn } = session.log;
+  const { items, turn, events } = session.log;
   const [scroller, content] = [useRef<HTMLDivElement>(null), useRef<HTMLDivElement>(null)];
   // Undefined while the view sticks to the end.
   const [held, setHeld] = useState<number>();
   const from = Math.max(0, Math.min(held ?? Infinity, items.length - FIRST));
+  // Where drawing ends, after a jump to an event far from the end.
+  const [until, setUntil] = useState(Infinity);
+  const isWhole = until >= items.length;
   const view = useRef({ sticks: true, top: 0, from, fromEnd: 0 }).current;
 
   const toEnd = (): void => {
@@ -38,11 +42,14 @@ export function Messages({ session }: { session: Session }): VNode {
   const stick = (): void => {
     view.sticks = true;
     setHeld(undefined);
+    setUntil(Infinity);
     toEnd();
   };
   const onScroll = (): void => {
     const { scrollTop, scrollHeight, clientHeight } = scroller.current!;
-    if (scrollHeight - scrollTop - clientHeight < 8) view.sticks = true;
+    const below = scrollHeight - scrollTop - clientHeight;
+    if (below < AHEAD) setUntil(isWhole ? Infinity : until + MORE);
+    if (below < 8 && isWhole) view.sticks = true;
     else if (scrollTop < view.top) view.sticks = false;
     view.top = scrollTop;
     setHeld(view.sticks ? undefined : scrollTop < AHEAD ? Math.max(0, from - MORE) : from);
@@ -62,6 +69,28 @@ export function Messages({ session }: { session: Session }): VNode {
   }, []);
   useLayoutEffect(stick, [session.sent.value]);
 
+  const [, , part, place] = route.value;
+  const wanted = part === "chat" && /^\d+$/.test(place ?? "") ? Number(place) : undefined;
+  const isLogged = wanted !== undefined && wanted < events.length;
+  // A rewind makes a new list.
+  const marked = useMemo(() => (isLogged ? session.log.indexOf(wanted) : -1), [wanted, isLogged, items]);
+  const mark = useRef<HTMLDivElement>(null);
+  const [jumps, setJumps] = useState(0);
+  useLayoutEffect(() => {
+    if (marked < 0) return;
+    view.sticks = false;
+    setHeld(Math.max(0, marked - MORE));
+    setUntil(marked + FIRST < items.length ? marked + FIRST : Infinity);
+    setJumps(jumps + 1);
+  }, [wanted, isLogged]);
+  useLayoutEffect(() => {
+    if (jumps === 0 || !mark.current) return;
+    mark.current.querySelector<HTMLElement>(":scope > .fold > [aria-expanded=false]")?.click();
+    mark.current.focus({ preventScroll: true });
+    scroller.current!.scrollTop = mark.current.offsetTop - scroller.current!.clientHeight / 4;
+    onScroll();
+  }, [jumps]);
+
   // What the user unfolds stays where it is.
   const onClick = ({ target }: MouseEvent): void => {
     if ((target as Element).closest(".summary") && !turn) view.sticks = false;
@@ -69,23 +98,72 @@ export function Messages({ session }: { session: Session }): VNode {
 
   return (
     <div class="messages">
-      <div ref={scroller} class="scroller" onScroll={onScroll} onClick={onClick}>
+      {isLogged && marked < 0 && (
+        <p class="banner" role="status">
+          {t("A rewind took that message out of the conversation.")}{" "}
+          <a href={href("session", session.id, "trajectory", String(wanted))}>
+            {t("Show it in the trajectory")}
+          </a>
+        </p>
+      )}
+      <div
+        ref={scroller}
+        class="scroller"
+        role="region"
+        aria-label={t("Conversation")}
+        tabIndex={0}
+        onScroll={onScroll}
+        onClick={onClick}
+      >
         <div ref={content} class="column" role="log" aria-live="off">
           {from > 0 && (
             <button class="quiet" onClick={() => ((view.sticks = false), setHeld(Math.max(0, from - FIRST)))}>
               {t("Earlier messages")}
             </button>
           )}
-          {items.slice(from).map((item) => (
-            <Kept key={item.kind + item.seq} session={session} item={item} />
-          ))}
-          {turn && <Progress session={session} />}
+          {items.slice(from, until).map((item, at) => {
+            const kept = <Kept key={item.kind + item.seq} session={session} item={item} />;
+            return from + at !== marked ? (
+              kept
+            ) : (
+              <div key={`marked ${item.seq}`} ref={mark} class="marked" aria-current="true" tabIndex={-1}>
+                {kept}
+              </div>
+            );
+          })}
+          {!isWhole && (
+            <button class="quiet" onClick={() => setUntil(until + FIRST)}>
+              {t("Later messages")}
+            </button>
+          )}
+          {isWhole && turn && <Progress session={session} />}
         </div>
       </div>
       {held !== undefined && (
         <IconButton icon="down" class="to-end" label={t("To the end")} onClick={stick} />
       )}
+      <Announcer session={session} />
     </div>
+  );
+}
+
+/** Tells a screen reader when a turn has ended or must wait. A question and a failure are alerts of their own. */
+function Announcer({ session }: { session: Session }): VNode {
+  const { items, events, retry } = session.log;
+  // What was in the log when the chat was opened is no news.
+  const known = useRef(0);
+  known.current ||= events.length;
+  const last = items.findLast((item) => item.kind === "end" || item.seq < known.current);
+  const end = last?.kind === "end" && last.seq >= known.current ? last.end : undefined;
+  return (
+    <p class="unseen announcer" role="status">
+      {end && end.outcome !== "failed" && (
+        <span key={end.turn}>
+          {end.outcome === "completed" ? t("The reply has ended.") : t("The turn was stopped.")}
+        </span>
+      )}
+      {retry && <span key="retry">{t("The request failed, and will be tried again.")}</span>}
+    </p>
   );
 }
 
@@ -102,7 +180,7 @@ function Message({ session, item }: Props): VNode {
   switch (item.kind) {
     case "user":
       return item.source ? (
-        <Fold class="aside" open={item.turn !== undefined} summary={t("A message from {}", item.source)}>
+        <Fold class="aside" open={item.turn !== undefined} summary={sourceLabel(item.source)}>
           {() => <p class="plain">{textOf(item.content)}</p>}
         </Fold>
       ) : (
@@ -155,7 +233,22 @@ function Message({ session, item }: Props): VNode {
     case "replaced":
       return <p class="note rule">{t("The model's history was shortened ({})", item.reason)}</p>;
     case "rewound":
-      return <Rewound session={session} seq={item.seq} what={item.what} />;
+      return <Rewound session={session} item={item} />;
+    case "round":
+      return (
+        <Fold
+          class="aside"
+          summary={t("Round {} of {} towards the goal", item.goal.rounds, item.goal.maxRounds)}
+        >
+          {() => <p class="plain">{textOf(item.content)}</p>}
+        </Fold>
+      );
+    case "reached":
+      return (
+        <p class="note">
+          <b class="good">{t("Goal reached")}</b> {item.objective}
+        </p>
+      );
     case "end":
       return (
         <div class="end" data-outcome={item.end.outcome}>
@@ -172,6 +265,11 @@ function Message({ session, item }: Props): VNode {
         </div>
       );
   }
+}
+
+function sourceLabel(source: string): string {
+  if (source === GO_ON) return t("The agent was told to go on");
+  return source === "rewind" ? t("The agent was told which files changed") : t("A message from {}", source);
 }
 
 function answerText({ choices = [] }: api.Question, answer: api.Answer | undefined): string {
@@ -212,7 +310,7 @@ function Progress({ session }: { session: Session }): VNode {
           {streaming.text && <Markdown text={streaming.text} />}
         </div>
       )}
-      <p class="row muted progress" role="status">
+      <p class="row muted progress">
         <span class="spinner" />
         {retry
           ? t("Trying again in {} s: {}", seconds(retry.at - Date.now()), retry.error)

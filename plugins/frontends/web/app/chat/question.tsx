@@ -40,8 +40,10 @@ interface QuestionProps {
   open: api.OpenQuestion;
   /** The id of the session that it is shown for. If another one asks, that is named as a subagent. */
   session: string;
-  /** Alt and a digit picks a choice. At most one on a screen may have this. */
+  /** Alt and a digit picks a choice. At most one on a screen may have this, and it comes into view. */
   hasKeys?: boolean;
+  /** When this changes, as when its row moves in a list, it takes no answer for a moment. */
+  place?: string | number;
 }
 
 /**
@@ -52,13 +54,13 @@ export function Question(props: QuestionProps): VNode {
   return <Asking key={JSON.stringify(props.open)} {...props} />;
 }
 
-function Asking({ open, session, hasKeys = false }: QuestionProps): VNode {
+function Asking({ open, session, hasKeys = false, place }: QuestionProps): VNode {
   const { id } = open;
   const { exhibits = [], choices = [], multiple, freeText } = open.question;
   const noted = choices.findLast(({ note }) => note);
   const [form, answers] = [useRef<HTMLFormElement>(null), useRef<HTMLDivElement>(null)];
-  const isCut = useIsCut(form, answers);
-  const [isSettled, [isBusy, once]] = [useSettled(moves.value), useOnce()];
+  const isCut = useIsOutOfView(answers);
+  const [isSettled, [isBusy, once]] = [useSettled(`${moves.value} ${place}`), useOnce()];
   const isLocked = !isSettled || isBusy;
 
   const unsent = unsentAnswers(session);
@@ -86,6 +88,7 @@ function Asking({ open, session, hasKeys = false }: QuestionProps): VNode {
       keep({ text, picked: picked.includes(id) ? picked.filter((other) => other !== id) : [...picked, id] });
   };
   const readOn = (): void => {
+    form.current!.scrollIntoView({ block: "nearest" });
     form.current!.scrollBy(0, form.current!.clientHeight * 0.7);
     moved();
   };
@@ -93,6 +96,7 @@ function Asking({ open, session, hasKeys = false }: QuestionProps): VNode {
   useLayoutEffect(() => {
     const [element, parent] = [form.current!, form.current!.parentElement!];
     moved();
+    if (hasKeys) element.scrollIntoView({ block: "nearest" });
     return () => {
       moved();
       // Not to a field or the next question, where a second Enter would do something.
@@ -107,6 +111,8 @@ function Asking({ open, session, hasKeys = false }: QuestionProps): VNode {
     const onKey = (event: KeyboardEvent): void => {
       const isPress = event.altKey && !event.ctrlKey && !event.repeat;
       const choice = isPress && choices[Number(/^Digit(\d)$/.exec(event.code)?.[1]) - 1];
+      // A terminal and an editor have their own uses for these keys.
+      if ((event.target as Element).closest(".xterm, .cm-editor")) return;
       if (!choice || isCovered(form.current!)) return;
       event.preventDefault();
       if (isCut) readOn();
@@ -189,17 +195,14 @@ function titleOf({ session: asker, question }: api.OpenQuestion, session: string
   return `${name ? t("Subagent “{}”", name) : t("Subagent")}: ${title}`;
 }
 
-/** Whether `end` is scrolled out of `box`. */
-function useIsCut(box: RefObject<HTMLElement | null>, end: RefObject<HTMLElement | null>): boolean {
-  const [isCut, setCut] = useState(false);
+function useIsOutOfView(element: RefObject<HTMLElement | null>): boolean {
+  const [isOut, setOut] = useState(false);
   useEffect(() => {
-    const observer = new IntersectionObserver((seen) => setCut(!seen.at(-1)!.isIntersecting), {
-      root: box.current,
-    });
-    observer.observe(end.current!);
+    const observer = new IntersectionObserver((seen) => setOut(!seen.at(-1)!.isIntersecting));
+    observer.observe(element.current!);
     return () => observer.disconnect();
   }, []);
-  return isCut;
+  return isOut;
 }
 
 /** Whether a dialog or a panel is in front of it, or it is out of view. */

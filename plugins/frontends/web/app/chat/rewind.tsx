@@ -1,17 +1,19 @@
 // Going back to before a turn, and what a turn did to the files.
 
-import type { api } from "dshd/client";
-import type { VNode } from "preact";
+import type { api, Params } from "dshd/client";
+import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
 
 import { services } from "../state/catalog.ts";
 import { call } from "../state/daemon.ts";
 import type { Session } from "../state/session.ts";
+import { type Rewinding, textOf } from "../state/transcript.ts";
+import { Action, useSettled } from "../ui/actions.tsx";
 import { Diff, DiffSize } from "../ui/code.tsx";
 import { useLoad } from "../ui/hooks.ts";
 import { Dialog, Fold, IconButton, Problem } from "../ui/parts.tsx";
-import { t } from "../ui/text.ts";
-import { act } from "../ui/toasts.tsx";
+import { type Phrase, t } from "../ui/text.ts";
+import { tell } from "../ui/toasts.tsx";
 
 interface Props {
   session: Session;
@@ -23,47 +25,68 @@ function canRewind({ log }: Session): boolean {
 }
 
 /** The buttons of the message that started a turn. */
-export function Rewind({ session, turn, content }: Props & { content: api.Block[] }): VNode | null {
+export function Rewind(props: Props & { content: api.Block[] }): VNode | null {
+  return canRewind(props.session) ? <RewindButtons {...props} /> : null;
+}
+
+function RewindButtons({ session, turn, content }: Props & { content: api.Block[] }): VNode {
   const [asking, setAsking] = useState<"edit" | "rewind">();
-  const rewind = act(async (all: boolean, only?: api.RewindPart) => {
-    setAsking(undefined);
-    await session.open();
-    await call("rewind.to", { session: session.id, turn, only, all });
+  const choices: Choice[] = [
+    { label: "Conversation and files" },
+    { label: "Conversation only", only: "conversation" },
+    ...(asking === "rewind" ? [{ label: "Files only", only: "files" } as const] : []),
+  ];
+  const onDone = (): void => {
     if (asking !== "edit") return;
     session.restore(content);
     document.querySelector<HTMLElement>(".composer textarea")?.focus();
-  });
-  if (!canRewind(session)) return null;
+  };
   return (
     <>
       <IconButton icon="edit" label={t("Edit and resend")} onClick={() => setAsking("edit")} />
       <IconButton icon="rewind" label={t("Rewind")} onClick={() => setAsking("rewind")} />
       {asking && (
-        <Dialog
+        <Preview
+          session={session}
           title={asking === "edit" ? t("Edit and resend") : t("Rewind")}
+          go={(how) => call("rewind.to", { session: session.id, turn, ...how })}
+          choices={choices}
+          onDone={onDone}
           onClose={() => setAsking(undefined)}
         >
           <p>{t("What should go back to how it was before this message? You can undo this.")}</p>
-          <Preview
-            session={session}
-            plan={(all) => call("rewind.to", { session: session.id, turn, all, preview: true })}
-            choices={(all, isShown) => (
-              <>
-                <button class="primary" disabled={!isShown} onClick={() => rewind(all)}>
-                  {t("Conversation and files")}
-                </button>
-                <button onClick={() => rewind(all, "conversation")}>{t("Conversation only")}</button>
-                {asking === "rewind" && (
-                  <button disabled={!isShown} onClick={() => rewind(all, "files")}>
-                    {t("Files only")}
-                  </button>
-                )}
-              </>
-            )}
-          />
-        </Dialog>
+          <Turns turns={turnsOf(session).filter((item) => item.turn >= turn)} />
+        </Preview>
       )}
     </>
+  );
+}
+
+interface Turn {
+  seq: number;
+  turn: number;
+  text: string;
+}
+
+function turnsOf({ log }: Session): Turn[] {
+  return log.items.flatMap((item) =>
+    item.kind === "user" && item.turn !== undefined
+      ? [{ seq: item.seq, turn: item.turn, text: textOf(item.content) }]
+      : [],
+  );
+}
+
+/** How many of the turns that would leave the conversation are quoted. */
+const QUOTED = 3;
+
+function Turns({ turns }: { turns: Turn[] }): VNode {
+  return (
+    <div class="leaving">
+      {turns.slice(0, QUOTED).map(({ text }) => (
+        <p class="clip">{text.slice(0, 200) || t("Image")}</p>
+      ))}
+      {turns.length > QUOTED && <small>{t("and {} more", turns.length - QUOTED)}</small>}
+    </div>
   );
 }
 
@@ -87,21 +110,103 @@ const REF_KINDS = {
   other: "Git ref",
 } as const;
 
+interface Choice {
+  label: Phrase;
+  only?: api.RewindPart;
+}
+
+type How = Omit<Params<"rewind.to">, "session" | "turn">;
+
 interface PreviewProps {
   session: Session;
-  plan: (all: boolean) => PromiseLike<api.Rewound>;
-  /** The buttons. `isShown` says that the list is the one for this value of `all`. */
-  choices: (all: boolean, isShown: boolean) => VNode;
+  title: string;
+  go: (how: How) => Promise<api.Rewound>;
+  choices: Choice[];
+  onDone?: () => void;
+  onClose: () => void;
+  children: ComponentChildren;
+}
+
+/** Shows what a rewind or an undo would do. The service then does just that, or refuses. */
+function Preview({ session, title, go, choices, onDone, onClose, children }: PreviewProps): VNode {
+  const [all, setAll] = useState(false);
+  const lastItem = session.log.items.at(-1);
+  const plan = async (how: How): Promise<api.Rewound & How> => {
+    await session.open();
+    return { ...how, ...(await go({ ...how, preview: true })) };
+  };
+  const whole = useLoad(() => plan({ all }), [all, lastItem]);
+  // It has a preview of its own, since it also works where the files cannot be rewound.
+  const offersConversation = choices.some(({ only }) => only === "conversation");
+  const conversation = useLoad(
+    () => (offersConversation ? plan({ only: "conversation" }) : undefined),
+    [lastItem],
+  );
+  // The buttons move when a list or an error comes.
+  const isSettled = useSettled(`${whole.value?.digest} ${whole.error} ${conversation.value?.digest}`);
+
+  const { files = [], refs = [] } = whole.value ?? {};
+  const changesFiles = files.length > 0 || refs.some(({ kept }) => !kept);
+  const keepsOthers =
+    whole.value?.kept?.some(({ reason }) => reason === "others") ||
+    refs.some(({ kept }) => kept === "others");
+  const digestOf = ({ only }: Choice): string | undefined => {
+    if (only === "conversation") return conversation.value?.digest;
+    return whole.value?.all === all && (changesFiles || !only) ? whole.value.digest : undefined;
+  };
+  const apply = async (choice: Choice): Promise<void> => {
+    try {
+      const done = await go({ only: choice.only, all, expect: digestOf(choice) });
+      const isShort = (done.kept ?? []).some(({ reason }) => reason === "busy");
+      if (isShort || (done.refs ?? []).some(({ kept }) => kept === "busy")) tell(done.summary);
+    } catch (error) {
+      [whole, conversation].forEach(({ reload }) => reload());
+      throw error;
+    }
+    onClose();
+    // Nothing behind the dialog takes the focus until that has closed, and the button that opened it may be gone.
+    setTimeout(() => {
+      document.querySelector<HTMLElement>(".scroller")?.focus();
+      onDone?.();
+    });
+  };
+  return (
+    <Dialog title={title} onClose={onClose}>
+      {children}
+      {whole.value ? <Planned plan={whole.value} /> : <Problem text={whole.error} />}
+      {!whole.value && !whole.error && <p class="muted">{t("Looking at the files…")}</p>}
+      {whole.value && !changesFiles && <p class="muted">{t("No file will change.")}</p>}
+      {(all || keepsOthers) && (
+        <label class="check">
+          <input type="checkbox" checked={all} onChange={() => setAll(!all)} />
+          {t("Also take back what I and other sessions changed")}
+        </label>
+      )}
+      <div class="choices">
+        {choices.map((choice, at) => (
+          <Action
+            class={at === 0 ? "primary" : ""}
+            disabled={!isSettled || !digestOf(choice)}
+            run={() => apply(choice)}
+          >
+            {t(choice.label)}
+          </Action>
+        ))}
+        <button autofocus class="quiet" onClick={onClose}>
+          {t("Cancel")}
+        </button>
+      </div>
+    </Dialog>
+  );
 }
 
 /** What a rewind would do to each file and ref. */
-function Preview({ session, plan, choices }: PreviewProps): VNode {
-  const [all, setAll] = useState(false);
-  const { value, error } = useLoad(
-    () => session.open().then(async () => ({ all, ...(await plan(all)) })),
-    [all],
-  );
-  const { files = [], removed = [], kept = [], refs = [] } = value ?? {};
+function Planned({
+  plan: { files, removed = [], kept = [], refs = [] },
+}: {
+  plan: api.Rewound;
+}): VNode | null {
+  if (files.length + kept.length + refs.length === 0) return null;
   const gone = new Set(removed);
   const row = (path: string, what: string): VNode => (
     <li>
@@ -116,68 +221,55 @@ function Preview({ session, plan, choices }: PreviewProps): VNode {
         .join(" "),
       ref.kept ? t(KEPT_REF[ref.kept]) : fate(ref.removed),
     );
-  const reasons = [...kept.map(({ reason }) => reason), ...refs.map((ref) => ref.kept)];
   return (
-    <>
-      {!value && <Problem text={error} />}
-      {value && files.length === 0 && <p class="muted">{t("No file will change.")}</p>}
-      <ul class="planned">
-        {files.map((path) => row(path, fate(gone.has(path))))}
-        {kept.map(({ path, reason }) => row(path, t(KEPT[reason])))}
-        {refs.map(refRow)}
-      </ul>
-      {(all || reasons.includes("others")) && (
-        <label class="check">
-          <input type="checkbox" checked={all} onChange={() => setAll(!all)} />
-          {t("Also take back what I and other sessions changed")}
-        </label>
-      )}
-      <div class="choices">{choices(all, value?.all === all)}</div>
-    </>
+    <ul class="planned" tabIndex={0} aria-label={t("Files")}>
+      {files.map((path) => row(path, fate(gone.has(path))))}
+      {kept.map(({ path, reason }) => row(path, t(KEPT[reason])))}
+      {refs.map(refRow)}
+    </ul>
   );
 }
 
-const REWOUND = {
-  conversation: "Rewound",
+const REWOUND: Record<Rewinding["what"], Phrase> = {
+  conversation: "The conversation was rewound",
   files: "The files were rewound",
-  rewind: "The rewind was undone",
-} as const;
+  both: "The conversation and the files were rewound",
+  nothing: "No file had to be restored",
+  undone: "The rewind was undone",
+  redone: "The rewind was done again",
+};
 
-export function Rewound({
-  session,
-  seq,
-  what,
-}: {
-  session: Session;
-  seq: number;
-  what: keyof typeof REWOUND;
-}): VNode {
+export function Rewound({ session, item }: { session: Session; item: Rewinding & { seq: number } }): VNode {
+  const isLast = session.log.items.findLast(({ kind }) => kind === "rewound")?.seq === item.seq;
+  return (
+    <div class="note rule">
+      <span role={isLast ? "status" : undefined}>{t(REWOUND[item.what])}</span>
+      {isLast && item.rewind && canRewind(session) && <Undo session={session} item={item} />}
+    </div>
+  );
+}
+
+function Undo({ session, item }: { session: Session; item: Rewinding & { seq: number } }): VNode {
   const [asking, setAsking] = useState(false);
-  const undo = act(async (all: boolean) => {
-    setAsking(false);
-    await session.open();
-    await call("rewind.undo", { session: session.id, all });
-  });
-  const isLast = session.log.items.findLast(({ kind }) => kind === "rewound")?.seq === seq;
+  const later = asking && item.hasConversation ? turnsOf(session).filter(({ seq }) => seq > item.seq) : [];
   return (
     <>
-      <p class="note rule">
-        {t(REWOUND[what])}
-        {isLast && canRewind(session) && <button onClick={() => setAsking(true)}>{t("Undo")}</button>}
-      </p>
+      <button onClick={() => setAsking(true)}>{t("Undo")}</button>
       {asking && (
-        <Dialog title={t("Undo")} onClose={() => setAsking(false)}>
-          <p>{t("All goes back to how it was before this rewind, also what later turns did.")}</p>
-          <Preview
-            session={session}
-            plan={(all) => call("rewind.undo", { session: session.id, all, preview: true })}
-            choices={(all, isShown) => (
-              <button class="primary" disabled={!isShown} onClick={() => undo(all)}>
-                {t("Go back")}
-              </button>
-            )}
-          />
-        </Dialog>
+        <Preview
+          session={session}
+          title={t("Undo")}
+          go={(how) => call("rewind.undo", { session: session.id, rewind: item.rewind, ...how })}
+          choices={[{ label: "Go back" }]}
+          onClose={() => setAsking(false)}
+        >
+          <p>
+            {item.hasConversation
+              ? t("The conversation goes back to how it was before this rewind.")
+              : t("The files go back to how they were before this rewind. The conversation stays.")}
+          </p>
+          {later.length > 0 && [<p>{t("These later turns leave it:")}</p>, <Turns turns={later} />]}
+        </Preview>
       )}
     </>
   );

@@ -11,6 +11,7 @@ import { Prompt } from "../ui/form.tsx";
 import { Dialog, Icon } from "../ui/parts.tsx";
 import { t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
+import { ExportItems } from "./export.tsx";
 
 export function SessionMenu({ session }: { session: Session }): VNode {
   const [dialog, setDialog] = useState<"rename" | "delete">();
@@ -45,6 +46,7 @@ export function SessionMenu({ session }: { session: Session }): VNode {
       <div id="actions" popover="auto" onClick={(event) => event.currentTarget.hidePopover()}>
         <button onClick={() => setDialog("rename")}>{t("Rename")}</button>
         <button onClick={fork}>{t("Fork")}</button>
+        <ExportItems session={id} />
         <button onClick={archive}>{summary?.archived ? t("Unarchive") : t("Archive")}</button>
         <button class="bad" onClick={() => setDialog("delete")}>
           {t("Delete")}

@@ -12,7 +12,23 @@ type Added =
   | { type: "approval/answered"; data: { id: string; answer?: api.Answer } }
   | { type: "command/result"; data: { line: string; outcome: api.CommandOutcome } }
   | { type: "shell/ran"; data: api.ShellRan }
-  | { type: "rewind/from"; data: { position?: number } };
+  | { type: "rewind/from"; data: Left };
+
+/** What a rewind logs before it acts. It has `position` and `files` for the parts that it covers. */
+interface Left {
+  position?: number;
+  files?: unknown;
+  /** Such as `turn 3` or `rewind 1`. */
+  to?: string;
+  changesFiles?: boolean;
+}
+
+export interface Rewinding {
+  what: "conversation" | "files" | "both" | "nothing" | "undone" | "redone";
+  /** Its number for `rewind.undo`. Absent if another plugin made it. */
+  rewind?: number;
+  hasConversation: boolean;
+}
 
 export interface Tool {
   call: api.LoggedCall;
@@ -36,9 +52,17 @@ export type Item = { seq: number } & (
   | { kind: "shell"; ran: api.ShellRan }
   | { kind: "resumed"; cause: string }
   | { kind: "replaced"; reason: string }
-  | { kind: "rewound"; what: "conversation" | "files" | "rewind" }
+  | ({ kind: "rewound" } & Rewinding)
+  | { kind: "round"; goal: api.Goal; content: api.Block[] }
+  | { kind: "reached"; objective: string }
   | { kind: "end"; end: api.TurnEnd; ms: number; wrote: boolean }
 );
+
+/** The source of a message with which a plugin keeps a turn going. */
+export const GO_ON = "agent/turn-stopping";
+
+/** What goes back with the conversation, besides its items. */
+type Standing = Pick<Transcript, "todos" | "goal" | "context">;
 
 export class Transcript {
   readonly events: Event[] = [];
@@ -50,7 +74,7 @@ export class Transcript {
   model: string | undefined;
   todos: api.Todo[] = [];
   goal: api.Goal | undefined;
-  turn: { number: number; began: number; input: string; wrote: boolean } | undefined;
+  turn: { number: number; began: number; input: string; wrote: boolean; wroteTodos?: boolean } | undefined;
   /** The reply that is on its way. */
   streaming: { reasoning: string; text: string } | undefined;
   retry: { at: number; error: string } | undefined;
@@ -60,9 +84,16 @@ export class Transcript {
   readonly usage = { input: 0, cached: 0, output: 0, cost: 0 };
   /** The tokens that the last request and its reply took up. */
   context = 0;
+  /** By the question's id. */
+  readonly answers = new Map<string, api.Answer | undefined>();
 
   /** What each rewind found, by its position, so that a later one can bring it back. */
   readonly #before = new Map<number, Item[]>();
+  /** Each change, with its position. */
+  readonly #standings: [number, Standing][] = [];
+  readonly #rewinds: Rewinding[] = [];
+  /** The goal has counted a round, whose message is yet to come. */
+  #round: api.Goal | undefined;
   readonly #asked = new Map<string, api.Question>();
   #inbox: api.Input[] = [];
   #lastReply = "";
@@ -121,6 +152,11 @@ export class Transcript {
       case "user/message": {
         this.#take(data.input);
         if (data.fact) break;
+        if (data.source === GO_ON && this.#round) {
+          this.items.push({ seq, kind: "round", goal: this.#round, content: data.content });
+          this.#round = undefined;
+          break;
+        }
         const said = { kind: "user", content: data.content, source: data.source } as const;
         const turn = this.turn && data.input === this.turn.input ? this.turn.number : undefined;
         const at =
@@ -150,7 +186,7 @@ export class Transcript {
         this.#lastReply = text;
         // A provider counts only at the end of a reply.
         if (data.stop !== "stopped" && data.stop !== "oversized")
-          this.context = (data.usage?.input ?? 0) + (data.usage?.output ?? 0);
+          this.#set(seq, { context: (data.usage?.input ?? 0) + (data.usage?.output ?? 0) });
         this.#count(data.usage);
         break;
       }
@@ -190,20 +226,26 @@ export class Transcript {
         break;
       case "approval/answered": {
         const question = this.#asked.get(data.id);
+        this.answers.set(data.id, data.answer);
         if (question) this.items.push({ seq, kind: "answer", question, answer: data.answer });
         break;
       }
       case "todo/written":
-        this.todos = data.todos;
+        this.#set(seq, { todos: data.todos });
+        if (this.turn) this.turn.wroteTodos = true;
         break;
       case "goal/changed":
-        this.goal = data;
+        if (data.status === "complete" && this.goal?.status !== "complete")
+          this.items.push({ seq, kind: "reached", objective: data.objective });
+        this.#round = data.status === "active" && data.rounds > (this.goal?.rounds ?? 0) ? data : undefined;
+        this.#set(seq, { goal: data });
         break;
       case "history/replaced":
         this.items.push({ seq, kind: "replaced", reason: data.reason });
         break;
       case "rewind/from":
-        if (data.position === undefined) this.items.push({ seq, kind: "rewound", what: "files" });
+        this.#rewinds.push(this.#rewinding(data));
+        if (data.position === undefined) this.items.push({ seq, kind: "rewound", ...this.#rewinds.at(-1)! });
         break;
       case "history/rewound":
         this.#rewind(seq, data.position);
@@ -237,6 +279,35 @@ export class Transcript {
     }
   }
 
+  /** Where in `items` an event is shown, or else the item before it. -1 if the conversation does not have it. */
+  indexOf(seq: number): number {
+    const event = this.events[seq];
+    if (!event || this.#isTakenBack(seq)) return -1;
+    const { type, data } = event;
+    if (type === "input/queued") {
+      const said = this.events.find((it) => it.type === "user/message" && it.data.input === data.key);
+      if (said) return this.indexOf(said.seq);
+    }
+    const shows = (item: Item): boolean => {
+      if (type === "tool/result") return item.kind === "tool" && item.tool.call.id === data.id;
+      // The message that starts a turn has the position of the turn's start.
+      return type !== "user/message" || item.seq === seq || (item.kind === "user" && item.turn !== undefined);
+    };
+    return Math.max(
+      0,
+      this.items.findLastIndex((item) => item.seq <= seq && shows(item)),
+    );
+  }
+
+  #isTakenBack(seq: number): boolean {
+    let end = Infinity;
+    for (const at of [...this.#before.keys()].reverse()) {
+      const event = this.events[at];
+      if (at > seq && at <= end && event?.type === "history/rewound") end = event.data.position;
+    }
+    return seq > end;
+  }
+
   /** A new follower gets each stream from its start. */
   dropStreams(): void {
     if (this.streaming) this.streaming = { reasoning: "", text: "" };
@@ -249,8 +320,33 @@ export class Transcript {
     // The first rewind after the position found all that there was at it.
     const [, found = []] = [...this.#before].find(([at]) => at > position) ?? [];
     this.items = found.filter((item) => item.seq <= position);
-    const undoes = this.events[position + 1]?.type === "rewind/from";
-    this.items.push({ seq, kind: "rewound", what: undoes ? "rewind" : "conversation" });
+    const own = this.events[seq - 1]?.type === "rewind/from" ? this.#rewinds.at(-1) : undefined;
+    this.items.push({ seq, kind: "rewound", what: "conversation", hasConversation: true, ...own });
+
+    const { todos = [], goal, context = 0 } = this.#standings.findLast(([at]) => at <= position)?.[1] ?? {};
+    // A goal that a rewind brings back waits for the user.
+    this.#set(seq, {
+      todos,
+      context,
+      goal: goal?.status === "active" ? { ...goal, status: "paused" } : goal,
+    });
+  }
+
+  #rewinding({ position, files, to = "", changesFiles = files !== undefined }: Left): Rewinding {
+    const [rewind, hasConversation] = [this.#rewinds.length + 1, position !== undefined];
+    const undone = this.#rewinds[Number(/^rewind (\d+)$/.exec(to)?.[1]) - 1];
+    if (!hasConversation && !changesFiles) return { what: "nothing", rewind, hasConversation };
+    if (undone) return { what: undone.what === "undone" ? "redone" : "undone", rewind, hasConversation };
+    return {
+      what: !hasConversation ? "files" : changesFiles ? "both" : "conversation",
+      rewind,
+      hasConversation,
+    };
+  }
+
+  #set(seq: number, change: Partial<Standing>): void {
+    const { todos, goal, context } = Object.assign(this, change);
+    this.#standings.push([seq, { todos, goal, context }]);
   }
 
   #take(key: string | undefined): void {

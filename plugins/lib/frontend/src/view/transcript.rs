@@ -5,13 +5,16 @@ use std::{
     sync::Arc,
 };
 
-use dshd_sdk::api::{
-    approval::{Answered, OpenQuestion},
-    content::{Block, calls_of, text_of},
-    llm::{Delta, Reply, Stop},
-    log::{Event, Input, LoggedCall, Outcome, Record, Settings, TurnEnd},
-    sessions::{Followed, Live},
-    tasks::{Goal, GoalStatus, Todo},
+use dshd_sdk::{
+    Rewindable,
+    api::{
+        approval::{Answered, OpenQuestion},
+        content::{Block, calls_of, text_of},
+        llm::{Delta, Reply, Stop},
+        log::{Event, Input, LoggedCall, Outcome, Record, Settings, TurnEnd},
+        sessions::{Followed, Live},
+        tasks::{Goal, GoalStatus, Todo},
+    },
 };
 
 use super::{
@@ -50,6 +53,9 @@ pub struct Transcript {
     pub inbox: Vec<Input>,
     pub(super) todos: Vec<Todo>,
     pub goal: Option<Goal>,
+    /// What the two have been, for a rewind.
+    past_todos: Rewindable<Vec<Todo>>,
+    past_goals: Rewindable<Goal>,
     pub subagents: Subagents,
     /// How many calls may have left a command running, as a job or in a terminal.
     pub left_running: usize,
@@ -266,13 +272,17 @@ impl Transcript {
             Record::HistoryReplaced(replaced) => {
                 self.note(&format!("The history was shortened ({})", replaced.reason), DIM);
             }
-            Record::HistoryRewound(_) => self.note("The conversation was rewound", NOTICE),
-            Record::Todos(written) => self.todos = written.todos,
+            Record::HistoryRewound(rewound) => self.rewound(rewound.position),
+            Record::Todos(written) => {
+                self.past_todos.set(self.seq, written.todos.clone());
+                self.todos = written.todos;
+            }
             Record::Goal(goal) => {
                 let is_same = |old: &Goal| old.objective == goal.objective && old.status == goal.status;
                 if !self.goal.as_ref().is_some_and(is_same) {
                     self.note(&format!("Goal {}: {}", goal_status(goal.status), goal.objective), NOTICE);
                 }
+                self.past_goals.set(self.seq, goal.clone());
                 self.goal = Some(goal);
             }
             Record::SessionCreated(created) => {
@@ -285,6 +295,14 @@ impl Transcript {
             Record::TurnEnd(end) => self.ended(end, time),
             _ => {}
         }
+    }
+
+    fn rewound(&mut self, position: u64) {
+        self.note("The conversation was rewound", NOTICE);
+        self.past_todos.rewind(self.seq, position);
+        self.past_goals.rewind(self.seq, position);
+        self.todos = self.past_todos.get().cloned().unwrap_or_default();
+        self.goal = self.past_goals.get().cloned().map(Goal::rewound);
     }
 
     fn command_ended(&mut self, event: &Event) {
@@ -378,5 +396,32 @@ fn goal_status(status: GoalStatus) -> &'static str {
         GoalStatus::Complete => "reached",
         GoalStatus::Blocked => "blocked",
         GoalStatus::OutOfRounds => "out of rounds",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dshd_sdk::api::{
+        log::{HistoryRewound, NewEvent},
+        tasks::{TodoStatus, Todos},
+    };
+
+    use super::*;
+
+    #[test]
+    fn the_todos_and_the_goal_go_back_with_the_conversation() {
+        let todo = Todo { content: "look".into(), status: TodoStatus::Pending };
+        let goal = Goal { objective: "tidy".into(), status: GoalStatus::Active, rounds: 0, max_rounds: 1 };
+        let log: [(NewEvent, _); 4] = [
+            (Todos { todos: vec![todo] }.into(), (1, None)),
+            (goal.into(), (1, Some(GoalStatus::Active))),
+            (HistoryRewound { position: 0 }.into(), (0, None)),
+            (HistoryRewound { position: 2 }.into(), (1, Some(GoalStatus::Paused))),
+        ];
+        let mut transcript = Transcript::kept();
+        for (seq, (NewEvent { kind, data, key }, expected)) in (1..).zip(log) {
+            transcript.feed(Followed::Event(Event { seq, kind, time: 0, data, key }));
+            assert_eq!((transcript.todos.len(), transcript.goal.as_ref().map(|goal| goal.status)), expected);
+        }
     }
 }
