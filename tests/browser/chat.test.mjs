@@ -6,6 +6,7 @@ import { join } from "node:path";
 
 import { scene, SLOW } from "./scene.mjs";
 
+const GIF = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7";
 const READY = ".question .choices [aria-disabled=false]";
 
 /** Presses all that could answer a question, in the instant in which one with this text appears. */
@@ -128,7 +129,7 @@ scene("a rewind does what it showed, once, and the chat says what is so", {}, as
   await s.shows(".rule", "The files were rewound");
   await s.clickTwice("Undo");
   await s.shows(".planned", "scarf Will be restored");
-  await s.clickTwice("Go back");
+  await page.getByRole("button", { name: "Go back" }).dblclick();
   await s.shows(".rule", "The rewind was undone");
   await s.holds("scarf", "wool\n");
   assert.equal(await rewinds(), 2);
@@ -184,7 +185,7 @@ scene("a rewind does what it showed, once, and the chat says what is so", {}, as
 
   const { events } = await s.call("sessions.read", { session, types: ["user/message"] });
   await s.go(`session/${session}/chat/${events.at(-1).seq}`);
-  await s.shows(".banner", "A rewind took that message out");
+  await s.shows(".missing", "A rewind took that message out");
   await page.getByRole("link", { name: "Show it in the trajectory" }).click();
   await s.shows(".details", "Sew");
 });
@@ -222,8 +223,8 @@ scene(
       [await style(".glimpse", "opacity"), await style(".hover button", "opacity")],
       ["1", "1"],
     );
-    await s.composer.fill("Second");
-    await s.click("Send");
+    const image = { type: "image", mediaType: "image/gif", data: GIF };
+    await s.call("agents.send", { session, content: [{ type: "text", text: "Second" }, image] });
     const second = await model.next();
     second.end("Two.");
     await s.ended(2);
@@ -244,7 +245,7 @@ scene(
     assert.match(await open("step/start", "End"), /^The request of step 2/);
     await s.click("The request of step 2");
     assert.deepEqual(JSON.parse(await page.locator(".wire").innerText()), second.body);
-    assert.deepEqual([second.body.seed, /Hmm/.test(second.text)], [7, false]);
+    assert.deepEqual([second.body.seed, /Hmm|base64/.test(second.text)], [7, false]);
     assert(await page.locator(".pane").evaluate((box) => box.scrollWidth <= innerWidth));
     await page.keyboard.press("Escape");
     await s.lacks(".details");

@@ -139,7 +139,8 @@ function measure(events: Event[]): Row[] {
     const { type, data } = event;
     const row: Row = { event };
     if (type === "step/start") step = { number: data.step, attempts: [] };
-    if (OF_STEP.test(type) && !("purpose" in data)) {
+    const isSide = (type === "request/start" || type === "request/failed") && data.purpose;
+    if (OF_STEP.test(type) && !isSide) {
       if (type === "request/start") step?.attempts.push(data);
       row.step = step;
       if (type.startsWith("request/") && type !== "request/header") row.attempt = step?.attempts.at(-1);

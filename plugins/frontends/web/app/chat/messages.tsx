@@ -32,10 +32,11 @@ export function Messages({ session }: { session: Session }): VNode {
   // Where drawing ends, after a jump to an event far from the end.
   const [until, setUntil] = useState(Infinity);
   const isWhole = until >= items.length;
-  const view = useRef({ sticks: true, top: 0, from, fromEnd: 0 }).current;
+  const view = useRef({ sticks: true, top: 0, from }).current;
 
   const toEnd = (): void => {
-    const element = scroller.current!;
+    const element = scroller.current;
+    if (!element) return;
     element.scrollTop = element.scrollHeight;
     view.top = element.scrollTop;
   };
@@ -46,7 +47,9 @@ export function Messages({ session }: { session: Session }): VNode {
     toEnd();
   };
   const onScroll = (): void => {
-    const { scrollTop, scrollHeight, clientHeight } = scroller.current!;
+    // The last event may come after the chat has gone.
+    if (!scroller.current) return;
+    const { scrollTop, scrollHeight, clientHeight } = scroller.current;
     const below = scrollHeight - scrollTop - clientHeight;
     if (below < AHEAD) setUntil(isWhole ? Infinity : until + MORE);
     if (below < 8 && isWhole) view.sticks = true;
@@ -55,11 +58,12 @@ export function Messages({ session }: { session: Session }): VNode {
     setHeld(view.sticks ? undefined : scrollTop < AHEAD ? Math.max(0, from - MORE) : from);
   };
 
-  if (from < view.from && scroller.current)
-    view.fromEnd = scroller.current.scrollHeight - scroller.current.scrollTop;
+  // What is in view stays in its place when more is drawn above it. The first child is the button that draws more.
+  const anchor = from < view.from ? (content.current?.children[1] as HTMLElement | undefined) : undefined;
+  const anchorTop = anchor ? anchor.offsetTop - scroller.current!.scrollTop : 0;
   useLayoutEffect(() => {
-    const element = scroller.current!;
-    if (!view.sticks && from < view.from) view.top = element.scrollTop = element.scrollHeight - view.fromEnd;
+    if (!view.sticks && anchor?.isConnected)
+      view.top = scroller.current!.scrollTop = anchor.offsetTop - anchorTop;
     view.from = from;
   }, [from]);
   useLayoutEffect(() => {
@@ -67,13 +71,14 @@ export function Messages({ session }: { session: Session }): VNode {
     [scroller.current!, content.current!].forEach((element) => observer.observe(element));
     return () => observer.disconnect();
   }, []);
-  useLayoutEffect(stick, [session.sent.value]);
+  // Only a rewind makes a new list.
+  useLayoutEffect(stick, [session.sent.value, items]);
 
   const [, , part, place] = route.value;
   const wanted = part === "chat" && /^\d+$/.test(place ?? "") ? Number(place) : undefined;
   const isLogged = wanted !== undefined && wanted < events.length;
-  // A rewind makes a new list.
   const marked = useMemo(() => (isLogged ? session.log.indexOf(wanted) : -1), [wanted, isLogged, items]);
+  const isMissing = useMemo(() => isLogged && marked < 0, [wanted, isLogged]) && marked < 0;
   const mark = useRef<HTMLDivElement>(null);
   const [jumps, setJumps] = useState(0);
   useLayoutEffect(() => {
@@ -98,8 +103,8 @@ export function Messages({ session }: { session: Session }): VNode {
 
   return (
     <div class="messages">
-      {isLogged && marked < 0 && (
-        <p class="banner" role="status">
+      {isMissing && (
+        <p class="note missing" role="status">
           {t("A rewind took that message out of the conversation.")}{" "}
           <a href={href("session", session.id, "trajectory", String(wanted))}>
             {t("Show it in the trajectory")}
