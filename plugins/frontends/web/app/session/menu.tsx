@@ -15,6 +15,7 @@ import { Prompt } from "../ui/form.tsx";
 import { Icon } from "../ui/parts.tsx";
 import { t } from "../ui/text.ts";
 import { tell } from "../ui/toasts.tsx";
+import { ExportItems } from "./export.tsx";
 
 /** The id of each fork that got no answer, by its source and position. Asking again then makes no second one. */
 const unanswered = new Map<string, string>();
@@ -87,6 +88,7 @@ export function SessionMenu({ session }: { session: Session }): VNode {
         ) : (
           <Action run={() => archive(id)}>{t("Archive")}</Action>
         )}
+        <ExportItems session={id} />
         <Action class="bad" run={() => remove(id, hasDraft(id))}>
           {t("Delete")}
         </Action>
