@@ -104,7 +104,10 @@ scene(
     assert(s.exists("../deployed"));
 
     endless.say("Hm");
+    await s.call("agents.send", { session: "endless", content: [{ type: "text", text: "And then this" }] });
     await page.getByLabel("Stop “Think for ever”").click();
+    await s.shows("dialog", /Stop “Think for ever”\?.*And then this/s);
+    await page.locator("dialog .danger").click();
     await rowIn(page, "Earlier", /Think for ever.*Stopped/s).waitFor();
     await page.locator("[data-session=endless] a:focus").waitFor();
     await page.getByLabel("Mark “Nightly job” as read").click();

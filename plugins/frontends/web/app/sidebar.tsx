@@ -9,6 +9,7 @@ import { DraftMark, Name, StatusMark, When } from "./sessions/marks.tsx";
 import { folderOf, nameOf } from "./sessions/names.ts";
 import { active, hasDraft, statusOf } from "./state/activity.ts";
 import { sessions } from "./state/catalog.ts";
+import { draftNames } from "./state/drafts.ts";
 import { remembered } from "./state/preferences.ts";
 import { go, href, route } from "./state/route.ts";
 import { isComposing, useClock } from "./ui/hooks.ts";
@@ -134,7 +135,9 @@ export function Sidebar(): VNode {
         <div class="row">
           <a class="button" href={href()} title="Ctrl+Shift+O">
             <Icon name="plus" /> <span class="clip">{t("New session")}</span>
-            {hasDraft("new") && route.value.length > 0 && <DraftMark />}
+            {route.value.length > 0 && draftNames.value.some((name) => name.startsWith("composer:new:")) && (
+              <DraftMark />
+            )}
           </a>
           {isDrawer && <IconButton icon="close" label={t("Close")} onClick={closeDrawer} />}
         </div>

@@ -6,7 +6,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import { SidebarToggle } from "../sidebar.tsx";
 import { active, activityProblem, hasDraft, markRead, statusOf } from "../state/activity.ts";
-import { sessions } from "../state/catalog.ts";
+import { areSessionsKnown, sessions } from "../state/catalog.ts";
 import { remembered } from "../state/preferences.ts";
 import { href } from "../state/route.ts";
 import { Action, useSettled } from "../ui/actions.tsx";
@@ -83,7 +83,8 @@ export function Overview(): VNode {
               t("It is not known which sessions run or wait: {}", activityProblem.value)
             }
           />
-          {listed.length === 0 && (
+          {!areSessionsKnown.value && <span class="spinner" role="img" aria-label={t("Loading")} />}
+          {areSessionsKnown.value && listed.length === 0 && (
             <p class="muted">
               {words.length > 0 ? t("Nothing was found.") : t("Nothing yet.")}{" "}
               {words.length === 0 && <a href={href()}>{t("New session")}</a>}

@@ -32,6 +32,8 @@ export function Row({ summary, now }: { summary: api.Summary; now: number }): VN
   const stored = useStoredTurn(row, found || summary.damage ? undefined : summary);
   const { outcome, lastWords } = found ?? stored ?? {};
   const [question, ...further] = found?.questions ?? [];
+  // A command may ask a question while no turn runs.
+  const hasWork = status === "waiting" ? found?.started !== undefined : status !== "idle";
   const isScript = agents.value.some((agent) => agent.session === id && agent.isOwned);
 
   const note = {
@@ -82,7 +84,7 @@ export function Row({ summary, now }: { summary: api.Summary; now: number }): VN
             run={() => markRead(found!)}
           />
         ) : (
-          status !== "idle" && (
+          hasWork && (
             <Action label={t("Stop “{}”", name)} disabled={isLocked} run={() => stop(found!)}>
               {t("Stop")}
             </Action>

@@ -4,7 +4,7 @@ import type { api } from "dshd/client";
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 
-import { summaryOf } from "../state/catalog.ts";
+import { areSessionsKnown, summaryOf } from "../state/catalog.ts";
 import { call } from "../state/daemon.ts";
 import { href, route } from "../state/route.ts";
 import { useLoad } from "../ui/hooks.ts";
@@ -33,7 +33,7 @@ export function Found({ query: typed }: { query: string }): VNode {
 
   // A session may have been deleted or renamed since.
   const hits = (value?.hits ?? []).flatMap((hit) => {
-    const session = summaryOf(hit.session.id);
+    const session = areSessionsKnown.value ? summaryOf(hit.session.id) : hit.session;
     return session ? [{ ...hit, session }] : [];
   });
   const more = value ? value.total - value.hits.length : 0;

@@ -16,6 +16,8 @@ const RELIST_MS = 60_000;
 
 /** The latest first. */
 export const sessions = signal<api.Summary[]>([]);
+/** Until then, an empty `sessions` says nothing. */
+export const areSessionsKnown = signal(false);
 export const agents = signal<api.LiveAgent[]>([]);
 export const entries = signal<api.EntryStatus[]>([]);
 export const presets = signal<api.PresetInfo[]>([]);
@@ -49,7 +51,9 @@ function watchSessions(stop: AbortSignal): void {
   let [isFirst, timer] = [true, 0];
   const publish = (): void => {
     timer = 0;
-    if (!stop.aborted) sessions.value = [...known.values()].sort((a, b) => b.updated - a.updated);
+    if (stop.aborted) return;
+    sessions.value = [...known.values()].sort((a, b) => b.updated - a.updated);
+    areSessionsKnown.value = true;
   };
   const onChanges = ({ changed, deleted }: api.SessionChanges): void => {
     if (isFirst) known.clear();
