@@ -181,6 +181,9 @@ scene(
     await s.until(async () => (await s.call("sessions.list")).length === 2);
     for (let round = 0; round < 3; round++) await page.clock.fastForward(5000);
     await s.shows(".toast", "may or may not have been done");
+    // The browser's idle connections hang too, and each would cost a dial.
+    s.link.cut();
+    s.link.restore();
     await s.lacks(".banner");
     await act("Fork");
     await s.shows("h1", "A long task (fork)");

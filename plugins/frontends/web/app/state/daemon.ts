@@ -11,7 +11,10 @@ import { openLine } from "./line.ts";
 
 const REDIAL_MS = 400;
 const REDIAL_REFUSED_MS = 5000;
-const DIAL_MS = 15_000;
+
+/** After a loss, the browser's idle connections may hang too. So the wait for an answer starts short, and doubles. */
+const SHORTEST_DIAL_MS = 2000;
+const LONGEST_DIAL_MS = 16_000;
 
 /** How long a call waits for a link that is lost, and for one that is slow. */
 const LOST_WAIT_MS = 2000;
@@ -134,8 +137,9 @@ export async function ask<T>(route: string, query: Record<string, string> = {}, 
 }
 
 export async function stayConnected(): Promise<never> {
-  for (;;) {
-    const client = await dial().catch(() => undefined);
+  for (let patience = LONGEST_DIAL_MS; ;) {
+    const client = await dial(patience).catch(() => undefined);
+    patience = client ? SHORTEST_DIAL_MS : Math.min(2 * patience, LONGEST_DIAL_MS);
     if (client) {
       next.resolve(client);
       link.value = "online";
@@ -148,8 +152,8 @@ export async function stayConnected(): Promise<never> {
   }
 }
 
-async function dial(): Promise<Client | undefined> {
-  const response = await fetch(address("start"), { signal: AbortSignal.timeout(DIAL_MS) });
+async function dial(patience: number): Promise<Client | undefined> {
+  const response = await fetch(address("start"), { signal: AbortSignal.timeout(patience) });
   refused.value = response.status === 401;
   if (!response.ok) return undefined;
   start.value = (await response.json()) as typeof start.value;
