@@ -3,7 +3,7 @@
 import { computed, effect, type Signal, signal } from "@preact/signals";
 import { type api, Code, RpcError } from "dshd/client";
 
-import { asked, t } from "../ui/text.ts";
+import { asked } from "../ui/text.ts";
 import { call, keep, link, start } from "./daemon.ts";
 import { remembered } from "./preferences.ts";
 import { go } from "./route.ts";
