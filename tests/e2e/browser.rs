@@ -20,8 +20,10 @@ macro_rules! files {
 
 #[rustfmt::skip]
 files!(
+    chat,
     page,
     random,
+    sessions,
     settings,
     usage,
 );

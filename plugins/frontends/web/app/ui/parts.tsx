@@ -21,6 +21,7 @@ const ICONS = {
   list: "M6 4h7.5M6 8h7.5M6 12h7.5M2.5 4h.6M2.5 8h.6M2.5 12h.6",
   menu: "M2.5 4h11M2.5 8h11M2.5 12h11",
   more: "M3 8h.6M7.7 8h.6M12.4 8h.6",
+  pause: "M5.5 3.5v9M10.5 3.5v9",
   panel: "M2 3h12v10H2zM10 3v10",
   plus: "M8 3v10M3 8h10",
   refresh: "M13 8a5 5 0 1 1-1.6-3.7M13 2v3h-3",
@@ -30,6 +31,7 @@ const ICONS = {
   settings: "M2 5h6m3 0h3M2 11h3m3 0h6M11 3v4M5 9v4",
   stop: "M4.5 4.5h7v7h-7z",
   trash: "M3 4.5h10M6.5 4.5v-2h3v2M4.5 4.5l.5 9h6l.5-9",
+  warning: "M8 2.2 14.3 13.5H1.7zM8 6.5v3m0 2v.1",
 };
 
 export type IconName = keyof typeof ICONS;
