@@ -19,6 +19,7 @@ contracts! {
     method(idempotent) "agents.cancelInputs": CancelInputs => ();
     method(idempotent) "agents.close": Close => ();
     method(idempotent) "agents.configure": Configure => ();
+    method(idempotent) "agents.comparePresets": ComparePresets => PresetWidening;
     method(idempotent) "agents.withdraw": Withdraw => ();
     method(idempotent) "agents.wait": Wait => Option<TurnEnd>;
     method(idempotent) "agents.list": ListAgents => Vec<LiveAgent>;
@@ -126,6 +127,23 @@ pub struct Withdraw {
 pub struct Configure {
     pub session: String,
     pub settings: Settings,
+}
+
+/// What a session could do under one preset that it cannot under another. It mounts both.
+#[wire(public)]
+pub struct ComparePresets {
+    pub from: String,
+    pub to: String,
+}
+
+/// With both lists empty, the change widens nothing.
+#[wire(public)]
+pub struct PresetWidening {
+    /// The new tools that fetch or have side effects, unless the old preset has a tool of the same kind.
+    pub tools: Vec<String>,
+    /// The entries of either preset that guard or confine calls, by their full ids. What the old one's forbid
+    /// is no longer forbidden, and the new one's can lift a restriction.
+    pub guards: Vec<String>,
 }
 
 /// Waits until an open session has no turn to run. Answers with the end of its last.

@@ -3,11 +3,12 @@
 use dshd_protocol::{Code, Error, contracts, wire};
 use serde_json::json;
 
-use crate::log::LogEvent;
+use crate::{content::Image, log::LogEvent};
 
 contracts! {
     method(idempotent) "commands.list": List => Vec<ListedCommand>;
     method "commands.run": Run => CommandOutcome, streams CommandProgress;
+    method(idempotent) "commands.images": FindNamedImages => NamedImages;
 
     event(Waterfall) "commands/list": Listing => Vec<ListedCommand>;
     event(Waterfall) "commands/run": CommandLine => CommandOutcome, streams CommandProgress;
@@ -46,7 +47,8 @@ pub struct ListedCommand {
 }
 
 /// Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with
-/// `NOT_FOUND`. A command that has to wait for the turn fails with `CONFLICT` and the data
+/// `NOT_FOUND`, and with the data `{"isMessage": true}` if the line reads as a message, such as
+/// `/tmp is full`. A command that has to wait for the turn fails with `CONFLICT` and the data
 /// `{"waitsForTurn": true}`, and has done nothing. Cancelling the call stops the command.
 #[wire(public)]
 #[derive(Default)]
@@ -56,12 +58,50 @@ pub struct Run {
     /// The user has queued it, so any plugin's command has to wait for the turn.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub after_turn: bool,
+    /// The key with which the frontend will send the command's prompt. With it, `command/prompted` is logged.
+    pub input: Option<String>,
+}
+
+/// The data of the log's `command/prompted`: frontends show the line in the place of an input's text.
+#[wire(public)]
+pub struct CommandPrompted {
+    /// What the user typed.
+    pub line: String,
+    /// The input's key.
+    pub input: String,
+}
+
+impl LogEvent for CommandPrompted {
+    const TYPE: &str = "command/prompted";
+}
+
+/// Stores the images that a message for an open session names, as in `@shot.png`. Any other file that it
+/// names is for the agent to read.
+#[wire(public)]
+pub struct FindNamedImages {
+    pub session: String,
+    pub text: String,
+}
+
+#[wire(public)]
+#[derive(Default)]
+pub struct NamedImages {
+    pub images: Vec<Image>,
+    /// A path and a cause, for each image that cannot be attached.
+    pub refused: Vec<String>,
+    /// The session's model, if it is known to take no images.
+    pub text_only_model: Option<String>,
 }
 
 /// The error of a command that has to wait for the turn.
 pub fn must_wait(name: &str) -> Error {
     Error::new(Code::CONFLICT, format!("a turn is running; use `/{name}` when it has ended"))
         .with_data(&json!({"waitsForTurn": true}))
+}
+
+/// Marks the error of an unknown command: a frontend may send its line as a message.
+pub fn as_message(error: Error) -> Error {
+    error.with_data(&json!({"isMessage": true}))
 }
 
 pub fn is_must_wait(error: &Error) -> bool {

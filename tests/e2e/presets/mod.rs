@@ -11,6 +11,7 @@ mod skills;
 mod small;
 mod subagents;
 mod tools;
+mod typed;
 
 use crate::support::*;
 

@@ -39,6 +39,21 @@ fn a_command_that_the_user_types_runs_on_the_far_side_and_is_masked_there() {
 }
 
 #[test]
+fn an_image_that_a_message_names_comes_from_the_far_side_unless_it_is_hidden() {
+    let (dshd, sshd) = Sshd::beside(Dshd::new());
+    dshd.config("[plugins.sandbox.config]\nhidden_names = ['private.gif']");
+    for path in [sshd.files.join("far.gif"), sshd.files.join("private.gif"), dshd.work.join("near.gif")] {
+        dshd.write(path, crate::chat::GIF);
+    }
+    dshd.start();
+    let agent = dshd.open(json!({"settings": {"remote": HOST}})).unwrap();
+    let named = agent.call("commands.images", json!({"text": "看@far.gif, @near.gif @private.gif @a.rs"}));
+    assert_eq!(named["images"].as_array().unwrap().len(), 1, "{named}");
+    assert_eq!(named["refused"][0], "near.gif: there is no such file");
+    assert_has(named["refused"][1].as_str().unwrap(), "private.gif: ");
+}
+
+#[test]
 fn the_terminal_ui_attaches_an_image_of_the_far_side_and_one_that_is_dropped_here() {
     let model = Model::plays([Response::text("Seen")]);
     let (dshd, sshd) = Sshd::beside(Dshd::with(&model));

@@ -16,6 +16,7 @@ mod running;
 mod share;
 mod skipped;
 mod turns;
+mod widening;
 mod work;
 
 use std::{
@@ -126,11 +127,18 @@ impl Plugin for Agents {
         declare.define::<AgentOpened>().define::<TurnStarting>().define::<AgentClosing>();
         // `after` holds in reverse at a stop, so the loop is still there to cancel its turns.
         declare.after(&["agentLoop"]);
-        declare.inject(&["sessions"]).optional(&["agentLoop", "llm", "images", "approval", "subagents"]);
+        declare.inject(&["sessions"]).optional(&[
+            "agentLoop",
+            "llm",
+            "images",
+            "approval",
+            "subagents",
+            "tools",
+        ]);
         declare.serve(Self::open).serve(Self::configure).serve(Self::close).serve(Self::list);
         declare.serve(Self::send).serve(Self::withdraw).serve(Self::cancel).serve(Self::wait);
         declare.serve(Self::work).serve(Self::own).serve(Self::leave).serve(Self::running_turns);
-        declare.serve(Self::cancel_chosen);
+        declare.serve(Self::cancel_chosen).serve(Self::compare_presets);
         declare.add(skipped::report_skipped).listen("forget", Self::scope_closed);
     }
 

@@ -36,7 +36,7 @@ pub async fn run(
 ) -> Result<Done> {
     let id = session.id().to_owned();
     let Some((command, is_private)) = user_shell::parse(line) else {
-        let run = commands::Run { session: id, line: line.to_owned(), after_turn };
+        let run = commands::Run { session: id, line: line.to_owned(), after_turn, input: None };
         return stream(session, run, stop, show).await.map(Done::Command);
     };
     if after_turn && session.call(GetState { session: id.clone() }).await?.is_busy() {

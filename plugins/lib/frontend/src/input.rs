@@ -3,6 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use dshd_mentions::image_type;
 use dshd_sdk::{
     Context, Error, Result,
     api::content::{Block, Image},
@@ -55,16 +56,6 @@ pub fn check_text(bytes: usize) -> Result<()> {
 /// An image's bytes, as a message holds them.
 pub fn image_data(bytes: &[u8]) -> String {
     BASE64_STANDARD.encode(bytes)
-}
-
-pub fn image_type(path: &Path) -> Option<&'static str> {
-    match path.extension()?.to_str()?.to_lowercase().as_str() {
-        "png" => Some("image/png"),
-        "jpg" | "jpeg" => Some("image/jpeg"),
-        "webp" => Some("image/webp"),
-        "gif" => Some("image/gif"),
-        _ => None,
-    }
 }
 
 fn within_limit(bytes: u64, remedy: &str) -> Result<()> {

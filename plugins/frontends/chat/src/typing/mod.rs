@@ -6,6 +6,7 @@ pub mod composer;
 pub mod history;
 mod history_search;
 pub mod keys;
-pub mod mentions;
 mod paste;
 pub mod send;
+
+pub use dshd_mentions as mentions;

@@ -2,7 +2,6 @@
 
 use std::{ops::Range, path::Path};
 
-use dshd_frontend::input::image_type;
 use percent_encoding::percent_decode_str;
 
 /// Images that no model takes. They are found too, so that the user can be told.
@@ -43,6 +42,16 @@ pub fn images(text: &str) -> Vec<Mention> {
         at += length;
     }
     found
+}
+
+pub fn image_type(path: &Path) -> Option<&'static str> {
+    match path.extension()?.to_str()?.to_lowercase().as_str() {
+        "png" => Some("image/png"),
+        "jpg" | "jpeg" => Some("image/jpeg"),
+        "webp" => Some("image/webp"),
+        "gif" => Some("image/gif"),
+        _ => None,
+    }
 }
 
 pub fn is_image(path: &str) -> bool {
