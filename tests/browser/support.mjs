@@ -75,7 +75,8 @@ async function mockModel() {
         };
         finish({ tool_calls: [call] }, "tool_calls");
       },
-      refuse: (status, headers) => response.writeHead(status, headers).end('{"error":{"message":"busy"}}'),
+      refuse: (status, headers, message = "busy") =>
+        response.writeHead(status, headers).end(JSON.stringify({ error: { message } })),
     };
     if (body.tools?.length) emitter.emit("request", exchange);
     else model.onSide(exchange);

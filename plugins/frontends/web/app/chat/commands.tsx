@@ -3,29 +3,39 @@
 import type { api } from "dshd/client";
 import type { VNode } from "preact";
 
-import type { Commands, Pending } from "../state/commands.ts";
+import { type Running, stopCommand } from "../state/commands.ts";
+import type { Command } from "../state/order.ts";
+import { Action } from "../ui/actions.tsx";
 import { Diff, Output } from "../ui/code.tsx";
 import { useClock } from "../ui/hooks.ts";
 import { Markdown } from "../ui/markdown.tsx";
-import { IconButton } from "../ui/parts.tsx";
-import { duration, t } from "../ui/text.ts";
+import { asked, duration, t } from "../ui/text.ts";
 
-export function PendingCommand({ commands, pending }: { commands: Commands; pending: Pending }): VNode {
-  const [now, shown] = [useClock(1000), pending.shown.value];
+interface RunningProps {
+  command: Command;
+  shown: Running;
+  isSettled: boolean;
+}
+
+export function RunningCommand({ command, shown, isSettled }: RunningProps): VNode {
+  const now = useClock(1000);
   return (
-    <div class={shown ? "running" : "waiting"}>
+    <div class="running pending">
       <div class="row">
-        {shown ? <span class="spinner" /> : <b>{t("Queued")}</b>}
-        <span class="clip">{pending.line}</span>
-        {shown && <small>{`${shown.status} ${duration(Math.max(0, now - shown.began))}`}</small>}
-        <IconButton
-          icon={shown ? "stop" : "close"}
-          label={shown ? t("Stop the command") : t("Withdraw")}
-          onClick={() => commands.stop(pending)}
+        <span class="spinner" />
+        <span class="clip" role="status">
+          {command.text}
+        </span>
+        <small>{`${asked(shown.status)} ${duration(Math.max(0, now - shown.began))}`}</small>
+        <Action
+          icon="stop"
+          label={t("Stop the command")}
+          disabled={!isSettled}
+          run={() => stopCommand(command)}
         />
       </div>
-      {shown?.markdown && <Markdown text={shown.markdown} />}
-      {shown?.output && <Output text={shown.output.trimEnd().split("\n").slice(-8).join("\n")} />}
+      {shown.markdown && <Markdown text={shown.markdown} />}
+      {shown.output && <Output text={shown.output.trimEnd().split("\n").slice(-8).join("\n")} />}
     </div>
   );
 }

@@ -1,37 +1,34 @@
 // Where the user writes.
 
-import type { api } from "dshd/client";
 import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 
-import { isCommand, isShell, TakenBack } from "../state/commands.ts";
-import { call, link } from "../state/daemon.ts";
+import { stopCommand } from "../state/commands.ts";
+import { canStop, isDemo, leaveDemo, runningCommand, stop, submit } from "../state/input.ts";
+import { asMessage, isShell } from "../state/lines.ts";
 import { remembered } from "../state/preferences.ts";
 import type { Session } from "../state/session.ts";
-import { textOf } from "../state/transcript.ts";
+import { Action, useSettled } from "../ui/actions.tsx";
 import { isComposing } from "../ui/hooks.ts";
-import { IconButton } from "../ui/parts.tsx";
+import { IconButton, ticked } from "../ui/parts.tsx";
 import { t } from "../ui/text.ts";
-import { act } from "../ui/toasts.tsx";
+import { complain } from "../ui/toasts.tsx";
+import { attach, Attached, useFiles } from "./attached.tsx";
 import { Outcome } from "./commands.tsx";
 import { useCompletion } from "./completion.tsx";
-import { Picture } from "./messages.tsx";
+import { focusComposer, TOUCH } from "./focus.ts";
 import { Pickers, Usage } from "./pickers.tsx";
-
-/** As base64, an image of this size still fits in one message. */
-const IMAGE_BYTES = 20 << 20;
-
-/** Its keyboard covers half the page, and has no Shift+Enter. */
-const TOUCH = matchMedia("(pointer: coarse)");
+import { typedLine, wordsOf } from "./said.tsx";
 
 const askedToNotify = remembered("asked-to-notify", false);
 
 export function Composer({ session }: { session: Session }): VNode {
-  const { draft, images, said, commands } = session;
+  const { composer } = session;
+  const { text: draft, attachments, said, note } = composer;
   const [area, files] = [useRef<HTMLTextAreaElement>(null), useRef<HTMLInputElement>(null)];
-  const completion = useCompletion(session, area);
+  const [completion, filesHover] = [useCompletion(session, area), useFiles(session)];
   const running = session.log.turn !== undefined;
-  const isBlank = !draft.value.trim() && images.value.length === 0;
+  const isBlank = !draft.value.trim() && attachments.value.length === 0;
 
   useEffect(() => void (TOUCH.matches || area.current?.focus()), []);
   useLayoutEffect(() => {
@@ -40,64 +37,30 @@ export function Composer({ session }: { session: Session }): VNode {
     style.height = `${area.current!.scrollHeight}px`;
   }, [draft.value]);
 
-  const send = act(async (delivery: api.Delivery) => {
-    const [text, attached] = [draft.peek().trim(), images.peek()];
-    if ((!text && attached.length === 0) || link.peek() === "lost") return;
-    if (session.lacksModel && session.log.items.length === 0) throw new Error(t("Set up a model first."));
-    offerNotifications();
-    said.value = undefined;
-    const content = attached.map((image): api.Block => ({ type: "image", ...image }));
-    if (text) content.push({ type: "text", text });
-    const runs = isCommand(draft.peek());
-    draft.value = "";
+  const send = (queues: boolean): void => {
     try {
-      if (runs) return await session.command(text, running && delivery === "queue");
-      images.value = [];
-      const sending = (): Promise<void> => session.send(content, delivery);
-      await (delivery === "queue" ? commands.after(text, sending) : sending());
+      submit(session, queues);
+      offerNotifications();
     } catch (error) {
-      if (runs && !draft.peek()) draft.value = text;
-      else session.restore(runs ? content.slice(-1) : content);
-      if (!(error instanceof TakenBack)) throw error;
+      complain(error);
     }
-  });
-
-  /** Stopping drops the input that waits, so that comes back to the draft. */
-  const stop = act(async () => {
-    const { waiting } = session.log;
-    const queued = commands.pending.peek().find(({ shown }) => !shown.peek());
-    if (queued) commands.stop(queued);
-    await session.cancel();
-    waiting.toReversed().forEach(({ content }) => session.restore(content));
-  });
-
-  const attach = act(async (given: File[]) => {
-    for (const file of given) {
-      if (file.size > IMAGE_BYTES) throw new Error(t("{} is larger than 20 MiB.", file.name));
-      const { image } = await call("images.put", { data: await base64(file) });
-      images.value = [...images.peek(), image];
-    }
-  });
-  const takeFiles = (event: Event, transfer: DataTransfer | null): void => {
-    // What is copied from a document comes both as text and as a picture of it.
-    if (!transfer?.files.length || (event.type === "paste" && transfer.types.includes("text/plain"))) return;
-    event.preventDefault();
-    attach([...transfer.files]);
   };
 
   const onKeyDown = (event: KeyboardEvent): void => {
     if (isComposing(event)) return;
     if (completion.takes(event)) return event.preventDefault();
     if (event.key === "Enter" && !event.shiftKey && !TOUCH.matches) {
-      send(running && !event.altKey ? "steer" : "queue");
-    } else if (event.key === "Escape" && (said.value || running || commands.pending.value.length > 0)) {
-      const newest = commands.pending.value.findLast(({ shown }) => shown.value);
+      // A key that is held would send again what has come back.
+      if (!event.repeat) send(event.altKey);
+    } else if (event.key === "Escape" && (said.value || canStop(session))) {
+      const command = runningCommand(session);
       if (said.value) said.value = undefined;
-      else if (newest) commands.stop(newest);
-      else stop();
+      else if (command) stopCommand(command);
+      else if (!event.repeat) stop(session);
     } else if (event.key === "ArrowUp" && !event.altKey && isBlank) {
-      const last = session.log.items.findLast((item) => item.kind === "user" && !item.source);
-      if (last?.kind === "user") session.restore([{ type: "text", text: textOf(last.content) }]);
+      const item = session.log.items.findLast((item) => item.kind === "user" && !item.source);
+      if (item?.kind === "user")
+        draft.value = typedLine({ session, item }) ?? asMessage(wordsOf(item.content));
     } else {
       return;
     }
@@ -110,6 +73,7 @@ export function Composer({ session }: { session: Session }): VNode {
       const isTaken = document.querySelector(
         ":is(input, textarea, select, [contenteditable]):focus, :modal, [popover=auto]:popover-open",
       );
+      if ((event.target as Element).closest?.(".xterm, .cm-editor, dialog, [popover]")) return;
       if (isTaken || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
       if (event.key === "Escape") onKeyDown(event);
       else if (/^\S$/u.test(event.key)) area.current?.focus();
@@ -126,71 +90,109 @@ export function Composer({ session }: { session: Session }): VNode {
           <IconButton icon="close" label={t("Close")} onClick={() => (said.value = undefined)} />
         </div>
       )}
-      <div
-        class="composer"
-        onDragOver={(event) => event.preventDefault()}
-        onDrop={(event) => takeFiles(event, event.dataTransfer)}
-      >
-        {completion.menu}
-        <div class="row attached">
-          {images.value.map((image, at) => (
-            <button
-              class="quiet"
-              title={t("Remove")}
-              onClick={() => (images.value = images.peek().toSpliced(at, 1))}
-            >
-              <Picture image={image} />
-            </button>
-          ))}
+      {isDemo(session) && !running && session.log.items.length > 0 && (
+        <div class="demo-over row spread">
+          <span>{t("That was a script. For a task of your own, set up a model.")}</span>
+          <button onClick={() => leaveDemo(session)}>{t("Set up a model")}</button>
         </div>
+      )}
+      <div class={`composer ${filesHover ? "target" : ""}`}>
+        {completion.menu}
+        {note.value && (
+          <div class="row returned">
+            <p role="alert">{ticked(note.value)}</p>
+            <IconButton
+              icon="close"
+              label={t("Close")}
+              onClick={() => ((note.value = ""), focusComposer())}
+            />
+          </div>
+        )}
+        <Attached composer={composer} />
         {isShell(draft.value) && (
           <small class="shell">
             {t("A shell command, with no sandbox. A space before the ! sends a message.")}
           </small>
         )}
-        <textarea
-          ref={area}
-          aria-label={t("Message")}
-          placeholder={
-            running && !TOUCH.matches
-              ? t("Enter steers, Alt+Enter queues, Esc stops")
-              : t("Describe a task. / for commands, @ for files")
-          }
-          value={draft.value}
-          onInput={(event) => (draft.value = event.currentTarget.value)}
-          onKeyDown={onKeyDown}
-          onPaste={(event) => takeFiles(event, event.clipboardData)}
-        />
-        <div class="row">
+        <div {...completion.box}>
+          <textarea
+            ref={area}
+            aria-label={t("Message")}
+            {...completion.field}
+            placeholder={
+              filesHover
+                ? t("Drop images or text files to attach them")
+                : running && !TOUCH.matches
+                  ? t("Enter steers, Alt+Enter queues, Esc stops")
+                  : t("Describe a task. / for commands, @ for files")
+            }
+            value={draft.value}
+            // A new session's draft moves when the session is made, which may be after the last drawing.
+            onInput={({ currentTarget: { value } }) => {
+              session.draft.value = value;
+              if (!value) note.value = "";
+            }}
+            onKeyDown={onKeyDown}
+          />
+        </div>
+        <div class="row controls">
           <input
             ref={files}
             type="file"
-            accept="image/*"
             multiple
             hidden
             onChange={({ currentTarget }) => {
-              attach([...(currentTarget.files ?? [])]);
+              attach(session.composer, [...(currentTarget.files ?? [])]);
               currentTarget.value = "";
             }}
           />
-          <IconButton icon="image" label={t("Attach an image")} onClick={() => files.current?.click()} />
+          <IconButton
+            icon="plus"
+            label={t("Attach images or text files")}
+            onClick={() => files.current?.click()}
+          />
           <Pickers session={session} />
-          {running && !isBlank && <button onClick={() => send("queue")}>{t("Queue")}</button>}
-          {running && isBlank ? (
-            <IconButton icon="stop" class="primary" label={t("Stop")} onClick={stop} />
-          ) : (
-            <IconButton
-              icon="send"
-              class="primary"
-              label={running ? t("Steer") : t("Send")}
-              disabled={isBlank || link.value === "lost"}
-              onClick={() => send(running ? "steer" : "queue")}
-            />
-          )}
+          <Buttons session={session} isBlank={isBlank} send={send} />
         </div>
       </div>
       <Usage session={session} />
     </>
+  );
+}
+
+interface ButtonsProps {
+  session: Session;
+  isBlank: boolean;
+  send: (queues: boolean) => void;
+}
+
+/** Each has a place of its own, counted from the right, so that none takes the second click on another. */
+function Buttons({ session, isBlank, send }: ButtonsProps): VNode {
+  const [running, stops] = [session.log.turn !== undefined, canStop(session)];
+  const isSettled = useSettled(running);
+  const pressed = (action: () => void) => (): void => {
+    action();
+    if (!TOUCH.matches) focusComposer();
+  };
+  return (
+    <div class="row buttons">
+      {running && !isBlank && (
+        <Action key="queue" disabled={!isSettled} run={pressed(() => send(true))}>
+          {t("Queue")}
+        </Action>
+      )}
+      {stops && (
+        <Action key="stop" icon="stop" class="stop" label={t("Stop")} run={pressed(() => stop(session))} />
+      )}
+      <Action
+        key="send"
+        icon="send"
+        class="primary"
+        label={running ? t("Steer") : t("Send")}
+        disabled={isBlank}
+        run={pressed(() => send(false))}
+      />
+    </div>
   );
 }
 
@@ -199,13 +201,4 @@ function offerNotifications(): void {
   if (askedToNotify.peek() || !("Notification" in window)) return;
   askedToNotify.value = true;
   void Notification.requestPermission();
-}
-
-function base64(file: File): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve((reader.result as string).replace(/^.*?,/, ""));
-    reader.onerror = () => reject(new Error(`${file.name}: ${reader.error?.message}`));
-    reader.readAsDataURL(file);
-  });
 }

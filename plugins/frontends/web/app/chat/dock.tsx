@@ -8,14 +8,13 @@ import { agents, questions, summaryOf } from "../state/catalog.ts";
 import { call } from "../state/daemon.ts";
 import { href } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
-import { textOf } from "../state/transcript.ts";
 import { CodeBlock, Diff } from "../ui/code.tsx";
 import { Markdown } from "../ui/markdown.tsx";
 import { Fold, IconButton, submit, ticked } from "../ui/parts.tsx";
 import { asked, type Phrase, t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
-import { PendingCommand } from "./commands.tsx";
 import { Jobs } from "./panels.tsx";
+import { Waiting } from "./waiting.tsx";
 
 const GOAL: Record<api.GoalStatus, Phrase> = {
   active: "Goal",
@@ -26,12 +25,11 @@ const GOAL: Record<api.GoalStatus, Phrase> = {
 };
 
 export function Dock({ session }: { session: Session }): VNode {
-  const { goal, todos, waiting, turn } = session.log;
+  const { goal, todos, turn } = session.log;
   const [question] = questions.value[session.id] ?? [];
   const helpers = agents.value.filter(({ parent, running }) => running && parent === session.id);
   const plan = session.settings.plugins?.["plan-mode"];
   const isPlanning = plan !== undefined && !plan.disabled;
-  const withdraw = act((key: string) => call("agents.withdraw", { session: session.id, key }));
   // The dock shows what comes of it.
   const command = act((line: string) => session.command(line).then(() => (session.said.value = undefined)));
   return (
@@ -72,17 +70,7 @@ export function Dock({ session }: { session: Session }): VNode {
           <span class="clip">{summaryOf(id)?.title}</span>
         </a>
       ))}
-      {turn &&
-        waiting.map(({ key, delivery, content }) => (
-          <div key={key} class="row waiting">
-            <b>{delivery === "queue" ? t("Queued") : t("Steering")}</b>
-            <span class="clip">{textOf(content)}</span>
-            <IconButton icon="close" label={t("Withdraw")} onClick={() => withdraw(key)} />
-          </div>
-        ))}
-      {session.commands.pending.value.map((pending) => (
-        <PendingCommand key={pending} commands={session.commands} pending={pending} />
-      ))}
+      <Waiting session={session} />
       {question && (
         <Question key={question.id} open={question} fromSubagent={question.session !== session.id} />
       )}

@@ -14,6 +14,7 @@ import { Copy, Fold, IconButton, Problem, ticked } from "../ui/parts.tsx";
 import { asked, duration, t } from "../ui/text.ts";
 import { Outcome, ShellResult } from "./commands.tsx";
 import { Changes, Rewind, Rewound } from "./rewind.tsx";
+import { Said } from "./said.tsx";
 import { ToolCard } from "./tools.tsx";
 
 /** How many items are drawn at first, and how many are added at a time. */
@@ -109,7 +110,7 @@ function Message({ session, item }: Props): VNode {
         <div class="user">
           <div class="bubble">
             <Pictures content={item.content} />
-            <p class="plain">{textOf(item.content)}</p>
+            <Said session={session} item={item} />
           </div>
           <div class="hover row">
             <Copy text={textOf(item.content)} />

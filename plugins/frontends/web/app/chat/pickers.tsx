@@ -4,6 +4,7 @@ import type { api } from "dshd/client";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
+import { changing } from "../state/agent.ts";
 import { defaultModel, listings, presets } from "../state/catalog.ts";
 import { call, start } from "../state/daemon.ts";
 import type { Session } from "../state/session.ts";
@@ -11,6 +12,8 @@ import { useLoad } from "../ui/hooks.ts";
 import { Prompt } from "../ui/form.tsx";
 import { baseName, count, t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
+import { focusComposer, TOUCH } from "./focus.ts";
+import { mayChange, PERMISSIONS } from "./widening.tsx";
 
 const EFFORTS = ["off", "low", "medium", "high", "max"];
 
@@ -23,7 +26,10 @@ export function Pickers({ session }: { session: Session }): VNode {
     api.Settings | undefined;
   const { model, effort = "", preset, permission } = { ...defaults, ...session.settings };
   const models = listings.value.flatMap(({ models }) => models.map(({ name }) => name));
-  const change = act((settings: api.Settings) => session.configure(settings));
+  const askAndChange = async (settings: api.Settings): Promise<void> => {
+    if (await mayChange(session, { preset, permission }, settings)) await session.configure(settings);
+  };
+  const change = act((settings: api.Settings) => changing(session.id, askAndChange(settings)));
   const same = (name: string): [string, string] => [name, name];
   return (
     <div class="pickers">
@@ -48,11 +54,7 @@ export function Pickers({ session }: { session: Session }): VNode {
       <Picker
         label={t("Permission")}
         value={permission ?? ""}
-        options={[
-          ["read-only", t("Read only")],
-          ["workspace-write", t("Write in workspace")],
-          ["full", t("Full access")],
-        ]}
+        options={Object.entries(PERMISSIONS).map(([name, label]) => [name, t(label)])}
         onPick={(permission) => change({ permission: permission as api.Permission })}
       />
       {naming && (
@@ -78,13 +80,20 @@ interface PickerProps {
 function Picker({ label, value, options, onPick }: PickerProps): VNode {
   const shown = options.find(([known]) => known === value)?.[1];
   const pick = (select: HTMLSelectElement): void => {
-    onPick(select.value);
+    const picked = select.value;
     select.value = value;
+    if (!TOUCH.matches) focusComposer();
+    onPick(picked);
   };
   return (
     <span class="picker" data-value={value} title={label}>
       <span class="clip">{baseName(shown ?? (value || label))}</span>
-      <select aria-label={label} value={value} onChange={(event) => pick(event.currentTarget)}>
+      <select
+        aria-label={label}
+        value={value}
+        onKeyDown={onClosedKey}
+        onChange={(event) => pick(event.currentTarget)}
+      >
         {shown === undefined && <option value={value}>{value || label}</option>}
         {options.map(([value, label]) => (
           <option value={value}>{label}</option>
@@ -92,6 +101,16 @@ function Picker({ label, value, options, onPick }: PickerProps): VNode {
       </select>
     </span>
   );
+}
+
+/** A browser lets letters and arrows change a closed select. Here a letter is text, and an arrow opens the list. */
+function onClosedKey(event: KeyboardEvent & { currentTarget: HTMLSelectElement }): void {
+  if (/^\S$/u.test(event.key) && !event.metaKey) {
+    focusComposer();
+  } else if (/^(Arrow|Page|Home$|End$)/.test(event.key) && !event.altKey) {
+    event.preventDefault();
+    if ("showPicker" in event.currentTarget) event.currentTarget.showPicker();
+  }
 }
 
 export function Usage({ session }: { session: Session }): VNode {

@@ -5,24 +5,29 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
 import { AddProvider, Models } from "../settings/providers.tsx";
+import { choices } from "../state/agent.ts";
 import { listings, sessions } from "../state/catalog.ts";
 import { ask, start } from "../state/daemon.ts";
+import { entriesOf, post } from "../state/outbox.ts";
 import type { Session } from "../state/session.ts";
+import { Action } from "../ui/actions.tsx";
 import { Prompt } from "../ui/form.tsx";
 import { Icon } from "../ui/parts.tsx";
 import { t } from "../ui/text.ts";
-import { act } from "../ui/toasts.tsx";
 
 export function Welcome({ session }: { session: Session }): VNode {
   const [choosing, setChoosing] = useState(false);
   const isFirstRun = session.lacksModel;
   const known = new Set([start.value.cwd, ...sessions.value.map(({ cwd }) => cwd)]);
 
-  const demo = act(async () => {
-    const { task, ...choices } = await ask<{ cwd: string; model: string; task: string }>("demo", {}, {});
-    await session.configure(choices);
-    await session.send([{ type: "text", text: task }]);
-  });
+  const demo = async (): Promise<void> => {
+    const { task, ...chosen } = await ask<{ cwd: string; model: string; task: string }>("demo", {}, {});
+    const isUnmade = !session.exists.peek();
+    if (!isUnmade) await session.configure(chosen);
+    // Its folder and model stay out of the choices, which the next session would get.
+    const create = isUnmade ? { ...choices.peek(), ...chosen } : undefined;
+    post({ kind: "message", session: session.id, text: task, attachments: [], delivery: "queue", create });
+  };
   const move = async (path: string): Promise<void> => {
     const found = await ask<{ Ok: string } | { Err: api.Error }>("folder", { path });
     if ("Err" in found) throw new Error(found.Err.message);
@@ -43,7 +48,9 @@ export function Welcome({ session }: { session: Session }): VNode {
             <AddProvider />
             <div class="card row spread">
               <span>{t("No key at hand? See a scripted model fix a test with the real tools.")}</span>
-              <button onClick={demo}>{t("Try the demo")}</button>
+              <Action run={demo} disabled={entriesOf(session.id).length > 0}>
+                {t("Try the demo")}
+              </Action>
             </div>
           </>
         )}

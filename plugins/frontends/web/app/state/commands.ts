@@ -1,130 +1,134 @@
-// A session's slash commands and `!commands` that run, and what waits for them or for the turn.
+// Running the slash commands and `!commands` of the outbox. None runs twice: one whose answer is lost comes back.
 
-import { type Signal, signal } from "@preact/signals";
-import { type api, type Call, Code, RpcError } from "dshd/client";
+import { signal } from "@preact/signals";
+import { type api, type Call, type Client, Code, RpcError } from "dshd/client";
 
 import { t } from "../ui/text.ts";
-import { daemon } from "./daemon.ts";
-
-/** A line that starts with a path, such as `/etc/hosts is empty`, is no command. */
-const SLASH = /^\/[^\s/]+(\s|$)/;
-
-/** A line that starts with a space, or with an image in Markdown, is a message. */
-const SHELL = /^!(?!\[(?![ []))(!?)/;
+import { messageOf } from "../ui/toasts.tsx";
+import { hasCode, open, passes } from "./agent.ts";
+import { composerOf, giveBack, typedOf } from "./composer.ts";
+import { call, daemon } from "./daemon.ts";
+import { SHELL } from "./lines.ts";
+import { type Command, type Entry, isTyped, standing } from "./order.ts";
+import { change, entriesOf, isOwn, remove, takeBack } from "./outbox.ts";
 
 /** How much of a running command's output is kept. */
 const LIVE_CHARS = 20_000;
 
-export interface Pending {
-  line: string;
-  /** What it has streamed. Absent while it waits. */
-  shown: Signal<{ began: number; status: string; markdown: string; output: string } | undefined>;
-  stop: AbortController;
-  /** Resolves once later input need not wait for it. */
-  passed: PromiseWithResolvers<void>;
+/** Later input waits this long for a command that has begun, so that it follows what a quick one sets or sends. */
+const QUICK_MS = 400;
+
+export interface Running {
+  began: number;
+  status: string;
+  markdown: string;
+  output: string;
+  cancel: () => void;
 }
 
-/** It was stopped before it began, so its text goes back to the draft. */
-export class TakenBack extends Error {}
+/** Those that run in this tab, by key. */
+export const running = signal<Record<string, Running | undefined>>({});
 
-export function isShell(draft: string): boolean {
-  return SHELL.test(draft);
+/** An error that it throws has come before the command began. */
+export async function run(command: Command): Promise<void> {
+  const { session, text, isQueued } = command;
+  await open(session);
+  if (isQueued) await call("agents.wait", { session });
+  const client = await daemon();
+  if (!change(command, { wasTried: true })) return;
+  try {
+    finish(command, await follow(command, begin(client, command)));
+  } catch (error) {
+    const data = (error instanceof RpcError && error.data) || {};
+    const { waitsForTurn, isMessage } = data as { waitsForTurn?: boolean; isMessage?: boolean };
+    if (waitsForTurn)
+      change(command, { wasTried: false, isQueued: true, holdsQueue: false, isBeside: false });
+    else if (isMessage) change(command, { kind: "message", wasTried: false });
+    else if (hasCode(error, Code.CANCELLED)) finish(command, SHELL.test(text) ? {} : { text: stopped(text) });
+    else if (passes(error)) takeBack([command, ...heldBy(command)], mayHaveRun());
+    else takeBack([command, ...heldBy(command)], explained(error));
+  }
 }
 
-export function isCommand(draft: string): boolean {
-  return isShell(draft) || SLASH.test(draft.trim());
+/** Stops one that runs, or takes back one that waits. What waits behind it comes back. */
+export function stopCommand(command: Command): void {
+  const live = running.peek()[command.key];
+  takeBack(live ? heldBy(command) : [command, ...heldBy(command)]);
+  live?.cancel();
 }
 
-export class Commands {
-  /** In the order of typing. */
-  readonly pending = signal<Pending[]>([]);
-  readonly #session: string;
+/** Shows what a command has to say, and gives its draft to the composer. */
+export function show(session: string, outcome: api.CommandOutcome): void {
+  const composer = composerOf(session);
+  composer.said.value = outcome.text && !outcome.isLogged ? outcome : undefined;
+  if (outcome.draft) giveBack(composer, [typedOf([{ type: "text", text: outcome.draft }])]);
+}
 
-  constructor(session: string) {
-    this.#session = session;
-  }
+export function mayHaveRun(): string {
+  return t("The answer to this command was lost, so it may have run. Check that before you send it again.");
+}
 
-  /** Gives no outcome for a `!command`, which the log shows. */
-  run(line: string, queued: boolean): Promise<api.CommandOutcome | undefined> {
-    return this.#track(line, async (own, earlier) => {
-      for (let waits = queued; ; waits = true) {
-        if (waits) {
-          await unlessStopped(own, earlier);
-          await unlessStopped(own, (await daemon()).call("agents.wait", { session: this.#session }));
-        }
-        try {
-          return await this.#attempt(own, waits);
-        } catch (error) {
-          if (!(error instanceof RpcError)) throw error;
-          if (error.code === Code.CANCELLED)
-            return isShell(line) ? undefined : { text: t("Stopped {}", line) };
-          if (!(error.data as { waitsForTurn?: boolean } | undefined)?.waitsForTurn) throw error;
-          own.shown.value = undefined;
-        }
-      }
-    });
-  }
+function stopped(line: string): string {
+  return t("Stopped {}", line);
+}
 
-  /** Sends a queued message once the commands before it have run. */
-  async after(text: string, send: () => Promise<void>): Promise<void> {
-    if (this.pending.peek().length === 0) return send();
-    await this.#track(text, (own, earlier) => unlessStopped(own, earlier).then(send));
-  }
+function explained(error: unknown): string {
+  const isUnknown = hasCode(error, Code.NOT_FOUND) && error.message.startsWith("there is no command");
+  return messageOf(error) + (isUnknown ? `\n${t("A space before the / sends it as a message.")}` : "");
+}
 
-  /** Stops one, and takes back what waits behind it. */
-  stop(one: Pending): void {
-    const all = this.pending.peek();
-    const behind = all.slice(all.indexOf(one) + 1).filter(({ shown }) => !shown.peek());
-    [...behind.toReversed(), one].forEach(({ stop }) => stop.abort());
-  }
+/** What was typed after it and counts on it having run. */
+function heldBy(command: Command): Entry[] {
+  const all = entriesOf(command.session);
+  const [stands, from] = [standing(all), all.findIndex(({ key }) => key === command.key)];
+  const own = all[from];
+  if (own?.kind !== "command" || own.isBeside) return [];
+  const waits = (entry: Entry, at: number): boolean =>
+    at > from && stands[at] !== "due" && isTyped(entry) && isOwn(entry) && !entry.wasTried;
+  return all.filter(waits);
+}
 
-  async #track<T>(line: string, work: (own: Pending, earlier: Promise<unknown>) => Promise<T>): Promise<T> {
-    const earlier = Promise.all(this.pending.peek().map(({ passed }) => passed.promise));
-    const own: Pending = {
-      line,
-      shown: signal(undefined),
-      stop: new AbortController(),
-      passed: Promise.withResolvers(),
-    };
-    this.pending.value = [...this.pending.peek(), own];
-    try {
-      return await work(own, earlier);
-    } finally {
-      this.pending.value = this.pending.peek().filter((other) => other !== own);
-      // The command's own prompt is sent first.
-      setTimeout(own.passed.resolve);
-    }
-  }
+type Begun = Call<api.CommandOutcome | api.ShellRan, api.CommandProgress>;
 
-  async #attempt(own: Pending, afterTurn: boolean): Promise<api.CommandOutcome | undefined> {
-    const [client, session, { line }] = [await daemon(), this.#session, own];
-    if (own.stop.signal.aborted) throw new TakenBack();
-    const shell = SHELL.exec(line);
-    const call: Call<api.CommandOutcome | api.ShellRan, api.CommandProgress> = shell
-      ? client.call("userShell.run", {
-          session,
-          command: line.slice(shell[0].length).trim(),
-          isPrivate: shell[1] === "!",
-        })
-      : client.call("commands.run", { session, line, afterTurn });
-    own.stop.signal.addEventListener("abort", () => call.cancel());
-    let shown = (own.shown.value = { began: Date.now(), status: "", markdown: "", output: "" });
-    for await (const item of call) {
-      if ("started" in item && !item.started.waitsForTurn && !afterTurn) own.passed.resolve();
+function begin(client: Client, { session, key, text: line, isQueued }: Command): Begun {
+  const shell = SHELL.exec(line);
+  if (!shell) return client.call("commands.run", { session, line, afterTurn: !!isQueued, input: key });
+  const command = line.slice(shell[0].length).trim();
+  return client.call("userShell.run", { session, command, isPrivate: shell[1] === "!" });
+}
+
+/** A `!command` has no outcome to show: the log has it. */
+async function follow(command: Command, begun: Begun): Promise<api.CommandOutcome> {
+  let shown = { began: Date.now(), status: "", markdown: "", output: "", cancel: () => begun.cancel() };
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const publish = (): void => void (running.value = { ...running.peek(), [command.key]: shown });
+  try {
+    publish();
+    for await (const item of begun) {
+      if ("started" in item && item.started.waitsForTurn) change(command, { holdsQueue: true });
+      else if ("started" in item && !command.isQueued)
+        timer = setTimeout(() => change(command, { isBeside: true }), QUICK_MS);
       if ("status" in item) shown = { ...shown, status: item.status };
       if ("markdown" in item) shown = { ...shown, markdown: shown.markdown + item.markdown };
       if ("output" in item) shown = { ...shown, output: (shown.output + item.output).slice(-LIVE_CHARS) };
-      own.shown.value = shown;
+      publish();
     }
-    const result = await call;
-    return "command" in result ? undefined : result;
+    const result = await begun;
+    return "command" in result ? {} : result;
+  } finally {
+    clearTimeout(timer);
+    running.value = Object.fromEntries(Object.entries(running.peek()).filter(([key]) => key !== command.key));
   }
 }
 
-function unlessStopped({ stop: { signal } }: Pending, wait: PromiseLike<unknown>): Promise<unknown> {
-  return new Promise((resolve, reject) => {
-    if (signal.aborted) reject(new TakenBack());
-    signal.addEventListener("abort", () => reject(new TakenBack()));
-    wait.then(resolve, reject);
-  });
+/** Its prompt takes its place in the outbox, with its attachments. With no prompt, those come back. */
+function finish(command: Command, outcome: api.CommandOutcome): void {
+  const { session, attachments } = command;
+  show(session, outcome);
+  if (outcome.prompt) {
+    change(command, { kind: "message", text: outcome.prompt, delivery: "queue", wasTried: false });
+  } else {
+    remove(command);
+    if (attachments.length > 0) giveBack(composerOf(session), [{ text: "", attachments }]);
+  }
 }

@@ -34,6 +34,12 @@ export function draft<T>(name: string, blank: T, { isSecret = false } = {}): Sig
   return value;
 }
 
+/** The names of the stored drafts that start so. */
+export function storedDrafts(start: string): string[] {
+  const keys = Object.keys(localStorage).filter((key) => key.startsWith(PREFIX + start));
+  return keys.map((key) => key.slice(PREFIX.length));
+}
+
 /** Drops the drafts whose names have this part between colons, such as the id of a session that is deleted. */
 export function dropDrafts(part: string): void {
   for (const key of new Set([...Object.keys(localStorage), ...drafts.keys()])) {

@@ -1,34 +1,33 @@
 // The session on show: its transcript as the log has it, and what the user can do to it.
 
-import { batch, effect, type Signal, signal } from "@preact/signals";
-import { type api, type Call, type Client, Code, RpcError } from "dshd/client";
+import { batch, effect, type Signal, signal, untracked } from "@preact/signals";
+import type { api, Call, Client } from "dshd/client";
 
 import { t } from "../ui/text.ts";
 import { messageOf } from "../ui/toasts.tsx";
-import { attend, defaultModel, refreshSessions } from "./catalog.ts";
-import { Commands, isShell } from "./commands.ts";
+import { changed, type Choices, choices, create, created, isOpen, passes } from "./agent.ts";
+import { attend, defaultModel, refreshSessions, summaryOf } from "./catalog.ts";
+import { show } from "./commands.ts";
+import { type Composer, composerOf, giveBack, move, NEW, typedOf } from "./composer.ts";
 import { call, daemon, keep, start } from "./daemon.ts";
+import { newId } from "./ids.ts";
+import { noteInput, postTo } from "./input.ts";
+import { creation, untilSafe } from "./outbox.ts";
 import { go, route } from "./route.ts";
-import { type Event, textOf, Transcript } from "./transcript.ts";
+import { type Event, Transcript } from "./transcript.ts";
+
+export { newId };
 
 /** The events after which the list of sessions looks different. */
 const LISTED = new Set(["turn/start", "turn/end", "session/titled", "session/archived"]);
-
-/** A longer draft does not outlast a reload: the browser's storage is small, and throws when full. */
-const KEPT_DRAFT_CHARS = 500_000;
 
 export class Session {
   readonly id: string;
   /** False for a new one, which has no log until it is first needed. */
   readonly exists: Signal<boolean>;
-  /** What a new session will be made with. */
-  readonly choices = signal<api.Settings & { cwd?: string }>({});
   readonly problem = signal<string | undefined>(undefined);
-  readonly draft: Signal<string>;
-  readonly images = signal<api.Image[]>([]);
-  /** What the last slash command had to say. */
-  readonly said = signal<api.CommandOutcome | undefined>(undefined);
-  readonly commands: Commands;
+  /** The line that was typed for each input that is a command's prompt, by the input's key. */
+  readonly typedLines = new Map<string, string>();
   /** How many messages this page has sent. */
   readonly sent = signal(0);
 
@@ -36,19 +35,27 @@ export class Session {
   readonly #version = signal(0);
   readonly #stop = new AbortController();
   #due = false;
+  #madeWith: Choices = {};
 
   constructor(id?: string) {
-    this.id = id ?? newId();
-    this.commands = new Commands(this.id);
+    // After a reload, the page goes on with the new session that it had sent a message to.
+    this.id = id ?? creation()?.session ?? newId();
     this.exists = signal(id !== undefined);
-    this.draft = signal(sessionStorage.getItem(`draft:${id ?? ""}`) ?? "");
-    const keepDraft = effect(() => {
-      if (this.exists.value && id === undefined) sessionStorage.removeItem("draft:");
-      const kept = this.draft.value.length <= KEPT_DRAFT_CHARS ? this.draft.value : "";
-      sessionStorage.setItem(`draft:${this.exists.value ? this.id : ""}`, kept);
-    });
-    this.#stop.signal.addEventListener("abort", keepDraft);
     if (id !== undefined) void this.#follow(true);
+    else this.#awaitCreation();
+  }
+
+  get composer(): Composer {
+    return composerOf(this.exists.value ? this.id : NEW);
+  }
+
+  get draft(): Signal<string> {
+    return this.composer.text;
+  }
+
+  /** What the last slash command had to say. */
+  get said(): Composer["said"] {
+    return this.composer.said;
   }
 
   /** A component that reads this is drawn again when it changes, at most once a frame. */
@@ -58,11 +65,16 @@ export class Session {
   }
 
   get cwd(): string {
-    return this.log.cwd || (this.choices.value.cwd ?? start.value.cwd);
+    return this.log.cwd || (this.#choices.cwd ?? start.value.cwd);
   }
 
   get settings(): api.Settings {
-    return this.log.events.length > 0 ? this.log.settings : this.choices.value;
+    return this.log.events.length > 0 ? this.log.settings : this.#choices;
+  }
+
+  /** What it is made with, until its log says so. */
+  get #choices(): Choices {
+    return this.exists.value ? this.#madeWith : choices.value;
   }
 
   /** The first run: there is nothing yet to send a message to. */
@@ -76,70 +88,65 @@ export class Session {
 
   /** Gives it a live agent. One that another frontend has opened keeps its environment. */
   async open(changes: { cwd?: string; settings?: api.Settings } = {}): Promise<void> {
-    const session = this.id;
-    attend(session);
-    // `start` comes with the connection.
-    await daemon();
-    if (this.exists.peek()) {
-      const isOpen = (await call("agents.list", {})).some((agent) => agent.session === session);
-      if (isOpen && Object.keys(changes).length === 0) return;
-      // Opened from here it would be nobody's subagent, and its parent could not use it again.
-      if (this.#transcript.parent) throw new Error(t("This subagent is not at work."));
-      await call("agents.open", { session, env: isOpen ? {} : start.peek().env, ...changes });
-    } else {
-      const { cwd = start.peek().cwd, ...settings } = this.choices.peek();
-      await call("agents.open", { session, create: true, cwd, settings, env: start.peek().env });
-      if (this.exists.peek()) return;
-      void this.#follow(false);
-      batch(() => {
-        this.exists.value = true;
-        if (route.peek().length === 0 && !this.#stop.signal.aborted) go("session", session);
-      });
-    }
+    const [session, unmade] = [this.id, creation(this.id)];
+    if (unmade || !this.exists.peek()) await create(session, unmade?.create ?? choices.peek());
+    const wasOpen = await isOpen(session);
+    if (wasOpen && Object.keys(changes).length === 0) return;
+    // Opened from here it would be nobody's subagent, and its parent could not use it again.
+    if (this.#transcript.parent) throw new Error(t("This subagent is not at work."));
+    await call("agents.open", { session, env: wasOpen ? {} : start.peek().env, ...changes });
   }
 
   /** The open session's scope, in which its files, tools and contributions are found. */
   async scope(): Promise<ReturnType<Client["within"]>> {
+    await changed(this.id);
     await this.open();
     return (await daemon()).within(`session:${this.id}`);
   }
 
-  async configure({ cwd, ...settings }: api.Settings & { cwd?: string }): Promise<void> {
-    if (this.exists.peek()) await this.open({ cwd, settings });
-    else this.choices.value = { ...this.choices.peek(), ...settings, ...(cwd ? { cwd } : {}) };
+  async configure({ cwd, ...settings }: Choices): Promise<void> {
+    if (this.exists.peek() || creation(this.id)) await this.open({ cwd, settings });
+    else choices.value = { ...choices.peek(), ...settings, ...(cwd ? { cwd } : {}) };
   }
 
-  /** The key makes it safe to send again if the connection is lost on the way. */
+  /** Resolves once the message cannot be lost. It is sent once; if the service refuses it, it is in the composer. */
   async send(content: api.Block[], delivery: api.Delivery = "queue"): Promise<void> {
-    this.sent.value++;
-    for (const key = newId(); ;) {
-      try {
-        await this.open();
-        return await call("agents.send", { session: this.id, content, delivery, key });
-      } catch (error) {
-        if (!(error instanceof RpcError && error.code === Code.DISCONNECTED)) throw error;
-        await new Promise((resolve) => setTimeout(resolve));
-      }
-    }
+    const { text, attachments } = typedOf(content);
+    await untilSafe(postTo(this, { kind: "message", text: text.trimStart(), attachments, delivery }));
   }
 
-  async command(line: string, queued = false): Promise<void> {
+  /** Runs a slash command for a button, at once. What the user types goes through the outbox. */
+  async command(line: string): Promise<void> {
     await this.open();
-    const outcome = await this.commands.run(line, queued);
-    this.said.value = outcome?.text && !outcome.isLogged ? outcome : undefined;
-    if (outcome?.draft) this.restore([{ type: "text", text: outcome.draft }]);
-    if (outcome?.prompt) await this.send([{ type: "text", text: outcome.prompt }]);
+    const outcome = await call("commands.run", { session: this.id, line });
+    show(this.id, outcome);
+    if (outcome.prompt) await this.send([{ type: "text", text: outcome.prompt }]);
   }
 
-  /** Puts a message back in the composer, before what is there. A space keeps it from being a `!command`. */
+  /** Puts a message back in the composer, before what is there. A space keeps it from being a command. */
   restore(content: api.Block[]): void {
-    const text = textOf(content);
-    this.draft.value = [isShell(text) ? ` ${text}` : text, this.draft.peek()].filter(Boolean).join("\n\n");
-    this.images.value = [...content.filter((block) => block.type === "image"), ...this.images.peek()];
+    giveBack(this.composer, [typedOf(content)]);
   }
 
   async cancel(): Promise<void> {
     await call("agents.cancel", { session: this.id });
+  }
+
+  /** This tab may make it, or the one that has its first message. */
+  #awaitCreation(): void {
+    const appear = (): void =>
+      batch(() => {
+        void this.#follow(false);
+        move(this.composer, composerOf(this.id));
+        this.exists.value = true;
+        if (route.peek().length === 0) go("session", this.id);
+      });
+    const stop = effect(() => {
+      if (this.exists.value) return;
+      if (created.value.includes(this.id) || summaryOf(this.id)) untracked(appear);
+      else this.#madeWith = choices.value;
+    });
+    this.#stop.signal.addEventListener("abort", stop);
   }
 
   async #follow(hasPast: boolean): Promise<void> {
@@ -159,6 +166,10 @@ export class Session {
       return client.call("sessions.follow", { session, from: log.events.length });
     };
     const onUpdates = (updates: api.Followed[]): void => {
+      noteInput(
+        this,
+        updates.flatMap((update) => ("event" in update ? [update.event] : [])),
+      );
       for (const update of updates) {
         if ("event" in update) log.add(update.event as Event);
         else if ("live" in update) log.show(update.live);
@@ -171,8 +182,7 @@ export class Session {
       this.#changed();
     };
     const onError = (error: unknown): void => {
-      const passes = error instanceof RpcError && (error.interrupted || error.code === Code.DISCONNECTED);
-      if (!passes) this.problem.value = messageOf(error);
+      if (!passes(error)) this.problem.value = messageOf(error);
     };
     keep(begin, onUpdates, this.#stop.signal, onError);
   }
@@ -186,6 +196,7 @@ export class Session {
   async #readPast(): Promise<void> {
     for (let from: number | undefined = 0; from !== undefined && !this.#stop.signal.aborted;) {
       const page: api.Page = await call("sessions.read", { session: this.id, from });
+      noteInput(this, page.events);
       for (const event of page.events) this.#transcript.add(event as Event);
       from = page.next;
     }
@@ -199,8 +210,4 @@ export class Session {
       this.#version.value++;
     });
   }
-}
-
-export function newId(): string {
-  return Array.from(crypto.getRandomValues(new Uint8Array(10)), (byte) => (byte % 36).toString(36)).join("");
 }
