@@ -260,17 +260,21 @@ scene("attachments and commands arrive as what they are, and widening asks", {},
 
 const PHONE = { setUp: false, viewport: { width: 360, height: 740 }, hasTouch: true, isMobile: true };
 
-scene("on a phone, the demo runs once, can be stopped, and leads to a model", PHONE, async (s, page) => {
+scene("on a phone, the demo runs once and leads to a model, and Stop is there", PHONE, async (s, page) => {
   await s.clickTwice("Try the demo");
   const session = await s.session();
+  await s.shows(".demo-over");
+  await s.composer.fill("!echo started; sleep 60");
+  await s.click("Send");
+  await s.shows(".running .output", "started");
   await s.composer.fill("Now my own task");
   await s.click("Stop");
-  await s.shows(".demo-over");
+  await s.shows(".command .bad", "Stopped");
   assert.equal((await s.call("sessions.list")).length, 1);
   await s.click("Send");
   await s.shows("h2", "Welcome to dshd");
   await s.shows(".returned", "The demo cannot answer this");
-  assert.match(await s.composer.inputValue(), /Now my own task$/);
+  assert.equal(await s.composer.inputValue(), "Now my own task");
   assert.equal((await inputs(s, session)).length, 1);
   assert(await page.locator(".composer").evaluate((box) => box.scrollWidth <= box.clientWidth));
 });

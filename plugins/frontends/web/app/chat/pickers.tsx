@@ -87,7 +87,7 @@ function Picker({ label, value, options, onPick }: PickerProps): VNode {
   };
   return (
     <span class="picker" data-value={value} title={label}>
-      <span class="clip">{baseName(shown ?? (value || label))}</span>
+      <span class="clip">{baseName(value ? (shown ?? value) : label)}</span>
       <select
         aria-label={label}
         value={value}
