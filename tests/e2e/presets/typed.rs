@@ -17,7 +17,7 @@ fn an_unknown_command_is_a_message_only_if_it_reads_as_one() {
     ] {
         let error = daemon.try_call("commands.run", json!({"session": agent.id, "line": line})).unwrap_err();
         assert_has(&error.message, "there is no command");
-        assert_eq!(error.data.is_some_and(|data| data["isMessage"] == true), is_message, "{line}");
+        assert_eq!(error.data["isMessage"] == true, is_message, "{line}");
     }
 }
 
