@@ -4,18 +4,15 @@ import type { api } from "dshd/client";
 import type { VNode } from "preact";
 
 import { agents, questions, summaryOf } from "../state/catalog.ts";
-import { call } from "../state/daemon.ts";
 import { href } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
-import { textOf } from "../state/transcript.ts";
 import { Action, useSettled } from "../ui/actions.tsx";
-import { Fold, IconButton } from "../ui/parts.tsx";
+import { Fold } from "../ui/parts.tsx";
 import { type Phrase, t } from "../ui/text.ts";
-import { act } from "../ui/toasts.tsx";
-import { PendingCommand } from "./commands.tsx";
 import { Jobs } from "./panels.tsx";
 import { Question } from "./question.tsx";
 import { UnsentAnswers } from "./unsent.tsx";
+import { Waiting } from "./waiting.tsx";
 
 const GOAL: Record<Exclude<api.GoalStatus, "complete">, Phrase> = {
   active: "Goal",
@@ -31,12 +28,11 @@ const TODO: Record<api.TodoStatus, Phrase> = {
 };
 
 export function Dock({ session }: { session: Session }): VNode {
-  const { goal, todos, waiting, turn } = session.log;
+  const { goal, todos, turn } = session.log;
   const [question] = questions.value[session.id] ?? [];
   const helpers = agents.value.filter(({ parent, running }) => running && parent === session.id);
   const plan = session.settings.plugins?.["plan-mode"];
   const isPlanning = plan !== undefined && !plan.disabled;
-  const withdraw = act((key: string) => call("agents.withdraw", { session: session.id, key }));
   // The dock shows what comes of it.
   const command = (line: string) => () => session.command(line).then(() => (session.said.value = undefined));
   const isGoalSettled = useSettled(`${goal?.status} ${goal?.objective}`);
@@ -75,17 +71,7 @@ export function Dock({ session }: { session: Session }): VNode {
           <span class="clip">{summaryOf(id)?.title}</span>
         </a>
       ))}
-      {turn &&
-        waiting.map(({ key, delivery, content }) => (
-          <div key={key} class="row waiting">
-            <b>{delivery === "queue" ? t("Queued") : t("Steering")}</b>
-            <span class="clip">{textOf(content)}</span>
-            <IconButton icon="close" label={t("Withdraw")} onClick={() => withdraw(key)} />
-          </div>
-        ))}
-      {session.commands.pending.value.map((pending) => (
-        <PendingCommand key={pending} commands={session.commands} pending={pending} />
-      ))}
+      <Waiting session={session} />
       <UnsentAnswers session={session} />
       {question && <Question open={question} session={session.id} hasKeys />}
     </div>
