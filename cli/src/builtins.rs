@@ -82,6 +82,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("tools", Definition::of::<dshd_tools::Tools>()),
     ("trust", Definition::of::<dshd_trust::Trust>()),
     ("user-shell", Definition::of::<dshd_user_shell::UserShell>()),
+    ("user-terminal", Definition::of::<dshd_user_terminal::UserTerminals>()),
     ("web", Definition::of::<dshd_web::Web>()),
 ];
 

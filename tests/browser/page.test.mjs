@@ -379,7 +379,11 @@ scene("todos, questions, jobs, subagents and a plan are shown in place", {}, asy
   await s.shows(".dock", /Leap.*1\/2/);
   (await model.next()).call("bash", { command: HELD, timeoutMs: 1 });
   await s.shows(".job", "echo started");
-  await s.click("End the job");
+  await page
+    .locator(".job")
+    .getByRole("button", { name: /^Stop job-/ })
+    .click();
+  await page.getByRole("dialog").getByRole("button", { name: "Stop" }).click();
   await s.lacks(".job");
   (await model.next()).call("ask_user_question", { questions: [{ id: "c", question: "Which colour?" }] });
   await s.shows(".question", "Which colour?");

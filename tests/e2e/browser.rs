@@ -22,6 +22,7 @@ macro_rules! files {
 files!(
     page,
     settings,
+    terminal,
 );
 
 #[test]

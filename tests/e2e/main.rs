@@ -54,6 +54,7 @@ mod supervisor;
 mod traits;
 mod trust;
 mod turns;
+mod user_terminal;
 mod web;
 mod web_tools;
 mod whole_values;

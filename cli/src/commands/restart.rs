@@ -206,6 +206,9 @@ async fn sessions_are_open(daemon: &Connection) {
 async fn tell_of_end(daemon: &Connection, work: &Work) -> Result<()> {
     let (session, text) = (work.session.clone(), format!("A restart of dshd ended {work}."));
     daemon.call(Append::new(&session, [Notice { text: text.clone() }])).await?;
+    if work.kind == Work::USER_TERMINAL {
+        return Ok(());
+    }
     let (content, source) = (vec![Block::text(text)], Some("restart".to_owned()));
     daemon.call(agents::Send { session, content, key: None, delivery: Delivery::Inject, source }).await
 }

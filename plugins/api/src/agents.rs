@@ -196,6 +196,8 @@ pub struct Work {
 impl Work {
     pub const TURN: &str = "turn";
     pub const SUBAGENT: &str = "subagent";
+    /// The model must not be told of one.
+    pub const USER_TERMINAL: &str = "user's terminal";
 }
 
 impl Display for Work {

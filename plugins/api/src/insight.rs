@@ -14,6 +14,8 @@ contracts! {
     method(idempotent) "insight.jobs": ListJobs => Vec<BackgroundJob>;
     method(idempotent) "insight.job": GetJob => BackgroundJob;
     method(idempotent) "insight.stopJob": StopJob => BackgroundJob;
+    method "insight.watchJobs": WatchJobs => (), streams Vec<BackgroundJob>;
+    method "insight.followJob": FollowJob => (), streams BackgroundJob;
 
     point(JobRequest) "jobs": JobSource => Vec<BackgroundJob>;
 }
@@ -129,6 +131,19 @@ pub struct ListJobs {
 /// One of them, with its latest output. The model can still read that.
 #[wire(public)]
 pub struct GetJob {
+    pub session: String,
+    pub id: String,
+}
+
+/// Streams what `insight.jobs` gives: now, and within a second of each change.
+#[wire(public)]
+pub struct WatchJobs {
+    pub session: String,
+}
+
+/// Streams what `insight.job` gives: now, and after each change, a few times a second at most. It ends with the job.
+#[wire(public)]
+pub struct FollowJob {
     pub session: String,
     pub id: String,
 }

@@ -39,6 +39,7 @@ pub mod tools;
 pub mod trust;
 pub mod usage;
 pub mod user_shell;
+pub mod user_terminal;
 pub mod web;
 
 /// Every contract, by the module that states it.
@@ -72,5 +73,6 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("trust", trust::CONTRACTS),
     ("usage", usage::CONTRACTS),
     ("user_shell", user_shell::CONTRACTS),
+    ("user_terminal", user_terminal::CONTRACTS),
     ("web", web::CONTRACTS),
 ];

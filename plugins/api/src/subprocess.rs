@@ -15,6 +15,7 @@ contracts! {
     method "subprocess.write": WriteInput => ();
     method "subprocess.signal": SendSignal => ();
     method(idempotent) "subprocess.resize": Resize => ();
+    method(idempotent) "subprocess.programs": ListPrograms => Vec<RunningProgram>;
 
     event(Waterfall) "shell/environment": ShellEnvironment => IndexMap<String, String>;
 }
@@ -50,7 +51,7 @@ pub struct Command {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_users_own: bool,
     /// The user has just typed it. With the permission `full`, it also gets the secret variables, and its
-    /// output has a placeholder for each known secret.
+    /// output has a placeholder for each known secret. In a terminal it has as many stars.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_typed: bool,
 }
@@ -184,4 +185,18 @@ pub struct SendSignal {
 pub struct Resize {
     pub process: String,
     pub size: Size,
+}
+
+/// What a process runs: itself first, then those that it has started, without their descendants.
+#[wire(public)]
+pub struct ListPrograms {
+    pub process: String,
+}
+
+#[wire(public)]
+pub struct RunningProgram {
+    /// Such as `vim`. It has no arguments, which might hold a secret.
+    pub name: String,
+    /// It gets what is typed into the terminal.
+    pub is_foreground: bool,
 }

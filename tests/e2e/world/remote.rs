@@ -39,6 +39,19 @@ fn a_command_that_the_user_types_runs_on_the_far_side_and_is_masked_there() {
 }
 
 #[test]
+fn the_users_terminal_runs_on_the_far_side() {
+    let (dshd, sshd) = Sshd::beside(Dshd::new());
+    dshd.write(sshd.files.join("there"), "far away");
+    dshd.start();
+    let agent = dshd.open(json!({"settings": {"remote": HOST}})).unwrap();
+    let shell = crate::user_terminal::Shell::open(&dshd, &agent);
+    agent.call("userTerminal.resize", json!({"id": "mine", "size": {"rows": 11, "columns": 77}}));
+    shell.types("cat there; stty size; sleep 600\r").shows("far away11 77").runs("sleep");
+    assert_eq!((shell.close(&[]), shell.close(&["sleep"])), (json!(["sleep"]), json!([])));
+    assert_eq!(agent.call("agents.work", json!({})), json!([]));
+}
+
+#[test]
 fn the_terminal_ui_attaches_an_image_of_the_far_side_and_one_that_is_dropped_here() {
     let model = Model::plays([Response::text("Seen")]);
     let (dshd, sshd) = Sshd::beside(Dshd::with(&model));

@@ -1,16 +1,19 @@
 //! The user's hold on background jobs and terminals: `insight.jobs` and its kin, and `/jobs`.
 
+use std::time::Duration;
+
 use dshd_sdk::{
-    Code, Cx, Declare, Error, Result,
+    Code, Cx, Data, Declare, Error, Result,
     api::{
         agents::{ListAgents, ListWork, Send, Withdraw},
         commands::{CommandLine, CommandOutcome},
         content::Block,
-        insight::{BackgroundJob, GetJob, JobRequest, JobSource, ListJobs, StopJob},
+        insight::{BackgroundJob, FollowJob, GetJob, JobRequest, JobSource, ListJobs, StopJob, WatchJobs},
         log::Delivery,
     },
-    did_you_mean,
+    did_you_mean, draining,
 };
+use tokio::time::sleep;
 
 use crate::{Insight, command, processes, text::one_line, within};
 
@@ -19,15 +22,24 @@ const USAGE: &str = "[ID | stop [ID|all]]";
 /// How many of a job's last lines `/jobs ID` shows.
 const LINES: usize = 40;
 
+/// The sources do not tell of changes, so they are asked this often while a client watches.
+const LIST_EVERY: Duration = Duration::from_secs(1);
+const OUTPUT_EVERY: Duration = Duration::from_millis(200);
+
 pub fn declare(declare: &mut Declare<Insight>) {
-    declare.serve(async |_, cx, ListJobs { session }| {
-        Ok(list(&cx, &session).await?.into_iter().map(|found| found.job).collect())
-    });
+    declare.serve(async |_, cx, ListJobs { session }| jobs(&cx, &session).await);
     declare.serve(async |_, cx, GetJob { session, id }| {
-        find(&list(&cx, &session).await?, &id)?.ask(&cx, false).await
+        exactly(&cx, &session, &id).await?.ask(&cx, false).await
     });
-    declare.serve(async |_, cx, StopJob { session, id }| {
-        find(&list(&cx, &session).await?, &id)?.stop(&cx).await
+    declare.serve(async |_, cx, StopJob { session, id }| exactly(&cx, &session, &id).await?.stop(&cx).await);
+    declare.serve(async |_, cx, WatchJobs { session }| {
+        stream_changes(&cx, LIST_EVERY, async || jobs(&cx, &session).await, |_| false).await
+    });
+    declare.serve(async |_, cx, FollowJob { session, id }| {
+        let found = exactly(&cx, &session, &id).await?;
+        // A process that was left running has no output to follow.
+        let is_last = |job: &BackgroundJob| job.end.is_some() || found.source.is_none();
+        stream_changes(&cx, OUTPUT_EVERY, async || found.ask(&cx, false).await, is_last).await
     });
     let command = command("List the background jobs, show one's output, or stop it");
     declare.contribute("jobs", command.with_usage(USAGE.to_owned()), run);
@@ -37,6 +49,36 @@ struct Found {
     /// The name of its contribution. A process that a command has left running has none.
     source: Option<String>,
     job: BackgroundJob,
+}
+
+async fn stream_changes<T: Data + PartialEq>(
+    cx: &Cx,
+    every: Duration,
+    read: impl AsyncFn() -> Result<T>,
+    is_last: impl Fn(&T) -> bool,
+) -> Result<()> {
+    let mut sent = None;
+    loop {
+        let now = read().await?;
+        if sent.as_ref() != Some(&now) {
+            cx.progress(&now).await?;
+        }
+        if is_last(sent.insert(now)) {
+            return Ok(());
+        }
+        let waited = draining().run_until_cancelled(sleep(every)).await;
+        waited.ok_or_else(|| Error::new(Code::AGAIN, "`insight` is being replaced; call again"))?;
+    }
+}
+
+async fn jobs(cx: &Cx, session: &str) -> Result<Vec<BackgroundJob>> {
+    Ok(list(cx, session).await?.into_iter().map(|found| found.job).collect())
+}
+
+/// A program gives a whole id. Taken as the start of one, that of a process which has ended could name another.
+async fn exactly(cx: &Cx, session: &str, id: &str) -> Result<Found> {
+    let found = list(cx, session).await?.into_iter().find(|found| found.job.id == id);
+    found.ok_or_else(|| Error::invalid(format!("there is no job `{id}`; it may have ended")))
 }
 
 /// The session's own come first, then its subagents'.

@@ -7,7 +7,7 @@ use dshd_sdk::{Code, Cx, Error, Result, Spool, utf8};
 use memchr::memmem;
 
 /// How much of the newest output the user can look at.
-const LATEST_BYTES: usize = 8 << 10;
+const LATEST_BYTES: usize = 32 << 10;
 
 /// The model gets what a terminal would show, and a program gets the real bytes.
 pub struct Unread {

@@ -20,6 +20,9 @@ use dshd_sdk::{
 use terminal::Terminal;
 use tokio::time::timeout;
 
+/// How many lines from above the screen the user can look at.
+const SCROLLBACK_FOR_USER: usize = 200;
+
 pub struct Terminals {
     config: Config,
     /// Of all scopes, oldest first.
@@ -219,7 +222,7 @@ impl Terminals {
             id: terminal.id.clone(),
             command: terminal.command.clone(),
             end: terminal.end(),
-            output: asked.id.as_ref().map(|_| terminal.screen(0)),
+            output: asked.id.as_ref().map(|_| terminal.screen(SCROLLBACK_FOR_USER)),
         };
         Ok(terminals.into_iter().map(describe).collect())
     }

@@ -18,7 +18,9 @@ use dshd_sdk::{
         },
         prompt::Section,
         sandbox::{GetPolicy, Policy},
-        subprocess::{Command, Exit, Ran, Resize, RunCommand, SendSignal, Spawn, Stdin, WriteInput},
+        subprocess::{
+            Command, Exit, ListPrograms, Ran, Resize, RunCommand, SendSignal, Spawn, Stdin, WriteInput,
+        },
     },
     draining,
     kernel::{Initialize, ScopeClosed},
@@ -85,6 +87,7 @@ impl Plugin for Remote {
             .serve(Self::spawn)
             .serve(Self::control::<WriteInput>)
             .serve(Self::control::<SendSignal>)
+            .serve(Self::control::<ListPrograms>)
             .serve(Self::control::<Resize>);
         // It takes the place of the prompt's own section of this name.
         declare.contribute(

@@ -255,6 +255,7 @@ impl Firing {
         };
         work.into_iter()
             .filter(|work| work.kind != Work::TURN && work.id != self.data.session)
+            .filter(|work| work.kind != Work::USER_TERMINAL)
             .map(task)
             .collect()
     }

@@ -2,17 +2,20 @@
 
 import type { api } from "dshd/client";
 import type { VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 
-import { agents, contributed, entries } from "../state/catalog.ts";
-import { daemon, link } from "../state/daemon.ts";
+import { contributed, entries } from "../state/catalog.ts";
+import { call, link } from "../state/daemon.ts";
+import { useJobs } from "../state/jobs.ts";
 import { remembered } from "../state/preferences.ts";
+import { href } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
-import { useClock, useLoad } from "../ui/hooks.ts";
+import { Action, agreed, useOnce, useSettled } from "../ui/actions.tsx";
+import { useLoad } from "../ui/hooks.ts";
 import { Markdown } from "../ui/markdown.tsx";
 import { Fold, IconButton, Problem } from "../ui/parts.tsx";
 import { t } from "../ui/text.ts";
-import { act, messageOf } from "../ui/toasts.tsx";
+import { complain, messageOf } from "../ui/toasts.tsx";
 
 export const panelsShown = remembered("panels", false);
 
@@ -21,8 +24,16 @@ export function Panels({ session }: { session: Session }): VNode {
     async () => (await session.scope()).contributions("panels"),
     [contributed("panels"), session.settings.preset],
   );
+  const close = (): void => {
+    panelsShown.value = false;
+    document.querySelector<HTMLElement>(`.bar button[aria-label="${t("Panels")}"]`)?.focus();
+  };
   return (
     <aside class="details panels" aria-label={t("Panels")}>
+      <div class="row spread">
+        <h2>{t("Panels")}</h2>
+        <IconButton icon="close" label={t("Close the panels")} onClick={close} />
+      </div>
       <Problem text={error} />
       {panels?.length === 0 && <p class="muted">{t("No plugin has added a panel.")}</p>}
       {panels?.map(({ name, entry, data }) => (
@@ -37,67 +48,96 @@ export function Panels({ session }: { session: Session }): VNode {
 function Panel({ session, name, entry }: { session: Session; name: string; entry: string }): VNode {
   const [view, setView] = useState<api.View>();
   const [error, setError] = useState<string>();
-  // A press is sent once; a later call for the same value is a mere refresh.
-  const [press, setPress] = useState<{ button?: string }>({});
+  const [isBusy, once] = useOnce();
+  const buttons = view?.buttons ?? [];
+  const isSettled = useSettled(JSON.stringify(buttons));
   const pid = entries.value.find(({ id, state }) => id === entry && state === "active")?.pid;
+  const latest = useRef<AbortController>(undefined);
+  const press = useRef<Promise<void>>(undefined);
 
-  useEffect(() => {
-    const [stop, { button }] = [new AbortController(), press];
-    delete press.button;
-    const show = (view: api.View): void => void (stop.signal.aborted || [setView(view), setError(undefined)]);
+  /** Shows the views of a call, in place of the last call's. Resolves at the first. */
+  const load = (button?: string): Promise<void> => {
+    latest.current?.abort();
+    const { signal } = (latest.current = new AbortController());
+    const first = Promise.withResolvers<void>();
+    const show = (view: api.View): void => {
+      first.resolve();
+      if (signal.aborted) return;
+      setView(view);
+      setError(undefined);
+    };
     const run = async (): Promise<void> => {
       const views = (await session.scope()).invoke("panels", name, { session: session.id, button });
-      if (stop.signal.aborted && !button) return views.cancel();
-      stop.signal.addEventListener("abort", () => views.cancel());
+      const cancel = (): void => void (button ? first.promise.then(() => views.cancel()) : views.cancel());
+      if (signal.aborted) cancel();
+      else signal.addEventListener("abort", cancel);
       for await (const view of views) show(view);
       show(await views);
     };
-    run().catch((error) => stop.signal.aborted || setError(messageOf(error)));
-    return () => stop.abort();
-  }, [press, pid, link.value, session.log.turn]);
+    let hasAnswered = false;
+    void first.promise.then(() => (hasAnswered = true));
+    run().catch((error) => {
+      // A refresh would wipe the error of a press from the panel.
+      if (button && !hasAnswered) complain(`${button}: ${messageOf(error)}`);
+      else if (!signal.aborted) setError(messageOf(error));
+      first.resolve();
+    });
+    return first.promise;
+  };
 
+  // A refresh waits for a press, so that it neither cuts that off nor shows what was before it.
+  useEffect(() => {
+    let isWanted = true;
+    void Promise.resolve(press.current).then(() => (isWanted ? load() : undefined));
+    return () => void (isWanted = false);
+  }, [pid, link.value, session.log.turn]);
+  useEffect(() => () => latest.current?.abort(), []);
+
+  // A press while the link is down would run whenever that is back.
+  const canPress = isSettled && !isBusy && link.value === "online";
   return (
     <>
       <Problem text={error} />
       {view && <Markdown text={view.markdown} />}
       <div class="choices">
-        {view?.buttons?.map((button) => (
-          <button onClick={() => setPress({ button })}>{button}</button>
+        {buttons.map((button) => (
+          <button
+            aria-disabled={!canPress}
+            onClick={() => canPress && once(() => (press.current = load(button)))}
+          >
+            {button}
+          </button>
         ))}
       </div>
     </>
   );
 }
 
-interface Job {
-  id: string;
-  command: string;
-  end?: string;
-}
-
-/** The jobs that are running. Their output is left for the agent, since reading it uses it up. */
+/** The jobs that are running. Each leads to its output. */
 export function Jobs({ session }: { session: Session }): VNode {
-  const now = useClock(2000);
-  const isOpen = agents.value.some((agent) => agent.session === session.id);
-  const use = async (tool: string, given: object): Promise<unknown> => {
-    const scope = (await daemon()).within(`session:${session.id}`);
-    return (await scope.invoke("tools", tool, { callId: "", arguments: given })).value;
-  };
-  const { value = [], reload } = useLoad(
-    () => (isOpen ? (use("job_list", {}) as Promise<Job[]>) : undefined),
-    [now, isOpen],
-  );
-  const kill = act((id: string) => use("job_kill", { job_id: id }).then(reload));
+  const running = useJobs(session.id)?.filter(({ end }) => !end);
   return (
     <>
-      {value
-        .filter(({ end }) => !end)
-        .map(({ id, command }) => (
-          <div key={id} class="row job">
-            <span class="spinner" /> <b>{id}</b> <code class="clip">{command}</code>
-            <IconButton icon="stop" label={t("End the job")} onClick={() => kill(id)} />
-          </div>
-        ))}
+      {running?.map((job) => (
+        <div key={job.id} class="row job">
+          <a class="row" href={href("session", session.id, "terminal", job.id)}>
+            <span class="spinner" /> <b>{job.id}</b> <code class="clip">{job.command}</code>
+          </a>
+          <Action icon="stop" label={t("Stop {}", job.id)} run={() => stopJob(session.id, job)} />
+        </div>
+      ))}
     </>
   );
+}
+
+/** Asks first. */
+export async function stopJob(session: string, { id, command }: api.BackgroundJob): Promise<void> {
+  const body = (
+    <>
+      <pre class="plain">{command}</pre>
+      <p>{t("It ends with all that it has started, and the agent is told.")}</p>
+    </>
+  );
+  if (await agreed({ title: t("Stop {}?", id), body, label: t("Stop"), isDangerous: true }))
+    await call("insight.stopJob", { session, id });
 }

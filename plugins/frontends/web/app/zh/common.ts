@@ -50,7 +50,6 @@ export const common = {
   "Edit and resend": "编辑并重发",
   Effort: "思考强度",
   Enable: "启用",
-  "End the job": "结束任务",
   "Enter steers, Alt+Enter queues, Esc stops": "Enter 引导，Alt+Enter 排队，Esc 停止",
   Events: "事件",
   "exit {}": "退出码 {}",

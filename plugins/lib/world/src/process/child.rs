@@ -13,7 +13,7 @@ use std::{
 
 use dshd_sdk::{
     Code, Context, Error, Result,
-    api::subprocess::{Exit, Size, Stdin},
+    api::subprocess::{Exit, RunningProgram, Size, Stdin},
 };
 use nix::{
     sys::signal::{Signal, killpg},
@@ -36,7 +36,7 @@ use crate::{
         mark::Mark,
         pipe::{self, Pipe},
         program::Program,
-        tree::{Reaper, Tree},
+        tree::{self, Reaper, Tree},
     },
 };
 
@@ -149,6 +149,8 @@ impl Child {
         };
         let sandbox = launch.entered.as_ref().map(|entered| entered.sandbox().clone());
         let is_merged = launch.merge_output || has_terminal;
+        // A placeholder of another length would move the text on the screen of the user's terminal.
+        let keeps_length = launch.is_lasting && (!is_merged || !launch.mask.is_empty());
         let exited = reaper.exit_of(pid);
         Ok(Self {
             name,
@@ -159,7 +161,7 @@ impl Child {
             timeout: launch.timeout,
             grace: launch.grace,
             ended: false,
-            output: Output::new(sandbox, launch.mask, launch.is_lasting && !is_merged),
+            output: Output::new(sandbox, launch.mask, keeps_length),
             is_interactive: launch.is_lasting,
             notes_to: launch.explains.then_some(if is_merged { Stream::Stdout } else { Stream::Stderr }),
             entered: launch.entered,
@@ -312,6 +314,12 @@ impl Control {
         let signal: Signal = name.parse().map_err(unknown)?;
         let foreground = self.terminal.as_ref().and_then(pipe::foreground);
         Ok(killpg(foreground.unwrap_or(self.pid), signal)?)
+    }
+
+    pub fn programs(&self) -> Vec<RunningProgram> {
+        let foreground = self.terminal.as_ref().and_then(pipe::foreground);
+        let describe = |(name, group)| RunningProgram { name, is_foreground: Some(group) == foreground };
+        tree::with_children(self.pid).into_iter().map(describe).collect()
     }
 
     pub fn resize(&self, size: Size) -> Result<()> {

@@ -20,7 +20,8 @@ use dshd_sdk::{
         scope::AnyScope,
         sessions::Append,
         subprocess::{
-            Activity, Command, Exit, Ran, Resize, RunCommand, SendSignal, Spawn, Stdin, WriteInput,
+            Activity, Command, Exit, ListPrograms, Ran, Resize, RunCommand, SendSignal, Spawn, Stdin,
+            WriteInput,
         },
     },
     draining, wire,
@@ -133,6 +134,9 @@ impl Processes {
             })
             .serve(async move |plugin, cx, call: Resize| {
                 processes(plugin).find(&cx, call.process)?.resize(call.size)
+            })
+            .serve(async move |plugin, cx, call: ListPrograms| {
+                Ok(processes(plugin).find(&cx, call.process)?.programs())
             });
     }
 

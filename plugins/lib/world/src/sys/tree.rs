@@ -100,6 +100,13 @@ pub fn has_children() -> bool {
     waitid(Id::All, WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT) != Err(Errno::ECHILD)
 }
 
+/// The name and the group of a process, then those of its children.
+pub fn with_children(pid: Pid) -> Vec<(String, Pid)> {
+    let children = all_processes().filter(|process| process.ppid == pid.as_raw());
+    let family = stat(pid.as_raw()).into_iter().chain(children).filter(is_alive);
+    family.map(|process| (process.comm, Pid::from_raw(process.pgrp))).collect()
+}
+
 /// Kills every descendant of this process.
 pub fn end_all() {
     Tree { mark: None, leader: None }.kill();
