@@ -66,16 +66,20 @@ scene(
     await run(page, "vim -u NONE -N -n notes.txt");
     await s.shows(".terminals > .tabs", "1: vim");
     await page.reload();
+    await inputOf(page).and(page.locator(":focus")).waitFor({ state: "attached" });
     const second = await s.context.newPage();
     await second.goto(page.url());
     for (const tab of [second, page])
       await tab.locator(SCREEN, { hasText: /^first 宽字 line\s*~/ }).waitFor();
+    await second.setViewportSize({ width: 1500, height: 1000 });
+    await s.shows(".terminals", "It has the size of another window");
     await second.close();
 
     await s.click("Close terminal 1");
     await s.shows("dialog", /Close terminal 1\?\s*This ends vim\./);
     await s.click("Cancel");
     await inputOf(page).focus();
+    await s.shows(".terminals", "No sandbox.");
     await page.keyboard.type("Aok");
     await page.keyboard.press("Escape");
     await page.keyboard.type(":wq\n");
@@ -144,9 +148,14 @@ scene(
     reply.say("Still streaming");
     await s.shows(".chat", "Still streaming");
     await page.keyboard.press("Control+c");
-    await run(page, "wc -l log; exit 3");
+    await run(page, "printf '\\177'; wc -l log; exit 3");
     await s.shows(SCREEN, "3 log");
     await s.shows(".terminals", "The shell has ended: exit code 3");
+
+    await s.call("userTerminal.close", { session: await s.session(), id: page.url().split("/").at(-1) });
+    await s.shows(".terminals", "This one has ended");
+    await page.keyboard.type("hunter2");
+    assert.equal(await s.composer.inputValue(), "");
   },
 );
 
@@ -170,9 +179,9 @@ scene(
     const next = await model.next();
     const [id] = /job-\w{6}/.exec(next.text);
     await page.getByRole("link", { name: id }).click();
-    await s.shows(".output", "DB_PASSWORD=dshd-placeholder");
+    await s.shows(".printed", "DB_PASSWORD=dshd-placeholder");
     s.write("go", "");
-    await s.shows(".output", "<i>later");
+    await s.shows(".printed", "<i>later");
     next.call("job_output", { job_id: id });
     const read = await model.next();
     assert.match(read.body.messages.at(-1).content, /<i>later/);
@@ -199,7 +208,8 @@ scene(
       );
     assert.deepEqual(widths, []);
 
-    s.write("../home/plugins/counter.ts", PANEL);
+    s.write("../counter.ts", PANEL);
+    await s.call("config/set", { key: "plugins.counter.path", value: `${s.root}/counter.ts` });
     await s.go(`session/${await s.session()}`);
     await s.click("Panels");
     await s.clickTwice("Count");

@@ -113,3 +113,18 @@ fn a_flood_reaches_a_client_one_window_at_a_time() {
     until("it has ended", || agent.call("userTerminal.list", json!({}))[0]["end"] == "exit code 3");
     assert_eq!(shell.close(&[]), json!([]));
 }
+
+#[test]
+fn the_end_of_a_run_does_not_close_its_session_under_a_terminal() {
+    let wait = json!({"command": "until [ -e go ]; do sleep 0.02; done"});
+    let model = Model::plays([Response::call("bash", wait), Response::text("done")]);
+    let dshd = Dshd::with(&model);
+    dshd.start();
+    let run = dshd.spawn(["run", "wait"]);
+    model.request(0);
+    let agent = dshd.session(&dshd.last_session());
+    let shell = Shell::open(&dshd, &agent);
+    shell.types("touch go\r");
+    run.wait().ok();
+    shell.types("echo at-$((6 * 7))\r").shows("at-42");
+}

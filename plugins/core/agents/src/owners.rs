@@ -201,7 +201,8 @@ impl Agents {
             // Under the gate, so that another client's input is either seen here, or resets `unowned`.
             let gate = agent.gate.lock().await;
             let share = owner.share(cx).await?;
-            let is_alone = !(share.has_others || is_attended || self.has_owner(session));
+            let has_terminal = work.iter().any(|work| work.kind == Work::USER_TERMINAL);
+            let is_alone = !(share.has_others || is_attended || has_terminal || self.has_owner(session));
             agent.unowned.set(is_alone);
             drop(gate);
             self.cancel_inputs(cx, agent, |key| share.inputs.contains(key)).await?;

@@ -20,9 +20,11 @@ import { complain, messageOf } from "../ui/toasts.tsx";
 export const panelsShown = remembered("panels", false);
 
 export function Panels({ session }: { session: Session }): VNode {
+  // An entry is listed with its panels while it is still loading, and they can be had only once it is active.
+  const active = entries.value.filter(({ state, contributes }) => state === "active" && contributes.panels);
   const { value: panels, error } = useLoad(
     async () => (await session.scope()).contributions("panels"),
-    [contributed("panels"), session.settings.preset],
+    [contributed("panels"), active.length, session.settings.preset],
   );
   const close = (): void => {
     panelsShown.value = false;

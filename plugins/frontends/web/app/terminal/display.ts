@@ -36,6 +36,8 @@ export class Display {
     fontSize: 13,
     lineHeight: 1.15,
     minimumContrastRatio: 4.5,
+    // It would log an error for each odd byte of a binary file.
+    logLevel: "off",
     // For the widths of characters.
     allowProposedApi: true,
   });
@@ -109,6 +111,10 @@ export class Display {
   /** Without its control characters, which could end the paste early and have the rest run. */
   paste(text: string): void {
     this.xterm.paste(text.replace(/[^\P{Cc}\t\r\n]/gu, ""));
+  }
+
+  isCursorHigh(): boolean {
+    return this.xterm.buffer.active.cursorY < this.xterm.rows / 2;
   }
 
   asksForPassword(): boolean {

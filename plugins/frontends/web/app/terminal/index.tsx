@@ -30,6 +30,7 @@ export function Terminals({ session }: { session: Session }): VNode {
   const ids = [...(terminals ?? []), ...(jobs ?? [])].map(({ id }) => id);
   const terminal = terminals?.find((terminal) => terminal.id === id);
   const job = jobs?.find((job) => job.id === id);
+  const [firstId] = useState(id);
   // It stays the same until an answer has come, so trying again after a lost answer opens no second terminal.
   const [nextId, setNextId] = useState(newId);
 
@@ -40,6 +41,12 @@ export function Terminals({ session }: { session: Session }): VNode {
     if (id) lastShown.set(session.id, id);
     else if (terminals && first && first !== nextId) location.replace(at(first));
   }, [id, terminals, jobs]);
+
+  // If a terminal goes while it is typed into, the next keys would otherwise reach the composer, and so the model.
+  const none = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    if (id && document.activeElement === document.body) none.current?.focus();
+  }, [terminal === undefined]);
 
   const open = async (): Promise<void> => {
     await session.open();
@@ -85,6 +92,7 @@ export function Terminals({ session }: { session: Session }): VNode {
           key={id}
           session={session}
           terminal={terminal}
+          isFirst={id === firstId}
           onClose={() => close(terminal)}
           onLeave={leave}
         />
@@ -94,7 +102,14 @@ export function Terminals({ session }: { session: Session }): VNode {
         terminals && (
           <>
             {id && <Unsent keys={keysOf(session.id, id)} />}
-            <div class="page none">
+            <div
+              ref={none}
+              class="page none"
+              tabindex={-1}
+              onKeyDown={(event) =>
+                event.target === none.current && event.key.length === 1 && event.stopPropagation()
+              }
+            >
               <h2>{id && jobs ? t("This one has ended") : t("A terminal in this session's folder")}</h2>
               <p class="muted">
                 {t("It runs your own shell, with no sandbox. The model does not see it.")}{" "}

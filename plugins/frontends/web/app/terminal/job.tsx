@@ -10,7 +10,7 @@ import { href } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
 import { Action } from "../ui/actions.tsx";
 import { Problem } from "../ui/parts.tsx";
-import { t } from "../ui/text.ts";
+import { asked, t } from "../ui/text.ts";
 import { messageOf } from "../ui/toasts.tsx";
 import { AddToMessage } from "./quote.tsx";
 
@@ -46,7 +46,7 @@ export function Job({ session, job: listed }: { session: Session; job: api.Backg
       <Problem text={error} />
       <pre
         ref={view}
-        class="output"
+        class="printed"
         tabindex={0}
         role="region"
         aria-label={t("The latest output of {}", listed.id)}
@@ -61,7 +61,8 @@ export function Job({ session, job: listed }: { session: Session; job: api.Backg
       </pre>
       <div class="foot">
         <small role="status">
-          <b>{`${listed.id}: ${end ?? t("Running")}.`}</b>{" "}
+          <b>{`${listed.id}: ${end ? asked(end) : t("Running")}`}</b>
+          {" · "}
           {isPaused ? t("Held still while you select or scroll back.") : t("Its latest output, read-only.")}
         </small>
         <div class="row">

@@ -9,7 +9,7 @@ import { link } from "../state/daemon.ts";
 import type { Session } from "../state/session.ts";
 import { Action, useSettled } from "../ui/actions.tsx";
 import { IconButton } from "../ui/parts.tsx";
-import { t } from "../ui/text.ts";
+import { asked, t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
 import { Display, forScreenReader, LEAVE_KEY } from "./display.ts";
 import { KeyRow, withCtrl } from "./key-row.tsx";
@@ -19,12 +19,14 @@ import { AddToMessage } from "./quote.tsx";
 interface ShellProps {
   session: Session;
   terminal: api.UserTerminal;
+  /** The pane was opened at its address. */
+  isFirst: boolean;
   onClose: () => Promise<void>;
   /** Takes the focus out of it. */
   onLeave: () => void;
 }
 
-export function Shell({ session, terminal, onClose, onLeave }: ShellProps): VNode {
+export function Shell({ session, terminal, isFirst, onClose, onLeave }: ShellProps): VNode {
   const { id, number, end } = terminal;
   const [box, keys] = [useRef<HTMLDivElement>(null), keysOf(session.id, id)];
   const [display, setDisplay] = useState<Display>();
@@ -40,8 +42,9 @@ export function Shell({ session, terminal, onClose, onLeave }: ShellProps): VNod
     };
     const made = new Display(box.current!, { session: session.id, id }, { onKeys, onLeave });
     setDisplay(made);
-    // What is being typed elsewhere must not go on in a shell.
-    if (!document.activeElement?.matches("input, textarea, [contenteditable]")) made.xterm.focus();
+    // What is being typed elsewhere must not go on in a shell. After a reload, the composer only got there first.
+    const field = document.querySelector<HTMLInputElement>(":is(input, textarea, [contenteditable]):focus");
+    if (!field || (isFirst && field.value === "")) made.xterm.focus();
     return () => made.dispose();
   }, []);
   useEffect(() => void (isOnline && keys.check()), [isOnline]);
@@ -51,11 +54,10 @@ export function Shell({ session, terminal, onClose, onLeave }: ShellProps): VNod
   // The terminal comes after its controls, since Tab does not lead out of it.
   return (
     <>
-      <Unsent keys={keys} canSend={!end} onDone={() => display?.xterm.focus()} />
       <div class="foot">
         <small role="status">
           {end ? (
-            t("The shell has ended: {}", end)
+            t("The shell has ended: {}", asked(end))
           ) : display?.isCut.value ? (
             t("It has the size of another window. Click in it to fit it here.")
           ) : (
@@ -87,8 +89,9 @@ export function Shell({ session, terminal, onClose, onLeave }: ShellProps): VNod
           />
         </div>
       </div>
-      <div class="screen">
-        <div ref={box} />
+      <div class={`screen ${keys.held.value && display?.isCursorHigh() ? "high" : ""}`}>
+        <Unsent keys={keys} canSend={!end} onDone={() => display?.xterm.focus()} />
+        <div ref={box} class="cells" />
       </div>
       {display && !end && <KeyRow xterm={display.xterm} isCtrlDown={isCtrlDown} />}
     </>
