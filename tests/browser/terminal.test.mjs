@@ -46,8 +46,8 @@ scene(
 
     await page.evaluate(() => navigator.clipboard.writeText("echo 粘贴-$((2+2))\x1b[201~\n"));
     const escapes = String.raw`\e]52;c;aGk=\a\e]0;owned\a\e]8;;http://example.invalid\alink\e]8;;\a<b>\n`;
-    await run(page, `clear; printf '${escapes}'; printf '\\e[6n'; read -srd R at; echo "at$\{at#??}"`);
-    await s.shows(SCREEN, /link<b>\s*at2;1/);
+    await run(page, `clear; printf '${escapes}'; read -srd R -p $'\\e[6n' at; echo "at$\{at#??}"`);
+    await s.shows(SCREEN, /link<b>\s*at2;1\s*ready>/);
     assert.doesNotMatch(await page.title(), /owned/);
     assert.equal(await page.locator(".xterm a, .xterm [class*=underline]").count(), 0);
     // A paste cannot end itself, so its line waits for Enter.
@@ -55,6 +55,7 @@ scene(
     await s.shows(SCREEN, "echo 粘贴-$((2+2))[201~");
     assert.doesNotMatch(await page.locator(SCREEN).innerText(), /粘贴-4/);
     await page.keyboard.press("Control+c");
+    await s.shows(SCREEN, /ready>\s*$/);
 
     const devtools = await s.context.newCDPSession(page);
     await devtools.send("Input.imeSetComposition", { text: "ni", selectionStart: 2, selectionEnd: 2 });
