@@ -27,6 +27,7 @@ files!(
     sessions,
     settings,
     usage,
+    terminal,
 );
 
 #[test]
