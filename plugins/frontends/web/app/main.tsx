@@ -13,6 +13,7 @@ import { Session } from "./state/session.ts";
 import { Confirmations, ignoreRepeatedPresses } from "./ui/actions.tsx";
 import { lazy } from "./ui/lazy.tsx";
 import { Problem, ticked } from "./ui/parts.tsx";
+import { WithPaths } from "./ui/paths.tsx";
 import { t } from "./ui/text.ts";
 import { messageOf, Toasts } from "./ui/toasts.tsx";
 
@@ -47,7 +48,12 @@ function Main(): VNode {
   useEffect(retry, [route.value]);
   if (fault) return <Problem text={messageOf(fault)} />;
   const Screen = SCREENS.get(route.value[0] ?? "");
-  return Screen ? <Screen /> : <SessionView session={current.value!} />;
+  if (Screen) return <Screen />;
+  return (
+    <WithPaths session={current.value!}>
+      <SessionView session={current.value!} />
+    </WithPaths>
+  );
 }
 
 function App(): VNode {

@@ -12,7 +12,8 @@ import { textOf, type Tool } from "../state/transcript.ts";
 import { CodeBlock, Diff, DiffSize, Json, Output } from "../ui/code.tsx";
 import { useLoad } from "../ui/hooks.ts";
 import { Markdown } from "../ui/markdown.tsx";
-import { Fold } from "../ui/parts.tsx";
+import { Fold, Icon } from "../ui/parts.tsx";
+import { PathLink, useFileHref, withPathLinks } from "../ui/paths.tsx";
 import { duration, t } from "../ui/text.ts";
 import { Pictures } from "./messages.tsx";
 
@@ -44,7 +45,12 @@ export function ToolCard({ session, tool }: { session: Session; tool: Tool }): V
   );
   const open = traits.kind === "execute" || typeof diff === "string" || failed || !!custom || !!tool.output;
   return (
-    <Fold class="tool" summary={summary} open={open}>
+    <Fold
+      class="tool"
+      summary={summary}
+      open={open}
+      beside={result && <OpenFile path={texts(traits, given, "path")[0] ?? ""} line={lineOf(given, diff)} />}
+    >
       {() => (
         <>
           {custom ? (
@@ -63,6 +69,26 @@ export function ToolCard({ session, tool }: { session: Session; tool: Tool }): V
       )}
     </Fold>
   );
+}
+
+function OpenFile({ path, line }: { path: string; line: number | undefined }): VNode | null {
+  const address = useFileHref({ path, line }, true);
+  return address ? (
+    <a
+      class="button quiet square open-file"
+      href={address}
+      title={t("Open {}", path)}
+      aria-label={t("Open {}", path)}
+    >
+      <Icon name="file" />
+    </a>
+  ) : null;
+}
+
+/** The first line that a call changed, or read. */
+function lineOf(given: Arguments | undefined, diff: unknown): number | undefined {
+  const hunk = typeof diff === "string" && /^@@ \S+ \+(\d+).*\n((?: .*\n){0,9})/m.exec(diff);
+  return hunk ? Number(hunk[1]) + hunk[2]!.split("\n").length - 1 : Number(given?.offset) || undefined;
 }
 
 /** The view of a plugin that has a card for the tool. Without one, or if it fails, the plain card is shown. */
@@ -152,7 +178,7 @@ function outcome(
       ) : format === "file" ? (
         <CodeBlock text={text} language={texts(traits, given, "path")[0]?.split(".").pop()} />
       ) : (
-        text && <Output text={text} />
+        text && <Output text={text} hasLinks />
       )}
       <Pictures content={result.content} />
     </>
@@ -169,12 +195,22 @@ function Matches({ text }: { text: string }): VNode {
       {[...Map.groupBy(lines, ([, path]) => path)].map(([path, matches]) => [
         path && (
           <div class="hunk">
-            <span>{path}</span>
+            <span>
+              <PathLink path={path}>{path}</PathLink>
+            </span>
           </div>
         ),
         matches.map(([, , number, line]) => (
-          <div data-number={number}>
-            <span>{line}</span>
+          <div data-number={number} class="match">
+            <span>
+              {path ? (
+                <PathLink path={path} line={Number(number)}>
+                  {line}
+                </PathLink>
+              ) : (
+                withPathLinks(line ?? "")
+              )}
+            </span>
           </div>
         )),
       ])}

@@ -5,6 +5,7 @@ import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 
 import { Copy } from "./parts.tsx";
+import { withPathLinks } from "./paths.tsx";
 import { t } from "./text.ts";
 
 /** Past these sizes, colours and rows would hold the page up. */
@@ -33,11 +34,12 @@ export function Json({ value }: { value: unknown }): VNode {
 }
 
 /** A program's output, without its escapes, and each line as its last carriage return left it. */
-export function Output({ text }: { text: string }): VNode {
+export function Output({ text, hasLinks }: { text: string; hasLinks?: boolean }): VNode {
   const lines = text.replace(ESCAPES, "").trimEnd().split(/\r*\n/);
+  const shown = lines.map((line) => line.slice(line.lastIndexOf("\r") + 1)).join("\n");
   return (
     <div class="output">
-      <pre>{lines.map((line) => line.slice(line.lastIndexOf("\r") + 1)).join("\n")}</pre>
+      <pre>{hasLinks ? withPathLinks(shown) : shown}</pre>
     </div>
   );
 }

@@ -75,9 +75,11 @@ interface FoldProps {
   /** Holds until the user chooses. */
   open?: boolean;
   class?: string;
+  /** A control that follows the summary, which as a button can hold none. */
+  beside?: ComponentChildren;
 }
 
-export function Fold({ summary, children, open = false, class: kind = "" }: FoldProps): VNode {
+export function Fold({ summary, children, open = false, class: kind = "", beside }: FoldProps): VNode {
   const [chosen, setChosen] = useState<boolean>();
   const isOpen = chosen ?? open;
   return (
@@ -86,6 +88,7 @@ export function Fold({ summary, children, open = false, class: kind = "" }: Fold
         <Icon name="chevron" />
         {summary}
       </button>
+      {beside}
       {isOpen && <div class="body">{children()}</div>}
     </div>
   );
