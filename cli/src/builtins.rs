@@ -19,6 +19,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("claude", Definition::of::<dshd_claude::Claude>()),
     ("client-tools", Definition::of::<dshd_client_tools::ClientTools>()),
     ("commands", Definition::of::<dshd_commands::Commands>()),
+    ("commit", Definition::of::<dshd_commit::Commit>()),
     ("compaction", Definition::of::<dshd_compaction::Compaction>()),
     ("export", Definition::of::<dshd_export::Export>()),
     ("fs", Definition::of::<dshd_fs::Fs>()),
@@ -81,6 +82,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("tool-workflow", Definition::of::<dshd_tool_scripts::Workflow>()),
     ("tools", Definition::of::<dshd_tools::Tools>()),
     ("trust", Definition::of::<dshd_trust::Trust>()),
+    ("user-files", Definition::of::<dshd_user_files::UserFiles>()),
     ("user-shell", Definition::of::<dshd_user_shell::UserShell>()),
     ("web", Definition::of::<dshd_web::Web>()),
 ];

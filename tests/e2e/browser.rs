@@ -20,6 +20,7 @@ macro_rules! files {
 
 #[rustfmt::skip]
 files!(
+    files,
     page,
     settings,
 );

@@ -177,6 +177,9 @@ pub struct WriteFile {
     pub expect: Expect,
     /// For this call alone, in place of the scope's.
     pub permission: Option<Permission>,
+    /// The user has typed the change. So it may drop a secret, and one that it adds is kept from the model.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_typed: bool,
 }
 
 #[wire(public)]

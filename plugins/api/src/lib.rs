@@ -7,6 +7,7 @@ pub mod agents;
 pub mod approval;
 pub mod client_tools;
 pub mod commands;
+pub mod commit;
 pub mod content;
 pub mod fs;
 pub mod images;
@@ -38,6 +39,7 @@ pub mod terms;
 pub mod tools;
 pub mod trust;
 pub mod usage;
+pub mod user_files;
 pub mod user_shell;
 pub mod web;
 
@@ -48,6 +50,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("approval", approval::CONTRACTS),
     ("client_tools", client_tools::CONTRACTS),
     ("commands", commands::CONTRACTS),
+    ("commit", commit::CONTRACTS),
     ("fs", fs::CONTRACTS),
     ("images", images::CONTRACTS),
     ("insight", insight::CONTRACTS),
@@ -71,6 +74,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("tools", tools::CONTRACTS),
     ("trust", trust::CONTRACTS),
     ("usage", usage::CONTRACTS),
+    ("user_files", user_files::CONTRACTS),
     ("user_shell", user_shell::CONTRACTS),
     ("web", web::CONTRACTS),
 ];

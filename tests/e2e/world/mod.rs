@@ -1,5 +1,6 @@
 //! The execution world and the tools on it. Calls go through a real session, without a model.
 
+mod commit;
 mod copies;
 mod dotenv;
 mod files;
@@ -21,6 +22,7 @@ mod shell;
 mod slow_and_noisy;
 mod sshd;
 mod typescript;
+mod user_files;
 
 use std::{
     fs,

@@ -59,6 +59,7 @@ impl Export {
             data: text.into(),
             expect: Expect::Absent,
             permission: Some(Permission::Full),
+            is_typed: false,
         };
         match cx.call(write).await {
             Err(Error { code: Code::CONFLICT, .. }) => Err(Error::new(

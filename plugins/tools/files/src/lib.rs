@@ -226,6 +226,7 @@ async fn save(
         data: data.clone().into(),
         expect,
         permission: wider.map(Into::into),
+        is_typed: false,
     };
     let written = cx.call(write).await?;
     Ok((Detail::new(written, Some(diff)), check.end().await))

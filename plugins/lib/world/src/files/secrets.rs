@@ -37,6 +37,7 @@ impl Job {
         &self,
         real: &Path,
         new: Vec<u8>,
+        is_typed: bool,
         old: impl FnOnce() -> Vec<u8>,
     ) -> Result<Vec<u8>> {
         if !self.may_hold_secrets(real) {
@@ -47,6 +48,11 @@ impl Job {
             Err(error) if error.kind() == ErrorKind::NotFound => SecretFile::new(Vec::new(), |_| true).into(),
             file => file.map_err(at(real))?,
         };
+        if is_typed {
+            let refused =
+                |why| Error::new(Code::FORBIDDEN, format!("{} was not changed: {why}", real.display()));
+            return file.fill_in_place(&new).map_err(refused);
+        }
         let stored = match file.restore(&new) {
             Err(_) if self.is_let_out || self.rules.granted.iter().any(|path| path == real) => {
                 file.fill(&new)

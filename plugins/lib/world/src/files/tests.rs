@@ -141,6 +141,7 @@ fn what_cannot_be_read_or_written_gets_its_cause() {
             data: Default::default(),
             expect: Expect::Absent,
             permission: None,
+            is_typed: false,
         };
         check_fails(work.job.write(call), cause);
     }

@@ -33,7 +33,7 @@ use crate::{
 static WRITING: Mutex<()> = Mutex::new(());
 
 impl Job {
-    pub(super) fn write(&self, WriteFile { path, data, expect, .. }: WriteFile) -> Result<Written> {
+    pub(super) fn write(&self, WriteFile { path, data, expect, is_typed, .. }: WriteFile) -> Result<Written> {
         let resolved = self.resolve(&self.rules.absolute(&path))?;
         let (real, place) = match self.in_own_tmp(&resolved.real) {
             Some(place) => (resolved.real, place),
@@ -57,7 +57,7 @@ impl Job {
             _ => {}
         }
         let old_content = || read_real(&place, self.config.max_file_bytes).unwrap_or_default();
-        let data = self.stored_content(&real, data.0, old_content)?;
+        let data = self.stored_content(&real, data.0, is_typed, old_content)?;
         let dir = make_dir(dir).map_err(at(dir))?;
         let written = match old {
             None => replace(&dir, name, &data, None),

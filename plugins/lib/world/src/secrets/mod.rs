@@ -166,13 +166,18 @@ impl SecretFile {
 
     /// What to store for a new version of `shown`. The error says why it cannot be stored.
     pub fn restore(&self, edited: &[u8]) -> Result<Vec<u8>, String> {
-        let restored = self.fill(edited);
         if let Some(lost) = self.secrets.iter().find(|secret| secret.put_into(edited).is_none()) {
             return Err(format!(
                 "it would lose the real value of {}. Keep {} in its place",
                 lost.name, lost.placeholder
             ));
         }
+        self.fill_in_place(edited)
+    }
+
+    /// As [`Self::fill`], if each real value is still a secret where it lands.
+    pub fn fill_in_place(&self, edited: &[u8]) -> Result<Vec<u8>, String> {
+        let restored = self.fill(edited);
         // A placeholder under a name that is no secret's would be a way to read the value.
         let is_ours = |value: &[u8]| self.secrets.iter().any(|secret| secret.value == value);
         let count = |text: &[u8]| memmem::find_iter(text, PLACEHOLDER).count();

@@ -62,11 +62,23 @@ impl Commit {
             let expect = old.as_ref().map_or(Expect::Absent, |old| Expect::Version(old.version.clone()));
             let file = self
                 .cx
-                .call(WriteFile { path: path.to_string(), data: new.clone().into(), expect, permission })
+                .call(WriteFile {
+                    path: path.to_string(),
+                    data: new.clone().into(),
+                    expect,
+                    permission,
+                    is_typed: false,
+                })
                 .await?;
             let (path, expect) = (file.path.clone(), Expect::Version(file.version.clone()));
             self.undo.push(match old {
-                Some(old) => Undo::Write(WriteFile { path, data: old.data.clone(), expect, permission }),
+                Some(old) => Undo::Write(WriteFile {
+                    path,
+                    data: old.data.clone(),
+                    expect,
+                    permission,
+                    is_typed: false,
+                }),
                 None => Undo::Remove(path),
             });
             written = Some(file);
