@@ -8,17 +8,22 @@ import { join } from "node:path";
 import { scene, SLOW } from "./scene.mjs";
 
 const GIT = "git init -qb main && git config user.name T && git config user.email t@example.test";
-const SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="40" height="30"><script>window.ran=1</script></svg>';
+const SVG =
+  '<svg xmlns="http://www.w3.org/2000/svg" width="40" height="30"><script>window.ran=1</script></svg>';
 const MARKUP = `<img src=x onerror="window.ran=1">`;
 
 const shell = (s, script) =>
-  execFileSync("sh", ["-ec", script], { cwd: s.work, env: { PATH: process.env.PATH, HOME: s.root } }).toString();
+  execFileSync("sh", ["-ec", script], {
+    cwd: s.work,
+    env: { PATH: process.env.PATH, HOME: s.root },
+  }).toString();
 const numbered = (lines) => Array.from({ length: lines }, (_, at) => `let a${at + 1} = 1;\n`).join("");
 
 async function begin(s, settings = {}) {
   const env = { PATH: process.env.PATH, DSHD_BASE_URL: s.model.url, DSHD_MODEL: "mock" };
   const { session } = await s.call("agents.open", { cwd: s.work, env, settings });
-  const open = (path, ...line) => s.go(["session", session, "files", encodeURIComponent(path), ...line].join("/"));
+  const open = (path, ...line) =>
+    s.go(["session", session, "files", encodeURIComponent(path), ...line].join("/"));
   return { session, open };
 }
 
@@ -30,17 +35,26 @@ scene("a user follows paths, walks the tree, searches, and opens odd files", {},
   s.write("data.bin", Buffer.from([0, 1, 255]));
   s.write("wide.txt", "x".repeat(1 << 20));
   s.write("large.log", numbered(120_000));
-  shell(s, `${GIT}; echo out >.gitignore; mkdir out; mkfifo pipe; ln -s nowhere broken; cd out; seq 320 | xargs touch`);
+  shell(
+    s,
+    `${GIT}; echo out >.gitignore; mkdir out; mkfifo pipe; ln -s nowhere broken; cd out; seq 320 | xargs touch`,
+  );
 
   await s.send("look");
   (await model.next()).call("grep", { pattern: "a250 ", path: "src" });
-  (await model.next()).end("See `src/main.ts:300:5`, docs/guide.md. Not `src/none.ts`, but [this](src/main.ts#L9).");
+  (await model.next()).end(
+    "See `src/main.ts:300:5`, docs/guide.md. Not `src/none.ts`, but [this](src/main.ts#L9).",
+  );
   await s.ended(1);
   const session = await s.session();
   await s.call("agents.close", { session });
   await page.reload();
   await s.shows(".reply a.path", "this");
-  assert.deepEqual(await page.locator(".reply a").allInnerTexts(), ["src/main.ts:300:5", "docs/guide.md", "this"]);
+  assert.deepEqual(await page.locator(".reply a").allInnerTexts(), [
+    "src/main.ts:300:5",
+    "docs/guide.md",
+    "this",
+  ]);
   assert.deepEqual(await s.call("agents.list"), []);
   await page.getByRole("link", { name: "src/main.ts:300:5" }).click();
   await s.shows(".cm-activeLine", "let a300 ");
@@ -135,39 +149,46 @@ scene("an edit outlives a reload and never overwrites a change unseen", SLOW, as
   assert.equal((await model.next()).text.match(/The user has edited/g).length, 2);
 });
 
-scene("a commit takes what was shown, keeps the message, and is made once", { delayMs: 0 }, async (s, page, model) => {
-  shell(s, `${GIT}; echo 1 >a; git add a; git commit -qm first; echo 2 >a; echo 1 >b; echo A_KEY=sesame-1 >.env`);
-  const hook = join(s.work, ".git/hooks/pre-commit");
-  fs.writeFileSync(hook, "#!/bin/sh\n[ -e ../tidy ] || { echo not tidy; exit 1; }\n", { mode: 0o755 });
-  const asked = new Promise((resolve) => (model.onSide = resolve));
-  await s.go(`session/${(await begin(s)).session}/review`);
-  await s.click("Commit…");
-  const message = page.getByRole("textbox", { name: "Commit message" });
-  const drafting = await asked;
-  assert(drafting.text.includes("+2") && !drafting.text.includes("sesame"), drafting.text);
-  await message.fill("My words");
-  drafting.end("The model's words");
-  await s.shows(".offered", "The model's words");
-  await s.shows(".commit .warning", ".git/hooks/pre-commit");
-  assert(!(await page.getByRole("checkbox", { name: ".env" }).isChecked()));
-  await page.keyboard.press("Escape");
-  await s.click("Commit…");
-  await page.getByRole("checkbox", { name: "New file b" }).uncheck();
+scene(
+  "a commit takes what was shown, keeps the message, and is made once",
+  { delayMs: 0 },
+  async (s, page, model) => {
+    shell(
+      s,
+      `${GIT}; echo 1 >a; git add a; git commit -qm first; echo 2 >a; echo 1 >b; echo A_KEY=sesame-1 >.env`,
+    );
+    const hook = join(s.work, ".git/hooks/pre-commit");
+    fs.writeFileSync(hook, "#!/bin/sh\n[ -e ../tidy ] || { echo not tidy; exit 1; }\n", { mode: 0o755 });
+    const asked = new Promise((resolve) => (model.onSide = resolve));
+    await s.go(`session/${(await begin(s)).session}/review`);
+    await s.click("Commit…");
+    const message = page.getByRole("textbox", { name: "Commit message" });
+    const drafting = await asked;
+    assert(drafting.text.includes("+2") && !drafting.text.includes("sesame"), drafting.text);
+    await message.fill("My words");
+    drafting.end("The model's words");
+    await s.shows(".offered", "The model's words");
+    await s.shows(".commit .warning", ".git/hooks/pre-commit");
+    assert(!(await page.getByRole("checkbox", { name: ".env" }).isChecked()));
+    await page.keyboard.press("Escape");
+    await s.click("Commit…");
+    await page.getByRole("checkbox", { name: "New file b" }).uncheck();
 
-  s.write("a", "3\n");
-  await s.click("Run these and commit");
-  await s.shows(".failure", "a has changed since it was shown");
-  await s.click("Run these and commit");
-  await s.shows(".failure", "not tidy");
-  assert.equal(await message.inputValue(), "My words");
+    s.write("a", "3\n");
+    await s.click("Run these and commit");
+    await s.shows(".failure", "a has changed since it was shown");
+    await s.click("Run these and commit");
+    await s.shows(".failure", "not tidy");
+    assert.equal(await message.inputValue(), "My words");
 
-  s.write("../tidy", "");
-  await page.getByRole("button", { name: "Run these and commit" }).click({ trial: true });
-  s.link.loseAnswers();
-  await s.clickTwice("Run these and commit");
-  await s.until(() => shell(s, "git log --format=%s") !== "first\n");
-  s.link.cut();
-  s.link.restore();
-  await s.shows(".toast", /Committed \w+: My words/);
-  assert.equal(shell(s, "git log --format=%s; git status -s"), "My words\nfirst\n?? .env\n?? b\n");
-});
+    s.write("../tidy", "");
+    await page.getByRole("button", { name: "Run these and commit" }).click({ trial: true });
+    s.link.loseAnswers();
+    await s.clickTwice("Run these and commit");
+    await s.until(() => shell(s, "git log --format=%s") !== "first\n");
+    s.link.cut();
+    s.link.restore();
+    await s.shows(".toast", /Committed \w+: My words/);
+    assert.equal(shell(s, "git log --format=%s; git status -s"), "My words\nfirst\n?? .env\n?? b\n");
+  },
+);

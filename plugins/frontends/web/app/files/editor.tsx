@@ -77,12 +77,14 @@ export function Editor({ name, text, line, firstLine, onChange, commands }: Edit
   const [syntax, settings] = useRef([new Compartment(), new Compartment()] as const).current;
 
   useLayoutEffect(() => {
+    const known = LanguageDescription.matchFilename(languages, baseName(name));
     const extensions: Extension = [
       // A lone CR is part of its line, so a save keeps it.
       EditorState.lineSeparator.of("\n"),
       EditorView.clipboardInputFilter.of((pasted) => pasted.replaceAll("\r\n", "\n")),
       EditorView.contentAttributes.of({ "aria-label": name, tabindex: "0" }),
-      EditorView.lineWrapping,
+      // Prose is wrapped, and code keeps its shape.
+      !known || known.name === "Markdown" ? EditorView.lineWrapping : [],
       indentUnit.of(/^(\t| {2,4})(?=[^\s*])/m.exec(text)?.[1] ?? "  "),
       [history(), search({ top: true }), bracketMatching(), syntaxHighlighting(COLOURS)],
       [highlightSpecialChars(), highlightActiveLine(), highlightActiveLineGutter()],
@@ -96,12 +98,10 @@ export function Editor({ name, text, line, firstLine, onChange, commands }: Edit
     const editor = (view.current = new EditorView({ parent: parent.current!, doc: text, extensions }));
     commands.current = { find: () => openSearchPanel(editor), goToLine: () => gotoLine(editor) };
     // Without its language, the text is shown plain.
-    LanguageDescription.matchFilename(languages, baseName(name))
-      ?.load()
-      .then(
-        (loaded) => view.current === editor && editor.dispatch({ effects: syntax.reconfigure(loaded) }),
-        () => undefined,
-      );
+    known?.load().then(
+      (loaded) => view.current === editor && editor.dispatch({ effects: syntax.reconfigure(loaded) }),
+      () => undefined,
+    );
     return () => ((view.current = null), editor.destroy());
   }, [name]);
 

@@ -24,6 +24,8 @@ interface Folder {
   listed?: api.UserFolder;
   error?: string;
   modified?: number | undefined;
+  /** A huge folder is slow to list, so one that keeps changing is not listed again before this time. */
+  restsUntil?: number;
 }
 
 /** The open folders, by path. They stay open while the user looks at another view. */
@@ -68,7 +70,12 @@ export function Tree({ session, path, isFolder }: TreeProps): VNode {
           call("userFiles.list", listing),
         ]);
       });
-      update(folder, { listed, modified: info?.modified, error: "" });
+      update(folder, {
+        listed,
+        modified: info?.modified,
+        error: "",
+        restsUntil: Date.now() + listed.total / 5,
+      });
     } catch (error) {
       update(folder, { error: messageOf(error), modified: undefined });
     }
@@ -92,7 +99,8 @@ export function Tree({ session, path, isFolder }: TreeProps): VNode {
   }, [path, isFolder]);
   usePoll(session, [...open.value.keys()], (folder, info) => {
     const known = open.peek().get(folder);
-    return !known?.listed || known.modified === info?.modified || load(folder);
+    if (!known?.listed || known.modified === info?.modified || Date.now() < known.restsUntil!) return;
+    return load(folder);
   });
 
   const rows = rowsOf(open.value, TOP, 1);

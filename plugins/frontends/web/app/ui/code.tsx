@@ -23,7 +23,9 @@ export function CodeBlock({ text, language = "" }: { text: string; language?: st
   }, [text, language]);
   return (
     <div class="code">
-      <pre>{html === undefined ? text : <code dangerouslySetInnerHTML={{ __html: html }} />}</pre>
+      <pre tabIndex={0}>
+        {html === undefined ? text : <code dangerouslySetInnerHTML={{ __html: html }} />}
+      </pre>
       <Copy text={text} />
     </div>
   );

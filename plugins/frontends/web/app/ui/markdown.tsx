@@ -174,7 +174,7 @@ function table({ header, rows }: Tokens.Table): VNode {
     </tr>
   );
   return (
-    <table>
+    <table tabIndex={0}>
       <thead>{row(header)}</thead>
       <tbody>{rows.map(row)}</tbody>
     </table>

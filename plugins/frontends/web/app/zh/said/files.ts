@@ -3,7 +3,8 @@
 export const descriptions: Record<string, string> = {
   "Commit the changes, with a drafted message": "提交改动，并起草提交说明",
   "Lets the user browse and edit a session's files in a frontend": "让用户在前端浏览和编辑会话的文件",
-  "The user's git commit, with a drafted message, and the command /commit": "用户的 git 提交、起草的提交说明，以及 /commit 命令",
+  "The user's git commit, with a drafted message, and the command /commit":
+    "用户的 git 提交、起草的提交说明，以及 /commit 命令",
 };
 
 export const errors: Record<string, string> = {
