@@ -22,6 +22,7 @@ macro_rules! files {
 files!(
     chat,
     composer,
+    files,
     page,
     random,
     sessions,

@@ -7,6 +7,7 @@ pub mod agents;
 pub mod approval;
 pub mod client_tools;
 pub mod commands;
+pub mod commit;
 pub mod content;
 pub mod export;
 pub mod fs;
@@ -39,6 +40,7 @@ pub mod terms;
 pub mod tools;
 pub mod trust;
 pub mod usage;
+pub mod user_files;
 pub mod user_shell;
 pub mod user_terminal;
 pub mod web;
@@ -50,6 +52,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("approval", approval::CONTRACTS),
     ("client_tools", client_tools::CONTRACTS),
     ("commands", commands::CONTRACTS),
+    ("commit", commit::CONTRACTS),
     ("export", export::CONTRACTS),
     ("fs", fs::CONTRACTS),
     ("images", images::CONTRACTS),
@@ -74,6 +77,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("tools", tools::CONTRACTS),
     ("trust", trust::CONTRACTS),
     ("usage", usage::CONTRACTS),
+    ("user_files", user_files::CONTRACTS),
     ("user_shell", user_shell::CONTRACTS),
     ("user_terminal", user_terminal::CONTRACTS),
     ("web", web::CONTRACTS),
