@@ -15,6 +15,7 @@ pub const PLUGINS: &[(&str, Definition)] = &[
     ("budget", Definition::of::<dshd_budget::Budget>()),
     ("budget-guard", Definition::of::<dshd_budget::BudgetGuard>()),
     ("btw", Definition::of::<dshd_btw::Btw>()),
+    ("changes", Definition::of::<dshd_changes::Changes>()),
     ("chat-completions", Definition::of::<dshd_chat_completions::ChatCompletions>()),
     ("claude", Definition::of::<dshd_claude::Claude>()),
     ("client-tools", Definition::of::<dshd_client_tools::ClientTools>()),

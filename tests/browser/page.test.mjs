@@ -220,10 +220,10 @@ scene("a rewind puts back the files and the conversation, and can be undone", {}
   await s.send("Change it");
   (await model.next()).call("bash", { command: "echo two > a.txt; echo new > b.txt" });
   (await model.next()).end("Changed.");
-  await s.click("Changes");
-  await s.shows("dialog .removed", "-- one");
-  await s.shows("dialog .summary", "b.txt");
-  await page.keyboard.press("Escape");
+  await page.getByRole("link", { name: "Changes" }).click();
+  await s.shows(".review .removed", "-- one");
+  await s.shows(".review h2", "b.txt");
+  await page.goBack();
 
   s.write("mine.txt", "typed\n");
   await s.click("Rewind");
@@ -270,10 +270,10 @@ scene(
     (await model.next()).call("bash", { command: `git branch -d old; ${files}` });
     (await model.next()).end("Done.");
     await s.ended(2);
-    await page.getByRole("button", { name: "Changes" }).last().click();
-    await s.shows("dialog .added", "diff --git");
-    assert.deepEqual(await page.locator("dialog .summary .clip").allInnerTexts(), ['a b/"c"']);
-    await page.keyboard.press("Escape");
+    await page.getByRole("link", { name: "Changes" }).last().click();
+    await s.shows(".review .added", "diff --git");
+    assert.deepEqual(await page.locator(".review h2").allInnerTexts(), ['a b/"c"']);
+    await page.goBack();
     await page.getByRole("button", { name: "Rewind" }).last().click();
     await s.shows(".planned li", "Branch old");
   },

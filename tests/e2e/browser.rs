@@ -21,6 +21,7 @@ macro_rules! files {
 #[rustfmt::skip]
 files!(
     page,
+    review,
     settings,
 );
 

@@ -5,6 +5,7 @@
 pub mod agent_types;
 pub mod agents;
 pub mod approval;
+pub mod changes;
 pub mod client_tools;
 pub mod commands;
 pub mod content;
@@ -46,6 +47,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("agent_types", agent_types::CONTRACTS),
     ("agents", agents::CONTRACTS),
     ("approval", approval::CONTRACTS),
+    ("changes", changes::CONTRACTS),
     ("client_tools", client_tools::CONTRACTS),
     ("commands", commands::CONTRACTS),
     ("fs", fs::CONTRACTS),

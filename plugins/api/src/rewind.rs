@@ -9,6 +9,8 @@ use std::{
 
 use dshd_protocol::{contracts, wire};
 
+use crate::changes::{ReviewList, ReviewSide, ReviewSpan, SideContent};
+
 contracts! {
     method(idempotent) "rewind.turns": ListTurns => Vec<PastTurn>;
     method(idempotent) "rewind.rewinds": ListRewinds => Vec<PastRewind>;
@@ -17,6 +19,8 @@ contracts! {
     method(idempotent) "rewind.diff": GetDiff => TurnDiff;
     method(idempotent) "rewind.sessionDiff": GetSessionDiff => TurnDiff;
     method(idempotent) "rewind.treeDiff": GetTreeDiff => TurnDiff;
+    method(idempotent) "rewind.changed": ListChanged => ReviewList;
+    method(idempotent) "rewind.contents": ReadSides => Vec<SideContent>;
 }
 
 /// Every turn of the log, those that a rewind has taken back too.
@@ -262,6 +266,28 @@ pub struct GetTreeDiff {
     pub session: String,
     /// A branch, a tag or a commit. The diff starts where `HEAD` parted from it. Left out, `HEAD`.
     pub against: Option<String>,
+}
+
+/// The files of one of those diffs, all of them and with no text.
+#[wire(public)]
+pub struct ListChanged {
+    pub session: String,
+    pub span: ReviewSpan,
+}
+
+/// The content of sides that `rewind.changed` gave, of snapshots and commits. A large answer has only the first few.
+#[wire(public)]
+pub struct ReadSides {
+    pub session: String,
+    pub sides: Vec<WantedSide>,
+    /// For one side. More than 7 MiB counts as that.
+    pub max_bytes: usize,
+}
+
+#[wire(public)]
+pub struct WantedSide {
+    pub path: String,
+    pub side: ReviewSide,
 }
 
 #[wire(public)]

@@ -5,6 +5,7 @@ mod ignored;
 mod others;
 mod property;
 mod refs;
+mod reverts;
 mod storage;
 mod subdirectory;
 

@@ -61,6 +61,10 @@ fn files_are_rewound_on_the_far_side_and_a_deleted_sessions_snapshots_go_at_the_
     let stores = || fs::read_dir(home.join(".dshd/data/rewind")).unwrap().map(|store| store.unwrap().path());
     dshd.run(["run", "--remote", &format!("{HOST}:{}", dshd.work.display()), "change"]).ok();
     let (id, store) = (dshd.last_session(), stores().next().unwrap());
+    for (line, content) in [("/revert there", "old"), ("/revert undo", "new\n")] {
+        dshd.run(["run", "--resume", &id, line]).ok();
+        assert_eq!(dshd.read(&there), content);
+    }
     dshd.run(["session", "rewind", &id, "1"]).ok();
     assert_eq!(dshd.read(there), "old");
 

@@ -7,6 +7,7 @@ use dshd_sdk::{
     Code, Cx, Error, Fold, Handlers, Result,
     api::{
         agents::{ListAgents, SessionData},
+        changes::{FilesReverted, RevertedFile},
         log::{Permission, ToolStarted, TurnEnd, TurnStart},
         sessions::{DAMAGED, GetState, Hold, List, Read, Release, State, Summary},
         tools::ToolResult,
@@ -31,6 +32,8 @@ pub struct Calls {
     /// Of the session and its subagents.
     own: Vec<Period>,
     others: Vec<Period>,
+    /// What the user has reverted in a review, in order.
+    pub reverted: Vec<RevertedFile>,
 }
 
 /// From the start of a call with side effects to its result.
@@ -65,7 +68,8 @@ impl Calls {
             };
             copied_until = cx.call(last).await?.events.first().map(|event| event.time as i64);
         }
-        let mut calls = Self { own: cx.fold::<Periods>(&data.session).await?.all, others: Vec::new() };
+        let Periods { all: own, reverted, .. } = cx.fold(&data.session).await?;
+        let mut calls = Self { own, others: Vec::new(), reverted };
         for other in neighbours(&sessions, data, marks).filter(|other| other.updated >= since) {
             if state_here(cx, other, data).await?.is_none() {
                 continue;
@@ -87,6 +91,17 @@ impl Calls {
             list.retain(|call| call.end >= since as i64);
         }
         Ok(calls)
+    }
+
+    /// Whether reverts alone lead from one content of a file to another.
+    pub fn is_revert(&self, path: &str, old: Option<String>, new: Option<String>) -> bool {
+        let mut reached = Vec::new();
+        for file in self.reverted.iter().filter(|file| file.path == path) {
+            if file.from == old || reached.contains(&&file.from) {
+                reached.push(&file.to);
+            }
+        }
+        reached.contains(&&new)
     }
 
     /// Whether the session made a change of that time. During its turn, a change close to a call counts too.
@@ -162,6 +177,7 @@ struct Periods {
     in_ended_turns: usize,
     turn_start: i64,
     has_turn_acted: bool,
+    reverted: Vec<RevertedFile>,
 }
 
 impl Fold for Periods {
@@ -171,6 +187,7 @@ impl Fold for Periods {
         });
         on.event(|this, _: ToolStarted, event| this.start_call(event.time as i64));
         on.event(|this, _: ToolResult, event| this.end_call(event.time as i64));
+        on.event(|this, reverted: FilesReverted, _| this.reverted.extend(reverted.files));
         on.event(|this, _: TurnEnd, event| this.end_turn(event.time as i64));
     }
 }
@@ -214,7 +231,11 @@ mod tests {
             earliest: start - SLACK_MS,
             latest: end + SLACK_MS,
         };
-        Calls { own: own.iter().map(period).collect(), others: others.iter().map(period).collect() }
+        Calls {
+            own: own.iter().map(period).collect(),
+            others: others.iter().map(period).collect(),
+            ..Calls::default()
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use dshd_sdk::{
-    api::rewind::{KeptFile, KeptReason, RewoundRef},
+    api::rewind::{KeptFile, KeptReason, RewoundRef, WantedSide},
     wire,
 };
 
@@ -39,6 +39,13 @@ pub enum Task {
         to: String,
     },
     Diff(DiffRequest),
+    /// The same files, without their text.
+    List(DiffRequest),
+    /// Answers with the content of the first few.
+    Read {
+        sides: Vec<WantedSide>,
+        max_bytes: usize,
+    },
     /// Answers with the sessions that used the workspace's store of format 1, if it has one.
     Forget(Forget),
     /// Removes all from a store of format 1 that these snapshots do not need.

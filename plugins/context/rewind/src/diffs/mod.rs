@@ -1,5 +1,7 @@
 //! The diffs of a turn, of a session and of a work tree, and the command `/diff`.
 
+mod branch;
+pub mod listing;
 pub mod parts;
 mod summary;
 mod tree;
@@ -12,6 +14,7 @@ use dshd_sdk::{
         sessions::GetState,
     },
 };
+use serde::de::DeserializeOwned;
 
 use crate::{
     Locked, Rewind,
@@ -29,7 +32,7 @@ const TURN_DIGITS: usize = 6;
 const OTHERS: &str = "See also /diff session and /diff tree.";
 
 pub fn declare(declare: &mut Declare<Rewind>) {
-    declare.serve(of_turn).serve(of_session).serve(of_tree);
+    declare.serve(of_turn).serve(of_session).serve(of_tree).serve(listing::changed).serve(listing::contents);
     let description = "Show the changes of a turn, the session or the working tree";
     declare.contribute(
         "diff",
@@ -39,30 +42,52 @@ pub fn declare(declare: &mut Declare<Rewind>) {
 }
 
 async fn of_turn(plugin: &Rewind, cx: Cx, GetDiff { session, turn }: GetDiff) -> Result<TurnDiff> {
-    let cx = in_session(&cx, &session);
-    let (locked, past) = enter(plugin, &cx, &session).await?;
-    let index = turn.map(|turn| past.index_of(turn)).transpose()?;
-    let index = index.or_else(|| past.turns.iter().rposition(|turn| turn.summary.acted));
-    let Some(index) = index.filter(|index| past.turns[*index].summary.acted) else {
-        return Ok(TurnDiff::default());
-    };
-    let ((marks, to), turn) = (past.marks_of(index)?, &past.turns[index]);
-    Ok(TurnDiff { turn: Some(turn.summary.turn), ..between(&locked, marks, to, turn.time).await? })
+    let (diff, turn) = in_turn(plugin, &in_session(&cx, &session), &session, turn, Task::Diff).await?;
+    Ok(TurnDiff { turn, ..diff })
 }
 
 async fn of_session(plugin: &Rewind, cx: Cx, GetSessionDiff { session }: GetSessionDiff) -> Result<TurnDiff> {
-    let cx = in_session(&cx, &session);
-    let (locked, past) = enter(plugin, &cx, &session).await?;
-    let first = past.turns.iter().position(|turn| turn.has_snapshot);
-    let mut diff = match first {
-        Some(index) => between(&locked, past.marks_from(index)?, None, past.turns[index].time).await?,
-        None => TurnDiff::default(),
+    let (diff, notes) = in_all_turns(plugin, &in_session(&cx, &session), &session, Task::Diff).await?;
+    Ok(TurnDiff { notes, ..diff })
+}
+
+/// What the worker is to make of the changes.
+type Work = fn(DiffRequest) -> Task;
+
+/// Also gives the turn's number, if it has acted.
+async fn in_turn<T: DeserializeOwned + Default>(
+    plugin: &Rewind,
+    cx: &Cx,
+    session: &str,
+    turn: Option<u32>,
+    work: Work,
+) -> Result<(T, Option<u32>)> {
+    let (locked, past) = enter(plugin, cx, session).await?;
+    let index = turn.map(|turn| past.index_of(turn)).transpose()?;
+    let index = index.or_else(|| past.turns.iter().rposition(|turn| turn.summary.acted));
+    let Some(index) = index.filter(|index| past.turns[*index].summary.acted) else {
+        return Ok(Default::default());
     };
-    if let Some(turn) = past.turns.iter().take(first.unwrap_or(usize::MAX)).rfind(|turn| turn.summary.acted) {
-        let turn = turn.summary.turn;
-        diff.notes.push(format!("What the session did up to turn {turn} is in no snapshot. Try /diff tree."));
-    }
-    Ok(diff)
+    let ((marks, to), turn) = (past.marks_of(index)?, &past.turns[index]);
+    Ok((between(&locked, marks, to, turn.time, work).await?, Some(turn.summary.turn)))
+}
+
+/// Also gives the notes for the user.
+async fn in_all_turns<T: DeserializeOwned + Default>(
+    plugin: &Rewind,
+    cx: &Cx,
+    session: &str,
+    work: Work,
+) -> Result<(T, Vec<String>)> {
+    let (locked, past) = enter(plugin, cx, session).await?;
+    let first = past.turns.iter().position(|turn| turn.has_snapshot);
+    let found = match first {
+        Some(index) => between(&locked, past.marks_from(index)?, None, past.turns[index].time, work).await?,
+        None => T::default(),
+    };
+    let missed = past.turns.iter().take(first.unwrap_or(usize::MAX)).rfind(|turn| turn.summary.acted);
+    let note = |turn| format!("What the session did up to turn {turn} is in no snapshot. Try /diff tree.");
+    Ok((found, Vec::from_iter(missed.map(|turn| note(turn.summary.turn)))))
 }
 
 async fn of_tree(plugin: &Rewind, cx: Cx, GetTreeDiff { session, against }: GetTreeDiff) -> Result<TurnDiff> {
@@ -77,12 +102,18 @@ async fn enter<'a>(plugin: &'a Rewind, cx: &'a Cx, session: &str) -> Result<(Loc
     Ok((locked, cx.fold::<Past>(session).await?))
 }
 
-async fn between(locked: &Locked<'_>, marks: &[Mark], to: Option<&Mark>, since: u64) -> Result<TurnDiff> {
+async fn between<T: DeserializeOwned + Default>(
+    locked: &Locked<'_>,
+    marks: &[Mark],
+    to: Option<&Mark>,
+    since: u64,
+    work: Work,
+) -> Result<T> {
     if marks.is_empty() {
-        return Ok(TurnDiff::default());
+        return Ok(T::default());
     }
     let calls = Calls::read(locked.workspace.cx, &locked.data, marks, since).await?;
-    locked.workspace.run(Task::Diff(DiffRequest { marks: marks.to_vec(), to: to.cloned(), calls })).await
+    locked.workspace.run(work(DiffRequest { marks: marks.to_vec(), to: to.cloned(), calls })).await
 }
 
 async fn show(plugin: &Rewind, cx: Cx, line: CommandLine) -> Result<CommandOutcome> {

@@ -21,7 +21,7 @@ use crate::Config;
 const SCRIPT: &str = include_str!("tree.sh");
 
 /// How much of git's output is read. It has the names of all files first, and must fit one message.
-const OUTPUT_BYTES: usize = 10 << 20;
+pub const OUTPUT_BYTES: usize = 10 << 20;
 
 const HEADER: &str = "diff --git ";
 
@@ -29,24 +29,19 @@ const HEADER: &str = "diff --git ";
 const WARNINGS: usize = 10;
 
 pub async fn diff(cx: &Cx, config: &Config, against: &str) -> Result<TurnDiff> {
-    let git = Git::find(cx, config, against).await?;
+    let Some(git) = Git::find(cx, config).await? else {
+        let hint = Some(did_you_mean(against, ["session"])).filter(|hint| !hint.is_empty());
+        let hint = hint.unwrap_or("; /diff session shows the agent's changes".to_owned());
+        return Err(Error::invalid(format!("this directory is in no git repository{hint}")));
+    };
     let commit = git.base(against).await?;
-    let argv = ["sh", "-c", SCRIPT, "sh", commit.as_deref().unwrap_or_default(), &OUTPUT_BYTES.to_string()];
-    let ran = git.run(&argv).await?;
-    if ran.exit.code != Some(0) {
-        return Err(failure(&ran));
-    }
+    let ran = git.compare(commit.as_deref(), "-p").await?;
     let (root, output) = (git.root.unwrap_or_default(), &ran.stdout.head);
     let (records, patch) = output.split_once("\0\0").unwrap_or((output.as_str(), ""));
     let mut parts = parts_of(records);
-    let hidden = take_hidden(cx, &root, &mut parts).await?;
+    let hidden = take_hidden(cx, &root, &mut parts, |part| (part.change, part.path.as_str())).await?;
     let mut diff = collect(parts, patch, output.len() + 4 >= OUTPUT_BYTES, config.max_diff_bytes);
-    let mut warnings =
-        ran.stderr.head.lines().filter_map(warning).chain(hidden.iter().map(|it| unreadable(it)));
-    diff.notes.extend(warnings.by_ref().take(WARNINGS));
-    if let more @ 1.. = warnings.count() {
-        diff.notes.push(format!("There are {more} more such notes."));
-    }
+    diff.notes = notes(&ran, &hidden);
 
     // Git calls a file binary also if it is over `core.bigFileThreshold`.
     let mut binary = Vec::from_iter(diff.files.iter_mut().filter(|part| part.withheld.is_some()));
@@ -61,17 +56,18 @@ pub async fn diff(cx: &Cx, config: &Config, against: &str) -> Result<TurnDiff> {
     Ok(TurnDiff { commit, root: Some(root), ..diff })
 }
 
-struct Git<'a> {
+pub struct Git<'a> {
     cx: &'a Cx,
     timeout_ms: u64,
     /// The top of the work tree, once it is known.
-    root: Option<String>,
+    pub root: Option<String>,
     /// Laid over all of git's config.
     settings: Vec<(String, String)>,
 }
 
 impl<'a> Git<'a> {
-    async fn find(cx: &'a Cx, config: &Config, against: &str) -> Result<Self> {
+    /// `None` if the directory is in no repository.
+    pub async fn find(cx: &'a Cx, config: &Config) -> Result<Option<Self>> {
         let largest = config.max_diff_bytes.to_string();
         let settings = [
             ("core.fsmonitor", ""),
@@ -92,9 +88,7 @@ impl<'a> Git<'a> {
                 _ => error,
             })?;
         if ran.stderr.head.contains("not a git repository") {
-            let hint = Some(did_you_mean(against, ["session"])).filter(|hint| !hint.is_empty());
-            let hint = hint.unwrap_or("; /diff session shows the agent's changes".to_owned());
-            return Err(Error::invalid(format!("this directory is in no git repository{hint}")));
+            return Ok(None);
         } else if ran.exit.code != Some(0) {
             return Err(failure(&ran));
         }
@@ -111,11 +105,18 @@ impl<'a> Git<'a> {
         }
         git.settings
             .extend(ran.stdout.head.split_terminator('\0').map(|key| (key.to_owned(), String::new())));
-        Ok(git)
+        Ok(Some(git))
+    }
+
+    /// Runs the script. `format` is git's option for what follows the records.
+    pub async fn compare(&self, commit: Option<&str>, format: &str) -> Result<Ran> {
+        let limit = OUTPUT_BYTES.to_string();
+        let ran = self.run(&["sh", "-c", SCRIPT, "sh", commit.unwrap_or_default(), &limit, format]).await?;
+        if ran.exit.code == Some(0) { Ok(ran) } else { Err(failure(&ran)) }
     }
 
     /// Where `HEAD` parted from the name, or else the name's own commit. `None` before the first commit.
-    async fn base(&self, name: &str) -> Result<Option<String>> {
+    pub async fn base(&self, name: &str) -> Result<Option<String>> {
         let revision = format!("{name}^{{commit}}");
         let verify = ["git", "rev-parse", "--verify", "--quiet", "--end-of-options", &revision];
         match self.query(&verify).await? {
@@ -133,12 +134,12 @@ impl<'a> Git<'a> {
     }
 
     /// `None` if git says no.
-    async fn query(&self, argv: &[&str]) -> Result<Option<String>> {
+    pub async fn query(&self, argv: &[&str]) -> Result<Option<String>> {
         let ran = self.run(argv).await?;
         Ok((ran.exit.code == Some(0)).then(|| ran.stdout.head.trim_end().to_owned()))
     }
 
-    async fn run(&self, argv: &[&str]) -> Result<Ran> {
+    pub fn command(&self, argv: &[&str]) -> Command {
         // With no protocol allowed, a partial clone fetches nothing.
         let fixed = [("LC_ALL", "C"), ("GIT_OPTIONAL_LOCKS", "0"), ("GIT_ALLOW_PROTOCOL", "")];
         let mut env = Vec::from_iter(fixed.map(|(name, value)| (name.to_owned(), value.to_owned())));
@@ -146,13 +147,17 @@ impl<'a> Git<'a> {
         let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
         let settings = self.settings.iter().map(|(key, value)| format!("{}={}", quoted(key), quoted(value)));
         env.push(("GIT_CONFIG_PARAMETERS".to_owned(), Vec::from_iter(settings).join(" ")));
-        let command = Command {
+        Command {
             argv: argv.iter().map(ToString::to_string).collect(),
             cwd: self.root.clone(),
             env: env.into_iter().collect(),
             timeout_ms: Some(self.timeout_ms),
             ..Command::default()
-        };
+        }
+    }
+
+    async fn run(&self, argv: &[&str]) -> Result<Ran> {
+        let command = self.command(argv);
         let ran =
             self.cx.call(RunCommand { command, input: Default::default(), keep_bytes: OUTPUT_BYTES }).await?;
         if ran.exit.timed_out || ran.stdout.overflow.is_some() {
@@ -169,6 +174,16 @@ fn failure(ran: &Ran) -> Error {
     ))
 }
 
+pub fn notes(ran: &Ran, hidden: &[String]) -> Vec<String> {
+    let mut warnings =
+        ran.stderr.head.lines().filter_map(warning).chain(hidden.iter().map(|it| unreadable(it)));
+    let mut notes = Vec::from_iter(warnings.by_ref().take(WARNINGS));
+    if let more @ 1.. = warnings.count() {
+        notes.push(format!("There are {more} more such notes."));
+    }
+    notes
+}
+
 fn warning(line: &str) -> Option<String> {
     match (line.strip_prefix("Ignoring path "), line.strip_prefix("Cannot read ")) {
         (Some(path), _) => Some(format!("Left out: {path}, a repository of its own.")),
@@ -182,13 +197,18 @@ fn unreadable(path: &str) -> String {
 }
 
 /// The sandbox shows a hidden folder as empty, so git takes its files for deleted. Gives their paths.
-async fn take_hidden(cx: &Cx, root: &str, parts: &mut Vec<DiffPart>) -> Result<Vec<String>> {
-    let is_deleted = |part: &DiffPart| part.change == FileChange::Deleted;
-    let paths = parts.iter().filter(|part| is_deleted(part)).map(|part| format!("{root}/{}", part.path));
+pub async fn take_hidden<T>(
+    cx: &Cx,
+    root: &str,
+    parts: &mut Vec<T>,
+    about: fn(&T) -> (FileChange, &str),
+) -> Result<Vec<String>> {
+    let is_deleted = |part: &T| about(part).0 == FileChange::Deleted;
+    let paths = parts.iter().filter(|part| is_deleted(part)).map(|part| format!("{root}/{}", about(part).1));
     let mut places = cx.call(Locate { paths: paths.collect() }).await.unwrap_or_default().into_iter();
     let hidden =
         parts.extract_if(.., |part| is_deleted(part) && places.next().is_some_and(|it| !it.readable));
-    Ok(hidden.map(|part| part.path).collect())
+    Ok(hidden.map(|part| about(&part).1.to_owned()).collect())
 }
 
 /// The script's output starts with a record for each file that may differ.

@@ -1,4 +1,4 @@
-# Prints the work tree's diff against the commit $1, as `git diff-index --raw -z -p` does, cut at $2 bytes. It runs at
+# Prints the work tree's diff against the commit $1, as `git diff-index --raw -z $3` does, cut at $2 bytes. It runs at
 # the top of the work tree. The untracked files go into a copy of the index, so that git also finds a file that
 # was moved with `mv`, and the repository is not changed.
 set -e
@@ -25,7 +25,7 @@ empty=$(git hash-object -t blob /dev/null)
 xargs -0 -r printf "100644 $empty\\t%s\\0" <"$scratch/untracked" | git update-index -z --index-info
 base=${1:-$(git hash-object -t tree /dev/null)}
 {
-    git diff-index --raw -z -p -M --no-ext-diff --no-textconv --ignore-submodules=dirty "$base" -- ||
+    git diff-index --raw -z "$3" -M --no-ext-diff --no-textconv --ignore-submodules=dirty "$base" -- ||
         echo $? >"$scratch/status"
 } | head -c "$2"
 # 141 is the signal that git gets once `head` has enough.

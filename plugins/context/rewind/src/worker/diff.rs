@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, HashMap},
     fmt::Write,
     os::unix::ffi::OsStrExt,
-    path::Path,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
@@ -21,7 +21,7 @@ use super::{
     secrets::SecretNames,
     span::{changes, pruned, spans},
     store::{Change, REWIND_RESERVE_BYTES, Store},
-    tree::{Entry, Hash, Kind, State, has_content, is_saved, upward},
+    tree::{Entry, Hash, Kind, State, Tree, has_content, is_saved, upward},
 };
 use crate::{
     diffs::parts::Collector,
@@ -29,58 +29,70 @@ use crate::{
 };
 
 /// After so long on one file, its diff is still right but may not be the shortest.
-const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
+pub const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Once so many times the limit of text has been written, further files are only named.
-const COMPARED_LIMITS: usize = 4;
+pub const COMPARED_LIMITS: usize = 4;
 
 /// As in git, a file is binary if this much of its start has a NUL.
 const SNIFFED_BYTES: usize = 8000;
 
 /// A file or a link at a path.
-type Side<'a> = Option<(&'a Path, Entry)>;
+pub type Side<'a> = Option<(&'a Path, Entry)>;
 
-/// Each file goes from before the agent's first change to after its last.
-pub fn diff(worker: &Worker, DiffRequest { marks, to, calls }: &DiffRequest) -> Result<TurnDiff> {
-    let store = worker.store()?;
+/// What the agent changed.
+pub struct Found {
+    /// Each file goes from before the agent's first change to after its last. Its path is as the user is shown it.
+    pub changes: Vec<Change>,
+    /// The paths that lack a side, since they are ignored or too large.
+    pub unsaved: Vec<PathBuf>,
+    /// The snapshot that they end at.
+    pub end: i64,
+    /// The files as they are, if they had to be read.
+    pub now: Tree,
+}
+
+pub fn find(worker: &Worker, store: &Store, scanner: &mut Scanner, request: &DiffRequest) -> Result<Found> {
+    let DiffRequest { marks, to, calls } = request;
     store.leave_room_on_disk(REWIND_RESERVE_BYTES)?;
-    let mut scanner = Scanner::new(worker, &store)?;
     let marks: Vec<_> = marks.iter().chain(to).cloned().collect();
     let is_stored = |mark: &Mark| store.find(&mark.snapshot.tree).is_ok_and(|found| found.is_some());
     let now =
         if to.is_some() && marks.iter().all(is_stored) { Default::default() } else { scanner.scan()? };
-    let mut spans = spans(worker, &store, &marks, &now)?;
+    let mut spans = spans(worker, store, &marks, &now)?;
     let end = match to {
         Some(_) => spans.pop().filter(|_| !spans.is_empty()).ok_or_else(pruned)?.from,
         None => store.save(&now)?.number,
     };
 
     let mut by_path = BTreeMap::<_, Change>::new();
-    for (change, author) in changes(worker, &store, &spans, end, calls)? {
+    for (change, author) in changes(worker, store, &spans, end, calls)? {
         if author == Author::Agent || (author == Author::Rewind && by_path.contains_key(&change.path)) {
             let new = change.new;
             by_path.entry(change.path.clone()).or_insert(change).new = new;
         }
     }
-    let is_shown = |change: &Change| {
-        let is_hidden = upward(&change.path).any(|path| scanner.hides(path, path != change.path));
-        is_saved(change.old) && is_saved(change.new) && !is_hidden
-    };
-    let named = |change: Change| Change { path: scanner.folder.shown(&change.path), ..change };
-    let changes: Vec<_> = by_path.into_values().filter(is_shown).map(named).collect();
+    let (saved, unsaved): (Vec<_>, Vec<_>) = by_path
+        .into_values()
+        .filter(|change| !is_hidden(scanner, &change.path))
+        .map(|change| Change { path: scanner.folder.shown(&change.path), ..change })
+        .partition(|change| is_saved(change.old) && is_saved(change.new));
+    Ok(Found { changes: saved, unsaved: unsaved.into_iter().map(|change| change.path).collect(), end, now })
+}
+
+pub fn is_hidden(scanner: &Scanner, path: &Path) -> bool {
+    upward(path).any(|above| scanner.hides(above, above != path))
+}
+
+pub fn diff(worker: &Worker, request: &DiffRequest) -> Result<TurnDiff> {
+    let store = worker.store()?;
+    let mut scanner = Scanner::new(worker, &store)?;
+    let changes = find(worker, &store, &mut scanner, request)?.changes;
     let limit = worker.job.config.max_diff_bytes;
     let (mut collector, mut written) = (Collector::new(limit), 0);
-    for (old, new) in pairs(&changes) {
+    for (old, new) in pairs(&changes, true) {
         worker.check_time()?;
-        let name = |side: Side| side.map(|(path, _)| path.to_string_lossy().into_owned());
-        let (change, path, old_path) = match (name(old), name(new)) {
-            (None, None) => continue,
-            (None, Some(path)) => (FileChange::Added, path, None),
-            (Some(path), None) => (FileChange::Deleted, path, None),
-            (Some(from), Some(path)) if from != path => (FileChange::Renamed, path, Some(from)),
-            (Some(_), Some(path)) => (FileChange::Modified, path, None),
-        };
-        let part = DiffPart { path, old_path, change, ..DiffPart::default() };
+        let Some(part) = part_of(old, new) else { continue };
         if written > limit * COMPARED_LIMITS {
             collector.leave_out(part);
             continue;
@@ -93,13 +105,30 @@ pub fn diff(worker: &Worker, DiffRequest { marks, to, calls }: &DiffRequest) -> 
     Ok(collector.diff)
 }
 
-/// Each file's old and new side. A file that went and one that came with the same content are one rename.
-fn pairs(changes: &[Change]) -> Vec<(Side<'_>, Side<'_>)> {
+pub fn part_of(old: Side, new: Side) -> Option<DiffPart> {
+    let name = |side: Side| side.map(|(path, _)| path.to_string_lossy().into_owned());
+    let (change, path, old_path) = match (name(old), name(new)) {
+        (None, None) => return None,
+        (None, Some(path)) => (FileChange::Added, path, None),
+        (Some(path), None) => (FileChange::Deleted, path, None),
+        (Some(from), Some(path)) if from != path => (FileChange::Renamed, path, Some(from)),
+        (Some(_), Some(path)) => (FileChange::Modified, path, None),
+    };
+    Some(DiffPart { path, old_path, change, ..DiffPart::default() })
+}
+
+pub fn is_binary(bytes: &[u8]) -> bool {
+    bytes.iter().take(SNIFFED_BYTES).any(|byte| *byte == 0)
+}
+
+/// Each file's old and new side. A file that went and one that came with the same content are one rename. In a
+/// patch, a file that became a link is two.
+pub fn pairs(changes: &[Change], is_patch: bool) -> Vec<(Side<'_>, Side<'_>)> {
     let mut pairs = Vec::new();
     for Change { path, old, new, .. } in changes {
         let side = |state: State| state.filter(|_| has_content(state)).map(|entry| (path.as_path(), entry));
         match (side(*old), side(*new)) {
-            (Some(old), Some(new)) if old.1.kind != new.1.kind => {
+            (Some(old), Some(new)) if is_patch && old.1.kind != new.1.kind => {
                 pairs.extend([(Some(old), None), (None, Some(new))])
             }
             (Some((_, old)), Some((_, new))) if (old.content, mode(old)) == (new.content, mode(new)) => {}
@@ -149,7 +178,7 @@ fn write_file(text: &mut String, store: &Store, secrets: &SecretNames, old: Side
     if is_secret {
         return Ok(writeln!(text, "Files {from} and {to} differ, and may hold secrets")?);
     }
-    if [&before, &after].iter().any(|bytes| bytes.iter().take(SNIFFED_BYTES).any(|byte| *byte == 0)) {
+    if is_binary(&before) || is_binary(&after) {
         return Ok(writeln!(text, "Binary files {from} and {to} differ")?);
     }
     let ended = |name: String| if name.contains(' ') { name + "\t" } else { name };

@@ -9,6 +9,7 @@ mod folder;
 mod format1;
 mod git;
 mod ignore;
+mod listing;
 mod origin;
 mod plan;
 mod retention;
@@ -70,6 +71,8 @@ impl Worker {
             Task::Plan(request) => Json::of(&plan::plan(self, request)?),
             Task::Apply { from, to } => Json::of(&apply::apply(self, from, to)?),
             Task::Diff(request) => Json::of(&diff::diff(self, request)?),
+            Task::List(request) => Json::of(&listing::list(self, request)?),
+            Task::Read { sides, max_bytes } => Json::of(&listing::read(self, sides, *max_bytes)?),
             Task::Forget(forget) => Json::of(&retention::forget(self, forget)?),
             Task::PruneFormat1 { workspace, keep } => Json::of(&format1::prune(self, workspace, keep)?),
         })

@@ -1,6 +1,9 @@
 //! The time between two of a session's snapshots, and who made each change in it.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+};
 
 use dshd_sdk::{Code, Error, Result};
 
@@ -8,7 +11,7 @@ use super::{
     Worker, format1,
     origin::Author,
     store::{Change, Store},
-    tree::{Kind, Tree, is, is_saved, upward},
+    tree::{Kind, State, Tree, is, is_saved, upward},
 };
 use crate::{
     calls::Calls,
@@ -71,7 +74,30 @@ pub fn changes(
         worker.check_time()?;
         all.extend(span.with_authors(store.changes(span.from, end)?, calls));
     }
+    if !calls.reverted.is_empty() {
+        find_reverts(worker, &mut all, calls)?;
+    }
     Ok(all)
+}
+
+/// What the user's revert left of the agent's change is still the agent's work, so it counts as a rewind.
+fn find_reverts(worker: &Worker, all: &mut [(Change, Author)], calls: &Calls) -> Result<()> {
+    let (folder, mut agents) = (worker.folder()?, HashSet::new());
+    let hex = |state: State| state.map(|entry| blake3::Hash::from(entry.content).to_string());
+    for (change, author) in all {
+        if *author == Author::Agent {
+            agents.insert(change.path.clone());
+        } else if agents.contains(&change.path)
+            && calls.is_revert(
+                &folder.shown(&change.path).to_string_lossy(),
+                hex(change.old),
+                hex(change.new),
+            )
+        {
+            *author = Author::Rewind;
+        }
+    }
+    Ok(())
 }
 
 impl Span {

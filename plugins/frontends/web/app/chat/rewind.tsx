@@ -1,4 +1,4 @@
-// Going back to before a turn, and what a turn did to the files.
+// Going back to before a turn, and the link to what it did to the files.
 
 import type { api } from "dshd/client";
 import type { VNode } from "preact";
@@ -6,10 +6,10 @@ import { useState } from "preact/hooks";
 
 import { services } from "../state/catalog.ts";
 import { call } from "../state/daemon.ts";
+import { href } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
-import { Diff, DiffSize } from "../ui/code.tsx";
 import { useLoad } from "../ui/hooks.ts";
-import { Dialog, Fold, IconButton, Problem } from "../ui/parts.tsx";
+import { Dialog, IconButton, Problem } from "../ui/parts.tsx";
 import { t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
 
@@ -183,48 +183,11 @@ export function Rewound({
   );
 }
 
-export function Changes(props: Props): VNode | null {
-  const [shown, setShown] = useState(false);
-  if (!services.value.includes("rewind") || props.session.log.parent) return null;
+export function Changes({ session, turn }: Props): VNode | null {
+  if (!services.value.includes("changes") || session.log.parent) return null;
   return (
-    <>
-      <button class="quiet" onClick={() => setShown(true)}>
-        {t("Changes")}
-      </button>
-      {shown && (
-        <Dialog wide title={t("The changes of turn {}", props.turn)} onClose={() => setShown(false)}>
-          <TurnDiff {...props} />
-        </Dialog>
-      )}
-    </>
-  );
-}
-
-function TurnDiff({ session, turn }: Props): VNode {
-  const { value, error } = useLoad(
-    () => session.open().then(() => call("rewind.diff", { session: session.id, turn })),
-    [turn],
-  );
-  if (!value) return <Problem text={error} />;
-  const all = value.text.split("\n");
-  let end = 0;
-  const files = (value.files ?? []).map(({ path, lines }) => ({
-    path,
-    text: `${all.slice(end, (end += lines)).join("\n")}\n`,
-  }));
-  return (
-    <>
-      {files.length === 0 && <p class="muted">{t("No file changed.")}</p>}
-      {files.map(({ path, text }, at) => (
-        <Fold
-          class="tool"
-          open={at < 20}
-          summary={[<code class="clip">{path}</code>, <DiffSize text={text} />]}
-        >
-          {() => <Diff text={text} />}
-        </Fold>
-      ))}
-      {value.cut && <p class="note">{t("The diff is cut here.")}</p>}
-    </>
+    <a class="button quiet" href={href("session", session.id, "review", "turn", String(turn))}>
+      {t("Changes")}
+    </a>
   );
 }

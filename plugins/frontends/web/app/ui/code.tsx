@@ -1,15 +1,15 @@
-// Code, diffs and what programs print.
+// Code, and what programs print.
 
 import hljs from "highlight.js/lib/common";
 import type { VNode } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 
 import { Copy } from "./parts.tsx";
-import { t } from "./text.ts";
 
-/** Past these sizes, colours and rows would hold the page up. */
+export { Diff, DiffSize } from "./diff.tsx";
+
+/** Past this size, colours would hold the page up. */
 const HIGHLIGHTED_CHARS = 30_000;
-const DIFF_LINES = 400;
 
 // eslint-disable-next-line no-control-regex
 const ESCAPES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
@@ -39,67 +39,5 @@ export function Output({ text }: { text: string }): VNode {
     <div class="output">
       <pre>{lines.map((line) => line.slice(line.lastIndexOf("\r") + 1)).join("\n")}</pre>
     </div>
-  );
-}
-
-interface DiffLine {
-  kind: "meta" | "hunk" | "added" | "removed" | "same";
-  number?: number;
-  text: string;
-}
-
-/** A hunk's header says how long it is, which tells a removed `-- comment` from a file's name. */
-function parseDiff(diff: string): DiffLine[] {
-  let [before, after, beforeLeft, afterLeft] = [0, 0, 0, 0];
-  return diff
-    .replace(/\n$/, "")
-    .split("\n")
-    .map((line): DiffLine => {
-      const hunk = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/.exec(line);
-      if (hunk) {
-        [before, beforeLeft, after, afterLeft] = [+hunk[1]!, +(hunk[2] ?? 1), +hunk[3]!, +(hunk[4] ?? 1)];
-        return { kind: "hunk", text: line };
-      }
-      if (beforeLeft + afterLeft <= 0 || line.startsWith("\\")) return { kind: "meta", text: line };
-      const [kind, text] = [
-        line[0] === "+" ? "added" : line[0] === "-" ? "removed" : "same",
-        line.slice(1),
-      ] as const;
-      const number = kind === "removed" ? before : after;
-      if (kind !== "added") [before, beforeLeft] = [before + 1, beforeLeft - 1];
-      if (kind !== "removed") [after, afterLeft] = [after + 1, afterLeft - 1];
-      return { kind, number, text };
-    });
-}
-
-/** `named` keeps the lines that name the files. */
-export function Diff({ text, named = false }: { text: string; named?: boolean }): VNode {
-  const [limit, setLimit] = useState(DIFF_LINES);
-  const isName = ({ kind, text }: DiffLine): boolean =>
-    kind === "meta" && /^(---|\+\+\+|diff|index) /.test(text);
-  const lines = useMemo(() => parseDiff(text).filter((line) => named || !isName(line)), [text, named]);
-  return (
-    <div class="diff">
-      {lines.slice(0, limit).map(({ kind, number, text }) => (
-        <div class={kind} data-number={number}>
-          <span>{text}</span>
-        </div>
-      ))}
-      {lines.length > limit && (
-        <button class="quiet" onClick={() => setLimit(limit * 5)}>
-          {t("{} more lines", lines.length - limit)}
-        </button>
-      )}
-    </div>
-  );
-}
-
-export function DiffSize({ text }: { text: string }): VNode {
-  const lines = useMemo(() => parseDiff(text), [text]);
-  const size = (wanted: string): number => lines.filter(({ kind }) => kind === wanted).length;
-  return (
-    <span class="size">
-      <span class="good">+{size("added")}</span> <span class="bad">−{size("removed")}</span>
-    </span>
   );
 }

@@ -10,6 +10,7 @@ const ICONS = {
   check: "m3 8.5 3.2 3.2L13 5",
   chevron: "m6 4 4 4-4 4",
   close: "m4 4 8 8m0-8-8 8",
+  columns: "M2 3h12v10H2zM8 3v10",
   comment: "M2.5 3h11v8H7l-3 2.5V11H2.5z",
   copy: "M5.5 5.5h8v8h-8zM10.5 3V2.5h-8v8H3",
   down: "M8 3v10M4 9l4 4 4-4",

@@ -93,7 +93,6 @@ export const common = {
   "Model, as PROVIDER/MODEL": "模型（PROVIDER/MODEL）",
   Name: "名称",
   "New session": "新会话",
-  "No file changed.": "没有文件改动。",
   "No file will change.": "没有文件会改变。",
   "No key at hand? See a scripted model fix a test with the real tools.":
     "手边没有密钥？看看脚本模型如何用真实工具修好一个测试。",
@@ -157,10 +156,8 @@ export const common = {
   "System prompt": "系统提示词",
   Tag: "标签",
   Text: "内容",
-  "The changes of turn {}": "第 {} 轮的改动",
   "The connection is lost. Trying again; if dshd was stopped, run `dshd web`.":
     "连接已断开，正在重试。如果 dshd 已停止，请运行 `dshd web`。",
-  "The diff is cut here.": "差异在此截断。",
   "The files were rewound": "文件已回退",
   "The model's history was shortened ({})": "模型的历史已缩短（{}）",
   "The name {} is taken.": "名称 {} 已被占用。",

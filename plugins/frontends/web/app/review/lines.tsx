@@ -1,0 +1,299 @@
+// A file's hunks, unified or side by side, and how lines are picked for a comment.
+
+import type { api } from "dshd/client";
+import type { JSX, VNode } from "preact";
+import { useMemo, useRef, useState } from "preact/hooks";
+
+import { type Color, painted, spelled } from "../ui/diff.tsx";
+import { t } from "../ui/text.ts";
+import { colorsOf } from "./colors.ts";
+import { addComment, CommentCard, setLines } from "./comments.tsx";
+import { isLink, OpenLink } from "./file.tsx";
+import { Revert } from "./revert.tsx";
+import type { Changes, Comment, Loaded } from "./state.ts";
+
+/** How many hidden lines a press shows. */
+const STEP = 20;
+
+type Line = api.ReviewLine;
+type Side = "old" | "new";
+
+/** Lines by their index in the file's diff. Side by side, only those of one side count. */
+interface Picked {
+  anchor: number;
+  head: number;
+  side?: Side;
+}
+
+interface Props {
+  changes: Changes;
+  comments: Comment[];
+  loaded: Loaded | undefined;
+  isSplit: boolean;
+  isLoading: boolean;
+}
+
+export function Lines({ changes, comments, loaded, isSplit, isLoading }: Props): VNode {
+  const { hunks = [], hidden, more = 0 } = loaded?.diff ?? {};
+  const all = useMemo(() => hunks.flatMap(({ lines }) => lines), [loaded?.diff.hunks]);
+  const colors = useMemo(() => colorsOf(loaded?.file.path ?? "", hunks), [all]);
+  const { picked, focused, handlers } = usePicking(changes, loaded?.file.path ?? "", all);
+
+  const covered = new Map(comments.map((comment) => [comment, loaded ? linesOf(comment, loaded, all) : []]));
+  const selected = new Set([...picked, ...[...covered.values()].flat()]);
+  const after = Map.groupBy(comments, (comment) => covered.get(comment)!.at(-1));
+  const cards = (line: Line | undefined): VNode[] =>
+    (after.get(line) ?? []).map((comment) => {
+      const isLoose = !line && comment.lines.length > 0;
+      const at = loaded?.comments.indexOf(comment.id) ?? -1;
+      const isOutdated = isLoose && loaded?.diff.quotes[at] === null;
+      return (
+        <CommentCard key={comment.id} {...{ changes, comment, isOutdated }} lines={covered.get(comment)!} />
+      );
+    });
+
+  // One flat list with stable keys, so that a newer diff keeps the elements of what has not changed.
+  const [rows, indexes, keys] = [
+    isLoading ? [] : cards(undefined),
+    new Map(all.map((it, at) => [it, at])),
+    keysOf(all),
+  ];
+  for (const hunk of hunks) {
+    const first = hunk.lines.find((line) => !line.old || !line.new) ?? hunk.lines[0]!;
+    rows.push(<HunkBar key={`@${keys.get(first)}`} {...{ changes, hunk }} loaded={loaded!} />);
+    for (const pair of isSplit ? paired(hunk.lines) : hunk.lines.map((line) => [line])) {
+      const key = keys.get((pair[0] ?? pair[1])!)!;
+      const cells = pair.map((line, column) => {
+        const [at, side] = [
+          line && indexes.get(line)!,
+          isSplit ? (["old", "new"] as const)[column] : undefined,
+        ];
+        const isStop = at === Math.min(focused, all.length - 1) && (side !== "old" || !line?.new);
+        return line ? (
+          cell(line, at!, side, { isStop, isSelected: selected.has(line), colors: colors.get(line) })
+        ) : (
+          <div class="cell none" />
+        );
+      });
+      rows.push(
+        <div key={key} class="line" data-line={key}>
+          {cells}
+        </div>,
+        ...[...new Set(pair)].flatMap((line) => (line ? cards(line) : [])),
+      );
+    }
+  }
+  const state = loaded && changes.stateOf(loaded.file.path);
+  const digits = String(
+    Math.max(...all.slice(-8).flatMap((line) => [line.old ?? 0, line.new ?? 0]), 10),
+  ).length;
+  return (
+    <div class={`review-lines ${isSplit ? "two" : ""}`} style={{ "--digits": digits }} {...handlers}>
+      {rows}
+      {isLoading && <span class="spinner" role="img" aria-label={t("Loading")} />}
+      {hidden && hunks.length > 0 && (
+        <div class="hunk-bar">
+          <Expand changes={changes} path={loaded!.file.path} hidden={hidden} isLast />
+        </div>
+      )}
+      {state && more > 0 && (
+        <div class="hunk-bar">
+          <button
+            class="quiet"
+            data-repeats
+            onClick={() => (state.maxLines.value += Math.min(2 * all.length, 5000))}
+          >
+            {t("Show more: {} lines are left out", more)}
+          </button>
+        </div>
+      )}
+    </div>
+  );
+}
+
+interface Look {
+  /** Tab stops at one line of a file. The arrow keys go on from there. */
+  isStop: boolean;
+  isSelected: boolean;
+  colors: Color[] | undefined;
+}
+
+function cell(line: Line, at: number, side: Side | undefined, { isStop, isSelected, colors }: Look): VNode {
+  const kind = !line.old ? "added" : !line.new ? "removed" : "";
+  const label = line.new ? t("Comment on line {}", line.new) : t("Comment on removed line {}", line.old!);
+  return (
+    <div class={`cell ${kind} ${isSelected ? "selected" : ""}`} data-at={at} data-side={side}>
+      <button class="number" data-repeats tabIndex={isStop ? 0 : -1} aria-label={label}>
+        {side !== "new" && <span>{line.old}</span>}
+        {side !== "old" && <span>{line.new}</span>}
+      </button>
+      <span class="sign">{!line.old ? "+" : !line.new ? "−" : ""}</span>
+      <code>
+        {painted(line.text, line.marks, colors)}
+        {line.cut && <small>{t("{} more bytes are left out", line.cut)}</small>}
+        {line.end && <small>{line.end === "crlf" ? "CRLF" : t("No newline at the end")}</small>}
+      </code>
+    </div>
+  );
+}
+
+/** The old side seldom changes, so its numbers name the lines. An added line goes by its text. */
+function keysOf(lines: Line[]): Map<Line, string> {
+  const counts = new Map<string, number>();
+  return new Map(
+    lines.map((line) => {
+      if (line.old) return [line, String(line.old)];
+      const start = line.text.slice(0, 80);
+      counts.set(start, (counts.get(start) ?? 0) + 1);
+      return [line, `+${counts.get(start)} ${start}`];
+    }),
+  );
+}
+
+/** Removed lines on the left, across from the added ones that follow them. */
+function paired(lines: Line[]): (Line | undefined)[][] {
+  const rows: (Line | undefined)[][] = [];
+  let free = 0;
+  for (const line of lines) {
+    if (line.old && line.new) free = rows.push([line, line]);
+    else if (line.old) rows.push([line, undefined]);
+    else (rows[free++] ??= [undefined, undefined])[1] = line;
+  }
+  return rows;
+}
+
+/** The lines on show that a comment is about. Until the service has looked for them, they are where they were. */
+function linesOf({ id, lines }: Comment, { comments, diff }: Loaded, all: Line[]): Line[] {
+  const isQuoted = (line: Line): boolean =>
+    lines.some(({ old, new: now, text }) => old === line.old && now === line.new && text === line.text);
+  const place = diff.quotes[comments.indexOf(id)];
+  if (!place) return place === null ? [] : all.filter(isQuoted);
+  const { from, count } = place.lines;
+  const has = (number = 0): boolean => number >= from && number < from + count;
+  return all.filter((line) => (place.isOld ? has(line.old) : line.new ? has(line.new) : isQuoted(line)));
+}
+
+function HunkBar({
+  changes,
+  loaded,
+  hunk,
+}: {
+  changes: Changes;
+  loaded: Loaded;
+  hunk: api.ReviewHunk;
+}): VNode | null {
+  const { file, diff } = loaded;
+  const isPart = hunk.range && file.old && file.new && !isLink(file);
+  if (!isPart && !hunk.hidden) return null;
+  return (
+    <div class="hunk-bar">
+      {hunk.hidden && <Expand changes={changes} path={file.path} hidden={hunk.hidden} />}
+      <code class="clip">{spelled(hunk.heading ?? "")}</code>
+      {isPart && <OpenLink changes={changes} path={file.path} line={hunk.range!.new.from} />}
+      {isPart && <Revert {...{ changes, file, diff, hunk }} />}
+    </div>
+  );
+}
+
+interface ExpandProps {
+  changes: Changes;
+  path: string;
+  hidden: api.LineSpan;
+  isLast?: boolean;
+}
+
+/** Shows hidden lines, at each end of the gap that has a hunk. */
+function Expand({ changes, path, hidden: { from, count }, isLast }: ExpandProps): VNode {
+  const { context } = changes.stateOf(path);
+  const [start, end] = [
+    { from, count: STEP },
+    { from: Math.max(from, from + count - STEP), count: STEP },
+  ];
+  const spans = isLast ? [start] : from === 1 ? [end] : [start, end];
+  const show = ({ currentTarget }: Event): void => {
+    // This button goes with the last of its lines.
+    if (count <= STEP * spans.length)
+      (currentTarget as Element).closest<HTMLElement>(".review-diffs")?.focus({ preventScroll: true });
+    context.value = [...context.value, ...spans.map((span) => ({ ...span, count: Math.min(STEP, count) }))];
+  };
+  return (
+    <button class="quiet expand" data-repeats title={t("Show more lines")} onClick={show}>
+      <span aria-hidden="true">↕</span> {count === 1 ? t("1 unchanged line") : t("{} unchanged lines", count)}
+    </button>
+  );
+}
+
+interface Picking {
+  picked: Line[];
+  focused: number;
+  handlers: Pick<
+    JSX.HTMLAttributes<HTMLDivElement>,
+    "onPointerDown" | "onPointerOver" | "onClick" | "onKeyDown"
+  >;
+}
+
+/**
+ * A mouse clicks or drags over numbers, and a finger taps a line. A Shift-click or a second tap stretches the comment
+ * that was just begun. On a keyboard, Shift and the arrows pick lines, and Enter takes them.
+ */
+function usePicking(changes: Changes, path: string, all: Line[]): Picking {
+  const [pick, setPick] = useState<Picked>();
+  const [focused, setFocused] = useState(0);
+  const press = useRef<{ drag?: Picked; begun?: { id: string; from: Picked }; isTouch?: boolean }>(
+    {},
+  ).current;
+  const linesIn = ({ anchor, head, side }: Picked): Line[] =>
+    all.slice(Math.min(anchor, head), Math.max(anchor, head) + 1).filter((line) => !side || line[side]);
+  const spotOf = ({ target }: Event): Picked | undefined => {
+    const { at, side } = (target as Element).closest<HTMLElement>("[data-at]")?.dataset ?? {};
+    return at === undefined ? undefined : { anchor: +at, head: +at, side: side as Side | undefined };
+  };
+  const isOnNumber = ({ target }: Event): boolean => !!(target as Element).closest(".number");
+  const take = (picked: Picked, stretches: boolean): void => {
+    const open = changes.comments
+      .peek()
+      .find(({ id }) => id === press.begun?.id && id === changes.editing.peek());
+    setPick(undefined);
+    setFocused(picked.head);
+    if (open && stretches && (!press.isTouch || !open.text))
+      setLines(changes, open.id, linesIn({ ...press.begun!.from, head: picked.head }));
+    else press.begun = { id: addComment(changes, path, linesIn(picked)), from: picked };
+  };
+
+  const onPointerDown = (event: PointerEvent): void => {
+    press.isTouch = event.pointerType === "touch";
+    if (press.isTouch || event.button !== 0 || !isOnNumber(event)) return;
+    press.drag = spotOf(event);
+    const end = (): void => {
+      if (press.drag && press.drag.head !== press.drag.anchor) take(press.drag, false);
+      else setPick(undefined);
+      press.drag = undefined;
+    };
+    addEventListener("pointerup", end, { once: true });
+  };
+  const onPointerOver = (event: PointerEvent): void => {
+    const spot = press.drag && spotOf(event);
+    if (spot) setPick((press.drag = { ...press.drag!, head: spot.head }));
+  };
+  const onClick = (event: MouseEvent): void => {
+    const [spot, isKey] = [spotOf(event), event.detail === 0];
+    if (!spot || event.detail > 1 || !(isOnNumber(event) || (press.isTouch && !isKey))) return;
+    take(isKey && pick?.head === spot.head ? pick : spot, !isKey && (event.shiftKey || !!press.isTouch));
+  };
+  const onKeyDown = (event: KeyboardEvent): void => {
+    const [spot, step] = [isOnNumber(event) && spotOf(event), { ArrowDown: 1, ArrowUp: -1 }[event.key]];
+    if (!spot || event.altKey || !(step || (event.key === "Escape" && pick))) return;
+    event.preventDefault();
+    const head = Math.max(0, Math.min(all.length - 1, spot.head + (step ?? 0)));
+    setPick(step && event.shiftKey ? { anchor: pick?.anchor ?? spot.head, head } : undefined);
+    setFocused(head);
+    [...(event.currentTarget as Element).querySelectorAll<HTMLElement>(`[data-at="${head}"] .number`)]
+      .pop()
+      ?.focus();
+  };
+  return {
+    picked: pick ? linesIn(pick) : [],
+    focused,
+    handlers: { onPointerDown, onPointerOver, onClick, onKeyDown },
+  };
+}
