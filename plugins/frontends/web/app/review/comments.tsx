@@ -79,6 +79,7 @@ export function CommentCard({ changes, comment, lines, isOutdated, isListed }: C
   useLayoutEffect(() => {
     if (!area.current || !(hadFocus || wantsFocus === id)) return;
     area.current.focus({ preventScroll: hadFocus });
+    if (!hadFocus) card.current!.scrollIntoView({ block: "nearest" });
     wantsFocus = undefined;
   });
   if (!isEditing && !text.trim()) return null;

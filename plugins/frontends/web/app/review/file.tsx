@@ -58,7 +58,7 @@ export function FileView({ changes, file, isSplit, height }: Props): VNode {
     : withheld && t(WITHHELD[withheld]);
   const isSame = loaded?.diff.digest && !note && loaded.diff.added + loaded.diff.removed === 0;
   return (
-    <section class="review-file" style={{ minHeight: needsLines && !loaded ? height : undefined }}>
+    <section class="review-file" style={{ minHeight: needsLines && !loaded ? `${height}px` : undefined }}>
       <header>
         <h2>
           <button class="summary" aria-expanded={isOpen} onClick={() => (state.isOpen.value = !isOpen)}>

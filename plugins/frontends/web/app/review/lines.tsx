@@ -124,8 +124,8 @@ function cell(line: Line, at: number, side: Side | undefined, { isStop, isSelect
   return (
     <div class={`cell ${kind} ${isSelected ? "selected" : ""}`} data-at={at} data-side={side}>
       <button class="number" data-repeats tabIndex={isStop ? 0 : -1} aria-label={label}>
-        {side !== "new" && <span>{line.old}</span>}
-        {side !== "old" && <span>{line.new}</span>}
+        {side !== "new" && <span data-number={line.old} />}
+        {side !== "old" && <span data-number={line.new} />}
       </button>
       <span class="sign">{!line.old ? "+" : !line.new ? "−" : ""}</span>
       <code>

@@ -74,7 +74,7 @@ export function FileList({ changes, files, filter, onPick }: Props): VNode {
         onKeyDown={(event) => event.key === "Enter" && files[0] && onPick(files[0].path)}
       />
       <div ref={scroller} onScroll={() => setTop(Math.floor(scroller.current!.scrollTop / ROW_PIXELS))}>
-        <ul style={{ height: files.length * ROW_PIXELS, paddingTop: first * ROW_PIXELS }}>
+        <ul style={{ height: `${files.length * ROW_PIXELS}px`, paddingTop: `${first * ROW_PIXELS}px` }}>
           {shown.map(row)}
         </ul>
       </div>

@@ -64,7 +64,7 @@ function Slot({ changes, file, isSplit, observer }: SlotProps): VNode {
   const lines = file.withheld ? 0 : (file.added ?? FIRST_LINES / 4) + (file.removed ?? 0) + CONTEXT_LINES;
   const guess = height ?? HEADER_PIXELS + LINE_PIXELS * Math.min(lines, FIRST_LINES);
   return (
-    <div ref={slot} class="review-slot" data-path={file.path} style={{ height: isNear ? undefined : guess }}>
+    <div ref={slot} class="review-slot" data-path={file.path} style={{ height: isNear ? undefined : `${guess}px` }}>
       {isNear && <FileView {...{ changes, file, isSplit }} height={guess} />}
     </div>
   );
@@ -83,8 +83,9 @@ export function scrollToFile(path: string): void {
   const scroller = scrollerOf();
   const slot = scroller?.querySelector<HTMLElement>(`[data-path="${CSS.escape(path)}"]`);
   if (!scroller || !slot) return;
+  // The browser's own event comes a frame later, and a file may change its height before that.
+  scroller.dispatchEvent(new Event("scroll"));
   scroller.scrollTop = slot.offsetTop;
-  // The browser's own event comes a frame later, and a file may be drawn before that.
   scroller.dispatchEvent(new Event("scroll"));
 }
 
