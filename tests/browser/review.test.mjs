@@ -20,7 +20,7 @@ const isFocused = (locator) => locator.and(locator.page().locator(":focus")).wai
 
 scene(
   "comments outlast a reload and a change of the diff, and are sent once",
-  SLOW,
+  { ...SLOW, viewport: { width: 1440, height: 900 } },
   async (s, page, model) => {
     s.write("a.js", numbered(60));
     s.write("b.js", numbered(200));
@@ -202,22 +202,15 @@ scene(
 const NO_SERVICE = { config: "[plugins.changes]\ndisabled = true\n" };
 
 scene("without the service, an approval still shows all of its diff", NO_SERVICE, async (s, page, model) => {
-  await s.call("agents.open", {
-    session: "s",
-    create: true,
-    cwd: s.work,
-    settings: { permission: "read-only" },
-  });
-  await s.go("session/s");
   await s.send("Write");
   const content = `${"line\n".repeat(1000)}the end\n`;
   (await model.next()).call("write", {
     file_path: "a",
     content,
-    sandbox_permissions: "workspace-write",
+    sandbox_permissions: "full",
     justification: "to write",
   });
   await s.shows(".question .diff", "+the end");
-  await s.go("session/s/review");
+  await s.go(`session/${await s.session()}/review`);
   await s.shows(".review-empty", "needs the plugins");
 });

@@ -76,6 +76,7 @@ fn a_reverted_hunk_counts_once_reaches_the_model_and_is_rewound_with_the_rest() 
     let list = agent.call("changes.list", json!({"span": {"kind": "turn", "turn": 2}}));
     assert_eq!((&list["files"], &list["unsaved"]), (&json!([]), &json!(["ignored"])));
 
+    agent.call("agents.configure", json!({"settings": {"permission": "read-only"}}));
     let slash = |line: &str| agent.call("commands.run", json!({"line": line}));
     slash("/revert a");
     assert_eq!((dshd.read("a"), paths(&agent, &session)), (original.clone(), vec![]));

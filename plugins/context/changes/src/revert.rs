@@ -42,8 +42,7 @@ struct Move {
 impl Changes {
     pub(crate) async fn revert(&self, cx: Cx, call: RevertChange) -> Result<PastRevert> {
         let RevertChange { session, key, file, hunk, digest, preview } = call;
-        cx.handle_cancel();
-        let own = self.enter(&cx.detached(), &session).await?;
+        let (own, permission) = self.enter_to_write(&cx, &session).await?;
         let _writing = self.writing.lock().await;
         let mut records = own.history.records()?;
         if let Some(record) = records.iter().find(|record| record.shown.key == key) {
@@ -71,7 +70,7 @@ impl Changes {
         // The record comes first, so that a revert which a crash cut short can be undone.
         records.push(Record { shown: shown.clone(), turns, steps: steps.collect::<Result<_>>()? });
         own.history.save(&records)?;
-        if let Err(Failure { error, is_as_before }) = own.apply(moves).await {
+        if let Err(Failure { error, is_as_before }) = own.apply(moves, permission).await {
             if is_as_before {
                 own.history.save(&records[..records.len() - 1])?;
             }
@@ -82,8 +81,7 @@ impl Changes {
     }
 
     pub(crate) async fn undo(&self, cx: Cx, UndoRevert { session, key }: UndoRevert) -> Result<PastRevert> {
-        cx.handle_cancel();
-        let own = self.enter(&cx.detached(), &session).await?;
+        let (own, permission) = self.enter_to_write(&cx, &session).await?;
         let _writing = self.writing.lock().await;
         let mut records = own.history.records()?;
         let record = records.iter_mut().find(|record| record.shown.key == key);
@@ -104,7 +102,7 @@ impl Changes {
             }
             moves.push(Move { path: path.clone(), found, wanted });
         }
-        own.apply(moves).await.map_err(|failure| failure.error)?;
+        own.apply(moves, permission).await.map_err(|failure| failure.error)?;
         record.shown.is_undone = true;
         let shown = record.shown.clone();
         own.history.save(&records)?;
@@ -113,6 +111,16 @@ impl Changes {
             format!("The user undid their revert in {}{place}, so that change is back.", named(&shown.path));
         self.tell_model(&own, text).await?;
         Ok(shown)
+    }
+
+    /// The work goes on if its caller leaves. `read-only` does not bind the user, so their own call also gets a
+    /// permission in place of that.
+    async fn enter_to_write(&self, cx: &Cx, session: &str) -> Result<(Session, Option<Permission>)> {
+        cx.handle_cancel();
+        let own = self.enter(&cx.detached(), session).await?;
+        let is_users = matches!(cx.caller(), None | Some("commands"));
+        let is_lifted = is_users && own.data.permission == Permission::ReadOnly;
+        Ok((own, is_lifted.then_some(Permission::WorkspaceWrite)))
     }
 
     async fn tell_model(&self, own: &Session, text: String) -> Result<()> {
@@ -187,9 +195,7 @@ impl Session {
         }
     }
 
-    async fn apply(&self, moves: Vec<Move>) -> Result<(), Failure> {
-        // `read-only` binds the model. This is the user's own change.
-        let permission = (self.data.permission == Permission::ReadOnly).then_some(Permission::WorkspaceWrite);
+    async fn apply(&self, moves: Vec<Move>, permission: Option<Permission>) -> Result<(), Failure> {
         let id = |entry: &Option<Entry>| entry.as_ref().map(|entry| hash(&entry.data));
         let files = moves.iter().map(|it| RevertedFile {
             path: it.path.clone(),

@@ -14,9 +14,10 @@ import { Counts, spelled } from "../ui/diff.tsx";
 import { Icon, IconButton, Problem, ticked } from "../ui/parts.tsx";
 import { asked, t } from "../ui/text.ts";
 import { CommentsBar } from "./comments.tsx";
+import { CommitButton } from "./commit.tsx";
 import { FileList } from "./list.tsx";
 import { RevertsBar } from "./revert.tsx";
-import { focusDiffs, Scroller, scrollToFile } from "./scroller.tsx";
+import { focusDiffs, Scroller, scrollToFile, slotOf } from "./scroller.tsx";
 import { spanOf, SpanPicker } from "./span.tsx";
 import { Changes } from "./state.ts";
 
@@ -99,10 +100,11 @@ function Pane({ changes, version }: { changes: Changes; version: number | undefi
       return;
     event.preventDefault();
     focusDiffs();
-    const file = files.find(({ path }) => path === changes.current.peek());
     if (event.key !== "v") step(event.key === "j" ? 1 : -1);
-    else if (file && !event.repeat)
-      changes.setViewed(changes.stateOf(file.path).loaded.peek()?.file ?? file, !changes.isViewed(file));
+    else if (!event.repeat)
+      slotOf(changes.current.peek() ?? "")
+        ?.querySelector<HTMLElement>(".viewed input")
+        ?.click();
   };
   return (
     <div ref={pane} class={`review ${isWide ? "wide" : ""}`} onKeyDown={onKeyDown}>
@@ -148,6 +150,7 @@ function Pane({ changes, version }: { changes: Changes; version: number | undefi
           )}
           <IconButton icon="refresh" label={t("Look for changes")} onClick={refresh} />
         </span>
+        <CommitButton session={changes.session} onDone={refresh} />
       </div>
       <Problem text={problem} />
       <div class="review-body">

@@ -1,29 +1,23 @@
-// A file's hunks, unified or side by side, and how lines are picked for a comment.
+// A file's hunks, unified or side by side, with its comments between the lines.
 
 import type { api } from "dshd/client";
-import type { JSX, VNode } from "preact";
-import { useMemo, useRef, useState } from "preact/hooks";
+import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
 
 import { type Color, painted, spelled } from "../ui/diff.tsx";
 import { t } from "../ui/text.ts";
 import { colorsOf } from "./colors.ts";
-import { addComment, CommentCard, setLines } from "./comments.tsx";
+import { CommentCard } from "./comments.tsx";
 import { isLink, OpenLink } from "./file.tsx";
+import { type Side, usePicking } from "./picking.ts";
 import { Revert } from "./revert.tsx";
+import { focusDiffs } from "./scroller.tsx";
 import type { Changes, Comment, Loaded } from "./state.ts";
 
 /** How many hidden lines a press shows. */
 const STEP = 20;
 
 type Line = api.ReviewLine;
-type Side = "old" | "new";
-
-/** Lines by their index in the file's diff. Side by side, only those of one side count. */
-interface Picked {
-  anchor: number;
-  head: number;
-  side?: Side;
-}
 
 interface Props {
   changes: Changes;
@@ -84,6 +78,11 @@ export function Lines({ changes, comments, loaded, isSplit, isLoading }: Props):
     }
   }
   const state = loaded && changes.stateOf(loaded.file.path);
+  const showMore = (): void => {
+    const added = Math.min(2 * all.length, 5000);
+    if (more <= added) focusDiffs();
+    state!.maxLines.value += added;
+  };
   const digits = String(
     Math.max(...all.slice(-8).flatMap((line) => [line.old ?? 0, line.new ?? 0]), 10),
   ).length;
@@ -98,11 +97,7 @@ export function Lines({ changes, comments, loaded, isSplit, isLoading }: Props):
       )}
       {state && more > 0 && (
         <div class="hunk-bar">
-          <button
-            class="quiet"
-            data-repeats
-            onClick={() => (state.maxLines.value += Math.min(2 * all.length, 5000))}
-          >
+          <button class="quiet" data-repeats onClick={showMore}>
             {t("Show more: {} lines are left out", more)}
           </button>
         </div>
@@ -128,12 +123,20 @@ function cell(line: Line, at: number, side: Side | undefined, { isStop, isSelect
         {side !== "old" && <span data-number={line.new} />}
       </button>
       <span class="sign">{!line.old ? "+" : !line.new ? "−" : ""}</span>
-      <code>
-        {painted(line.text, line.marks, colors)}
-        {line.cut && <small>{t("{} more bytes are left out", line.cut)}</small>}
-        {line.end && <small>{line.end === "crlf" ? "CRLF" : t("No newline at the end")}</small>}
-      </code>
+      <Code line={line} colors={colors} />
     </div>
+  );
+}
+
+/** The file is drawn again for each letter of a comment, and its code need not be. */
+function Code({ line, colors }: { line: Line; colors: Color[] | undefined }): VNode {
+  const text = useMemo(() => <span>{painted(line.text, line.marks, colors)}</span>, [line]);
+  return (
+    <code>
+      {text}
+      {line.cut && <small>{t("{} more bytes are left out", line.cut)}</small>}
+      {line.end && <small>{line.end === "crlf" ? "CRLF" : t("No newline at the end")}</small>}
+    </code>
   );
 }
 
@@ -210,10 +213,9 @@ function Expand({ changes, path, hidden: { from, count }, isLast }: ExpandProps)
     { from: Math.max(from, from + count - STEP), count: STEP },
   ];
   const spans = isLast ? [start] : from === 1 ? [end] : [start, end];
-  const show = ({ currentTarget }: Event): void => {
+  const show = (): void => {
     // This button goes with the last of its lines.
-    if (count <= STEP * spans.length)
-      (currentTarget as Element).closest<HTMLElement>(".review-diffs")?.focus({ preventScroll: true });
+    if (count <= STEP * spans.length) focusDiffs();
     context.value = [...context.value, ...spans.map((span) => ({ ...span, count: Math.min(STEP, count) }))];
   };
   return (
@@ -221,79 +223,4 @@ function Expand({ changes, path, hidden: { from, count }, isLast }: ExpandProps)
       <span aria-hidden="true">↕</span> {count === 1 ? t("1 unchanged line") : t("{} unchanged lines", count)}
     </button>
   );
-}
-
-interface Picking {
-  picked: Line[];
-  focused: number;
-  handlers: Pick<
-    JSX.HTMLAttributes<HTMLDivElement>,
-    "onPointerDown" | "onPointerOver" | "onClick" | "onKeyDown"
-  >;
-}
-
-/**
- * A mouse clicks or drags over numbers, and a finger taps a line. A Shift-click or a second tap stretches the comment
- * that was just begun. On a keyboard, Shift and the arrows pick lines, and Enter takes them.
- */
-function usePicking(changes: Changes, path: string, all: Line[]): Picking {
-  const [pick, setPick] = useState<Picked>();
-  const [focused, setFocused] = useState(0);
-  const press = useRef<{ drag?: Picked; begun?: { id: string; from: Picked }; isTouch?: boolean }>(
-    {},
-  ).current;
-  const linesIn = ({ anchor, head, side }: Picked): Line[] =>
-    all.slice(Math.min(anchor, head), Math.max(anchor, head) + 1).filter((line) => !side || line[side]);
-  const spotOf = ({ target }: Event): Picked | undefined => {
-    const { at, side } = (target as Element).closest<HTMLElement>("[data-at]")?.dataset ?? {};
-    return at === undefined ? undefined : { anchor: +at, head: +at, side: side as Side | undefined };
-  };
-  const isOnNumber = ({ target }: Event): boolean => !!(target as Element).closest(".number");
-  const take = (picked: Picked, stretches: boolean): void => {
-    const open = changes.comments
-      .peek()
-      .find(({ id }) => id === press.begun?.id && id === changes.editing.peek());
-    setPick(undefined);
-    setFocused(picked.head);
-    if (open && stretches && (!press.isTouch || !open.text))
-      setLines(changes, open.id, linesIn({ ...press.begun!.from, head: picked.head }));
-    else press.begun = { id: addComment(changes, path, linesIn(picked)), from: picked };
-  };
-
-  const onPointerDown = (event: PointerEvent): void => {
-    press.isTouch = event.pointerType === "touch";
-    if (press.isTouch || event.button !== 0 || !isOnNumber(event)) return;
-    press.drag = spotOf(event);
-    const end = (): void => {
-      if (press.drag && press.drag.head !== press.drag.anchor) take(press.drag, false);
-      else setPick(undefined);
-      press.drag = undefined;
-    };
-    addEventListener("pointerup", end, { once: true });
-  };
-  const onPointerOver = (event: PointerEvent): void => {
-    const spot = press.drag && spotOf(event);
-    if (spot) setPick((press.drag = { ...press.drag!, head: spot.head }));
-  };
-  const onClick = (event: MouseEvent): void => {
-    const [spot, isKey] = [spotOf(event), event.detail === 0];
-    if (!spot || event.detail > 1 || !(isOnNumber(event) || (press.isTouch && !isKey))) return;
-    take(isKey && pick?.head === spot.head ? pick : spot, !isKey && (event.shiftKey || !!press.isTouch));
-  };
-  const onKeyDown = (event: KeyboardEvent): void => {
-    const [spot, step] = [isOnNumber(event) && spotOf(event), { ArrowDown: 1, ArrowUp: -1 }[event.key]];
-    if (!spot || event.altKey || !(step || (event.key === "Escape" && pick))) return;
-    event.preventDefault();
-    const head = Math.max(0, Math.min(all.length - 1, spot.head + (step ?? 0)));
-    setPick(step && event.shiftKey ? { anchor: pick?.anchor ?? spot.head, head } : undefined);
-    setFocused(head);
-    [...(event.currentTarget as Element).querySelectorAll<HTMLElement>(`[data-at="${head}"] .number`)]
-      .pop()
-      ?.focus();
-  };
-  return {
-    picked: pick ? linesIn(pick) : [],
-    focused,
-    handlers: { onPointerDown, onPointerOver, onClick, onKeyDown },
-  };
 }

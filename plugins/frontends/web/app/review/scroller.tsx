@@ -64,14 +64,19 @@ function Slot({ changes, file, isSplit, observer }: SlotProps): VNode {
   const lines = file.withheld ? 0 : (file.added ?? FIRST_LINES / 4) + (file.removed ?? 0) + CONTEXT_LINES;
   const guess = height ?? HEADER_PIXELS + LINE_PIXELS * Math.min(lines, FIRST_LINES);
   return (
-    <div ref={slot} class="review-slot" data-path={file.path} style={{ height: isNear ? undefined : `${guess}px` }}>
+    <div
+      ref={slot}
+      class="review-slot"
+      data-path={file.path}
+      style={{ height: isNear ? undefined : `${guess}px` }}
+    >
       {isNear && <FileView {...{ changes, file, isSplit }} height={guess} />}
     </div>
   );
 }
 
-function scrollerOf(): HTMLElement | null {
-  return document.querySelector(".review-diffs");
+export function slotOf(path: string): HTMLElement | null {
+  return document.querySelector(`.review-slot[data-path="${CSS.escape(path)}"]`);
 }
 
 /** For when the control that has the focus is about to go. */
@@ -80,8 +85,8 @@ export function focusDiffs(): void {
 }
 
 export function scrollToFile(path: string): void {
-  const scroller = scrollerOf();
-  const slot = scroller?.querySelector<HTMLElement>(`[data-path="${CSS.escape(path)}"]`);
+  const slot = slotOf(path);
+  const scroller = slot?.closest(".review-diffs");
   if (!scroller || !slot) return;
   // The browser's own event comes a frame later, and a file may change its height before that.
   scroller.dispatchEvent(new Event("scroll"));
