@@ -205,7 +205,7 @@ scene("without the service, an approval still shows all of its diff", NO_SERVICE
   await s.send("Write");
   const content = `${"line\n".repeat(1000)}the end\n`;
   (await model.next()).call("write", {
-    file_path: "a",
+    file_path: `${s.root}/user/a`,
     content,
     sandbox_permissions: "full",
     justification: "to write",
