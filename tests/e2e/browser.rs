@@ -26,6 +26,7 @@ files!(
     page,
     random,
     sessions,
+    review,
     settings,
     usage,
     terminal,

@@ -1,4 +1,4 @@
-// Going back to before a turn, and what a turn did to the files.
+// Going back to before a turn, and the link to what it did to the files.
 
 import type { api, Params } from "dshd/client";
 import type { ComponentChildren, VNode } from "preact";
@@ -6,12 +6,12 @@ import { useState } from "preact/hooks";
 
 import { services } from "../state/catalog.ts";
 import { call } from "../state/daemon.ts";
+import { href } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
 import { type Rewinding, textOf } from "../state/transcript.ts";
 import { Action, useSettled } from "../ui/actions.tsx";
-import { Diff, DiffSize } from "../ui/code.tsx";
 import { useLoad } from "../ui/hooks.ts";
-import { Dialog, Fold, IconButton, Problem } from "../ui/parts.tsx";
+import { Dialog, IconButton, Problem } from "../ui/parts.tsx";
 import { type Phrase, t } from "../ui/text.ts";
 import { tell } from "../ui/toasts.tsx";
 
@@ -275,48 +275,11 @@ function Undo({ session, item }: { session: Session; item: Rewinding & { seq: nu
   );
 }
 
-export function Changes(props: Props): VNode | null {
-  const [shown, setShown] = useState(false);
-  if (!services.value.includes("rewind") || props.session.log.parent) return null;
+export function Changes({ session, turn }: Props): VNode | null {
+  if (!services.value.includes("changes") || session.log.parent) return null;
   return (
-    <>
-      <button class="quiet" onClick={() => setShown(true)}>
-        {t("Changes")}
-      </button>
-      {shown && (
-        <Dialog wide title={t("The changes of turn {}", props.turn)} onClose={() => setShown(false)}>
-          <TurnDiff {...props} />
-        </Dialog>
-      )}
-    </>
-  );
-}
-
-function TurnDiff({ session, turn }: Props): VNode {
-  const { value, error } = useLoad(
-    () => session.open().then(() => call("rewind.diff", { session: session.id, turn })),
-    [turn],
-  );
-  if (!value) return <Problem text={error} />;
-  const all = value.text.split("\n");
-  let end = 0;
-  const files = (value.files ?? []).map(({ path, lines }) => ({
-    path,
-    text: `${all.slice(end, (end += lines)).join("\n")}\n`,
-  }));
-  return (
-    <>
-      {files.length === 0 && <p class="muted">{t("No file changed.")}</p>}
-      {files.map(({ path, text }, at) => (
-        <Fold
-          class="tool"
-          open={at < 20}
-          summary={[<code class="clip">{path}</code>, <DiffSize text={text} />]}
-        >
-          {() => <Diff text={text} />}
-        </Fold>
-      ))}
-      {value.cut && <p class="note">{t("The diff is cut here.")}</p>}
-    </>
+    <a class="button quiet" href={href("session", session.id, "review", "turn", String(turn))}>
+      {t("Changes")}
+    </a>
   );
 }
