@@ -20,6 +20,7 @@ macro_rules! files {
 
 #[rustfmt::skip]
 files!(
+    extensions,
     page,
     settings,
 );

@@ -157,14 +157,11 @@ fn saving_a_preset_from_the_page_changes_only_the_edited_line() {
     let was = "\u{feff}\r\n# mine\r\ndescription = 'old'\r\n# pasted\nextends = 'standard'";
     let path = dshd.write(dshd.home.join("presets/mine.toml"), was);
     std::fs::set_permissions(&path, PermissionsExt::from_mode(0o644)).unwrap();
-    let Page { host, token } = Page::of(&dshd);
+    let daemon = dshd.start();
+    let digest = &daemon.call("extensions.read", json!({"file": path}))["digest"];
     // As a form gives it.
     let text = "# mine\ndescription = 'new'\n# pasted\nextends = 'standard'\n";
-    let body = json!({"kind": "presets", "name": "mine", "was": was, "text": text}).to_string();
-    let mut stream = TcpStream::connect(&host).unwrap();
-    let headers = format!("Host: {host}\r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
-    write!(stream, "POST /documents?token={token} HTTP/1.1\r\n{headers}\r\n\r\n{body}").unwrap();
-    assert_has(&BufReader::new(stream).lines().next().unwrap().unwrap(), "200");
+    daemon.call("extensions.write", json!({"file": path, "digest": digest, "text": text}));
     assert_eq!(dshd.read(&path), was.replace("old", "new"));
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o644);
 }

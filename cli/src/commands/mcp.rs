@@ -7,7 +7,12 @@ use std::process::ExitCode;
 
 use dshd_daemon::{Role, config};
 use dshd_frontend::terminal;
-use dshd_mcp::{Launch, OAuth, Status, Transport, oauth::has_login, statuses};
+use dshd_mcp::{
+    Launch, OAuth, Status, Transport,
+    manage::{Own, check_name, launch, pairs},
+    oauth::has_login,
+    statuses,
+};
 use dshd_sdk::{
     Code, Error, Result,
     api::agents::scope_of,
@@ -15,7 +20,6 @@ use dshd_sdk::{
     home::Home,
     kernel::{PluginList, State},
 };
-use serde_json::{Value, json};
 
 use crate::options::Options;
 
@@ -71,7 +75,7 @@ enum Command {
     /// Revoke a server's login, and remove it from this machine
     #[command(after_help = "Examples:\n  dshd mcp logout docs")]
     Logout { name: String },
-    /// Remove a server that `add` added
+    /// Remove a server from your config
     #[command(after_help = "Examples:\n  dshd mcp remove docs")]
     Remove { name: String },
 }
@@ -80,12 +84,9 @@ impl Mcp {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
         match self.command {
             Command::Add { name, env, header, transport, client_id, callback_port, target } => {
-                if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
-                    return Err(Error::invalid(format!(
-                        "`{name}` cannot name a server; use letters, digits, `-` and `_`"
-                    )));
-                }
-                if added(options)?.contains(&name) {
+                check_name(&name)?;
+                let own = Own::read(Home::from_env()?.path())?;
+                if own.servers().any(|server| server.name == name) {
                     let message =
                         format!("there is a server `{name}` already; run `dshd mcp remove {name}` first");
                     return Err(Error::new(Code::CONFLICT, message));
@@ -94,21 +95,26 @@ impl Mcp {
                     transport.map(|name| if name == "sse" { Transport::Sse } else { Transport::Http });
                 let oauth = Some(OAuth { client_id, callback_port, ..OAuth::default() });
                 let oauth = oauth.filter(|oauth| *oauth != OAuth::default());
-                let launch = Launch { transport, oauth, ..launch(target, &env, &header)? };
+                let env = pairs(&env, '=', "--env NAME=VALUE")?;
+                let headers = pairs(&header, ':', "--header 'NAME: VALUE'")?;
+                let launch =
+                    Launch { transport, oauth, ..launch(target, env, headers, &std::env::current_dir()?)? };
                 if launch.url.is_none() && (launch.transport.is_some() || launch.oauth.is_some()) {
                     return Err(Error::invalid("--transport, --client-id and --callback-port are for a URL"));
                 }
-                set(options, &name, json!({"use": "mcp", "config": {"servers": {&name: launch}}})).await?;
+                let change = own.addition(&name, &launch, &config::ids(&options.setup(Role::Service)?)?);
+                super::config::set(options, &change.key, change.value).await?;
                 terminal::say(format_args!("Added {name}. `dshd mcp list` shows whether it connects."));
             }
             Command::Remove { name } => {
-                let added = added(options)?;
-                if !added.contains(&name) {
-                    let message =
-                        format!("`dshd mcp add` has added no server `{name}`{}", did_you_mean(&name, added));
+                let own = Own::read(Home::from_env()?.path())?;
+                let Some(server) = own.servers().find(|server| server.name == name) else {
+                    let hint = did_you_mean(&name, own.servers().map(|server| server.name));
+                    let message = format!("{} has no server `{name}`{hint}", own.path.display());
                     return Err(Error::new(Code::NOT_FOUND, message));
-                }
-                set(options, &name, Value::Null).await?;
+                };
+                let change = own.removal(&server);
+                super::config::set(options, &change.key, change.value).await?;
                 terminal::say(format_args!("Removed {name}."));
                 if has_login(Home::from_env()?.path(), &name) {
                     terminal::say(format_args!("Its login is kept. `dshd mcp logout {name}` ends it."));
@@ -120,49 +126,6 @@ impl Mcp {
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-fn launch(mut target: Vec<String>, env: &[String], headers: &[String]) -> Result<Launch> {
-    // The message does not repeat the value, which is likely a secret.
-    let pairs = |pairs: &[String], between: char, form: &str| {
-        let pair = |pair: &String| {
-            pair.split_once(between).map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()))
-        };
-        pairs
-            .iter()
-            .map(pair)
-            .collect::<Option<_>>()
-            .ok_or_else(|| Error::invalid(format!("write it as {form}")))
-    };
-    let first = target.remove(0);
-    if first.starts_with("http://") || first.starts_with("https://") {
-        if !target.is_empty() || !env.is_empty() {
-            return Err(Error::invalid("a URL takes neither arguments nor --env"));
-        }
-        return Ok(Launch {
-            url: Some(first),
-            headers: pairs(headers, ':', "--header 'NAME: VALUE'")?,
-            ..Launch::default()
-        });
-    }
-    if !headers.is_empty() {
-        return Err(Error::invalid("--header is for a URL; give a command --env"));
-    }
-    // Relative paths in the command must mean later what they mean now.
-    let is_relative = |word: &String| !word.starts_with('/') && std::path::Path::new(word).exists();
-    let cwd =
-        (is_relative(&first) || target.iter().any(is_relative)).then(std::env::current_dir).transpose()?;
-    let (cwd, env) = (cwd.map(|cwd| cwd.display().to_string()), pairs(env, '=', "--env NAME=VALUE")?);
-    Ok(Launch { command: Some(first), args: target, env, cwd, ..Launch::default() })
-}
-
-fn added(options: &Options) -> Result<Vec<String>> {
-    let ids = config::ids(&options.setup(Role::Service)?)?;
-    Ok(ids.iter().filter_map(|id| id.strip_prefix("mcp-")).map(str::to_owned).collect())
-}
-
-async fn set(options: &Options, name: &str, value: Value) -> Result<()> {
-    super::config::set(options, &format!("plugins.mcp-{name}"), value).await
 }
 
 async fn list(options: &Options, json: bool) -> Result<()> {

@@ -8,6 +8,7 @@ pub mod approval;
 pub mod client_tools;
 pub mod commands;
 pub mod content;
+pub mod extensions;
 pub mod fs;
 pub mod images;
 pub mod insight;
@@ -18,6 +19,7 @@ pub mod local;
 pub mod log;
 pub mod login;
 pub mod mcp;
+pub mod mcp_servers;
 mod outcome;
 pub mod overview;
 pub mod page;
@@ -48,6 +50,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("approval", approval::CONTRACTS),
     ("client_tools", client_tools::CONTRACTS),
     ("commands", commands::CONTRACTS),
+    ("extensions", extensions::CONTRACTS),
     ("fs", fs::CONTRACTS),
     ("images", images::CONTRACTS),
     ("insight", insight::CONTRACTS),
@@ -55,6 +58,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("local", local::CONTRACTS),
     ("login", login::CONTRACTS),
     ("mcp", mcp::CONTRACTS),
+    ("mcp_servers", mcp_servers::CONTRACTS),
     ("overview", overview::CONTRACTS),
     ("page", page::CONTRACTS),
     ("prompt", prompt::CONTRACTS),

@@ -9,6 +9,7 @@ use crate::setup::Part;
 
 contracts! {
     method(idempotent) "skills.list": ListSkills => SkillList;
+    method(idempotent) "skills.check": CheckSkill => ();
 
     event(Serial) "skills/command": SkillCommand => Option<String>;
 
@@ -20,6 +21,15 @@ contracts! {
 #[wire(public)]
 pub struct ListSkills {
     pub session: String,
+    /// Also give each skill's `inPrompt`, and among the problems all that is changed or left out of a skill.
+    #[serde(default)]
+    pub in_detail: bool,
+}
+
+/// Fails with the reason why a skill's file with this text could not be read.
+#[wire(public)]
+pub struct CheckSkill {
+    pub text: String,
 }
 
 #[wire(public)]
@@ -42,6 +52,8 @@ pub struct ListedSkill {
     /// What starts it, without the slash. Absent if the user cannot.
     pub command: Option<String>,
     pub is_for_model: bool,
+    /// Its line in the prompt's list of skills, if it has one now.
+    pub in_prompt: Option<String>,
 }
 
 /// Instructions that the model loads when it needs them. It has no handler. A skill in a file wins

@@ -307,6 +307,19 @@ fn a_file_of_servers_is_read_and_a_wrong_server_fails_alone() {
 }
 
 #[test]
+fn removing_one_server_of_an_entry_leaves_the_other_and_frees_the_name() {
+    let dshd = Dshd::new();
+    dshd.config(
+        "[plugins.mcp-a]\nuse = 'mcp'\nconfig.servers.a.command = 'old'\nconfig.servers.b.command = 'kept'\n",
+    );
+    dshd.run(["mcp", "add", "b", "--", "new"]).fails("already");
+    dshd.run(["mcp", "remove", "a"]).ok();
+    dshd.run(["mcp", "add", "a", "--", "new"]).ok();
+    let config = dshd.read(dshd.home.join("config.toml"));
+    assert!(config.contains("'kept'") && config.contains("new") && !config.contains("old"), "{config}");
+}
+
+#[test]
 fn servers_are_added_and_removed_without_touching_the_others() {
     let dshd = Dshd::new();
     dshd.config("# mine\n");

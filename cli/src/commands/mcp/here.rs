@@ -1,71 +1,26 @@
-//! The servers that a session in this directory would have. They are started in a scope with no log, so no
-//! session is left behind and no hook runs.
+//! The servers that a session in this directory would have.
 
-use std::{env, fs};
+use std::env;
 
 use dshd_mcp::{Inquiry, McpServer, oauth::Account};
+use dshd_preview::Preview;
 use dshd_sdk::{
-    Code, Context, Cx, Error, Json, Result,
-    api::{
-        agents::{SessionData, scope_of},
-        sessions::new_key,
-        trust::{PreviewSession, SessionPreview},
-    },
+    Code, Context, Cx, Error, Result,
+    api::agents::{SessionData, scope_of},
     client::environment,
     did_you_mean,
     home::Home,
-    kernel::{ConfigGet, EntryMount, ScopeClose, ScopeList, ScopeOpen, ScopeSettle},
+    kernel::ScopeList,
 };
-use serde_json::json;
 
 use crate::options::Options;
 
 pub async fn with_servers<T>(options: &Options, work: impl AsyncFnOnce(&Cx) -> Result<T>) -> Result<T> {
-    let (cwd, env) = (env::current_dir().context("cannot read the current directory")?, environment());
-    let name = format!("mcp:{}", new_key());
-    let in_scope = options.with_daemon(async |daemon| {
-        let preview = match daemon.call(PreviewSession { cwd: cwd.clone(), env: env.clone() }).await {
-            // Without `trust`, a session gets nothing from its workspace either.
-            Err(error) if error.code == Code::UNKNOWN_METHOD => {
-                SessionPreview { entries: Default::default(), additions: Default::default() }
-            }
-            preview => preview?,
-        };
-        let default = async |key: &str| {
-            let set = daemon.call(ConfigGet { key: format!("plugins.agents.config.{key}") }).await;
-            set.unwrap_or_default().as_str().map(str::to_owned)
-        };
-        let preset = default("preset").await.or_else(|| Some("standard".to_owned()));
-        let mut data = json!({"session": name, "cwd": cwd, "env": env, "additions": preview.additions});
-        if let Some(permission) = default("permission").await {
-            data["permission"] = permission.into();
-        }
-        let data = Json::of(&data).parse()?;
-        daemon.call(ScopeOpen { name: name.clone(), preset, data, ..ScopeOpen::default() }).await?;
-        let cx = daemon.within(&name);
-        let outcome = async {
-            for (id, entry) in preview.entries {
-                if entry.plugin.as_ref().unwrap_or(&id) == "mcp" && entry.path.is_none() {
-                    // It is not kept, so it ends with this command even if that is killed.
-                    let mount = EntryMount { id: id.clone(), entry, ..EntryMount::default() };
-                    cx.call(mount).await.context(format_args!("the entry `{id}`"))?;
-                }
-            }
-            cx.call(ScopeSettle::default()).await?;
-            work(&cx).await
-        };
-        let outcome = outcome.await;
-        _ = daemon.call(ScopeClose { name: name.clone() }).await;
-        outcome
-    });
-    let outcome = in_scope.await;
-    // The data folders of the scope's entries start with its name, and nothing will use them again.
-    for folder in fs::read_dir(Home::from_env()?.join("data")).into_iter().flatten().flatten() {
-        if folder.file_name().to_string_lossy().starts_with(&name) {
-            _ = fs::remove_dir_all(folder.path());
-        }
-    }
-    outcome
+    let (cwd, home) = (env::current_dir().context("cannot read the current directory")?, Home::from_env()?);
+    let preview = Preview { cwd, env: environment(), preset: None, starts_servers: true };
+    options
+        .with_daemon(async |daemon| preview.run(daemon, home.path(), async |cx, _| work(cx).await).await)
+        .await
 }
 
 /// A server's account. With `wait`, it has been tried first, so that its challenge is known.
@@ -80,12 +35,7 @@ pub async fn account(options: &Options, name: &str, wait: bool) -> Result<Accoun
         };
         cx.invoke::<McpServer>(name, &Inquiry { wait, env: None, account: true }).await
     });
-    let status = status.await?;
-    status.account.ok_or_else(|| {
-        let why = "only a server with a `url`, and no `Authorization` in its `headers`, has a login";
-        let failure = status.reason.map(|reason| format!(" (it failed: {reason})")).unwrap_or_default();
-        Error::invalid(format!("`{name}` has no login: {why}{failure}"))
-    })
+    status.await?.into_account()
 }
 
 /// The scope that has the server. An open session here may have its own, from an editor or from another preset.

@@ -67,6 +67,8 @@ pub struct Catalog {
     pub problems: Vec<Part>,
     /// What only `dshd doctor` lists.
     pub remarks: Vec<Part>,
+    /// The files that have the name and the text of an earlier skill.
+    pub copies: Vec<Part>,
     pub settings: SkillSettings,
     /// The nearest directory that has skills, or else the session's.
     pub project: PathBuf,
@@ -175,7 +177,9 @@ impl Catalog {
                 return;
             }
             if first.parsed.has_text_of(&parsed) {
-                return;
+                let why = format!("the one in {} is the same, and comes first", first.path().display());
+                let part = first.part(first.what(), PartStatus::LeftOut, Some(why));
+                return self.copies.push(Part { file: place.file.path, ..part });
             }
         }
         let is_package = matches!(place.root.owner, Owner::Package(_));

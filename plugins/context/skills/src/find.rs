@@ -142,14 +142,20 @@ impl Skills {
         Ok(())
     }
 
-    /// A file is read again only when its size or time has changed.
-    pub(crate) async fn read(&self, disk: Disk<'_>, host: Option<&str>, file: &Info) -> Result<Rc<Parsed>> {
-        let (bytes, limit) = (file.size, self.config.max_skill_bytes);
+    pub(crate) fn check_size(&self, bytes: u64) -> Result<()> {
+        let limit = self.config.max_skill_bytes;
         if bytes > limit {
             let message =
                 format!("it has {bytes} bytes, and the limit is {limit} (`max_skill_bytes` of `skills`)");
             return Err(Error::new(Code::LIMIT, message));
         }
+        Ok(())
+    }
+
+    /// A file is read again only when its size or time has changed.
+    pub(crate) async fn read(&self, disk: Disk<'_>, host: Option<&str>, file: &Info) -> Result<Rc<Parsed>> {
+        let bytes = file.size;
+        self.check_size(bytes)?;
         let key = (host.map(str::to_owned), file.path.clone(), bytes, file.modified);
         if let Some(parsed) = self.kept.borrow().get(&key) {
             return Ok(parsed.clone());

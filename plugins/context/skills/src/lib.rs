@@ -170,11 +170,15 @@ impl Skills {
             let notices = problems.iter().take(MAX_NOTICES).map(sentence).chain(rest);
             cx.call(Append::new(&session, notices.map(Notice::once))).await?;
         }
-        let listed: Vec<_> =
-            catalog.skills.values().filter(|it| it.is_for_model() && in_play.has(it)).collect();
-        let max_chars = catalog.settings.max_description_chars.unwrap_or(self.config.max_description_chars);
-        let max_bytes = catalog.settings.max_list_bytes.unwrap_or(self.config.max_list_bytes);
+        let (listed, max_chars, max_bytes) = self.for_model(&catalog, &in_play);
         Ok(list::for_prompt(&listed, max_chars, max_bytes))
+    }
+
+    /// The skills that the prompt lists, the limit of a description, and that of the list.
+    fn for_model<'a>(&self, catalog: &'a Catalog, in_play: &InPlay) -> (Vec<&'a Skill>, usize, usize) {
+        let listed = catalog.skills.values().filter(|it| it.is_for_model() && in_play.has(it)).collect();
+        let max_chars = catalog.settings.max_description_chars.unwrap_or(self.config.max_description_chars);
+        (listed, max_chars, catalog.settings.max_list_bytes.unwrap_or(self.config.max_list_bytes))
     }
 
     /// Load a skill's instructions.

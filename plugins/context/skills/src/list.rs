@@ -7,11 +7,23 @@ use crate::catalog::Skill;
 const HEADING: &str = "These are your skills. When one fits the task, load it with the skill tool first.";
 const BULLET: &str = "\n- ";
 
-/// Names get the room first, since the model cannot ask for a skill that it has not heard of.
 pub fn for_prompt(skills: &[&Skill], max_description_chars: usize, max_bytes: usize) -> String {
     if skills.is_empty() {
         return String::new();
     }
+    let lines = lines(skills, max_description_chars, max_bytes);
+    let rest =
+        (lines.len() < skills.len()).then(|| format!("\nThere are {} more.", skills.len() - lines.len()));
+    [HEADING.to_owned()]
+        .into_iter()
+        .chain(lines.iter().map(|line| format!("{BULLET}{line}")))
+        .chain(rest)
+        .collect()
+}
+
+/// One for each of the first skills, as far as there is room. Names get the room first, since the model cannot
+/// ask for a skill that it has not heard of.
+pub fn lines(skills: &[&Skill], max_description_chars: usize, max_bytes: usize) -> Vec<String> {
     let mut room = max_bytes;
     let mut take = |bytes: usize| room.checked_sub(bytes).map(|rest| room = rest).is_some();
     let named = skills.iter().take_while(|skill| take(BULLET.len() + skill.name.len())).count();
@@ -27,7 +39,5 @@ pub fn for_prompt(skills: &[&Skill], max_description_chars: usize, max_bytes: us
             descriptions[index] = format!(": {cut}");
         }
     }
-    let lines = skills.iter().zip(descriptions).map(|(skill, text)| format!("{BULLET}{}{text}", skill.name));
-    let rest = (named < skills.len()).then(|| format!("\nThere are {} more.", skills.len() - named));
-    [HEADING.to_owned()].into_iter().chain(lines).chain(rest).collect()
+    skills.iter().zip(descriptions).map(|(skill, text)| format!("{}{text}", skill.name)).collect()
 }

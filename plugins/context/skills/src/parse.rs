@@ -19,6 +19,8 @@ pub struct Parsed {
     pub name: Option<String>,
     /// On one line.
     pub description: String,
+    /// If not, `description` is the start of its body.
+    pub is_described: bool,
     pub when_to_use: Option<String>,
     /// What may follow its command.
     pub usage: Option<String>,
@@ -63,6 +65,7 @@ impl Parsed {
             source: String::from_utf8(bytes).map_err(Error::invalid)?,
             // A name is typed after a slash, so it can have no space or slash.
             name: front.name.filter(|name| !name.contains(|c: char| c.is_whitespace() || c == '/')),
+            is_described: described.is_some(),
             description: described.unwrap_or_else(|| opening(&body)),
             when_to_use: front.when_to_use.map(|text| one_line(&text)),
             usage: front.argument_hint,

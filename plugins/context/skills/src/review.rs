@@ -214,8 +214,18 @@ impl Skills {
         let (data, Preview { as_trusted }): (SessionData, _) =
             (cx.scope_data().await?, cx.scope_data().await?);
         let nested = self.search_nested(&cx).await.unwrap_or_default();
-        let mut catalog = self.find(&cx, &data, &nested).await?;
-        let shadowed = self.shadowed(&cx, &catalog).await?;
+        let catalog = self.find(&cx, &data, &nested).await?;
+        self.parts_of(&cx, &data, &catalog, as_trusted).await
+    }
+
+    pub(crate) async fn parts_of(
+        &self,
+        cx: &Cx,
+        data: &SessionData,
+        catalog: &Catalog,
+        as_trusted: bool,
+    ) -> Result<Vec<Part>> {
+        let shadowed = self.shadowed(cx, catalog).await?;
         let mut parts = shadowed.clone();
         let handlers = cx.contributions::<SkillKeys>().await?;
         let handled = handlers.iter().flat_map(|handler| &handler.data.keys).map(String::as_str);
@@ -223,7 +233,7 @@ impl Skills {
         for skill in catalog.skills.values().filter(|skill| skill.place.is_some()) {
             // `dshd trust` does not look beneath the session's directory.
             let is_nested = matches!(skill.owner(), Some(Owner::Project { below: Some(_), .. }));
-            let review = Review::of(&cx, &data, skill, &catalog, as_trusted && !is_nested).await?;
+            let review = Review::of(cx, data, skill, catalog, as_trusted && !is_nested).await?;
             let is_renamed = |part: &Part| part.file == skill.path();
             if review.refusal.is_some() {
                 parts.push(skill.part(skill.what(), PartStatus::LeftOut, review.refusal));
@@ -233,8 +243,7 @@ impl Skills {
             parts.extend(review.parts);
             parts.extend(unused_keys(skill, &known));
         }
-        parts.append(&mut catalog.problems);
-        parts.append(&mut catalog.remarks);
+        parts.extend(catalog.problems.iter().chain(&catalog.remarks).cloned());
         Ok(parts)
     }
 }

@@ -2,7 +2,6 @@
 //! hands it out, checks who asks, and relays a WebSocket to the socket.
 
 mod access;
-mod documents;
 mod relay;
 mod routes;
 

@@ -22,12 +22,7 @@ use dshd_sdk::{
 };
 use tokio::{net::TcpListener, sync::watch};
 
-use crate::{
-    Start,
-    access::Access,
-    documents::{Change, Kind},
-    relay::relay,
-};
+use crate::{Start, access::Access, relay::relay};
 
 /// Even if some text were taken for markup, it could run nothing and load nothing. The editor and the terminal
 /// write styles of their own.
@@ -57,7 +52,6 @@ pub async fn serve(listener: TcpListener, site: Arc<Site>) -> io::Result<()> {
         .route("/assets/{token}/{name}", get(asset))
         .route("/socket", get(socket))
         .route("/start", get(async |site: Shared| Json(site.start.borrow().clone())))
-        .route("/documents", get(list_documents).post(change_document))
         .route("/folder", get(folder))
         .route("/log", get(log))
         .route("/demo", post(async || demo().map(Json).map_err(failed)))
@@ -100,20 +94,6 @@ async fn socket(site: Shared, upgrade: WebSocketUpgrade) -> Answer<Response> {
     let daemon = dshd_sdk::socket::connect(&site.home.socket()).await.map_err(failed)?;
     // The daemon has a limit of its own, and explains it.
     Ok(upgrade.max_frame_size(64 << 20).on_upgrade(|page| relay(page, daemon)))
-}
-
-#[wire]
-struct Documents {
-    kind: Kind,
-}
-
-async fn list_documents(site: Shared, Query(Documents { kind }): Query<Documents>) -> impl IntoResponse {
-    Json(kind.list(&site.home))
-}
-
-/// Answers with why it was refused, or null.
-async fn change_document(site: Shared, Json(change): Json<Change>) -> Json<Option<String>> {
-    Json(change.apply(&site.home).err().map(|error| error.message))
 }
 
 #[wire]

@@ -80,8 +80,17 @@ pub struct Written {
 }
 
 impl Config {
-    /// A file that cannot be read stands in for its servers, so that the user is told of it.
+    /// The servers that are enabled.
     pub fn written(&self) -> IndexMap<String, Written> {
+        let mut all = self.all();
+        all.retain(|name, Written { server, .. }| {
+            !self.disabled.contains(name) && !server.as_ref().is_ok_and(|server| server.is_disabled)
+        });
+        all
+    }
+
+    /// A file that cannot be read stands in for its servers, so that the user is told of it.
+    pub fn all(&self) -> IndexMap<String, Written> {
         let mut all = IndexMap::new();
         for path in self.files.iter().map(|path| expand_tilde(path)) {
             let text = saved::open(&path).and_then(io::read_to_string);
@@ -105,9 +114,6 @@ impl Config {
         let own = |launch: &Launch| Ok(Described { launch: launch.clone(), ..Described::default() });
         let inline = loose.chain(self.servers.iter().map(|(name, launch)| (name, own(launch))));
         all.extend(inline.map(|(name, server)| (name.clone(), Written { file: None, server })));
-        all.retain(|name, Written { server, .. }| {
-            !self.disabled.contains(name) && !server.as_ref().is_ok_and(|server| server.is_disabled)
-        });
         all
     }
 

@@ -13,6 +13,7 @@ mod elicitation;
 mod handler;
 mod http;
 mod listing;
+pub mod manage;
 pub mod oauth;
 mod open_requests;
 mod process;
@@ -33,7 +34,7 @@ use std::{cell::RefCell, path::PathBuf, rc::Rc, sync::Arc};
 use dshd_mcp_config::Variables;
 pub use dshd_mcp_config::{Launch, OAuth, Transport};
 use dshd_sdk::{
-    Cx, Declare, Plugin, Result,
+    Cx, Declare, Error, Plugin, Result,
     api::{
         agents::TurnStarting,
         commands::{Command, CommandOutcome},
@@ -94,6 +95,17 @@ pub struct Status {
     pub prompts: usize,
     /// For a login, if the inquiry asks for it and the server can have one.
     pub account: Option<oauth::Account>,
+}
+
+impl Status {
+    /// Fails with why the server has no login.
+    pub fn into_account(self) -> Result<oauth::Account> {
+        self.account.ok_or_else(|| {
+            let why = "only a server with a `url`, and no `Authorization` in its `headers`, has a login";
+            let failure = self.reason.map(|reason| format!(" (it failed: {reason})")).unwrap_or_default();
+            Error::invalid(format!("`{}` has no login: {why}{failure}", self.name))
+        })
+    }
 }
 
 /// How each server that the scope sees stands.

@@ -6,7 +6,7 @@ import type { FunctionComponent, VNode } from "preact";
 import { Chat } from "../chat/index.tsx";
 import { Panels, panelsShown } from "../chat/panels.tsx";
 import { SidebarToggle } from "../sidebar.tsx";
-import { questions, summaryOf } from "../state/catalog.ts";
+import { presets, questions, summaryOf } from "../state/catalog.ts";
 import { remembered } from "../state/preferences.ts";
 import { href, route } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
@@ -40,6 +40,8 @@ const VIEWS = new Map<string, View>([
     },
   ],
 ]);
+
+const LostPreset = lazy(async () => (await import("./lost-preset.tsx")).LostPreset);
 
 const ROOMY = matchMedia("(min-width: 1200px)");
 const isRoomy = signal(ROOMY.matches);
@@ -87,6 +89,9 @@ export function SessionView({ session }: { session: Session }): VNode {
         )}
       </header>
       <Problem text={session.problem.value ?? log.stalled} />
+      {log.settings.preset &&
+        presets.value.length > 0 &&
+        presets.value.every(({ name }) => name !== log.settings.preset) && <LostPreset session={session} />}
       {!showsChat && !!questions.value[id]?.length && (
         <a class="banner" href={href("session", id)}>
           <span role="alert">{t("A question waits in the chat")}</span>
