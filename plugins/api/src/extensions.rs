@@ -20,6 +20,7 @@ contracts! {
     method(idempotent) "extensions.remove": RemoveExtension => ExtensionRemoval;
 }
 
+/// The shipped presets and then the user's, each with what is wrong with its file.
 #[wire(public)]
 pub struct DescribePresets {}
 
@@ -75,6 +76,7 @@ pub struct LostPreset {
     pub settings: Settings,
 }
 
+/// Puts back the file that `extensions.remove` has removed. One that is there stays.
 #[wire(public)]
 pub struct RestorePreset {
     pub name: String,
