@@ -78,7 +78,8 @@ scene(
     s.write("server.py", s.read(join(REPOSITORY, "tests/e2e/mcp/server.py")));
     await field("Command or URL").fill("claude mcp add local -e 'MODE=a=b c' -- python3 server.py");
     await s.click("Add a variable");
-    await page.keyboard.type("KEY\tvalue");
+    await page.keyboard.type("KEY");
+    await field("Value of KEY").fill("value");
     await s.click("Check and save");
     await s.shows("dialog", /runs as you.*python3 server\.py.*Gets MODE, KEY/);
     assert(!s.exists("starts"));

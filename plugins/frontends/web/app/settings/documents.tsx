@@ -114,13 +114,12 @@ export function Skills(): VNode {
   const byFile = Map.groupBy(problems, ({ file }) => file);
   const [editable, listed] = [new Set(value?.editable), new Set(skills.map(({ file }) => file))];
   const leftOut = [...byFile.keys()].filter((file) => !listed.has(file));
-  const problemsOf = (file = ""): VNode[] =>
+  const problemsOf = (file: string, name?: string): VNode[] =>
     (byFile.get(file) ?? []).map(({ what, status, reason = "" }) => {
-      const text = t(
-        status === "changed" ? "Note on {}: {}" : "Not used: {}: {}",
-        asked(what),
-        asked(reason),
-      );
+      // The card names the skill already.
+      const isOfWhole = what === "the skill" || what === `the skill \`${name}\``;
+      const why = isOfWhole ? asked(reason) : `${asked(what)}: ${asked(reason)}`;
+      const text = t(status === "changed" ? "Note: {}" : "Left out: {}", why);
       return status === "broken" ? <Problem text={text} /> : <Note text={text} />;
     });
   return (
@@ -161,7 +160,7 @@ export function Skills(): VNode {
           {skill.inPrompt && skill.inPrompt !== `${skill.name}: ${skill.description}` && (
             <small class="plain">{t("The model is told: {}", skill.inPrompt)}</small>
           )}
-          {skill.file && problemsOf(skill.file)}
+          {skill.file && problemsOf(skill.file, skill.name)}
           <small class="plain">
             {[t(SOURCES[skill.source] ?? "Plugin"), skill.file].filter(Boolean).join(" · ")}
           </small>

@@ -133,11 +133,12 @@ export function ServerForm({ server, onClose }: { server?: Server | undefined; o
           const rename = (name: string): void =>
             change({ rows: outline.rows.map((other) => (other === row ? { ...row, name } : other)) });
           return (
-            <div key={row.id} class="row">
+            <div key={row.id} class="row wrap pair">
+              <small>{kind}</small>
               <input
                 ref={(input) => void (!row.name && input && !input.dataset.seen && see(input))}
                 aria-label={kind}
-                placeholder={kind}
+                placeholder={t("Name")}
                 autocapitalize="off"
                 value={row.name}
                 onInput={(event) => rename(event.currentTarget.value)}
