@@ -23,6 +23,7 @@ files!(
     chat,
     composer,
     files,
+    extensions,
     page,
     random,
     sessions,

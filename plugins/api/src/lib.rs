@@ -11,6 +11,7 @@ pub mod commands;
 pub mod commit;
 pub mod content;
 pub mod export;
+pub mod extensions;
 pub mod fs;
 pub mod images;
 pub mod insight;
@@ -21,6 +22,7 @@ pub mod local;
 pub mod log;
 pub mod login;
 pub mod mcp;
+pub mod mcp_servers;
 mod outcome;
 pub mod overview;
 pub mod page;
@@ -56,6 +58,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("commands", commands::CONTRACTS),
     ("commit", commit::CONTRACTS),
     ("export", export::CONTRACTS),
+    ("extensions", extensions::CONTRACTS),
     ("fs", fs::CONTRACTS),
     ("images", images::CONTRACTS),
     ("insight", insight::CONTRACTS),
@@ -63,6 +66,7 @@ pub const CONTRACTS: &[(&str, &[dshd_protocol::Contract])] = &[
     ("local", local::CONTRACTS),
     ("login", login::CONTRACTS),
     ("mcp", mcp::CONTRACTS),
+    ("mcp_servers", mcp_servers::CONTRACTS),
     ("overview", overview::CONTRACTS),
     ("page", page::CONTRACTS),
     ("prompt", prompt::CONTRACTS),
