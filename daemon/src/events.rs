@@ -6,7 +6,7 @@ use dshd_protocol::{Error, Id, Result, kernel::Level};
 use tokio::sync::mpsc;
 
 use crate::{
-    config::Loaded,
+    config::{Changed, Loaded},
     kernel::{CallId, Input, PeerId},
 };
 
@@ -25,6 +25,8 @@ pub(crate) enum Event {
     FilesChanged,
     /// The executable of a `daemon/restart` was tried. With a path, it is to take over now.
     Tried(CallId, Result<Option<PathBuf>>),
+    /// The edits of a `config/change` are in the file, and it has been loaded.
+    Changed(CallId, Box<Result<Changed>>),
     Loaded {
         loaded: Box<Loaded>,
         reload: Option<String>,

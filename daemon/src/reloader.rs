@@ -12,13 +12,13 @@ use std::{
 
 use dshd_protocol::{
     Context, Error, Json, Result,
-    kernel::{ConfigSet, PresetCheck},
+    kernel::{ConfigChange, ConfigSet, PresetCheck},
 };
 use foldhash::HashSet;
 use notify::{Config, ErrorKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::{
-    config::{Loaded, Loader, Watches},
+    config::{Loaded, Loader, Undo, Watches},
     events::{Event, Events},
     kernel::{CallId, Input, Mount, Presence, is_shortage},
     setup::Setup,
@@ -48,6 +48,12 @@ pub(crate) enum Job {
     Check { call: CallId, draft: PresetCheck },
     /// Answers `config/get`.
     Get { call: CallId, key: String },
+    /// Answers `config/entry`.
+    GetEntry { call: CallId, id: String },
+    /// Makes the edits of a `config/change`, and reads everything.
+    Change { call: CallId, change: ConfigChange, mounted: Vec<(String, Mount)> },
+    /// Takes them back, and answers with the cause.
+    Undo { call: CallId, undo: Undo, cause: Error, mounted: Vec<(String, Mount)> },
     /// From the watcher.
     FileEvent(notify::Result<notify::Event>),
     /// A program has answered `--manifest`.
@@ -150,25 +156,43 @@ impl Worker {
 
     fn work(&mut self, job: Job) {
         match job {
-            Job::Load { call, change, reload, mut mounted } => {
-                self.resolved.retain(|(_, id, mount)| {
-                    !mounted.iter().any(|known| (&known.0, &known.1) == (id, mount))
-                });
-                self.resolved.retain(|(time, ..)| time.elapsed() < LONGEST_BURST);
-                mounted.extend(self.resolved.iter().map(|(_, id, mount)| (id.clone(), mount.clone())));
+            Job::Load { call, change, reload, mounted } => {
                 if call.is_some() && change.is_none() {
                     self.loader.retry_failures();
                 }
                 let changed = change.as_ref().map_or(Ok(()), |change| self.loader.set(change));
-                let outcome = changed.and_then(|()| self.load(mounted, call.is_some())).and_then(|loaded| {
-                    let refusal = loaded.refusal.clone().filter(|_| reload.is_none() && change.is_none());
-                    self.watches = loaded.watches.clone();
-                    self.events.send_blocking(Event::Loaded { loaded: Box::new(loaded), reload });
-                    refusal.map_or(Ok(Json::null()), |refusal| Err(Error::failed(refusal)))
+                let is_plain = reload.is_none() && change.is_none();
+                let refusal = changed.and_then(|()| self.apply(mounted, call.is_some(), reload));
+                let outcome = refusal.and_then(|refusal| {
+                    refusal.filter(|_| is_plain).map_or(Ok(Json::null()), |why| Err(Error::failed(why)))
                 });
                 if let Some(call) = call {
                     self.answer(call, outcome);
                 }
+            }
+            Job::Change { call, change, mounted } => {
+                let changed = self.loader.change(&change).and_then(|mut changed| {
+                    if !change.preview {
+                        let refusal = self.apply(mounted, true, None)?;
+                        let note =
+                            |why| format!("the edit is not applied, and the config stays as it was: {why}");
+                        changed.effects.notes.extend(refusal.map(note));
+                    }
+                    Ok(changed)
+                });
+                self.events.send_blocking(Event::Changed(call, Box::new(changed)));
+            }
+            Job::Undo { call, undo, cause, mounted } => {
+                let undone = self.loader.undo(&undo).and_then(|()| self.apply(mounted, true, None));
+                let message = match undone {
+                    Ok(_) => format!("nothing was changed: {cause}"),
+                    Err(error) => format!("{cause}; the old value could not be put back: {error}"),
+                };
+                self.answer(call, Err(Error { message, ..cause }));
+            }
+            Job::GetEntry { call, id } => {
+                let entry = self.loader.entry(&id).map(|entry| Json::of(&entry));
+                self.answer(call, entry);
             }
             Job::Resolve(mounting) => self.resolve(*mounting),
             Job::ManifestRead => {
@@ -198,6 +222,24 @@ impl Worker {
             Job::FileEvent(_) => return self.schedule_reload(),
         }
         self.rewatch();
+    }
+
+    /// Reads everything, and hands it to the kernel. Gives the problem for which the last good layers were used.
+    fn apply(
+        &mut self,
+        mut mounted: Vec<(String, Mount)>,
+        is_asked: bool,
+        reload: Option<String>,
+    ) -> Result<Option<String>> {
+        self.resolved
+            .retain(|(_, id, mount)| !mounted.iter().any(|known| (&known.0, &known.1) == (id, mount)));
+        self.resolved.retain(|(time, ..)| time.elapsed() < LONGEST_BURST);
+        mounted.extend(self.resolved.iter().map(|(_, id, mount)| (id.clone(), mount.clone())));
+        let loaded = self.load(mounted, is_asked)?;
+        let refusal = loaded.refusal.clone();
+        self.watches = loaded.watches.clone();
+        self.events.send_blocking(Event::Loaded { loaded: Box::new(loaded), reload });
+        Ok(refusal)
     }
 
     fn answer(&self, call: CallId, outcome: Result<Json>) {

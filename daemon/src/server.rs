@@ -1,6 +1,7 @@
 //! The task that owns the kernel: it feeds it what happens, and carries out what it decides.
 
 mod restart;
+mod trials;
 
 use std::{collections::VecDeque, fs, path::PathBuf, time::Duration};
 
@@ -22,13 +23,14 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
+use self::trials::Trial;
 use crate::{
     child::{self, Children, Controls},
-    config::Loaded,
+    config::{self, Loaded},
     events::{Event, Events},
     handover::Handover,
     janitor,
-    kernel::{Action, CallId, Input, Kernel, Launch, PeerId, Question},
+    kernel::{Action, CallId, Input, Kernel, Launch, Mount, PeerId, Question},
     launch,
     logs::{self, SpanWriter},
     reloader::{Job, Mounting, Reloader},
@@ -206,6 +208,7 @@ struct Server {
     program: PathBuf,
     /// The executable that is about to take over.
     successor: Option<PathBuf>,
+    trials: Vec<Trial>,
 }
 
 impl Server {
@@ -228,6 +231,7 @@ impl Server {
             stopped: false,
             program: sys::own_path(),
             successor: None,
+            trials: Vec::new(),
         }
     }
 
@@ -249,6 +253,7 @@ impl Server {
                 self.inputs.push_back(Input::Congested(peer, false));
             }
             Event::Tried(call, outcome) => self.tried(call, outcome),
+            Event::Changed(call, changed) => self.changed(call, *changed),
             Event::FilesChanged => self.load(None, None, None),
             Event::Loaded { loaded, reload } => self.configure(*loaded, reload),
         }
@@ -289,6 +294,9 @@ impl Server {
             }
             for action in self.kernel.handle(self.now(), input) {
                 self.perform(action);
+            }
+            if self.inputs.is_empty() {
+                self.advance_trials();
             }
         }
     }
@@ -381,6 +389,9 @@ impl Server {
             Question::GetConfig(key) => return self.reloader.submit(Job::Get { call, key }),
             Question::CheckPreset(draft) => return self.reloader.submit(Job::Check { call, draft }),
             Question::SetConfig(change) => return self.load(Some(call), Some(change), None),
+            Question::EntryConfig(id) => return self.reloader.submit(Job::GetEntry { call, id }),
+            Question::ChangeConfig(change) => return self.begin_trial(call, change),
+            Question::HidesValue(asked) => Ok(Json::of(&config::hides(&asked))),
             Question::Reload(id) => return self.load(Some(call), None, id),
             Question::Resolve { id, mount } => {
                 let mounting = Mounting { call, id, mount: *mount, since: std::time::Instant::now() };
@@ -391,9 +402,11 @@ impl Server {
     }
 
     fn load(&self, call: Option<CallId>, change: Option<ConfigSet>, reload: Option<String>) {
-        let mounted =
-            self.kernel.supervisor().mounted().map(|(id, mount)| (id.to_owned(), mount.clone())).collect();
-        self.reloader.submit(Job::Load { call, change, reload, mounted });
+        self.reloader.submit(Job::Load { call, change, reload, mounted: self.mounted() });
+    }
+
+    fn mounted(&self) -> Vec<(String, Mount)> {
+        self.kernel.supervisor().mounted().map(|(id, mount)| (id.to_owned(), mount.clone())).collect()
     }
 
     fn status(&self) -> Status {

@@ -52,6 +52,9 @@ contracts! {
     method "plugin/reload": PluginReload => ();
     method "config/get": ConfigGet => Value;
     method "config/set": ConfigSet => ();
+    method "config/entry": ConfigEntry => ConfigOfEntry;
+    method "config/change": ConfigChange => ConfigEffects;
+    method "config/hides": ConfigHides => bool;
     method "config/reload": ConfigReload => ();
     method "log/write": LogWrite => ();
     method "daemon/status": DaemonStatus => Status;
@@ -463,6 +466,63 @@ pub struct ConfigSet {
     /// A dotted TOML key, such as `plugins.greeter.disabled`.
     pub key: String,
     #[serde(default)]
+    pub value: Value,
+}
+
+/// What a form needs to know of an entry of the config. References stay as written, and secrets are hidden.
+#[wire(public)]
+pub struct ConfigEntry {
+    pub id: String,
+}
+
+#[wire(public)]
+pub struct ConfigOfEntry {
+    /// Its `config` table in the home's `config.toml`.
+    pub written: Map<String, Value>,
+    /// What its plugin gets: with the defaults and the other layers.
+    pub effective: Map<String, Value>,
+    /// It changes when the entry's table in `config.toml` does, and when the daemon restarts.
+    pub stamp: String,
+}
+
+/// Changes values of one entry in the home's `config.toml`, all or none, and answers once its plugin has started with
+/// them. If a plugin that worked refuses them, the file is put back and the call fails.
+#[wire(public)]
+pub struct ConfigChange {
+    pub id: String,
+    pub edits: Vec<ConfigEdit>,
+    /// From `config/entry`. If the table has changed since, and lacks the edits, the call fails with `CONFLICT`.
+    pub stamp: Option<String>,
+    /// Only check the edits, and say what they would do.
+    #[serde(default)]
+    pub preview: bool,
+}
+
+#[wire(public)]
+pub struct ConfigEdit {
+    /// Within the entry's table, such as `["config", "retries"]` or `["disabled"]`.
+    pub path: Vec<String>,
+    /// Null removes it.
+    #[serde(default)]
+    pub value: Value,
+}
+
+#[wire(public)]
+#[derive(Default)]
+pub struct ConfigEffects {
+    /// The keys of its config that may allow more than before. `disabled` means that it had guards or restrictions.
+    pub widens: Vec<String>,
+    /// The entries that stop with it, since they need its services.
+    pub stops: Vec<String>,
+    /// Why an edit has no effect, or why the entry still does not run.
+    pub notes: Vec<String>,
+}
+
+/// Whether a value holds something that `config/get` would hide as a secret.
+#[wire(public)]
+pub struct ConfigHides {
+    /// As in `config/change`.
+    pub path: Vec<String>,
     pub value: Value,
 }
 

@@ -11,6 +11,7 @@ mod claude;
 mod clients;
 mod commands;
 mod compaction;
+mod config_changes;
 mod config_edits;
 mod context;
 mod cost;

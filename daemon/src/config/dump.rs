@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use dshd_protocol::{Code, Error, Result, did_you_mean};
+use dshd_protocol::{Code, Error, Result, did_you_mean, kernel::ConfigHides};
 use dshd_secrets::{key_of_item, secret_parts};
 use serde_json::Value;
 use toml_edit::Key;
@@ -16,6 +16,9 @@ use super::{
     plugins::Inspector,
 };
 use crate::{kernel::Timing, setup::Setup};
+
+/// What stands in the place of a secret.
+pub(super) const HIDDEN: &str = "(hidden)";
 
 /// The merged tree as TOML, with the layer that each value came from, and what is wrong with it.
 pub fn dump(setup: &Setup) -> Result<(String, Vec<String>)> {
@@ -144,12 +147,17 @@ fn hidden_at(path: &str, value: Value) -> Value {
     hidden(from_end(1), from_end(0), value)
 }
 
-fn hidden(table: &str, key: &str, value: Value) -> Value {
+pub fn hides(ConfigHides { path, value }: &ConfigHides) -> bool {
+    let from_end = |back: usize| path.iter().nth_back(back).map_or("", String::as_str);
+    hidden(from_end(1), from_end(0), value.clone()) != *value
+}
+
+pub(super) fn hidden(table: &str, key: &str, value: Value) -> Value {
     match value {
         Value::String(text) => {
             let is_reference = |part: &&str| part.ends_with('}') && part.contains("${");
             let written = secret_parts(table, key, &text).into_iter().filter(|part| !is_reference(part));
-            written.fold(text.clone(), |text, secret| text.replace(secret, "(hidden)")).into()
+            written.fold(text.clone(), |text, secret| text.replace(secret, HIDDEN)).into()
         }
         Value::Array(items) => {
             let previous = [None].into_iter().chain(items.iter().map(Value::as_str));

@@ -1,4 +1,4 @@
-//! Changing one value in `config.toml`, and nothing else in it.
+//! Changing values in `config.toml`, and nothing else in it.
 
 use std::{
     fs::{self, File},
@@ -6,7 +6,7 @@ use std::{
     os::unix::fs::{MetadataExt, fchown},
 };
 
-use dshd_protocol::{Code, Context, Error, Result, home::Home, kernel::ConfigSet, saved};
+use dshd_protocol::{Code, Context, Error, Result, home::Home, saved};
 use serde_json::Value;
 use toml_edit::Key;
 
@@ -23,34 +23,43 @@ pub fn parse_key(key: &str) -> Result<Vec<Key>> {
         .map_err(|_| Error::invalid(format!("`{key}` is not a key; write one like plugins.ID.config.NAME")))
 }
 
-/// Gives the new text. `entries_of` gives the ids that the config would have with a text, and
-/// `accept` is given the text before and after the change.
-pub fn change(
+/// A key's path from the top of the file, and its new value. Null removes it.
+pub type Edit = (Vec<String>, Value);
+
+/// The text of `config.toml`. It is empty if there is no such file.
+pub fn read(home: &Home) -> Result<String> {
+    node::read(&home.join(CONFIG), saved::open).map(Option::unwrap_or_default)
+}
+
+/// `entries_of` gives the ids that the config would have with a text.
+pub fn applied(
     home: &Home,
-    ConfigSet { key, value }: &ConfigSet,
+    old: &str,
+    edits: &[Edit],
     entries_of: impl Fn(&str) -> Option<Vec<String>>,
-    mut accept: impl FnMut(&str, &str) -> Result<()>,
 ) -> Result<String> {
+    let file = home.join(CONFIG);
+    edits.iter().try_fold(old.to_owned(), |old, (keys, value)| {
+        let edited = |tidies| splice::edited(&file.to_string_lossy(), &old, keys, value, tidies);
+        let new = edited(false).context("nothing was changed")?;
+        // An empty table may be all that makes an entry.
+        let tidy = edited(true).ok().filter(|tidy| *tidy != new && entries_of(tidy) == entries_of(&new));
+        Ok(tidy.unwrap_or(new))
+    })
+}
+
+/// Replaces the file's text with what `edited` makes of it, and gives that.
+pub fn rewrite(home: &Home, mut edited: impl FnMut(&str) -> Result<String>) -> Result<String> {
     crate::setup::prepare_home(home)?;
     let lock = File::create(home.join("config.lock"))?;
     lock.lock()?;
-    let (named, keys) = (home.join(CONFIG), parse_key(key)?);
-    let keys: Vec<String> = keys.iter().map(|key| key.get().to_owned()).collect();
-    let read =
-        || node::read(&named, saved::open).map(Option::unwrap_or_default).context("nothing was changed");
+    let named = home.join(CONFIG);
+    let read = || read(home).context("nothing was changed");
     for _ in 0..20 {
         let old = read()?;
         // Through a link, it is the link's target that is replaced.
         let path = named.canonicalize().unwrap_or_else(|_| named.clone());
-        let edited = |tidies| splice::edited(&path.to_string_lossy(), &old, &keys, value, tidies);
-        let mut new = edited(false).context("nothing was changed")?;
-        // An empty table may be all that makes an entry.
-        if let Some(tidy) =
-            edited(true).ok().filter(|tidy| *tidy != new && entries_of(tidy) == entries_of(&new))
-        {
-            new = tidy;
-        }
-        accept(&old, &new)?;
+        let new = edited(&old)?;
         if new == old {
             return Ok(new);
         }

@@ -1,5 +1,6 @@
 //! From files to the tree of entries that the kernel runs.
 
+mod changes;
 mod dump;
 mod edit;
 mod files;
@@ -19,19 +20,25 @@ mod secrets;
 mod splice;
 mod stricter;
 mod values;
+mod widening;
 
-use std::{path::PathBuf, time::Duration};
+use std::{hash::RandomState, path::PathBuf, time::Duration};
 
 use dshd_protocol::{Context, Error, Result, kernel::ConfigSet};
 use indexmap::IndexSet;
 
+pub(crate) use self::{
+    changes::{Changed, Undo},
+    dump::hides,
+    files::Watches,
+    manifests::Callback,
+};
 pub use self::{
     dump::{PresetFile, dump, get, presets},
     edit::parse_value,
     installed::{Skipped, installed_id},
     review::widenings,
 };
-pub(crate) use self::{files::Watches, manifests::Callback};
 use self::{
     layers::{CONFIG, Layers},
     pass::{Pass, Restrictions},
@@ -96,6 +103,8 @@ pub(crate) struct Loader {
     timing: Timing,
     saves: Saves,
     restrictions: Restrictions,
+    /// A stamp is a hash with a random key, so that it says nothing of a secret.
+    stamps: RandomState,
 }
 
 impl Loader {
@@ -103,8 +112,8 @@ impl Loader {
     pub fn new(setup: Setup, on_answer: Option<Callback>) -> Self {
         let mut inspector = Inspector::default();
         inspector.probes.on_answer = on_answer;
-        let (timing, saves, restrictions) = Default::default();
-        Self { setup, inspector, good: None, timing, saves, restrictions }
+        let (timing, saves, restrictions, stamps) = Default::default();
+        Self { setup, inspector, good: None, timing, saves, restrictions, stamps }
     }
 
     /// Lets the programs that failed to print their manifests try again at the next load.
@@ -207,9 +216,24 @@ impl Loader {
         dump::find(&self.setup, &mut self.inspector, &mut Watches::after(&self.saves), key)
     }
 
-    /// Refuses a change that would add a problem.
-    pub fn set(&mut self, change: &ConfigSet) -> Result<()> {
+    pub fn set(&mut self, ConfigSet { key, value }: &ConfigSet) -> Result<()> {
+        let keys: Vec<String> = edit::parse_key(key)?.iter().map(|key| key.get().to_owned()).collect();
+        let edits = [(keys, value.clone())];
+        self.rewrite(|this, old| this.checked(old, &edits))
+    }
+
+    fn rewrite(&mut self, mut edited: impl FnMut(&mut Self, &str) -> Result<String>) -> Result<()> {
+        let home = self.setup.home.clone();
+        let text = edit::rewrite(&home, |old| edited(self, old))?;
+        self.saves.remember(&home.join(CONFIG), Some(&text));
+        Ok(())
+    }
+
+    /// The text of `config.toml` with the edits. It refuses those that would add a problem.
+    fn checked(&mut self, old: &str, edits: &[edit::Edit]) -> Result<String> {
         let setup = Setup { safe_mode: false, ..self.setup.clone() };
+        let ids_of = |text: &str| ids_with(&setup, Some(text), &mut Watches::after(&self.saves)).ok();
+        let text = edit::applied(&setup.home, old, edits, ids_of)?;
         let mut problems_of = |text: &str| {
             let mut watches = Watches::after(&self.saves);
             let mut pass = Pass::new(&setup, &mut self.inspector, &mut watches, self.timing)?;
@@ -217,16 +241,11 @@ impl Loader {
             pass.tree(&layers)?;
             Ok::<_, Error>(pass.problems)
         };
-        let ids_of = |text: &str| ids_with(&setup, Some(text), &mut Watches::after(&self.saves)).ok();
-        let text = edit::change(&setup.home, change, ids_of, |old, new| {
-            let (old, new) = (problems_of(old), problems_of(new).context("nothing was changed")?);
-            let old = old.unwrap_or_else(|_| new.clone());
-            match new.iter().rfind(|problem| !old.contains(problem)).filter(|_| new.len() > old.len()) {
-                Some(problem) => Err(Error::invalid(format!("nothing was changed: {problem}"))),
-                None => Ok(()),
-            }
-        })?;
-        self.saves.remember(&setup.home.join(CONFIG), Some(&text));
-        Ok(())
+        let (old, new) = (problems_of(old), problems_of(&text).context("nothing was changed")?);
+        let old = old.unwrap_or_else(|_| new.clone());
+        match new.iter().rfind(|problem| !old.contains(problem)).filter(|_| new.len() > old.len()) {
+            Some(problem) => Err(Error::invalid(format!("nothing was changed: {problem}"))),
+            None => Ok(text),
+        }
     }
 }

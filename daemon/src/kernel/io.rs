@@ -4,7 +4,9 @@ use std::{collections::BTreeSet, rc::Rc, time::Duration};
 
 use dshd_protocol::{
     Id, Json, Message, Meta, Method, Request, Result,
-    kernel::{ConfigSet, DaemonRestart, DaemonStopping, EventChanged, Level, PresetCheck},
+    kernel::{
+        ConfigChange, ConfigHides, ConfigSet, DaemonRestart, DaemonStopping, EventChanged, Level, PresetCheck,
+    },
     limits,
 };
 use foldhash::HashMap;
@@ -52,6 +54,8 @@ pub enum Input {
     Answer(CallId, Result<Json>),
     /// The answer to [`Question::Resolve`].
     Resolved(CallId, Box<Spec>),
+    /// Start this entry if it is lazy, as a call to it would.
+    Wake(String),
     /// Unload everything. [`Action::Stopped`] follows.
     Stop,
     /// The time that `Kernel::next_deadline` gave has come.
@@ -95,6 +99,9 @@ pub enum Question {
     Info(String),
     GetConfig(String),
     SetConfig(ConfigSet),
+    EntryConfig(String),
+    ChangeConfig(ConfigChange),
+    HidesValue(ConfigHides),
     CheckPreset(PresetCheck),
     Restart(DaemonRestart),
     /// Read the files again, and perhaps reload one entry in any case.

@@ -115,6 +115,8 @@ fn apply(router: &mut Router, cx: &mut Cx, input: Input) {
             let outcome = cx.supervisor.finish_mount(cx.io, call, *spec, is_open);
             router.end(cx, call, outcome);
         }
+        Input::Wake(id) if cx.supervisor.entry(&id).is_some() => cx.supervisor.wake_as_used(cx.io, &id),
+        Input::Wake(_) => {}
         Input::Stop => cx.supervisor.stop(cx.io),
         Input::Tick => {
             router.tick(cx);

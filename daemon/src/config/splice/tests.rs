@@ -24,6 +24,18 @@ fn an_edit_follows_the_style_of_the_file() {
         ("a = { x = 1, y = 2 }", "a.y", json!(null), "a = { x = 1 }"),
         ("a = { x = 1, y = 2 }", "a.x", json!(null), "a = { y = 2 }"),
         ("# why\nx = 1 # one\ny = 2\n", "x", json!(null), "# why\n# one\ny = 2\n"),
+        (
+            "# of all\n\n# why\nx = 1\n\n# next\ny = 2\n",
+            "x",
+            json!(null),
+            "# of all\n\n# why\n\n# next\ny = 2\n",
+        ),
+        (
+            "# servers\n\n# one\n[s.a]\n# its program\nc = 1\n\n# two\n[s.b]\nc = 2\n",
+            "s.a",
+            json!(null),
+            "# servers\n\n# one\n# its program\n\n# two\n[s.b]\nc = 2\n",
+        ),
         ("# top\n[a] # head\nx = 1\n[b]\n", "a", json!(null), "# top\n# head\n[b]\n"),
         ("x = [\n  'a', # A\n  'b', # B\n]", "x", json!(["a", "c"]), "x = [\n  'a', # A\n  \"c\",\n  # B\n]"),
         ("[a]\nx = 'same' # X\ny = 1\n", "a", json!({"x": "same", "z": 2}), "[a]\nx = 'same' # X\nz = 2\n"),

@@ -3,10 +3,11 @@
 use dshd_protocol::{
     Context as _, Error, Id, Json, Meta, Method, Request, Result, did_you_mean,
     kernel::{
-        CONTRACTS, ConfigGet, ConfigReload, ConfigSet, ContributionCall, ContributionList, DaemonRestart,
-        DaemonStatus, DaemonStop, DeadlineSuspend, EffectAdd, EffectRemove, EntryMount, EntryUnmount,
-        EventDispatch, EventNext, LogWrite, PluginInfo, PluginList, PluginReload, PluginWatch, PresetCheck,
-        PresetList, ScopeClose, ScopeClosed, ScopeData, ScopeList, ScopeOpen, ScopeSettle,
+        CONTRACTS, ConfigChange, ConfigEntry, ConfigGet, ConfigHides, ConfigReload, ConfigSet,
+        ContributionCall, ContributionList, DaemonRestart, DaemonStatus, DaemonStop, DeadlineSuspend,
+        EffectAdd, EffectRemove, EntryMount, EntryUnmount, EventDispatch, EventNext, LogWrite, PluginInfo,
+        PluginList, PluginReload, PluginWatch, PresetCheck, PresetList, ScopeClose, ScopeClosed, ScopeData,
+        ScopeList, ScopeOpen, ScopeSettle,
     },
     limits,
 };
@@ -141,6 +142,15 @@ impl Router {
             ConfigGet::NAME => self.ask(io, context, Question::GetConfig(params!(ConfigGet).key)),
             ConfigReload::NAME => self.ask(io, context, Question::Reload(None)),
             ConfigSet::NAME => self.ask(io, context, Question::SetConfig(params!(ConfigSet))),
+            ConfigEntry::NAME => {
+                self.ask(io, context, Question::EntryConfig(supervisor.known(params!(ConfigEntry).id)?));
+            }
+            ConfigChange::NAME => {
+                let mut change = params!(ConfigChange);
+                change.id = supervisor.known(change.id)?;
+                self.ask(io, context, Question::ChangeConfig(change));
+            }
+            ConfigHides::NAME => self.ask(io, context, Question::HidesValue(params!(ConfigHides))),
             DaemonStatus::NAME => self.ask(io, context, Question::Status),
             DaemonRestart::NAME => self.ask(io, context, Question::Restart(params!(DaemonRestart))),
             DaemonStop::NAME => {

@@ -102,6 +102,12 @@ impl Supervisor {
         io.needs_reconcile |= entry.viable && !std::mem::replace(&mut entry.woken, true);
     }
 
+    /// With no call to wait for, an entry that was last used long ago would stop again at once.
+    pub fn wake_as_used(&mut self, io: &mut Io, id: &str) {
+        self.entries[id].last_used = io.now;
+        self.wake(io, id);
+    }
+
     /// For a call that has waited for too long.
     pub fn why_unreachable(&self, target: &Target, scope: &str) -> Error {
         self.look_up(target, scope)

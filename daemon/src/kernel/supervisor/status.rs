@@ -32,7 +32,57 @@ impl Supervisor {
 
     /// An entry that has never worked does not hold the others up with its retries, unless `strict`.
     pub fn has_settled(&self, scope: &str, strict: bool) -> bool {
-        let is_moving = |entry: &Entry| match self.current(entry) {
+        let is_moving = |entry: &Entry| self.is_moving(entry, strict);
+        !self.entries.values().any(|entry| is_moving(entry) && self.scopes.reaches(&entry.scope, scope))
+            && !self.awaits_manifest(scope)
+    }
+
+    /// Whether it is known how the entry takes its newest config.
+    pub fn entry_has_settled(&self, id: &str) -> bool {
+        let is_ready = |entry: &Entry| entry.viable && self.phase_of(entry) == Some(Phase::Ready);
+        self.entries
+            .get(id)
+            .is_none_or(|entry| !entry.awaits_manifest && !is_ready(entry) && !self.is_moving(entry, false))
+    }
+
+    /// Why the entry's plugin does not run with its newest config. A service that it lacks is no such cause.
+    pub fn refusal(&self, id: &str) -> Option<String> {
+        let entry = self.entries.get(id).filter(|entry| entry.is_enabled())?;
+        let failure = entry.failure.as_ref().map(|failure| &failure.why);
+        entry.rejection.as_ref().or(entry.target.problem.as_ref()).or(failure).cloned()
+    }
+
+    /// The entries that could not run without this one, nearest first.
+    pub fn dependents(&self, id: &str) -> Vec<String> {
+        let mut lost: Vec<&str> = vec![id];
+        loop {
+            let is_lost = |entry: &Entry| lost.contains(&&*entry.id);
+            let has_spare = |entry: &Entry, service: &String| {
+                self.entries.values().any(|other| {
+                    other.is_enabled()
+                        && !is_lost(other)
+                        && other.id != entry.id
+                        && self.scopes.reaches(&other.scope, &entry.scope)
+                        && self.declared(other).manifest.provides.contains(service)
+                })
+            };
+            let lacks = |entry: &Entry| {
+                let version = self.declared(entry);
+                version.manifest.inject.iter().any(|service| {
+                    self.provider(entry, version, service).is_some_and(is_lost) && !has_spare(entry, service)
+                })
+            };
+            let next = self.entries.values().filter(|entry| entry.viable && !is_lost(entry) && lacks(entry));
+            let next: Vec<&str> = next.map(|entry| &*entry.id).collect();
+            if next.is_empty() {
+                return lost[1..].iter().map(|id| (*id).to_owned()).collect();
+            }
+            lost.extend(next);
+        }
+    }
+
+    fn is_moving(&self, entry: &Entry, strict: bool) -> bool {
+        match self.current(entry) {
             _ if entry.failure.is_some() && !strict && !entry.has_worked => false,
             None if !entry.is_enabled() || entry.has_failed() => false,
             None => (entry.wants_process() || entry.failure.is_some()) && self.schemes_are_listed(entry),
@@ -45,9 +95,7 @@ impl Supervisor {
                 }
                 _ => true,
             },
-        };
-        !self.entries.values().any(|entry| is_moving(entry) && self.scopes.reaches(&entry.scope, scope))
-            && !self.awaits_manifest(scope)
+        }
     }
 
     /// Whether an entry on the scope's path may yet turn out to provide anything at all.

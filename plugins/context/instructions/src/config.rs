@@ -12,6 +12,7 @@ pub struct Config {
     /// Those of `names` and `rules` that are also read in the directories above the project.
     pub above: Vec<String>,
     /// Files and folders outside a project that its instructions may import or link to.
+    #[schemars(extend("x-widens" = true))]
     pub outside: Vec<String>,
     /// For the files of the prompt together, and for those that one touched file brings. The project's are cut
     /// before the user's.

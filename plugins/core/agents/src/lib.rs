@@ -100,6 +100,7 @@ pub struct Config {
     /// The preset of a session that names none.
     preset: Option<String>,
     /// The permission of a session that names none.
+    #[schemars(extend("x-widens" = ["read-only", "workspace-write", "full"]))]
     permission: Permission,
     /// How often one step is picked up after a fault, before its turn is closed with an error.
     max_resumes: u32,

@@ -23,6 +23,7 @@ pub const LONGEST_BATCH: u32 = 10_000;
 #[serde(default)]
 pub struct Config {
     /// The IP address to listen on. Any but a loopback address needs `certificate_file` and `key_file`.
+    #[schemars(extend("x-widens" = ["127.0.0.1"]))]
     pub address: IpAddr,
     /// 0 takes a free one, and the same again after a restart.
     pub port: u16,
@@ -31,8 +32,10 @@ pub struct Config {
     /// The certificate's private key, in PEM.
     pub key_file: Option<PathBuf>,
     /// The names by which clients reach it, besides `localhost` and its IP address.
+    #[schemars(extend("x-widens" = true))]
     pub hosts: Vec<String>,
     /// The web pages that may open a WebSocket, such as `https://app.example.com`.
+    #[schemars(extend("x-widens" = true))]
     pub origins: Vec<String>,
     /// What passes one of these is refused with `LIMIT`.
     pub limits: Limits,

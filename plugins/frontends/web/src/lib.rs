@@ -41,6 +41,7 @@ const SCOPE: &str = "web";
 #[serde(default)]
 pub struct Config {
     /// More names by which the page may be reached, such as that of a tunnel to 127.0.0.1.
+    #[schemars(extend("x-widens" = true))]
     pub hosts: Vec<String>,
     /// A folder with a build of the page, to serve in the place of the built-in one.
     pub assets: Option<PathBuf>,

@@ -39,6 +39,7 @@ pub struct Config {
     #[schemars(extend("x-restriction" = "allows"))]
     allow: Vec<String>,
     /// Also ask in a session that has the permission `full`.
+    #[schemars(extend("x-widens" = [true, false]))]
     ask_under_full: bool,
 }
 

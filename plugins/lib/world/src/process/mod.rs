@@ -68,6 +68,7 @@ pub struct ProcessesConfig {
     /// A project's copies of the caches are removed when it has not been used for this many days.
     cache_days: u32,
     /// How this machine enforces the policy of the `sandbox` entry.
+    #[schemars(extend("x-widens" = true))]
     sandbox: SandboxConfig,
 }
 
