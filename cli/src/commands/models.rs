@@ -162,7 +162,7 @@ impl Login {
             return Ok(());
         }
         let credentials = Credentials { provider: Some(provider), base_url, key, env: environment() };
-        let connected = match daemon.call(ConnectModel { credentials, model: None }).await {
+        let connected = match daemon.call(ConnectModel::new(credentials)).await {
             Err(error) if !matches!(error.code, NO_MODEL | Code::INVALID_PARAMS) => {
                 let message =
                     format!("{error}\nNothing was stored. Try again, or add --no-check to store it anyway.");

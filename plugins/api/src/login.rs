@@ -9,6 +9,8 @@ contracts! {
     method(idempotent) "llm.providers": ListProviders => Vec<KnownProvider>;
     method(idempotent) "llm.modelsWith": ListModelsWith => Listing;
     method "llm.connect": ConnectModel => ConnectedModel;
+    method(idempotent) "llm.connections": ListConnections => Vec<ProviderConnection>;
+    method(idempotent) "llm.disconnect": DisconnectProvider => ProviderRemoval;
     method "llm.check": CheckModels => Vec<CheckedModel>;
 
     point(ProbeRequest) "probes": ModelProbe => ();
@@ -73,6 +75,12 @@ pub struct ConnectModel {
     /// Its name at the provider. It becomes the default model. Left out, the provider's usual model is asked, and
     /// the default stays as it is.
     pub model: Option<String>,
+    /// `model` is only added to the provider's models, as for a server that lists none.
+    #[serde(default)]
+    pub keeps_default: bool,
+    /// A new key with no `baseUrl` is for the address that the provider has now, from a variable or a login.
+    #[serde(default)]
+    pub keeps_address: bool,
 }
 
 #[wire(public)]
@@ -83,6 +91,64 @@ pub struct ConnectedModel {
     pub key_file: Option<String>,
     /// What the user should know, such as a variable that goes before what was stored.
     pub warnings: Vec<String>,
+}
+
+/// The providers that are set up, in the order of `llm.models`. It does not use the network, and gives no secret.
+#[wire(public)]
+#[derive(Default)]
+#[serde(default)]
+pub struct ListConnections {
+    /// The user's environment.
+    pub env: IndexMap<String, String>,
+}
+
+#[wire(public)]
+pub struct ProviderConnection {
+    pub name: String,
+    /// For people, such as `Anthropic (Claude)`.
+    pub title: String,
+    /// Its base URL, without a login or a query.
+    pub address: Option<String>,
+    /// Where the key in use is, as in `llm.access`. Absent if none is sent.
+    pub key_source: Option<String>,
+    /// The file with its stored key, if it has one. That key is in use only if `keySource` is the same.
+    pub key_file: Option<String>,
+    /// `llm.connect` can store a key for it.
+    pub takes_key: bool,
+    /// Why no request can be sent.
+    pub error: Option<Error>,
+}
+
+/// Removes a provider's stored key, its table in `config.toml`, and its models from the default and from `fallback`.
+#[wire(public)]
+pub struct DisconnectProvider {
+    pub provider: String,
+    /// As `llm.connections` gave it. If the provider has another now, the call fails with `CONFLICT`.
+    pub address: Option<String>,
+    /// The user's environment.
+    #[serde(default)]
+    pub env: IndexMap<String, String>,
+    /// Only say what would go.
+    #[serde(default)]
+    pub preview: bool,
+}
+
+#[wire(public)]
+#[derive(Default)]
+pub struct ProviderRemoval {
+    /// The file that loses its key.
+    pub key_file: Option<String>,
+    /// The keys that `config.toml` loses or has changed, within the config of `llm`.
+    pub settings: Vec<String>,
+    /// The default model, if it is this provider's.
+    pub default_model: Option<String>,
+    /// The keys of config that still name one of its models afterwards.
+    pub named_by: Vec<String>,
+    /// The titles of the sessions that have chosen one of its models. Only a preview has them, and it looks at
+    /// the 30 newest.
+    pub sessions: Vec<String>,
+    /// What keeps it set up all the same: `$NAME`, or a key of another layer of config.
+    pub kept_by: Vec<String>,
 }
 
 /// Sends a request of a few tokens to the default model and to each of `fallback`, all at once and with no retry.

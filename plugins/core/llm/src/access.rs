@@ -250,6 +250,12 @@ fn same_origin(one: Option<&str>, other: Option<&str>) -> bool {
     }
 }
 
+/// A URL without its login and its query, which may hold a secret.
+pub fn address(url: &str) -> String {
+    let path = Url::parse(url).map(|url| url.path().trim_end_matches('/').to_owned()).unwrap_or_default();
+    origin(Some(url)) + &path
+}
+
 /// A URL without the parts that may hold a secret.
 pub fn origin(url: Option<&str>) -> String {
     let origin = url.and_then(|url| Url::parse(url).ok()).map(|url| url.origin().ascii_serialization());

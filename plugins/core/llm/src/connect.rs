@@ -3,7 +3,7 @@
 use dshd_sdk::{
     Cx, Error, Result,
     api::{
-        llm::{Listing, NO_MODEL, UNAUTHORIZED},
+        llm::{Listing, NO_MODEL, REFUSED, UNAUTHORIZED},
         login::{ConnectModel, ConnectedModel, Credentials, ListModelsWith},
     },
     kernel::ConfigSet,
@@ -15,10 +15,14 @@ use crate::{
     Environment, Llm,
     config::{Config, Provider},
     keys::url_entry,
+    known,
     login::checked_key,
     providers::Providers,
     vendor::check_url,
 };
+
+/// The list starts with the models of config, and the one that was just tried is among those.
+const FURTHER_TRIES: usize = 4;
 
 /// The set-up as it would be with some credentials, and with nothing that goes before them.
 struct Candidate {
@@ -51,7 +55,11 @@ impl Llm {
     }
 
     pub(crate) async fn connect(&self, cx: Cx, connect: ConnectModel) -> Result<ConnectedModel> {
-        let candidate = self.candidate(&cx, connect.credentials).await?;
+        let mut credentials = connect.credentials;
+        if connect.keeps_address && credentials.key.is_some() && credentials.base_url.is_none() {
+            credentials.base_url = self.moved_address(&cx, &credentials).await?;
+        }
+        let candidate = self.candidate(&cx, credentials).await?;
         let (providers, name) = (self.providers_of(&cx, &candidate).await?, &candidate.name);
         let chosen = connect.model.as_deref().map(str::trim);
         let usual = providers.models_of(name).first().copied().or(providers.vendors_model(name));
@@ -69,12 +77,20 @@ impl Llm {
             }
         };
         let route = providers.route(name, &model)?;
-        let (model, remedy) = (route.name.clone(), route.key_remedy.clone());
+        let (bare, model, remedy) = (model, route.name.clone(), route.key_remedy.clone());
         let mut warnings = candidate.warnings.clone();
         match self.probe(&cx, route).await {
             Ok(_) => {}
-            // The key was taken, and only our guess at a model was wrong.
-            Err(error) if error.code == NO_MODEL && chosen.is_none() => warnings.push(error.message),
+            // The key may be right, and only our guess at a model wrong. That is too little to replace a key with.
+            Err(error) if error.code == NO_MODEL && chosen.is_none() => {
+                let replaces = candidate.key.is_some() && self.keys.read()?.contains_key(name);
+                if replaces && !self.answers_with_listed(&cx, &providers, name).await {
+                    let message =
+                        format!("{error}; the stored key stays, since no model answered with the new one");
+                    return Err(Error::new(REFUSED, message));
+                }
+                warnings.push(error.message);
+            }
             Err(error) => return Err(Error { message: without_remedy(error.message, &remedy), ..error }),
         }
 
@@ -84,10 +100,20 @@ impl Llm {
         if let Some(key) = &candidate.key {
             self.keys.set(name, Some(key), candidate.url.as_deref())?;
         }
-        if let Some(table) = candidate.table.clone() {
-            cx.call(ConfigSet { key: format!("{config}.providers.{name}"), value: table }).await?;
+        let (table, adds_model) = (
+            format!("{config}.providers.{}", toml_edit::Key::new(name)),
+            chosen.is_some() && connect.keeps_default,
+        );
+        if let Some(mut value) = candidate.table.clone() {
+            if adds_model {
+                value["models"] = json!({ bare.as_str(): {} });
+            }
+            cx.call(ConfigSet { key: table, value }).await?;
+        } else if adds_model && !providers.models_of(name).contains(&bare.as_str()) {
+            let key = format!("{table}.models.{}", toml_edit::Key::new(&bare));
+            cx.call(ConfigSet { key, value: json!({}) }).await?;
         }
-        if chosen.is_some() {
+        if chosen.is_some() && !connect.keeps_default {
             let value = model.as_str().into();
             cx.call(ConfigSet { key: format!("{config}.model"), value }).await?;
             let shadow = "DSHD_MODEL is set, so new sessions use that model; unset it";
@@ -97,17 +123,50 @@ impl Llm {
         Ok(ConnectedModel { model, key_file, warnings })
     }
 
+    /// The address that a variable or an earlier login has put in the place of the provider's own.
+    async fn moved_address(&self, cx: &Cx, credentials: &Credentials) -> Result<Option<String>> {
+        let known = credentials.provider.as_ref().and_then(|name| self.config.providers.get_key_value(name));
+        let Some((name, provider)) = known else { return Ok(None) };
+        let providers = self.providers(cx, Some(credentials.env.clone())).await?;
+        let is_fixed = provider.base_url.is_some() && provider.row.is_none();
+        let stored = providers.stored()?.get(&url_entry(name)).filter(|_| !is_fixed).cloned();
+        Ok(known::describe(&providers, name, provider)?.moved_to.or(stored))
+    }
+
+    /// Whether one of the first models that the provider lists answers.
+    async fn answers_with_listed(&self, cx: &Cx, providers: &Providers<'_>, name: &str) -> bool {
+        let listing = self.listing(cx, providers, name, true, self.config.list_ms).await;
+        for model in listing.map(|listing| listing.models).unwrap_or_default().iter().take(FURTHER_TRIES) {
+            if let Ok(route) = providers.route(name, &model.name[name.len() + 1..])
+                && self.probe(cx, route).await.is_ok()
+            {
+                return true;
+            }
+        }
+        false
+    }
+
     async fn candidate(&self, cx: &Cx, credentials: Credentials) -> Result<Candidate> {
         let Credentials { provider, base_url, key, env } = credentials;
-        provider.iter().try_for_each(|name| self.check_takes_key(name))?;
         let key = key.as_deref().map(checked_key).transpose()?.map(str::to_owned);
         let (address, config) = (base_url.as_deref().map(str::trim), self.config.clone());
         let (name, url, table, warnings) = Default::default();
         let mut candidate = Candidate { name, config, env, key, url, table, warnings };
+        if let (Some(name), None, None) = (&provider, address, &candidate.key) {
+            return Ok(Candidate { name: name.clone(), ..candidate });
+        }
+        provider.iter().try_for_each(|name| self.check_takes_key(name))?;
         let known = provider.as_ref().map(|name| (name, &self.config.providers[name]));
         match (known, address) {
             (None, None) => return Err(Error::invalid("give a provider or an address")),
-            (None, Some(address)) => candidate.add_server(server_url(address)?, &Provider::default())?,
+            (None, Some(address)) => {
+                candidate.add_server(server_url(address)?, &Provider::default())?;
+                if let Some(old) =
+                    self.config.providers.get(&candidate.name).filter(|_| candidate.key.is_some())
+                {
+                    candidate.put_key_first(&self.providers(cx, Some(Environment::new())).await?, old);
+                }
+            }
             (Some((name, provider)), _) if candidate.key.is_some() => {
                 (candidate.name, candidate.url) = (name.clone(), self.url_to_store(name, address)?);
                 candidate.put_key_first(&self.providers(cx, Some(Environment::new())).await?, provider);
@@ -116,8 +175,7 @@ impl Llm {
             (Some((_, local)), Some(address)) if let Some(row) = local.row => {
                 candidate.add_server(server_url(&row.base_url(address))?, local)?;
             }
-            (Some(_), Some(_)) => return Err(Error::invalid("another address needs a key of its own")),
-            (Some((name, _)), None) => candidate.name.clone_from(name),
+            (Some(_), _) => return Err(Error::invalid("another address needs a key of its own")),
         }
         Ok(candidate)
     }
@@ -137,7 +195,8 @@ impl Candidate {
         let (stem, providers) = (name_of(&url), &mut self.config.providers);
         let is_free = |name: &String| {
             providers.get(name).is_none_or(|it| {
-                it.row.is_none() && it.api_key.is_none() && it.base_url.as_deref() == Some(url.as_str())
+                let is_here = |old: &String| old.trim_end_matches('/') == url.as_str().trim_end_matches('/');
+                it.row.is_none() && it.api_key.is_none() && it.base_url.as_ref().is_some_and(is_here)
             })
         };
         let mut names = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));

@@ -32,7 +32,7 @@ impl Llm {
     }
 }
 
-fn describe(providers: &Providers, name: &str, provider: &Provider) -> Result<KnownProvider> {
+pub fn describe(providers: &Providers, name: &str, provider: &Provider) -> Result<KnownProvider> {
     let vendor = providers.row(name, provider);
     let variable = provider.base_url_env.as_deref().and_then(|variable| providers.variable(variable));
     let moved_to = match vendor.filter(|row| provider.base_url.is_none() || row.variable_goes_first) {

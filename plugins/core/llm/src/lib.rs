@@ -7,6 +7,7 @@ mod choice;
 mod commands;
 mod config;
 mod connect;
+mod connections;
 mod facts;
 mod fallback;
 mod keys;
@@ -82,6 +83,8 @@ impl Plugin for Llm {
             .serve(Self::known_providers)
             .serve(Self::list_with)
             .serve(Self::connect)
+            .serve(Self::connections)
+            .serve(Self::disconnect)
             .serve(Self::check)
             .add(fallback::declare)
             .add(commands::declare);

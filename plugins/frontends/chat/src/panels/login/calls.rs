@@ -99,7 +99,7 @@ impl Login {
 
     pub(super) fn connect(&mut self, chat: &Chat, model: String) {
         let (session, what) = (chat.session(), format!("Checking {model}"));
-        let connect = ConnectModel { credentials: self.credentials_to_try(), model: Some(model) };
+        let connect = ConnectModel { model: Some(model), ..ConnectModel::new(self.credentials_to_try()) };
         let connecting = async move {
             let connected = session.call(connect).await?;
             Ok((adopt(&session, connected.model.clone()).await, connected))
