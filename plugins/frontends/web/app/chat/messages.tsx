@@ -159,7 +159,9 @@ function Message({ session, item }: Props): VNode {
     case "end":
       return (
         <div class="end" data-outcome={item.end.outcome}>
-          {item.end.outcome === "failed" && <Problem text={item.end.error?.message ?? t("Failed")} />}
+          {item.end.outcome === "failed" && (
+            <Problem text={item.end.error?.message ?? t("Failed")} code={item.end.error?.code} />
+          )}
           <div class="row muted">
             <small>
               {item.end.outcome === "cancelled"

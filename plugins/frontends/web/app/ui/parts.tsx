@@ -3,7 +3,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
-import { t } from "./text.ts";
+import { explained, t } from "./text.ts";
 
 const ICONS = {
   chart: "M3 13V8m5 5V3m5 10V6",
@@ -127,10 +127,17 @@ export function ticked(text: string): ComponentChildren {
   return text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? <code>{part}</code> : part));
 }
 
-export function Problem({ text }: { text: string | null | undefined }): VNode | null {
+/** On the Chinese page, `code` chooses the heading of an error that has no translation. */
+export function Problem({
+  text,
+  code,
+}: {
+  text: string | null | undefined;
+  code?: number | undefined;
+}): VNode | null {
   return text ? (
     <p class="problem" role="alert">
-      {ticked(text)}
+      {ticked(explained(text, code))}
     </p>
   ) : null;
 }

@@ -1,5 +1,7 @@
 // Words and numbers in the user's language.
 
+import { effect, signal } from "@preact/signals";
+
 import { language } from "../state/preferences.ts";
 import { zhAsked } from "../zh/asked.ts";
 import { zh } from "../zh/index.ts";
@@ -13,11 +15,36 @@ export function t(phrase: Phrase, ...values: (string | number)[]): string {
   return text.replaceAll("{}", () => String(values.shift()));
 }
 
-/** Translates a question's words, if they are a built-in plugin's. Names in backticks stay. */
+/** The Chinese for what plugins say. It is large, so only the Chinese page loads it. */
+const loaded = signal<typeof import("../zh/said/index.ts") | undefined>(undefined);
+effect(() => {
+  // If it does not load, those texts stay in English.
+  if (language.value === "zh")
+    import("../zh/said/index.ts").then(
+      (all) => (loaded.value = all),
+      () => undefined,
+    );
+});
+
+function chinese(): typeof loaded.value {
+  return language.value === "zh" ? loaded.value : undefined;
+}
+
+/** Translates what is known of a plugin's description, reason or note. Names and values stay. */
+export function said(text: string): string {
+  return chinese()?.translated(text) ?? text;
+}
+
+/** As `said`, for an error. One that is not wholly known gets a heading by its code. */
+export function explained(message: string, code?: number): string {
+  return chinese()?.explained(message, code) ?? message;
+}
+
+/** Translates a question's words or a description, if all of it is a built-in plugin's. Names in backticks stay. */
 export function asked(text: string): string {
   const names: string[] = [];
   const phrase = text.replace(/`([^`\n]+)`/g, (_, name: string) => (names.push(name), "`{}`"));
-  if (language.value !== "zh" || !Object.hasOwn(zhAsked, phrase)) return text;
+  if (language.value !== "zh" || !Object.hasOwn(zhAsked, phrase)) return chinese()?.wholly(text) ?? text;
   return zhAsked[phrase]!.replaceAll("{}", () => names.shift()!);
 }
 

@@ -5,7 +5,7 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 
 import { IconButton, ticked } from "./parts.tsx";
-import { t } from "./text.ts";
+import { explained, t } from "./text.ts";
 
 const SHOWN_MS = 10_000;
 
@@ -17,7 +17,8 @@ interface Toast {
 const toasts = signal<Toast[]>([]);
 
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  if (!(error instanceof Error)) return explained(String(error));
+  return explained(error.message, "code" in error ? Number(error.code) : undefined);
 }
 
 export function complain(error: unknown): void {
