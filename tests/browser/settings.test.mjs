@@ -24,7 +24,7 @@ scene(
     assert.equal(await s.composer.inputValue(), "too early");
     await page.getByLabel("Address").fill("my server");
     await s.click("Connect");
-    await s.shows(".problem", "is not an address");
+    await s.shows(".problem", "must be a whole URL");
     await page.getByLabel("Address").fill(model.url.replace("/v1", ""));
     await page.getByLabel("Key").fill(" secret-key ");
     await s.click("Connect");
@@ -54,6 +54,7 @@ scene(
 
     await s.call("config/set", { key: "plugins.llm.config.providers.deepseek.base_url", value: model.url });
     await s.call("scope/settle");
+    await page.getByRole("combobox", { name: "Provider" }).selectOption("deepseek");
     await page.getByLabel("Key").fill("sk-pasted");
     await s.click("Save");
     await s.shows("h2", "What shall we work on?");
@@ -117,18 +118,18 @@ scene(
     await page.getByRole("link", { name: "bookmarks" }).click();
     await s.click("Enable");
     await s.shows(".node[data-state=active]", "bookmarks");
-    await page.getByRole("link", { name: "tools", exact: true }).click();
+    await page.locator(".graph").getByRole("link", { name: "tools", exact: true }).click();
     const pidOf = async (id) => (await s.call("plugin/info", { id })).status.pid;
     process.kill(await pidOf("tools"), "SIGKILL");
     await s.shows(".node[data-state=active]", /^tools↻1$/);
     await s.shows(".details dd", new RegExp(`^${await pidOf("tools")} · [\\d.]+ MiB`));
     await s.shows(".details .output", /SIGKILL|signal/);
 
-    await page.getByRole("link", { name: "llm", exact: true }).click();
+    await page.locator(".graph").getByRole("link", { name: "llm", exact: true }).click();
     const retries = page.locator(".field", { has: page.getByText("retries", { exact: true }) });
     await retries.getByRole("textbox").fill("-1");
     await page.keyboard.press("Enter");
-    await s.shows(".field .problem", "nothing was changed");
+    await s.shows(".field .problem", "at least 0");
     const before = await pidOf("llm");
     await retries.getByRole("textbox").fill("2");
     await page.keyboard.press("Enter");

@@ -21,7 +21,9 @@ macro_rules! files {
 #[rustfmt::skip]
 files!(
     page,
+    providers,
     settings,
+    words,
 );
 
 #[test]

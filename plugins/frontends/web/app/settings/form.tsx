@@ -1,185 +1,174 @@
-// A form made from a plugin's config schema. Each field writes its own key alone, so the rest of
-// config.toml stays as it is, hidden secrets too.
+// A form made from a plugin's config schema. It shows what config.toml has, and saves only the fields that were
+// edited, so the rest of the file stays as it is, hidden secrets too.
 
+import type { api } from "dshd/client";
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 
 import { entries } from "../state/catalog.ts";
 import { call } from "../state/daemon.ts";
-import { useLoad } from "../ui/hooks.ts";
-import { Prompt } from "../ui/form.tsx";
-import { Fold, IconButton, Problem, ticked } from "../ui/parts.tsx";
-import { t } from "../ui/text.ts";
-import { act, messageOf } from "../ui/toasts.tsx";
+import { agreed, useOnce } from "../ui/actions.tsx";
+import { useClock, useLoad } from "../ui/hooks.ts";
+import { Problem, submit, ticked } from "../ui/parts.tsx";
+import { said, t } from "../ui/text.ts";
+import { messageOf } from "../ui/toasts.tsx";
+import { type Edit, Edits, keyOf } from "./edits.ts";
+import { Table } from "./fields.tsx";
+import { type Schema, schemaAt, textOf, valueAt } from "./schema.ts";
 
-/** What the daemon gives in the place of a secret. */
-const HIDDEN = "(hidden)";
+/** Nothing streams a change that is made elsewhere, so the file is read this often. */
+const POLL_MS = 2000;
 
-interface Schema {
-  type?: string | string[];
-  description?: string;
-  enum?: unknown[];
-  const?: unknown;
-  properties?: Record<string, Schema>;
-  additionalProperties?: Schema | boolean;
-  anyOf?: Schema[];
-  oneOf?: Schema[];
-  $ref?: string;
-  "x-restriction"?: string;
-  $defs?: Record<string, Schema>;
-}
-
-interface Props {
-  root: Schema;
-  schema: Schema;
-  path: string[];
-  value: unknown;
-  save: (path: string[], value: unknown) => Promise<void>;
+interface Outcome {
+  status?: string;
+  problems?: string[];
+  /** The fields show their mistakes. */
+  wasTried?: boolean;
 }
 
 export function setConfig(path: string[], value: unknown): Promise<void> {
   return call("config/set", { key: keyOf(path), value });
 }
 
-function keyOf(path: string[]): string {
-  return path.map((part) => (/^[\w-]+$/.test(part) ? part : JSON.stringify(part))).join(".");
-}
-
 export function ConfigForm({ id }: { id: string }): VNode {
-  const path = ["plugins", id, "config"];
-  const pid = entries.value.find((entry) => entry.id === id)?.pid;
-  const load = (): Promise<[{ manifest: { config?: unknown } }, unknown]> =>
-    Promise.all([call("plugin/info", { id }), call("config/get", { key: keyOf(path) })]);
-  const { value: [info, value] = [], error, reload } = useLoad(load, [id, pid]);
-  const schema = info?.manifest.config as Schema | undefined;
-  if (!schema || Object.keys(schema.properties ?? {}).length === 0) return <Problem text={error} />;
-  const save = (path: string[], value: unknown): Promise<void> => setConfig(path, value).then(reload);
-  return (
-    <div class="form">
-      <h3>{t("Settings")}</h3>
-      <Table root={schema} schema={schema} path={path} value={value} save={save} />
-    </div>
-  );
-}
-
-/** Follows a reference, and leaves out the null of an optional value. */
-function plain(schema: Schema, root: Schema): Schema {
-  const { $ref, anyOf, oneOf, ...own } = schema;
-  const forms = (anyOf ?? oneOf ?? []).filter(({ type }) => type !== "null");
-  const inner = $ref ? root.$defs?.[$ref.replace("#/$defs/", "")] : forms.length === 1 ? forms[0] : undefined;
-  if (inner) return { ...plain(inner, root), ...own };
-  const choices = own.enum ?? forms.flatMap((form) => form.enum ?? form.const ?? []);
-  const types = [own.type ?? []].flat().filter((type) => type !== "null");
-  return {
-    ...own,
-    ...(types.length === 1 && { type: types[0] }),
-    enum: choices.filter((choice) => choice !== null),
+  const entry = entries.value.find((entry) => entry.id === id);
+  const [config, setLatest] = useState<api.ConfigOfEntry>();
+  const read = async (): Promise<api.ConfigOfEntry> => {
+    const latest = await call("config/entry", { id });
+    setLatest((old) => (JSON.stringify(old) === JSON.stringify(latest) ? old : latest));
+    return latest;
   };
-}
-
-function Table({ schema, path, value, ...shared }: Props): VNode {
-  // A new member is written once one of its fields is.
-  const [added, setAdded] = useState<string[]>([]);
-  const [adding, setAdding] = useState(false);
-  const values = (value ?? {}) as Record<string, unknown>;
-  const member = typeof schema.additionalProperties === "object" ? schema.additionalProperties : undefined;
-  const members = member ? [...new Set([...Object.keys(values), ...added])] : [];
-  const field = (name: string, schema: Schema): VNode => (
-    <Field
-      key={name}
-      {...shared}
-      schema={plain(schema, shared.root)}
-      path={[...path, name]}
-      value={values[name]}
-    />
-  );
-  const remove = act(async (name: string) => {
-    await shared.save([...path, name], null);
-    setAdded(added.filter((other) => other !== name));
-  });
+  const info = useLoad(() => call("plugin/info", { id }), [id, entry?.pid]);
+  const { error } = useLoad(read, [id, entry?.pid, useClock(POLL_MS)]);
+  const schema = info.value?.manifest.config as Schema | undefined;
+  const hasFields = schema && Object.keys(schema.properties ?? {}).length > 0;
   return (
     <>
-      {Object.entries(schema.properties ?? {}).map(([name, schema]) => field(name, schema))}
-      {members.map((name) => (
-        <div key={name} class="member">
-          {field(name, member!)}
-          <IconButton icon="close" label={t("Remove")} onClick={() => remove(name)} />
-        </div>
-      ))}
-      {member && <button onClick={() => setAdding(true)}>{t("Add")}</button>}
-      {adding && (
-        <Prompt
-          name="key"
-          title={t("Name")}
-          onDone={(name) => Promise.resolve(setAdded([...added, name]))}
-          onClose={() => setAdding(false)}
-        />
+      <Problem text={info.error ?? error} />
+      {hasFields && config && (
+        <Fields edits={new Edits(id, schema, config)} read={read} isDisabled={entry?.state === "disabled"} />
       )}
     </>
   );
 }
 
-/** Restrictions add up, so a value that leaves out one of another layer does not take it away. */
-async function checkLifted(path: string[], wanted: unknown): Promise<void> {
-  const items = (value: unknown): string[] => [value].flat().map((item) => JSON.stringify(item));
-  const kept = items(await call("config/get", { key: keyOf(path) })).filter(
-    (it) => !items(wanted).includes(it),
-  );
-  if (kept.length === 0 || kept.some((item) => item.startsWith("{"))) return;
-  const key = keyOf([...path.slice(0, -1), "lift", ...path.slice(-1)]);
-  throw new Error(t("Saved, but another layer's restriction stays. To lift it, set {} in config.toml.", key));
+interface FieldsProps {
+  edits: Edits;
+  read: () => Promise<api.ConfigOfEntry>;
+  isDisabled: boolean;
 }
 
-function Field(props: Props): VNode {
-  const { schema, path, value, save } = props;
-  const [error, setError] = useState<string>();
-  // What was typed stays in the field until it is saved.
-  const [typed, setTyped] = useState<string>();
-  const name = path.at(-1);
-  const help = schema.description && <small>{ticked(schema.description.replaceAll("\n", " "))}</small>;
-  if (schema.properties || typeof schema.additionalProperties === "object") {
-    return <Fold summary={<code>{name}</code>}>{() => [help, <Table {...props} />]}</Fold>;
-  }
+function Fields({ edits, read, isDisabled }: FieldsProps): VNode {
+  const form = useRef<HTMLFormElement>(null);
+  const [{ status, problems = [], wasTried = false }, setOutcome] = useState<Outcome>({});
+  const [isBusy, once] = useOnce(0);
+  const { id, root, unsaved } = edits;
+  // While a save is tried the file has its values, and may lose them again.
+  useEffect(() => {
+    if (!isBusy)
+      edits.drop(
+        edits.all.filter((edit) => edits.isSaved(edit) && (edit.member !== "added" || edit.text !== "")),
+      );
+  }, [edits.config]);
 
-  const isText = schema.type === "string" || typeof schema.enum?.[0] === "string";
-  const shown =
-    typed ??
-    (value === undefined || value === null ? "" : isText ? (value as string) : JSON.stringify(value));
-  const commit = async (text: string): Promise<void> => {
-    try {
-      if (text.includes(HIDDEN)) throw new Error(t("Type the hidden value again, or edit config.toml."));
-      const wanted: unknown = text === "" ? null : isText ? text : JSON.parse(text);
-      await save(path, wanted);
-      if (wanted !== null && (schema["x-restriction"] ?? "allows") !== "allows")
-        await checkLifted(path, wanted);
-      setError(undefined);
-      setTyped(undefined);
-    } catch (error) {
-      setError(messageOf(error));
-    }
+  const save = async (): Promise<Outcome> => {
+    const latest = new Edits(id, root, await read());
+    const [all, sent] = [latest.all, latest.unsaved];
+    if (sent.some((edit) => latest.isStale(edit) || "mistake" in latest.valueOf(edit)))
+      return { problems: [t("Nothing was saved. See the marked fields.")], wasTried: true };
+    const change = {
+      id,
+      stamp: latest.config.stamp,
+      edits: sent.map((edit) => ({ path: ["config", ...edit.path], ...latest.valueOf(edit) })),
+    };
+    const { widens } = await call("config/change", { ...change, preview: true });
+    if (widens.length > 0 && !(await agreesToWiden(latest, widens, sent))) return {};
+    const { notes } = await call("config/change", change);
+    const saved = new Edits(id, root, await read());
+    saved.drop(all);
+    // What was typed meanwhile goes on from the saved value.
+    sent.forEach(({ path }) => saved.at(path) && saved.renew(saved.at(path)!));
+    return {
+      status: isDisabled ? t("Saved. It is checked when you enable the entry.") : t("Saved"),
+      problems: notes,
+    };
   };
-  const choices = schema.type === "boolean" ? [true, false] : (schema.enum ?? []);
+  const run = async (): Promise<void> => {
+    if (unsaved.length === 0) return;
+    setOutcome({});
+    setOutcome(await save().catch((error) => ({ problems: [messageOf(error)] })));
+  };
+  useEffect(() => {
+    if (wasTried) form.current?.querySelector<HTMLElement>("[aria-invalid=true]")?.focus();
+  }, [wasTried]);
+  const discard = (): void => {
+    edits.drop(edits.all);
+    setOutcome({});
+  };
+
   return (
-    <label class="field">
-      <code>{name}</code>
-      {choices.length > 0 ? (
-        <select value={shown} onChange={(event) => void commit(event.currentTarget.value)}>
-          <option value="" />
-          {choices.map((choice) => (
-            <option>{isText ? (choice as string) : JSON.stringify(choice)}</option>
-          ))}
-        </select>
-      ) : (
-        <input
-          value={shown}
-          spellcheck={false}
-          placeholder={isText ? "" : schema.type === "array" ? "[ ]" : schema.type === "object" ? "{ }" : ""}
-          onInput={(event) => setTyped(event.currentTarget.value)}
-          onChange={(event) => void commit(event.currentTarget.value)}
-        />
-      )}
-      {help}
-      <Problem text={error} />
-    </label>
+    <form
+      ref={form}
+      class="form"
+      aria-label={t("Settings of {}", id)}
+      onSubmit={submit(() => once(run))}
+      onInput={() => status && setOutcome({})}
+    >
+      <h3>{t("Settings")}</h3>
+      <Table edits={edits} path={[]} showsMistakes={wasTried} />
+      <div class={`save ${edits.all.length > 0 || status || problems.length > 0 ? "raised" : ""}`}>
+        {problems.map((problem) => (
+          <Problem text={problem} />
+        ))}
+        <div class="row">
+          <button class="primary" aria-disabled={isBusy || unsaved.length === 0}>
+            {t("Save")}
+          </button>
+          <button
+            type="button"
+            aria-disabled={isBusy || edits.all.length === 0}
+            onClick={() => isBusy || discard()}
+          >
+            {t("Discard")}
+          </button>
+          <small role="status" class={status && !isBusy ? "good" : ""}>
+            {isBusy ? t("Checking…") : (status ?? (unsaved.length > 0 && t("{} not saved", unsaved.length)))}
+          </small>
+        </div>
+      </div>
+    </form>
   );
+}
+
+function agreesToWiden({ id, root, config }: Edits, keys: string[], sent: Edit[]): Promise<boolean> {
+  const changes = sent.filter(({ path }) => keys.includes(path[0]!));
+  const inOneLine = (text: string): string => text.trim().replaceAll(/\s*\n\s*/g, ", ");
+  const body = (
+    <div class="effects">
+      <p>{t("With this change, more may be allowed than now.")}</p>
+      {changes.map(({ path, text }) => {
+        const schema = schemaAt(root, path);
+        return (
+          <div class="card">
+            <b>
+              <code>{keyOf(path)}</code>
+            </b>
+            {schema.description && <small>{ticked(said(schema.description.replaceAll("\n", " ")))}</small>}
+            <dl>
+              <dt>{t("Now")}</dt>
+              <dd>{inOneLine(textOf(schema, valueAt(config.effective, path))) || t("Not set")}</dd>
+              <dt>{t("Then")}</dt>
+              <dd>{inOneLine(text) || t("Not set")}</dd>
+            </dl>
+            {text === "full" && (
+              <p class="bad">
+                {t("With full access there is no sandbox: commands can change all that you can.")}
+              </p>
+            )}
+          </div>
+        );
+      })}
+    </div>
+  );
+  return agreed({ title: t("Let {} allow more?", id), body, label: t("Allow more"), isDangerous: true });
 }

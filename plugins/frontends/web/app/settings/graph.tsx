@@ -1,10 +1,11 @@
-// The entries by scope. Each stands to the right of all that it injects, and a line joins the two.
+// The entries by scope. Each stands to the right of all that it injects, and a line joins the two. On a narrow
+// screen they are a plain list.
 
 import type { api } from "dshd/client";
 import type { VNode } from "preact";
 
 import { href } from "../state/route.ts";
-import { t } from "../ui/text.ts";
+import { said, t } from "../ui/text.ts";
 
 /** In pixels. */
 const NODE = { width: 148, height: 26 };
@@ -25,10 +26,18 @@ interface Props {
   entries: Entry[];
   scopes: api.ScopeInfo[];
   chosen: Entry | undefined;
+  /** The others are left out. */
+  shown: Entry[];
 }
 
-export function Graph({ entries, scopes, chosen }: Props): VNode {
-  const provider = (scope: string | undefined, service: string, user: Entry): Entry | undefined => {
+/** The entries from which `user` gets these services. */
+export function providersOf(
+  entries: Entry[],
+  scopes: api.ScopeInfo[],
+  user: Entry,
+  services: string[],
+): Entry[] {
+  const provider = (scope: string | undefined, service: string): Entry | undefined => {
     if (scope === undefined) return undefined;
     const here = entries.find(
       (entry) =>
@@ -37,10 +46,18 @@ export function Graph({ entries, scopes, chosen }: Props): VNode {
         entry.state !== "disabled" &&
         entry.provides.includes(service),
     );
-    return here ?? provider(scopes.find(({ name }) => name === scope)?.parent, service, user);
+    return here ?? provider(scopes.find(({ name }) => name === scope)?.parent, service);
   };
+  return [...new Set(services.flatMap((service) => provider(user.scope, service) ?? []))];
+}
+
+export function stateOf({ state, reason }: Entry): string {
+  return reason ? `${t(state)}: ${said(reason)}` : t(state);
+}
+
+export function Graph({ entries, scopes, chosen, shown }: Props): VNode {
   const providers = (entry: Entry, services: string[]): Entry[] =>
-    services.flatMap((service) => provider(entry.scope, service, entry) ?? []);
+    providersOf(entries, scopes, entry, services).filter((used) => shown.includes(used));
 
   const depths = new Map<Entry, number>();
   const depth = (entry: Entry): number => {
@@ -54,10 +71,10 @@ export function Graph({ entries, scopes, chosen }: Props): VNode {
   };
 
   const places = new Map<Entry, Place>();
-  const headings: VNode[] = [];
+  const tops = new Map<string, number>();
   let [width, height] = [0, 0];
-  for (const [scope, members] of Map.groupBy(entries, ({ scope }) => scope)) {
-    headings.push(<h3 style={{ top: `${height + 8}px` }}>{scope}</h3>);
+  for (const [scope, members] of Map.groupBy(shown, ({ scope }) => scope)) {
+    tops.set(scope, height + 8);
     const top = height + HEADING;
     let column = 0;
     for (const [, layer] of [...Map.groupBy(members, depth)].sort(([a], [b]) => a - b)) {
@@ -74,7 +91,7 @@ export function Graph({ entries, scopes, chosen }: Props): VNode {
   }
 
   const near = new Set<Entry>();
-  const edges = entries.flatMap((user) =>
+  const edges = shown.flatMap((user) =>
     (["inject", "optional"] as const).flatMap((kind) =>
       providers(user, user[kind]).map((used) => {
         const isLit = user === chosen || used === chosen;
@@ -85,24 +102,29 @@ export function Graph({ entries, scopes, chosen }: Props): VNode {
     ),
   );
 
+  const node = ([entry, { x, y }]: [Entry, Place]): VNode => (
+    <a
+      key={entry.id}
+      class={`node ${near.has(entry) ? "near" : ""}`}
+      href={href("settings", "plugins", entry.id)}
+      aria-current={entry === chosen && "page"}
+      data-state={entry.state}
+      title={stateOf(entry)}
+      style={{ left: `${x}px`, top: `${y}px`, width: `${NODE.width}px`, height: `${NODE.height}px` }}
+    >
+      <span class={`dot ${entry.state}`} />
+      <span class="clip">{entry.id.replace(`${entry.scope}/`, "")}</span>
+      {entry.restarts > 0 && <small aria-hidden="true">↻{entry.restarts}</small>}
+    </a>
+  );
   return (
     <div class="graph" style={{ width: `${width}px`, height: `${height}px` }}>
       <svg aria-hidden="true">{edges}</svg>
-      {headings}
-      {[...places].map(([entry, { x, y }]) => (
-        <a
-          key={entry.id}
-          class={`node ${near.has(entry) ? "near" : ""}`}
-          href={href("settings", "plugins", entry.id)}
-          aria-current={entry === chosen && "page"}
-          data-state={entry.state}
-          title={entry.reason ?? t(entry.state)}
-          style={{ left: `${x}px`, top: `${y}px`, width: `${NODE.width}px`, height: `${NODE.height}px` }}
-        >
-          <span class={`dot ${entry.state}`} />
-          <span class="clip">{entry.id.replace(`${entry.scope}/`, "")}</span>
-          {entry.restarts > 0 && <small aria-hidden="true">↻{entry.restarts}</small>}
-        </a>
+      {[...tops].map(([scope, top]) => (
+        <div key={scope} class="scope" role="group" aria-label={scope}>
+          <h2 style={{ top: `${top}px` }}>{scope}</h2>
+          {[...places].filter(([entry]) => entry.scope === scope).map(node)}
+        </div>
       ))}
     </div>
   );

@@ -5,11 +5,13 @@ import type { VNode } from "preact";
 import { SidebarToggle } from "../sidebar.tsx";
 import { language, theme } from "../state/preferences.ts";
 import { href, route } from "../state/route.ts";
+import { Fold } from "../ui/parts.tsx";
 import { type Phrase, t } from "../ui/text.ts";
 import { Presets, Skills } from "./documents.tsx";
+import { ConfigForm } from "./form.tsx";
 import { McpServers } from "./mcp.tsx";
 import { Plugins } from "./plugins.tsx";
-import { Providers } from "./providers.tsx";
+import { AddProvider, Models } from "./providers.tsx";
 
 const PAGES: Record<string, [Phrase, () => VNode]> = {
   plugins: ["Plugins", Plugins],
@@ -21,12 +23,14 @@ const PAGES: Record<string, [Phrase, () => VNode]> = {
 };
 
 export function Settings(): VNode {
-  const [, Page] = PAGES[route.value[1] ?? ""] ?? ["Plugins", Plugins];
+  const name = route.value[1] ?? "";
+  const [title, Page] = PAGES[Object.hasOwn(PAGES, name) ? name : "plugins"]!;
   return (
     <>
       <header class="bar">
         <SidebarToggle />
-        <nav class="tabs">
+        <h1 class="unseen">{t(title)}</h1>
+        <nav class="tabs" aria-label={t("Settings")}>
           {Object.entries(PAGES).map(([name, [title, page]]) => (
             <a href={href("settings", name)} aria-current={page === Page && "page"}>
               {t(title)}
@@ -43,6 +47,16 @@ export function Settings(): VNode {
           </div>
         </div>
       )}
+    </>
+  );
+}
+
+function Providers(): VNode {
+  return (
+    <>
+      <Models />
+      <AddProvider />
+      <Fold summary={t("All settings")}>{() => <ConfigForm id="llm" />}</Fold>
     </>
   );
 }

@@ -51,10 +51,25 @@ export async function refreshSessions(): Promise<void> {
   }
 }
 
+let modelsRound = 0;
+
+/** Each provider's list comes by itself, and is not waited for, so a silent server hides no other. */
 export async function refreshModels(): Promise<void> {
-  const { env } = start.peek();
-  defaultModel.value = await call("llm.resolve", { env }).catch(() => null);
-  listings.value = await call("llm.models", { env }).catch(() => []);
+  const [{ env }, round] = [start.peek(), ++modelsRound];
+  const resolving = call("llm.resolve", { env }).catch(() => null);
+  const all = await call("llm.connections", { env }).catch(() => []);
+  const put = (fresh: api.Listing[]): void => {
+    if (round !== modelsRound) return;
+    const known = [...fresh, ...listings.peek()];
+    listings.value = all.flatMap(({ name }) => known.find(({ provider }) => provider === name) ?? []);
+  };
+  put([]);
+  for (const { name: provider } of all) {
+    const failed = ({ message }: Error): void => put([{ provider, models: [], error: message }]);
+    call("llm.models", { provider, env }).then(put, failed);
+  }
+  const model = await resolving;
+  if (round === modelsRound) defaultModel.value = model;
 }
 
 export async function refreshPresets(): Promise<void> {
