@@ -31,6 +31,9 @@ files!(
     settings,
     usage,
     terminal,
+    providers,
+    settings,
+    words,
 );
 
 #[test]

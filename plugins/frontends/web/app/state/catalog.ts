@@ -68,10 +68,25 @@ function watchSessions(stop: AbortSignal): void {
   keep((client) => ((isFirst = true), client.call("sessions.watch", { withList: true })), onChanges, stop);
 }
 
+let modelsRound = 0;
+
+/** Each provider's list comes by itself, and is not waited for, so a silent server hides no other. */
 export async function refreshModels(): Promise<void> {
-  const { env } = start.peek();
-  defaultModel.value = await call("llm.resolve", { env }).catch(unlessLost(defaultModel, null));
-  listings.value = await call("llm.models", { env }).catch(unlessLost(listings, []));
+  const [{ env }, round] = [start.peek(), ++modelsRound];
+  const resolving = call("llm.resolve", { env }).catch(unlessLost(defaultModel, null));
+  const all = await call("llm.connections", { env }).catch(() => undefined);
+  const put = (fresh: api.Listing[]): void => {
+    if (round !== modelsRound) return;
+    const known = [...fresh, ...listings.peek()];
+    listings.value = all!.flatMap(({ name }) => known.find(({ provider }) => provider === name) ?? []);
+  };
+  if (all) put([]);
+  for (const { name: provider } of all ?? []) {
+    const failed = ({ message }: Error): void => put([{ provider, models: [], error: message }]);
+    call("llm.models", { provider, env }).then(put, failed);
+  }
+  const model = await resolving;
+  if (round === modelsRound) defaultModel.value = model;
 }
 
 export async function refreshPresets(): Promise<void> {

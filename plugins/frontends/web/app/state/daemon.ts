@@ -48,7 +48,7 @@ class Disconnected extends RpcError {
 }
 
 /** Gives a call that was cut off plain words. Any other error stays as it is. */
-export function explained(error: unknown, isRead = false): unknown {
+export function inPlainWords(error: unknown, isRead = false): unknown {
   if (!(error instanceof RpcError) || error.code !== Code.DISCONNECTED || error instanceof Disconnected)
     return error;
   return new Disconnected(
@@ -88,7 +88,7 @@ export async function call<M extends keyof api.Methods>(method: M, params: Param
   try {
     return await (await daemon()).call(method, ...([params] as never));
   } catch (error) {
-    throw explained(error, READS.test(method));
+    throw inPlainWords(error, READS.test(method));
   }
 }
 
@@ -130,7 +130,7 @@ export async function ask<T>(route: string, query: Record<string, string> = {}, 
   };
   await daemon();
   const response = await fetch(address(route, query), body && post).catch(() => {
-    throw explained(new RpcError(Code.DISCONNECTED, ""), !body);
+    throw inPlainWords(new RpcError(Code.DISCONNECTED, ""), !body);
   });
   if (!response.ok) throw new Error(await response.text());
   return (await response.json()) as T;

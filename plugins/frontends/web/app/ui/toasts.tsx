@@ -4,9 +4,9 @@ import { signal } from "@preact/signals";
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 
-import { explained } from "../state/daemon.ts";
+import { inPlainWords } from "../state/daemon.ts";
 import { IconButton, ticked } from "./parts.tsx";
-import { t } from "./text.ts";
+import { explained, t } from "./text.ts";
 
 const SHOWN_MS = 10_000;
 
@@ -18,8 +18,9 @@ interface Toast {
 const toasts = signal<Toast[]>([]);
 
 export function messageOf(thrown: unknown): string {
-  const error = explained(thrown);
-  return error instanceof Error ? error.message : String(error);
+  const error = inPlainWords(thrown);
+  if (!(error instanceof Error)) return explained(String(error));
+  return explained(error.message, "code" in error ? Number(error.code) : undefined);
 }
 
 export function complain(error: unknown): void {
