@@ -22,17 +22,16 @@ macro_rules! files {
 files!(
     chat,
     composer,
-    files,
     extensions,
+    files,
     page,
-    random,
-    sessions,
-    review,
-    settings,
-    usage,
-    terminal,
     providers,
+    random,
+    review,
+    sessions,
     settings,
+    terminal,
+    usage,
     words,
 );
 

@@ -127,7 +127,13 @@ async fn write(cx: &Cx, path: &str, text: String) -> Result<String> {
     // The user names the file, so the model's permission does not apply.
     let permission = Some(Permission::Full);
     match cx
-        .call(WriteFile { path: path.into(), data: text.into(), expect: Expect::Absent, permission, is_typed: false })
+        .call(WriteFile {
+            path: path.into(),
+            data: text.into(),
+            expect: Expect::Absent,
+            permission,
+            is_typed: false,
+        })
         .await
     {
         Err(Error { code: Code::CONFLICT, .. }) => Err(Error::new(
