@@ -14,6 +14,8 @@ import { tell } from "../ui/toasts.tsx";
 import { Editor, NEW, remove, unsaved } from "./document-editor.tsx";
 import { Heading, Note, Tools, useReturns } from "./extension-parts.tsx";
 
+const NOTES_SHOWN = 3;
+
 const SOURCES: Record<string, Phrase> = { project: "This project", user: "Yours", plugin: "Plugin" };
 
 export function Presets(): VNode {
@@ -160,7 +162,7 @@ export function Skills(): VNode {
           {skill.inPrompt && skill.inPrompt !== `${skill.name}: ${skill.description}` && (
             <small class="plain">{t("The model is told: {}", skill.inPrompt)}</small>
           )}
-          {skill.file && problemsOf(skill.file, skill.name)}
+          {skill.file && <Notes notes={problemsOf(skill.file, skill.name)} />}
           <small class="plain">
             {[t(SOURCES[skill.source] ?? "Plugin"), skill.file].filter(Boolean).join(" · ")}
           </small>
@@ -168,6 +170,16 @@ export function Skills(): VNode {
       ))}
       {files.rest(value?.editable)}
     </>
+  );
+}
+
+/** A skill has a note for each rule in its `allowed-tools`, so there may be dozens. */
+function Notes({ notes }: { notes: VNode[] }): VNode {
+  if (notes.length <= NOTES_SHOWN) return <>{notes}</>;
+  return (
+    <Fold summary={t("Parts that are changed or left out: {}", notes.length)}>
+      {() => <div class="extension-form">{notes}</div>}
+    </Fold>
   );
 }
 

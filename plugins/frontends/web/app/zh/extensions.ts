@@ -59,6 +59,7 @@ export const extensions = {
   "Open {}": "打开 {}",
   "Or paste a `claude mcp add` line, or JSON with `mcpServers`.":
     "也可以粘贴一行 `claude mcp add` 命令，或含 `mcpServers` 的 JSON。",
+  "Parts that are changed or left out: {}": "被改动或忽略的部分：{} 个",
   "Reconnect {}": "重新连接 {}",
   "Remove {}": "移除 {}",
   "Remove {}?": "移除 {}？",
