@@ -98,6 +98,7 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "agents.cancelInputs",
   "agents.close",
   "agents.configure",
+  "agents.comparePresets",
   "agents.withdraw",
   "agents.wait",
   "agents.list",
@@ -111,8 +112,27 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "approval.attended",
   "approval.hold",
   "approval.allow",
+  "changes.list",
+  "changes.read",
+  "changes.annotate",
+  "changes.message",
+  "changes.revert",
+  "changes.undo",
+  "changes.reverts",
   "clientTools.finish",
   "commands.list",
+  "commands.images",
+  "commit.status",
+  "commit.make",
+  "extensions.presets",
+  "extensions.presetTools",
+  "extensions.lostPreset",
+  "extensions.restorePreset",
+  "extensions.skills",
+  "extensions.read",
+  "extensions.create",
+  "extensions.write",
+  "extensions.remove",
   "fs.stat",
   "fs.locate",
   "fs.list",
@@ -133,6 +153,11 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "local.remove",
   "llm.providers",
   "llm.modelsWith",
+  "llm.connections",
+  "llm.disconnect",
+  "mcpServers.switch",
+  "mcpServers.remove",
+  "mcpServers.logOut",
   "overview.list",
   "overview.markRead",
   "web.serve",
@@ -141,10 +166,14 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "rewind.diff",
   "rewind.sessionDiff",
   "rewind.treeDiff",
+  "rewind.changed",
+  "rewind.contents",
   "sandbox.policy",
   "sandbox.wrapper",
   "sessionSearch.find",
+  "sessionSearch.count",
   "skills.list",
+  "skills.check",
   "store.read",
   "store.list",
   "store.lock",
@@ -156,6 +185,7 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "subagents.agentType",
   "subagents.model",
   "subprocess.resize",
+  "subprocess.programs",
   "terms.set",
   "trust.snapshot",
   "trust.review",
@@ -165,6 +195,15 @@ export const IDEMPOTENT: ReadonlySet<string> = new Set([
   "trust.parts",
   "trust.preview",
   "usage.read",
+  "userFiles.list",
+  "userFiles.open",
+  "userFiles.save",
+  "userFiles.compare",
+  "userTerminal.open",
+  "userTerminal.list",
+  "userTerminal.write",
+  "userTerminal.resize",
+  "userTerminal.close",
 ]);
 
 export const MODES: ReadonlyMap<string, Mode> = new Map([
@@ -443,6 +482,35 @@ export interface Methods {
     output: void;
     progress: never;
   };
+  /** What a form needs to know of an entry of the config. References stay as written, and secrets are hidden. */
+  "config/entry": {
+    input: { id: string };
+    output: ConfigOfEntry;
+    progress: never;
+  };
+  /** Changes values of one entry in the home's `config.toml`, all or none, and answers once its plugin has started with them. If a plugin that worked refuses them, the file is put back and the call fails. */
+  "config/change": {
+    input: {
+      id: string;
+      edits: ConfigEdit[];
+      /** From `config/entry`. If the table has changed since, and lacks the edits, the call fails with `CONFLICT`. */
+      stamp?: string;
+      /** Only check the edits, and say what they would do. */
+      preview?: boolean;
+    };
+    output: ConfigEffects;
+    progress: never;
+  };
+  /** Whether a value holds something that `config/get` would hide as a secret. */
+  "config/hides": {
+    input: {
+      /** As in `config/change`. */
+      path: string[];
+      value: unknown;
+    };
+    output: boolean;
+    progress: never;
+  };
   /** Reads the config and the plugins' files again now, without waiting for the watcher. */
   "config/reload": {
     input: object;
@@ -617,6 +685,15 @@ export interface Methods {
     input: object;
     output: Summary[];
     progress: never;
+  };
+  /** Streams the changes that this daemon makes to `sessions.list`, without end. A session is in it when it is made, named, moved or archived, when input joins its inbox or is dropped, and when a turn starts or ends. The first item comes at once. After an interruption, call again. */
+  "sessions.watch": {
+    input: {
+      /** The first item has all sessions. Otherwise it is empty. */
+      withList?: boolean;
+    };
+    output: void;
+    progress: SessionChanges;
   };
   /** A session's own subagents and forks, in the order of `sessions.list`. The session itself may be deleted. */
   "sessions.children": {
@@ -816,6 +893,12 @@ export interface Methods {
     output: void;
     progress: never;
   };
+  /** What a session could do under one preset that it cannot under another. It mounts both. */
+  "agents.comparePresets": {
+    input: { from: string; to: string };
+    output: PresetWidening;
+    progress: never;
+  };
   /** Takes input out of the inbox, unless a turn has taken it. */
   "agents.withdraw": {
     input: { session: string; key: string };
@@ -916,6 +999,8 @@ export interface Methods {
     input: {
       /** Left out, the questions of all sessions are streamed, and the caller is a frontend of none. */
       session?: string;
+      /** The caller stays attached while the user looks at something else. It makes no question wait while the session has an owner, so a script is not held up because someone has looked at its session. */
+      inBackground?: boolean;
     };
     output: void;
     progress: OpenQuestion[];
@@ -928,7 +1013,11 @@ export interface Methods {
   };
   /** Whether a frontend is attached to the session at this moment. One whose connection broke is not. */
   "approval.attended": {
-    input: { session: string };
+    input: {
+      session: string;
+      /** Leave out those that attached with `inBackground`. */
+      inForeground?: boolean;
+    };
     output: boolean;
     progress: never;
   };
@@ -950,6 +1039,59 @@ export interface Methods {
     output: void;
     progress: never;
   };
+  /** The changed files, without their lines. What the user has reverted is not in it. */
+  "changes.list": {
+    input: { session: string; span: ReviewSpan };
+    output: ReviewList;
+    progress: never;
+  };
+  /** The lines of up to 32 files. A large answer has only the first few of them. */
+  "changes.read": {
+    input: { session: string; files: WantedDiff[] };
+    output: ReviewDiff[];
+    progress: never;
+  };
+  /** Says what each line of some unified diffs is, such as those of tool calls. It takes 8 MiB of text. */
+  "changes.annotate": {
+    input: { texts: string[] };
+    output: AnnotatedDiff[];
+    progress: never;
+  };
+  /** Writes the message for some comments, with the numbers that their lines have in the files now. It sends nothing. */
+  "changes.message": {
+    input: { session: string; comments: ReviewComment[] };
+    output: ReviewMessage;
+    progress: never;
+  };
+  /** Puts a file or a hunk back to its old side, and tells the model. It fails with `CONFLICT` if the file is not its new side any more. */
+  "changes.revert": {
+    input: {
+      session: string;
+      /** A second call with the same key changes nothing. */
+      key: string;
+      file: ReviewFile;
+      /** Left out, the whole file, with its name and mode. */
+      hunk?: HunkRange;
+      /** Of the diff or the preview that the user saw. A hunk needs it. */
+      digest?: string;
+      /** Only checks that it can be done. */
+      preview?: boolean;
+    };
+    output: PastRevert;
+    progress: never;
+  };
+  /** It fails with `CONFLICT` if the file has changed since the revert. */
+  "changes.undo": {
+    input: { session: string; key: string };
+    output: PastRevert;
+    progress: never;
+  };
+  /** The session's last 100 reverts, oldest first. */
+  "changes.reverts": {
+    input: { session: string };
+    output: PastRevert[];
+    progress: never;
+  };
   /** Gives the session these tools for as long as the call is open. Open the session with the entry `client-tools` in its settings, and call in its scope. After an interruption, call again. While another client provides tools there, the error is `CONFLICT`. */
   "clientTools.provide": {
     input: { tools: { [key: string]: Tool } };
@@ -968,16 +1110,121 @@ export interface Methods {
     output: ListedCommand[];
     progress: never;
   };
-  /** Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`. A command that has to wait for the turn fails with `CONFLICT` and the data `{"waitsForTurn": true}`, and has done nothing. Cancelling the call stops the command. */
+  /** Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`, and with the data `{"isMessage": true}` if the line reads as a message, such as `/tmp is full`. A command that has to wait for the turn fails with `CONFLICT` and the data `{"waitsForTurn": true}`, and has done nothing. Cancelling the call stops the command. */
   "commands.run": {
     input: {
       session: string;
       line: string;
       /** The user has queued it, so any plugin's command has to wait for the turn. */
       afterTurn?: boolean;
+      /** The key with which the frontend will send the command's prompt. With it, `command/prompted` is logged. */
+      input?: string;
     };
     output: CommandOutcome;
     progress: CommandProgress;
+  };
+  /** Stores the images that a message for an open session names, as in `@shot.png`. Any other file that it names is for the agent to read. */
+  "commands.images": {
+    input: { session: string; text: string };
+    output: NamedImages;
+    progress: never;
+  };
+  /** What a commit could hold, and what it would run. It runs no program that a repository names. */
+  "commit.status": {
+    input: { session: string };
+    output: CommitStatus;
+    progress: never;
+  };
+  /** Has the session's model write a message for these files, and streams its pieces. It is a logged side request. */
+  "commit.draft": {
+    input: { session: string; files: CommitChoice[] };
+    output: string;
+    progress: string;
+  };
+  /** Commits these files, and leaves the rest of the index as it is. Streams what the hooks print. It fails with `CONFLICT` if `state` or a file's version is out of date, so a repeat never commits twice. Cancelling the call stops git. */
+  "commit.make": {
+    input: {
+      session: string;
+      state: string;
+      files: CommitChoice[];
+      message: string;
+    };
+    output: CommitMade;
+    progress: string;
+  };
+  /** Streams the file's text in pieces. It writes nothing, and the session need not be open. */
+  "export.read": {
+    input: { session: string; format: ExportFormat };
+    output: ExportedFile;
+    progress: string;
+  };
+  /** The shipped presets and then the user's, each with what is wrong with its file. */
+  "extensions.presets": {
+    input: object;
+    output: DescribedPresets;
+    progress: never;
+  };
+  /** The tools that a new session of that preset would have there, with the default model. */
+  "extensions.presetTools": {
+    input: { cwd: string; env: { [key: string]: string }; name: string };
+    output: PresetTool[];
+    progress: never;
+  };
+  /** Null if the session's preset exists. */
+  "extensions.lostPreset": {
+    input: { session: string };
+    output: LostPreset | null;
+    progress: never;
+  };
+  /** Puts back the file that `extensions.remove` has removed. One that is there stays. */
+  "extensions.restorePreset": {
+    input: { name: string };
+    output: void;
+    progress: never;
+  };
+  /** The skills of a new session in that directory, in detail. */
+  "extensions.skills": {
+    input: { cwd: string; env: { [key: string]: string } };
+    output: DescribedSkills;
+    progress: never;
+  };
+  /** Null if there is no such file. */
+  "extensions.read": {
+    input: {
+      /** An absolute path in the home's `presets` or `skills`. */
+      file: string;
+    };
+    output: ExtensionText | null;
+    progress: never;
+  };
+  /** A text with a mistake is refused, and so is a name whose file has another text. */
+  "extensions.create": {
+    input: { kind: ExtensionKind; name: string; text: string };
+    output: void;
+    progress: never;
+  };
+  /** Replaces a file's text, and keeps its BOM, line ends, mode and links. A text with a mistake is refused. Answers with the path of the copy, if it made one. */
+  "extensions.write": {
+    input: {
+      file: string;
+      text: string;
+      /** Of the text that the user started from, or absent if the file is gone. Otherwise the error is `CONFLICT`. */
+      digest?: string;
+      /** Keep a copy of the text that is replaced. */
+      keepsCopy?: boolean;
+    };
+    output: string | null;
+    progress: never;
+  };
+  /** Removes a preset, or a skill with its folder. It refuses the default preset, and one that another extends. */
+  "extensions.remove": {
+    input: {
+      file: string;
+      /** That of an earlier answer. Without it, nothing is removed. */
+      digest?: string;
+    };
+    output: ExtensionRemoval;
+    progress: never;
   };
   /** Looks at many paths in one call. One that is missing or hidden gives null. A symlink to such a path gives its own path, as `other`. */
   "fs.stat": {
@@ -1026,6 +1273,8 @@ export interface Methods {
       expect?: Expect;
       /** For this call alone, in place of the scope's. */
       permission?: Permission;
+      /** The user has typed the change. So it may drop a secret, and one that it adds is kept from the model. */
+      isTyped?: boolean;
     };
     output: Written;
     progress: never;
@@ -1163,6 +1412,18 @@ export interface Methods {
     output: BackgroundJob;
     progress: never;
   };
+  /** Streams what `insight.jobs` gives: now, and within a second of each change. */
+  "insight.watchJobs": {
+    input: { session: string };
+    output: void;
+    progress: BackgroundJob[];
+  };
+  /** Streams what `insight.job` gives: now, and after each change, a few times a second at most. It ends with the job. */
+  "insight.followJob": {
+    input: { session: string; id: string };
+    output: void;
+    progress: BackgroundJob;
+  };
   /** Says what `local.install` would do. It changes nothing, and uses the network only for a repository that is named. */
   "local.plan": {
     input: {
@@ -1213,8 +1474,35 @@ export interface Methods {
       credentials: Credentials;
       /** Its name at the provider. It becomes the default model. Left out, the provider's usual model is asked, and the default stays as it is. */
       model?: string;
+      /** `model` is only added to the provider's models, as for a server that lists none. */
+      keepsDefault?: boolean;
+      /** A new key with no `baseUrl` is for the address that the provider has now, from a variable or a login. */
+      keepsAddress?: boolean;
     };
     output: ConnectedModel;
+    progress: never;
+  };
+  /** The providers that are set up, in the order of `llm.models`. It does not use the network, and gives no secret. */
+  "llm.connections": {
+    input: {
+      /** The user's environment. */
+      env?: { [key: string]: string };
+    };
+    output: ProviderConnection[];
+    progress: never;
+  };
+  /** Removes a provider's stored key, its table in `config.toml`, and its models from the default and from `fallback`. */
+  "llm.disconnect": {
+    input: {
+      provider: string;
+      /** As `llm.connections` gave it. If the provider has another now, the call fails with `CONFLICT`. */
+      address?: string;
+      /** The user's environment. */
+      env?: { [key: string]: string };
+      /** Only say what would go. */
+      preview?: boolean;
+    };
+    output: ProviderRemoval;
     progress: never;
   };
   /** Sends a request of a few tokens to the default model and to each of `fallback`, all at once and with no retry. */
@@ -1226,15 +1514,81 @@ export interface Methods {
     output: CheckedModel[];
     progress: never;
   };
-  /** The user's own sessions that are open or unread, in the order of `ActiveStatus`. Its cost does not grow with the number of stored sessions, so a frontend can call it every second. */
+  /** Streams the servers of a new session in that directory, also those that do not run: now, and after each change. The workspace's own servers run for as long as the call does. */
+  "mcpServers.watch": {
+    input: { cwd: string; env: { [key: string]: string } };
+    output: void;
+    progress: ListedMcpServer[];
+  };
+  /** Adds servers to `config.toml`, or changes one. Each is started once first, and nothing is saved if one fails. That error has the data `{"maySkipCheck": true}` unless a server that works would be replaced. */
+  "mcpServers.save": {
+    input: {
+      cwd?: string;
+      env?: { [key: string]: string };
+      /** It may be empty if `target` has a name. */
+      name?: string;
+      /** A URL, a command line, a line such as `claude mcp add ...`, or JSON with `mcpServers`. */
+      target?: string;
+      headers?: McpValue[];
+      variables?: McpValue[];
+      /** To change a server, its `digest`. The error is `CONFLICT` if it has changed since. */
+      digest?: string;
+      /** Only say what would be saved. Nothing is run. */
+      preview?: boolean;
+      skipCheck?: boolean;
+    };
+    output: PlannedMcpServer[];
+    progress: never;
+  };
+  /** Enables or disables one server, and no other of its entry. */
+  "mcpServers.switch": {
+    input: { entry: string; name: string; enabled: boolean };
+    output: void;
+    progress: never;
+  };
+  /** Removes one server from `config.toml`. Its login is kept. */
+  "mcpServers.remove": {
+    input: { entry: string; name: string; digest: string };
+    output: void;
+    progress: never;
+  };
+  /** Streams the page that the user must open, and answers once the login is stored. */
+  "mcpServers.logIn": {
+    input: { cwd: string; env: { [key: string]: string }; name: string };
+    output: void;
+    progress: McpLoginPage;
+  };
+  /** For a browser on another machine: the address of the login's last page, which did not load there. */
+  "mcpServers.finishLogin": {
+    input: { name: string; url: string };
+    output: void;
+    progress: never;
+  };
+  /** Answers with a sentence for each token that could not be revoked. */
+  "mcpServers.logOut": {
+    input: { cwd: string; env: { [key: string]: string }; name: string };
+    output: string[];
+    progress: never;
+  };
+  /** The user's own sessions that are open, unread or interrupted, in the order of `ActiveStatus`. Its cost does not grow with the number of stored sessions, so a frontend can call it every second. */
   "overview.list": {
     input: object;
     output: ActiveSession[];
     progress: never;
   };
+  /** Streams the overview: now, and after each change. After an interruption, call again. A session that runs meanwhile with no frontend in the foreground, such as a script's, stays listed until it is read, also once it is closed. The newest 200 of the closed ones are kept. */
+  "overview.watch": {
+    input: object;
+    output: void;
+    progress: OverviewUpdate;
+  };
   /** The user has seen the turns that have ended. A frontend calls it as it leaves a session that stays open, or that may have been unread. */
   "overview.markRead": {
-    input: { session: string };
+    input: {
+      session: string;
+      /** The last turn that was shown. A later one stays unread. */
+      turn?: number;
+    };
     output: void;
     progress: never;
   };
@@ -1274,6 +1628,8 @@ export interface Methods {
       all?: boolean;
       /** Changes nothing, and answers with what would be done. */
       preview?: boolean;
+      /** The `digest` of a preview. If the call would now do anything else, it fails with `CONFLICT`. */
+      expect?: string;
     };
     output: Rewound;
     progress: never;
@@ -1288,6 +1644,8 @@ export interface Methods {
       all?: boolean;
       /** Changes nothing, and answers with what would be done. */
       preview?: boolean;
+      /** The `digest` of a preview. If the call would now do anything else, it fails with `CONFLICT`. */
+      expect?: string;
     };
     output: Rewound;
     progress: never;
@@ -1315,6 +1673,23 @@ export interface Methods {
       against?: string;
     };
     output: TurnDiff;
+    progress: never;
+  };
+  /** The files of one of those diffs, all of them and with no text. */
+  "rewind.changed": {
+    input: { session: string; span: ReviewSpan };
+    output: ReviewList;
+    progress: never;
+  };
+  /** The content of sides that `rewind.changed` gave, of snapshots and commits. A large answer has only the first few. */
+  "rewind.contents": {
+    input: {
+      session: string;
+      sides: WantedSide[];
+      /** For one side. More than 7 MiB counts as that. */
+      maxBytes: number;
+    };
+    output: SideContent[];
     progress: never;
   };
   /** The policy of the call's scope. Callers keep it while the scope's revision stays the same, so it must follow from the scope's data and from config alone. */
@@ -1345,10 +1720,26 @@ export interface Methods {
     output: FoundSession[];
     progress: never;
   };
+  /** As `sessionSearch.find`, with the number of all the sessions that match. */
+  "sessionSearch.count": {
+    input: { query: string; limit?: number };
+    output: SessionHits;
+    progress: never;
+  };
   /** An open session's skills, and the commands in the user's files. */
   "skills.list": {
-    input: { session: string };
+    input: {
+      session: string;
+      /** Also give each skill's `inPrompt`, and among the problems all that is changed or left out of a skill. */
+      inDetail?: boolean;
+    };
     output: SkillList;
+    progress: never;
+  };
+  /** Fails with the reason why a skill's file with this text could not be read. */
+  "skills.check": {
+    input: { text: string };
+    output: void;
     progress: never;
   };
   /** Adds events, all or none, also in a crash. It takes the log's lock, and keeps it. The first event must follow the log's last, or the error is `CONFLICT`; at position 0 it makes the log. */
@@ -1478,6 +1869,12 @@ export interface Methods {
     output: void;
     progress: never;
   };
+  /** What a process runs: itself first, then those that it has started, without their descendants. */
+  "subprocess.programs": {
+    input: { process: string };
+    output: RunningProgram[];
+    progress: never;
+  };
   /** Binds an input to terms. Call it for an open session, and send the input only once this has succeeded. Wrong terms fail with `INVALID_PARAMS` or `NO_PRICE`. A later call for the same input replaces them. They hold for the turn that takes the input, the subagents that this starts at any depth, and the turns that their reports start. Other input in the session is not bound. Also the data of the log's `terms/set`. */
   "terms.set": {
     input: {
@@ -1554,6 +1951,46 @@ export interface Methods {
     output: Spending;
     progress: never;
   };
+  /** The first entries of a folder: its folders and then the rest, each by name. */
+  "userFiles.list": {
+    input: {
+      session: string;
+      path: string;
+      /** At most 5,000 are given. */
+      limit: number;
+    };
+    output: UserFolder;
+    progress: never;
+  };
+  /** As much of a file as a frontend can show at once. */
+  "userFiles.open": {
+    input: {
+      session: string;
+      path: string;
+      /** The first line to give, if the text is too large to give whole. */
+      from?: number;
+    };
+    output: UserFile;
+    progress: never;
+  };
+  /** Stores the user's edit of a file in the workspace, also if the session is read-only, and tells the model that the file has changed. Only a client of the socket may call it. It fails with `CONFLICT` if the file has neither this version nor, as after a repeat, this text. */
+  "userFiles.save": {
+    input: {
+      session: string;
+      path: string;
+      text: string;
+      /** The one that was edited. Left out, the file must not exist. */
+      version?: string;
+    };
+    output: UserFile;
+    progress: never;
+  };
+  /** What saving this text would do to the file as it is now. */
+  "userFiles.compare": {
+    input: { session: string; path: string; text: string };
+    output: UserFileComparison;
+    progress: never;
+  };
   /** Runs a command in an open session's world and directory, with no sandbox, also during a turn. Only a client of the socket may call it, and only with what the user has typed. Cancelling the call stops the command, which is logged all the same. */
   "userShell.run": {
     input: {
@@ -1564,6 +2001,75 @@ export interface Methods {
     };
     output: ShellRan;
     progress: CommandProgress;
+  };
+  /** Starts a shell in an open session's directory. If the session has a terminal with this id, that is the answer. */
+  "userTerminal.open": {
+    input: {
+      session: string;
+      /** The caller makes it up: up to 64 letters, digits and dashes. */
+      id: string;
+      /** From 2 to 500 rows, and from 10 to 500 columns. */
+      size: SubprocessSize;
+    };
+    output: UserTerminal;
+    progress: never;
+  };
+  /** A session's terminals, oldest first. */
+  "userTerminal.list": {
+    input: { session: string };
+    output: UserTerminal[];
+    progress: never;
+  };
+  /** Streams that list: now, and after each change. */
+  "userTerminal.watch": {
+    input: { session: string };
+    output: void;
+    progress: UserTerminal[];
+  };
+  /** Streams what to draw. The call ends after about 128 kB. Draw that, then call again with the last `position`, so that a flood never piles up on its way to a slow client. */
+  "userTerminal.attach": {
+    input: {
+      session: string;
+      id: string;
+      /** Without it, or if it is too far back, the stream starts with the whole screen. */
+      from?: number;
+    };
+    output: void;
+    progress: TerminalOutput;
+  };
+  /** Types into a terminal. A write is taken only if it is its writer's next, so a repeat does no harm, and nothing that follows a lost write is taken. One with no data is never taken, and so only asks for the receipt. */
+  "userTerminal.write": {
+    input: {
+      session: string;
+      id: string;
+      /** The caller makes it up, like an id. */
+      writer: string;
+      /** A writer's first is 0. */
+      number: number;
+      /** At most 1 MiB may wait for the program to read it. */
+      data: Bytes;
+      /** It is not taken after this time, by the clock of the receipts. Keys that a stalled connection delivers late would otherwise run when nobody expects it. */
+      expires?: number;
+    };
+    output: TerminalReceipt;
+    progress: never;
+  };
+  /** A terminal has one size, for all who show it. */
+  "userTerminal.resize": {
+    input: { session: string; id: string; size: SubprocessSize };
+    output: void;
+    progress: never;
+  };
+  /** Ends a terminal and all that runs in it, and answers with an empty list. If a program runs in it that `ending` does not name, nothing is ended, and the answer names all that run. The shell itself does not count. */
+  "userTerminal.close": {
+    input: {
+      session: string;
+      id: string;
+      /** The programs that the user has agreed to end. */
+      ending?: string[];
+    };
+    output: string[];
+    progress: never;
   };
 }
 
@@ -2237,6 +2743,31 @@ export type Definition = {
   payload?: unknown;
 };
 
+export type ConfigOfEntry = {
+  /** Its `config` table in the home's `config.toml`. */
+  written: { [key: string]: unknown };
+  /** What its plugin gets: with the defaults and the other layers. */
+  effective: { [key: string]: unknown };
+  /** It changes when the entry's table in `config.toml` does, and when the daemon restarts. */
+  stamp: string;
+};
+
+export type ConfigEdit = {
+  /** Within the entry's table, such as `["config", "retries"]` or `["disabled"]`. */
+  path: string[];
+  /** Null removes it. */
+  value?: unknown;
+};
+
+export type ConfigEffects = {
+  /** The keys of its config that may allow more than before. `disabled` means that it had guards or restrictions. */
+  widens: string[];
+  /** The entries that stop with it, since they need its services. */
+  stops: string[];
+  /** Why an edit has no effect, or why the entry still does not run. */
+  notes: string[];
+};
+
 export type Level = "info" | "warn" | "error";
 
 export type Status = {
@@ -2696,7 +3227,7 @@ export type Summary = {
   /** Milliseconds since 1970. */
   created: number;
   updated: number;
-  /** Until one is given, the start of the first input. */
+  /** Until one is given, the start of the first input. While no input has had text, it is `(image)`. */
   title?: string;
   archived: boolean;
   parent?: string;
@@ -2706,6 +3237,8 @@ export type Summary = {
 };
 
 export type ForkPoint = { session: string; position: number };
+
+export type SessionChanges = { changed: Summary[]; deleted: string[] };
 
 /** An event that is yet to be appended. */
 export type NewEvent = {
@@ -3216,7 +3749,21 @@ export type Opened = {
   resumed?: boolean;
 };
 
-export type LiveAgent = { session: string; parent?: string; running: boolean };
+/** With both lists empty, the change widens nothing. */
+export type PresetWidening = {
+  /** The new tools that fetch or have side effects, unless the old preset has a tool of the same kind. */
+  tools: string[];
+  /** The entries of either preset that guard or confine calls, by their full ids. What the old one's forbid is no longer forbidden, and the new one's can lift a restriction. */
+  guards: string[];
+};
+
+export type LiveAgent = {
+  session: string;
+  parent?: string;
+  running: boolean;
+  /** A client such as `dshd run` has tied its work to itself, with `agents.own`. */
+  isOwned?: boolean;
+};
 
 /** What is under way, and would end if its session were closed or the daemon stopped. */
 export type ListWork = {
@@ -3387,6 +3934,177 @@ export type OpenQuestion = {
   question: Question;
 };
 
+export type ReviewSpan =
+  | { kind: "turn"; turn: number }
+  | { kind: "session" }
+  /** The work tree, from where `HEAD` parted from `base`. With `HEAD`, that is all that is not committed. Left out, it is the repository's main branch. */
+  | { kind: "branch"; base?: string };
+
+export type ReviewList = {
+  files?: ReviewFile[];
+  /** The first few paths that the agent changed and no snapshot has, since they are ignored or too large. */
+  unsaved?: string[];
+  unsavedCount?: number;
+  /** Of a branch: what it is compared with. Absent if the directory is in no repository. */
+  base?: string;
+  /** Of a branch: the commit that it starts from. Absent before the first commit. */
+  commit?: string;
+  /** Of a branch: the repository's newest branches. */
+  branches?: string[];
+  /** For the user: what else it lacks. */
+  notes?: string[];
+};
+
+export type ReviewFile = {
+  /** Of a file that was renamed, the new one. */
+  path: string;
+  oldPath?: string;
+  change: FileChange;
+  old?: ReviewSide;
+  new?: ReviewSide;
+  /** In lines. They are absent if the content is withheld, and for the later files of a very large change. */
+  added?: number;
+  removed?: number;
+  withheld?: Withheld;
+  /** It changes when either side does. */
+  stamp: string;
+};
+
+export type FileChange =
+  | "added" | "deleted" | "renamed"
+  /** Also any kind that the reader does not know. */
+  | "modified";
+
+/** A file before or after the change. */
+export type ReviewSide = {
+  place: SidePlace;
+  /** In a snapshot or a revert, the BLAKE3 of the content, in hex. Empty if the file may hold secrets. */
+  id: string;
+  /** The kind and the permissions, as in `stat` and git: 0o100644 is a file, and 0o120000 a symlink. */
+  mode: number;
+};
+
+export type SidePlace =
+  | "snapshot" | "commit"
+  /** The file as it is. */
+  | "disk"
+  /** What a revert made of it. */
+  | "revert";
+
+export type Withheld =
+  | "binary" | "too-large"
+  /** It may hold secrets. */
+  | "secret";
+
+export type WantedDiff = {
+  file: ReviewFile;
+  /** Left out, 500. */
+  maxLines?: number;
+  /** Unchanged lines to give too, by their old numbers. */
+  context?: LineSpan[];
+  /** The `lines` of comments. They are looked for, and given too. */
+  quotes?: ReviewLine[][];
+};
+
+export type LineSpan = {
+  /** From 1. */
+  from: number;
+  count: number;
+};
+
+/** An added line has no `old` number, and a removed line no `new` one. */
+export type ReviewLine = {
+  old?: number;
+  new?: number;
+  /** Without its end. It has U+FFFD for what is not UTF-8. */
+  text: string;
+  /** The changed words: each start and end in `text`, in UTF-16 units. */
+  marks?: number[][];
+  /** How many bytes of a long line are left out. */
+  cut?: number;
+  /** Only of a changed line whose end differs from that of others. */
+  end?: LineEnding;
+};
+
+export type LineEnding = "crlf" | "missing";
+
+export type ReviewDiff = {
+  hunks: ReviewHunk[];
+  /** The unchanged lines after the last hunk, by their old numbers. */
+  hidden?: LineSpan;
+  /** How many lines `maxLines` has left out. */
+  more: number;
+  added: number;
+  removed: number;
+  /** Where each of `quotes` is now. Null if those lines have changed. */
+  quotes: (QuotedLines | null)[];
+  /** Names the bytes that were compared, for `changes.revert`. */
+  digest?: string;
+  withheld?: Withheld;
+  /** Why it could not be read. */
+  problem?: string;
+};
+
+export type ReviewHunk = {
+  /** The unchanged lines before it, by their old numbers. */
+  hidden?: LineSpan;
+  /** The last line before it that looks like the start of a function or a section. */
+  heading?: string;
+  /** Absent if it has only unchanged lines, or not all of its changes. */
+  range?: HunkRange;
+  lines: ReviewLine[];
+};
+
+/** From a hunk's first change to its last. */
+export type HunkRange = { old: LineSpan; new: LineSpan };
+
+export type QuotedLines = {
+  lines: LineSpan;
+  /** The numbers are old ones, since only removed lines are quoted. */
+  isOld: boolean;
+};
+
+export type AnnotatedDiff = {
+  /** One for each of the first 10,000 lines. Only a line feed ends a line. */
+  lines: AnnotatedLine[];
+  added: number;
+  removed: number;
+};
+
+export type AnnotatedLine = {
+  kind: DiffLineKind;
+  /** The old one of a removed line, and otherwise the new one. */
+  number?: number;
+  /** As in a `ReviewLine`. They count from after the line's sign. */
+  marks?: number[][];
+};
+
+export type DiffLineKind =
+  | "added" | "removed" | "same" | "hunk" | "meta"
+  /** It names a file. */
+  | "name";
+
+export type ReviewComment = {
+  path: string;
+  /** As `changes.read` gave them. */
+  lines: ReviewLine[];
+  text: string;
+};
+
+export type ReviewMessage = {
+  /** In Markdown. */
+  text: string;
+};
+
+export type PastRevert = {
+  key: string;
+  path: string;
+  /** Of a hunk: its lines before the revert. */
+  lines?: LineSpan;
+  digest: string;
+  isUndone: boolean;
+};
+
 export type ToolRequest =
   /** The session has the tools. This comes first. */
   | { type: "ready" }
@@ -3430,6 +4148,14 @@ export type CommandProgress =
   /** The next piece of a program's output. */
   | { output: string };
 
+export type NamedImages = {
+  images: Image[];
+  /** A path and a cause, for each image that cannot be attached. */
+  refused: string[];
+  /** The session's model, if it is known to take no images. */
+  textOnlyModel?: string;
+};
+
 /** A command as the user typed it. */
 export type CommandLine = {
   session: string;
@@ -3437,6 +4163,177 @@ export type CommandLine = {
   name: string;
   /** All that follows the name, trimmed. */
   arguments: string;
+};
+
+export type CommitStatus = {
+  /** It changes with the repository, its `HEAD`, its branch and `programs`. */
+  state: string;
+  /** The top of the work tree. */
+  root: string;
+  /** Absent if `HEAD` is detached. */
+  branch?: string;
+  /** Absent before the first commit. */
+  head?: string;
+  /** Why no commit can be made. */
+  obstacle?: CommitObstacle;
+  /** At most 5,000, with the staged ones first. */
+  files: CommitFile[];
+  /** How many more have changed: past that limit, repositories of their own, and names that are not UTF-8. */
+  leftOut: number;
+  /** What the commit runs outside the sandbox. A frontend must show these. */
+  programs: CommitProgram[];
+};
+
+export type CommitObstacle =
+  | "no-repository" | "no-identity" | "merge" | "rebase" | "cherry-pick" | "revert" | "conflicts"
+  /** A staged file's name is not UTF-8. */
+  | "staged-name";
+
+export type CommitFile = {
+  /** From the top of the work tree. */
+  path: string;
+  change: FileChange;
+  isStaged: boolean;
+  /** The work tree differs from the index. */
+  isUnstaged: boolean;
+  /** By its name, or because the sandbox hides it. The model that drafts does not see its content. */
+  looksSecret: boolean;
+  /** It goes in unless the user says otherwise: what is staged or, if nothing is, all. Never a secret. */
+  isSuggested: boolean;
+  /** It changes with the file, and with what is staged of it. */
+  version: string;
+};
+
+export type CommitProgram = {
+  /** A hook's path, or a setting of git with its value. */
+  name: string;
+  /** It is a hook among the project's own files, which the agent can change. */
+  isInWorkTree: boolean;
+};
+
+/** A file that goes in, as `commit.status` gave it. */
+export type CommitChoice = {
+  path: string;
+  version: string;
+  /** Of a partly staged file, the rest goes in too. */
+  isWhole?: boolean;
+};
+
+export type CommitMade = {
+  /** Abbreviated. */
+  id: string;
+  subject: string;
+  /** What went wrong after the commit was made. */
+  warning?: string;
+};
+
+export type ExportFormat =
+  /** The conversation. Turns that a rewind took back are marked. */
+  | "markdown"
+  /** Each event of the log on a line. */
+  | "jsonl";
+
+export type ExportedFile = {
+  /** A name for it, with no folder. */
+  name: string;
+};
+
+export type DescribedPresets = {
+  /** The one that new sessions get. It may not exist. */
+  default?: string;
+  presets: DescribedPreset[];
+};
+
+export type DescribedPreset = {
+  name: string;
+  description: string;
+  /** Absent for a shipped one. */
+  file?: string;
+  /** Its first mistake, if it has any. */
+  problem?: string;
+  /** Its patterns for tools that match none now. */
+  warnings: string[];
+};
+
+export type PresetTool = {
+  name: string;
+  description: string;
+  /** As in `tools.list`. */
+  deferred: boolean;
+  /** The size of its schema as JSON. */
+  bytes: number;
+};
+
+export type LostPreset = {
+  name: string;
+  /** `extensions.remove` has kept its text. */
+  canRestore: boolean;
+  /** To open the session with, beside another preset: read-only, and no tool that its last request lacked. */
+  settings: Settings;
+};
+
+export type DescribedSkills = {
+  list: SkillList;
+  /** The files in the list that this service can edit. */
+  editable: string[];
+  /** The default preset, if it hides all skills. */
+  hiddenBy?: string;
+};
+
+export type SkillList = {
+  /** In the order of their precedence. */
+  skills?: ListedSkill[];
+  /** The files that are broken, left out or renamed. */
+  problems?: Part[];
+};
+
+export type ListedSkill = {
+  name: string;
+  description: string;
+  /** `project`, `user` or `plugin`. */
+  source: string;
+  file?: string;
+  /** What starts it, without the slash. Absent if the user cannot. */
+  command?: string;
+  isForModel: boolean;
+  /** Its line in the prompt's list of skills, if it has one now. */
+  inPrompt?: string;
+};
+
+/** One thing that a user's file asks for. All of its text may be a stranger's. */
+export type Part = {
+  file: string;
+  /** Such as ``the deny rule `Bash(rm:*)` ``. */
+  what: string;
+  status: PartStatus;
+  /** How it is changed, or why it is left out. */
+  reason?: string;
+};
+
+export type PartStatus =
+  | "honoured" | "changed" | "left-out"
+  /** It has a mistake that the user can fix. */
+  | "broken";
+
+export type ExtensionText = {
+  text: string;
+  digest: string;
+  /** A key or a token is written in it. */
+  hasSecret: boolean;
+};
+
+export type ExtensionKind = "preset" | "skill";
+
+export type ExtensionRemoval = {
+  digest: string;
+  /** The files that go. A link goes without its target. */
+  files: string[];
+  /** The titles of the sessions that use the preset. */
+  sessions: string[];
+  /** How many older sessions were not looked at. */
+  uncheckedSessions: number;
+  /** A shipped preset of that name takes its place. */
+  isReplaced: boolean;
 };
 
 export type Info = {
@@ -3714,6 +4611,37 @@ export type ConnectedModel = {
   warnings: string[];
 };
 
+export type ProviderConnection = {
+  name: string;
+  /** For people, such as `Anthropic (Claude)`. */
+  title: string;
+  /** Its base URL, without a login or a query. */
+  address?: string;
+  /** Where the key in use is, as in `llm.access`. Absent if none is sent. */
+  keySource?: string;
+  /** The file with its stored key, if it has one. That key is in use only if `keySource` is the same. */
+  keyFile?: string;
+  /** `llm.connect` can store a key for it. */
+  takesKey: boolean;
+  /** Why no request can be sent. */
+  error?: Error;
+};
+
+export type ProviderRemoval = {
+  /** The file that loses its key. */
+  keyFile?: string;
+  /** The keys that `config.toml` loses or has changed, within the config of `llm`. */
+  settings: string[];
+  /** The default model, if it is this provider's. */
+  defaultModel?: string;
+  /** The keys of config that still name one of its models afterwards. */
+  namedBy: string[];
+  /** The titles of the sessions that have chosen one of its models. Only a preview has them, and it looks at the 30 newest. */
+  sessions: string[];
+  /** What keeps it set up all the same: `$NAME`, or a key of another layer of config. */
+  keptBy: string[];
+};
+
 export type CheckedModel = {
   /** `PROVIDER/MODEL`. */
   model: string;
@@ -3738,11 +4666,88 @@ export type Elicited = {
 
 export type ElicitAction = "accept" | "cancel" | "decline";
 
+export type ListedMcpServer = {
+  name: string;
+  entry: string;
+  source: McpServerSource;
+  /** Where it is written, if that is known. */
+  file?: string;
+  state: McpServerState;
+  /** Why it does not run, or else which of its parts are left out. */
+  reason?: string;
+  /** Its URL or its command line, with `(hidden)` for each secret. */
+  target?: string;
+  headers: McpValue[];
+  variables: McpValue[];
+  /** Those that the model gets. */
+  tools: McpServerTool[];
+  /** How many more it has, which the default preset hides. */
+  hiddenTools: number;
+  isLoggedIn: boolean;
+  canSwitch: boolean;
+  canEdit: boolean;
+  /** Of its lines in `config.toml`. Only a server that has one can be removed. */
+  digest?: string;
+};
+
+export type McpServerSource =
+  | "preset" | "project"
+  /** The home's `config.toml`. */
+  | "config"
+  /** One of an entry's `files`. */
+  | "file"
+  /** A bundle, a profile, a patch or a plugin. */
+  | "other"
+  /** Claude Code's own file, or one of its plugins. */
+  | "claude";
+
+export type McpServerState =
+  | "connecting" | "connected" | "needs-login" | "failed" | "disabled"
+  /** Another server has its name. */
+  | "shadowed"
+  /** It is in a project's file that the user has not trusted. */
+  | "untrusted";
+
+/** A header or a variable. */
+export type McpValue = {
+  name: string;
+  /** In a list it is absent unless it only names variables. In a save, absent keeps the value that it has. */
+  value?: string;
+};
+
+export type McpServerTool = {
+  /** As the model calls it. */
+  name: string;
+  description: string;
+};
+
+export type PlannedMcpServer = {
+  name: string;
+  /** As in a list. */
+  target: string;
+  /** The command lines that will run as the user, outside the sandbox. */
+  commands: string[];
+  /** The names of its headers and variables. */
+  values: string[];
+  /** The parts of what was given that are left out. */
+  leftOut: string[];
+};
+
+export type McpLoginPage = {
+  /** It is https, or on this machine. */
+  url: string;
+  scopes: string[];
+};
+
 export type ActiveSession = {
   session: string;
   status: ActiveStatus;
   /** Its open questions and those of its subagents, oldest first. */
   questions: OpenQuestion[];
+  /** The number of its last turn. */
+  turn?: number;
+  /** When that started, in milliseconds since 1970. Present while it runs. */
+  started?: number;
   /** How its last turn ended. Absent while one is open. */
   outcome?: Outcome;
   /** The start of that turn's answer or error. */
@@ -3753,10 +4758,20 @@ export type ActiveStatus =
   | "idle"
   /** A question is open. */
   | "waiting"
-  /** A turn has ended since the user last looked, and no frontend is attached. */
+  /** It has a turn, and is not open in this daemon, as after a crash. The turn goes on once it is opened. */
+  | "interrupted"
+  /** A turn has ended since the user last looked, and no frontend is attached in the foreground. */
   | "unread"
+  /** As `Unread`, and that turn failed. */
+  | "failed"
   /** It or one of its subagents has a turn. */
   | "running";
+
+export type OverviewUpdate = {
+  /** As `overview.list` and `agents.list` give them. */
+  sessions: ActiveSession[];
+  agents: LiveAgent[];
+};
 
 export type PageAddress = {
   port: number;
@@ -3817,6 +4832,8 @@ export type Rewound = {
   kept?: KeptFile[];
   /** What git keeps and is not as it was then: each is put back, or says why it stays. */
   refs?: RewoundRef[];
+  /** Of a preview: it stands for the turns and rewinds so far, and for the files and refs that would change. */
+  digest?: string;
 };
 
 export type KeptFile = { path: string; reason: KeptReason };
@@ -3886,15 +4903,14 @@ export type DiffPart = {
   withheld?: Withheld;
 };
 
-export type FileChange =
-  | "added" | "deleted" | "renamed"
-  /** Also any kind that the reader does not know. */
-  | "modified";
+export type WantedSide = { path: string; side: ReviewSide };
 
-export type Withheld =
-  | "binary" | "too-large"
-  /** It may hold secrets. */
-  | "secret";
+export type SideContent =
+  | "too-large"
+  /** Of a symlink, its target. */
+  | { data: Bytes }
+  /** The file has changed again, or its snapshot was removed. */
+  | "gone";
 
 /** Its paths are as `fs` takes them, and each covers what is beneath it, up to the next that is named. The permission `full` lifts all that it says of paths and the network. */
 export type Policy = {
@@ -3956,7 +4972,14 @@ export type FoundSession = {
   /** The position of the event that matches best, and its text around the match. */
   seq: number;
   excerpt: string;
+  /** The words of the excerpt that match, in order. */
+  matches?: ExcerptMatch[];
 };
+
+/** Counted in Unicode code points. `end` is not part of it. */
+export type ExcerptMatch = { start: number; end: number };
+
+export type SessionHits = { hits: FoundSession[]; total: number };
 
 export type Translation = {
   /** For the session's scope, by id. The workspace's config may have an entry of the same id, whose keys win. */
@@ -4046,21 +5069,6 @@ export type ListedAgentType = {
   source?: string;
 };
 
-/** One thing that a user's file asks for. All of its text may be a stranger's. */
-export type Part = {
-  file: string;
-  /** Such as ``the deny rule `Bash(rm:*)` ``. */
-  what: string;
-  status: PartStatus;
-  /** How it is changed, or why it is left out. */
-  reason?: string;
-};
-
-export type PartStatus =
-  | "honoured" | "changed" | "left-out"
-  /** It has a mistake that the user can fix. */
-  | "broken";
-
 export type WorkspaceFile = {
   workspace: string;
   /** From the workspace. */
@@ -4093,24 +5101,6 @@ export type TrustedSnapshot = {
   workspace: string;
   /** A folder on the daemon's machine. It holds the files as they were when trusted, each at its path in the workspace, such as `.mcp.json`. Other content gets another folder. */
   path: string;
-};
-
-export type SkillList = {
-  /** In the order of their precedence. */
-  skills?: ListedSkill[];
-  /** The files that are broken, left out or renamed. */
-  problems?: Part[];
-};
-
-export type ListedSkill = {
-  name: string;
-  description: string;
-  /** `project`, `user` or `plugin`. */
-  source: string;
-  file?: string;
-  /** What starts it, without the slash. Absent if the user cannot. */
-  command?: string;
-  isForModel: boolean;
 };
 
 export type KeysAnswer = {
@@ -4188,7 +5178,7 @@ export type Command = {
   isShell?: boolean;
   /** The user wrote it, as a hook, so the policy's `denials` do not bind it. */
   isUsersOwn?: boolean;
-  /** The user has just typed it. With the permission `full`, it also gets the secret variables, and its output has a placeholder for each known secret. */
+  /** The user has just typed it. With the permission `full`, it also gets the secret variables, and its output has a placeholder for each known secret. In a terminal it has as many stars. */
   isTyped?: boolean;
 };
 
@@ -4237,6 +5227,13 @@ export type Activity =
   | { started: { process: string } }
   | { stdout: Bytes }
   | { stderr: Bytes };
+
+export type RunningProgram = {
+  /** Such as `vim`. It has no arguments, which might hold a secret. */
+  name: string;
+  /** It gets what is typed into the terminal. */
+  isForeground: boolean;
+};
 
 export type Terms = {
   /** The most steps, those of subagents too. */
@@ -4322,6 +5319,68 @@ export type TermReached = {
 
 export type Term = "max-steps" | "max-cost" | "timeout" | "output-schema";
 
+export type UserFolder = {
+  entries: UserFolderEntry[];
+  /** With those that were left out. */
+  total: number;
+};
+
+export type UserFolderEntry = {
+  name: string;
+  kind: FileKind;
+  /** By git. */
+  isIgnored: boolean;
+};
+
+export type UserFile = {
+  /** Absolute, with no symlinks. */
+  path: string;
+  kind: UserFileKind;
+  size: number;
+  /** As `fs.stat` gave it before the file was read. */
+  modified: number;
+  /** Present if it can be saved. */
+  version?: string;
+  /** With no BOM, and LF for CRLF. */
+  text?: string;
+  /** Such as `UTF-16LE`, `BOM` or `CRLF`: how the bytes differ from `text`. A save keeps that. */
+  format: string[];
+  /** Present for the kind `part`. */
+  part?: UserFilePart;
+  /** A `data:` address. An SVG file has this and a `text`. */
+  image?: string;
+  /** So a frontend should not store an edit of it. */
+  mayHoldSecrets: boolean;
+  /** `text` has placeholders for secrets. A save puts their values back. */
+  hasPlaceholders: boolean;
+};
+
+export type UserFileKind =
+  | "text" | "image" | "binary" | "folder"
+  /** Some lines of a text that is large, or has a very long line. */
+  | "part"
+  /** A text in neither UTF-8 nor UTF-16. It has U+FFFD for the bytes that cannot be read. */
+  | "unknown-encoding"
+  /** A device, a socket, a pipe or a broken link. */
+  | "other";
+
+export type UserFilePart = {
+  /** The number of its first line. */
+  from: number;
+  lines: number;
+  /** How many lines the file has, if that is known. */
+  total?: number;
+  /** How many of its lines have lost their end. */
+  cutLines: number;
+};
+
+export type UserFileComparison = {
+  /** A unified diff. */
+  diff: string;
+  /** Absent if there is no such file. */
+  version?: string;
+};
+
 /** Also the data of the log's `shell/ran`. */
 export type ShellRan = {
   command: string;
@@ -4330,6 +5389,34 @@ export type ShellRan = {
   output: string;
   /** Absent if it was stopped. */
   exit?: Exit;
+};
+
+export type UserTerminal = {
+  id: string;
+  /** Tells it from the session's other terminals. The first is 1. */
+  number: number;
+  /** The name of the program in its foreground, such as `bash` or `vim`. It follows a change within a second. */
+  program: string;
+  /** How its shell ended. Absent while that runs. Its screen can be read until it is closed. */
+  end?: string;
+};
+
+export type TerminalOutput = {
+  /** Where to go on from, once this is drawn. */
+  position: number;
+  /** The size to draw it at. */
+  size: SubprocessSize;
+  /** Reset the terminal first: the text draws the scrollback and the whole screen. */
+  isWhole: boolean;
+  /** For an xterm, with no sequence cut in two. The service answers queries itself, and takes them out, as it does titles, links and writes to the clipboard. A known secret is replaced by stars. */
+  text: string;
+};
+
+export type TerminalReceipt = {
+  /** How many of this writer's writes have been taken, which is also the number of its next. */
+  taken: number;
+  /** The service's clock, in milliseconds. */
+  time: number;
 };
 
 export type WebHit = {

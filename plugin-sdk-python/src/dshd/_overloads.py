@@ -97,6 +97,15 @@ class CallTable(typing.Protocol):
     def __call__(self, name: Literal["config/set"], params: ConfigSetParams, /) -> _call.Call[None, None]:
         "Changes one value in the home's `config.toml`, and applies the file. Null removes the value."
     @overload
+    def __call__(self, name: Literal["config/entry"], params: ConfigEntryParams, /) -> _call.Call[ConfigOfEntry, None]:
+        "What a form needs to know of an entry of the config. References stay as written, and secrets are hidden."
+    @overload
+    def __call__(self, name: Literal["config/change"], params: ConfigChangeParams, /) -> _call.Call[ConfigEffects, None]:
+        "Changes values of one entry in the home's `config.toml`, all or none, and answers once its plugin has started with them. If a plugin that worked refuses them, the file is put back and the call fails."
+    @overload
+    def __call__(self, name: Literal["config/hides"], params: ConfigHidesParams, /) -> _call.Call[bool, None]:
+        "Whether a value holds something that `config/get` would hide as a secret."
+    @overload
     def __call__(self, name: Literal["config/reload"], params: dict[str, Any] = ..., /) -> _call.Call[None, None]:
         "Reads the config and the plugins' files again now, without waiting for the watcher."
     @overload
@@ -158,6 +167,9 @@ class CallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["sessions.list"], params: dict[str, Any] = ..., /) -> _call.Call[list[Summary], None]:
         "All sessions, archived ones and subagents too, most recently changed first. It reads no log's body."
+    @overload
+    def __call__(self, name: Literal["sessions.watch"], params: SessionsWatchParams = ..., /) -> _call.Call[None, SessionChanges]:
+        "Streams the changes that this daemon makes to `sessions.list`, without end. A session is in it when it is made, named, moved or archived, when input joins its inbox or is dropped, and when a turn starts or ends. The first item comes at once. After an interruption, call again."
     @overload
     def __call__(self, name: Literal["sessions.children"], params: SessionsChildrenParams, /) -> _call.Call[list[Summary], None]:
         "A session's own subagents and forks, in the order of `sessions.list`. The session itself may be deleted."
@@ -225,6 +237,9 @@ class CallTable(typing.Protocol):
     def __call__(self, name: Literal["agents.configure"], params: AgentsConfigureParams, /) -> _call.Call[None, None]:
         "Changes an open session's settings, from its next step on. A new preset is refused during a turn."
     @overload
+    def __call__(self, name: Literal["agents.comparePresets"], params: AgentsComparePresetsParams, /) -> _call.Call[PresetWidening, None]:
+        "What a session could do under one preset that it cannot under another. It mounts both."
+    @overload
     def __call__(self, name: Literal["agents.withdraw"], params: AgentsWithdrawParams, /) -> _call.Call[None, None]:
         "Takes input out of the inbox, unless a turn has taken it."
     @overload
@@ -279,6 +294,27 @@ class CallTable(typing.Protocol):
     def __call__(self, name: Literal["approval.allow"], params: ApprovalAllowParams, /) -> _call.Call[None, None]:
         "Makes exceptions to the sandbox for an open session and its subagents, as if the user had chosen that in a question. Only those who may answer may call it. If one is wrong, none is made."
     @overload
+    def __call__(self, name: Literal["changes.list"], params: ChangesListParams, /) -> _call.Call[ReviewList, None]:
+        "The changed files, without their lines. What the user has reverted is not in it."
+    @overload
+    def __call__(self, name: Literal["changes.read"], params: ChangesReadParams, /) -> _call.Call[list[ReviewDiff], None]:
+        "The lines of up to 32 files. A large answer has only the first few of them."
+    @overload
+    def __call__(self, name: Literal["changes.annotate"], params: ChangesAnnotateParams, /) -> _call.Call[list[AnnotatedDiff], None]:
+        "Says what each line of some unified diffs is, such as those of tool calls. It takes 8 MiB of text."
+    @overload
+    def __call__(self, name: Literal["changes.message"], params: ChangesMessageParams, /) -> _call.Call[ReviewMessage, None]:
+        "Writes the message for some comments, with the numbers that their lines have in the files now. It sends nothing."
+    @overload
+    def __call__(self, name: Literal["changes.revert"], params: ChangesRevertParams, /) -> _call.Call[PastRevert, None]:
+        "Puts a file or a hunk back to its old side, and tells the model. It fails with `CONFLICT` if the file is not its new side any more."
+    @overload
+    def __call__(self, name: Literal["changes.undo"], params: ChangesUndoParams, /) -> _call.Call[PastRevert, None]:
+        "It fails with `CONFLICT` if the file has changed since the revert."
+    @overload
+    def __call__(self, name: Literal["changes.reverts"], params: ChangesRevertsParams, /) -> _call.Call[list[PastRevert], None]:
+        "The session's last 100 reverts, oldest first."
+    @overload
     def __call__(self, name: Literal["clientTools.provide"], params: ClientToolsProvideParams, /) -> _call.Call[None, ToolRequest]:
         "Gives the session these tools for as long as the call is open. Open the session with the entry `client-tools` in its settings, and call in its scope. After an interruption, call again. While another client provides tools there, the error is `CONFLICT`."
     @overload
@@ -289,7 +325,49 @@ class CallTable(typing.Protocol):
         "The commands of an open session, by name."
     @overload
     def __call__(self, name: Literal["commands.run"], params: CommandsRunParams, /) -> _call.Call[CommandOutcome, CommandProgress]:
-        "Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`. A command that has to wait for the turn fails with `CONFLICT` and the data `{\"waitsForTurn\": true}`, and has done nothing. Cancelling the call stops the command."
+        "Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`, and with the data `{\"isMessage\": true}` if the line reads as a message, such as `/tmp is full`. A command that has to wait for the turn fails with `CONFLICT` and the data `{\"waitsForTurn\": true}`, and has done nothing. Cancelling the call stops the command."
+    @overload
+    def __call__(self, name: Literal["commands.images"], params: CommandsImagesParams, /) -> _call.Call[NamedImages, None]:
+        "Stores the images that a message for an open session names, as in `@shot.png`. Any other file that it names is for the agent to read."
+    @overload
+    def __call__(self, name: Literal["commit.status"], params: CommitStatusParams, /) -> _call.Call[CommitStatus, None]:
+        "What a commit could hold, and what it would run. It runs no program that a repository names."
+    @overload
+    def __call__(self, name: Literal["commit.draft"], params: CommitDraftParams, /) -> _call.Call[str, str]:
+        "Has the session's model write a message for these files, and streams its pieces. It is a logged side request."
+    @overload
+    def __call__(self, name: Literal["commit.make"], params: CommitMakeParams, /) -> _call.Call[CommitMade, str]:
+        "Commits these files, and leaves the rest of the index as it is. Streams what the hooks print. It fails with `CONFLICT` if `state` or a file's version is out of date, so a repeat never commits twice. Cancelling the call stops git."
+    @overload
+    def __call__(self, name: Literal["export.read"], params: ExportReadParams, /) -> _call.Call[ExportedFile, str]:
+        "Streams the file's text in pieces. It writes nothing, and the session need not be open."
+    @overload
+    def __call__(self, name: Literal["extensions.presets"], params: dict[str, Any] = ..., /) -> _call.Call[DescribedPresets, None]:
+        "The shipped presets and then the user's, each with what is wrong with its file."
+    @overload
+    def __call__(self, name: Literal["extensions.presetTools"], params: ExtensionsPresetToolsParams, /) -> _call.Call[list[PresetTool], None]:
+        "The tools that a new session of that preset would have there, with the default model."
+    @overload
+    def __call__(self, name: Literal["extensions.lostPreset"], params: ExtensionsLostPresetParams, /) -> _call.Call[LostPreset | None, None]:
+        "Null if the session's preset exists."
+    @overload
+    def __call__(self, name: Literal["extensions.restorePreset"], params: ExtensionsRestorePresetParams, /) -> _call.Call[None, None]:
+        "Puts back the file that `extensions.remove` has removed. One that is there stays."
+    @overload
+    def __call__(self, name: Literal["extensions.skills"], params: ExtensionsSkillsParams, /) -> _call.Call[DescribedSkills, None]:
+        "The skills of a new session in that directory, in detail."
+    @overload
+    def __call__(self, name: Literal["extensions.read"], params: ExtensionsReadParams, /) -> _call.Call[ExtensionText | None, None]:
+        "Null if there is no such file."
+    @overload
+    def __call__(self, name: Literal["extensions.create"], params: ExtensionsCreateParams, /) -> _call.Call[None, None]:
+        "A text with a mistake is refused, and so is a name whose file has another text."
+    @overload
+    def __call__(self, name: Literal["extensions.write"], params: ExtensionsWriteParams, /) -> _call.Call[str | None, None]:
+        "Replaces a file's text, and keeps its BOM, line ends, mode and links. A text with a mistake is refused. Answers with the path of the copy, if it made one."
+    @overload
+    def __call__(self, name: Literal["extensions.remove"], params: ExtensionsRemoveParams, /) -> _call.Call[ExtensionRemoval, None]:
+        "Removes a preset, or a skill with its folder. It refuses the default preset, and one that another extends."
     @overload
     def __call__(self, name: Literal["fs.stat"], params: FsStatParams, /) -> _call.Call[list[Info | None], None]:
         "Looks at many paths in one call. One that is missing or hidden gives null. A symlink to such a path gives its own path, as `other`."
@@ -350,6 +428,12 @@ class CallTable(typing.Protocol):
     def __call__(self, name: Literal["insight.stopJob"], params: InsightStopJobParams, /) -> _call.Call[BackgroundJob, None]:
         "Ends one of them, and tells its agent that the user did. One that has ended is left as it is."
     @overload
+    def __call__(self, name: Literal["insight.watchJobs"], params: InsightWatchJobsParams, /) -> _call.Call[None, list[BackgroundJob]]:
+        "Streams what `insight.jobs` gives: now, and within a second of each change."
+    @overload
+    def __call__(self, name: Literal["insight.followJob"], params: InsightFollowJobParams, /) -> _call.Call[None, BackgroundJob]:
+        "Streams what `insight.job` gives: now, and after each change, a few times a second at most. It ends with the job."
+    @overload
     def __call__(self, name: Literal["local.plan"], params: LocalPlanParams = ..., /) -> _call.Call[LocalPlan, None]:
         "Says what `local.install` would do. It changes nothing, and uses the network only for a repository that is named."
     @overload
@@ -368,11 +452,41 @@ class CallTable(typing.Protocol):
     def __call__(self, name: Literal["llm.connect"], params: LlmConnectParams, /) -> _call.Call[ConnectedModel, None]:
         "Sends the model a request of a few tokens. Only if that is answered, it stores the key and the address. Call `scope/settle` before using the model."
     @overload
+    def __call__(self, name: Literal["llm.connections"], params: LlmConnectionsParams = ..., /) -> _call.Call[list[ProviderConnection], None]:
+        "The providers that are set up, in the order of `llm.models`. It does not use the network, and gives no secret."
+    @overload
+    def __call__(self, name: Literal["llm.disconnect"], params: LlmDisconnectParams, /) -> _call.Call[ProviderRemoval, None]:
+        "Removes a provider's stored key, its table in `config.toml`, and its models from the default and from `fallback`."
+    @overload
     def __call__(self, name: Literal["llm.check"], params: LlmCheckParams = ..., /) -> _call.Call[list[CheckedModel], None]:
         "Sends a request of a few tokens to the default model and to each of `fallback`, all at once and with no retry."
     @overload
+    def __call__(self, name: Literal["mcpServers.watch"], params: McpServersWatchParams, /) -> _call.Call[None, list[ListedMcpServer]]:
+        "Streams the servers of a new session in that directory, also those that do not run: now, and after each change. The workspace's own servers run for as long as the call does."
+    @overload
+    def __call__(self, name: Literal["mcpServers.save"], params: McpServersSaveParams = ..., /) -> _call.Call[list[PlannedMcpServer], None]:
+        "Adds servers to `config.toml`, or changes one. Each is started once first, and nothing is saved if one fails. That error has the data `{\"maySkipCheck\": true}` unless a server that works would be replaced."
+    @overload
+    def __call__(self, name: Literal["mcpServers.switch"], params: McpServersSwitchParams, /) -> _call.Call[None, None]:
+        "Enables or disables one server, and no other of its entry."
+    @overload
+    def __call__(self, name: Literal["mcpServers.remove"], params: McpServersRemoveParams, /) -> _call.Call[None, None]:
+        "Removes one server from `config.toml`. Its login is kept."
+    @overload
+    def __call__(self, name: Literal["mcpServers.logIn"], params: McpServersLogInParams, /) -> _call.Call[None, McpLoginPage]:
+        "Streams the page that the user must open, and answers once the login is stored."
+    @overload
+    def __call__(self, name: Literal["mcpServers.finishLogin"], params: McpServersFinishLoginParams, /) -> _call.Call[None, None]:
+        "For a browser on another machine: the address of the login's last page, which did not load there."
+    @overload
+    def __call__(self, name: Literal["mcpServers.logOut"], params: McpServersLogOutParams, /) -> _call.Call[list[str], None]:
+        "Answers with a sentence for each token that could not be revoked."
+    @overload
     def __call__(self, name: Literal["overview.list"], params: dict[str, Any] = ..., /) -> _call.Call[list[ActiveSession], None]:
-        "The user's own sessions that are open or unread, in the order of `ActiveStatus`. Its cost does not grow with the number of stored sessions, so a frontend can call it every second."
+        "The user's own sessions that are open, unread or interrupted, in the order of `ActiveStatus`. Its cost does not grow with the number of stored sessions, so a frontend can call it every second."
+    @overload
+    def __call__(self, name: Literal["overview.watch"], params: dict[str, Any] = ..., /) -> _call.Call[None, OverviewUpdate]:
+        "Streams the overview: now, and after each change. After an interruption, call again. A session that runs meanwhile with no frontend in the foreground, such as a script's, stays listed until it is read, also once it is closed. The newest 200 of the closed ones are kept."
     @overload
     def __call__(self, name: Literal["overview.markRead"], params: OverviewMarkReadParams, /) -> _call.Call[None, None]:
         "The user has seen the turns that have ended. A frontend calls it as it leaves a session that stays open, or that may have been unread."
@@ -400,6 +514,12 @@ class CallTable(typing.Protocol):
     def __call__(self, name: Literal["rewind.treeDiff"], params: RewindTreeDiffParams, /) -> _call.Call[TurnDiff, None]:
         "The files of the git repository around the session's directory, untracked ones too, against a commit. Git runs in the session's sandbox, starts no program that its config names, and changes nothing."
     @overload
+    def __call__(self, name: Literal["rewind.changed"], params: RewindChangedParams, /) -> _call.Call[ReviewList, None]:
+        "The files of one of those diffs, all of them and with no text."
+    @overload
+    def __call__(self, name: Literal["rewind.contents"], params: RewindContentsParams, /) -> _call.Call[list[SideContent], None]:
+        "The content of sides that `rewind.changed` gave, of snapshots and commits. A large answer has only the first few."
+    @overload
     def __call__(self, name: Literal["sandbox.policy"], params: dict[str, Any] = ..., /) -> _call.Call[Policy, None]:
         "The policy of the call's scope. Callers keep it while the scope's revision stays the same, so it must follow from the scope's data and from config alone."
     @overload
@@ -409,8 +529,14 @@ class CallTable(typing.Protocol):
     def __call__(self, name: Literal["sessionSearch.find"], params: SessionSearchFindParams, /) -> _call.Call[list[FoundSession], None]:
         "The sessions that hold every term, best first: in their titles, messages, calls or results."
     @overload
+    def __call__(self, name: Literal["sessionSearch.count"], params: SessionSearchCountParams, /) -> _call.Call[SessionHits, None]:
+        "As `sessionSearch.find`, with the number of all the sessions that match."
+    @overload
     def __call__(self, name: Literal["skills.list"], params: SkillsListParams, /) -> _call.Call[SkillList, None]:
         "An open session's skills, and the commands in the user's files."
+    @overload
+    def __call__(self, name: Literal["skills.check"], params: SkillsCheckParams, /) -> _call.Call[None, None]:
+        "Fails with the reason why a skill's file with this text could not be read."
     @overload
     def __call__(self, name: Literal["store.write"], params: StoreWriteParams, /) -> _call.Call[None, None]:
         "Adds events, all or none, also in a crash. It takes the log's lock, and keeps it. The first event must follow the log's last, or the error is `CONFLICT`; at position 0 it makes the log."
@@ -458,6 +584,9 @@ class CallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["subprocess.resize"], params: SubprocessResizeParams, /) -> _call.Call[None, None]: ...
     @overload
+    def __call__(self, name: Literal["subprocess.programs"], params: SubprocessProgramsParams, /) -> _call.Call[list[RunningProgram], None]:
+        "What a process runs: itself first, then those that it has started, without their descendants."
+    @overload
     def __call__(self, name: Literal["terms.set"], params: TermsSetParams, /) -> _call.Call[None, None]:
         "Binds an input to terms. Call it for an open session, and send the input only once this has succeeded. Wrong terms fail with `INVALID_PARAMS` or `NO_PRICE`. A later call for the same input replaces them. They hold for the turn that takes the input, the subagents that this starts at any depth, and the turns that their reports start. Other input in the session is not bound. Also the data of the log's `terms/set`."
     @overload
@@ -484,8 +613,41 @@ class CallTable(typing.Protocol):
     def __call__(self, name: Literal["usage.read"], params: UsageReadParams, /) -> _call.Call[Spending, None]:
         "Adds up the logs of a session and its subagents. The session need not be open. The part that a fork has copied is not counted."
     @overload
+    def __call__(self, name: Literal["userFiles.list"], params: UserFilesListParams, /) -> _call.Call[UserFolder, None]:
+        "The first entries of a folder: its folders and then the rest, each by name."
+    @overload
+    def __call__(self, name: Literal["userFiles.open"], params: UserFilesOpenParams, /) -> _call.Call[UserFile, None]:
+        "As much of a file as a frontend can show at once."
+    @overload
+    def __call__(self, name: Literal["userFiles.save"], params: UserFilesSaveParams, /) -> _call.Call[UserFile, None]:
+        "Stores the user's edit of a file in the workspace, also if the session is read-only, and tells the model that the file has changed. Only a client of the socket may call it. It fails with `CONFLICT` if the file has neither this version nor, as after a repeat, this text."
+    @overload
+    def __call__(self, name: Literal["userFiles.compare"], params: UserFilesCompareParams, /) -> _call.Call[UserFileComparison, None]:
+        "What saving this text would do to the file as it is now."
+    @overload
     def __call__(self, name: Literal["userShell.run"], params: UserShellRunParams, /) -> _call.Call[ShellRan, CommandProgress]:
         "Runs a command in an open session's world and directory, with no sandbox, also during a turn. Only a client of the socket may call it, and only with what the user has typed. Cancelling the call stops the command, which is logged all the same."
+    @overload
+    def __call__(self, name: Literal["userTerminal.open"], params: UserTerminalOpenParams, /) -> _call.Call[UserTerminal, None]:
+        "Starts a shell in an open session's directory. If the session has a terminal with this id, that is the answer."
+    @overload
+    def __call__(self, name: Literal["userTerminal.list"], params: UserTerminalListParams, /) -> _call.Call[list[UserTerminal], None]:
+        "A session's terminals, oldest first."
+    @overload
+    def __call__(self, name: Literal["userTerminal.watch"], params: UserTerminalWatchParams, /) -> _call.Call[None, list[UserTerminal]]:
+        "Streams that list: now, and after each change."
+    @overload
+    def __call__(self, name: Literal["userTerminal.attach"], params: UserTerminalAttachParams, /) -> _call.Call[None, TerminalOutput]:
+        "Streams what to draw. The call ends after about 128 kB. Draw that, then call again with the last `position`, so that a flood never piles up on its way to a slow client."
+    @overload
+    def __call__(self, name: Literal["userTerminal.write"], params: UserTerminalWriteParams, /) -> _call.Call[TerminalReceipt, None]:
+        "Types into a terminal. A write is taken only if it is its writer's next, so a repeat does no harm, and nothing that follows a lost write is taken. One with no data is never taken, and so only asks for the receipt."
+    @overload
+    def __call__(self, name: Literal["userTerminal.resize"], params: UserTerminalResizeParams, /) -> _call.Call[None, None]:
+        "A terminal has one size, for all who show it."
+    @overload
+    def __call__(self, name: Literal["userTerminal.close"], params: UserTerminalCloseParams, /) -> _call.Call[list[str], None]:
+        "Ends a terminal and all that runs in it, and answers with an empty list. If a program runs in it that `ending` does not name, nothing is ended, and the answer names all that run. The shell itself does not count."
 
 
 class BlockingCallTable(typing.Protocol):
@@ -576,6 +738,15 @@ class BlockingCallTable(typing.Protocol):
     def __call__(self, name: Literal["config/set"], params: ConfigSetParams, /) -> None:
         "Changes one value in the home's `config.toml`, and applies the file. Null removes the value."
     @overload
+    def __call__(self, name: Literal["config/entry"], params: ConfigEntryParams, /) -> ConfigOfEntry:
+        "What a form needs to know of an entry of the config. References stay as written, and secrets are hidden."
+    @overload
+    def __call__(self, name: Literal["config/change"], params: ConfigChangeParams, /) -> ConfigEffects:
+        "Changes values of one entry in the home's `config.toml`, all or none, and answers once its plugin has started with them. If a plugin that worked refuses them, the file is put back and the call fails."
+    @overload
+    def __call__(self, name: Literal["config/hides"], params: ConfigHidesParams, /) -> bool:
+        "Whether a value holds something that `config/get` would hide as a secret."
+    @overload
     def __call__(self, name: Literal["config/reload"], params: dict[str, Any] = ..., /) -> None:
         "Reads the config and the plugins' files again now, without waiting for the watcher."
     @overload
@@ -637,6 +808,9 @@ class BlockingCallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["sessions.list"], params: dict[str, Any] = ..., /) -> list[Summary]:
         "All sessions, archived ones and subagents too, most recently changed first. It reads no log's body."
+    @overload
+    def __call__(self, name: Literal["sessions.watch"], params: SessionsWatchParams = ..., /) -> None:
+        "Streams the changes that this daemon makes to `sessions.list`, without end. A session is in it when it is made, named, moved or archived, when input joins its inbox or is dropped, and when a turn starts or ends. The first item comes at once. After an interruption, call again."
     @overload
     def __call__(self, name: Literal["sessions.children"], params: SessionsChildrenParams, /) -> list[Summary]:
         "A session's own subagents and forks, in the order of `sessions.list`. The session itself may be deleted."
@@ -704,6 +878,9 @@ class BlockingCallTable(typing.Protocol):
     def __call__(self, name: Literal["agents.configure"], params: AgentsConfigureParams, /) -> None:
         "Changes an open session's settings, from its next step on. A new preset is refused during a turn."
     @overload
+    def __call__(self, name: Literal["agents.comparePresets"], params: AgentsComparePresetsParams, /) -> PresetWidening:
+        "What a session could do under one preset that it cannot under another. It mounts both."
+    @overload
     def __call__(self, name: Literal["agents.withdraw"], params: AgentsWithdrawParams, /) -> None:
         "Takes input out of the inbox, unless a turn has taken it."
     @overload
@@ -758,6 +935,27 @@ class BlockingCallTable(typing.Protocol):
     def __call__(self, name: Literal["approval.allow"], params: ApprovalAllowParams, /) -> None:
         "Makes exceptions to the sandbox for an open session and its subagents, as if the user had chosen that in a question. Only those who may answer may call it. If one is wrong, none is made."
     @overload
+    def __call__(self, name: Literal["changes.list"], params: ChangesListParams, /) -> ReviewList:
+        "The changed files, without their lines. What the user has reverted is not in it."
+    @overload
+    def __call__(self, name: Literal["changes.read"], params: ChangesReadParams, /) -> list[ReviewDiff]:
+        "The lines of up to 32 files. A large answer has only the first few of them."
+    @overload
+    def __call__(self, name: Literal["changes.annotate"], params: ChangesAnnotateParams, /) -> list[AnnotatedDiff]:
+        "Says what each line of some unified diffs is, such as those of tool calls. It takes 8 MiB of text."
+    @overload
+    def __call__(self, name: Literal["changes.message"], params: ChangesMessageParams, /) -> ReviewMessage:
+        "Writes the message for some comments, with the numbers that their lines have in the files now. It sends nothing."
+    @overload
+    def __call__(self, name: Literal["changes.revert"], params: ChangesRevertParams, /) -> PastRevert:
+        "Puts a file or a hunk back to its old side, and tells the model. It fails with `CONFLICT` if the file is not its new side any more."
+    @overload
+    def __call__(self, name: Literal["changes.undo"], params: ChangesUndoParams, /) -> PastRevert:
+        "It fails with `CONFLICT` if the file has changed since the revert."
+    @overload
+    def __call__(self, name: Literal["changes.reverts"], params: ChangesRevertsParams, /) -> list[PastRevert]:
+        "The session's last 100 reverts, oldest first."
+    @overload
     def __call__(self, name: Literal["clientTools.provide"], params: ClientToolsProvideParams, /) -> None:
         "Gives the session these tools for as long as the call is open. Open the session with the entry `client-tools` in its settings, and call in its scope. After an interruption, call again. While another client provides tools there, the error is `CONFLICT`."
     @overload
@@ -768,7 +966,49 @@ class BlockingCallTable(typing.Protocol):
         "The commands of an open session, by name."
     @overload
     def __call__(self, name: Literal["commands.run"], params: CommandsRunParams, /) -> CommandOutcome:
-        "Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`. A command that has to wait for the turn fails with `CONFLICT` and the data `{\"waitsForTurn\": true}`, and has done nothing. Cancelling the call stops the command."
+        "Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`, and with the data `{\"isMessage\": true}` if the line reads as a message, such as `/tmp is full`. A command that has to wait for the turn fails with `CONFLICT` and the data `{\"waitsForTurn\": true}`, and has done nothing. Cancelling the call stops the command."
+    @overload
+    def __call__(self, name: Literal["commands.images"], params: CommandsImagesParams, /) -> NamedImages:
+        "Stores the images that a message for an open session names, as in `@shot.png`. Any other file that it names is for the agent to read."
+    @overload
+    def __call__(self, name: Literal["commit.status"], params: CommitStatusParams, /) -> CommitStatus:
+        "What a commit could hold, and what it would run. It runs no program that a repository names."
+    @overload
+    def __call__(self, name: Literal["commit.draft"], params: CommitDraftParams, /) -> str:
+        "Has the session's model write a message for these files, and streams its pieces. It is a logged side request."
+    @overload
+    def __call__(self, name: Literal["commit.make"], params: CommitMakeParams, /) -> CommitMade:
+        "Commits these files, and leaves the rest of the index as it is. Streams what the hooks print. It fails with `CONFLICT` if `state` or a file's version is out of date, so a repeat never commits twice. Cancelling the call stops git."
+    @overload
+    def __call__(self, name: Literal["export.read"], params: ExportReadParams, /) -> ExportedFile:
+        "Streams the file's text in pieces. It writes nothing, and the session need not be open."
+    @overload
+    def __call__(self, name: Literal["extensions.presets"], params: dict[str, Any] = ..., /) -> DescribedPresets:
+        "The shipped presets and then the user's, each with what is wrong with its file."
+    @overload
+    def __call__(self, name: Literal["extensions.presetTools"], params: ExtensionsPresetToolsParams, /) -> list[PresetTool]:
+        "The tools that a new session of that preset would have there, with the default model."
+    @overload
+    def __call__(self, name: Literal["extensions.lostPreset"], params: ExtensionsLostPresetParams, /) -> LostPreset | None:
+        "Null if the session's preset exists."
+    @overload
+    def __call__(self, name: Literal["extensions.restorePreset"], params: ExtensionsRestorePresetParams, /) -> None:
+        "Puts back the file that `extensions.remove` has removed. One that is there stays."
+    @overload
+    def __call__(self, name: Literal["extensions.skills"], params: ExtensionsSkillsParams, /) -> DescribedSkills:
+        "The skills of a new session in that directory, in detail."
+    @overload
+    def __call__(self, name: Literal["extensions.read"], params: ExtensionsReadParams, /) -> ExtensionText | None:
+        "Null if there is no such file."
+    @overload
+    def __call__(self, name: Literal["extensions.create"], params: ExtensionsCreateParams, /) -> None:
+        "A text with a mistake is refused, and so is a name whose file has another text."
+    @overload
+    def __call__(self, name: Literal["extensions.write"], params: ExtensionsWriteParams, /) -> str | None:
+        "Replaces a file's text, and keeps its BOM, line ends, mode and links. A text with a mistake is refused. Answers with the path of the copy, if it made one."
+    @overload
+    def __call__(self, name: Literal["extensions.remove"], params: ExtensionsRemoveParams, /) -> ExtensionRemoval:
+        "Removes a preset, or a skill with its folder. It refuses the default preset, and one that another extends."
     @overload
     def __call__(self, name: Literal["fs.stat"], params: FsStatParams, /) -> list[Info | None]:
         "Looks at many paths in one call. One that is missing or hidden gives null. A symlink to such a path gives its own path, as `other`."
@@ -829,6 +1069,12 @@ class BlockingCallTable(typing.Protocol):
     def __call__(self, name: Literal["insight.stopJob"], params: InsightStopJobParams, /) -> BackgroundJob:
         "Ends one of them, and tells its agent that the user did. One that has ended is left as it is."
     @overload
+    def __call__(self, name: Literal["insight.watchJobs"], params: InsightWatchJobsParams, /) -> None:
+        "Streams what `insight.jobs` gives: now, and within a second of each change."
+    @overload
+    def __call__(self, name: Literal["insight.followJob"], params: InsightFollowJobParams, /) -> None:
+        "Streams what `insight.job` gives: now, and after each change, a few times a second at most. It ends with the job."
+    @overload
     def __call__(self, name: Literal["local.plan"], params: LocalPlanParams = ..., /) -> LocalPlan:
         "Says what `local.install` would do. It changes nothing, and uses the network only for a repository that is named."
     @overload
@@ -847,11 +1093,41 @@ class BlockingCallTable(typing.Protocol):
     def __call__(self, name: Literal["llm.connect"], params: LlmConnectParams, /) -> ConnectedModel:
         "Sends the model a request of a few tokens. Only if that is answered, it stores the key and the address. Call `scope/settle` before using the model."
     @overload
+    def __call__(self, name: Literal["llm.connections"], params: LlmConnectionsParams = ..., /) -> list[ProviderConnection]:
+        "The providers that are set up, in the order of `llm.models`. It does not use the network, and gives no secret."
+    @overload
+    def __call__(self, name: Literal["llm.disconnect"], params: LlmDisconnectParams, /) -> ProviderRemoval:
+        "Removes a provider's stored key, its table in `config.toml`, and its models from the default and from `fallback`."
+    @overload
     def __call__(self, name: Literal["llm.check"], params: LlmCheckParams = ..., /) -> list[CheckedModel]:
         "Sends a request of a few tokens to the default model and to each of `fallback`, all at once and with no retry."
     @overload
+    def __call__(self, name: Literal["mcpServers.watch"], params: McpServersWatchParams, /) -> None:
+        "Streams the servers of a new session in that directory, also those that do not run: now, and after each change. The workspace's own servers run for as long as the call does."
+    @overload
+    def __call__(self, name: Literal["mcpServers.save"], params: McpServersSaveParams = ..., /) -> list[PlannedMcpServer]:
+        "Adds servers to `config.toml`, or changes one. Each is started once first, and nothing is saved if one fails. That error has the data `{\"maySkipCheck\": true}` unless a server that works would be replaced."
+    @overload
+    def __call__(self, name: Literal["mcpServers.switch"], params: McpServersSwitchParams, /) -> None:
+        "Enables or disables one server, and no other of its entry."
+    @overload
+    def __call__(self, name: Literal["mcpServers.remove"], params: McpServersRemoveParams, /) -> None:
+        "Removes one server from `config.toml`. Its login is kept."
+    @overload
+    def __call__(self, name: Literal["mcpServers.logIn"], params: McpServersLogInParams, /) -> None:
+        "Streams the page that the user must open, and answers once the login is stored."
+    @overload
+    def __call__(self, name: Literal["mcpServers.finishLogin"], params: McpServersFinishLoginParams, /) -> None:
+        "For a browser on another machine: the address of the login's last page, which did not load there."
+    @overload
+    def __call__(self, name: Literal["mcpServers.logOut"], params: McpServersLogOutParams, /) -> list[str]:
+        "Answers with a sentence for each token that could not be revoked."
+    @overload
     def __call__(self, name: Literal["overview.list"], params: dict[str, Any] = ..., /) -> list[ActiveSession]:
-        "The user's own sessions that are open or unread, in the order of `ActiveStatus`. Its cost does not grow with the number of stored sessions, so a frontend can call it every second."
+        "The user's own sessions that are open, unread or interrupted, in the order of `ActiveStatus`. Its cost does not grow with the number of stored sessions, so a frontend can call it every second."
+    @overload
+    def __call__(self, name: Literal["overview.watch"], params: dict[str, Any] = ..., /) -> None:
+        "Streams the overview: now, and after each change. After an interruption, call again. A session that runs meanwhile with no frontend in the foreground, such as a script's, stays listed until it is read, also once it is closed. The newest 200 of the closed ones are kept."
     @overload
     def __call__(self, name: Literal["overview.markRead"], params: OverviewMarkReadParams, /) -> None:
         "The user has seen the turns that have ended. A frontend calls it as it leaves a session that stays open, or that may have been unread."
@@ -879,6 +1155,12 @@ class BlockingCallTable(typing.Protocol):
     def __call__(self, name: Literal["rewind.treeDiff"], params: RewindTreeDiffParams, /) -> TurnDiff:
         "The files of the git repository around the session's directory, untracked ones too, against a commit. Git runs in the session's sandbox, starts no program that its config names, and changes nothing."
     @overload
+    def __call__(self, name: Literal["rewind.changed"], params: RewindChangedParams, /) -> ReviewList:
+        "The files of one of those diffs, all of them and with no text."
+    @overload
+    def __call__(self, name: Literal["rewind.contents"], params: RewindContentsParams, /) -> list[SideContent]:
+        "The content of sides that `rewind.changed` gave, of snapshots and commits. A large answer has only the first few."
+    @overload
     def __call__(self, name: Literal["sandbox.policy"], params: dict[str, Any] = ..., /) -> Policy:
         "The policy of the call's scope. Callers keep it while the scope's revision stays the same, so it must follow from the scope's data and from config alone."
     @overload
@@ -888,8 +1170,14 @@ class BlockingCallTable(typing.Protocol):
     def __call__(self, name: Literal["sessionSearch.find"], params: SessionSearchFindParams, /) -> list[FoundSession]:
         "The sessions that hold every term, best first: in their titles, messages, calls or results."
     @overload
+    def __call__(self, name: Literal["sessionSearch.count"], params: SessionSearchCountParams, /) -> SessionHits:
+        "As `sessionSearch.find`, with the number of all the sessions that match."
+    @overload
     def __call__(self, name: Literal["skills.list"], params: SkillsListParams, /) -> SkillList:
         "An open session's skills, and the commands in the user's files."
+    @overload
+    def __call__(self, name: Literal["skills.check"], params: SkillsCheckParams, /) -> None:
+        "Fails with the reason why a skill's file with this text could not be read."
     @overload
     def __call__(self, name: Literal["store.write"], params: StoreWriteParams, /) -> None:
         "Adds events, all or none, also in a crash. It takes the log's lock, and keeps it. The first event must follow the log's last, or the error is `CONFLICT`; at position 0 it makes the log."
@@ -937,6 +1225,9 @@ class BlockingCallTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["subprocess.resize"], params: SubprocessResizeParams, /) -> None: ...
     @overload
+    def __call__(self, name: Literal["subprocess.programs"], params: SubprocessProgramsParams, /) -> list[RunningProgram]:
+        "What a process runs: itself first, then those that it has started, without their descendants."
+    @overload
     def __call__(self, name: Literal["terms.set"], params: TermsSetParams, /) -> None:
         "Binds an input to terms. Call it for an open session, and send the input only once this has succeeded. Wrong terms fail with `INVALID_PARAMS` or `NO_PRICE`. A later call for the same input replaces them. They hold for the turn that takes the input, the subagents that this starts at any depth, and the turns that their reports start. Other input in the session is not bound. Also the data of the log's `terms/set`."
     @overload
@@ -963,8 +1254,41 @@ class BlockingCallTable(typing.Protocol):
     def __call__(self, name: Literal["usage.read"], params: UsageReadParams, /) -> Spending:
         "Adds up the logs of a session and its subagents. The session need not be open. The part that a fork has copied is not counted."
     @overload
+    def __call__(self, name: Literal["userFiles.list"], params: UserFilesListParams, /) -> UserFolder:
+        "The first entries of a folder: its folders and then the rest, each by name."
+    @overload
+    def __call__(self, name: Literal["userFiles.open"], params: UserFilesOpenParams, /) -> UserFile:
+        "As much of a file as a frontend can show at once."
+    @overload
+    def __call__(self, name: Literal["userFiles.save"], params: UserFilesSaveParams, /) -> UserFile:
+        "Stores the user's edit of a file in the workspace, also if the session is read-only, and tells the model that the file has changed. Only a client of the socket may call it. It fails with `CONFLICT` if the file has neither this version nor, as after a repeat, this text."
+    @overload
+    def __call__(self, name: Literal["userFiles.compare"], params: UserFilesCompareParams, /) -> UserFileComparison:
+        "What saving this text would do to the file as it is now."
+    @overload
     def __call__(self, name: Literal["userShell.run"], params: UserShellRunParams, /) -> ShellRan:
         "Runs a command in an open session's world and directory, with no sandbox, also during a turn. Only a client of the socket may call it, and only with what the user has typed. Cancelling the call stops the command, which is logged all the same."
+    @overload
+    def __call__(self, name: Literal["userTerminal.open"], params: UserTerminalOpenParams, /) -> UserTerminal:
+        "Starts a shell in an open session's directory. If the session has a terminal with this id, that is the answer."
+    @overload
+    def __call__(self, name: Literal["userTerminal.list"], params: UserTerminalListParams, /) -> list[UserTerminal]:
+        "A session's terminals, oldest first."
+    @overload
+    def __call__(self, name: Literal["userTerminal.watch"], params: UserTerminalWatchParams, /) -> None:
+        "Streams that list: now, and after each change."
+    @overload
+    def __call__(self, name: Literal["userTerminal.attach"], params: UserTerminalAttachParams, /) -> None:
+        "Streams what to draw. The call ends after about 128 kB. Draw that, then call again with the last `position`, so that a flood never piles up on its way to a slow client."
+    @overload
+    def __call__(self, name: Literal["userTerminal.write"], params: UserTerminalWriteParams, /) -> TerminalReceipt:
+        "Types into a terminal. A write is taken only if it is its writer's next, so a repeat does no harm, and nothing that follows a lost write is taken. One with no data is never taken, and so only asks for the receipt."
+    @overload
+    def __call__(self, name: Literal["userTerminal.resize"], params: UserTerminalResizeParams, /) -> None:
+        "A terminal has one size, for all who show it."
+    @overload
+    def __call__(self, name: Literal["userTerminal.close"], params: UserTerminalCloseParams, /) -> list[str]:
+        "Ends a terminal and all that runs in it, and answers with an empty list. If a program runs in it that `ending` does not name, nothing is ended, and the answer names all that run. The shell itself does not count."
 
 
 class BlockingStreamTable(typing.Protocol):
@@ -987,6 +1311,8 @@ class BlockingStreamTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["llm.complete"], params: LlmCompleteParams, /) -> typing.Generator[list[Delta], None, Reply]: ...
     @overload
+    def __call__(self, name: Literal["sessions.watch"], params: SessionsWatchParams = ..., /) -> typing.Generator[SessionChanges, None, None]: ...
+    @overload
     def __call__(self, name: Literal["sessions.follow"], params: SessionsFollowParams, /) -> typing.Generator[list[Followed], None, None]: ...
     @overload
     def __call__(self, name: Literal["agents.own"], params: AgentsOwnParams, /) -> typing.Generator[Owned, None, None]: ...
@@ -999,13 +1325,33 @@ class BlockingStreamTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["commands.run"], params: CommandsRunParams, /) -> typing.Generator[CommandProgress, None, CommandOutcome]: ...
     @overload
+    def __call__(self, name: Literal["commit.draft"], params: CommitDraftParams, /) -> typing.Generator[str, None, str]: ...
+    @overload
+    def __call__(self, name: Literal["commit.make"], params: CommitMakeParams, /) -> typing.Generator[str, None, CommitMade]: ...
+    @overload
+    def __call__(self, name: Literal["export.read"], params: ExportReadParams, /) -> typing.Generator[str, None, ExportedFile]: ...
+    @overload
+    def __call__(self, name: Literal["insight.watchJobs"], params: InsightWatchJobsParams, /) -> typing.Generator[list[BackgroundJob], None, None]: ...
+    @overload
+    def __call__(self, name: Literal["insight.followJob"], params: InsightFollowJobParams, /) -> typing.Generator[BackgroundJob, None, None]: ...
+    @overload
     def __call__(self, name: Literal["local.install"], params: LocalInstallParams, /) -> typing.Generator[Downloaded, None, str]: ...
+    @overload
+    def __call__(self, name: Literal["mcpServers.watch"], params: McpServersWatchParams, /) -> typing.Generator[list[ListedMcpServer], None, None]: ...
+    @overload
+    def __call__(self, name: Literal["mcpServers.logIn"], params: McpServersLogInParams, /) -> typing.Generator[McpLoginPage, None, None]: ...
+    @overload
+    def __call__(self, name: Literal["overview.watch"], params: dict[str, Any] = ..., /) -> typing.Generator[OverviewUpdate, None, None]: ...
     @overload
     def __call__(self, name: Literal["subprocess.run"], params: SubprocessRunParams, /) -> typing.Generator[str, None, Ran]: ...
     @overload
     def __call__(self, name: Literal["subprocess.spawn"], params: SubprocessSpawnParams, /) -> typing.Generator[Activity, None, Exit]: ...
     @overload
     def __call__(self, name: Literal["userShell.run"], params: UserShellRunParams, /) -> typing.Generator[CommandProgress, None, ShellRan]: ...
+    @overload
+    def __call__(self, name: Literal["userTerminal.watch"], params: UserTerminalWatchParams, /) -> typing.Generator[list[UserTerminal], None, None]: ...
+    @overload
+    def __call__(self, name: Literal["userTerminal.attach"], params: UserTerminalAttachParams, /) -> typing.Generator[TerminalOutput, None, None]: ...
 
 
 class ServeTable(typing.Protocol):
@@ -1037,6 +1383,8 @@ class ServeTable(typing.Protocol):
     def __call__(self, name: Literal["sessions.create"], /) -> _declare.Handles[SessionsCreateParams, None]: ...
     @overload
     def __call__(self, name: Literal["sessions.list"], /) -> _declare.Handles[dict[str, Any], list[Summary]]: ...
+    @overload
+    def __call__(self, name: Literal["sessions.watch"], /) -> _declare.Handles[SessionsWatchParams, None]: ...
     @overload
     def __call__(self, name: Literal["sessions.children"], /) -> _declare.Handles[SessionsChildrenParams, list[Summary]]: ...
     @overload
@@ -1084,6 +1432,8 @@ class ServeTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["agents.configure"], /) -> _declare.Handles[AgentsConfigureParams, None]: ...
     @overload
+    def __call__(self, name: Literal["agents.comparePresets"], /) -> _declare.Handles[AgentsComparePresetsParams, PresetWidening]: ...
+    @overload
     def __call__(self, name: Literal["agents.withdraw"], /) -> _declare.Handles[AgentsWithdrawParams, None]: ...
     @overload
     def __call__(self, name: Literal["agents.wait"], /) -> _declare.Handles[AgentsWaitParams, TurnEnd | None]: ...
@@ -1120,6 +1470,20 @@ class ServeTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["approval.allow"], /) -> _declare.Handles[ApprovalAllowParams, None]: ...
     @overload
+    def __call__(self, name: Literal["changes.list"], /) -> _declare.Handles[ChangesListParams, ReviewList]: ...
+    @overload
+    def __call__(self, name: Literal["changes.read"], /) -> _declare.Handles[ChangesReadParams, list[ReviewDiff]]: ...
+    @overload
+    def __call__(self, name: Literal["changes.annotate"], /) -> _declare.Handles[ChangesAnnotateParams, list[AnnotatedDiff]]: ...
+    @overload
+    def __call__(self, name: Literal["changes.message"], /) -> _declare.Handles[ChangesMessageParams, ReviewMessage]: ...
+    @overload
+    def __call__(self, name: Literal["changes.revert"], /) -> _declare.Handles[ChangesRevertParams, PastRevert]: ...
+    @overload
+    def __call__(self, name: Literal["changes.undo"], /) -> _declare.Handles[ChangesUndoParams, PastRevert]: ...
+    @overload
+    def __call__(self, name: Literal["changes.reverts"], /) -> _declare.Handles[ChangesRevertsParams, list[PastRevert]]: ...
+    @overload
     def __call__(self, name: Literal["clientTools.provide"], /) -> _declare.Handles[ClientToolsProvideParams, None]: ...
     @overload
     def __call__(self, name: Literal["clientTools.finish"], /) -> _declare.Handles[ClientToolsFinishParams, None]: ...
@@ -1127,6 +1491,34 @@ class ServeTable(typing.Protocol):
     def __call__(self, name: Literal["commands.list"], /) -> _declare.Handles[CommandsListParams, list[ListedCommand]]: ...
     @overload
     def __call__(self, name: Literal["commands.run"], /) -> _declare.Handles[CommandsRunParams, CommandOutcome]: ...
+    @overload
+    def __call__(self, name: Literal["commands.images"], /) -> _declare.Handles[CommandsImagesParams, NamedImages]: ...
+    @overload
+    def __call__(self, name: Literal["commit.status"], /) -> _declare.Handles[CommitStatusParams, CommitStatus]: ...
+    @overload
+    def __call__(self, name: Literal["commit.draft"], /) -> _declare.Handles[CommitDraftParams, str]: ...
+    @overload
+    def __call__(self, name: Literal["commit.make"], /) -> _declare.Handles[CommitMakeParams, CommitMade]: ...
+    @overload
+    def __call__(self, name: Literal["export.read"], /) -> _declare.Handles[ExportReadParams, ExportedFile]: ...
+    @overload
+    def __call__(self, name: Literal["extensions.presets"], /) -> _declare.Handles[dict[str, Any], DescribedPresets]: ...
+    @overload
+    def __call__(self, name: Literal["extensions.presetTools"], /) -> _declare.Handles[ExtensionsPresetToolsParams, list[PresetTool]]: ...
+    @overload
+    def __call__(self, name: Literal["extensions.lostPreset"], /) -> _declare.Handles[ExtensionsLostPresetParams, LostPreset | None]: ...
+    @overload
+    def __call__(self, name: Literal["extensions.restorePreset"], /) -> _declare.Handles[ExtensionsRestorePresetParams, None]: ...
+    @overload
+    def __call__(self, name: Literal["extensions.skills"], /) -> _declare.Handles[ExtensionsSkillsParams, DescribedSkills]: ...
+    @overload
+    def __call__(self, name: Literal["extensions.read"], /) -> _declare.Handles[ExtensionsReadParams, ExtensionText | None]: ...
+    @overload
+    def __call__(self, name: Literal["extensions.create"], /) -> _declare.Handles[ExtensionsCreateParams, None]: ...
+    @overload
+    def __call__(self, name: Literal["extensions.write"], /) -> _declare.Handles[ExtensionsWriteParams, str | None]: ...
+    @overload
+    def __call__(self, name: Literal["extensions.remove"], /) -> _declare.Handles[ExtensionsRemoveParams, ExtensionRemoval]: ...
     @overload
     def __call__(self, name: Literal["fs.stat"], /) -> _declare.Handles[FsStatParams, list[Info | None]]: ...
     @overload
@@ -1168,6 +1560,10 @@ class ServeTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["insight.stopJob"], /) -> _declare.Handles[InsightStopJobParams, BackgroundJob]: ...
     @overload
+    def __call__(self, name: Literal["insight.watchJobs"], /) -> _declare.Handles[InsightWatchJobsParams, None]: ...
+    @overload
+    def __call__(self, name: Literal["insight.followJob"], /) -> _declare.Handles[InsightFollowJobParams, None]: ...
+    @overload
     def __call__(self, name: Literal["local.plan"], /) -> _declare.Handles[LocalPlanParams, LocalPlan]: ...
     @overload
     def __call__(self, name: Literal["local.install"], /) -> _declare.Handles[LocalInstallParams, str]: ...
@@ -1180,9 +1576,29 @@ class ServeTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["llm.connect"], /) -> _declare.Handles[LlmConnectParams, ConnectedModel]: ...
     @overload
+    def __call__(self, name: Literal["llm.connections"], /) -> _declare.Handles[LlmConnectionsParams, list[ProviderConnection]]: ...
+    @overload
+    def __call__(self, name: Literal["llm.disconnect"], /) -> _declare.Handles[LlmDisconnectParams, ProviderRemoval]: ...
+    @overload
     def __call__(self, name: Literal["llm.check"], /) -> _declare.Handles[LlmCheckParams, list[CheckedModel]]: ...
     @overload
+    def __call__(self, name: Literal["mcpServers.watch"], /) -> _declare.Handles[McpServersWatchParams, None]: ...
+    @overload
+    def __call__(self, name: Literal["mcpServers.save"], /) -> _declare.Handles[McpServersSaveParams, list[PlannedMcpServer]]: ...
+    @overload
+    def __call__(self, name: Literal["mcpServers.switch"], /) -> _declare.Handles[McpServersSwitchParams, None]: ...
+    @overload
+    def __call__(self, name: Literal["mcpServers.remove"], /) -> _declare.Handles[McpServersRemoveParams, None]: ...
+    @overload
+    def __call__(self, name: Literal["mcpServers.logIn"], /) -> _declare.Handles[McpServersLogInParams, None]: ...
+    @overload
+    def __call__(self, name: Literal["mcpServers.finishLogin"], /) -> _declare.Handles[McpServersFinishLoginParams, None]: ...
+    @overload
+    def __call__(self, name: Literal["mcpServers.logOut"], /) -> _declare.Handles[McpServersLogOutParams, list[str]]: ...
+    @overload
     def __call__(self, name: Literal["overview.list"], /) -> _declare.Handles[dict[str, Any], list[ActiveSession]]: ...
+    @overload
+    def __call__(self, name: Literal["overview.watch"], /) -> _declare.Handles[dict[str, Any], None]: ...
     @overload
     def __call__(self, name: Literal["overview.markRead"], /) -> _declare.Handles[OverviewMarkReadParams, None]: ...
     @overload
@@ -1202,13 +1618,21 @@ class ServeTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["rewind.treeDiff"], /) -> _declare.Handles[RewindTreeDiffParams, TurnDiff]: ...
     @overload
+    def __call__(self, name: Literal["rewind.changed"], /) -> _declare.Handles[RewindChangedParams, ReviewList]: ...
+    @overload
+    def __call__(self, name: Literal["rewind.contents"], /) -> _declare.Handles[RewindContentsParams, list[SideContent]]: ...
+    @overload
     def __call__(self, name: Literal["sandbox.policy"], /) -> _declare.Handles[dict[str, Any], Policy]: ...
     @overload
     def __call__(self, name: Literal["sandbox.wrapper"], /) -> _declare.Handles[SandboxWrapperParams, list[str]]: ...
     @overload
     def __call__(self, name: Literal["sessionSearch.find"], /) -> _declare.Handles[SessionSearchFindParams, list[FoundSession]]: ...
     @overload
+    def __call__(self, name: Literal["sessionSearch.count"], /) -> _declare.Handles[SessionSearchCountParams, SessionHits]: ...
+    @overload
     def __call__(self, name: Literal["skills.list"], /) -> _declare.Handles[SkillsListParams, SkillList]: ...
+    @overload
+    def __call__(self, name: Literal["skills.check"], /) -> _declare.Handles[SkillsCheckParams, None]: ...
     @overload
     def __call__(self, name: Literal["store.write"], /) -> _declare.Handles[StoreWriteParams, None]: ...
     @overload
@@ -1242,6 +1666,8 @@ class ServeTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["subprocess.resize"], /) -> _declare.Handles[SubprocessResizeParams, None]: ...
     @overload
+    def __call__(self, name: Literal["subprocess.programs"], /) -> _declare.Handles[SubprocessProgramsParams, list[RunningProgram]]: ...
+    @overload
     def __call__(self, name: Literal["terms.set"], /) -> _declare.Handles[TermsSetParams, None]: ...
     @overload
     def __call__(self, name: Literal["trust.snapshot"], /) -> _declare.Handles[TrustSnapshotParams, TrustedSnapshot | None]: ...
@@ -1260,7 +1686,29 @@ class ServeTable(typing.Protocol):
     @overload
     def __call__(self, name: Literal["usage.read"], /) -> _declare.Handles[UsageReadParams, Spending]: ...
     @overload
+    def __call__(self, name: Literal["userFiles.list"], /) -> _declare.Handles[UserFilesListParams, UserFolder]: ...
+    @overload
+    def __call__(self, name: Literal["userFiles.open"], /) -> _declare.Handles[UserFilesOpenParams, UserFile]: ...
+    @overload
+    def __call__(self, name: Literal["userFiles.save"], /) -> _declare.Handles[UserFilesSaveParams, UserFile]: ...
+    @overload
+    def __call__(self, name: Literal["userFiles.compare"], /) -> _declare.Handles[UserFilesCompareParams, UserFileComparison]: ...
+    @overload
     def __call__(self, name: Literal["userShell.run"], /) -> _declare.Handles[UserShellRunParams, ShellRan]: ...
+    @overload
+    def __call__(self, name: Literal["userTerminal.open"], /) -> _declare.Handles[UserTerminalOpenParams, UserTerminal]: ...
+    @overload
+    def __call__(self, name: Literal["userTerminal.list"], /) -> _declare.Handles[UserTerminalListParams, list[UserTerminal]]: ...
+    @overload
+    def __call__(self, name: Literal["userTerminal.watch"], /) -> _declare.Handles[UserTerminalWatchParams, None]: ...
+    @overload
+    def __call__(self, name: Literal["userTerminal.attach"], /) -> _declare.Handles[UserTerminalAttachParams, None]: ...
+    @overload
+    def __call__(self, name: Literal["userTerminal.write"], /) -> _declare.Handles[UserTerminalWriteParams, TerminalReceipt]: ...
+    @overload
+    def __call__(self, name: Literal["userTerminal.resize"], /) -> _declare.Handles[UserTerminalResizeParams, None]: ...
+    @overload
+    def __call__(self, name: Literal["userTerminal.close"], /) -> _declare.Handles[UserTerminalCloseParams, list[str]]: ...
     @overload
     def __call__(self, name: str, /) -> _declare.Handles[Any, Any]: ...
 

@@ -370,6 +370,59 @@ class ConfigSetParams(TypedDict):
 
 
 @final
+class ConfigEntryParams(TypedDict):
+    "What a form needs to know of an entry of the config. References stay as written, and secrets are hidden."
+    id: str
+
+
+@final
+class ConfigOfEntry(TypedDict):
+    written: dict[str, Any]
+    "Its `config` table in the home's `config.toml`."
+    effective: dict[str, Any]
+    "What its plugin gets: with the defaults and the other layers."
+    stamp: str
+    "It changes when the entry's table in `config.toml` does, and when the daemon restarts."
+
+
+@final
+class ConfigEdit(TypedDict):
+    path: list[str]
+    "Within the entry's table, such as `[\"config\", \"retries\"]` or `[\"disabled\"]`."
+    value: NotRequired[Any]
+    "Null removes it."
+
+
+@final
+class ConfigChangeParams(TypedDict):
+    "Changes values of one entry in the home's `config.toml`, all or none, and answers once its plugin has started with them. If a plugin that worked refuses them, the file is put back and the call fails."
+    id: str
+    edits: list[ConfigEdit]
+    stamp: NotRequired[str]
+    "From `config/entry`. If the table has changed since, and lacks the edits, the call fails with `CONFLICT`."
+    preview: NotRequired[bool]
+    "Only check the edits, and say what they would do."
+
+
+@final
+class ConfigEffects(TypedDict):
+    widens: list[str]
+    "The keys of its config that may allow more than before. `disabled` means that it had guards or restrictions."
+    stops: list[str]
+    "The entries that stop with it, since they need its services."
+    notes: list[str]
+    "Why an edit has no effect, or why the entry still does not run."
+
+
+@final
+class ConfigHidesParams(TypedDict):
+    "Whether a value holds something that `config/get` would hide as a secret."
+    path: list[str]
+    "As in `config/change`."
+    value: Any
+
+
+@final
 class LogWriteParams(TypedDict):
     "Adds a line to the daemon's log, under the caller's name and the call's trace id."
     level: NotRequired[Level]
@@ -1042,12 +1095,25 @@ class Summary(TypedDict):
     "Milliseconds since 1970."
     updated: int
     title: NotRequired[str]
-    "Until one is given, the start of the first input."
+    "Until one is given, the start of the first input. While no input has had text, it is `(image)`."
     archived: bool
     parent: NotRequired[str]
     forkedFrom: NotRequired[ForkPoint]
     damage: NotRequired[str]
     "Why it cannot be opened."
+
+
+@final
+class SessionsWatchParams(TypedDict):
+    "Streams the changes that this daemon makes to `sessions.list`, without end. A session is in it when it is made, named, moved or archived, when input joins its inbox or is dropped, and when a turn starts or ends. The first item comes at once. After an interruption, call again."
+    withList: NotRequired[bool]
+    "The first item has all sessions. Otherwise it is empty."
+
+
+@final
+class SessionChanges(TypedDict):
+    changed: list[Summary]
+    deleted: list[str]
 
 
 @final
@@ -1565,6 +1631,22 @@ class AgentsConfigureParams(TypedDict):
     settings: Settings
 
 
+AgentsComparePresetsParams = TypedDict("AgentsComparePresetsParams", {
+    "from": "str",
+    "to": "str",
+})
+"What a session could do under one preset that it cannot under another. It mounts both."
+
+
+@final
+class PresetWidening(TypedDict):
+    "With both lists empty, the change widens nothing."
+    tools: list[str]
+    "The new tools that fetch or have side effects, unless the old preset has a tool of the same kind."
+    guards: list[str]
+    "The entries of either preset that guard or confine calls, by their full ids. What the old one's forbid is no longer forbidden, and the new one's can lift a restriction."
+
+
 @final
 class AgentsWithdrawParams(TypedDict):
     "Takes input out of the inbox, unless a turn has taken it."
@@ -1583,6 +1665,8 @@ class LiveAgent(TypedDict):
     session: str
     parent: NotRequired[str]
     running: bool
+    isOwned: NotRequired[bool]
+    "A client such as `dshd run` has tied its work to itself, with `agents.own`."
 
 
 @final
@@ -1949,6 +2033,8 @@ class ApprovalAttachParams(TypedDict):
     "Makes the caller a frontend of a session and its subagents. Streams their open questions, oldest first: now, and after each change. The session need not be open yet, so attach before `agents.open`. After an interruption, call again. Cancel the call before leaving, or the next question waits a little for the caller to come back."
     session: NotRequired[str]
     "Left out, the questions of all sessions are streamed, and the caller is a frontend of none."
+    inBackground: NotRequired[bool]
+    "The caller stays attached while the user looks at something else. It makes no question wait while the session has an owner, so a script is not held up because someone has looked at its session."
 
 
 @final
@@ -1974,6 +2060,8 @@ class ApprovalAnswerParams(TypedDict):
 class ApprovalAttendedParams(TypedDict):
     "Whether a frontend is attached to the session at this moment. One whose connection broke is not."
     session: str
+    inForeground: NotRequired[bool]
+    "Leave out those that attached with `inBackground`."
 
 
 @final
@@ -2005,6 +2093,237 @@ class ApprovalNeededPayload(TypedDict):
 class ApprovalWaitingPayload(TypedDict):
     "A question is shown to the user. The listeners are cancelled when it is answered or taken back."
     open: OpenQuestion
+
+
+@final
+class ReviewSpanTurn(TypedDict):
+    kind: Literal["turn"]
+    turn: int
+
+
+@final
+class ReviewSpanSession(TypedDict):
+    kind: Literal["session"]
+
+
+@final
+class ReviewSpanBranch(TypedDict):
+    "The work tree, from where `HEAD` parted from `base`. With `HEAD`, that is all that is not committed. Left out, it is the repository's main branch."
+    kind: Literal["branch"]
+    base: NotRequired[str]
+
+
+@final
+class ChangesListParams(TypedDict):
+    "The changed files, without their lines. What the user has reverted is not in it."
+    session: str
+    span: ReviewSpan
+
+
+@final
+class ReviewSide(TypedDict):
+    "A file before or after the change."
+    place: SidePlace
+    id: str
+    "In a snapshot or a revert, the BLAKE3 of the content, in hex. Empty if the file may hold secrets."
+    mode: int
+    "The kind and the permissions, as in `stat` and git: 0o100644 is a file, and 0o120000 a symlink."
+
+
+@final
+class ReviewFile(TypedDict):
+    path: str
+    "Of a file that was renamed, the new one."
+    oldPath: NotRequired[str]
+    change: FileChange
+    old: NotRequired[ReviewSide]
+    new: NotRequired[ReviewSide]
+    added: NotRequired[int]
+    "In lines. They are absent if the content is withheld, and for the later files of a very large change."
+    removed: NotRequired[int]
+    withheld: NotRequired[Withheld]
+    stamp: str
+    "It changes when either side does."
+
+
+@final
+class ReviewList(TypedDict):
+    files: NotRequired[list[ReviewFile]]
+    unsaved: NotRequired[list[str]]
+    "The first few paths that the agent changed and no snapshot has, since they are ignored or too large."
+    unsavedCount: NotRequired[int]
+    base: NotRequired[str]
+    "Of a branch: what it is compared with. Absent if the directory is in no repository."
+    commit: NotRequired[str]
+    "Of a branch: the commit that it starts from. Absent before the first commit."
+    branches: NotRequired[list[str]]
+    "Of a branch: the repository's newest branches."
+    notes: NotRequired[list[str]]
+    "For the user: what else it lacks."
+
+
+LineSpan = TypedDict("LineSpan", {
+    "from": "int",
+    "count": "int",
+})
+
+
+@final
+class ReviewLine(TypedDict):
+    "An added line has no `old` number, and a removed line no `new` one."
+    old: NotRequired[int]
+    new: NotRequired[int]
+    text: str
+    "Without its end. It has U+FFFD for what is not UTF-8."
+    marks: NotRequired[list[list[int]]]
+    "The changed words: each start and end in `text`, in UTF-16 units."
+    cut: NotRequired[int]
+    "How many bytes of a long line are left out."
+    end: NotRequired[LineEnding]
+    "Only of a changed line whose end differs from that of others."
+
+
+@final
+class WantedDiff(TypedDict):
+    file: ReviewFile
+    maxLines: NotRequired[int]
+    "Left out, 500."
+    context: NotRequired[list[LineSpan]]
+    "Unchanged lines to give too, by their old numbers."
+    quotes: NotRequired[list[list[ReviewLine]]]
+    "The `lines` of comments. They are looked for, and given too."
+
+
+@final
+class ChangesReadParams(TypedDict):
+    "The lines of up to 32 files. A large answer has only the first few of them."
+    session: str
+    files: list[WantedDiff]
+
+
+@final
+class HunkRange(TypedDict):
+    "From a hunk's first change to its last."
+    old: LineSpan
+    new: LineSpan
+
+
+@final
+class ReviewHunk(TypedDict):
+    hidden: NotRequired[LineSpan]
+    "The unchanged lines before it, by their old numbers."
+    heading: NotRequired[str]
+    "The last line before it that looks like the start of a function or a section."
+    range: NotRequired[HunkRange]
+    "Absent if it has only unchanged lines, or not all of its changes."
+    lines: list[ReviewLine]
+
+
+@final
+class QuotedLines(TypedDict):
+    lines: LineSpan
+    isOld: bool
+    "The numbers are old ones, since only removed lines are quoted."
+
+
+@final
+class ReviewDiff(TypedDict):
+    hunks: list[ReviewHunk]
+    hidden: NotRequired[LineSpan]
+    "The unchanged lines after the last hunk, by their old numbers."
+    more: int
+    "How many lines `maxLines` has left out."
+    added: int
+    removed: int
+    quotes: list[QuotedLines | None]
+    "Where each of `quotes` is now. Null if those lines have changed."
+    digest: NotRequired[str]
+    "Names the bytes that were compared, for `changes.revert`."
+    withheld: NotRequired[Withheld]
+    problem: NotRequired[str]
+    "Why it could not be read."
+
+
+@final
+class ChangesAnnotateParams(TypedDict):
+    "Says what each line of some unified diffs is, such as those of tool calls. It takes 8 MiB of text."
+    texts: list[str]
+
+
+@final
+class AnnotatedLine(TypedDict):
+    kind: DiffLineKind
+    number: NotRequired[int]
+    "The old one of a removed line, and otherwise the new one."
+    marks: NotRequired[list[list[int]]]
+    "As in a `ReviewLine`. They count from after the line's sign."
+
+
+@final
+class AnnotatedDiff(TypedDict):
+    lines: list[AnnotatedLine]
+    "One for each of the first 10,000 lines. Only a line feed ends a line."
+    added: int
+    removed: int
+
+
+@final
+class ReviewComment(TypedDict):
+    path: str
+    lines: list[ReviewLine]
+    "As `changes.read` gave them."
+    text: str
+
+
+@final
+class ChangesMessageParams(TypedDict):
+    "Writes the message for some comments, with the numbers that their lines have in the files now. It sends nothing."
+    session: str
+    comments: list[ReviewComment]
+
+
+@final
+class ReviewMessage(TypedDict):
+    text: str
+    "In Markdown."
+
+
+@final
+class ChangesRevertParams(TypedDict):
+    "Puts a file or a hunk back to its old side, and tells the model. It fails with `CONFLICT` if the file is not its new side any more."
+    session: str
+    key: str
+    "A second call with the same key changes nothing."
+    file: ReviewFile
+    hunk: NotRequired[HunkRange]
+    "Left out, the whole file, with its name and mode."
+    digest: NotRequired[str]
+    "Of the diff or the preview that the user saw. A hunk needs it."
+    preview: NotRequired[bool]
+    "Only checks that it can be done."
+
+
+@final
+class PastRevert(TypedDict):
+    key: str
+    path: str
+    lines: NotRequired[LineSpan]
+    "Of a hunk: its lines before the revert."
+    digest: str
+    isUndone: bool
+
+
+@final
+class ChangesUndoParams(TypedDict):
+    "It fails with `CONFLICT` if the file has changed since the revert."
+    session: str
+    key: str
+
+
+@final
+class ChangesRevertsParams(TypedDict):
+    "The session's last 100 reverts, oldest first."
+    session: str
 
 
 @final
@@ -2058,11 +2377,13 @@ class ListedCommand(TypedDict):
 
 @final
 class CommandsRunParams(TypedDict):
-    "Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`. A command that has to wait for the turn fails with `CONFLICT` and the data `{\"waitsForTurn\": true}`, and has done nothing. Cancelling the call stops the command."
+    "Runs what the user typed, such as `/model fast`, in an open session. An unknown name fails with `NOT_FOUND`, and with the data `{\"isMessage\": true}` if the line reads as a message, such as `/tmp is full`. A command that has to wait for the turn fails with `CONFLICT` and the data `{\"waitsForTurn\": true}`, and has done nothing. Cancelling the call stops the command."
     session: str
     line: str
     afterTurn: NotRequired[bool]
     "The user has queued it, so any plugin's command has to wait for the turn."
+    input: NotRequired[str]
+    "The key with which the frontend will send the command's prompt. With it, `command/prompted` is logged."
 
 
 @final
@@ -2113,6 +2434,22 @@ class CommandProgressOutput(TypedDict):
 
 
 @final
+class CommandsImagesParams(TypedDict):
+    "Stores the images that a message for an open session names, as in `@shot.png`. Any other file that it names is for the agent to read."
+    session: str
+    text: str
+
+
+@final
+class NamedImages(TypedDict):
+    images: list[Image]
+    refused: list[str]
+    "A path and a cause, for each image that cannot be attached."
+    textOnlyModel: NotRequired[str]
+    "The session's model, if it is known to take no images."
+
+
+@final
 class CommandsListPayload(TypedDict):
     "A listener adds the commands that differ from session to session, such as a project's skills, and answers for them in `commands/run`."
     session: str
@@ -2138,6 +2475,265 @@ class CommandsData(TypedDict):
     "It cannot run during a turn. Frontends hold it until then, and hold messages while it runs."
     isReplaceable: NotRequired[bool]
     "A skill or command of the user's with this name runs in its place."
+
+
+@final
+class CommitStatusParams(TypedDict):
+    "What a commit could hold, and what it would run. It runs no program that a repository names."
+    session: str
+
+
+@final
+class CommitFile(TypedDict):
+    path: str
+    "From the top of the work tree."
+    change: FileChange
+    isStaged: bool
+    isUnstaged: bool
+    "The work tree differs from the index."
+    looksSecret: bool
+    "By its name, or because the sandbox hides it. The model that drafts does not see its content."
+    isSuggested: bool
+    "It goes in unless the user says otherwise: what is staged or, if nothing is, all. Never a secret."
+    version: str
+    "It changes with the file, and with what is staged of it."
+
+
+@final
+class CommitProgram(TypedDict):
+    name: str
+    "A hook's path, or a setting of git with its value."
+    isInWorkTree: bool
+    "It is a hook among the project's own files, which the agent can change."
+
+
+@final
+class CommitStatus(TypedDict):
+    state: str
+    "It changes with the repository, its `HEAD`, its branch and `programs`."
+    root: str
+    "The top of the work tree."
+    branch: NotRequired[str]
+    "Absent if `HEAD` is detached."
+    head: NotRequired[str]
+    "Absent before the first commit."
+    obstacle: NotRequired[CommitObstacle]
+    "Why no commit can be made."
+    files: list[CommitFile]
+    "At most 5,000, with the staged ones first."
+    leftOut: int
+    "How many more have changed: past that limit, repositories of their own, and names that are not UTF-8."
+    programs: list[CommitProgram]
+    "What the commit runs outside the sandbox. A frontend must show these."
+
+
+@final
+class CommitChoice(TypedDict):
+    "A file that goes in, as `commit.status` gave it."
+    path: str
+    version: str
+    isWhole: NotRequired[bool]
+    "Of a partly staged file, the rest goes in too."
+
+
+@final
+class CommitDraftParams(TypedDict):
+    "Has the session's model write a message for these files, and streams its pieces. It is a logged side request."
+    session: str
+    files: list[CommitChoice]
+
+
+@final
+class CommitMakeParams(TypedDict):
+    "Commits these files, and leaves the rest of the index as it is. Streams what the hooks print. It fails with `CONFLICT` if `state` or a file's version is out of date, so a repeat never commits twice. Cancelling the call stops git."
+    session: str
+    state: str
+    files: list[CommitChoice]
+    message: str
+
+
+@final
+class CommitMade(TypedDict):
+    id: str
+    "Abbreviated."
+    subject: str
+    warning: NotRequired[str]
+    "What went wrong after the commit was made."
+
+
+@final
+class ExportReadParams(TypedDict):
+    "Streams the file's text in pieces. It writes nothing, and the session need not be open."
+    session: str
+    format: ExportFormat
+
+
+@final
+class ExportedFile(TypedDict):
+    name: str
+    "A name for it, with no folder."
+
+
+@final
+class DescribedPreset(TypedDict):
+    name: str
+    description: str
+    file: NotRequired[str]
+    "Absent for a shipped one."
+    problem: NotRequired[str]
+    "Its first mistake, if it has any."
+    warnings: list[str]
+    "Its patterns for tools that match none now."
+
+
+@final
+class DescribedPresets(TypedDict):
+    default: NotRequired[str]
+    "The one that new sessions get. It may not exist."
+    presets: list[DescribedPreset]
+
+
+@final
+class ExtensionsPresetToolsParams(TypedDict):
+    "The tools that a new session of that preset would have there, with the default model."
+    cwd: str
+    env: dict[str, str]
+    name: str
+
+
+@final
+class PresetTool(TypedDict):
+    name: str
+    description: str
+    deferred: bool
+    "As in `tools.list`."
+    bytes: int
+    "The size of its schema as JSON."
+
+
+@final
+class ExtensionsLostPresetParams(TypedDict):
+    "Null if the session's preset exists."
+    session: str
+
+
+@final
+class LostPreset(TypedDict):
+    name: str
+    canRestore: bool
+    "`extensions.remove` has kept its text."
+    settings: Settings
+    "To open the session with, beside another preset: read-only, and no tool that its last request lacked."
+
+
+@final
+class ExtensionsRestorePresetParams(TypedDict):
+    "Puts back the file that `extensions.remove` has removed. One that is there stays."
+    name: str
+
+
+@final
+class ExtensionsSkillsParams(TypedDict):
+    "The skills of a new session in that directory, in detail."
+    cwd: str
+    env: dict[str, str]
+
+
+@final
+class ListedSkill(TypedDict):
+    name: str
+    description: str
+    source: str
+    "`project`, `user` or `plugin`."
+    file: NotRequired[str]
+    command: NotRequired[str]
+    "What starts it, without the slash. Absent if the user cannot."
+    isForModel: bool
+    inPrompt: NotRequired[str]
+    "Its line in the prompt's list of skills, if it has one now."
+
+
+@final
+class Part(TypedDict):
+    "One thing that a user's file asks for. All of its text may be a stranger's."
+    file: str
+    what: str
+    "Such as ``the deny rule `Bash(rm:*)` ``."
+    status: PartStatus
+    reason: NotRequired[str]
+    "How it is changed, or why it is left out."
+
+
+@final
+class SkillList(TypedDict):
+    skills: NotRequired[list[ListedSkill]]
+    "In the order of their precedence."
+    problems: NotRequired[list[Part]]
+    "The files that are broken, left out or renamed."
+
+
+@final
+class DescribedSkills(TypedDict):
+    list: SkillList
+    editable: list[str]
+    "The files in the list that this service can edit."
+    hiddenBy: NotRequired[str]
+    "The default preset, if it hides all skills."
+
+
+@final
+class ExtensionsReadParams(TypedDict):
+    "Null if there is no such file."
+    file: str
+    "An absolute path in the home's `presets` or `skills`."
+
+
+@final
+class ExtensionText(TypedDict):
+    text: str
+    digest: str
+    hasSecret: bool
+    "A key or a token is written in it."
+
+
+@final
+class ExtensionsCreateParams(TypedDict):
+    "A text with a mistake is refused, and so is a name whose file has another text."
+    kind: ExtensionKind
+    name: str
+    text: str
+
+
+@final
+class ExtensionsWriteParams(TypedDict):
+    "Replaces a file's text, and keeps its BOM, line ends, mode and links. A text with a mistake is refused. Answers with the path of the copy, if it made one."
+    file: str
+    text: str
+    digest: NotRequired[str]
+    "Of the text that the user started from, or absent if the file is gone. Otherwise the error is `CONFLICT`."
+    keepsCopy: NotRequired[bool]
+    "Keep a copy of the text that is replaced."
+
+
+@final
+class ExtensionsRemoveParams(TypedDict):
+    "Removes a preset, or a skill with its folder. It refuses the default preset, and one that another extends."
+    file: str
+    digest: NotRequired[str]
+    "That of an earlier answer. Without it, nothing is removed."
+
+
+@final
+class ExtensionRemoval(TypedDict):
+    digest: str
+    files: list[str]
+    "The files that go. A link goes without its target."
+    sessions: list[str]
+    "The titles of the sessions that use the preset."
+    uncheckedSessions: int
+    "How many older sessions were not looked at."
+    isReplaced: bool
+    "A shipped preset of that name takes its place."
 
 
 @final
@@ -2236,6 +2832,8 @@ class FsWriteParams(TypedDict):
     "If the file is otherwise, the call fails with `CONFLICT`."
     permission: NotRequired[Permission]
     "For this call alone, in place of the scope's."
+    isTyped: NotRequired[bool]
+    "The user has typed the change. So it may drop a secret, and one that it adds is kept from the model."
 
 
 @final
@@ -2535,6 +3133,19 @@ class InsightStopJobParams(TypedDict):
 
 
 @final
+class InsightWatchJobsParams(TypedDict):
+    "Streams what `insight.jobs` gives: now, and within a second of each change."
+    session: str
+
+
+@final
+class InsightFollowJobParams(TypedDict):
+    "Streams what `insight.job` gives: now, and after each change, a few times a second at most. It ends with the job."
+    session: str
+    id: str
+
+
+@final
 class JobRequest(TypedDict):
     session: str
     id: NotRequired[str]
@@ -2643,6 +3254,10 @@ class LlmConnectParams(TypedDict):
     credentials: Credentials
     model: NotRequired[str]
     "Its name at the provider. It becomes the default model. Left out, the provider's usual model is asked, and the default stays as it is."
+    keepsDefault: NotRequired[bool]
+    "`model` is only added to the provider's models, as for a server that lists none."
+    keepsAddress: NotRequired[bool]
+    "A new key with no `baseUrl` is for the address that the provider has now, from a variable or a login."
 
 
 @final
@@ -2653,6 +3268,58 @@ class ConnectedModel(TypedDict):
     "The file that has the key, if one was stored."
     warnings: list[str]
     "What the user should know, such as a variable that goes before what was stored."
+
+
+@final
+class LlmConnectionsParams(TypedDict):
+    "The providers that are set up, in the order of `llm.models`. It does not use the network, and gives no secret."
+    env: NotRequired[dict[str, str]]
+    "The user's environment."
+
+
+@final
+class ProviderConnection(TypedDict):
+    name: str
+    title: str
+    "For people, such as `Anthropic (Claude)`."
+    address: NotRequired[str]
+    "Its base URL, without a login or a query."
+    keySource: NotRequired[str]
+    "Where the key in use is, as in `llm.access`. Absent if none is sent."
+    keyFile: NotRequired[str]
+    "The file with its stored key, if it has one. That key is in use only if `keySource` is the same."
+    takesKey: bool
+    "`llm.connect` can store a key for it."
+    error: NotRequired[Error]
+    "Why no request can be sent."
+
+
+@final
+class LlmDisconnectParams(TypedDict):
+    "Removes a provider's stored key, its table in `config.toml`, and its models from the default and from `fallback`."
+    provider: str
+    address: NotRequired[str]
+    "As `llm.connections` gave it. If the provider has another now, the call fails with `CONFLICT`."
+    env: NotRequired[dict[str, str]]
+    "The user's environment."
+    preview: NotRequired[bool]
+    "Only say what would go."
+
+
+@final
+class ProviderRemoval(TypedDict):
+    keyFile: NotRequired[str]
+    "The file that loses its key."
+    settings: list[str]
+    "The keys that `config.toml` loses or has changed, within the config of `llm`."
+    defaultModel: NotRequired[str]
+    "The default model, if it is this provider's."
+    namedBy: list[str]
+    "The keys of config that still name one of its models afterwards."
+    sessions: list[str]
+    "The titles of the sessions that have chosen one of its models. Only a preview has them, and it looks at the 30 newest."
+    keptBy: list[str]
+    "What keeps it set up all the same: `$NAME`, or a key of another layer of config."
 
 
 @final
@@ -2696,11 +3363,139 @@ class Elicited(TypedDict):
 
 
 @final
+class McpServersWatchParams(TypedDict):
+    "Streams the servers of a new session in that directory, also those that do not run: now, and after each change. The workspace's own servers run for as long as the call does."
+    cwd: str
+    env: dict[str, str]
+
+
+@final
+class McpValue(TypedDict):
+    "A header or a variable."
+    name: str
+    value: NotRequired[str]
+    "In a list it is absent unless it only names variables. In a save, absent keeps the value that it has."
+
+
+@final
+class McpServerTool(TypedDict):
+    name: str
+    "As the model calls it."
+    description: str
+
+
+@final
+class ListedMcpServer(TypedDict):
+    name: str
+    entry: str
+    source: McpServerSource
+    file: NotRequired[str]
+    "Where it is written, if that is known."
+    state: McpServerState
+    reason: NotRequired[str]
+    "Why it does not run, or else which of its parts are left out."
+    target: NotRequired[str]
+    "Its URL or its command line, with `(hidden)` for each secret."
+    headers: list[McpValue]
+    variables: list[McpValue]
+    tools: list[McpServerTool]
+    "Those that the model gets."
+    hiddenTools: int
+    "How many more it has, which the default preset hides."
+    isLoggedIn: bool
+    canSwitch: bool
+    canEdit: bool
+    digest: NotRequired[str]
+    "Of its lines in `config.toml`. Only a server that has one can be removed."
+
+
+@final
+class McpServersSaveParams(TypedDict):
+    "Adds servers to `config.toml`, or changes one. Each is started once first, and nothing is saved if one fails. That error has the data `{\"maySkipCheck\": true}` unless a server that works would be replaced."
+    cwd: NotRequired[str]
+    env: NotRequired[dict[str, str]]
+    name: NotRequired[str]
+    "It may be empty if `target` has a name."
+    target: NotRequired[str]
+    "A URL, a command line, a line such as `claude mcp add ...`, or JSON with `mcpServers`."
+    headers: NotRequired[list[McpValue]]
+    variables: NotRequired[list[McpValue]]
+    digest: NotRequired[str]
+    "To change a server, its `digest`. The error is `CONFLICT` if it has changed since."
+    preview: NotRequired[bool]
+    "Only say what would be saved. Nothing is run."
+    skipCheck: NotRequired[bool]
+
+
+@final
+class PlannedMcpServer(TypedDict):
+    name: str
+    target: str
+    "As in a list."
+    commands: list[str]
+    "The command lines that will run as the user, outside the sandbox."
+    values: list[str]
+    "The names of its headers and variables."
+    leftOut: list[str]
+    "The parts of what was given that are left out."
+
+
+@final
+class McpServersSwitchParams(TypedDict):
+    "Enables or disables one server, and no other of its entry."
+    entry: str
+    name: str
+    enabled: bool
+
+
+@final
+class McpServersRemoveParams(TypedDict):
+    "Removes one server from `config.toml`. Its login is kept."
+    entry: str
+    name: str
+    digest: str
+
+
+@final
+class McpServersLogInParams(TypedDict):
+    "Streams the page that the user must open, and answers once the login is stored."
+    cwd: str
+    env: dict[str, str]
+    name: str
+
+
+@final
+class McpLoginPage(TypedDict):
+    url: str
+    "It is https, or on this machine."
+    scopes: list[str]
+
+
+@final
+class McpServersFinishLoginParams(TypedDict):
+    "For a browser on another machine: the address of the login's last page, which did not load there."
+    name: str
+    url: str
+
+
+@final
+class McpServersLogOutParams(TypedDict):
+    "Answers with a sentence for each token that could not be revoked."
+    cwd: str
+    env: dict[str, str]
+    name: str
+
+
+@final
 class ActiveSession(TypedDict):
     session: str
     status: ActiveStatus
     questions: list[OpenQuestion]
     "Its open questions and those of its subagents, oldest first."
+    turn: NotRequired[int]
+    "The number of its last turn."
+    started: NotRequired[int]
+    "When that started, in milliseconds since 1970. Present while it runs."
     outcome: NotRequired[Outcome]
     "How its last turn ended. Absent while one is open."
     lastWords: NotRequired[str]
@@ -2708,9 +3503,18 @@ class ActiveSession(TypedDict):
 
 
 @final
+class OverviewUpdate(TypedDict):
+    sessions: list[ActiveSession]
+    "As `overview.list` and `agents.list` give them."
+    agents: list[LiveAgent]
+
+
+@final
 class OverviewMarkReadParams(TypedDict):
     "The user has seen the turns that have ended. A frontend calls it as it leaves a session that stays open, or that may have been unread."
     session: str
+    turn: NotRequired[int]
+    "The last turn that was shown. A later one stays unread."
 
 
 @final
@@ -2808,6 +3612,8 @@ class RewindToParams(TypedDict):
     "Also takes back the changes that the session did not make."
     preview: NotRequired[bool]
     "Changes nothing, and answers with what would be done."
+    expect: NotRequired[str]
+    "The `digest` of a preview. If the call would now do anything else, it fails with `CONFLICT`."
 
 
 @final
@@ -2843,6 +3649,8 @@ class Rewound(TypedDict):
     "The files that are not as they were then."
     refs: NotRequired[list[RewoundRef]]
     "What git keeps and is not as it was then: each is put back, or says why it stays."
+    digest: NotRequired[str]
+    "Of a preview: it stands for the turns and rewinds so far, and for the files and refs that would change."
 
 
 @final
@@ -2855,6 +3663,8 @@ class RewindUndoParams(TypedDict):
     "Also takes back the changes that the session did not make."
     preview: NotRequired[bool]
     "Changes nothing, and answers with what would be done."
+    expect: NotRequired[str]
+    "The `digest` of a preview. If the call would now do anything else, it fails with `CONFLICT`."
 
 
 @final
@@ -2912,6 +3722,34 @@ class RewindTreeDiffParams(TypedDict):
     session: str
     against: NotRequired[str]
     "A branch, a tag or a commit. The diff starts where `HEAD` parted from it. Left out, `HEAD`."
+
+
+@final
+class RewindChangedParams(TypedDict):
+    "The files of one of those diffs, all of them and with no text."
+    session: str
+    span: ReviewSpan
+
+
+@final
+class WantedSide(TypedDict):
+    path: str
+    side: ReviewSide
+
+
+@final
+class RewindContentsParams(TypedDict):
+    "The content of sides that `rewind.changed` gave, of snapshots and commits. A large answer has only the first few."
+    session: str
+    sides: list[WantedSide]
+    maxBytes: int
+    "For one side. More than 7 MiB counts as that."
+
+
+@final
+class SideContentData(TypedDict):
+    "Of a symlink, its target."
+    data: Bytes
 
 
 @final
@@ -2988,11 +3826,33 @@ class SessionSearchFindParams(TypedDict):
 
 
 @final
+class ExcerptMatch(TypedDict):
+    "Counted in Unicode code points. `end` is not part of it."
+    start: int
+    end: int
+
+
+@final
 class FoundSession(TypedDict):
     session: Summary
     seq: int
     "The position of the event that matches best, and its text around the match."
     excerpt: str
+    matches: NotRequired[list[ExcerptMatch]]
+    "The words of the excerpt that match, in order."
+
+
+@final
+class SessionSearchCountParams(TypedDict):
+    "As `sessionSearch.find`, with the number of all the sessions that match."
+    query: str
+    limit: NotRequired[int]
+
+
+@final
+class SessionHits(TypedDict):
+    hits: list[FoundSession]
+    total: int
 
 
 @final
@@ -3078,17 +3938,6 @@ class Additions(TypedDict):
 
 
 @final
-class Part(TypedDict):
-    "One thing that a user's file asks for. All of its text may be a stranger's."
-    file: str
-    what: str
-    "Such as ``the deny rule `Bash(rm:*)` ``."
-    status: PartStatus
-    reason: NotRequired[str]
-    "How it is changed, or why it is left out."
-
-
-@final
 class WorkspaceFile(TypedDict):
     workspace: str
     path: str
@@ -3141,26 +3990,14 @@ class Survey(TypedDict):
 class SkillsListParams(TypedDict):
     "An open session's skills, and the commands in the user's files."
     session: str
+    inDetail: NotRequired[bool]
+    "Also give each skill's `inPrompt`, and among the problems all that is changed or left out of a skill."
 
 
 @final
-class ListedSkill(TypedDict):
-    name: str
-    description: str
-    source: str
-    "`project`, `user` or `plugin`."
-    file: NotRequired[str]
-    command: NotRequired[str]
-    "What starts it, without the slash. Absent if the user cannot."
-    isForModel: bool
-
-
-@final
-class SkillList(TypedDict):
-    skills: NotRequired[list[ListedSkill]]
-    "In the order of their precedence."
-    problems: NotRequired[list[Part]]
-    "The files that are broken, left out or renamed."
+class SkillsCheckParams(TypedDict):
+    "Fails with the reason why a skill's file with this text could not be read."
+    text: str
 
 
 @final
@@ -3381,7 +4218,7 @@ class Command(TypedDict):
     isUsersOwn: NotRequired[bool]
     "The user wrote it, as a hook, so the policy's `denials` do not bind it."
     isTyped: NotRequired[bool]
-    "The user has just typed it. With the permission `full`, it also gets the secret variables, and its output has a placeholder for each known secret."
+    "The user has just typed it. With the permission `full`, it also gets the secret variables, and its output has a placeholder for each known secret. In a terminal it has as many stars."
 
 
 @final
@@ -3490,6 +4327,20 @@ class SubprocessSignalParams(TypedDict):
 class SubprocessResizeParams(TypedDict):
     process: str
     size: SubprocessSize
+
+
+@final
+class SubprocessProgramsParams(TypedDict):
+    "What a process runs: itself first, then those that it has started, without their descendants."
+    process: str
+
+
+@final
+class RunningProgram(TypedDict):
+    name: str
+    "Such as `vim`. It has no arguments, which might hold a secret."
+    isForeground: bool
+    "It gets what is typed into the terminal."
 
 
 @final
@@ -3644,6 +4495,96 @@ class Spending(TypedDict):
 
 
 @final
+class UserFilesListParams(TypedDict):
+    "The first entries of a folder: its folders and then the rest, each by name."
+    session: str
+    path: str
+    limit: int
+    "At most 5,000 are given."
+
+
+@final
+class UserFolderEntry(TypedDict):
+    name: str
+    kind: FileKind
+    isIgnored: bool
+    "By git."
+
+
+@final
+class UserFolder(TypedDict):
+    entries: list[UserFolderEntry]
+    total: int
+    "With those that were left out."
+
+
+UserFilesOpenParams = TypedDict("UserFilesOpenParams", {
+    "session": "str",
+    "path": "str",
+    "from": "NotRequired[int]",
+})
+"As much of a file as a frontend can show at once."
+
+
+UserFilePart = TypedDict("UserFilePart", {
+    "from": "int",
+    "lines": "int",
+    "total": "NotRequired[int]",
+    "cutLines": "int",
+})
+
+
+@final
+class UserFile(TypedDict):
+    path: str
+    "Absolute, with no symlinks."
+    kind: UserFileKind
+    size: int
+    modified: int
+    "As `fs.stat` gave it before the file was read."
+    version: NotRequired[str]
+    "Present if it can be saved."
+    text: NotRequired[str]
+    "With no BOM, and LF for CRLF."
+    format: list[str]
+    "Such as `UTF-16LE`, `BOM` or `CRLF`: how the bytes differ from `text`. A save keeps that."
+    part: NotRequired[UserFilePart]
+    "Present for the kind `part`."
+    image: NotRequired[str]
+    "A `data:` address. An SVG file has this and a `text`."
+    mayHoldSecrets: bool
+    "So a frontend should not store an edit of it."
+    hasPlaceholders: bool
+    "`text` has placeholders for secrets. A save puts their values back."
+
+
+@final
+class UserFilesSaveParams(TypedDict):
+    "Stores the user's edit of a file in the workspace, also if the session is read-only, and tells the model that the file has changed. Only a client of the socket may call it. It fails with `CONFLICT` if the file has neither this version nor, as after a repeat, this text."
+    session: str
+    path: str
+    text: str
+    version: NotRequired[str]
+    "The one that was edited. Left out, the file must not exist."
+
+
+@final
+class UserFilesCompareParams(TypedDict):
+    "What saving this text would do to the file as it is now."
+    session: str
+    path: str
+    text: str
+
+
+@final
+class UserFileComparison(TypedDict):
+    diff: str
+    "A unified diff."
+    version: NotRequired[str]
+    "Absent if there is no such file."
+
+
+@final
 class UserShellRunParams(TypedDict):
     "Runs a command in an open session's world and directory, with no sandbox, also during a turn. Only a client of the socket may call it, and only with what the user has typed. Cancelling the call stops the command, which is logged all the same."
     session: str
@@ -3661,6 +4602,99 @@ class ShellRan(TypedDict):
     "Both outputs, in order, with placeholders for known secrets. A long one has lost its middle."
     exit: NotRequired[Exit]
     "Absent if it was stopped."
+
+
+@final
+class UserTerminalOpenParams(TypedDict):
+    "Starts a shell in an open session's directory. If the session has a terminal with this id, that is the answer."
+    session: str
+    id: str
+    "The caller makes it up: up to 64 letters, digits and dashes."
+    size: SubprocessSize
+    "From 2 to 500 rows, and from 10 to 500 columns."
+
+
+@final
+class UserTerminal(TypedDict):
+    id: str
+    number: int
+    "Tells it from the session's other terminals. The first is 1."
+    program: str
+    "The name of the program in its foreground, such as `bash` or `vim`. It follows a change within a second."
+    end: NotRequired[str]
+    "How its shell ended. Absent while that runs. Its screen can be read until it is closed."
+
+
+@final
+class UserTerminalListParams(TypedDict):
+    "A session's terminals, oldest first."
+    session: str
+
+
+@final
+class UserTerminalWatchParams(TypedDict):
+    "Streams that list: now, and after each change."
+    session: str
+
+
+UserTerminalAttachParams = TypedDict("UserTerminalAttachParams", {
+    "session": "str",
+    "id": "str",
+    "from": "NotRequired[int]",
+})
+"Streams what to draw. The call ends after about 128 kB. Draw that, then call again with the last `position`, so that a flood never piles up on its way to a slow client."
+
+
+@final
+class TerminalOutput(TypedDict):
+    position: int
+    "Where to go on from, once this is drawn."
+    size: SubprocessSize
+    "The size to draw it at."
+    isWhole: bool
+    "Reset the terminal first: the text draws the scrollback and the whole screen."
+    text: str
+    "For an xterm, with no sequence cut in two. The service answers queries itself, and takes them out, as it does titles, links and writes to the clipboard. A known secret is replaced by stars."
+
+
+@final
+class UserTerminalWriteParams(TypedDict):
+    "Types into a terminal. A write is taken only if it is its writer's next, so a repeat does no harm, and nothing that follows a lost write is taken. One with no data is never taken, and so only asks for the receipt."
+    session: str
+    id: str
+    writer: str
+    "The caller makes it up, like an id."
+    number: int
+    "A writer's first is 0."
+    data: Bytes
+    "At most 1 MiB may wait for the program to read it."
+    expires: NotRequired[int]
+    "It is not taken after this time, by the clock of the receipts. Keys that a stalled connection delivers late would otherwise run when nobody expects it."
+
+
+@final
+class TerminalReceipt(TypedDict):
+    taken: int
+    "How many of this writer's writes have been taken, which is also the number of its next."
+    time: int
+    "The service's clock, in milliseconds."
+
+
+@final
+class UserTerminalResizeParams(TypedDict):
+    "A terminal has one size, for all who show it."
+    session: str
+    id: str
+    size: SubprocessSize
+
+
+@final
+class UserTerminalCloseParams(TypedDict):
+    "Ends a terminal and all that runs in it, and answers with an empty list. If a program runs in it that `ending` does not name, nothing is ended, and the answer names all that run. The shell itself does not count."
+    session: str
+    id: str
+    ending: NotRequired[list[str]]
+    "The programs that the user has agreed to end."
 
 
 @final
@@ -4164,9 +5198,19 @@ Admission: TypeAlias = AdmissionAccept | AdmissionReject
 Relieved: TypeAlias = dict[str, Any]
 "There is enough room now."
 ExhibitFormat: TypeAlias = Literal["text", "markdown", "command", "diff", "code"]
+ReviewSpan: TypeAlias = ReviewSpanTurn | ReviewSpanSession | ReviewSpanBranch
+FileChange: TypeAlias = Literal["added", "deleted", "renamed", "modified"]
+SidePlace: TypeAlias = Literal["snapshot", "commit", "disk", "revert"]
+Withheld: TypeAlias = Literal["binary", "too-large", "secret"]
+LineEnding: TypeAlias = Literal["crlf", "missing"]
+DiffLineKind: TypeAlias = Literal["added", "removed", "same", "hunk", "meta", "name"]
 ToolRequest: TypeAlias = ToolRequestReady | ToolRequestCall | ToolRequestCancel
 CommandProgress: TypeAlias = CommandProgressStarted | CommandProgressStatus | CommandProgressMarkdown | CommandProgressOutput
 "What a command shows while it runs. The outcome takes the place of it all."
+CommitObstacle: TypeAlias = Literal["no-repository", "no-identity", "merge", "rebase", "cherry-pick", "revert", "conflicts", "staged-name"]
+ExportFormat: TypeAlias = Literal["markdown", "jsonl"]
+PartStatus: TypeAlias = Literal["honoured", "changed", "left-out", "broken"]
+ExtensionKind: TypeAlias = Literal["preset", "skill"]
 FileKind: TypeAlias = Literal["file", "directory", "other"]
 Bytes: TypeAlias = str | BytesBase64
 "Any bytes. On the wire they are a string if they are text, and otherwise `{\"base64\": ...}`."
@@ -4174,22 +5218,23 @@ Expect: TypeAlias = Literal["any", "absent"] | ExpectVersion
 SkipReason: TypeAlias = Literal["ignored", "symlink", "unreadable", "hidden", "binary", "binary-match", "long-line", "context"]
 ContextKind: TypeAlias = Literal["instructions", "user", "replies", "reasoning", "results", "images", "prompt", "skills", "tools", "mcp", "summary", "calls", "other"]
 ElicitAction: TypeAlias = Literal["accept", "cancel", "decline"]
-ActiveStatus: TypeAlias = Literal["idle", "waiting", "unread", "running"]
+McpServerSource: TypeAlias = Literal["preset", "project", "config", "file", "other", "claude"]
+McpServerState: TypeAlias = Literal["connecting", "connected", "needs-login", "failed", "disabled", "shadowed", "untrusted"]
+ActiveStatus: TypeAlias = Literal["idle", "waiting", "interrupted", "unread", "failed", "running"]
 RewindPart: TypeAlias = Literal["conversation", "files"]
 KeptReason: TypeAlias = Literal["others", "not-saved", "busy"]
 RefKind: TypeAlias = Literal["head", "branch", "tag", "stash", "index", "config", "repository", "operation", "other"]
-FileChange: TypeAlias = Literal["added", "deleted", "renamed", "modified"]
-Withheld: TypeAlias = Literal["binary", "too-large", "secret"]
+SideContent: TypeAlias = Literal["too-large", "gone"] | SideContentData
 HoldsFor: TypeAlias = Literal["all", "file-tools", "commands"]
 SkillVisibility: TypeAlias = Literal["on", "off", "name-only", "user-only"]
 "From the widest to the narrowest."
-PartStatus: TypeAlias = Literal["honoured", "changed", "left-out", "broken"]
 Stdin: TypeAlias = Literal["closed", "pipe"] | StdinTerminal
 "When the service is reloaded, a process with no input runs on. Any other is ended, and its call fails with `AGAIN`."
 Activity: TypeAlias = ActivityStarted | ActivityStdout | ActivityStderr
 "A chunk of output may end within a character."
 TrustChange: TypeAlias = Literal["same", "new", "changed", "removed"]
 Term: TypeAlias = Literal["max-steps", "max-cost", "timeout", "output-schema"]
+UserFileKind: TypeAlias = Literal["text", "image", "binary", "folder", "part", "unknown-encoding", "other"]
 TodoStatus: TypeAlias = Literal["pending", "in_progress", "completed"]
 GoalStatus: TypeAlias = Literal["active", "paused", "complete", "out-of-rounds", "blocked"]
 Record: TypeAlias = RecordSessionCreated | RecordSessionSettings | RecordSessionMoved | RecordSessionTitled | RecordSessionArchived | RecordSessionNotice | RecordInputQueued | RecordInputDropped | RecordTurnStart | RecordTurnResumed | RecordStepStart | RecordUserMessage | RecordRequestHeader | RecordRequestStart | RecordRequestRoute | RecordRequestFailed | RecordAssistantMessage | RecordToolCall | RecordToolStarted | RecordToolResult | RecordStepEnd | RecordTurnEnd | RecordHistoryReplaced | RecordHistoryRewound | RecordContextKept | RecordSideRequest | RecordSideReply | RecordNestedCall | RecordNestedResult | RecordTodoWritten | RecordGoalChanged | RecordSubagentStarted | RecordSubagentEnded
