@@ -146,7 +146,8 @@ scene(
   PHONE,
   async (s, page, model) => {
     s.write(".gitignore", "ignored\n");
-    await s.send("Build");
+    await s.composer.fill("Build");
+    await s.click("Send");
     (await model.next()).call("bash", { command: "echo x > ignored" });
     (await model.next()).end("Built.");
     await page.getByRole("link", { name: "Changes" }).tap();
@@ -188,7 +189,8 @@ scene(
     await s.shows(".review-comment", "Lines 1–2");
 
     await s.go(`session/${session}`);
-    await s.send("Ask a subagent");
+    await s.composer.fill("Ask a subagent");
+    await s.click("Send");
     (await model.next()).call("subagent", { description: "Look", prompt: "Look" });
     (await model.next()).end("Looked.");
     (await model.next()).end("It looked.");

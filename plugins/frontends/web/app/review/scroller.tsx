@@ -95,7 +95,7 @@ export function scrollToFile(path: string): void {
 }
 
 /** Browsers anchor to an element, if at all. A line may be drawn anew, so this goes by its file and its key. */
-function useAnchor(ref: RefObject<HTMLElement>, changes: Changes): void {
+function useAnchor(ref: RefObject<HTMLElement | null>, changes: Changes): void {
   useLayoutEffect(() => {
     const [scroller, content] = [ref.current!, ref.current!.firstElementChild as HTMLElement];
     const place = (element: Element): number =>

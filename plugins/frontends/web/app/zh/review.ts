@@ -50,6 +50,7 @@ export const review = {
   "Revert {}": "还原 {}",
   "Revert {}?": "还原 {}？",
   "Reverted {}": "已还原 {}",
+  Rewound: "已回退",
   "Review them there": "前往该会话审阅",
   "Review this session's changes": "审阅本会话的改动",
   "Send 1 comment": "发送 1 条评论",
