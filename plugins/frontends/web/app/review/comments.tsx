@@ -197,7 +197,7 @@ export function CommentsBar({ changes }: { changes: Changes }): VNode | null {
         </Action>
       </div>
       {isOpen && (
-        <div class="items">
+        <div class="review-items">
           {comments.value.map((comment) => (
             <CommentCard key={comment.id} {...{ changes, comment }} lines={[]} isListed />
           ))}

@@ -119,7 +119,7 @@ export function RevertsBar({ changes }: { changes: Changes }): VNode | null {
   return (
     <div class="review-bar reverts">
       {row(last, toggle)}
-      {isOpen && toggle && <div class="items">{earlier.map((revert) => row(revert))}</div>}
+      {isOpen && toggle && <div class="review-items">{earlier.map((revert) => row(revert))}</div>}
     </div>
   );
 }

@@ -17,7 +17,7 @@ const CALL_CHARS = 2_000_000;
 const KEPT_ANSWERS = 1000;
 
 /** What is invisible, or reorders other characters. A tab and an emoji's selector do no harm. */
-const UNSEEN = /((?:(?![\t\ufe0f])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])+)/gu;
+const UNSEEN = /((?:(?!\t|\ufe0f)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])+)/gu;
 
 const answers = new Map<string, api.AnnotatedDiff>();
 let batch: { texts: Set<string>; chars: number; done: Promise<void> } | undefined;
