@@ -40,7 +40,7 @@ export function Output({ text, hasLinks }: { text: string; hasLinks?: boolean })
   const lines = text.replace(ESCAPES, "").trimEnd().split(/\r*\n/);
   const shown = lines.map((line) => line.slice(line.lastIndexOf("\r") + 1)).join("\n");
   return (
-    <div class="output">
+    <div class="output" tabIndex={0}>
       <pre>{hasLinks ? withPathLinks(shown) : shown}</pre>
     </div>
   );

@@ -15,7 +15,8 @@ export const descriptions: Record<string, string> = {
   "Gives one session the tools that run in a client's process": "为一个会话提供在客户端进程中运行的工具",
   "Lists and runs a session's slash commands": "列出并运行会话的斜杠命令",
   "Makes room in the model's window by summarising the older history": "总结较早的历史，为模型窗口腾出空间",
-  "The /export command": "/export 命令",
+  "A session as Markdown or JSON lines, and the /export command":
+    "把会话导出为 Markdown 或 JSON Lines，以及 /export 命令",
   "The local file system": "本地文件系统",
   "The services over HTTP and WebSocket, for any JSON-RPC client":
     "通过 HTTP 和 WebSocket 向任意 JSON-RPC 客户端提供服务",
