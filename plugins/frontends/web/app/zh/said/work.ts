@@ -3,7 +3,6 @@
 export const errors: Record<string, string> = {
   "the session or its files have changed since the preview, so nothing was done":
     "预览之后会话或其文件已有变化，因此未做任何改动",
-  "look again": "请重新查看",
   "there is no session `{}`": "没有会话 `{}`",
   "there is a session `{}` already": "会话 `{}` 已经存在",
   "{} is not a session's id, which is 1 to 64 letters, digits, `-` or `_`":
