@@ -124,15 +124,15 @@ scene(
 
     // The first line arrives, and the page does not hear of that. The second cannot leave.
     s.link.loseAnswers();
-    await page.keyboard.type("echo once >> log\n");
+    await run(page, "echo once >> log");
     await s.holds("log", "the quick brown fox\nonce\n");
     s.link.cut();
-    await s.shows(".unsent", "may not have arrived");
+    await s.shows(".held-keys", "may not have arrived");
     await page.keyboard.type("echo held");
     s.link.restore();
-    await s.shows(".unsent", /did not arrive:echo held/);
+    await s.shows(".held-keys", /did not arrive:echo held/);
     await page.keyboard.type(" >> log\n");
-    await s.shows(".unsent code", /^echo held >> log⏎$/);
+    await s.shows(".held-keys code", /^echo held >> log⏎$/);
     assert.equal(s.read("log"), "the quick brown fox\nonce\n");
     await s.click("Send them");
     await s.holds("log", "the quick brown fox\nonce\nheld\n");
@@ -141,7 +141,7 @@ scene(
     await s.shows(".banner", "connection is lost");
     await page.keyboard.type("rm log\n");
     s.link.restore();
-    await s.shows(".unsent", /did not arrive:.*rm log⏎/);
+    await s.shows(".held-keys", /did not arrive:.*rm log⏎/);
     await s.click("Discard");
 
     await run(page, "yes flood");

@@ -6,7 +6,7 @@ import { FitAddon } from "@xterm/addon-fit";
 import { Terminal } from "@xterm/xterm";
 import { type api, Code, RpcError } from "dshd/client";
 
-import { call, daemon, link } from "../state/daemon.ts";
+import { connected, link } from "../state/daemon.ts";
 import { remembered } from "../state/preferences.ts";
 import { t } from "../ui/text.ts";
 import { act, complain } from "../ui/toasts.tsx";
@@ -163,7 +163,9 @@ export class Display {
       const size = this.#room();
       // If the connection is lost, it is asked for again when that is back. A terminal that is gone is not listed.
       if (size && link.peek() === "online")
-        await call("userTerminal.resize", { ...this.#terminal, size }).catch(() => undefined);
+        await Promise.resolve(
+          (await connected()).call("userTerminal.resize", { ...this.#terminal, size }),
+        ).catch(() => undefined);
       this.#isFitting = false;
     };
     this.#fitTimer = setTimeout(() => void fit(), FIT_MS);
@@ -173,9 +175,8 @@ export class Display {
   async #follow(): Promise<void> {
     const { signal: stop } = this.#stop;
     for (let from: number | undefined; ;) {
-      const client = await daemon().catch(() => undefined);
+      const client = await connected();
       if (stop.aborted) return;
-      if (!client) continue;
       const stream = client.call("userTerminal.attach", { ...this.#terminal, from });
       const cancel = (): void => stream.cancel();
       stop.addEventListener("abort", cancel);

@@ -4,7 +4,7 @@
 import { signal } from "@preact/signals";
 import { type api, Code, RpcError } from "dshd/client";
 
-import { call, link } from "../state/daemon.ts";
+import { connected, link } from "../state/daemon.ts";
 import { draft } from "../state/drafts.ts";
 import { newId } from "../state/session.ts";
 import { t } from "../ui/text.ts";
@@ -77,13 +77,19 @@ export class Keys {
   async #write(number: number, data: api.Bytes): Promise<void> {
     const writer = this.#writer;
     const expires = this.#offset === undefined ? undefined : Date.now() + this.#offset + LATE_MS;
-    const receipt = await call("userTerminal.write", {
+    // Unlike `call`, this does not wait while the daemon is slow to answer, which is when Ctrl-C is needed most.
+    const write = (await connected()).call("userTerminal.write", {
       ...this.#terminal,
       writer,
       number,
       data,
       expires,
-    }).catch((error: unknown) => void (data && !isLost(error) && complain(error)));
+    });
+    const receipt = await Promise.resolve(write).catch((error: unknown) => {
+      if (!data || isLost(error)) return undefined;
+      complain(error);
+      return void this.check();
+    });
     if (receipt) this.#offset = receipt.time - Date.now();
     if (writer !== this.#writer) return;
     this.isChecked.value = receipt !== undefined;

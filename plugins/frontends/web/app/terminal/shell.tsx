@@ -111,7 +111,7 @@ export function Unsent({ keys, canSend = false, onDone }: UnsentProps): VNode | 
   const isSettled = useSettled(isKnown && held);
   if (!held) return null;
   return (
-    <div class="unsent row wrap">
+    <div class="held-keys row wrap">
       <span role="alert">
         {isKnown ? t("These keys did not arrive:") : t("These keys may not have arrived:")}
       </span>

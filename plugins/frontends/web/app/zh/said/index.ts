@@ -9,6 +9,7 @@ import * as fieldsNToZ from "./fields-n-z.ts";
 import * as kernel from "./kernel.ts";
 import * as models from "./models.ts";
 import * as plugins from "./plugins.ts";
+import * as terminal from "./terminal.ts";
 import * as work from "./work.ts";
 
 type Table = Record<string, string>;
@@ -20,6 +21,7 @@ const PARTS: { descriptions?: Table; errors?: Table }[] = [
   kernel,
   models,
   plugins,
+  terminal,
   work,
 ];
 
