@@ -3,23 +3,31 @@
 // A description is looked up whole. An error is made of clauses from several places, so each clause is translated
 // by itself. A key of `errors` has `{}` for each value, and its Chinese may reorder them as `{1}`, `{2}`.
 
+import * as changes from "./changes.ts";
 import * as config from "./config.ts";
+import * as extensions from "./extensions.ts";
 import * as fieldsAToM from "./fields-a-m.ts";
 import * as fieldsNToZ from "./fields-n-z.ts";
+import * as files from "./files.ts";
 import * as kernel from "./kernel.ts";
 import * as models from "./models.ts";
 import * as plugins from "./plugins.ts";
+import * as terminal from "./terminal.ts";
 import * as work from "./work.ts";
 
 type Table = Record<string, string>;
 
 const PARTS: { descriptions?: Table; errors?: Table }[] = [
+  changes,
   config,
+  extensions,
   fieldsAToM,
   fieldsNToZ,
+  files,
   kernel,
   models,
   plugins,
+  terminal,
   work,
 ];
 

@@ -15,7 +15,8 @@ export const descriptions: Record<string, string> = {
   "Gives one session the tools that run in a client's process": "为一个会话提供在客户端进程中运行的工具",
   "Lists and runs a session's slash commands": "列出并运行会话的斜杠命令",
   "Makes room in the model's window by summarising the older history": "总结较早的历史，为模型窗口腾出空间",
-  "The /export command": "/export 命令",
+  "A session as Markdown or JSON lines, and the /export command":
+    "把会话导出为 Markdown 或 JSON Lines，以及 /export 命令",
   "The local file system": "本地文件系统",
   "The services over HTTP and WebSocket, for any JSON-RPC client":
     "通过 HTTP 和 WebSocket 向任意 JSON-RPC 客户端提供服务",
@@ -123,6 +124,7 @@ export const descriptions: Record<string, string> = {
   "Go back to before a turn": "回到某一轮之前",
   "Show the changes of a turn, the session or the working tree": "查看某一轮、整个会话或工作树的改动",
   "List the skills, or show where one is": "列出技能，或显示某个技能的位置",
+  "Show the tokens and cost of all sessions": "查看所有会话的 token 用量和费用",
   // Presets
   "Standard, and tools to inspect the runtime, try plugins and write presets":
     "在 standard 之外，还有检查运行时、试用插件和编写预设的工具",
