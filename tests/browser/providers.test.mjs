@@ -16,6 +16,8 @@ const teams = createServer((request, response) => {
   if (rest[0] !== "v1" || (team === "bare" && request.method === "GET")) return refuse(404, "Not Found");
   if (request.method === "GET")
     return response.end(JSON.stringify({ data: [{ id: `${team}-1` }, { id: `${team}-2` }] }));
+  if (request.headers.authorization === "Bearer sk-sees-no-model")
+    return refuse(404, "The model does not exist");
   if (!request.headers.authorization?.startsWith(`Bearer sk-${team}`))
     return refuse(401, "That is no valid key");
   const chunk = { choices: [{ index: 0, delta: { content: "OK" }, finish_reason: "stop" }] };
@@ -63,6 +65,8 @@ scene(
     await add.locator("[name=key]").fill("sk-mistyped");
     await s.click("Save");
     await s.shows(".add-provider .problem", /no valid key[^]*Nothing was stored/);
+    const credentials = { provider: "deepseek", key: "sk-sees-no-model" };
+    await assert.rejects(s.call("llm.connect", { credentials }), /the stored key stays/);
     assert.equal(keys(), stored);
 
     await s.click("Use a local server");

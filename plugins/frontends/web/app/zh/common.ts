@@ -168,7 +168,6 @@ export const common = {
   Theme: "主题",
   "These skills serve every workspace. Type / in a session to see its own too.":
     "这些技能适用于所有工作区。在会话中输入 / 还可看到该工作区自己的技能。",
-  "This page ends with its plugin. Disable it?": "停用这个插件后本页面将无法使用。确定停用？",
   "To the end": "回到底部",
   "This subagent is not at work.": "这个子智能体当前没有在工作。",
   Todos: "待办",
@@ -176,9 +175,6 @@ export const common = {
   Trajectory: "轨迹",
   "Try the demo": "试用演示",
   "Trying again in {} s: {}": "{} 秒后重试：{}",
-  "Saved, but another layer's restriction stays. To lift it, set {} in config.toml.":
-    "已保存，但其他层的限制仍然有效。如需解除，请在 config.toml 中设置 {}。",
-  "Type the hidden value again, or edit config.toml.": "请重新输入被隐藏的值，或直接编辑 config.toml。",
   Unarchive: "取消归档",
   Undo: "撤销",
   "Unfinished merge or rebase": "未完成的合并或变基",
@@ -200,7 +196,6 @@ export const common = {
   "{} in, {} out": "输入 {}，输出 {}",
   "{} more": "还有 {} 个",
   "{} more lines": "还有 {} 行",
-  "{} is not an address.": "{} 不是有效的地址。",
   "{}, with a note": "{}，并附上说明",
   "{}d": "{}天",
   "{}h": "{}小时",
