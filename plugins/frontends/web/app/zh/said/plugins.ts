@@ -124,6 +124,7 @@ export const descriptions: Record<string, string> = {
   "Go back to before a turn": "回到某一轮之前",
   "Show the changes of a turn, the session or the working tree": "查看某一轮、整个会话或工作树的改动",
   "List the skills, or show where one is": "列出技能，或显示某个技能的位置",
+  "Show the tokens and cost of all sessions": "查看所有会话的 token 用量和费用",
   // Presets
   "Standard, and tools to inspect the runtime, try plugins and write presets":
     "在 standard 之外，还有检查运行时、试用插件和编写预设的工具",
