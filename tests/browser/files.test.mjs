@@ -10,6 +10,8 @@ import { scene, SLOW } from "./scene.mjs";
 const GIT = "git init -qb main && git config user.name T && git config user.email t@example.test";
 const SVG =
   '<svg xmlns="http://www.w3.org/2000/svg" width="40" height="30"><script>window.ran=1</script></svg>';
+const HOOK =
+  "[ -e ../tidy ] || { echo not tidy; exit 1; }; echo checking; until [ -e ../go ]; do sleep 0.05; done";
 const MARKUP = `<img src=x onerror="window.ran=1">`;
 
 const shell = (s, script) =>
@@ -115,6 +117,7 @@ scene("an edit outlives a reload and never overwrites a change unseen", SLOW, as
   s.write("a.txt", "one\r\ntwo\r\n");
   await s.shows(".cm-line", "two");
   await append("mine\n");
+  const socket = page.waitForEvent("websocket");
   await page.reload();
   await s.shows(".cm-line", "mine");
   s.write("a.txt", "theirs\r\n");
@@ -127,8 +130,13 @@ scene("an edit outlives a reload and never overwrites a change unseen", SLOW, as
   assert.equal(s.read("a.txt"), "one\r\ntwo\r\nmine\r\n");
 
   await append("more");
+  // The service is held until the call is on its way, since a page that hears nothing sends nothing.
+  const { pid } = JSON.parse(await s.dshd("plugin", "list", "--json")).find(({ id }) => id === "user-files");
+  process.kill(pid, "SIGSTOP");
+  const sent = (await socket).waitForEvent("framesent", ({ payload }) => payload.includes("userFiles.save"));
+  await Promise.all([sent, editor.press("Control+s")]);
   s.link.loseAnswers();
-  await editor.press("Control+s");
+  process.kill(pid, "SIGCONT");
   await s.holds("a.txt", "one\r\ntwo\r\nmine\r\nmore");
   s.link.cut();
   s.link.restore();
@@ -158,7 +166,7 @@ scene(
       `${GIT}; echo 1 >a; git add a; git commit -qm first; echo 2 >a; echo 1 >b; echo A_KEY=sesame-1 >.env`,
     );
     const hook = join(s.work, ".git/hooks/pre-commit");
-    fs.writeFileSync(hook, "#!/bin/sh\n[ -e ../tidy ] || { echo not tidy; exit 1; }\n", { mode: 0o755 });
+    fs.writeFileSync(hook, `#!/bin/sh\n${HOOK}\n`, { mode: 0o755 });
     const asked = new Promise((resolve) => (model.onSide = resolve));
     await s.go(`session/${(await begin(s)).session}/review`);
     await s.click("Commit…");
@@ -182,9 +190,10 @@ scene(
     assert.equal(await message.inputValue(), "My words");
 
     s.write("../tidy", "");
-    await page.getByRole("button", { name: "Run these and commit" }).click({ trial: true });
-    s.link.loseAnswers();
     await s.clickTwice("Run these and commit");
+    await s.shows(".commit .output", "checking");
+    s.link.loseAnswers();
+    s.write("../go", "");
     await s.until(() => shell(s, "git log --format=%s") !== "first\n");
     s.link.cut();
     s.link.restore();

@@ -34,10 +34,11 @@ export function useEdit(
   const keep = (edit: Edit | null): void => setEdit(session.id, path, edit, file?.mayHoldSecrets);
   const isStale = !!edit && !isSaving && (!!isMissing || (!!file && file.version !== edit.version));
   // The user has taken the change back, or the answer to a save was lost. During a save, the file is about to change.
-  useEffect(
-    () => void (edit && !isSaving && !isMissing && edit.text === file?.text && keep(null)),
-    [edit, file, isSaving],
-  );
+  useEffect(() => {
+    if (!edit || isSaving || isMissing || edit.text !== file?.text) return;
+    keep(null);
+    setResult({ isSaved: edit.version !== file.version });
+  }, [edit, file, isSaving]);
 
   const target = { session: session.id, path: file?.path ?? path };
   const write = async (text: string, version: string | undefined): Promise<void> => {

@@ -1,7 +1,7 @@
 // The user's commit: what goes in, its message, and what git will run.
 
 import type { Signal } from "@preact/signals";
-import { type api, type Call, Code } from "dshd/client";
+import { type api, type Call, type Client, Code } from "dshd/client";
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 
@@ -16,8 +16,8 @@ import { Dialog, Problem, ticked } from "../ui/parts.tsx";
 import { type Phrase, t } from "../ui/text.ts";
 import { complain, messageOf, tell } from "../ui/toasts.tsx";
 
-/** How often a commit is sent again after the connection broke. The service makes it once. */
-const REPEATS = 5;
+/** How often a commit whose answer was lost waits for the connection, a few seconds each time. */
+const TRIES = 5;
 const OUTPUT_CHARS = 20_000;
 
 const OBSTACLES: Record<api.CommitObstacle, Phrase> = {
@@ -88,18 +88,22 @@ function CommitDialog({ session, onDone, onClose }: Props & { onClose: () => voi
   const isMounted = useRef(true);
   useEffect(() => () => void (isMounted.current = false), []);
 
-  const make = async (request: api.MakeCommit, repeats: number): Promise<api.CommitMade> => {
+  const make = async (client: Client, request: api.MakeCommit): Promise<api.CommitMade> => {
     try {
-      const running = (await daemon()).call("commit.make", request);
+      const running = client.call("commit.make", request);
       let output = "";
       setRun({ running });
       for await (const piece of running)
         setRun({ running, output: (output = (output + piece).slice(-OUTPUT_CHARS)) });
       return await running;
     } catch (error) {
-      if (!hasCode(error, Code.DISCONNECTED) || repeats === 0) throw error;
-      await new Promise((resolve) => setTimeout(resolve));
-      return await make(request, repeats - 1);
+      // The service makes it once, so it is asked again if the connection is soon back.
+      for (let tries = 0; tries < TRIES && hasCode(error, Code.DISCONNECTED); tries++) {
+        await new Promise((resolve) => setTimeout(resolve));
+        const again = await daemon().catch(() => undefined);
+        if (again && again !== client) return await make(again, request);
+      }
+      throw error;
     }
   };
   const commit = async (): Promise<void> => {
@@ -107,7 +111,7 @@ function CommitDialog({ session, onDone, onClose }: Props & { onClose: () => voi
     typed.value = message;
     try {
       const request = { session: session.id, state: status!.state, files, message };
-      const made = await inSession(session, () => make(request, REPEATS));
+      const made = await inSession(session, async () => await make(await daemon(), request));
       if (typed.peek() === message) typed.value = otherMessage(session).value = "";
       tell(t("Committed {}: {}", made.id, made.subject));
       if (made.warning) complain(made.warning);
