@@ -39,6 +39,11 @@ impl Job {
         let dir = self.readable(&path)?;
         let look = |entry: fs::DirEntry| {
             let path = dir.join(entry.file_name());
+            // Following each step of the path again would be most of the cost of a large directory.
+            if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) && self.locate(&path) == path {
+                self.rules.check(&path, Access::Read).ok()?;
+                return Some(info(&path, &entry.metadata().ok()?));
+            }
             let real = self.allow(&path, Access::Read).ok()?;
             Some(info(&path, &fs::metadata(self.locate(&real)).or_else(|_| entry.metadata()).ok()?))
         };
