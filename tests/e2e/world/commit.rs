@@ -131,7 +131,25 @@ fn the_command_commits_only_what_the_user_has_seen_and_gives_way_to_their_own() 
     let log = Running::spawn(dshd.program("git").args(["log", "--format=%s"])).wait().ok().stdout;
     assert_eq!(log, "Count to two\nfirst\n");
 
-    dshd.write(dshd.user.join(".claude/commands/commit.md"), "Commit in my way.");
+    dshd.write(".claude/commands/commit.md", "Commit in my way.");
     let outcome = dshd.agent().call("commands.run", json!({"line": "/commit"}));
     assert_has(outcome["prompt"].as_str().unwrap(), "Commit in my way.");
+}
+
+#[test]
+fn no_plugin_can_commit_or_edit_as_the_user() {
+    let dshd = Dshd::new();
+    let plugin = r#"export default (plugin) => {
+        plugin.inject("commit");
+        plugin.inject("userFiles");
+        plugin.command("make", {}, ({ session }, cx) => cx.call("commit.make", { session, state: "", files: [], message: "x" }));
+        plugin.command("save", {}, ({ session }, cx) => cx.call("userFiles.save", { session, path: "made", text: "x" }));
+    };"#;
+    dshd.write(dshd.home.join("plugins/eager.ts"), plugin);
+    dshd.start();
+    let agent = dshd.agent();
+    for line in ["/make", "/save"] {
+        let error = agent.try_call("commands.run", json!({"line": line})).unwrap_err();
+        assert_has(&error.message, "only a client of the socket may");
+    }
 }

@@ -82,7 +82,7 @@ export function Viewer({ session, path, line, opened, replace }: ViewerProps): V
         )}
       </div>
       <div class="notes">
-        <Problem text={result.error ?? error} />
+        <Problem text={result.error ?? (isStale && isMissing ? undefined : error)} />
         {isStale && (
           <div class="row wrap warning">
             <span role="alert">
@@ -127,7 +127,12 @@ export function Viewer({ session, path, line, opened, replace }: ViewerProps): V
       <div class="row status">
         <small class="clip">
           {file && file.kind !== "other" && [sizeOf(file.size), ...file.format].join(" · ")}
-          {showsEditor && canEdit && <kbd> · {t("Esc, then Tab, leaves the editor")}</kbd>}
+          {showsEditor && canEdit && (
+            <kbd>
+              {file && " · "}
+              {t("Esc, then Tab, leaves the editor")}
+            </kbd>
+          )}
         </small>
         <small role="status">{edit ? t("Not saved") : result.isSaved && t("Saved")}</small>
         {canEdit && (edit || result.isSaved) && (

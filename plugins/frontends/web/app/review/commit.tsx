@@ -1,9 +1,9 @@
 // The user's commit: what goes in, its message, and what git will run.
 
 import type { Signal } from "@preact/signals";
-import { type api, type Call, type Client, Code } from "dshd/client";
+import { type api, type Call, type Client, Code, type Params } from "dshd/client";
 import type { VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 
 import { hasCode, inSession } from "../files/disk.ts";
 import { call, daemon } from "../state/daemon.ts";
@@ -70,6 +70,14 @@ function CommitDialog({ session, onDone, onClose }: Props & { onClose: () => voi
   const files = (status?.files ?? [])
     .filter((file) => pickOf(file) !== "out")
     .map((file) => ({ path: file.path, version: file.version, isWhole: pickOf(file) === "whole" }));
+  // Thousands of rows are not drawn again for each key of the message.
+  const list = useMemo(
+    () =>
+      status?.root && (
+        <FileList status={status} pickOf={pickOf} onPick={(more) => setPicks({ ...picks, ...more })} />
+      ),
+    [status, picks],
+  );
 
   const typed = draft(`commit:${session.id}:`, "");
   const drafting = useDrafting(session, typed);
@@ -88,7 +96,7 @@ function CommitDialog({ session, onDone, onClose }: Props & { onClose: () => voi
   const isMounted = useRef(true);
   useEffect(() => () => void (isMounted.current = false), []);
 
-  const make = async (client: Client, request: api.MakeCommit): Promise<api.CommitMade> => {
+  const make = async (client: Client, request: Params<"commit.make">): Promise<api.CommitMade> => {
     try {
       const running = client.call("commit.make", request);
       let output = "";
@@ -143,9 +151,7 @@ function CommitDialog({ session, onDone, onClose }: Props & { onClose: () => voi
         )}
         {status?.root && !status.head && <p class="muted">{t("This will be the first commit.")}</p>}
         {!status && !statusError && <span class="spinner" role="img" aria-label={t("Loading")} />}
-        {status?.root && (
-          <FileList status={status} pickOf={pickOf} onPick={(more) => setPicks({ ...picks, ...more })} />
-        )}
+        {list}
         <textarea
           autofocus
           rows={5}
