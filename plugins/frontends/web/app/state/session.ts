@@ -12,12 +12,12 @@ import { type Composer, composerOf, giveBack, move, NEW, typedOf } from "./compo
 import { call, daemon, keep, start } from "./daemon.ts";
 import { newId } from "./ids.ts";
 import { noteInput, postTo } from "./input.ts";
+import { asMessage, isShell } from "./lines.ts";
 import { creation, untilSafe } from "./outbox.ts";
 import { go, route } from "./route.ts";
 import { type Event, Transcript } from "./transcript.ts";
 
 export { newId };
-
 
 export class Session {
   readonly id: string;
@@ -124,6 +124,15 @@ export class Session {
   /** Puts a message back in the composer, before what is there. A space keeps it from being a command. */
   restore(content: api.Block[]): void {
     giveBack(this.composer, [typedOf(content)]);
+  }
+
+  /** Adds text at the end of the draft. A `!command` would run it, so that moves out of the way first. */
+  append(text: string): void {
+    const { composer, draft } = this;
+    const shell = isShell(draft.peek()) ? [{ text: draft.peek(), attachments: [] }] : [];
+    const before = shell.length > 0 ? "" : draft.peek().trimEnd();
+    draft.value = before ? `${before}\n\n${text}` : asMessage(text);
+    giveBack(composer, shell);
   }
 
   async cancel(): Promise<void> {

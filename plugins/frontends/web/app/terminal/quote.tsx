@@ -20,8 +20,7 @@ export function AddToMessage({ session, text }: { session: Session; text: () => 
     if (!output) throw new Error(t("There is no output to add."));
     const longest = (output.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
     const fence = "`".repeat(longest + 1);
-    const before = session.draft.peek().trimEnd();
-    session.draft.value = `${before && `${before}\n\n`}${fence}text\n${output}\n${fence}\n`;
+    session.append(`${fence}text\n${output}\n${fence}\n`);
     setAdded(true);
   };
   // A subagent's session has no composer.
