@@ -221,6 +221,8 @@ mod tests {
             ("sessions.*", Full, "sessions.append", true),
             ("sessions.*", Full, "sessions.x/y", false),
             ("approval.*", WorkspaceWrite, "approval.allow", false),
+            ("extensions.*", WorkspaceWrite, "extensions.write", false),
+            ("mcpServers.*", WorkspaceWrite, "mcpServers.save", false),
             ("greeter.*", WorkspaceWrite, "greeter.greet", true),
             ("contribution/call", Full, "contribution/call", false),
             ("shutdown", Full, "shutdown", false),

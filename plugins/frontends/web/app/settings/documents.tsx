@@ -9,7 +9,7 @@ import { call, start } from "../state/daemon.ts";
 import { Action, agreed } from "../ui/actions.tsx";
 import { useLoad } from "../ui/hooks.ts";
 import { Fold, Problem } from "../ui/parts.tsx";
-import { asked, count, type Phrase, t } from "../ui/text.ts";
+import { asked, count, type Phrase, said, t } from "../ui/text.ts";
 import { tell } from "../ui/toasts.tsx";
 import { Editor, NEW, remove, unsaved } from "./document-editor.tsx";
 import { Heading, Note, Tools, useReturns } from "./extension-parts.tsx";
@@ -69,7 +69,7 @@ export function Presets(): VNode {
           {description && <p class="plain">{asked(description)}</p>}
           <Problem text={problem} />
           {warnings.map((warning) => (
-            <Note text={asked(warning)} />
+            <Note text={said(warning)} />
           ))}
           <small class="plain">{file ?? t("Comes with dshd")}</small>
           <Fold summary={t("Tools")}>{() => <PresetTools name={name} version={value} />}</Fold>
@@ -120,7 +120,7 @@ export function Skills(): VNode {
     (byFile.get(file) ?? []).map(({ what, status, reason = "" }) => {
       // The card names the skill already.
       const isOfWhole = what === "the skill" || what === `the skill \`${name}\``;
-      const why = isOfWhole ? asked(reason) : `${asked(what)}: ${asked(reason)}`;
+      const why = isOfWhole ? said(reason) : `${said(what)}: ${said(reason)}`;
       const text = t(status === "changed" ? "Note: {}" : "Left out: {}", why);
       return status === "broken" ? <Problem text={text} /> : <Note text={text} />;
     });

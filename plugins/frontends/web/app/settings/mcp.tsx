@@ -7,7 +7,7 @@ import { useEffect, useState } from "preact/hooks";
 import { call, keep, start } from "../state/daemon.ts";
 import { Action, agreed, useSettled } from "../ui/actions.tsx";
 import { Fold, Problem, ticked } from "../ui/parts.tsx";
-import { asked, type Phrase, t } from "../ui/text.ts";
+import { type Phrase, said, t } from "../ui/text.ts";
 import { messageOf, tell } from "../ui/toasts.tsx";
 import { focusHeading, Heading, Note, Tools } from "./extension-parts.tsx";
 import { hasDraft, ServerForm } from "./mcp-form.tsx";
@@ -128,9 +128,9 @@ function ServerCard({ server, place, onEdit }: CardProps): VNode {
       </div>
       {server.target && <code class="plain">{server.target}</code>}
       {state === "failed" ? (
-        <Problem text={reason && asked(reason)} />
+        <Problem text={reason} />
       ) : (
-        reason && state !== "needs-login" && <Note text={asked(reason)} />
+        reason && state !== "needs-login" && <Note text={said(reason)} />
       )}
       {state === "untrusted" && <Note text={t("It runs once you have run `dshd trust` in the project.")} />}
       {hiddenTools > 0 && <Note text={t("The default preset hides {} of its tools.", hiddenTools)} />}

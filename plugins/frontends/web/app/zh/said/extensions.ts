@@ -1,7 +1,8 @@
 // What the services `extensions` and `mcpServers` say.
 
 export const descriptions: Record<string, string> = {
-  "Lists the user's MCP servers, changes them, and logs in to them": "列出、修改用户的 MCP 服务器，并登录它们",
+  "Lists the user's MCP servers, changes them, and logs in to them":
+    "列出、修改用户的 MCP 服务器，并登录它们",
   "Shows the presets and skills that a session would have, and edits the user's own":
     "显示会话将拥有的预设和技能，并编辑用户自己的预设和技能",
 };

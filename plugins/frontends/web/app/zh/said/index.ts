@@ -4,6 +4,7 @@
 // by itself. A key of `errors` has `{}` for each value, and its Chinese may reorder them as `{1}`, `{2}`.
 
 import * as config from "./config.ts";
+import * as extensions from "./extensions.ts";
 import * as fieldsAToM from "./fields-a-m.ts";
 import * as fieldsNToZ from "./fields-n-z.ts";
 import * as kernel from "./kernel.ts";
@@ -15,6 +16,7 @@ type Table = Record<string, string>;
 
 const PARTS: { descriptions?: Table; errors?: Table }[] = [
   config,
+  extensions,
   fieldsAToM,
   fieldsNToZ,
   kernel,
