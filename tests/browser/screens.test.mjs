@@ -23,7 +23,8 @@ const LOOKS = [
 ].slice(0, process.env.SHOTS ? 4 : 2);
 
 const CODE = `// Whether a year has 366 days.\nexport function isLeap(year) {\n  return year % 4 === 0 && year % 100 !== 0;\n}\n`;
-const REPLY = "The rule in `leap.js:3` left out **400**.\n\n| Year | Leap |\n|---|---|\n| 2000 | yes |\n\n```js\nisLeap(2000); // true\n```\n\nSee [the rule](https://example.invalid).";
+const REPLY =
+  "The rule in `leap.js:3` left out **400**.\n\n| Year | Leap |\n|---|---|\n| 2000 | yes |\n\n```js\nisLeap(2000); // true\n```\n\nSee [the rule](https://example.invalid).";
 
 const config = `
 [plugins.mcp]
@@ -36,15 +37,23 @@ price = { input = 3, output = 10 }`;
 async function work(s, model) {
   s.write("leap.js", CODE);
   s.write("README.md", "# Calendar\n\nTells [leap years](leap.js).\n");
-  s.write(join(s.home, "skills/tidy/SKILL.md"), "---\nname: tidy\ndescription: Tidies the code.\n---\nTidy.\n");
-  const git = "git init -q && git config user.name Test && git config user.email test@example.invalid && git add . && git commit -qm Start";
+  s.write(
+    join(s.home, "skills/tidy/SKILL.md"),
+    "---\nname: tidy\ndescription: Tidies the code.\n---\nTidy.\n",
+  );
+  const git =
+    "git init -q && git config user.name Test && git config user.email test@example.invalid && git add . && git commit -qm Start";
   execFileSync("sh", ["-c", git], { cwd: s.work });
   await s.send("Fix the leap year rule");
   const first = await model.next();
   first.think("Only the year 2000 fails.");
   first.call("read", { file_path: "leap.js" });
   (await model.next()).call("todo_write", { todos: [{ content: "Fix the rule", status: "in_progress" }] });
-  (await model.next()).call("edit", { file_path: "leap.js", old_string: "!== 0;", new_string: "!== 0 || year % 400 === 0;" });
+  (await model.next()).call("edit", {
+    file_path: "leap.js",
+    old_string: "!== 0;",
+    new_string: "!== 0 || year % 400 === 0;",
+  });
   (await model.next()).call("bash", { command: "seq 40; exit 1" });
   (await model.next()).call("bash", { command: "echo watching; sleep 600", run_in_background: true });
   (await model.next()).end(REPLY);
@@ -60,10 +69,19 @@ async function work(s, model) {
 
 /** By name: its address, what shows that it is ready, and what is done to reach it. */
 function screens({ done, asking }, page, t) {
-  const press = (name) => () => page.getByRole("button", { name: t(name) }).first().click();
+  const press = (name) => () =>
+    page
+      .getByRole("button", { name: t(name) })
+      .first()
+      .click();
   const openSidebar = async () => (await page.locator(".sidebar").isVisible()) || press("Sessions")();
   const search = () => openSidebar().then(() => page.locator(".sidebar input").fill("leap"));
-  const openTerminal = () => page.locator(".xterm-rows").or(page.getByRole("button", { name: t("New terminal") })).first().click();
+  const openTerminal = () =>
+    page
+      .locator(".xterm-rows")
+      .or(page.getByRole("button", { name: t("New terminal") }))
+      .first()
+      .click();
   return {
     welcome: ["", ".welcome"],
     chat: [done, ".end"],
@@ -73,7 +91,11 @@ function screens({ done, asking }, page, t) {
     question: [asking, ".question [aria-disabled=false]"],
     widen: [asking, "dialog", () => page.getByLabel(t("Permission")).selectOption("full")],
     review: [`${done}/review/session`, ".review .added mark"],
-    comment: [`${done}/review/branch`, ".review textarea", () => page.getByRole("button", { name: t("Comment on line {}", 2) }).click()],
+    comment: [
+      `${done}/review/branch`,
+      ".review textarea",
+      () => page.getByRole("button", { name: t("Comment on line {}", 2) }).click(),
+    ],
     commit: [`${done}/review/branch`, "dialog .all", press("Commit…")],
     tree: [`${done}/files`, "[role=treeitem]"],
     editor: [`${done}/files/leap.js/3`, ".cm-line span"],
@@ -102,33 +124,49 @@ async function faultsOf(page) {
   const { violations } = await page.evaluate(() => axe.run({ resultTypes: ["violations"] }));
   const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
   const pastTheEdge = await page.evaluate(() => {
-    const scrolls = (box) => box && (/auto|scroll/.test(getComputedStyle(box).overflowX) && !box.matches(".page, .scroller, dialog") || scrolls(box.parentElement));
-    const isPast = (control) => control.checkVisibility() && control.getBoundingClientRect().right > innerWidth + 1 && !scrolls(control);
-    return [...document.querySelectorAll("button, a, input, select")].filter(isPast).map(({ outerHTML }) => outerHTML.slice(0, 120));
+    const scrolls = (box) =>
+      box &&
+      ((/auto|scroll/.test(getComputedStyle(box).overflowX) && !box.matches(".page, .scroller, dialog")) ||
+        scrolls(box.parentElement));
+    const isPast = (control) =>
+      control.checkVisibility() &&
+      control.getBoundingClientRect().right > innerWidth + 1 &&
+      !scrolls(control);
+    return [...document.querySelectorAll("button, a, input, select")]
+      .filter(isPast)
+      .map(({ outerHTML }) => outerHTML.slice(0, 120));
   });
   return [
-    ...serious.flatMap(({ id, nodes }) => nodes.slice(0, 3).map(({ html, any }) => `${id}: ${html.slice(0, 120)} ${any[0]?.message ?? ""}`)),
+    ...serious.flatMap(({ id, nodes }) =>
+      nodes.slice(0, 3).map(({ html, any }) => `${id}: ${html.slice(0, 120)} ${any[0]?.message ?? ""}`),
+    ),
     ...pastTheEdge.map((control) => `past the edge: ${control}`),
   ];
 }
 
-scene("no screen has a serious fault of accessibility, or a control past its edge", { config, timeoutMs: 600_000 }, async (s, _, model) => {
-  const sessions = await work(s, model);
-  const faults = [];
-  for (const [look, options] of LOOKS) {
-    const page = await s.openElsewhere(options);
-    await page.evaluate(axe.source);
-    const t = (phrase, value) => (options.locale === "zh-CN" ? zh[phrase] : phrase).replace("{}", value);
-    for (const [name, [path, ready, reach]] of Object.entries(screens(sessions, page, t))) {
-      await page.evaluate((path) => (location.hash = `#/${path}`), path);
-      await reach?.();
-      await page.locator(ready).first().waitFor();
-      faults.push(...(await faultsOf(page)).map((fault) => `${look} ${name}: ${fault}`));
-      if (process.env.SHOTS) await page.screenshot({ path: join(process.env.SHOTS, `${look}-${name}.png`) });
-      // Elsewhere Esc would stop the turn.
-      if (await page.locator("dialog, [popover=auto]:popover-open, [role=option]").count()) await page.keyboard.press("Escape");
+scene(
+  "no screen has a serious fault of accessibility, or a control past its edge",
+  { config, timeoutMs: 600_000 },
+  async (s, _, model) => {
+    const sessions = await work(s, model);
+    const faults = [];
+    for (const [look, options] of LOOKS) {
+      const page = await s.openElsewhere(options);
+      await page.evaluate(axe.source);
+      const t = (phrase, value) => (options.locale === "zh-CN" ? zh[phrase] : phrase).replace("{}", value);
+      for (const [name, [path, ready, reach]] of Object.entries(screens(sessions, page, t))) {
+        await page.evaluate((path) => (location.hash = `#/${path}`), path);
+        await reach?.();
+        await page.locator(ready).first().waitFor();
+        faults.push(...(await faultsOf(page)).map((fault) => `${look} ${name}: ${fault}`));
+        if (process.env.SHOTS)
+          await page.screenshot({ path: join(process.env.SHOTS, `${look}-${name}.png`) });
+        // Elsewhere Esc would stop the turn.
+        if (await page.locator("dialog, [popover=auto]:popover-open, [role=option]").count())
+          await page.keyboard.press("Escape");
+      }
+      await page.context().close();
     }
-    await page.context().close();
-  }
-  assert.deepEqual(faults, []);
-});
+    assert.deepEqual(faults, []);
+  },
+);

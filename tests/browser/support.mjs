@@ -122,31 +122,38 @@ export async function openScene(
   const direct = (await dshd("web", "--port", "0", "--no-open")).trim();
   const link = delayMs === undefined ? undefined : await openLink(direct, delayMs);
   const url = link?.url ?? direct;
-  const context = await browser.newContext({
-    locale: "en-GB",
-    viewport: { width: 1280, height: 800 },
-    ...options,
-  });
-  context.setDefaultTimeout(PATIENCE_MS);
   const errors = [];
-  context.on("console", (message) => {
-    // Chromium itself reports each attempt to connect while the link is down.
-    const isOfLink =
-      link?.wasCut &&
-      /^(Failed to load resource: net::|WebSocket connection to .* failed)/.test(message.text());
-    if (message.type() === "error" && !isOfLink) errors.push(message.text());
-  });
-  context.on("weberror", (error) => errors.push(error.error().stack));
-  context.on(
-    "request",
-    (request) =>
-      new URL(request.url()).host === new URL(url).host || errors.push(`it asked for ${request.url()}`),
-  );
-  const page = await context.newPage();
-  await page.goto(url);
+  const open = async (options) => {
+    const context = await browser.newContext({
+      locale: "en-GB",
+      viewport: { width: 1280, height: 800 },
+      ...options,
+    });
+    context.setDefaultTimeout(PATIENCE_MS);
+    context.on("console", (message) => {
+      // Chromium itself reports each attempt to connect while the link is down.
+      const isOfLink =
+        link?.wasCut &&
+        /^(Failed to load resource: net::|WebSocket connection to .* failed)/.test(message.text());
+      if (message.type() === "error" && !isOfLink) errors.push(message.text());
+    });
+    context.on("weberror", (error) => errors.push(error.error().stack));
+    context.on(
+      "request",
+      (request) =>
+        new URL(request.url()).host === new URL(url).host || errors.push(`it asked for ${request.url()}`),
+    );
+    const page = await context.newPage();
+    await page.goto(url);
+    return page;
+  };
+  const page = await open(options);
+  const context = page.context();
 
   return {
     ...{ root, home, work, url, link, model, dshd, context, page, errors },
+    /** Opens the page in a browser that shares nothing with the first. */
+    openElsewhere: open,
     call: async (method, params = {}) => JSON.parse(await dshd("call", method, JSON.stringify(params))),
     read: (path) => fs.readFileSync(resolve(work, path), "utf8"),
     exists: (path) => fs.existsSync(resolve(work, path)),

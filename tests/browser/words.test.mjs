@@ -6,22 +6,11 @@ import fs from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { buildSync } from "esbuild";
-
+import { load } from "./source.mjs";
 import { REPOSITORY } from "./support.mjs";
 
 const APP = join(REPOSITORY, "plugins/frontends/web/app");
 const read = (path) => fs.readFileSync(join(REPOSITORY, path), "utf8");
-
-function load(file) {
-  const { outputFiles } = buildSync({
-    entryPoints: [join(APP, file)],
-    bundle: true,
-    format: "esm",
-    write: false,
-  });
-  return import(`data:text/javascript;base64,${Buffer.from(outputFiles[0].contents).toString("base64")}`);
-}
 
 const said = await load("zh/said/index.ts");
 const { plain, textOf, valueOf } = await load("settings/schema.ts");

@@ -28,6 +28,7 @@ files!(
     providers,
     random,
     review,
+    screens,
     sessions,
     settings,
     terminal,
