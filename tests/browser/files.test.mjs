@@ -190,6 +190,11 @@ scene(
     assert.equal(await message.inputValue(), "My words");
 
     s.write("../tidy", "");
+    await s.click("Run these and commit");
+    await s.shows(".commit .output", "checking");
+    await page.getByRole("dialog").getByRole("button", { name: "Stop" }).click();
+    await s.shows(".failure", "No commit was made");
+    assert.equal(shell(s, "ls .git/index*"), ".git/index\n");
     await s.clickTwice("Run these and commit");
     await s.shows(".commit .output", "checking");
     s.link.loseAnswers();

@@ -51,8 +51,10 @@ export function Explorer({
     if (event.key === "ArrowDown") stops[at + 1]?.focus();
     else if (event.key === "ArrowUp") stops[at - 1]?.focus();
     else if (event.key === "Enter" && at === 0 && text) stops[1]?.click();
-    else if (event.key === "Escape" && text) (stops[0]!.focus(), (query.value = ""));
-    else return;
+    else if (event.key === "Escape" && text) {
+      stops[0]!.focus();
+      query.value = "";
+    } else return;
     event.preventDefault();
   };
   return (
