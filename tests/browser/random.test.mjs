@@ -159,7 +159,9 @@ scene(
         events.filter(({ type }) => type === "input/dropped").map(({ data }) => data.key),
       );
       return events.filter(({ type, data }) =>
-        type === "input/queued" ? !dropped.has(data.key) : /^(approval\/answered|shell\/ran)$/.test(type),
+        type === "input/queued"
+          ? !data.source && !dropped.has(data.key)
+          : /^(approval\/answered|shell\/ran)$/.test(type),
       );
     });
     const told = (what) => `${what}, after:\n${story.map((step, at) => `${at} ${step}`).join("\n")}`;

@@ -100,7 +100,7 @@ function screens({ done, asking }, page, t) {
     tree: [`${done}/files`, "[role=treeitem]"],
     editor: [`${done}/files/leap.js/3`, ".cm-line span"],
     markdown: [`${done}/files/README.md`, ".document a"],
-    jobs: [`${done}/terminal`, ".terminals button"],
+    jobs: [`${done}/terminal`, ".terminals pre", () => page.locator(".terminals nav a").last().click()],
     terminal: [`${done}/terminal`, ".xterm-rows", openTerminal],
     context: [`${done}/context`, ".figures"],
     trajectory: [`${done}/trajectory`, ".events .row"],
@@ -155,7 +155,11 @@ scene(
       await page.evaluate(axe.source);
       const t = (phrase, value) => (options.locale === "zh-CN" ? zh[phrase] : phrase).replace("{}", value);
       for (const [name, [path, ready, reach]] of Object.entries(screens(sessions, page, t))) {
-        await page.evaluate((path) => (location.hash = `#/${path}`), path);
+        // Once it is drawn, nothing of the last screen can pass for this one.
+        await page.evaluate((path) => {
+          location.hash = `#/${path}`;
+          return new Promise((drawn) => setTimeout(() => requestAnimationFrame(() => setTimeout(drawn))));
+        }, path);
         await reach?.();
         await page.locator(ready).first().waitFor();
         faults.push(...(await faultsOf(page)).map((fault) => `${look} ${name}: ${fault}`));

@@ -108,7 +108,7 @@ scene(
     await page.getByLabel("Stop “Think for ever”").click();
     await s.shows("dialog", /Stop “Think for ever”\?.*And then this/s);
     await page.locator("dialog .danger").click();
-    await rowIn(page, "Earlier", /Think for ever.*Stopped/s).waitFor();
+    await rowIn(page, "Unsent drafts", /Think for ever.*Stopped/s).waitFor();
     await page.locator("[data-session=endless] a:focus").waitFor();
     await page.getByLabel("Mark “Nightly job” as read").click();
     await rowIn(page, "Earlier", "The night is done").waitFor();

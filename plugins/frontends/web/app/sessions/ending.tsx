@@ -5,7 +5,9 @@ import type { VNode } from "preact";
 
 import { active, isAtWork, markRead } from "../state/activity.ts";
 import { agents, sessions, stopAttending } from "../state/catalog.ts";
+import { giveBackDropped } from "../state/composer.ts";
 import { call } from "../state/daemon.ts";
+import { read } from "../state/delivery.ts";
 import { dropDrafts } from "../state/drafts.ts";
 import { go, route } from "../state/route.ts";
 import { textOf } from "../state/transcript.ts";
@@ -103,6 +105,7 @@ export async function stop(shown: api.ActiveSession): Promise<void> {
   const keys = [...waitingIn(state).map(({ key }) => key), ...(state.turn ? [state.turn.input] : [])];
   if (shown.status === "interrupted") await call("agents.cancel", { session });
   else if (keys.length > 0) await call("agents.cancelInputs", { session, keys });
+  await giveBackWaiting(session, state);
   const family = familyOf(
     session,
     agents.peek().map(({ session: id, parent }) => ({ id, parent })),
@@ -114,11 +117,25 @@ export async function stop(shown: api.ActiveSession): Promise<void> {
   tell(state.turn || helpers.length > 0 ? t("Stopped “{}”.", name) : t("“{}” had finished already.", name));
 }
 
+/** The messages that waited in `before`, and that no step has taken since, go to the session's draft. */
+async function giveBackWaiting(session: string, before: api.SessionsState): Promise<void> {
+  const events = await read(session, before.seq, ["input/dropped"]);
+  const dropped = new Set(events.map((event) => event.type === "input/dropped" && event.data.key));
+  giveBackDropped(
+    session,
+    waitingIn(before).filter(({ key }) => dropped.has(key)),
+  );
+}
+
 export async function archive(session: string): Promise<void> {
   const name = nameOf(session);
   const endings = await agreedToEnd(session, t("Archive “{}”?", name), t("Archive"));
   if (!endings) return;
-  if (endings.length > 0) await call("agents.cancel", { session });
+  if (endings.length > 0) {
+    const state = await call("sessions.state", { session });
+    await call("agents.cancel", { session });
+    await giveBackWaiting(session, state);
+  }
   await call("sessions.archive", { session, archived: true });
   await call("agents.close", { session });
   tell(t("Archived “{}”.", name));

@@ -142,7 +142,7 @@ async function whileOpen(session: string, idempotent: () => PromiseLike<unknown>
   }
 }
 
-async function read(session: string, first: number, types: string[]): Promise<Event[]> {
+export async function read(session: string, first: number, types: string[]): Promise<Event[]> {
   let events: api.Event[] = [];
   for (let from: number | undefined = first; from !== undefined;) {
     const page: api.Page = await call("sessions.read", { session, from, types });

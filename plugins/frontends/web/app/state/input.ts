@@ -6,7 +6,6 @@ import { t } from "../ui/text.ts";
 import { choices } from "./agent.ts";
 import { running, stopCommand } from "./commands.ts";
 import { composerOf, giveBackDropped, move, NEW, take } from "./composer.ts";
-import { call } from "./daemon.ts";
 import { refused, sentKeys } from "./delivery.ts";
 import { isCommand, isShell } from "./lines.ts";
 import { type Command, type Entry, isTyped, type Message, type Recall } from "./order.ts";
@@ -94,14 +93,6 @@ export function stop(session: Session): void {
     ...(log.turn ? [log.turn.input] : []),
   ];
   if (keys.length > 0) recall(session, "stop", [...new Set(keys)]);
-}
-
-/** As `stop`, for a session that is not on show. */
-export async function stopSession(session: string): Promise<void> {
-  takeBack(entriesOf(session).filter((entry) => isOwn(entry) && !entry.wasTried));
-  const { inbox, turn, seq } = await call("sessions.state", { session });
-  const keys = [...inbox, ...entriesOf(session)].map(({ key }) => key).concat(turn?.input ?? []);
-  post({ kind: "stop", session, keys, queuedFrom: 0, droppedFrom: seq + 1 });
 }
 
 /** Takes back one message that waits, in the outbox or in the agent's inbox. */
