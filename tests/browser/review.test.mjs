@@ -180,7 +180,8 @@ scene(
       await page
         .locator(".review-list li", { hasText: heading.split("/").pop() })
         .first()
-        .tap();
+        .click();
+      await s.lacks(".review-list");
       await page.locator(".review-file", { has: named(page, heading, "heading"), hasText: said }).waitFor();
       assert(await page.locator(".review-diffs").evaluate((it) => it.scrollWidth <= 360));
     }

@@ -70,7 +70,8 @@ export function usePicking(changes: Changes, path: string, all: Line[]): Picking
   };
   const onClick = (event: MouseEvent): void => {
     const [spot, isKey] = [spotOf(event), event.detail === 0];
-    if (!spot || event.detail > 1 || !(isOnNumber(event) || (press.isTouch && !isKey))) return;
+    // Quick taps on two lines that are close count as a double tap.
+    if (!spot || !((press.isTouch && !isKey) || (isOnNumber(event) && event.detail < 2))) return;
     take(isKey && pick?.head === spot.head ? pick : spot, !isKey && (event.shiftKey || !!press.isTouch));
   };
   const onKeyDown = (event: KeyboardEvent): void => {
