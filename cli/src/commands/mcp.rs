@@ -108,12 +108,11 @@ impl Mcp {
             }
             Command::Remove { name } => {
                 let own = Own::read(Home::from_env()?.path())?;
-                let Some(server) = own.servers().find(|server| server.name == name) else {
+                let Some(change) = own.removal_of(&name) else {
                     let hint = did_you_mean(&name, own.servers().map(|server| server.name));
                     let message = format!("{} has no server `{name}`{hint}", own.path.display());
                     return Err(Error::new(Code::NOT_FOUND, message));
                 };
-                let change = own.removal(&server);
                 super::config::set(options, &change.key, change.value).await?;
                 terminal::say(format_args!("Removed {name}."));
                 if has_login(Home::from_env()?.path(), &name) {

@@ -74,8 +74,19 @@ impl Own {
         ConfigSet { key: key(&id, &[]), value: json!({"use": "mcp", "config": {"servers": {name: launch}}}) }
     }
 
+    /// Removes the server of this name, or else the entry that was made for it, if that has no server left.
+    pub fn removal_of(&self, name: &str) -> Option<ConfigSet> {
+        if let Some(server) = self.servers().find(|server| server.name == name) {
+            return Some(self.removal(&server));
+        }
+        let id = format!("mcp-{name}");
+        let is_empty = self.entries.get(&id)?["config"]["files"].is_null()
+            && self.servers().all(|server| server.entry != id.as_str());
+        is_empty.then(|| ConfigSet { key: key(&id, &[]), value: Value::Null })
+    }
+
     /// An entry that was made for a server goes with it, unless it has others.
-    pub fn removal(&self, server: &OwnServer) -> ConfigSet {
+    pub(super) fn removal(&self, server: &OwnServer) -> ConfigSet {
         let is_alone = self.servers().filter(|other| other.entry == server.entry).count() == 1
             && self.entries[server.entry]["config"]["files"].is_null();
         let is_whole = is_alone && server.entry.starts_with("mcp-");
