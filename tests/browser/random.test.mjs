@@ -34,6 +34,23 @@ async function playModel(model, random, isDone) {
   }
 }
 
+/** Collects what the composer holds at each Enter, and at each press of one of its buttons. */
+async function noteSubmissions(page) {
+  const submitted = [];
+  await page.exposeFunction("noteSubmission", (text) => submitted.push(text));
+  await page.addInitScript(() => {
+    const note = ({ target }) => {
+      const composer = target.closest(".composer");
+      if (composer) noteSubmission(composer.querySelector("textarea").value);
+    };
+    addEventListener("click", (event) => event.target.closest("button") && note(event), true);
+    addEventListener("keydown", (event) => event.key === "Enter" && note(event), true);
+  });
+  await page.reload();
+  await page.locator(".composer").waitFor();
+  return submitted;
+}
+
 /** The middles of the elements that a pointer can reach, and the call that each one would answer. */
 function reachable(page, selector) {
   return page.evaluate(
@@ -69,6 +86,9 @@ scene(
     s.write("ran", "");
     execFileSync("git", ["init", "-q"], { cwd: s.work });
     page.on("dialog", (dialog) => dialog.accept());
+    const submitted = await noteSubmissions(page);
+    // Text that has come back to the composer, as after "Edit and resend", may be sent again on purpose.
+    const allowed = (word) => Math.max(1, submitted.filter((text) => text.includes(word)).length);
 
     const press = async (selector, times) => {
       const target = random.of(await reachable(page, selector));
@@ -134,7 +154,8 @@ scene(
     };
     const weighted = Object.entries(moves).flatMap(([name, [weight]]) => Array(weight).fill(name));
     while (story.length < STEPS) {
-      const name = random.of(weighted);
+      const isAway = (await s.composer.count()) === 0;
+      const name = isAway && random.below(3) === 0 ? "go to the chat" : random.of(weighted);
       story.push(`${name} ${(await moves[name][1]()) ?? ""}`);
       await sleep(random.below(60));
     }
@@ -165,15 +186,16 @@ scene(
       );
     });
     const told = (what) => `${what}, after:\n${story.map((step, at) => `${at} ${step}`).join("\n")}`;
-    const rewinds = logs.flat().filter(({ type }) => type === "history/rewound").length;
     for (const word of typed) {
       const times = taken.filter(({ data }) => JSON.stringify(data).includes(word)).length;
       assert(times > 0 || kept.includes(word) || shown.includes(word), told(`${word} is lost`));
-      // "Edit and resend" brings a message back.
-      assert(times <= 1 + rewinds, told(`${word} was sent ${times} times`));
+      assert(times <= allowed(word), told(`${word} was sent ${times} times`));
     }
     const ran = s.read("ran").split("\n").filter(Boolean);
-    assert.deepEqual(ran, [...new Set(ran)], told("something ran twice"));
+    for (const name of ran) {
+      const times = ran.filter((other) => other === name).length;
+      assert(times <= allowed(name), told(`${name} ran ${times} times`));
+    }
     for (const call of ran.filter((name) => name.startsWith("call")))
       assert(approved.has(call), told(`${call} was not approved`));
     assert(taken.length > 0, told("nothing reached the daemon"));
