@@ -13,6 +13,7 @@ use dshd_sdk::{
         agents::{ListAgents, scope_of},
         approval::{ALWAYS, ALWAYS_SIMILAR, Answer, Attach},
         commands,
+        export::ExportFormat,
         log::{Permission, Settings},
         sessions::{GetState, State},
     },
@@ -249,6 +250,10 @@ fn check_params(token: &Token, method: &str, known: &str, params: &Params) -> Re
         && !commands::parse(&line).is_some_and(|(name, _)| COMMANDS.contains(&name))
     {
         return Err(forbidden(format!("this token may run only these commands: /{}", COMMANDS.join(", /"))));
+    }
+    // The events have the output of each `!!command`, which Markdown leaves out.
+    if params.get::<ExportFormat>("format")? == Some(ExportFormat::Jsonl) {
+        return Err(forbidden("this token may export only `markdown`; `sessions.read` gives the events"));
     }
     let answer: Answer = params.get("answer")?.unwrap_or_default();
     if answer.chosen.iter().any(|id| id == ALWAYS || id == ALWAYS_SIMILAR) {

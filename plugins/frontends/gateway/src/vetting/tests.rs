@@ -33,6 +33,8 @@ fn params_that_mount_programs_or_widen_rights_are_refused() {
         ("agents.configure", r#"{"settings": {"model": "gguf/../x"}}"#, "is a file"),
         ("agents.configure", r#"{"settings": {"limits": [{"name": "run"}]}}"#, "may not set `name`"),
         ("agents.send", r#"{"source": "hooks"}"#, "may not set `source`"),
+        ("export.read", r#"{"format": "markdown"}"#, ""),
+        ("export.read", r#"{"format": "jsonl"}"#, "only `markdown`"),
         ("llm.models", r#"{"env": {}}"#, "may not set `env`"),
         ("commands.run", r#"{"line": "/compact the plan"}"#, ""),
         ("commands.run", r#"{"line": " /permission full"}"#, "only these commands"),
