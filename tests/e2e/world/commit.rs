@@ -23,7 +23,9 @@ fn status(world: &World) -> Value {
 fn make(world: &World, shown: &Value, paths: &[&str]) -> Result<Value, String> {
     let files = shown["files"].as_array().unwrap().iter();
     let files = files.filter(|file| paths.iter().any(|path| file["path"] == *path));
-    let files = Vec::from_iter(files.map(|file| json!({"path": file["path"], "version": file["version"]})));
+    // The file `whole` goes in as the work tree has it, and any other as it is staged.
+    let choice = |file: &Value| json!({"path": file["path"], "version": file["version"], "isWhole": file["path"] == "whole"});
+    let files = Vec::from_iter(files.map(choice));
     let request =
         json!({"session": world.session, "state": shown["state"], "files": files, "message": "Do it"});
     world.daemon.try_call("commit.make", request).map_err(|error| error.message)
@@ -92,6 +94,14 @@ fn no_program_of_a_repository_runs_unless_it_was_shown() {
     make(&world, &status(&world), &["a"]).unwrap();
     assert!(world.read("../ran").lines().all(|line| line == "filter"));
     assert_eq!(shell(&world, "git show HEAD:a; git status -suno"), "tidy\n");
+
+    shell(&world, "rm hooks/*; git init -q sub; cd sub; echo 1 >f; git add f");
+    shell(&world, "git -C sub -c user.name=T -c user.email=t@example.test commit -qm first");
+    shell(&world, "echo 1 >whole; git add sub whole; git commit -qm sub; echo 2 >whole; git add whole");
+    shell(&world, "echo 1 >whole; cd sub; git config filter.s.clean 'touch ../../ran-sub; cat'");
+    shell(&world, "echo 'f filter=s' >sub/.gitattributes; echo 2 >sub/f");
+    assert_has(&make(&world, &status(&world), &["whole"]).unwrap_err(), "nothing to commit");
+    assert!(!world.files.join("../ran-sub").exists());
 
     shell(
         &world,

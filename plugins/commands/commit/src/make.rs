@@ -67,6 +67,7 @@ impl Commits {
             Work { index: format!("{}-dshd-{}", status.index, new_key()), git, status: &status, chosen };
         let commit = async {
             work.stage().await?;
+            work.check_has_change().await?;
             if cancellation.token.is_cancelled() {
                 return Err(Error::cancelled());
             }
@@ -170,6 +171,19 @@ impl Work<'_> {
             Some(path) => Err(changed(path)),
             None => Ok(()),
         }
+    }
+
+    /// With nothing to commit, git prints a status. That runs the filters of submodules, which nobody was shown.
+    async fn check_has_change(&self) -> Result<()> {
+        let diff = "git diff --cached --quiet --no-ext-diff --no-textconv --ignore-submodules=none";
+        let mut command = self.git.command(&Vec::from_iter(diff.split(' ')));
+        command.env.insert("GIT_INDEX_FILE".into(), self.index.clone());
+        let ran = self.git.run(command, "").await?;
+        if ran.exit.code == Some(1) {
+            return Ok(());
+        }
+        whole_output(ran)?;
+        Err(Error::failed("there is nothing to commit: the chosen files are as the last commit has them"))
     }
 
     async fn finish(&self, outcome: Result<()>) -> Result<CommitMade> {
