@@ -86,7 +86,7 @@ fn a_reverted_hunk_counts_once_reaches_the_model_and_is_rewound_with_the_rest() 
 }
 
 #[test]
-fn a_file_with_masked_secrets_is_not_reverted_and_paths_start_at_the_sessions_directory() {
+fn a_file_with_masked_secrets_or_a_git_filter_is_not_reverted_and_paths_start_at_the_sessions_directory() {
     let (_model, dshd) = set_up_git("");
     sh(&dshd, "git init -q; mkdir sub; echo top > top");
     let secret = dshd.write("sub/.env", "API_KEY=sk-0123456789abcdef\n");
@@ -100,4 +100,10 @@ fn a_file_with_masked_secrets_is_not_reverted_and_paths_start_at_the_sessions_di
     let refused = agent.try_call("changes.revert", json!({"key": "k", "file": file}));
     assert_has(&refused.unwrap_err().message, "shown masked");
     assert_eq!(dshd.read(secret), "API_KEY=sk-0123456789abcdef\n");
+
+    sh(&dshd, "echo 'top filter=upper' > .gitattributes; git config filter.upper.clean 'tr a-z A-Z'");
+    sh(&dshd, "git add .; git commit -qm one; echo more >> top");
+    let refused = agent.try_call("changes.revert", json!({"key": "k", "file": files(&agent, &span)[0]}));
+    assert_has(&refused.unwrap_err().message, "use `git restore`");
+    assert_eq!(dshd.read("top"), "top\nmore\n");
 }

@@ -67,6 +67,12 @@ pub async fn look(cx: &Cx, path: &str) -> Result<Found> {
     }
 }
 
+pub async fn has_git_filter(cx: &Cx, path: &str) -> Result<bool> {
+    let script = r#"GIT_ALLOW_PROTOCOL= git -c core.fsmonitor= check-attr filter -- "$1""#;
+    let output = shell(cx, None, script, &[&local(path)]).await?;
+    Ok(!output.ends_with(": unspecified\n") && !output.ends_with(": unset\n"))
+}
+
 /// Makes a path hold `wanted`. `permission` is in place of the session's.
 pub async fn put(
     cx: &Cx,

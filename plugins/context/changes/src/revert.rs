@@ -6,7 +6,7 @@ use dshd_sdk::{
         agents::Send,
         changes::{
             FilesReverted, HunkRange, PastRevert, RevertChange, RevertedFile, ReviewFile, ReviewSide,
-            UndoRevert,
+            SidePlace, UndoRevert,
         },
         content::Block,
         log::{Delivery, Permission},
@@ -152,6 +152,14 @@ impl Session {
             return refuse("may hold secrets");
         } else if [&file.path].into_iter().chain(&file.old_path).any(|it| it.contains('\u{fffd}')) {
             return refuse("has a name that is not UTF-8");
+        }
+        // No filter is run, so the old side is what git stores, such as a pointer or encrypted bytes.
+        let is_from_git = |old: &ReviewSide| old.place == SidePlace::Commit && old.mode != ReviewSide::LINK;
+        if file.old.as_ref().is_some_and(is_from_git)
+            && disk::has_git_filter(&self.cx, file.old_path.as_ref().unwrap_or(&file.path)).await?
+        {
+            let why = "is stored through a git filter, such as Git LFS; use `git restore`";
+            return Err(Error::new(Code::FORBIDDEN, format!("{} {why}", named(&file.path))));
         }
         let sides = self.sides(&[file], FILE_BYTES).await?.pop().ok_or_else(|| changed(&file.path))??;
         let has = |bytes: &[u8], part: &str| String::from_utf8_lossy(bytes).contains(part);
