@@ -40,7 +40,10 @@ impl Extensions {
         }
         let is_skill_file = file.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"));
         let folder = file.parent().filter(|folder| is_skill_file && *folder != self.home.join("skills"));
-        let top = folder.unwrap_or(&file);
+        let named = folder.unwrap_or(&file);
+        // A folder above it may be a link into a project, so the user is shown where the files really are.
+        let above = named.parent().unwrap_or(named).canonicalize().context(named.display())?;
+        let top = &above.join(named.file_name().unwrap_or_default());
         let mut hasher = blake3::Hasher::new();
         for (path, found) in beneath(top)? {
             hasher.update(format!("{path:?} {} {:?}", found.len(), found.modified().ok()).as_bytes());
