@@ -116,7 +116,8 @@ scene(
     await page.getByLabel("Filter by").fill("FAILED work");
     await s.shows("main [role=status]", "1 of 5");
     await page.locator("[data-session=lint] a:not([data-moving])").click();
-    await s.until(async () => (await s.call("overview.list")).every(({ status }) => status !== "failed"));
+    const isRead = ({ session, status }) => session !== "lint" || status === "idle";
+    await s.until(async () => (await s.call("overview.list")).every(isRead));
     assert.equal(await page.title(), "(2 unread) Lint it · dshd");
   },
 );

@@ -35,9 +35,11 @@ fn a_script_that_is_watched_is_not_held_up_and_its_failure_is_unread_in_every_fr
     becomes(&mut page, watch, "failed");
     // A mark for an earlier turn leaves this one unread.
     daemon.call("overview.markRead", json!({"session": session, "turn": 0}));
+    let listed = daemon.call("overview.list", json!({}));
+    assert_eq!([&listed[0]["status"], &listed[0]["outcome"]], ["unread", "failed"]);
     dshd.terminal(["--resume"]).shows("Failed, unread\n▸ nightly").shows("no such luck");
     daemon.call("overview.markRead", json!({"session": session, "turn": 1}));
-    assert!(!daemon.call("overview.list", json!({})).to_string().contains("failed"));
+    assert!(!daemon.call("overview.list", json!({})).to_string().contains("unread"));
 }
 
 #[test]

@@ -71,9 +71,17 @@ impl Plugin for Overview {
 }
 
 impl Overview {
+    /// Released clients parse only four states, so `Failed` and `Interrupted` are `Unread` here. The outcome
+    /// tells them apart.
     async fn list(&'static self, cx: Cx, _: GetOverview) -> Result<Vec<ActiveSession>> {
         let questions = cx.call(Attach::default()).next().await.unwrap_or_default();
-        Ok(self.look(&cx, &questions, false).await?.sessions)
+        let mut sessions = self.look(&cx, &questions, false).await?.sessions;
+        for found in &mut sessions {
+            if matches!(found.status, ActiveStatus::Failed | ActiveStatus::Interrupted) {
+                found.status = ActiveStatus::Unread;
+            }
+        }
+        Ok(sessions)
     }
 
     async fn watch(&'static self, cx: Cx, _: WatchOverview) -> Result<()> {

@@ -8,6 +8,7 @@ use dshd_sdk::{
     api::{
         agents::ListAgents,
         approval::OpenQuestion,
+        log::Outcome,
         overview::{ActiveSession, ActiveStatus, GetOverview},
     },
     client::Client,
@@ -119,6 +120,16 @@ async fn overview(client: Client, own: String, is_wanted: bool) -> Result<Vec<Ac
     }
     match client.call(GetOverview {}).await {
         Err(error) if error.code == Code::UNKNOWN_METHOD => Ok(Vec::new()),
-        active => active,
+        active => Ok(active?.into_iter().map(with_exact_status).collect()),
     }
+}
+
+/// `overview.list` calls a session unread also if its turn has failed, or has not ended.
+fn with_exact_status(active: ActiveSession) -> ActiveSession {
+    let status = match (active.status, active.outcome) {
+        (ActiveStatus::Unread, None) => ActiveStatus::Interrupted,
+        (ActiveStatus::Unread, Some(Outcome::Failed)) => ActiveStatus::Failed,
+        (status, _) => status,
+    };
+    ActiveSession { status, ..active }
 }
