@@ -165,3 +165,14 @@ fn saving_a_preset_from_the_page_changes_only_the_edited_line() {
     assert_eq!(dshd.read(&path), was.replace("old", "new"));
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o644);
 }
+
+#[test]
+fn a_skill_beneath_a_link_is_shown_by_its_real_path_before_it_is_deleted() {
+    let dshd = Dshd::new();
+    let real = dshd.write("shared/a/SKILL.md", "---\ndescription: d\n---\nText\n").canonicalize().unwrap();
+    std::fs::create_dir_all(dshd.home.join("skills")).unwrap();
+    std::os::unix::fs::symlink(dshd.work.join("shared"), dshd.home.join("skills/group")).unwrap();
+    let file = dshd.home.join("skills/group/a/SKILL.md");
+    let shown = dshd.start().call("extensions.remove", json!({"file": file}));
+    assert_eq!(shown["files"], json!([real]));
+}

@@ -103,7 +103,8 @@ fn a_file_with_masked_secrets_or_a_git_filter_is_not_reverted_and_paths_start_at
 
     sh(&dshd, "echo 'top filter=upper' > .gitattributes; git config filter.upper.clean 'tr a-z A-Z'");
     sh(&dshd, "git add .; git commit -qm one; echo more >> top");
-    let refused = agent.try_call("changes.revert", json!({"key": "k", "file": files(&agent, &span)[0]}));
+    let file = files(&agent, &span).into_iter().find(|file| file["path"] == "../top").unwrap();
+    let refused = agent.try_call("changes.revert", json!({"key": "k", "file": file}));
     assert_has(&refused.unwrap_err().message, "use `git restore`");
     assert_eq!(dshd.read("top"), "top\nmore\n");
 }

@@ -24,7 +24,10 @@ fn make(world: &World, shown: &Value, paths: &[&str]) -> Result<Value, String> {
     let files = shown["files"].as_array().unwrap().iter();
     let files = files.filter(|file| paths.iter().any(|path| file["path"] == *path));
     // The file `whole` goes in as the work tree has it, and any other as it is staged.
-    let choice = |file: &Value| json!({"path": file["path"], "version": file["version"], "isWhole": file["path"] == "whole"});
+    let choice = |file: &Value| {
+        let path = &file["path"];
+        json!({"path": path, "version": file["version"], "isWhole": path == "whole"})
+    };
     let files = Vec::from_iter(files.map(choice));
     let request =
         json!({"session": world.session, "state": shown["state"], "files": files, "message": "Do it"});
