@@ -51,6 +51,13 @@ fn every_kind_of_change_is_reverted_exactly_and_comes_back_with_the_undo() {
         }
         assert_eq!(sh(&dshd, TREE), after);
     }
+
+    sh(&dshd, "rm -rf sub; mkdir other; ln -s other sub");
+    let turn = files(&agent, &json!({"kind": "turn", "turn": 1}));
+    let file = turn.into_iter().find(|file| file["path"] == "sub/gone").unwrap();
+    let refused = agent.try_call("changes.revert", json!({"key": "beneath", "file": file}));
+    assert_has(&refused.unwrap_err().message, "`sub` is a link now");
+    assert_eq!(sh(&dshd, "ls other"), "");
 }
 
 #[test]

@@ -12,9 +12,14 @@ use dshd_sdk::{
 
 use crate::named;
 
-/// Prints the mode in hex, a line feed, and the target of a link. It prints nothing if nothing is there.
-const LOOK: &str =
-    r#"[ -L "$1" ] || [ -e "$1" ] || exit 0; stat -c %f "$1" && { [ ! -L "$1" ] || readlink -n "$1"; }"#;
+/// Prints the mode in hex, a line feed, and the target of a link. It prints nothing if nothing is there. If a folder
+/// of the path is a link, it prints `beneath`, a line feed, and that folder.
+const LOOK: &str = r#"above=${1%/*}
+while [ "$above" != . ]; do
+    [ ! -L "$above" ] || { printf 'beneath\n%s' "${above#./}"; exit 0; }
+    above=${above%/*}
+done
+[ -L "$1" ] || [ -e "$1" ] || exit 0; stat -c %f "$1" && { [ ! -L "$1" ] || readlink -n "$1"; }"#;
 const LINK: &str = r#"mkdir -p "${1%/*}" && ln -sn -- "$2" "$1""#;
 const KIND_BITS: u32 = 0o170_000;
 const TIMEOUT_MS: u64 = 30_000;
@@ -53,6 +58,11 @@ pub async fn look(cx: &Cx, path: &str) -> Result<Found> {
     let Some((mode, target)) = output.split_once('\n') else {
         return Ok(Found { entry: None, expect: Expect::Absent });
     };
+    // A write would follow the link, and change a file that the review does not show.
+    if mode == "beneath" {
+        let message = format!("the folder {} is a link now; revert or remove that first", named(target));
+        return Err(Error::new(Code::CONFLICT, message));
+    }
     let mode = u32::from_str_radix(mode, 16)?;
     match mode & KIND_BITS {
         ReviewSide::LINK => Ok(Found {
