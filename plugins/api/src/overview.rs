@@ -10,8 +10,9 @@ contracts! {
     method(idempotent) "overview.markRead": MarkRead => ();
 }
 
-/// The user's own sessions that are open, unread or interrupted, in the order of [`ActiveStatus`]. Its cost does not grow with
-/// the number of stored sessions, so a frontend can call it every second.
+/// The user's own sessions that are open, unread or interrupted, in the order of [`ActiveStatus`]. One that has
+/// failed or was interrupted is `unread` here, and its `outcome` tells which. Its cost does not grow with the number of
+/// stored sessions, so a frontend can call it every second.
 #[wire(public)]
 #[derive(Default)]
 pub struct GetOverview {}
@@ -26,7 +27,7 @@ pub struct WatchOverview {}
 
 #[wire(public)]
 pub struct OverviewUpdate {
-    /// As `overview.list` and `agents.list` give them.
+    /// As `overview.list` gives them, with the states `failed` and `interrupted` too.
     pub sessions: Vec<ActiveSession>,
     pub agents: Vec<LiveAgent>,
 }

@@ -24,6 +24,8 @@ pub struct Record {
     pub turns: u32,
     /// In the order in which they are made.
     pub steps: Vec<Step>,
+    /// Some steps may not have been made.
+    pub is_unfinished: bool,
 }
 
 /// What a revert did at one path.

@@ -46,6 +46,11 @@ impl Changes {
         let _writing = self.writing.lock().await;
         let mut records = own.history.records()?;
         if let Some(record) = records.iter().find(|record| record.shown.key == key) {
+            if record.is_unfinished && !record.shown.is_undone {
+                let message =
+                    format!("the revert of {} was cut short; undo it, then try again", named(&file.path));
+                return Err(Error::new(Code::CONFLICT, message));
+            }
             return Ok(record.shown.clone());
         }
         let turns = own.idle_turns().await?;
@@ -68,14 +73,17 @@ impl Changes {
             Ok(Step { path: it.path.clone(), from: keep(&it.found.entry)?, to: keep(&it.wanted)? })
         });
         // The record comes first, so that a revert which a crash cut short can be undone.
-        records.push(Record { shown: shown.clone(), turns, steps: steps.collect::<Result<_>>()? });
+        let (at, steps) = (records.len(), steps.collect::<Result<_>>()?);
+        records.push(Record { shown: shown.clone(), turns, steps, is_unfinished: true });
         own.history.save(&records)?;
         if let Err(Failure { error, is_as_before }) = own.apply(moves, permission).await {
             if is_as_before {
-                own.history.save(&records[..records.len() - 1])?;
+                own.history.save(&records[..at])?;
             }
             return Err(error);
         }
+        records[at].is_unfinished = false;
+        own.history.save(&records)?;
         self.tell_model(&own, what_was_reverted(&file, hunk)).await?;
         Ok(shown)
     }

@@ -79,7 +79,11 @@ impl Chat {
         self.with_board(|_, _| Flow::Stay);
     }
 
-    fn fetch_sessions(&mut self) {
+    /// During a switch the list stays empty, since the session on show is about to be another, and may be deleted.
+    pub(crate) fn fetch_sessions(&mut self) {
+        if self.switching || self.panel_as::<Board>().is_none() {
+            return;
+        }
         self.spawn_job(listed(self.session()), |chat, listed| {
             chat.with_board(|board, chat| match listed {
                 Ok((here, stored)) => {

@@ -65,12 +65,15 @@ impl Chat {
         self.switching = true;
         self.spawn_job(switching, |chat, switched: Result<_>| {
             chat.switching = false;
-            let Ok((new, hint)) = switched.map_err(|error| chat.show_error(&error)) else { return };
+            let Ok((new, hint)) = switched.map_err(|error| chat.show_error(&error)) else {
+                return chat.fetch_sessions();
+            };
             hint.iter().for_each(|hint| chat.on.transcript.note(hint, DIM));
             chat.on.transcript.block(vec![Line::default()]);
             chat.print();
             chat.on = new;
             chat.arrived();
+            chat.fetch_sessions();
             chat.close_kept_sessions();
         });
     }

@@ -1,7 +1,7 @@
 // The words of a message of the user's: what was typed, with the attached files and a command's prompt folded.
 
 import type { api } from "dshd/client";
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 
 import { fileIn } from "../state/attachments.ts";
 import type { Session } from "../state/session.ts";
@@ -34,7 +34,7 @@ export function Said(props: Props): VNode {
   return (
     <>
       <p class="plain" tabIndex={mayScroll(line ?? words) ? 0 : undefined}>
-        {line ?? words}
+        {line ?? withFixedWidthCode(words)}
       </p>
       {folded.map(({ name, text }) => (
         <Fold class="aside" summary={<span class="clip">{name}</span>}>
@@ -48,6 +48,11 @@ export function Said(props: Props): VNode {
       ))}
     </>
   );
+}
+
+/** Every character stays as it was typed. What is between two fences lines up, as in a review's comments. */
+function withFixedWidthCode(text: string): ComponentChildren {
+  return text.split(/^(?=```)/m).map((part, at) => (at % 2 === (text.startsWith("```") ? 0 : 1) ? <code>{part}</code> : part));
 }
 
 /** Only such a text is a stop for the Tab key. */

@@ -63,6 +63,7 @@ export function SessionView({ session }: { session: Session }): VNode {
         <h1 class="clip" title={session.cwd}>
           {nameOf(id)}
         </h1>
+        {session.settings.remote && <small class="clip">{t("on {}", session.settings.remote)}</small>}
         {session.exists.value && (
           <>
             <nav class="tabs" aria-label={t("Views")}>

@@ -1,4 +1,5 @@
 export const chat = {
+  "on {}": "位于 {}",
   "A rewind took that message out of the conversation.": "那条消息已被回退，不在对话中。",
   "and {} more": "还有 {} 条",
   "As the log has it. The provider's settings may change what is sent.":

@@ -15,6 +15,11 @@ export const errors: Record<string, string> = {
   "change it by hand": "请手动修改",
   "{} has more than {} bytes": "{} 超过了 {} 字节",
   "{} is a folder or a special file now": "{} 现在是文件夹或特殊文件",
+  "is stored through a git filter, such as Git LFS": "是通过 git 过滤器（如 Git LFS）存储的",
+  "the folder {} is a link now": "文件夹 {} 现在是链接",
+  "revert or remove that first": "请先还原或删除它",
+  "the revert of {} was cut short": "{} 的还原被中断",
+  "undo it, then try again": "请先撤销，然后重试",
   "the session has no such revert": "本会话没有这次还原",
   "there is no revert to undo": "没有可撤销的还原",
 };

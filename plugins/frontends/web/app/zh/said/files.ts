@@ -10,6 +10,7 @@ export const descriptions: Record<string, string> = {
 export const errors: Record<string, string> = {
   "`{}` stands for no secret that it has now": "`{}` 不对应它现有的任何机密",
   "git made no commit": "git 没有提交",
+  "the chosen files are as the last commit has them": "所选文件与最近一次提交相同",
   "look again": "请重新查看",
   "the model wrote no message": "模型没有写出提交说明",
   "Type the real value in its place": "请在该处输入真实的值",
