@@ -1570,7 +1570,7 @@ export interface Methods {
     output: string[];
     progress: never;
   };
-  /** The user's own sessions that are open, unread or interrupted, in the order of `ActiveStatus`. Its cost does not grow with the number of stored sessions, so a frontend can call it every second. */
+  /** The user's own sessions that are open, unread or interrupted, in the order of `ActiveStatus`. One that has failed or was interrupted is `unread` here, and its `outcome` tells which. Its cost does not grow with the number of stored sessions, so a frontend can call it every second. */
   "overview.list": {
     input: object;
     output: ActiveSession[];
@@ -4768,7 +4768,7 @@ export type ActiveStatus =
   | "running";
 
 export type OverviewUpdate = {
-  /** As `overview.list` and `agents.list` give them. */
+  /** As `overview.list` gives them, with the states `failed` and `interrupted` too. */
   sessions: ActiveSession[];
   agents: LiveAgent[];
 };

@@ -483,7 +483,7 @@ class CallTable(typing.Protocol):
         "Answers with a sentence for each token that could not be revoked."
     @overload
     def __call__(self, name: Literal["overview.list"], params: dict[str, Any] = ..., /) -> _call.Call[list[ActiveSession], None]:
-        "The user's own sessions that are open, unread or interrupted, in the order of `ActiveStatus`. Its cost does not grow with the number of stored sessions, so a frontend can call it every second."
+        "The user's own sessions that are open, unread or interrupted, in the order of `ActiveStatus`. One that has failed or was interrupted is `unread` here, and its `outcome` tells which. Its cost does not grow with the number of stored sessions, so a frontend can call it every second."
     @overload
     def __call__(self, name: Literal["overview.watch"], params: dict[str, Any] = ..., /) -> _call.Call[None, OverviewUpdate]:
         "Streams the overview: now, and after each change. After an interruption, call again. A session that runs meanwhile with no frontend in the foreground, such as a script's, stays listed until it is read, also once it is closed. The newest 200 of the closed ones are kept."
@@ -1124,7 +1124,7 @@ class BlockingCallTable(typing.Protocol):
         "Answers with a sentence for each token that could not be revoked."
     @overload
     def __call__(self, name: Literal["overview.list"], params: dict[str, Any] = ..., /) -> list[ActiveSession]:
-        "The user's own sessions that are open, unread or interrupted, in the order of `ActiveStatus`. Its cost does not grow with the number of stored sessions, so a frontend can call it every second."
+        "The user's own sessions that are open, unread or interrupted, in the order of `ActiveStatus`. One that has failed or was interrupted is `unread` here, and its `outcome` tells which. Its cost does not grow with the number of stored sessions, so a frontend can call it every second."
     @overload
     def __call__(self, name: Literal["overview.watch"], params: dict[str, Any] = ..., /) -> None:
         "Streams the overview: now, and after each change. After an interruption, call again. A session that runs meanwhile with no frontend in the foreground, such as a script's, stays listed until it is read, also once it is closed. The newest 200 of the closed ones are kept."

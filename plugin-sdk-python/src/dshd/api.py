@@ -3505,7 +3505,7 @@ class ActiveSession(TypedDict):
 @final
 class OverviewUpdate(TypedDict):
     sessions: list[ActiveSession]
-    "As `overview.list` and `agents.list` give them."
+    "As `overview.list` gives them, with the states `failed` and `interrupted` too."
     agents: list[LiveAgent]
 
 
