@@ -64,6 +64,10 @@ scene(
     await b.getByText("// two").waitFor();
     await s.lacks(".totals", "viewed");
     await s.until(async () => Math.abs((await read.boundingBox()).y - y) < 2);
+    await named(page, "Files", "link").click();
+    await s.shows("[role=treeitem]", "b.js");
+    await named(page, "Review", "link").click();
+    await s.until(async () => Math.abs((await read.boundingBox()).y - y) < 2);
 
     await page.getByRole("searchbox", { name: "Filter the files" }).fill("A.JS");
     await s.shows(".totals", "1 of 3 files");
@@ -74,11 +78,16 @@ scene(
 
     await s.clickTwice("Send 2 comments");
     const sent = await model.next();
+    await named(page, "Stop").waitFor();
+    await page.locator(".review-diffs").press("Escape");
     s.link.cut();
     s.link.restore();
     sent.end("Noted.");
+    await s.shows(".reply", "Noted.");
     await s.ended(3);
     await s.lacks(".review-comment");
+    // A mark of "Viewed" is stored too, but is no unsent draft.
+    await s.lacks(".sidebar .session [aria-label*=draft i]");
     const { content } = sent.body.messages.at(-1);
     const quote = '```diff\n const value9 = "old";\n-const value10 = "old";\n+const value10 = "new";\n```';
     assert(content.includes(`\`a.js\`, lines 11-12:\n${quote}\nWhy new?`), content);
@@ -104,7 +113,8 @@ scene(
       command: "sed -i '2s/old/new/; 25s/old/new/' a.js; echo n > new.txt",
     });
     (await model.next()).end("Changed.");
-    await page.getByRole("link", { name: "Changes" }).click();
+    await page.getByRole("link", { name: "Changes" }).press("Enter");
+    await isFocused(page.locator(".review-diffs"));
     await s.click("Revert a.js at line 2");
     await s.shows("dialog .added", 'value2 = "new"');
     const after = s.read("a.js");
@@ -112,6 +122,9 @@ scene(
     await s.click("Revert");
     await s.shows(".toast", "a.js has changed since");
     assert.equal(s.read("a.js"), `${after}// mine\r\n`);
+
+    await s.click("Revert a.js at line 2");
+    await s.shows(".toast", "“Not committed” shows the file as it is now");
 
     s.write("a.js", after);
     await s.click("Revert a.js at line 2");

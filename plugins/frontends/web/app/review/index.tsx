@@ -1,6 +1,5 @@
 // The review: what a turn, the session or the branch changed.
 
-import { useSignal } from "@preact/signals";
 import type { api } from "dshd/client";
 import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
@@ -30,15 +29,16 @@ const CHANGING = new Set(["tool/result", "turn/end", "shell/ran", "rewind/from",
 const prefersSplit = remembered("review-split", false);
 const prefersList = remembered("review-list", true);
 
-/** By session, the parts of the address that it showed last. The tab leads back there. */
-const lastShown = new Map<string, string[]>();
+/** What a session showed last. The tab leads back there, to the same filter, folds and place. */
+const lastShown = new WeakMap<Session, Changes>();
 
 export function Review({ session }: { session: Session }): VNode {
   const { parent, events } = session.log;
   const given = route.value[2] === "review" ? route.value.slice(3) : [];
-  const parts = given.length > 0 ? given : (lastShown.get(session.id) ?? []);
-  lastShown.set(session.id, parts);
-  const changes = useMemo(() => new Changes(session, spanOf(parts)), [parts.join("/")]);
+  const [last, span] = [lastShown.get(session), spanOf(given)];
+  const isLast = last && (given.length === 0 || JSON.stringify(last.span) === JSON.stringify(span));
+  const changes = isLast ? last : new Changes(session, span);
+  lastShown.set(session, changes);
   const version = events.findLast(({ type }) => CHANGING.has(type))?.seq;
   // The log changes with each word of a reply, and the pane need not.
   const pane = useMemo(() => <Pane changes={changes} version={version} />, [changes, version]);
@@ -63,9 +63,12 @@ function Pane({ changes, version }: { changes: Changes; version: number | undefi
   const pane = useRef<HTMLDivElement>(null);
   const [isWide, setWide] = useState(true);
   const [isListOver, setListOver] = useState(false);
-  const filter = useSignal("");
+  const { filter } = changes;
   useLayoutEffect(() => {
-    const observer = new ResizeObserver(() => setWide(pane.current!.clientWidth >= WIDE_PIXELS));
+    const measure = (): void => setWide(pane.current!.clientWidth >= WIDE_PIXELS);
+    const observer = new ResizeObserver(measure);
+    // The width decides the lines' heights, so it has to be known before the view returns to its place.
+    measure();
     observer.observe(pane.current!);
     return () => observer.disconnect();
   }, []);
@@ -84,6 +87,10 @@ function Pane({ changes, version }: { changes: Changes; version: number | undefi
       words.every((word) => `${path} ${oldPath}`.toLowerCase().includes(word)),
     );
   }, [list, filter.value]);
+  // Who follows a link here by keyboard goes on in the diffs. After a click, typing still goes to the message.
+  useEffect(() => {
+    if (list && document.activeElement?.matches(".chat a:focus-visible, body:not(:has(.chat))")) focusDiffs();
+  }, [changes, !list]);
   const showsList = all.length > 0 && (isWide ? prefersList.value : isListOver);
   const step = (by: number): void => {
     const file = files[files.findIndex(({ path }) => path === changes.current.peek()) + by];
@@ -95,6 +102,8 @@ function Pane({ changes, version }: { changes: Changes; version: number | undefi
     setTimeout(focusDiffs);
   };
   const onKeyDown = (event: KeyboardEvent): void => {
+    // One Esc too many after a comment must not stop the turn.
+    if (event.key === "Escape") event.stopPropagation();
     const isTaken = (event.target as Element).closest("textarea, select, input:not([type=checkbox]), dialog");
     if (isTaken || event.ctrlKey || event.metaKey || event.altKey || !["j", "k", "v"].includes(event.key))
       return;

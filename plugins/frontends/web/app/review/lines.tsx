@@ -128,11 +128,16 @@ function cell(line: Line, at: number, side: Side | undefined, { isStop, isSelect
   );
 }
 
+/** In characters. A deeper line would have no room on a phone. */
+const MOST_HANG = 12;
+
 /** The file is drawn again for each letter of a comment, and its code need not be. */
 function Code({ line, colors }: { line: Line; colors: Color[] | undefined }): VNode {
   const text = useMemo(() => <span>{painted(line.text, line.marks, colors)}</span>, [line]);
+  // A wrapped line goes on under its own start, so the code keeps its shape. A negative indent would move tab stops.
+  const hang = line.text.includes("\t") ? 0 : Math.min(line.text.search(/[^ ]|$/), MOST_HANG);
   return (
-    <code>
+    <code style={hang > 0 ? { paddingLeft: `${hang}ch`, textIndent: `-${hang}ch` } : undefined}>
       {text}
       {line.cut && <small>{t("{} more bytes are left out", line.cut)}</small>}
       {line.end && <small>{line.end === "crlf" ? "CRLF" : t("No newline at the end")}</small>}

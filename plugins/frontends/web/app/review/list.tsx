@@ -55,10 +55,12 @@ export function FileList({ changes, files, filter, onPick }: Props): VNode {
           </span>
           <span class="names">
             <span class="clip">{spelled(name)}</span>
-            {name !== path && <small class="clip">{spelled(path.slice(0, -name.length - 1))}</small>}
+            <span class="row">
+              <small class="clip">{spelled(path.slice(0, -name.length - 1))}</small>
+              {commented.has(path) && <Icon name="comment" />}
+              {counts && <Counts {...counts} />}
+            </span>
           </span>
-          {commented.has(path) && <Icon name="comment" />}
-          {counts && <Counts {...counts} />}
         </button>
       </li>
     );

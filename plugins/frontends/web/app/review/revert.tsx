@@ -10,7 +10,7 @@ import { Action, agreed, useSettled } from "../ui/actions.tsx";
 import { spelled } from "../ui/diff.tsx";
 import { Icon } from "../ui/parts.tsx";
 import { t } from "../ui/text.ts";
-import { tell } from "../ui/toasts.tsx";
+import { messageOf, tell } from "../ui/toasts.tsx";
 import { Quote } from "./comments.tsx";
 import { focusDiffs } from "./scroller.tsx";
 import type { Changes } from "./state.ts";
@@ -33,7 +33,14 @@ export function Revert({ changes, file, diff, hunk }: Props): VNode {
     await session.open();
     const shown = diff ?? (await call("changes.read", { session: session.id, files: [{ file }] }))[0]!;
     const request = { session: session.id, key: newId(), file, hunk: hunk?.range, digest: shown.digest };
-    const { digest } = await call("changes.revert", { ...request, preview: true });
+    const { digest } = await call("changes.revert", { ...request, preview: true }).catch((error: unknown) => {
+      // The diff of a turn or a session lacks the user's later edits, so looking again would not help.
+      const isStale = error instanceof RpcError && error.code === Code.CONFLICT;
+      if (changes.span.kind === "branch" || !isStale || session.log.turn) throw error;
+      throw new Error(
+        `${messageOf(error)}\n${t("“Not committed” shows the file as it is now, and can revert it.")}`,
+      );
+    });
     const body = <Preview {...{ changes, file, hunk }} diff={shown} />;
     const title = t("Revert {}?", name);
     if (!(await agreed({ title, body, label: t("Revert"), isDangerous: true, wide: true }))) return;

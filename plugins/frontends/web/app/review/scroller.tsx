@@ -11,6 +11,9 @@ import { type Changes, FIRST_LINES } from "./state.ts";
 /** For a guess at the height of a file that has not been drawn. */
 const [HEADER_PIXELS, LINE_PIXELS, CONTEXT_LINES] = [60, 20, 7];
 
+/** On a return to the review, this many files are drawn at once, so that the place is found by real heights. */
+const FILES_AT_RETURN = 8;
+
 const listeners = new WeakMap<Element, (isNear: boolean) => void>();
 
 interface Props {
@@ -31,8 +34,25 @@ export function Scroller({ changes, files, isSplit }: Props): VNode {
     return () => made.disconnect();
   }, []);
   useAnchor(scroller, changes);
+  const [left] = useState(() => {
+    const at = files.findIndex(({ path }) => path === changes.current.peek());
+    const paths = at < 0 ? [] : files.slice(at, at + FILES_AT_RETURN).map(({ path }) => path);
+    return { paths, depth: changes.depth };
+  });
+  useLayoutEffect(() => {
+    if (observer && left.paths[0]) scrollToFile(left.paths[0], left.depth);
+    if (observer) left.paths = [];
+  }, [observer]);
   const slots = useMemo(
-    () => observer && files.map((file) => <Slot key={file.path} {...{ changes, file, isSplit, observer }} />),
+    () =>
+      observer &&
+      files.map((file) => (
+        <Slot
+          key={file.path}
+          {...{ changes, file, isSplit, observer }}
+          startsNear={left.paths.includes(file.path)}
+        />
+      )),
     [files, isSplit, observer],
   );
   return (
@@ -45,11 +65,14 @@ export function Scroller({ changes, files, isSplit }: Props): VNode {
 interface SlotProps extends Omit<Props, "files"> {
   file: api.ReviewFile;
   observer: IntersectionObserver;
+  startsNear: boolean;
 }
 
-function Slot({ changes, file, isSplit, observer }: SlotProps): VNode {
+function Slot({ changes, file, isSplit, observer, startsNear }: SlotProps): VNode {
   const slot = useRef<HTMLDivElement>(null);
-  const [{ isNear, height }, setState] = useState<{ isNear?: boolean; height?: number }>({});
+  const [{ isNear, height }, setState] = useState<{ isNear?: boolean; height?: number }>({
+    isNear: startsNear,
+  });
   useLayoutEffect(() => {
     const element = slot.current!;
     listeners.set(element, (isNear) => {
@@ -84,13 +107,13 @@ export function focusDiffs(): void {
   document.querySelector<HTMLElement>(".review-diffs, .review-empty")?.focus({ preventScroll: true });
 }
 
-export function scrollToFile(path: string): void {
+export function scrollToFile(path: string, depth = 0): void {
   const slot = slotOf(path);
   const scroller = slot?.closest(".review-diffs");
   if (!scroller || !slot) return;
   // The browser's own event comes a frame later, and a file may change its height before that.
   scroller.dispatchEvent(new Event("scroll"));
-  scroller.scrollTop = slot.offsetTop;
+  scroller.scrollTop = slot.offsetTop + Math.min(depth, slot.clientHeight - 1);
   scroller.dispatchEvent(new Event("scroll"));
 }
 
@@ -109,6 +132,7 @@ function useAnchor(ref: RefObject<HTMLElement | null>, changes: Changes): void {
       const slot = firstBelow(content.children, top + 1, place);
       changes.current.value = slot?.dataset.path;
       if (!slot) return void (anchors = []);
+      changes.depth = top - place(slot);
       const [rows, next] = [slot.querySelectorAll("[data-line]"), slot.nextElementSibling];
       const isEntered = place(slot) < top - 1;
       const first = isEntered ? firstBelow(rows, top, place) : undefined;

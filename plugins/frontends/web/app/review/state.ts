@@ -46,6 +46,9 @@ export class Changes {
   readonly editing = signal<string | undefined>(undefined);
   /** Of the whole session, whatever was compared when they were written. */
   readonly comments: Signal<Comment[]>;
+  readonly filter = signal("");
+  /** How far the view has gone into the current file, in pixels. */
+  depth = 0;
   readonly session: Session;
   readonly span: api.ReviewSpan;
 

@@ -10,6 +10,9 @@ import { call, keep, link, start } from "./daemon.ts";
 import { draftNames } from "./drafts.ts";
 import { route } from "./route.ts";
 
+/** Drafts that only keep a place, a search or a mark. Nothing in them waits to be sent. */
+const NOT_UNSENT = /^(form:(rename|line|review):|file-search:|review:[^:]+:viewed )/;
+
 /** The client that started a turn gets this long to take it up first, since it has the right environment. */
 const RESUME_AFTER_MS = 1500;
 
@@ -47,10 +50,7 @@ export function statusOf(session: string): api.ActiveStatus {
 }
 
 const drafted = computed(
-  () =>
-    new Set(
-      draftNames.value.filter((name) => !name.startsWith("form:rename:")).flatMap((name) => name.split(":")),
-    ),
+  () => new Set(draftNames.value.filter((name) => !NOT_UNSENT.test(name)).flatMap((name) => name.split(":"))),
 );
 
 export function hasDraft(session: string): boolean {

@@ -18,6 +18,8 @@ export const review = {
   "Comment on {}": "评论 {}",
   "Comments not yet sent: {}": "尚未发送的评论：{}",
   "Comments: {}": "评论：{}",
+  "“Not committed” shows the file as it is now, and can revert it.":
+    "“未提交的改动”显示文件现在的样子，可以在那里还原。",
   "Compare with": "比较基准",
   Deleted: "已删除",
   "Discard the comment on {}": "放弃对 {} 的评论",
