@@ -4,8 +4,10 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import { join } from "node:path";
+import { test } from "node:test";
 
 import { scene, SLOW } from "./scene.mjs";
+import { load } from "./source.mjs";
 
 const GIT = "git init -qb main && git config user.name T && git config user.email t@example.test";
 const SVG =
@@ -109,7 +111,7 @@ scene("a user follows paths, walks the tree, searches, and opens odd files", {},
 scene("an edit outlives a reload and never overwrites a change unseen", SLOW, async (s, page, model) => {
   s.write("a.txt", "one\r\n");
   s.write(".env", "A_KEY=open-sesame\n");
-  const { open } = await begin(s, { permission: "read-only" });
+  const { session, open } = await begin(s, { permission: "read-only" });
   const editor = page.locator(".cm-content");
   const append = async (text) => (await editor.press("Control+End"), await page.keyboard.insertText(text));
   await open("a.txt");
@@ -145,6 +147,18 @@ scene("an edit outlives a reload and never overwrites a change unseen", SLOW, as
   for (const key of ["Escape", "Tab"]) await page.keyboard.press(key);
   assert.equal(await page.locator(".cm-focused").count(), 0);
 
+  await append("!");
+  await s.go(`session/${session}`);
+  await s.lacks(".cm-line");
+  s.write("a.txt", "zero\r\none\r\ntwo\r\nmine\r\nmore");
+  await page.getByRole("link", { name: "Files", exact: true }).click();
+  await s.click("Keep both");
+  await s.shows(".cm-line", "zero");
+  await page.keyboard.insertText("?");
+  await page.keyboard.press("Control+s");
+  await s.holds("a.txt", "zero\r\none\r\ntwo\r\nmine\r\nmore!?");
+  await s.lacks(".unsaved");
+
   await open(".env");
   await s.shows(".cm-line", "dshd-placeholder-A_KEY");
   await append("B_KEY=typed-sesame\n");
@@ -155,6 +169,26 @@ scene("an edit outlives a reload and never overwrites a change unseen", SLOW, as
   assert.equal(s.read(".env"), "A_KEY=open-sesame\nB_KEY=typed-sesame\n");
   await s.send("go on");
   assert.equal((await model.next()).text.match(/The user has edited/g).length, 2);
+});
+
+test("two edits of a text are joined, unless they touch the same lines", async () => {
+  const { merged } = await load("files/merge.ts");
+  // Each character stands for a line.
+  for (const [base, mine, theirs, both] of [
+    ["abcde", "aXcde", "abcYe", "aXcYe"],
+    ["abcde", "XabcdeZ", "abde", "XabdeZ"],
+    ["abc", "aXc", "aXcd", "aXcd"],
+    ["a}b}c}", "aX}b}c}", "a}b}cY}", "aX}b}cY}"],
+    ["a.-.b-", "aX.-.b-", "a.-.Yb-", "aX.-.Yb-"],
+    ["abc", "aXc", "aYc", undefined],
+    ["abc", "aXc", "ac", undefined],
+    ["abc", "abcX", "abcY", undefined],
+    ["abcd", "aXcd", "abYd", undefined],
+    ["abcde", "bcdea", "Xbcde", undefined],
+  ]) {
+    const texts = [base, mine, theirs].map((text) => [...text].join("\n"));
+    assert.equal(merged(...texts)?.replaceAll("\n", ""), both, `${base} ${mine} ${theirs}`);
+  }
 });
 
 scene(

@@ -1,6 +1,6 @@
 // CodeMirror. It is loaded with the first file that needs it, and each language with the first file in that.
 
-import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
+import { defaultKeymap, history, historyField, historyKeymap, indentWithTab } from "@codemirror/commands";
 import {
   bracketMatching,
   HighlightStyle,
@@ -10,7 +10,14 @@ import {
 } from "@codemirror/language";
 import { languages } from "@codemirror/language-data";
 import { gotoLine, openSearchPanel, search, searchKeymap } from "@codemirror/search";
-import { type ChangeSpec, Compartment, EditorState, type Extension, Transaction } from "@codemirror/state";
+import {
+  type ChangeSpec,
+  Compartment,
+  EditorState,
+  type Extension,
+  type StateEffect,
+  Transaction,
+} from "@codemirror/state";
 import {
   EditorView,
   highlightActiveLine,
@@ -52,12 +59,20 @@ const COLOURS = HighlightStyle.define([
   { tag: [tags.deleted, tags.invalid], color: "var(--bad)" },
 ]);
 
+/** The caret, the undo history and the scroll position of the files that were left last, by `id`. */
+const left = new Map<string, { state: unknown; scrollTo: StateEffect<unknown> }>();
+const LEFT_FILES = 20;
+const FIELDS = { history: historyField };
+
 export interface EditorCommands {
   find: () => void;
   goToLine: () => void;
+  focus: () => void;
 }
 
 interface EditorProps {
+  /** Tells the file from those of other sessions. */
+  id: string;
   /** The file's path, which gives the language. */
   name: string;
   text: string;
@@ -70,7 +85,7 @@ interface EditorProps {
   commands: RefObject<EditorCommands | null>;
 }
 
-export function Editor({ name, text, line, firstLine, onChange, commands }: EditorProps): VNode {
+export function Editor({ id, name, text, line, firstLine, onChange, commands }: EditorProps): VNode {
   const [parent, view] = [useRef<HTMLDivElement>(null), useRef<EditorView>(null)];
   const latest = useRef(onChange);
   latest.current = onChange;
@@ -95,14 +110,30 @@ export function Editor({ name, text, line, firstLine, onChange, commands }: Edit
         if (docChanged && !isOfDisk) latest.current?.(state.doc.toString());
       }),
     ];
-    const editor = (view.current = new EditorView({ parent: parent.current!, doc: text, extensions }));
-    commands.current = { find: () => openSearchPanel(editor), goToLine: () => gotoLine(editor) };
+    const last = onChange && left.get(id);
+    const state = last
+      ? EditorState.fromJSON(last.state, { extensions }, FIELDS)
+      : EditorState.create({ doc: text, extensions });
+    const editor = new EditorView({ parent: parent.current!, state, scrollTo: last?.scrollTo });
+    view.current = editor;
+    commands.current = {
+      find: () => openSearchPanel(editor),
+      goToLine: () => gotoLine(editor),
+      focus: () => editor.focus(),
+    };
     // Without its language, the text is shown plain.
     known?.load().then(
       (loaded) => view.current === editor && editor.dispatch({ effects: syntax.reconfigure(loaded) }),
       () => undefined,
     );
-    return () => ((view.current = null), editor.destroy());
+    return () => {
+      left.delete(id);
+      if (latest.current)
+        left.set(id, { state: editor.state.toJSON(FIELDS), scrollTo: editor.scrollSnapshot() });
+      if (left.size > LEFT_FILES) left.delete(left.keys().next().value!);
+      view.current = null;
+      editor.destroy();
+    };
   }, [name]);
 
   useLayoutEffect(() => {

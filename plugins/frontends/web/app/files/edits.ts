@@ -8,6 +8,8 @@ export interface Edit {
   text: string;
   /** Of the file that it was made from. */
   version: string;
+  /** The text of that version. */
+  base: string;
 }
 
 function slot(session: string, path: string, isSecret: boolean): Signal<Edit | null> {

@@ -1,7 +1,7 @@
 // Editing one file. A save names the version that was edited, and replaces another only once the user has seen it.
 
 import { type api, Code } from "dshd/client";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 
 import { call } from "../state/daemon.ts";
 import type { Session } from "../state/session.ts";
@@ -11,6 +11,7 @@ import { t } from "../ui/text.ts";
 import { messageOf } from "../ui/toasts.tsx";
 import { hasCode, inSession, type Opened } from "./disk.ts";
 import { type Edit, editOf, setEdit } from "./edits.ts";
+import { merged } from "./merge.ts";
 
 interface Editing {
   edit: Edit | null;
@@ -20,6 +21,8 @@ interface Editing {
   change: (text: string) => void;
   save: () => void;
   compare: () => void;
+  /** Takes the change on disk into the edit, if the two do not clash. It saves nothing. */
+  keepBoth: (() => void) | undefined;
   discard: () => Promise<void>;
 }
 
@@ -40,6 +43,12 @@ export function useEdit(
     setResult({ isSaved: edit.version !== file.version });
   }, [edit, file, isSaving]);
 
+  const both = useMemo(
+    () =>
+      isStale && !isMissing && file?.text !== undefined ? merged(edit.base, edit.text, file.text) : undefined,
+    [edit, file, isStale, isMissing],
+  );
+
   const target = { session: session.id, path: file?.path ?? path };
   const write = async (text: string, version: string | undefined): Promise<void> => {
     setResult({});
@@ -47,7 +56,7 @@ export function useEdit(
       const saved = await inSession(session, () => call("userFiles.save", { ...target, text, version }));
       const now = editOf(session.id, path);
       // What was typed meanwhile stays.
-      keep(now && now.text !== text ? { text: now.text, version: saved.version ?? "" } : null);
+      keep(now && now.text !== text ? editFrom(saved, now.text) : null);
       replace(saved);
       setResult({ isSaved: true });
     } catch (error) {
@@ -62,6 +71,7 @@ export function useEdit(
     const body = (
       <>
         <p>{t("The lines marked − are on disk and will be lost. Those marked + are yours.")}</p>
+        {both !== undefined && <p>{t("To lose neither change, cancel and choose “Keep both”.")}</p>}
         <div class="comparison" role="region" tabIndex={0} aria-label={t("Changes")}>
           <Diff text={diff} />
         </div>
@@ -75,7 +85,8 @@ export function useEdit(
     edit,
     isStale,
     result,
-    change: (text) => keep({ text, version: editOf(session.id, path)?.version ?? file?.version ?? "" }),
+    change: (text) => keep({ ...(editOf(session.id, path) ?? editFrom(file, text)), text }),
+    keepBoth: both === undefined ? undefined : () => keep(editFrom(file, both)),
     save: () => {
       const now = editOf(session.id, path);
       if (now) once(() => write(now.text, now.version));
@@ -88,4 +99,8 @@ export function useEdit(
       setResult({});
     },
   };
+}
+
+function editFrom(file: api.UserFile | undefined, text: string): Edit {
+  return { text, version: file?.version ?? "", base: file?.text ?? "" };
 }

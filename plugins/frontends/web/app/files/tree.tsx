@@ -38,7 +38,7 @@ interface Row {
   level: number;
   name: string;
   entry?: api.UserFolderEntry;
-  /** It is a note that loads more. */
+  /** It is a note that loads more, or loads again after an error. */
   hasMore?: boolean;
 }
 
@@ -112,8 +112,15 @@ export function Tree({ session, path, isFolder }: TreeProps): VNode {
 
   const activate = ({ id, parent, entry, hasMore }: Row): void => {
     if (hasMore) {
-      update(parent, { limit: Math.min(MOST_ENTRIES, 4 * open.peek().get(parent)!.limit) });
-      void load(parent);
+      const { limit, error } = open.peek().get(parent)!;
+      if (!error) update(parent, { limit: Math.min(MOST_ENTRIES, 4 * limit) });
+      // The note goes, and the focus passes to the row that takes its place.
+      const at = rows.findIndex((row) => row.id === id) - (error ? 1 : 0);
+      const refocus = (): void => {
+        if (document.activeElement === document.body)
+          (list.current?.children[at] as HTMLElement | undefined)?.focus();
+      };
+      void load(parent).then(() => setTimeout(refocus));
     } else if (entry?.kind === "directory") {
       (open.peek().has(id) ? collapse : expand)(id);
     } else if (entry) {
@@ -177,7 +184,7 @@ function rowsOf(open: Map<string, Folder>, parent: string, level: number): Row[]
   const folder = open.get(parent);
   if (!folder) return [];
   const remark = (name: string, hasMore = false): Row => ({ id: `${parent}/`, parent, level, name, hasMore });
-  if (folder.error) return [remark(folder.error)];
+  if (folder.error) return [remark(folder.error), { ...remark(t("Try again"), true), id: `${parent}//` }];
   if (!folder.listed) return [remark(t("Loading"))];
   const { entries, total } = folder.listed;
   const rows = entries.flatMap((entry): Row[] => {

@@ -30,7 +30,12 @@ interface ViewerProps {
 
 export function Viewer({ session, path, line, opened, replace }: ViewerProps): VNode {
   const { file, error, isMissing } = opened;
-  const { edit, isStale, result, change, save, compare, discard } = useEdit(session, path, opened, replace);
+  const { edit, isStale, result, change, save, compare, keepBoth, discard } = useEdit(
+    session,
+    path,
+    opened,
+    replace,
+  );
   const text = edit?.text ?? file?.text;
   const isMarkdown = /\.(md|markdown)$/i.test(path) && !file?.part;
   const hasPreview = text !== undefined && (isMarkdown || !!file?.image);
@@ -90,6 +95,9 @@ export function Viewer({ session, path, line, opened, replace }: ViewerProps): V
                 ? t("The file was removed while you edited it.")
                 : t("The file changed on disk while you edited it.")}
             </span>
+            {keepBoth && (
+              <button onClick={() => (keepBoth(), commands.current?.focus())}>{t("Keep both")}</button>
+            )}
             <button onClick={compare}>{t("Compare")}</button>
           </div>
         )}
@@ -102,6 +110,7 @@ export function Viewer({ session, path, line, opened, replace }: ViewerProps): V
       </div>
       {showsEditor ? (
         <Editor
+          id={`${session.id}:${path}`}
           name={path}
           text={text}
           line={line}

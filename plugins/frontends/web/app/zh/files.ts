@@ -26,6 +26,8 @@ export const files = {
   "Committed {}: {}": "已提交 {}：{}",
   Committing: "正在提交",
   Compare: "比较",
+  "Keep both": "保留两者",
+  "To lose neither change, cancel and choose “Keep both”.": "若两处改动都要保留，请取消并选择“保留两者”。",
   Content: "内容",
   "Deleted file": "删除的文件",
   "Discard your edit of {}?": "放弃对 {} 的编辑？",
