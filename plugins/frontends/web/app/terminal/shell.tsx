@@ -62,6 +62,7 @@ export function Shell({ session, terminal, isFirst, onClose, onLeave }: ShellPro
             t("It has the size of another window. Click in it to fit it here.")
           ) : (
             <>
+              {session.settings.remote && <b>{t("On {}.", session.settings.remote)} </b>}
               <b>{t("No sandbox.")}</b> {t("The model does not see this terminal.")}{" "}
               <span class="for-keyboard">{t("{} leaves it.", LEAVE_KEY)}</span>
             </>

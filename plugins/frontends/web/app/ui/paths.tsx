@@ -5,6 +5,7 @@ import { type api, Code, RpcError } from "dshd/client";
 import { type ComponentChildren, createContext, type FunctionComponent, type VNode } from "preact";
 import { useContext, useEffect, useMemo } from "preact/hooks";
 
+import { agents } from "../state/catalog.ts";
 import { daemon, link } from "../state/daemon.ts";
 import { fileHref } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
@@ -84,7 +85,9 @@ class Finder {
 
 export function WithPaths({ session, children }: { session: Session; children: ComponentChildren }): VNode {
   const finder = useMemo(() => new Finder(session), [session]);
-  const round = `${session.log.turn?.began}/${link.value}`;
+  // A remote session's files can be looked for only while it is open.
+  const isReached = !session.settings.remote || agents.value.some((agent) => agent.session === session.id);
+  const round = `${session.log.turn?.began}/${link.value}/${isReached}`;
   const paths = useMemo(() => ({ finder, round }), [finder, round]);
   return <PathsContext.Provider value={paths}>{children}</PathsContext.Provider>;
 }

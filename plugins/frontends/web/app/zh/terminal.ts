@@ -23,6 +23,7 @@ export const terminal = {
   "Left arrow": "左方向键",
   "New terminal": "新建终端",
   "No output.": "没有输出。",
+  "On {}.": "位于 {}。",
   "No sandbox.": "没有沙箱。",
   "Open a terminal": "打开终端",
   Paste: "粘贴",
