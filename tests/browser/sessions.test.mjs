@@ -317,6 +317,18 @@ test("a folder is named by as few parts as tell it from the others", async () =>
     assert.deepEqual(Object.fromEntries(folderNames(Object.keys(names))), names);
 });
 
+test("a session's last words are shown without their Markdown", async () => {
+  const { plainWords } = await load("sessions/words.ts");
+  for (const [reply, words] of [
+    ["## Done\n\n**All** of `a_b.rs`, see [this](x).", "Done All of a_b.rs, see this."],
+    ["| File | Is |\n|---|---|\n| `a` | *gone* |", "File, Is · a, gone"],
+    ["Run:\n```sh\nls *.c\ncut off", "Run: ls *.c cut off"],
+    ["- one\n- two\n\n> so", "one · two so"],
+    ["<b>1 < 2</b> & 3", "<b>1 < 2</b> & 3"],
+  ])
+    assert.equal(plainWords(reply), words);
+});
+
 test("a link that carries a long message is slow, and one that brings nothing is dead", async () => {
   const { healthOf } = await load("state/line.ts");
   for (const [missedBeats, quietMs, isCarrying, health] of [

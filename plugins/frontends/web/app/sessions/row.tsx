@@ -2,7 +2,7 @@
 
 import type { api } from "dshd/client";
 import type { RefObject, VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 
 import { Question } from "../chat/question.tsx";
 import { active, markRead, resume, statusOf } from "../state/activity.ts";
@@ -15,6 +15,7 @@ import { stop } from "./ending.tsx";
 import { Name, StatusMark, When } from "./marks.tsx";
 import { folderOf, nameOf } from "./names.ts";
 import { useMoves } from "./places.ts";
+import { plainWords } from "./words.ts";
 
 const WORDS_CHARS = 400;
 
@@ -42,12 +43,15 @@ export function Row({ summary, now }: { summary: api.Summary; now: number }): VN
     interrupted: t("Interrupted"),
     completed: undefined,
   }[outcome ?? "completed"];
+  const start = lastWords?.slice(0, WORDS_CHARS);
+  // An error's message is not Markdown.
+  const said = useMemo(() => (start && outcome !== "failed" ? plainWords(start) : start), [start, outcome]);
   const words =
     status === "interrupted"
       ? t("dshd stopped during this turn. It can go on from where it was.")
       : status === "running" && !lastWords
         ? t(isScript ? "Working for a script" : "Working")
-        : (summary.damage ?? lastWords?.slice(0, WORDS_CHARS));
+        : (summary.damage ?? said);
 
   return (
     <li ref={row} class={`is-${status}`} data-session={id}>
