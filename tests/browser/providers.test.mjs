@@ -70,6 +70,11 @@ scene(
     assert.equal(keys(), stored);
 
     await s.click("Use a local server");
+    for (const address of ["http://me:sesame@host/v1", "http://host/v1?key=sesame"]) {
+      await add.locator("[name=address]").fill(address.slice(0, 16));
+      await add.locator("[name=address]").fill(address);
+      assert.doesNotMatch(await page.evaluate(() => JSON.stringify(localStorage)), /sesame/);
+    }
     await connect(at("teamA"), "sk-teamA");
     await s.shows("[role=status]", "teamA-1 has answered");
     const before = [config(), keys()];

@@ -13,7 +13,7 @@ const CELL = { width: 180, height: 33 };
 const HEADING = 36;
 
 /** A taller layer goes on in the next column. */
-const ROWS = 16;
+const ROWS = 20;
 
 type Entry = api.EntryStatus;
 
@@ -118,14 +118,16 @@ export function Graph({ entries, scopes, chosen, shown }: Props): VNode {
     </a>
   );
   return (
-    <div class="graph" style={{ width: `${width}px`, height: `${height}px` }}>
-      <svg aria-hidden="true">{edges}</svg>
-      {[...tops].map(([scope, top]) => (
-        <div key={scope} class="scope" role="group" aria-label={scope}>
-          <h2 style={{ top: `${top}px` }}>{scope}</h2>
-          {[...places].filter(([entry]) => entry.scope === scope).map(node)}
-        </div>
-      ))}
+    <div class="graph-box" role="group" aria-label={t("Plugins")} tabIndex={0}>
+      <div class="graph" style={{ width: `${width}px`, height: `${height}px` }}>
+        <svg aria-hidden="true">{edges}</svg>
+        {[...tops].map(([scope, top]) => (
+          <div key={scope} class="scope" role="group" aria-label={scope}>
+            <h2 style={{ top: `${top}px` }}>{scope}</h2>
+            {[...places].filter(([entry]) => entry.scope === scope).map(node)}
+          </div>
+        ))}
+      </div>
     </div>
   );
 }

@@ -27,7 +27,7 @@ export function Settings(): VNode {
   const [title, Page] = PAGES[Object.hasOwn(PAGES, name) ? name : "plugins"]!;
   return (
     <>
-      <header class="bar">
+      <header class="bar settings-bar">
         <SidebarToggle />
         <h1 class="unseen">{t(title)}</h1>
         <nav class="tabs" aria-label={t("Settings")}>

@@ -23,6 +23,9 @@ interface FormProps {
   children: ComponentChildren;
 }
 
+/** An address with a password or a query, which may hold a key. */
+const SECRET_ADDRESS = /^[^\s:]*:[^\s@]*@|^[^\s?]*\?[^\s=]*=/;
+
 /** If its action fails, it says why and keeps what was typed. */
 export function Form({ name, label, action, children }: FormProps): VNode {
   const form = useRef<HTMLFormElement>(null);
@@ -36,7 +39,9 @@ export function Form({ name, label, action, children }: FormProps): VNode {
   const [isPaused, pause] = useOnce();
   const fields = (): Field[] => [...(form.current?.querySelectorAll<Field>("[name]") ?? [])];
   const draftOf = (field: Field): typeof typed =>
-    field.matches("[type=password], [data-secret]") ? secrets : typed;
+    field.matches("[type=password], [data-secret]") || SECRET_ADDRESS.test(field.value.trim())
+      ? secrets
+      : typed;
 
   const shown = { ...typed.value, ...secrets.value };
   useLayoutEffect(() => {
@@ -47,10 +52,12 @@ export function Form({ name, label, action, children }: FormProps): VNode {
   });
   const onInput = ({ target }: Event): void => {
     const [field, kept] = [target as Field, draftOf(target as Field)];
-    const others = { ...kept.peek() };
-    delete others[field.name];
+    // A field may have been in the other draft until this key.
+    for (const one of [typed, secrets])
+      if (field.name in one.peek())
+        one.value = Object.fromEntries(Object.entries(one.peek()).filter(([name]) => name !== field.name));
     const isChanged = !("defaultValue" in field) || field.value !== field.defaultValue;
-    if (field.name) kept.value = isChanged ? { ...others, [field.name]: field.value } : others;
+    if (field.name && isChanged) kept.value = { ...kept.peek(), [field.name]: field.value };
     if (said) setResult({});
   };
   const run = async (): Promise<void> => {
