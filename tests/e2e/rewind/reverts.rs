@@ -51,6 +51,13 @@ fn every_kind_of_change_is_reverted_exactly_and_comes_back_with_the_undo() {
         }
         assert_eq!(sh(&dshd, TREE), after);
     }
+
+    sh(&dshd, "rm -rf sub; mkdir other; ln -s other sub");
+    let turn = files(&agent, &json!({"kind": "turn", "turn": 1}));
+    let file = turn.into_iter().find(|file| file["path"] == "sub/gone").unwrap();
+    let refused = agent.try_call("changes.revert", json!({"key": "beneath", "file": file}));
+    assert_has(&refused.unwrap_err().message, "`sub` is a link now");
+    assert_eq!(sh(&dshd, "ls other"), "");
 }
 
 #[test]
@@ -86,7 +93,7 @@ fn a_reverted_hunk_counts_once_reaches_the_model_and_is_rewound_with_the_rest() 
 }
 
 #[test]
-fn a_file_with_masked_secrets_is_not_reverted_and_paths_start_at_the_sessions_directory() {
+fn a_file_with_masked_secrets_or_a_git_filter_is_not_reverted_and_paths_start_at_the_sessions_directory() {
     let (_model, dshd) = set_up_git("");
     sh(&dshd, "git init -q; mkdir sub; echo top > top");
     let secret = dshd.write("sub/.env", "API_KEY=sk-0123456789abcdef\n");
@@ -100,4 +107,11 @@ fn a_file_with_masked_secrets_is_not_reverted_and_paths_start_at_the_sessions_di
     let refused = agent.try_call("changes.revert", json!({"key": "k", "file": file}));
     assert_has(&refused.unwrap_err().message, "shown masked");
     assert_eq!(dshd.read(secret), "API_KEY=sk-0123456789abcdef\n");
+
+    sh(&dshd, "echo 'top filter=upper' > .gitattributes; git config filter.upper.clean 'tr a-z A-Z'");
+    sh(&dshd, "git add .; git commit -qm one; echo more >> top");
+    let file = files(&agent, &span).into_iter().find(|file| file["path"] == "../top").unwrap();
+    let refused = agent.try_call("changes.revert", json!({"key": "k", "file": file}));
+    assert_has(&refused.unwrap_err().message, "use `git restore`");
+    assert_eq!(dshd.read("top"), "top\nmore\n");
 }

@@ -6,7 +6,7 @@ use dshd_sdk::{
         agents::Send,
         changes::{
             FilesReverted, HunkRange, PastRevert, RevertChange, RevertedFile, ReviewFile, ReviewSide,
-            UndoRevert,
+            SidePlace, UndoRevert,
         },
         content::Block,
         log::{Delivery, Permission},
@@ -46,6 +46,11 @@ impl Changes {
         let _writing = self.writing.lock().await;
         let mut records = own.history.records()?;
         if let Some(record) = records.iter().find(|record| record.shown.key == key) {
+            if record.is_unfinished && !record.shown.is_undone {
+                let message =
+                    format!("the revert of {} was cut short; undo it, then try again", named(&file.path));
+                return Err(Error::new(Code::CONFLICT, message));
+            }
             return Ok(record.shown.clone());
         }
         let turns = own.idle_turns().await?;
@@ -68,14 +73,17 @@ impl Changes {
             Ok(Step { path: it.path.clone(), from: keep(&it.found.entry)?, to: keep(&it.wanted)? })
         });
         // The record comes first, so that a revert which a crash cut short can be undone.
-        records.push(Record { shown: shown.clone(), turns, steps: steps.collect::<Result<_>>()? });
+        let (at, steps) = (records.len(), steps.collect::<Result<_>>()?);
+        records.push(Record { shown: shown.clone(), turns, steps, is_unfinished: true });
         own.history.save(&records)?;
         if let Err(Failure { error, is_as_before }) = own.apply(moves, permission).await {
             if is_as_before {
-                own.history.save(&records[..records.len() - 1])?;
+                own.history.save(&records[..at])?;
             }
             return Err(error);
         }
+        records[at].is_unfinished = false;
+        own.history.save(&records)?;
         self.tell_model(&own, what_was_reverted(&file, hunk)).await?;
         Ok(shown)
     }
@@ -152,6 +160,14 @@ impl Session {
             return refuse("may hold secrets");
         } else if [&file.path].into_iter().chain(&file.old_path).any(|it| it.contains('\u{fffd}')) {
             return refuse("has a name that is not UTF-8");
+        }
+        // No filter is run, so the old side is what git stores, such as a pointer or encrypted bytes.
+        let is_from_git = |old: &ReviewSide| old.place == SidePlace::Commit && old.mode != ReviewSide::LINK;
+        if file.old.as_ref().is_some_and(is_from_git)
+            && disk::has_git_filter(&self.cx, file.old_path.as_ref().unwrap_or(&file.path)).await?
+        {
+            let why = "is stored through a git filter, such as Git LFS; use `git restore`";
+            return Err(Error::new(Code::FORBIDDEN, format!("{} {why}", named(&file.path))));
         }
         let sides = self.sides(&[file], FILE_BYTES).await?.pop().ok_or_else(|| changed(&file.path))??;
         let has = |bytes: &[u8], part: &str| String::from_utf8_lossy(bytes).contains(part);
