@@ -85,13 +85,17 @@ function CommitDialog({ session, onDone, onClose }: Props & { onClose: () => voi
   const canDraft = files.length > 0 && !session.lacksModel && !status?.obstacle;
   useEffect(() => void (canDraft && !typed.peek() && drafting.start(files)), [!status]);
 
-  const [{ running, output, error }, setRun] = useState<{
+  const [{ running, output, error, failedAt }, setRun] = useState<{
     running?: Call<unknown, string>;
     output?: string;
     error?: string;
+    /** The list that the failed commit was made from. */
+    failedAt?: api.CommitStatus | undefined;
   }>({});
   const isSettled = useSettled(status && [status.state, ...status.files.map((file) => file.version)].join());
-  const isReady = isSettled && !status?.obstacle && files.length > 0 && message.trim() !== "";
+  // After a failure the list is read again, and a second try waits for it.
+  const isReady =
+    isSettled && status !== failedAt && !status?.obstacle && files.length > 0 && message.trim() !== "";
   const [isBusy, once] = useOnce();
   const isMounted = useRef(true);
   useEffect(() => () => void (isMounted.current = false), []);
@@ -129,6 +133,7 @@ function CommitDialog({ session, onDone, onClose }: Props & { onClose: () => voi
       if (!isMounted.current) return complain(error);
       setRun({
         error: hasCode(error, Code.CANCELLED) ? t("Stopped. No commit was made.") : messageOf(error),
+        failedAt: status,
       });
       reload();
     }
