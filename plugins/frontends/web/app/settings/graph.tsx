@@ -118,7 +118,7 @@ export function Graph({ entries, scopes, chosen, shown }: Props): VNode {
     </a>
   );
   return (
-    <div class="graph-box" role="group" aria-label={t("Plugins")} tabIndex={0}>
+    <div class="graph-box">
       <div class="graph" style={{ width: `${width}px`, height: `${height}px` }}>
         <svg aria-hidden="true">{edges}</svg>
         {[...tops].map(([scope, top]) => (
