@@ -8,7 +8,7 @@ import { launch, openScene, REPOSITORY } from "./support.mjs";
 const demo = (name) => readFileSync(join(REPOSITORY, "plugins/demo", name), "utf8");
 
 const browser = await launch();
-const options = { folder: "calendar", viewport: { width: 1200, height: 850 }, deviceScaleFactor: 1.5 };
+const options = { folder: "calendar", viewport: { width: 1440, height: 850 }, deviceScaleFactor: 1.25 };
 const s = await openScene(browser, options);
 try {
   const { model, page } = s;
@@ -33,6 +33,9 @@ try {
     "`is_leap` ruled out every century, but one that divides by **400** is a leap year. The test passes now.",
   );
   await s.ended(1);
+  await page.getByRole("link", { name: "Changes" }).click();
+  await page.locator(".review .added").getByRole("button").first().click();
+  await page.keyboard.type("Add the year 1900 to the test too.");
   await s.lacks(".spinner");
   await page.screenshot({ path: join(REPOSITORY, "docs/guides/web.png") });
 } finally {

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import sqlite3
 import sys
 import threading
@@ -96,6 +97,9 @@ def faults() -> None:
 
 
 def interrupted() -> None:
+    # Tests that a shell runs in the background inherit an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
     def wait() -> None:
         """Wait."""
         print("waiting", flush=True)

@@ -52,7 +52,9 @@ export function Said(props: Props): VNode {
 
 /** Every character stays as it was typed. What is between two fences lines up, as in a review's comments. */
 function withFixedWidthCode(text: string): ComponentChildren {
-  return text.split(/^(?=```)/m).map((part, at) => (at % 2 === (text.startsWith("```") ? 0 : 1) ? <code>{part}</code> : part));
+  return text
+    .split(/^(?=```)/m)
+    .map((part, at) => (at % 2 === (text.startsWith("```") ? 0 : 1) ? <code>{part}</code> : part));
 }
 
 /** Only such a text is a stop for the Tab key. */

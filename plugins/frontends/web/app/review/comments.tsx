@@ -6,7 +6,7 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import { call } from "../state/daemon.ts";
-import { newId } from "../state/session.ts";
+import { newId } from "../state/ids.ts";
 import { Action, agreed } from "../ui/actions.tsx";
 import { painted, spelled } from "../ui/diff.tsx";
 import { isComposing } from "../ui/hooks.ts";

@@ -5,7 +5,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
 import { call } from "../state/daemon.ts";
-import { newId } from "../state/session.ts";
+import { newId } from "../state/ids.ts";
 import { Action, agreed, useSettled } from "../ui/actions.tsx";
 import { spelled } from "../ui/diff.tsx";
 import { Icon } from "../ui/parts.tsx";

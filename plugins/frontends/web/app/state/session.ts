@@ -17,8 +17,6 @@ import { creation, untilSafe } from "./outbox.ts";
 import { go, route } from "./route.ts";
 import { type Event, Transcript } from "./transcript.ts";
 
-export { newId };
-
 export class Session {
   readonly id: string;
   /** False for a new one, which has no log until it is first needed. */

@@ -6,7 +6,7 @@ import { type api, Code, RpcError } from "dshd/client";
 
 import { connected, link } from "../state/daemon.ts";
 import { draft } from "../state/drafts.ts";
-import { newId } from "../state/session.ts";
+import { newId } from "../state/ids.ts";
 import { t } from "../ui/text.ts";
 import { complain } from "../ui/toasts.tsx";
 

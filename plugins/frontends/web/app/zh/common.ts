@@ -35,7 +35,6 @@ export const common = {
   Default: "默认",
   "Default effort": "默认强度",
   Delete: "删除",
-  "Delete this session?": "删除这个会话？",
   "Delete {}?": "删除 {}？",
   "Describe a task. / for commands, @ for files": "描述任务。/ 选择命令，@ 引用文件",
   Disable: "停用",
@@ -166,8 +165,6 @@ export const common = {
   "The turn has ended": "本轮已结束",
   "The turn went on after a fault: {}": "本轮在故障后已恢复：{}",
   Theme: "主题",
-  "These skills serve every workspace. Type / in a session to see its own too.":
-    "这些技能适用于所有工作区。在会话中输入 / 还可看到该工作区自己的技能。",
   "To the end": "回到底部",
   "This subagent is not at work.": "这个子智能体当前没有在工作。",
   Todos: "待办",

@@ -56,13 +56,10 @@ export const extensions = {
   "On disk": "磁盘上的内容",
   "only for the model": "仅供模型使用",
   "only for you": "仅供你使用",
-  "Open {}": "打开 {}",
   "Or paste a `claude mcp add` line, or JSON with `mcpServers`.":
     "也可以粘贴一行 `claude mcp add` 命令，或含 `mcpServers` 的 JSON。",
   "Parts that are changed or left out: {}": "被改动或忽略的部分：{} 个",
   "Reconnect {}": "重新连接 {}",
-  "Remove {}": "移除 {}",
-  "Remove {}?": "移除 {}？",
   "Removed {}.": "已移除 {}。",
   "Replace it, and keep a copy": "替换并保留副本",
   "Restore it": "恢复它",

@@ -56,7 +56,6 @@ export const providers = {
   Now: "现在",
   "One on each line": "每行一项",
   "Reloading `{}`": "正在重新加载 `{}`",
-  "Remove {}": "移除 {}",
   "Remove {}?": "移除 {}？",
   "Saved. It is checked when you enable the entry.": "已保存。启用该条目时才会检查。",
   "Saved. {} has answered.": "已保存。{} 已应答。",

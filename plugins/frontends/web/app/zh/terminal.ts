@@ -28,7 +28,6 @@ export const terminal = {
   "Open a terminal": "打开终端",
   Paste: "粘贴",
   "Right arrow": "右方向键",
-  Running: "运行中",
   "Screen reader": "屏幕阅读器",
   "Send them": "发送这些按键",
   "Stop {}": "停止 {}",

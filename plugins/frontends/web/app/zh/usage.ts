@@ -36,7 +36,6 @@ export const usage = {
   Summary: "摘要",
   "The mark is at {}, where the history is compacted.": "标记位于 {}，达到时会压缩历史。",
   "The provider counted {}. The parts are estimates.": "提供方统计为 {}，各部分为估计值。",
-  "This session": "本会话",
   Tokens: "Token",
   "Tool calls": "工具调用",
   "Tool results": "工具结果",
