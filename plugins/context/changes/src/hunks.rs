@@ -278,7 +278,7 @@ mod tests {
     #[test]
     fn a_comment_follows_its_lines_to_the_closest_match() {
         let line = |text: &str, old, new| ReviewLine { old, new, text: text.into(), ..ReviewLine::default() };
-        let replaced = vec![line("z", Some(5), None), line("a", None, Some(5)), line("b", Some(6), Some(6))];
+        let replaced = [line("z", Some(5), None), line("a", None, Some(5)), line("b", Some(6), Some(6))];
         for (quote, new, expected) in [
             (&replaced[..], "abxxxxab", Some((7, 2, false))),
             (&replaced[..], "axb", None),
