@@ -44,7 +44,9 @@ export async function run(command: Command): Promise<void> {
     if (waitsForTurn)
       change(command, { wasTried: false, isQueued: true, holdsQueue: false, isBeside: false });
     else if (isMessage) change(command, { kind: "message", wasTried: false });
-    else if (hasCode(error, Code.CANCELLED)) finish(command, SHELL.test(text) ? {} : { text: stopped(text) });
+    // A `!command` that has begun answers a cancel with its result. So this one is in no log.
+    else if (hasCode(error, Code.CANCELLED) && SHELL.test(text)) takeBack([command], stopped(text));
+    else if (hasCode(error, Code.CANCELLED)) finish(command, { text: stopped(text) });
     else if (passes(error)) takeBack([command, ...heldBy(command)], mayHaveRun());
     else takeBack([command, ...heldBy(command)], explained(error));
   }
