@@ -166,6 +166,9 @@ scene(
     await page.reload();
     await page.locator(".bar").waitFor();
 
+    // What a stop has dropped comes back only once the page has heard the answer.
+    await page.waitForFunction(() => !Object.keys(localStorage).some((key) => key.includes(":outbox:")));
+
     // The page is closed before the logs are read, so no text is between the two.
     const shown = await page.evaluate(() => document.body.innerText);
     await page.goto("about:blank");
@@ -186,9 +189,13 @@ scene(
       );
     });
     const told = (what) => `${what}, after:\n${story.map((step, at) => `${at} ${step}`).join("\n")}`;
+    const eventsWith = (word) => logs.flat().filter((event) => JSON.stringify(event).includes(word));
     for (const word of typed) {
       const times = taken.filter(({ data }) => JSON.stringify(data).includes(word)).length;
-      assert(times > 0 || kept.includes(word) || shown.includes(word), told(`${word} is lost`));
+      assert(
+        times > 0 || kept.includes(word) || shown.includes(word),
+        told(`${word} is lost; the logs have ${JSON.stringify(eventsWith(word))}`),
+      );
       assert(times <= allowed(word), told(`${word} was sent ${times} times`));
     }
     const ran = s.read("ran").split("\n").filter(Boolean);

@@ -35,7 +35,7 @@ try {
   await s.ended(1);
   await page.getByRole("link", { name: "Changes" }).click();
   await page.locator(".review .added").getByRole("button").first().click();
-  await page.keyboard.type("Add the year 1900 to the test too.");
+  await page.keyboard.type("Add the year 2100 to the test too.");
   await s.lacks(".spinner");
   await page.screenshot({ path: join(REPOSITORY, "docs/guides/web.png") });
 } finally {
