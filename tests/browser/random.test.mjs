@@ -119,6 +119,14 @@ scene(
       if (key) await page.keyboard.press(key);
       return word;
     };
+    // The page itself must load, so a reload waits until the link is well again.
+    const faults = [];
+    const later = (work, ms) => void faults.push(sleep(ms).then(work));
+    const reload = async () => {
+      await Promise.all(faults);
+      await page.reload();
+      await page.locator(".bar").waitFor();
+    };
     const moves = {
       click: [5, () => press("button, a[href^='#']", 1)],
       "double-click": [4, () => press("button, a[href^='#']", 2)],
@@ -145,12 +153,9 @@ scene(
           ),
       ],
       read: [3, () => sleep(550)],
-      reload: [1, async () => (s.link.restore(), void (await page.reload()), page.locator(".bar").waitFor())],
-      "drop the link": [1, () => (s.link.cut(), void setTimeout(s.link.restore, random.below(500)))],
-      "lose answers": [
-        1,
-        () => (s.link.loseAnswers(), void setTimeout(() => isDone || (s.link.cut(), s.link.restore()), 400)),
-      ],
+      reload: [1, reload],
+      "drop the link": [1, () => (s.link.cut(), later(s.link.restore, random.below(500)))],
+      "lose answers": [1, () => (s.link.loseAnswers(), later(() => (s.link.cut(), s.link.restore()), 400))],
     };
     const weighted = Object.entries(moves).flatMap(([name, [weight]]) => Array(weight).fill(name));
     while (story.length < STEPS) {
@@ -161,16 +166,22 @@ scene(
     }
 
     isDone = true;
-    s.link.cut();
-    s.link.restore();
-    await page.reload();
-    await page.locator(".bar").waitFor();
+    await reload();
 
     // What a stop has dropped comes back only once the page has heard the answer.
     await page.waitForFunction(() => !Object.keys(localStorage).some((key) => key.includes(":outbox:")));
 
+    // What was dropped from another screen comes back when its session is shown.
+    let shown = "";
+    for (const { id } of await s.call("sessions.list")) {
+      await s.go("usage");
+      await s.lacks(".chat");
+      await s.go(`session/${id}`);
+      await page.locator(".welcome, [role=log] > *").first().waitFor();
+      shown += await page.locator(".chat").innerText();
+    }
+
     // The page is closed before the logs are read, so no text is between the two.
-    const shown = await page.evaluate(() => document.body.innerText);
     await page.goto("about:blank");
     const kept = JSON.stringify(await s.context.storageState());
     const logs = [];

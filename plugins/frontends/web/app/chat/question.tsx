@@ -36,6 +36,14 @@ export const answering = signal<string[]>([]);
 const moves = signal(0);
 const moved = (): void => void (moves.value = moves.peek() + 1);
 
+/** The first click of two may close a dialog or a menu that covered a choice. */
+const clicksElsewhere = signal(0);
+addEventListener(
+  "click",
+  ({ target, detail }) => detail > 0 && !(target as Element).closest(".question") && clicksElsewhere.value++,
+  true,
+);
+
 interface QuestionProps {
   open: api.OpenQuestion;
   /** The id of the session that it is shown for. If another one asks, that is named as a subagent. */
@@ -61,7 +69,10 @@ function Asking({ open, session, hasKeys = false, place }: QuestionProps): VNode
   const [form, answers] = [useRef<HTMLFormElement>(null), useRef<HTMLDivElement>(null)];
   const isCut = useIsOutOfView(answers);
   const [isSettled, [isBusy, once]] = [useSettled(`${moves.value} ${place}`), useOnce()];
-  const isLocked = !isSettled || isBusy;
+  const [isLocked, isStill] = [
+    !isSettled || isBusy,
+    useSettled(`${useTop(answers, form)} ${clicksElsewhere.value}`),
+  ];
 
   const unsent = unsentAnswers(session);
   const { text = "", picked = [] } = unsent.value[id] ?? {};
@@ -152,9 +163,9 @@ function Asking({ open, session, hasKeys = false, place }: QuestionProps): VNode
             <button
               type="button"
               aria-pressed={multiple ? picked.includes(choice.id) : undefined}
-              aria-disabled={isLocked}
+              aria-disabled={isLocked || !isStill}
               aria-keyshortcuts={hasKeys && at < 9 ? `Alt+${at + 1}` : undefined}
-              onClick={() => choose(choice)}
+              onClick={() => isStill && choose(choice)}
             >
               <span>{ticked(asked(choice.label))}</span>
               {choice.description && <small>{ticked(asked(choice.description))}</small>}
@@ -193,6 +204,22 @@ function titleOf({ session: asker, question }: api.OpenQuestion, session: string
   if (asker === session) return title;
   const name = summaryOf(asker)?.title?.replaceAll("`", "");
   return `${name ? t("Subagent “{}”", name) : t("Subagent")}: ${title}`;
+}
+
+/**
+ * Where `element` is on the screen, as of the last time that something around `form` changed its size. When the composer
+ * grows, another choice comes under the pointer.
+ */
+function useTop(element: RefObject<HTMLElement | null>, form: RefObject<HTMLElement | null>): number {
+  const [top, setTop] = useState(0);
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(() =>
+      setTop(Math.round(element.current?.getBoundingClientRect().top ?? 0)),
+    );
+    for (let box = form.current; box; box = box.parentElement) observer.observe(box);
+    return () => observer.disconnect();
+  }, []);
+  return top;
 }
 
 function useIsOutOfView(element: RefObject<HTMLElement | null>): boolean {

@@ -5,7 +5,7 @@ import { useEffect } from "preact/hooks";
 
 import { questions } from "../state/catalog.ts";
 import type { Session } from "../state/session.ts";
-import { Action, useSettled } from "../ui/actions.tsx";
+import { Action, agreed, useSettled } from "../ui/actions.tsx";
 import { Copy } from "../ui/parts.tsx";
 import { t } from "../ui/text.ts";
 import { answering, forgetAnswer, unsentAnswers } from "./question.tsx";
@@ -35,6 +35,10 @@ function Unsent({ session, id, text }: { session: Session; id: string; text: str
     forget();
     document.querySelector<HTMLElement>(".composer textarea")?.focus();
   };
+  const discard = async (): Promise<void> => {
+    if (await agreed({ title: t("Discard this text?"), body: text, label: t("Discard"), isDangerous: true }))
+      forget();
+  };
   useEffect(() => void (isDone && forget()), [isDone]);
   if (isDone || !text.trim()) return null;
   return (
@@ -49,7 +53,7 @@ function Unsent({ session, id, text }: { session: Session; id: string; text: str
           {t("Move to the composer")}
         </Action>
       )}
-      <Action class="quiet" disabled={!isSettled} run={forget}>
+      <Action class="quiet" disabled={!isSettled} run={discard}>
         {t("Discard")}
       </Action>
     </div>

@@ -13,13 +13,14 @@ import { giveBackDropped, NEW } from "./composer.ts";
 import { call, daemon, start } from "./daemon.ts";
 import { type Entry, isTyped, type Message, type Recall, standing } from "./order.ts";
 import { change, current, entriesOf, isOwn, outbox, remove, TAB, takeBack, watchTabs } from "./outbox.ts";
+import { remembered } from "./preferences.ts";
 import type { Event } from "./transcript.ts";
 
 /** A stop that is older ends only the work that the user saw: other work may have begun since. */
 const FRESH_MS = 2000;
 
-/** The keys of the input that this tab has sent. */
-export const sentKeys = new Map<string, string[]>();
+/** By session, the keys of the last inputs that this tab has sent. If one is dropped, even unseen, it comes back. */
+export const sentKeys = remembered<Record<string, string[]>>("sent", {}, sessionStorage);
 
 /** The last message with a named image that was refused. Sent again unchanged, it goes without that image. */
 export const refused = signal<string | undefined>(undefined);
@@ -54,7 +55,7 @@ async function send(message: Message): Promise<void> {
   const client = await daemon();
   const images = named.map((image) => ({ id: image.id ?? "", name: t("Image"), image }));
   if (!change(message, { wasTried: true, attachments: [...message.attachments, ...images] })) return;
-  sentKeys.set(session, [...(sentKeys.get(session) ?? []).slice(-50), key]);
+  sentKeys.value = { ...sentKeys.peek(), [session]: [...(sentKeys.peek()[session] ?? []).slice(-50), key] };
   await whileOpen(session, () => client.call("agents.send", { session, content, delivery, key }));
   remove(message);
   forget(message.attachments);

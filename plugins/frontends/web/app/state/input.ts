@@ -82,7 +82,7 @@ export function stop(session: Session): void {
   // The log on show is behind: it may lack what was sent a moment ago.
   const { inbox, seen } = inputsOf(log.events);
   const sent = [
-    ...(sentKeys.get(id) ?? []),
+    ...(sentKeys.peek()[id] ?? []),
     ...entriesOf(id)
       .filter(isTyped)
       .map(({ key }) => key),
@@ -117,7 +117,7 @@ export function noteInput(session: Session, events: api.Event[]): void {
     const { input, line } = (data ?? {}) as { input: string; line: string };
     if (type === "command/prompted") session.typedLines.set(input, line);
   }
-  const own = sentKeys.get(session.id) ?? [];
+  const own = sentKeys.peek()[session.id] ?? [];
   const drops = events.flatMap(({ type, data }) =>
     type === "input/dropped" ? [data as api.InputDropped] : [],
   );
