@@ -100,7 +100,11 @@ function screens({ done, asking }, page, t) {
     tree: [`${done}/files`, "[role=treeitem]"],
     editor: [`${done}/files/leap.js/3`, ".cm-line span"],
     markdown: [`${done}/files/README.md`, ".document a"],
-    jobs: [`${done}/terminal`, ".terminals pre", () => page.locator(".terminals nav a").last().click()],
+    jobs: [
+      `${done}/terminal`,
+      ".terminals pre",
+      () => page.locator(".terminals nav a", { hasText: "watching" }).click(),
+    ],
     terminal: [`${done}/terminal`, ".xterm-rows", openTerminal],
     context: [`${done}/context`, ".figures"],
     trajectory: [`${done}/trajectory`, ".events .row"],
