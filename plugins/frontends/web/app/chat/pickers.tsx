@@ -10,7 +10,7 @@ import { call, start } from "../state/daemon.ts";
 import type { Session } from "../state/session.ts";
 import { useLoad } from "../ui/hooks.ts";
 import { Prompt } from "../ui/form.tsx";
-import { baseName, count, t } from "../ui/text.ts";
+import { baseName, count, percent, t } from "../ui/text.ts";
 import { act } from "../ui/toasts.tsx";
 import { focusComposer, TOUCH } from "./focus.ts";
 import { mayChange, PERMISSIONS } from "./widening.tsx";
@@ -130,8 +130,4 @@ export function Usage({ session }: { session: Session }): VNode {
     usage.cost > 0 && t("Cost {}", usage.cost.toFixed(usage.cost < 1 ? 4 : 2)),
   ];
   return <small class="usage clip">{usage.input > 0 && parts.filter(Boolean).join(" · ")}</small>;
-}
-
-function percent(share: number): string {
-  return `${Math.round(100 * share)}%`;
 }

@@ -1,9 +1,9 @@
 // The session's files as the services give them, kept up with the disk.
 
-import { type api, Code, RpcError } from "dshd/client";
+import { type api, Code } from "dshd/client";
 import { useEffect, useRef, useState } from "preact/hooks";
 
-import { call, daemon, link } from "../state/daemon.ts";
+import { call, daemon, hasCode, link } from "../state/daemon.ts";
 import type { Session } from "../state/session.ts";
 import { baseName, t } from "../ui/text.ts";
 import { messageOf } from "../ui/toasts.tsx";
@@ -14,10 +14,6 @@ const POLL_MS = 1000;
 /** A smaller file fits one message. A download is put together in memory, so it has a limit too. */
 const READ_BYTES = 8 << 20;
 const DOWNLOAD_BYTES = 512 << 20;
-
-export function hasCode(error: unknown, code: number): boolean {
-  return error instanceof RpcError && error.code === code;
-}
 
 /** Makes a call that needs the session to be open, and opens it only if it is not. */
 export async function inSession<T>(session: Session, work: () => PromiseLike<T>): Promise<T> {

@@ -3,13 +3,13 @@
 import { type api, Code } from "dshd/client";
 import { useEffect, useMemo, useState } from "preact/hooks";
 
-import { call } from "../state/daemon.ts";
+import { call, hasCode } from "../state/daemon.ts";
 import type { Session } from "../state/session.ts";
 import { agreed, useOnce } from "../ui/actions.tsx";
 import { Diff } from "../ui/code.tsx";
 import { t } from "../ui/text.ts";
 import { messageOf } from "../ui/toasts.tsx";
-import { hasCode, inSession, type Opened } from "./disk.ts";
+import { inSession, type Opened } from "./disk.ts";
 import { type Edit, editOf, setEdit } from "./edits.ts";
 import { merged } from "./merge.ts";
 

@@ -5,8 +5,8 @@ import { type api, type Call, type Client, Code, type Params } from "dshd/client
 import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 
-import { hasCode, inSession } from "../files/disk.ts";
-import { call, daemon } from "../state/daemon.ts";
+import { inSession } from "../files/disk.ts";
+import { call, daemon, hasCode } from "../state/daemon.ts";
 import { draft } from "../state/drafts.ts";
 import type { Session } from "../state/session.ts";
 import { Action, useOnce, useSettled } from "../ui/actions.tsx";

@@ -1,10 +1,10 @@
 // Putting a file or a hunk back, after a question, and the undo of that.
 
-import { type api, Code, RpcError } from "dshd/client";
+import { type api, Code } from "dshd/client";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
-import { call } from "../state/daemon.ts";
+import { call, hasCode } from "../state/daemon.ts";
 import { newId } from "../state/ids.ts";
 import { Action, agreed, useSettled } from "../ui/actions.tsx";
 import { spelled } from "../ui/diff.tsx";
@@ -35,7 +35,7 @@ export function Revert({ changes, file, diff, hunk }: Props): VNode {
     const request = { session: session.id, key: newId(), file, hunk: hunk?.range, digest: shown.digest };
     const { digest } = await call("changes.revert", { ...request, preview: true }).catch((error: unknown) => {
       // The diff of a turn or a session lacks the user's later edits, so looking again would not help.
-      const isStale = error instanceof RpcError && error.code === Code.CONFLICT;
+      const isStale = hasCode(error, Code.CONFLICT);
       if (changes.span.kind === "branch" || !isStale || session.log.turn) throw error;
       throw new Error(
         `${messageOf(error)}\n${t("“Not committed” shows the file as it is now, and can revert it.")}`,
@@ -56,7 +56,7 @@ async function untilAnswered(ask: () => Promise<unknown>): Promise<void> {
   try {
     await ask();
   } catch (error) {
-    if (!(error instanceof RpcError && error.code === Code.DISCONNECTED)) throw error;
+    if (!hasCode(error, Code.DISCONNECTED)) throw error;
     await new Promise((resolve) => setTimeout(resolve));
     await ask();
   }

@@ -1,12 +1,12 @@
 // Stopping, archiving and deleting a session. Each says first what it would end.
 
-import { type api, Code, RpcError } from "dshd/client";
+import { type api, Code } from "dshd/client";
 import type { VNode } from "preact";
 
 import { active, isAtWork, markRead } from "../state/activity.ts";
 import { agents, sessions, stopAttending } from "../state/catalog.ts";
 import { giveBackDropped } from "../state/composer.ts";
-import { call } from "../state/daemon.ts";
+import { call, hasCode } from "../state/daemon.ts";
 import { read } from "../state/delivery.ts";
 import { dropDrafts } from "../state/drafts.ts";
 import { go, route } from "../state/route.ts";
@@ -43,7 +43,7 @@ function messagesOf(state: api.SessionsState): Ending[] {
 /** A turn is taken from the log, so that one which is interrupted counts too. */
 async function endingsOf(session: string): Promise<Ending[]> {
   const unlessDamaged = (error: unknown): undefined => {
-    if (!(error instanceof RpcError && error.code === Code.DAMAGED)) throw error;
+    if (!hasCode(error, Code.DAMAGED)) throw error;
   };
   const [work, state] = await Promise.all([
     call("agents.work", { session }),
@@ -159,7 +159,7 @@ export async function remove(session: string, hasDraft: boolean): Promise<void> 
   try {
     await call("sessions.delete", { session });
   } catch (error) {
-    if (error instanceof RpcError && error.code === Code.LEFT_BEHIND) family.forEach(forget);
+    if (hasCode(error, Code.LEFT_BEHIND)) family.forEach(forget);
     throw error;
   }
   family.forEach(forget);

@@ -1,11 +1,11 @@
 // Editing and deleting one of the user's own presets or skills.
 
 import type { Signal } from "@preact/signals";
-import { type api, Code, RpcError } from "dshd/client";
+import { type api, Code } from "dshd/client";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
-import { call } from "../state/daemon.ts";
+import { call, hasCode } from "../state/daemon.ts";
 import { draft } from "../state/drafts.ts";
 import { Action, agreed, useOnce } from "../ui/actions.tsx";
 import { useClock, useLoad } from "../ui/hooks.ts";
@@ -88,7 +88,7 @@ export function Editor({ kind, file, title, onClose }: EditorProps): VNode {
       onClose();
     } catch (error) {
       setError(messageOf(error));
-      if (error instanceof RpcError && error.code === Code.CONFLICT) onDisk.reload();
+      if (hasCode(error, Code.CONFLICT)) onDisk.reload();
     }
   };
   const discard = async (): Promise<void> => {

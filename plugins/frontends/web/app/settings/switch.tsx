@@ -1,9 +1,9 @@
 // Enabling and disabling an entry. What goes with it is shown first.
 
-import { type api, Code, RpcError } from "dshd/client";
+import { type api, Code } from "dshd/client";
 
 import { entries } from "../state/catalog.ts";
-import { call } from "../state/daemon.ts";
+import { call, hasCode } from "../state/daemon.ts";
 import { agreed } from "../ui/actions.tsx";
 import { ticked } from "../ui/parts.tsx";
 import { type Phrase, t } from "../ui/text.ts";
@@ -31,7 +31,7 @@ export async function switchEntry(entry: api.EntryStatus, disabled: boolean): Pr
     else tell(disabled ? t("`{}` is disabled", id) : t("`{}` is enabled", id));
   } catch (error) {
     // The answer would have come through the page's own server.
-    if (!(endsPage && error instanceof RpcError && error.code === Code.DISCONNECTED)) throw error;
+    if (!(endsPage && hasCode(error, Code.DISCONNECTED))) throw error;
   }
 }
 

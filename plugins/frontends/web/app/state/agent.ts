@@ -62,10 +62,6 @@ export function passes(error: unknown): boolean {
   return error instanceof RpcError && (error.interrupted || error.code === Code.DISCONNECTED);
 }
 
-export function hasCode(error: unknown, code: number): error is RpcError {
-  return error instanceof RpcError && error.code === code;
-}
-
 /** The pause before such a call is made again. */
 export function pause(): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, 200));

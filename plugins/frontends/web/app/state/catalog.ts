@@ -1,10 +1,10 @@
 // What the daemon has: sessions, entries, models, presets, and questions that wait for the user.
 
 import { computed, effect, type Signal, signal } from "@preact/signals";
-import { type api, Code, RpcError } from "dshd/client";
+import { type api, Code } from "dshd/client";
 
 import { asked } from "../ui/text.ts";
-import { call, keep, link, start } from "./daemon.ts";
+import { call, hasCode, keep, link, start } from "./daemon.ts";
 import { remembered } from "./preferences.ts";
 import { go } from "./route.ts";
 
@@ -95,7 +95,7 @@ export async function refreshPresets(): Promise<void> {
 
 /** A lost connection says nothing about what the daemon has, so the old value stays. */
 function unlessLost<T>(old: Signal<T>, none: T): (error: unknown) => T {
-  return (error) => (error instanceof RpcError && error.code === Code.DISCONNECTED ? old.peek() : none);
+  return (error) => (hasCode(error, Code.DISCONNECTED) ? old.peek() : none);
 }
 
 const attached = new Map<string, AbortController>();

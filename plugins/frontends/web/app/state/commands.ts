@@ -5,9 +5,9 @@ import { type api, type Call, type Client, Code, RpcError } from "dshd/client";
 
 import { t } from "../ui/text.ts";
 import { messageOf } from "../ui/toasts.tsx";
-import { hasCode, open, passes } from "./agent.ts";
+import { open, passes } from "./agent.ts";
 import { composerOf, giveBack, typedOf } from "./composer.ts";
-import { call, daemon } from "./daemon.ts";
+import { call, daemon, hasCode } from "./daemon.ts";
 import { SHELL } from "./lines.ts";
 import { type Command, type Entry, isTyped, standing } from "./order.ts";
 import { change, entriesOf, isOwn, remove, takeBack } from "./outbox.ts";

@@ -47,6 +47,10 @@ class Disconnected extends RpcError {
   }
 }
 
+export function hasCode(error: unknown, code: number): error is RpcError {
+  return error instanceof RpcError && error.code === code;
+}
+
 /** Gives a call that was cut off plain words. Any other error stays as it is. */
 export function inPlainWords(error: unknown, isRead = false): unknown {
   if (!(error instanceof RpcError) || error.code !== Code.DISCONNECTED || error instanceof Disconnected)

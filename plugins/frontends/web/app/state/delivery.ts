@@ -5,12 +5,12 @@ import { type api, Code } from "dshd/client";
 
 import { t } from "../ui/text.ts";
 import { complain, messageOf, tell } from "../ui/toasts.tsx";
-import { changed, create, hasCode, open, passes, pause } from "./agent.ts";
+import { changed, create, open, passes, pause } from "./agent.ts";
 import { blockOf, forget, TEXT_MIB } from "./attachments.ts";
 import { attend } from "./catalog.ts";
 import { mayHaveRun, run } from "./commands.ts";
 import { giveBackDropped, NEW } from "./composer.ts";
-import { call, daemon, start } from "./daemon.ts";
+import { call, daemon, hasCode, start } from "./daemon.ts";
 import { type Entry, isTyped, type Message, type Recall, standing } from "./order.ts";
 import { change, current, entriesOf, isOwn, outbox, remove, TAB, takeBack, watchTabs } from "./outbox.ts";
 import { remembered } from "./preferences.ts";

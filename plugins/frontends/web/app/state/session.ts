@@ -133,10 +133,6 @@ export class Session {
     giveBack(composer, shell);
   }
 
-  async cancel(): Promise<void> {
-    await call("agents.cancel", { session: this.id });
-  }
-
   /** This tab may make it, or the one that has its first message. */
   #awaitCreation(): void {
     const appear = (): void =>

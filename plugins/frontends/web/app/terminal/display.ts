@@ -6,7 +6,7 @@ import { FitAddon } from "@xterm/addon-fit";
 import { Terminal } from "@xterm/xterm";
 import { type api, Code, RpcError } from "dshd/client";
 
-import { connected, link } from "../state/daemon.ts";
+import { connected, hasCode, link } from "../state/daemon.ts";
 import { remembered } from "../state/preferences.ts";
 import { t } from "../ui/text.ts";
 import { act, complain } from "../ui/toasts.tsx";
@@ -187,7 +187,7 @@ export class Display {
           from = output.position;
         }
       } catch (error) {
-        if (stop.aborted || (error instanceof RpcError && error.code === Code.NOT_FOUND)) return;
+        if (stop.aborted || hasCode(error, Code.NOT_FOUND)) return;
         const passes = error instanceof RpcError && (error.interrupted || error.code === Code.DISCONNECTED);
         if (!passes) complain(error);
         await new Promise((resolve) => setTimeout(resolve, RETRY_MS));

@@ -2,9 +2,9 @@
 // all that is typed after them, until the user sends or discards them.
 
 import { signal } from "@preact/signals";
-import { type api, Code, RpcError } from "dshd/client";
+import { type api, Code } from "dshd/client";
 
-import { connected, link } from "../state/daemon.ts";
+import { connected, hasCode, link } from "../state/daemon.ts";
 import { draft } from "../state/drafts.ts";
 import { newId } from "../state/ids.ts";
 import { t } from "../ui/text.ts";
@@ -104,7 +104,7 @@ export class Keys {
 }
 
 function isLost(error: unknown): boolean {
-  return error instanceof RpcError && error.code === Code.DISCONNECTED;
+  return hasCode(error, Code.DISCONNECTED);
 }
 
 /** A report of the mouse is not worth holding. */

@@ -1,12 +1,12 @@
 // Paths in replies and cards. One that exists becomes a link to its file, at its line.
 
 import { batch, type Signal, signal } from "@preact/signals";
-import { type api, Code, RpcError } from "dshd/client";
+import { type api, Code } from "dshd/client";
 import { type ComponentChildren, createContext, type FunctionComponent, type VNode } from "preact";
 import { useContext, useEffect, useMemo } from "preact/hooks";
 
 import { agents } from "../state/catalog.ts";
-import { daemon, link } from "../state/daemon.ts";
+import { daemon, hasCode, link } from "../state/daemon.ts";
 import { fileHref } from "../state/route.ts";
 import type { Session } from "../state/session.ts";
 
@@ -77,7 +77,7 @@ class Finder {
     try {
       return await client.within(`session:${id}`).call("fs.stat", { paths });
     } catch (error) {
-      if (!(error instanceof RpcError && error.code === Code.SCOPE_CLOSED) || settings.remote) throw error;
+      if (!hasCode(error, Code.SCOPE_CLOSED) || settings.remote) throw error;
       return await client.call("fs.stat", { paths: paths.map((path) => joinPath(cwd, path)) });
     }
   }
